@@ -1,0 +1,97 @@
+"""Fixtures that every test file shares. docs/testing.md describes them."""
+
+import contextlib
+import fcntl
+import os
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.box import Box  # noqa: E402
+from harness.engine import Engine  # noqa: E402
+from harness.install import Installation  # noqa: E402
+from harness.proxy import EngineProxy  # noqa: E402
+from harness.servers import serving  # noqa: E402
+from harness.waiting import eventually  # noqa: E402
+
+CHECKOUT = Path(__file__).resolve().parents[2]
+
+
+def pytest_configure(config):
+    if not os.environ.get("DOCKER_HOST", "").startswith("unix://"):
+        raise pytest.UsageError("DOCKER_HOST must name an engine's Unix socket; try `make test`")
+    namespace = os.environ.get("DBOX_TEST_NETNS")
+    if namespace and not os.path.samefile(namespace, "/proc/self/ns/net"):
+        raise pytest.UsageError("run scripts/e2e, which enters the engine's network namespace")
+    os.umask(0o022)
+    # nohup and `&` ignore these, and every `d` would inherit that.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("also_on_standby"):
+        metafunc.parametrize("box", ["cold", "warm"], indirect=True)
+
+
+@contextlib.contextmanager
+def public_folder():
+    """Unlike pytest's own, it is open to other uids and short enough to hold a socket."""
+    with tempfile.TemporaryDirectory(prefix="dbox-", ignore_cleanup_errors=True) as name:
+        os.chmod(name, 0o755)
+        yield Path(name).resolve()
+
+
+@pytest.fixture(scope="session")
+def engine():
+    return Engine(os.environ["DOCKER_HOST"])
+
+
+@pytest.fixture(scope="session")
+def installation(engine):
+    binary = os.environ.get("DBOX_BINARY", CHECKOUT / "build/sanitized/dbox")
+    with public_folder() as folder, open(__file__) as lock:
+        installation = Installation(folder / "usr", binary)
+        # One worker builds the base image; no test then sees that build on its stderr.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        first_user = Box(folder, engine, installation)
+        first_user.output("shell", "true")
+        fcntl.flock(lock, fcntl.LOCK_UN)
+        first_user.close()
+        yield installation
+
+
+@pytest.fixture
+def box(request, engine, installation):
+    with public_folder() as folder, contextlib.closing(Box(folder, engine, installation)) as box:
+        if getattr(request, "param", "cold") == "warm":
+            box.warm_up()
+        yield box
+
+
+@pytest.fixture
+def plain_box(box, installation):
+    """A box that runs the binary users get: sanitizers multiply memory use."""
+    box.d = Installation(box.root / "usr", installation.checkout / "build/dbox").d
+    return box
+
+
+@pytest.fixture
+def proxy(box, engine):
+    """Routes the box's `d` through an EngineProxy."""
+    with serving(EngineProxy(box.root / "proxy.sock", engine)) as proxy:
+        box.env["DOCKER_HOST"] = proxy.host
+        yield proxy
+        # dbox removes its container after it returns, and needs the proxy for that.
+        eventually(lambda: not box.has_leftovers())
+
+
+@pytest.fixture
+def needs_root():
+    if os.geteuid() != 0:
+        pytest.skip("acting as another user needs root")

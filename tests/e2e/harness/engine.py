@@ -1,0 +1,56 @@
+"""The tests' own view of the engine, through its API."""
+
+import http.client
+import json
+import socket
+import urllib.parse
+
+from .waiting import PATIENCE
+
+BUSYBOX = "dbox-busybox"
+STAND_IN = "dbox-stand-in"
+
+
+def connect(path):
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(str(path))
+    return connection
+
+
+class Engine:
+    def __init__(self, host):
+        self.host = host
+        self.socket_path = host.removeprefix("unix://")
+
+    def request(self, method, path, body=None, **query):
+        """Returns the status and the body, decoded when it is JSON."""
+        connection = http.client.HTTPConnection("localhost")
+        connection.sock = connect(self.socket_path)
+        connection.sock.settimeout(PATIENCE)
+        try:
+            connection.request(method, f"{path}?{urllib.parse.urlencode(query)}",
+                               None if body is None else json.dumps(body),
+                               {"Content-Type": "application/json"})
+            response = connection.getresponse()
+            data = response.read()
+        finally:
+            connection.close()
+        is_json = "json" in response.getheader("Content-Type", "")
+        return response.status, json.loads(data) if is_json and data else data
+
+    def call(self, method, path, body=None, **query):
+        status, answer = self.request(method, path, body, **query)
+        assert status < 300, f"{method} {path}: {status} {answer}"
+        return answer
+
+    def containers(self, *labels):
+        return self.call("GET", "/containers/json", all=1, filters=json.dumps({"label": labels}))
+
+    def images(self, *labels):
+        return self.call("GET", "/images/json", filters=json.dumps({"label": labels}))
+
+    def inspect(self, container):
+        return self.call("GET", f"/containers/{container['Id']}/json")
+
+    def remove(self, container):
+        self.request("DELETE", f"/containers/{container['Id']}", force=1, v=1)

@@ -1,0 +1,32 @@
+"""A program on a pseudo-terminal."""
+
+import io
+import termios
+
+import pexpect
+
+from .waiting import PATIENCE
+
+COOKED = termios.ICANON | termios.ECHO | termios.ISIG
+LOCAL_MODES = 3
+
+
+class Terminal(pexpect.spawn):
+    def __init__(self, argv, size=(24, 80), **options):
+        super().__init__(str(argv[0]), [str(word) for word in argv[1:]], dimensions=size,
+                         timeout=PATIENCE, encoding="utf-8", codec_errors="replace", **options)
+        self.delaybeforesend = None
+        self.logfile_read = io.StringIO()
+
+    @property
+    def transcript(self):
+        return self.logfile_read.getvalue()
+
+    def is_cooked(self):
+        return termios.tcgetattr(self.child_fd)[LOCAL_MODES] & COOKED == COOKED
+
+    def finish(self):
+        """Reads to the end; returns the exit status, or minus the signal that killed it."""
+        self.expect(pexpect.EOF)
+        self.wait()
+        return self.exitstatus if self.signalstatus is None else -self.signalstatus
