@@ -1,0 +1,57 @@
+VERSION = 0.3.0
+ENGINE ?= docker
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+export ENGINE
+
+# Lua's module has another name on each system. Lazy, so that `make demo` can install it first.
+lua_module = $(firstword $(foreach m,lua5.4 lua-5.4 lua54 lua,\
+	$(shell $(PKG_CONFIG) --exists '$(m) >= 5.4' '$(m) < 5.5' && echo $(m))) lua5.4)
+modules = $(lua_module) libcurl libcjson libarchive libedit nettle
+module_cflags = $(eval module_cflags := $$(patsubst -I%,-isystem %,\
+	$$(shell $(PKG_CONFIG) --cflags $(modules))))$(module_cflags)
+libs = $(shell $(PKG_CONFIG) --libs $(modules)) $(if $(filter Darwin,$(shell uname -s)),-liconv)
+
+flags = -std=c11 -D_GNU_SOURCE -D_DARWIN_C_SOURCE -DDBOX_VERSION=\"$(VERSION)\" -Isrc \
+	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(module_cflags) $(CPPFLAGS)
+sanitize = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+sources = $(wildcard src/*.c src/*/*.c)
+library = $(filter-out src/main.c,$(sources))
+unit_tests = $(wildcard tests/unit/*.c)
+
+build/dbox: $(sources:%.c=build/release/%.o)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(libs)
+
+build/sanitized/dbox: $(sources:%.c=build/sanitized/%.o)
+	$(CC) $(sanitize) -o $@ $^ $(libs)
+
+build/sanitized/unit: $(unit_tests:%.c=build/sanitized/%.o) $(library:%.c=build/sanitized/%.o)
+	$(CC) $(sanitize) -o $@ $^ $(libs) $(shell $(PKG_CONFIG) --libs cmocka)
+
+build/release/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(flags) $(CFLAGS) -MMD -c -o $@ $<
+
+build/sanitized/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(flags) $(sanitize) -MMD -c -o $@ $<
+
+build/warnings/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(CC) $(flags) -O2 -Werror -MMD -c -o $@ $<
+
+warnings: $(patsubst %.c,build/warnings/%.o,$(sources) $(unit_tests))
+
+print-cflags:
+	@echo $(flags)
+
+demo test lint:
+	@scripts/$@
+
+clean:
+	rm -rf build
+
+.PHONY: warnings print-cflags demo test lint clean
+
+-include $(wildcard build/*/src/*.d build/*/src/*/*.d build/*/tests/*/*.d)

@@ -1,0 +1,149 @@
+/* What every other folder builds on: memory, text, errors, files and processes. */
+#pragma once
+
+#include <cJSON.h>
+#include <nettle/sha2.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/types.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
+
+enum { EXIT_USAGE = 2, EXIT_DBOX = 125, EXIT_SIGNAL = 128 };
+
+/*
+ * arena.c: all of dbox's memory, cJSON's included. It is zeroed, never NULL and never freed one
+ * by one; a loop that could run long releases back to a mark.
+ */
+#define NEW(type) ((type *)arena_alloc(sizeof(type)))
+void *arena_alloc(size_t size) __attribute__((returns_nonnull));
+void *arena_resize(void *memory, size_t size) __attribute__((returns_nonnull));
+size_t arena_spent(void);
+uint64_t arena_mark(void);
+void arena_release(uint64_t mark);
+
+/* text.c */
+char *fmt(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
+char *vfmt(const char *format, va_list args) __attribute__((returns_nonnull));
+char *text_copy(const char *text, size_t len) __attribute__((returns_nonnull));
+char *text_trim(const char *text);
+char *text_upper(const char *text);
+char *text_printable(const char *text);
+bool streq(const char *a, const char *b);
+bool starts_with(const char *text, const char *prefix);
+bool ends_with(const char *text, const char *suffix);
+bool text_is_made_of(const char *text, const char *punctuation);
+bool text_is_utf8(const char *text);
+const char *env_value(const char *name);
+
+/* buffer.c: growing bytes and growing lists of strings. Both start as {0} and end in a zero. */
+struct buf {
+    char *data;
+    size_t len, cap;
+};
+void buf_add(struct buf *buf, const void *data, size_t len);
+void buf_str(struct buf *buf, const char *text);
+void buf_fmt(struct buf *buf, const char *format, ...) PRINTF(2);
+void buf_drop(struct buf *buf, size_t len);
+const char *buf_text(const struct buf *buf);
+
+struct list {
+    const char **at;
+    size_t len, cap;
+};
+#define LIST(...) list_of((const char *[]){__VA_ARGS__, NULL})
+#define FOR_EACH_TEXT(name, list)                                                                  \
+    for (const char *name, *const *name##_at = (list).at; name##_at && (name = *name##_at);        \
+         name##_at++)
+struct list list_of(const char *const *texts);
+struct list list_split(const char *text, const char *separators);
+struct list list_lines(const char *text);
+void list_add(struct list *list, const char *text);
+void list_extend(struct list *list, struct list more);
+void list_sort_unique(struct list *list);
+bool list_has(struct list list, const char *text);
+const char *list_join(struct list list, const char *separator);
+const char *list_nearest(struct list list, const char *typo);
+
+/* error.c: a function that can fail returns -1 and fills its caller's err. */
+struct origin {
+    const char *file;
+    int line;
+};
+struct err {
+    const char *message, *hint;
+    struct origin origin;
+};
+#define fail(err, ...) (err_set(err, __VA_ARGS__), -1)
+#define fail_errno(err, ...) (err_set_errno(err, __VA_ARGS__), -1)
+#define with_hint(err, ...) ((err)->hint = fmt(__VA_ARGS__), -1)
+#define with_origin(err, where) ((err)->origin = (where), -1)
+void err_set(struct err *err, const char *format, ...) PRINTF(2);
+void err_set_errno(struct err *err, const char *format, ...) PRINTF(2);
+void err_suggest(struct err *err, struct list known, const char *typo);
+const char *origin_text(struct origin origin);
+
+/* path.c */
+const char *path_join(const char *dir, const char *name);
+const char *path_clean(const char *path);
+const char *path_absolute(const char *base, const char *path);
+const char *path_parent(const char *path);
+const char *path_name(const char *path);
+const char *path_real(const char *path);
+const char *path_below(const char *dir, const char *path);
+const char *path_short(const char *path);
+bool path_exists(const char *path);
+bool path_is_dir(const char *path);
+bool path_is_file(const char *path);
+bool path_is_link(const char *path);
+
+/* file.c */
+enum { FILE_SIZE_LIMIT = 1 << 20 };
+int file_read(const char *path, struct buf *bytes, struct err *err);
+int file_read_text(const char *path, const char **text, struct err *err);
+int text_from_saved(struct buf bytes, const char **text, struct err *err);
+const char *file_peek(const char *path);
+int file_write(const char *path, const char *text, mode_t mode, struct err *err);
+int file_replace(const char *path, const char *text, struct err *err);
+int file_lock(const char *path, bool wait);
+int write_all(int fd, const void *data, size_t len);
+
+/* tree.c */
+struct list dir_names(const char *dir);
+int dir_make(const char *dir, mode_t mode, struct err *err);
+int tree_copy(const char *from, const char *to, struct err *err);
+void tree_remove(const char *path);
+
+/* process.c */
+int process_run(struct list argv, const char *input, struct buf *output, struct err *err);
+int process_query(struct list argv, struct buf *output, struct err *err);
+int pipe_private(int fds[2]);
+const char *process_executable(void);
+int64_t clock_ms(void);
+void sleep_ms(int ms);
+
+/* digest.c */
+struct digest {
+    struct sha256_ctx sha;
+};
+struct digest digest_new(void);
+void digest_bytes(struct digest *digest, const void *data, size_t len);
+void digest_text(struct digest *digest, const char *text);
+const char *digest_short(struct digest digest);
+const char *digest_of(struct list texts);
+const char *sha256_hex(const char *text);
+const char *random_hex(void);
+
+/* json.c: lookups take a path such as "State/ExitCode"; what is missing reads as empty. */
+void json_use_arena(void);
+cJSON *json_at(const cJSON *json, const char *path);
+const char *json_text(const cJSON *json, const char *path);
+double json_number(const cJSON *json, const char *path);
+cJSON *json_list(struct list list);
+cJSON *json_append_object(cJSON *array);
+void json_set_text(cJSON *object, const char *name, const char *text);
+void json_set_integer(cJSON *object, const char *name, int64_t number);

@@ -1,0 +1,171 @@
+/* Growing bytes, and growing lists of strings. */
+#include "base/base.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+void buf_add(struct buf *buf, const void *data, size_t len)
+{
+    if (!buf->data || buf->len + len >= buf->cap) {
+        buf->cap = 2 * (buf->len + len) + 32;
+        buf->data = arena_resize(buf->data, buf->cap);
+    }
+    memcpy(buf->data + buf->len, data, len);
+    buf->len += len;
+    buf->data[buf->len] = '\0';
+}
+
+void buf_str(struct buf *buf, const char *text)
+{
+    buf_add(buf, text, strlen(text));
+}
+
+void buf_fmt(struct buf *buf, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    buf_str(buf, vfmt(format, args));
+    va_end(args);
+}
+
+/* Forgets the first len bytes. */
+void buf_drop(struct buf *buf, size_t len)
+{
+    if (len == 0)
+        return;
+    buf->len -= len;
+    memmove(buf->data, buf->data + len, buf->len + 1);
+}
+
+const char *buf_text(const struct buf *buf)
+{
+    return buf->data ? buf->data : "";
+}
+
+void list_add(struct list *list, const char *text)
+{
+    if (list->len + 1 >= list->cap) {
+        list->cap = 2 * list->len + 8;
+        list->at = arena_resize(list->at, list->cap * sizeof(*list->at));
+    }
+    list->at[list->len++] = text;
+    list->at[list->len] = NULL;
+}
+
+void list_extend(struct list *list, struct list more)
+{
+    FOR_EACH_TEXT (text, more)
+        list_add(list, text);
+}
+
+struct list list_of(const char *const *texts)
+{
+    struct list list = {0};
+
+    while (*texts)
+        list_add(&list, *texts++);
+    return list;
+}
+
+/* The non-empty pieces between any of the separators. */
+struct list list_split(const char *text, const char *separators)
+{
+    struct list pieces = {0};
+
+    while (*(text += strspn(text, separators))) {
+        size_t len = strcspn(text, separators);
+        list_add(&pieces, text_copy(text, len));
+        text += len;
+    }
+    return pieces;
+}
+
+/* Every line, empty ones too, so that an index is a line number. */
+struct list list_lines(const char *text)
+{
+    struct list lines = {0};
+
+    for (char *rest = fmt("%s", text); rest && *rest;)
+        list_add(&lines, strsep(&rest, "\n"));
+    return lines;
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void list_sort_unique(struct list *list)
+{
+    size_t kept = 1;
+
+    if (list->len < 2)
+        return;
+    qsort(list->at, list->len, sizeof(*list->at), compare_texts);
+    for (size_t i = 1; i < list->len; i++)
+        if (!streq(list->at[i], list->at[kept - 1]))
+            list->at[kept++] = list->at[i];
+    list->at[list->len = kept] = NULL;
+}
+
+bool list_has(struct list list, const char *text)
+{
+    FOR_EACH_TEXT (item, list)
+        if (streq(item, text))
+            return true;
+    return false;
+}
+
+const char *list_join(struct list list, const char *separator)
+{
+    struct buf joined = {0};
+
+    for (size_t i = 0; i < list.len; i++) {
+        buf_str(&joined, i ? separator : "");
+        buf_str(&joined, list.at[i]);
+    }
+    return buf_text(&joined);
+}
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Levenshtein distance, ignoring case. */
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t width = strlen(b), *row = arena_alloc((width + 1) * sizeof(*row));
+
+    for (size_t j = 0; j <= width; j++)
+        row[j] = j;
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= width; j++) {
+            size_t change =
+                diagonal + (tolower((unsigned char)*a) != tolower((unsigned char)b[j - 1]));
+            diagonal = row[j];
+            row[j] = smaller(change, smaller(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[width];
+}
+
+/* What the typo most likely meant, or NULL if nothing is close. */
+const char *list_nearest(struct list list, const char *typo)
+{
+    size_t len = strlen(typo), best = len < 4 ? 2 : 3;
+    const char *nearest = NULL;
+
+    if (len > 64)
+        return NULL;
+    FOR_EACH_TEXT (text, list) {
+        size_t distance = edit_distance(typo, text);
+        if (distance < best) {
+            best = distance;
+            nearest = text;
+        }
+    }
+    return nearest;
+}

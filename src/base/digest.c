@@ -1,0 +1,76 @@
+/* Names made from content, and names made from chance. */
+#include "base/base.h"
+
+#include <nettle/base16.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+enum { SHORT_BYTES = 8 };
+
+static const char *hex(const uint8_t *bytes, size_t len)
+{
+    char *text = arena_alloc(BASE16_ENCODE_LENGTH(len) + 1);
+
+    base16_encode_update(text, len, bytes);
+    return text;
+}
+
+static const char *finish(struct digest digest, size_t len)
+{
+    uint8_t sum[SHA256_DIGEST_SIZE];
+
+    sha256_digest(&digest.sha, sizeof(sum), sum);
+    return hex(sum, len);
+}
+
+struct digest digest_new(void)
+{
+    struct digest digest;
+
+    sha256_init(&digest.sha);
+    return digest;
+}
+
+void digest_bytes(struct digest *digest, const void *data, size_t len)
+{
+    sha256_update(&digest->sha, len, data);
+}
+
+/* The terminator goes in too, so that "a", "bc" differs from "ab", "c". */
+void digest_text(struct digest *digest, const char *text)
+{
+    text = text ? text : "";
+    digest_bytes(digest, text, strlen(text) + 1);
+}
+
+const char *digest_short(struct digest digest)
+{
+    return finish(digest, SHORT_BYTES);
+}
+
+const char *digest_of(struct list texts)
+{
+    struct digest digest = digest_new();
+
+    FOR_EACH_TEXT (text, texts)
+        digest_text(&digest, text);
+    return digest_short(digest);
+}
+
+const char *sha256_hex(const char *text)
+{
+    struct digest digest = digest_new();
+
+    digest_bytes(&digest, text, strlen(text));
+    return finish(digest, SHA256_DIGEST_SIZE);
+}
+
+const char *random_hex(void)
+{
+    uint8_t bytes[SHORT_BYTES];
+
+    if (getentropy(bytes, sizeof(bytes)) < 0)
+        abort();
+    return hex(bytes, sizeof(bytes));
+}

@@ -1,0 +1,135 @@
+/* Whole files: reading them as people save them, writing and locking them. */
+#include "base/base.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int read_open_file(int fd, const char *path, struct buf *bytes, struct err *err)
+{
+    struct stat info;
+    char chunk[16384];
+    ssize_t got;
+
+    if (fstat(fd, &info) < 0 || !S_ISREG(info.st_mode))
+        return fail(err, "%s is not a regular file", path);
+    buf_str(bytes, "");
+    while ((got = read(fd, chunk, sizeof(chunk))) > 0) {
+        buf_add(bytes, chunk, (size_t)got);
+        if (bytes->len > FILE_SIZE_LIMIT)
+            return fail(err, "%s is larger than the limit of 1 MiB", path);
+    }
+    return got < 0 ? fail_errno(err, "cannot read %s", path) : 0;
+}
+
+int file_read(const char *path, struct buf *bytes, struct err *err)
+{
+    /* O_NONBLOCK: a FIFO in a file's place is refused rather than waited for. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+    if (fd < 0)
+        return fail_errno(err, "cannot read %s", path);
+    int result = read_open_file(fd, path, bytes, err);
+    close(fd);
+    return result;
+}
+
+/* Drops a UTF-8 byte order mark and turns every kind of line end into "\n". */
+int text_from_saved(struct buf bytes, const char **text, struct err *err)
+{
+    const char *in = buf_text(&bytes);
+    bool has_zero = strlen(in) < bytes.len;
+
+    if (has_zero || starts_with(in, "\xff\xfe") || starts_with(in, "\xfe\xff")) {
+        err_set(err, "this file is UTF-16 or binary, not UTF-8 text");
+        return with_hint(err, "save it as UTF-8");
+    }
+    if (starts_with(in, "\xef\xbb\xbf"))
+        in += 3;
+
+    bool ends_lines_in_cr = !strchr(in, '\n');
+    char *out = arena_alloc(bytes.len + 1);
+    for (*text = out; *in; in++) {
+        if (*in == '\r' && ends_lines_in_cr)
+            *out++ = '\n';
+        else if (*in != '\r' || (in[1] && in[1] != '\n' && in[1] != '\r'))
+            *out++ = *in;
+    }
+    return 0;
+}
+
+int file_read_text(const char *path, const char **text, struct err *err)
+{
+    struct buf bytes = {0};
+
+    if (file_read(path, &bytes, err) < 0)
+        return -1;
+    if (text_from_saved(bytes, text, err) < 0)
+        return with_origin(err, ((struct origin){path, 0}));
+    return 0;
+}
+
+/* A short note of dbox's or git's own, trimmed; NULL if it cannot be read. */
+const char *file_peek(const char *path)
+{
+    struct buf bytes = {0};
+    struct err ignored;
+
+    return file_read(path, &bytes, &ignored) < 0 ? NULL : text_trim(buf_text(&bytes));
+}
+
+int write_all(int fd, const void *data, size_t len)
+{
+    for (size_t done = 0; done < len;) {
+        ssize_t wrote = write(fd, (const char *)data + done, len - done);
+        if (wrote < 0 && errno != EINTR)
+            return -1;
+        done += wrote > 0 ? (size_t)wrote : 0;
+    }
+    return 0;
+}
+
+/* The file gets exactly this mode, whatever the umask. */
+int file_write(const char *path, const char *text, mode_t mode, struct err *err)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, mode);
+
+    if (fd < 0)
+        return fail_errno(err, "cannot write %s", path);
+    if (fchmod(fd, mode) < 0 || write_all(fd, text, strlen(text)) < 0) {
+        err_set_errno(err, "cannot write %s", path);
+        close(fd);
+        return -1;
+    }
+    return close(fd) < 0 ? fail_errno(err, "cannot write %s", path) : 0;
+}
+
+/* Writes a private file so that readers see the old text or the new, never a part. */
+int file_replace(const char *path, const char *text, struct err *err)
+{
+    const char *dir = path_parent(path), *draft = fmt("%s/.%s", dir, random_hex());
+
+    if (dir_make(dir, 0700, err) < 0)
+        return -1;
+    int result = file_write(draft, text, 0600, err);
+    if (result == 0 && rename(draft, path) < 0)
+        result = fail_errno(err, "cannot write %s", path);
+    unlink(draft);
+    return result;
+}
+
+/* Locks an existing file or directory until the returned descriptor closes, in forks too; else -1.
+ */
+int file_lock(const char *path, bool wait)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (fd >= 0 && flock(fd, LOCK_EX | (wait ? 0 : LOCK_NB)) < 0) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}

@@ -1,0 +1,64 @@
+/* Conveniences over cJSON. */
+#include "base/base.h"
+
+#include <inttypes.h>
+
+static void leave_to_arena(void *memory)
+{
+    (void)memory;
+}
+
+void json_use_arena(void)
+{
+    cJSON_InitHooks(&(cJSON_Hooks){arena_alloc, leave_to_arena});
+}
+
+cJSON *json_at(const cJSON *json, const char *path)
+{
+    FOR_EACH_TEXT (name, list_split(path, "/"))
+        json = cJSON_GetObjectItemCaseSensitive(json, name);
+    return (cJSON *)json;
+}
+
+const char *json_text(const cJSON *json, const char *path)
+{
+    const char *text = cJSON_GetStringValue(json_at(json, path));
+
+    return text ? text : "";
+}
+
+double json_number(const cJSON *json, const char *path)
+{
+    const cJSON *item = json_at(json, path);
+
+    return item && cJSON_IsNumber(item) ? item->valuedouble : 0;
+}
+
+cJSON *json_list(struct list list)
+{
+    cJSON *array = cJSON_CreateArray();
+
+    FOR_EACH_TEXT (text, list)
+        cJSON_AddItemToArray(array, cJSON_CreateString(text));
+    return array;
+}
+
+cJSON *json_append_object(cJSON *array)
+{
+    cJSON *object = cJSON_CreateObject();
+
+    cJSON_AddItemToArray(array, object);
+    return object;
+}
+
+/* NULL becomes null. */
+void json_set_text(cJSON *object, const char *name, const char *text)
+{
+    cJSON_AddItemToObject(object, name, text ? cJSON_CreateString(text) : cJSON_CreateNull());
+}
+
+/* cJSON would print a large number with an exponent, which engines refuse. */
+void json_set_integer(cJSON *object, const char *name, int64_t number)
+{
+    cJSON_AddRawToObject(object, name, fmt("%" PRId64, number));
+}

@@ -1,0 +1,117 @@
+/* Paths as text, and what they lead to. */
+#include "base/base.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+const char *path_join(const char *dir, const char *name)
+{
+    if (!*name)
+        return dir;
+    return fmt(ends_with(dir, "/") ? "%s%s" : "%s/%s", dir, name);
+}
+
+/* Removes ".", ".." and spare slashes by the text alone. A relative path keeps leading "..". */
+const char *path_clean(const char *path)
+{
+    struct list parts = list_split(path, "/"), kept = {0};
+    bool absolute = path[0] == '/';
+
+    FOR_EACH_TEXT (part, parts) {
+        bool up = streq(part, "..");
+        if (up && kept.len > 0 && !streq(kept.at[kept.len - 1], ".."))
+            kept.at[--kept.len] = NULL;
+        else if (!streq(part, ".") && !(up && absolute))
+            list_add(&kept, part);
+    }
+    if (absolute)
+        return fmt("/%s", list_join(kept, "/"));
+    return kept.len ? list_join(kept, "/") : ".";
+}
+
+const char *path_absolute(const char *base, const char *path)
+{
+    return path_clean(path[0] == '/' ? path : path_join(base, path));
+}
+
+const char *path_parent(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    if (!slash)
+        return ".";
+    return slash == path ? "/" : text_copy(path, (size_t)(slash - path));
+}
+
+const char *path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+
+    return slash ? slash + 1 : path;
+}
+
+/* Follows symlinks as far as an absolute path exists, and keeps the rest as it is. */
+const char *path_real(const char *path)
+{
+    const char *known = path;
+    char real[PATH_MAX];
+
+    if (strlen(path) >= PATH_MAX)
+        return path;
+    while (!realpath(known, real)) {
+        if (streq(known, path_parent(known)))
+            return path;
+        known = path_parent(known);
+    }
+    const char *rest = path + strlen(known);
+    return path_absolute(real, rest + strspn(rest, "/"));
+}
+
+/* The part of a clean path below dir: "" for dir itself, NULL if it lies outside. */
+const char *path_below(const char *dir, const char *path)
+{
+    size_t len = streq(dir, "/") ? 0 : strlen(dir);
+
+    if (strncmp(dir, path, len) != 0 || (path[len] && path[len] != '/'))
+        return NULL;
+    return path + len + (path[len] == '/');
+}
+
+/* For people: "~" stands for the home directory. */
+const char *path_short(const char *path)
+{
+    const char *home = env_value("HOME");
+    const char *rest = home && !streq(home, "/") ? path_below(home, path) : NULL;
+
+    return rest ? path_join("~", rest) : path;
+}
+
+/* True of a dangling symlink too: the name is taken. */
+bool path_exists(const char *path)
+{
+    struct stat info;
+
+    return lstat(path, &info) == 0;
+}
+
+bool path_is_dir(const char *path)
+{
+    struct stat info;
+
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+bool path_is_file(const char *path)
+{
+    struct stat info;
+
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+bool path_is_link(const char *path)
+{
+    struct stat info;
+
+    return lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
+}

@@ -1,0 +1,140 @@
+/* Programs on the host, started from an argv and never through a shell; and the clock. */
+#include "base/base.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+extern char **environ;
+#endif
+
+/* A pipe that no child inherits by accident. */
+int pipe_private(int fds[2])
+{
+    if (pipe(fds) < 0)
+        return -1;
+    fcntl(fds[0], F_SETFD, FD_CLOEXEC);
+    fcntl(fds[1], F_SETFD, FD_CLOEXEC);
+    return 0;
+}
+
+/* streams[n] becomes the child's descriptor n; -1 stands for /dev/null. */
+static int spawn(struct list argv, const int streams[3], pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t restored;
+
+    posix_spawn_file_actions_init(&actions);
+    for (int fd = 0; fd < 3; fd++) {
+        if (streams[fd] < 0)
+            posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
+        else if (streams[fd] != fd)
+            posix_spawn_file_actions_adddup2(&actions, streams[fd], fd);
+    }
+    sigemptyset(&restored);
+    sigaddset(&restored, SIGPIPE);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &restored);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+    errno = posix_spawnp(pid, argv.at[0], &actions, &attributes, (char *const *)argv.at, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return errno ? -1 : 0;
+}
+
+static void collect(int fd, struct buf *output)
+{
+    char chunk[4096];
+    ssize_t got;
+
+    while (output->len <= FILE_SIZE_LIMIT && (got = read(fd, chunk, sizeof(chunk))) != 0) {
+        if (got > 0)
+            buf_add(output, chunk, (size_t)got);
+        else if (errno != EINTR)
+            return;
+    }
+}
+
+static int await(pid_t pid)
+{
+    int status = 0;
+
+    while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return WIFSIGNALED(status) ? EXIT_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static int run(struct list argv, int in, struct buf *output, int errors, struct err *err)
+{
+    int out[2];
+    pid_t pid;
+
+    if (pipe_private(out) < 0)
+        return fail_errno(err, "cannot run %s", argv.at[0]);
+    int started = spawn(argv, (int[]){in, output ? out[1] : STDERR_FILENO, errors}, &pid);
+    if (started < 0)
+        err_set_errno(err, "cannot run %s", argv.at[0]);
+    close(out[1]);
+    if (output)
+        collect(out[0], output);
+    close(out[0]);
+    return started < 0 ? -1 : await(pid);
+}
+
+/*
+ * Returns the program's exit status. Piped input and stdout belong to the tool, so the program
+ * reads the short `input` or a terminal, and writes to `output` or stderr.
+ */
+int process_run(struct list argv, const char *input, struct buf *output, struct err *err)
+{
+    int in[2];
+
+    if (!input)
+        return run(argv, isatty(STDIN_FILENO) ? STDIN_FILENO : -1, output, STDERR_FILENO, err);
+    if (strlen(input) > _POSIX_PIPE_BUF || pipe_private(in) < 0)
+        return fail(err, "cannot hand %s its input", argv.at[0]);
+    write_all(in[1], input, strlen(input));
+    close(in[1]);
+    int status = run(argv, in[0], output, STDERR_FILENO, err);
+    close(in[0]);
+    return status;
+}
+
+/* Like process_run, for a program that the user should neither see nor answer. */
+int process_query(struct list argv, struct buf *output, struct err *err)
+{
+    return run(argv, -1, output, -1, err);
+}
+
+const char *process_executable(void)
+{
+#ifdef __APPLE__
+    char path[PATH_MAX] = "";
+    uint32_t size = sizeof(path);
+
+    _NSGetExecutablePath(path, &size);
+    return path_real(fmt("%s", path));
+#else
+    return path_real("/proc/self/exe");
+#endif
+}
+
+int64_t clock_ms(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void sleep_ms(int ms)
+{
+    nanosleep(&(struct timespec){ms / 1000, ms % 1000 * 1000000L}, NULL);
+}

@@ -1,0 +1,115 @@
+/* Strings. */
+#include "base/base.h"
+
+#include <ctype.h>
+#include <iconv.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+char *vfmt(const char *format, va_list args)
+{
+    va_list again;
+
+    va_copy(again, args);
+    size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+    va_end(again);
+    char *text = arena_alloc(size);
+    vsnprintf(text, size, format, args);
+    return text;
+}
+
+char *fmt(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    char *text = vfmt(format, args);
+    va_end(args);
+    return text;
+}
+
+char *text_copy(const char *text, size_t len)
+{
+    return memcpy(arena_alloc(len + 1), text, len);
+}
+
+char *text_trim(const char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    size_t len = strlen(text);
+    while (len > 0 && isspace((unsigned char)text[len - 1]))
+        len--;
+    return text_copy(text, len);
+}
+
+char *text_upper(const char *text)
+{
+    char *upper = fmt("%s", text);
+
+    for (char *c = upper; *c; c++)
+        *c = (char)toupper((unsigned char)*c);
+    return upper;
+}
+
+/* Spells out control characters, so that a stranger's text cannot drive the terminal. */
+char *text_printable(const char *text)
+{
+    struct buf out = {0};
+
+    buf_str(&out, "");
+    for (; *text; text++) {
+        unsigned char c = (unsigned char)*text;
+        if ((c < ' ' && c != '\n' && c != '\t') || c == 0x7f)
+            buf_fmt(&out, "\\x%02x", c);
+        else
+            buf_add(&out, text, 1);
+    }
+    return out.data;
+}
+
+/* NULL equals only NULL. */
+bool streq(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool ends_with(const char *text, const char *suffix)
+{
+    size_t len = strlen(text), suffix_len = strlen(suffix);
+
+    return len >= suffix_len && streq(text + len - suffix_len, suffix);
+}
+
+/* Whether text is one or more ASCII letters, digits and the given punctuation. */
+bool text_is_made_of(const char *text, const char *punctuation)
+{
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        if (*c > 0x7f || !(isalnum(*c) || strchr(punctuation, *c)))
+            return false;
+    return *text != '\0';
+}
+
+bool text_is_utf8(const char *text)
+{
+    size_t left = strlen(text), room = left;
+    char *in = (char *)text, *out = arena_alloc(room);
+    iconv_t converter = iconv_open("UTF-8", "UTF-8");
+    bool valid = iconv(converter, &in, &left, &out, &room) != (size_t)-1;
+
+    iconv_close(converter);
+    return valid;
+}
+
+/* A host variable, or NULL if it is unset or empty. */
+const char *env_value(const char *name)
+{
+    const char *value = getenv(name);
+
+    return value && *value ? value : NULL;
+}

@@ -1,0 +1,68 @@
+/* The command line, and one function a verb. A verb returns an exit status, or -1 with err. */
+#pragma once
+
+#include "launch/launch.h"
+#include "script/script.h"
+#include "term/term.h"
+
+enum modifier { M_YES = 1, M_JSON = 2, M_FOLLOW = 4, M_OVERRIDE = 8, M_SERVICE = 16 };
+enum operand { NO_TOOL, MAYBE_TOOL, TOOL, SERVICE_TOOL, TOOL_AND_ARGS, NEW_NAME };
+
+struct command;
+typedef int (*verb)(struct command *command, struct err *err);
+
+/* flags.c: a flag is a verb, or a modifier of some verbs. */
+struct flag {
+    char letter;
+    const char *name, *argument;
+    verb run;
+    enum operand operand;
+    unsigned modifiers; /* that a verb takes, or that a modifier is */
+    const char *help;
+};
+extern const struct flag flags[];
+
+struct command {
+    const struct flag *flag;
+    unsigned modifiers;
+    const char *word; /* tool[-profile] */
+    struct invocation invocation;
+    struct host host;
+};
+int command_parse(struct command *command, struct list args, struct err *err);
+
+/* load.c */
+int problems_report(const struct spec *spec, struct err *err);
+int host_need_cwd(const struct host *host, struct err *err);
+int load_spec(const struct command *command, const struct tool *tool, struct spec **spec,
+              struct err *err);
+int load_word(const struct command *command, struct spec **spec, struct err *err);
+int load_launch(const struct command *command, struct launch *launch, struct err *err);
+struct spec *load_quietly(const struct host *host, const struct tool *tool, enum mode mode);
+struct spec *load_service(const struct host *host, const struct tool *tool,
+                          const struct service *service);
+
+/* check.c */
+int check_tools(const struct host *host, struct list names);
+
+int verb_run(struct command *command, struct err *err);
+int verb_shell(struct command *command, struct err *err);
+int verb_build(struct command *command, struct err *err);
+int verb_update(struct command *command, struct err *err);
+int verb_up(struct command *command, struct err *err);
+int verb_down(struct command *command, struct err *err);
+int verb_restart(struct command *command, struct err *err);
+int verb_logs(struct command *command, struct err *err);
+int verb_list(struct command *command, struct err *err);
+int verb_show(struct command *command, struct err *err);
+int verb_repl(struct command *command, struct err *err);
+int verb_check(struct command *command, struct err *err);
+int verb_tools(struct command *command, struct err *err);
+int verb_new(struct command *command, struct err *err);
+int verb_allow(struct command *command, struct err *err);
+int verb_deny(struct command *command, struct err *err);
+int verb_doctor(struct command *command, struct err *err);
+int verb_prune(struct command *command, struct err *err);
+int verb_complete(struct command *command, struct err *err);
+int verb_help(struct command *command, struct err *err);
+int verb_version(struct command *command, struct err *err);

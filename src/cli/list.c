@@ -1,0 +1,70 @@
+/* -l: running services, and waiting spares. */
+#include "cli/cli.h"
+
+static const char *config_state(struct launch *launch, const struct host *host,
+                                const struct tool *tool, const struct service *service)
+{
+    launch->spec = load_service(host, tool, service);
+    if (launch->spec->error_count > 0)
+        return fmt("changed, with errors (d --check %s)", tool_word(tool));
+    return drift_found(launch, service) ? fmt("changed (d -r %s)", tool_word(tool)) : "current";
+}
+
+static void add_service(struct table *table, struct launch *launch, const struct host *host,
+                        const struct service *service, const cJSON *listed)
+{
+    struct list addresses = service_addresses(&launch->engine, service);
+    struct tool tool =
+        catalog_tool(host, service_label(service, "tool"), service_label(service, "profile"));
+
+    table_add(table, LIST(service->name, json_text(listed, "Status"),
+                          addresses.len ? list_join(addresses, ", ") : "-",
+                          service->is_legacy
+                              ? fmt("from dbox 0.2 (d -r %s)", service->name + strlen("dbox-"))
+                              : config_state(launch, host, &tool, service)));
+}
+
+static void add_spare(struct table *table, const char *name, const cJSON *listed)
+{
+    struct spare spare;
+
+    if (spare_read(json_text(listed, "Labels/dbox.stage"), &spare) && spare.seconds_left > 0)
+        table_add(table, LIST(name, fmt("spare, %lld s left", (long long)spare.seconds_left), "-",
+                              fmt("for d %s in %s", spare.word, path_short(spare.cwd))));
+}
+
+int verb_list(struct command *command, struct err *err)
+{
+    const struct host *host = &command->host;
+    struct launch launch = {0};
+    struct table table = {0};
+    cJSON *containers, *listed;
+
+    if (engine_connect(&launch.engine, err) < 0 ||
+        traits_find(&launch.engine, host, &launch.traits, err) < 0 ||
+        container_list(&launch.engine, "name", "dbox", &containers, err) < 0)
+        return -1;
+    table_add(&table, LIST("NAME", "STATUS", "PORTS", "CONFIG"));
+    cJSON_ArrayForEach (listed, containers) {
+        const char *name =
+            path_name(json_text(cJSON_GetArrayItem(json_at(listed, "Names"), 0), ""));
+        struct service service;
+
+        if (streq(json_text(listed, "Labels/dbox.role"), "run") &&
+            streq(json_text(listed, "Labels/dbox.home"), path_real(host->tree)) &&
+            streq(json_text(listed, "State"), "running"))
+            add_spare(&table, name, listed);
+        int ours = starts_with(name, "dbox-")
+                       ? service_inspect(&launch.engine, host, name, &service, err)
+                       : 0;
+        if (ours < 0)
+            return -1;
+        if (ours && service.is_running)
+            add_service(&table, &launch, host, &service, listed);
+    }
+    if (table.len > 1)
+        table_print(&table);
+    else
+        note("no service is running");
+    return 0;
+}

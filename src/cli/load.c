@@ -1,0 +1,95 @@
+/* From a command line to a checked spec, for the verbs that need one. */
+#include "cli/cli.h"
+
+/* Prints them all but the last error, which is the caller's to return. */
+int problems_report(const struct spec *spec, struct err *err)
+{
+    const struct err *last = NULL;
+
+    for (const struct problem *problem = spec->problems; problem; problem = problem->next) {
+        if (problem->is_warning) {
+            report_warning(&problem->err);
+            continue;
+        }
+        if (last)
+            report_error(last);
+        last = &problem->err;
+    }
+    if (last)
+        *err = *last;
+    return last ? -1 : 0;
+}
+
+int host_need_cwd(const struct host *host, struct err *err)
+{
+    if (host->cwd)
+        return 0;
+    err_set(err, "the current directory is gone");
+    return with_hint(err, "cd to one that exists");
+}
+
+int load_spec(const struct command *command, const struct tool *tool, struct spec **spec,
+              struct err *err)
+{
+    verb run = command->flag->run;
+
+    if (host_need_cwd(&command->host, err) < 0)
+        return -1;
+    *spec = resolve(&command->host, tool, &command->invocation);
+
+    bool is_service = (*spec)->mode == MODE_SERVICE;
+    spec_check(*spec, run == verb_up || run == verb_restart ||
+                          ((run == verb_run || run == verb_shell) && !spec_runs_in_service(*spec)));
+    if (problems_report(*spec, err) < 0)
+        return -1;
+    if (is_service && !spec_entry(*spec, S_SERVICE, "")) {
+        err_set(err, "%s is not a service", tool->name);
+        return with_hint(err, "give it a service.sh, or in tool.lua: %s",
+                         settings[S_SERVICE].example);
+    }
+    return 0;
+}
+
+int load_word(const struct command *command, struct spec **spec, struct err *err)
+{
+    struct tool tool;
+
+    if (catalog_find(&command->host, command->word, &tool, err) < 0)
+        return -1;
+    return load_spec(command, &tool, spec, err);
+}
+
+/* The profile is created only when the config is sound and the engine answers. */
+int load_launch(const struct command *command, struct launch *launch, struct err *err)
+{
+    if (load_word(command, &launch->spec, err) < 0 || launch_connect(launch, err) < 0)
+        return -1;
+
+    const struct tool *tool = &launch->spec->tool;
+    if (path_is_dir(tool->profile_dir))
+        return 0;
+    if (profile_ensure(&command->host, tool, command->modifiers & M_YES, err) < 0)
+        return -1;
+    /* Again, since its files now exist; the warnings have been shown. */
+    launch->spec = resolve(&command->host, tool, &command->invocation);
+    spec_check(launch->spec, false);
+    return launch->spec->error_count ? problems_report(launch->spec, err) : 0;
+}
+
+/* For listings: from any directory, and whatever its problems. */
+struct spec *load_quietly(const struct host *host, const struct tool *tool, enum mode mode)
+{
+    struct host anywhere = host->cwd ? *host : host_in(*host, "/");
+
+    return resolve(&anywhere, tool, &(struct invocation){.mode = mode, .skip_project = true});
+}
+
+/* A service's config as it is now, seen from the directory that it was started in. */
+struct spec *load_service(const struct host *host, const struct tool *tool,
+                          const struct service *service)
+{
+    const char *cwd = service_label(service, "cwd");
+    struct host there = host_in(*host, *cwd ? cwd : "/");
+
+    return resolve(&there, tool, &(struct invocation){.mode = MODE_SERVICE});
+}

@@ -1,0 +1,171 @@
+/* What the REPL needs of C: the settings as globals, and a few queries for lua/dbox/repl.lua. */
+#include "cli/repl.h"
+
+static struct command *command_of(lua_State *L)
+{
+    return lua_touserdata(L, lua_upvalueindex(1));
+}
+
+static void set_text(lua_State *L, const char *field, const char *text)
+{
+    lua_pushstring(L, text);
+    lua_setfield(L, -2, field);
+}
+
+/* Resolves the word at index 1, in the mode at index 2. */
+static struct spec *check_spec(lua_State *L)
+{
+    static const char *const modes[] = {"command", "service", NULL};
+    struct command command = *command_of(L);
+    struct spec *spec = NULL;
+    struct err err;
+
+    command.word = fmt("%s", luaL_checkstring(L, 1));
+    command.invocation.mode = luaL_checkoption(L, 2, modes[command.invocation.mode], modes);
+    if (load_word(&command, &spec, &err) < 0)
+        vm_raise(L, &err);
+    return spec;
+}
+
+static int native_use(lua_State *L)
+{
+    struct spec *spec = check_spec(L);
+
+    vm_of(L)->spec = spec;
+    return 0;
+}
+
+static int native_tools(lua_State *L)
+{
+    const struct host *host = &command_of(L)->host;
+    struct list words = {0};
+
+    FOR_EACH_TEXT (name, catalog_tools(host)) {
+        list_add(&words, name);
+        FOR_EACH_TEXT (profile, catalog_profiles(host, name))
+            if (!streq(profile, "default"))
+                list_add(&words, fmt("%s-%s", name, profile));
+    }
+    push_list(L, words);
+    return 1;
+}
+
+/* Every write, oldest first, to the tool in use or to the one named. */
+static int native_entries(lua_State *L)
+{
+    const struct spec *spec = lua_isnoneornil(L, 1) ? proxy_spec(L) : check_spec(L);
+
+    lua_newtable(L);
+    FOR_EACH_ENTRY (entry, spec) {
+        const struct value *value = entry->value;
+
+        lua_newtable(L);
+        set_text(L, "setting", settings[entry->setting].name);
+        set_text(L, "key", entry->key);
+        set_text(L, "name", entry_name(entry));
+        set_text(L, "text", text_printable(entry_text(entry)));
+        set_text(L, "origin", path_short(origin_text(entry->origin)));
+        set_text(L, "script", value && value->script ? value->text : NULL);
+        lua_rawseti(L, -2, (lua_Integer)entry->position + 1);
+    }
+    return 1;
+}
+
+/* A key in the form that entries keep. */
+static int native_key(lua_State *L)
+{
+    int id = setting_find(luaL_checkstring(L, 1));
+    const char *key = luaL_checkstring(L, 2);
+    struct err err;
+
+    if (id >= 0 && spec_key(proxy_spec(L), id, &key, &err) < 0)
+        return vm_raise(L, &err);
+    lua_pushstring(L, key);
+    return 1;
+}
+
+static int native_settings(lua_State *L)
+{
+    static const char *const shapes[] = {"single", "map", "set"};
+
+    lua_newtable(L);
+    FOR_EACH_TEXT (name, setting_names(0)) {
+        const struct setting *setting = &settings[setting_find(name)];
+
+        lua_newtable(L);
+        set_text(L, "name", name);
+        set_text(L, "shape", shapes[setting->shape]);
+        set_text(L, "key", setting->flags & FLAT ? text_upper(name) : NULL);
+        set_text(L, "default", setting->fallback);
+        set_text(L, "help", setting->help);
+        set_text(L, "example", setting->example);
+        lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+    }
+    return 1;
+}
+
+static int native_nearest(lua_State *L)
+{
+    lua_pushstring(L, list_nearest(setting_names(0), luaL_checkstring(L, 1)));
+    return 1;
+}
+
+/* Built by the code that builds a run's, but without an engine: so the image has no id yet. */
+static int native_request(lua_State *L)
+{
+    struct launch launch = {
+        .spec = proxy_spec(L), .traits = traits_assumed(), .image = "(made at launch)"};
+    struct err err;
+
+    if (launch_plan(&launch, &err) < 0)
+        return vm_raise(L, &err);
+    lua_pushstring(L, cJSON_Print(request_build(&launch, false)));
+    return 1;
+}
+
+static int globals_index(lua_State *L)
+{
+    const char *name = lua_type(L, 2) == LUA_TSTRING ? lua_tostring(L, 2) : "";
+
+    if (streq(name, "ctx"))
+        ctx_push(L);
+    else if (setting_find(name) >= 0)
+        proxy_push(L, setting_find(name));
+    else
+        lua_pushnil(L);
+    return 1;
+}
+
+/* Any other name is an ordinary global here. */
+static int globals_assign(lua_State *L)
+{
+    int id = lua_type(L, 2) == LUA_TSTRING ? setting_find(lua_tostring(L, 2)) : -1;
+
+    if (id >= 0)
+        proxy_assign(L, id, 3);
+    else
+        lua_rawset(L, 1);
+    return 0;
+}
+
+/* Leaves the table of natives on the stack. */
+void natives_open(lua_State *L, struct command *command)
+{
+    static const luaL_Reg globals[] = {
+        {"__index", globals_index}, {"__newindex", globals_assign}, {NULL, NULL}};
+    static const luaL_Reg natives[] = {
+        {"use", native_use},         {"tools", native_tools},
+        {"entries", native_entries}, {"key", native_key},
+        {"nearest", native_nearest}, {"settings", native_settings},
+        {"request", native_request}, {NULL, NULL},
+    };
+
+    lua_pushglobaltable(L);
+    luaL_setfuncs(L, makers, 0);
+    luaL_newlib(L, globals);
+    lua_setmetatable(L, -2);
+    lua_pop(L, 1);
+    luaL_newlibtable(L, natives);
+    lua_pushlightuserdata(L, command);
+    luaL_setfuncs(L, natives, 1);
+}

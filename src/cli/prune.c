@@ -1,0 +1,89 @@
+/* --prune: removes what dbox has left in the engine and its state directory, and nothing else. */
+#include "cli/cli.h"
+
+#include <unistd.h>
+
+static bool is_looked_after(const char *slot_dir)
+{
+    int lock = file_lock(slot_dir, false);
+
+    if (lock >= 0)
+        close(lock);
+    return lock < 0 && path_is_dir(slot_dir);
+}
+
+/* Claims each spare, as a run would, and lets it go unused. */
+static void dismiss_spares(const struct host *host)
+{
+    FOR_EACH_TEXT (name, dir_names(slots_dir(host, MODE_COMMAND))) {
+        int lock = spare_claim(path_join(slots_dir(host, MODE_COMMAND), name));
+        if (lock >= 0)
+            close(lock);
+    }
+}
+
+static bool has_service(const cJSON *containers, const char *slot_dir)
+{
+    const cJSON *listed;
+
+    cJSON_ArrayForEach (listed, containers)
+        if (streq(json_text(listed, "Labels/dbox.role"), "service") &&
+            streq(json_text(listed, "Labels/dbox.stage"), slot_dir) &&
+            !streq(json_text(listed, "State"), "created"))
+            return true;
+    return false;
+}
+
+/* The engine refuses to remove one that a container still uses. */
+static int remove_stray_volumes(struct engine *engine, const char *label, struct err *err)
+{
+    const cJSON *volume;
+    struct reply reply;
+
+    if (engine_get(engine, fmt("/volumes?filters=%s", url_filter("label", label)), &reply, err) < 0)
+        return -1;
+    cJSON_ArrayForEach (volume, json_at(reply.json, "Volumes"))
+        if (!is_looked_after(json_text(volume, "Labels/dbox.stage")))
+            volume_remove(engine, json_text(volume, "Name"), &(struct err){0});
+    return 0;
+}
+
+/* What a sweep cannot find: containers whose slot was deleted, and services that never started. */
+static int remove_strays(struct engine *engine, const struct host *host, struct err *err)
+{
+    const char *label = fmt("dbox.home=%s", path_real(host->tree));
+    cJSON *containers, *listed;
+    int removed = 0;
+
+    if (container_list(engine, "label", label, &containers, err) < 0)
+        return -1;
+    cJSON_ArrayForEach (listed, containers) {
+        const char *dir = json_text(listed, "Labels/dbox.stage");
+        struct spare spare;
+
+        if (is_looked_after(dir) || has_service(containers, dir) || spare_read(dir, &spare))
+            continue;
+        if (container_remove(engine, json_text(listed, "Id"), err) < 0)
+            return -1;
+        removed++;
+    }
+    return remove_stray_volumes(engine, label, err) < 0 ? -1 : removed;
+}
+
+int verb_prune(struct command *command, struct err *err)
+{
+    const struct host *host = &command->host;
+    struct engine engine;
+
+    if (engine_connect(&engine, err) < 0)
+        return -1;
+    dismiss_spares(host);
+    int runs = slots_sweep(&engine, host), strays = remove_strays(&engine, host, err);
+    if (strays < 0)
+        return -1;
+    if (strays > 0)
+        slots_sweep(&engine, host);
+    note("removed %d leftover runs and spares, and %d superseded images", runs + strays,
+         retire_images(&engine, host, true));
+    return 0;
+}

@@ -1,0 +1,166 @@
+/* -u, -d, -r and --logs. */
+#include "cli/cli.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static void announce(struct launch *launch, const char *state)
+{
+    const struct spec *spec = launch->spec;
+    const char *network = spec_text(spec, S_NETWORK);
+    struct service service;
+    struct err ignored;
+
+    note("%s is %s", tool_word(&spec->tool), state);
+    if (service_find(&launch->engine, &spec->host, &spec->tool, &service, &ignored) == 0)
+        FOR_EACH_TEXT (address, service_addresses(&launch->engine, &service))
+            note("  listening on %s", address);
+    if (spec_keys(spec, S_PORTS).len && (streq(network, "none") || streq(network, "host")))
+        warn("its ports are not published, because its network is %s", network);
+}
+
+static int leave_running(struct launch *launch, const struct service *service)
+{
+    const struct spec *spec = launch->spec;
+    const char *word = tool_word(&spec->tool), *cwd = service_label(service, "cwd");
+    struct launch then = *launch;
+
+    announce(launch, "already running");
+    then.spec = load_service(&spec->host, &spec->tool, service);
+    if (service->is_legacy)
+        note("dbox 0.2 started it; take it over with: d -r %s", word);
+    else if (spec->last->layer == L_COMMAND_LINE || drift_found(&then, service))
+        note("its config has changed since it started; apply that with: d -r %s", word);
+    else if (!streq(spec_workdir(spec), spec_workdir(then.spec)))
+        note("it works in %s; to move it here: d -d %s && d -u %s", cwd, word, word);
+    return 0;
+}
+
+static int stop(struct launch *launch, const struct service *service, struct err *err)
+{
+    int status = service_stop(&launch->engine, service, launch->spec, err);
+
+    if (status < 0)
+        return -1;
+    git_report(launch);
+    if (launch->spec->error_count == 0)
+        hooks_run_post(launch->spec, status);
+    else if (spec_keys(launch->spec, S_HOST_POST).len > 0)
+        warn("its host_post hooks did not run, because its config has errors");
+    return 0;
+}
+
+/* All that can fail comes before the stop, unless the old service's host_post must run first. */
+static int replace(struct launch *launch, const struct service *old, struct err *err)
+{
+    bool stop_first = old->info && spec_keys(launch->spec, S_HOST_POST).len > 0;
+
+    if (launch_prepare(launch, err) < 0 || (stop_first && stop(launch, old, err) < 0) ||
+        launch_before_run(launch, err) < 0 ||
+        (old->info && !stop_first && stop(launch, old, err) < 0) || service_start(launch, err) < 0)
+        return -1;
+    announce(launch, "up");
+    return 0;
+}
+
+int verb_up(struct command *command, struct err *err)
+{
+    struct launch launch = {0};
+    struct service service;
+
+    if (load_launch(command, &launch, err) < 0 ||
+        service_lock(&command->host, &launch.spec->tool, err) < 0 ||
+        service_find(&launch.engine, &command->host, &launch.spec->tool, &service, err) < 0)
+        return -1;
+    if (service.is_running && !streq(json_text(service.info, "State/Status"), "restarting"))
+        return leave_running(&launch, &service);
+    return replace(&launch, &service, err);
+}
+
+/* A service can be stopped even after its tool's files are gone. */
+static int find_existing(struct command *command, struct engine *engine, struct tool *tool,
+                         struct service *service, struct err *err)
+{
+    struct err unknown;
+
+    if (engine_connect(engine, err) < 0)
+        return -1;
+    if (catalog_find(&command->host, command->word, tool, &unknown) == 0)
+        return service_find(engine, &command->host, tool, service, err);
+    FOR_EACH_TEXT (name,
+                   LIST(fmt("dbox-%s", command->word), fmt("dbox-%s-default", command->word))) {
+        if (service_inspect(engine, &command->host, name, service, err) > 0 &&
+            !service->is_legacy) {
+            *tool = catalog_tool(&command->host, service_label(service, "tool"),
+                                 service_label(service, "profile"));
+            return 0;
+        }
+    }
+    *err = unknown;
+    return -1;
+}
+
+/* It stays in the directory that it was started in, wherever the user is now. */
+int verb_restart(struct command *command, struct err *err)
+{
+    struct launch launch = {0};
+    struct service service;
+    struct tool tool;
+
+    if (find_existing(command, &launch.engine, &tool, &service, err) < 0)
+        return -1;
+    if (path_is_dir(service_label(&service, "cwd")))
+        command->host = host_in(command->host, service_label(&service, "cwd"));
+    engine_close(&launch.engine);
+    if (load_launch(command, &launch, err) < 0 || service_lock(&command->host, &tool, err) < 0 ||
+        service_find(&launch.engine, &command->host, &tool, &service, err) < 0)
+        return -1;
+    return replace(&launch, &service, err);
+}
+
+int verb_down(struct command *command, struct err *err)
+{
+    struct launch launch = {.traits = traits_assumed()};
+    struct service service;
+    struct tool tool;
+
+    if (find_existing(command, &launch.engine, &tool, &service, err) < 0 ||
+        service_lock(&command->host, &tool, err) < 0 ||
+        service_find(&launch.engine, &command->host, &tool, &service, err) < 0)
+        return -1;
+    if (!service.info) {
+        note("%s is not running", command->word);
+        return 0;
+    }
+    launch.spec = load_service(&command->host, &tool, &service);
+    if (launch.spec->error_count == 0)
+        launch_plan(&launch, &(struct err){0}); /* for what it finds to watch in the repository */
+    if (stop(&launch, &service, err) < 0)
+        return -1;
+    note("%s is down", command->word);
+    return 0;
+}
+
+static void print_log(void *user, int fd, const char *data, size_t len)
+{
+    (void)user;
+    if (write_all(fd, data, len) < 0 && fd == STDOUT_FILENO)
+        _exit(EXIT_SIGNAL + SIGPIPE);
+}
+
+int verb_logs(struct command *command, struct err *err)
+{
+    struct engine engine;
+    struct service service;
+    struct tool tool;
+
+    if (find_existing(command, &engine, &tool, &service, err) < 0)
+        return -1;
+    if (!service.info) {
+        err_set(err, "the service %s is not running", command->word);
+        return with_hint(err, "start it with: d -u %s", command->word);
+    }
+    return container_logs(&engine, service.name,
+                          command->modifiers & M_FOLLOW ? "follow=1" : "follow=0", print_log, NULL,
+                          err);
+}

@@ -1,0 +1,132 @@
+/* --show: the spec as a table for people, or as JSON for scripts. */
+#include "cli/cli.h"
+
+enum { SHOW_FORMAT = 1, WIDEST_VALUE = 200 };
+
+/* Leaves out what has no bearing on this mode. */
+static bool is_shown(const struct spec *spec, enum setting_id id)
+{
+    if (spec->mode == MODE_SERVICE)
+        return id != S_COMMAND && id != S_STANDBY && id != S_TMUX_IN_ITERM;
+    return id != S_PORTS && id != S_READY && id != S_READY_TIMEOUT;
+}
+
+static const char *where(struct origin origin)
+{
+    return origin_text((struct origin){path_short(origin.file), origin.line});
+}
+
+static const char *value_cell(const struct entry *entry)
+{
+    const char *text = entry_text(entry);
+
+    if (entry->value && entry->value->script && settings[entry->setting].type != T_ARGV)
+        return "(file)";
+    if (strlen(text) <= WIDEST_VALUE || settings[entry->setting].type != T_TEXT)
+        return text;
+    size_t len = WIDEST_VALUE;
+    while ((text[len] & 0xc0) == 0x80)
+        len--;
+    return fmt("%.*s...", (int)len, text);
+}
+
+/* A variable set to nil is listed too: it still undoes what an env file says. */
+static struct list shown_keys(const struct spec *spec, enum setting_id id)
+{
+    struct list keys = {0};
+
+    if (id != S_ENV)
+        return is_shown(spec, id) ? spec_keys_in_running_order(spec, id) : keys;
+    for (const struct entry *entry = spec->first_of[id]; entry; entry = entry->next_of_setting)
+        if (!entry->overridden)
+            list_add(&keys, entry->key);
+    return keys;
+}
+
+static void print_table(const struct spec *spec)
+{
+    const struct tool *tool = &spec->tool;
+    struct table table = {.dim_last = true};
+
+    printf("%s: tool %s, profile %s, %s\n", paint(1, BOLD, tool_word(tool)), tool->name,
+           tool->profile,
+           spec->mode == MODE_SERVICE   ? "as a service"
+           : spec_runs_in_service(spec) ? "in the service's container"
+                                        : "in a new container");
+    if (!path_is_dir(tool->profile_dir))
+        printf("The profile does not exist yet; this is what it would be.\n");
+    printf("\n");
+    for (int id = 0; id < SETTING_COUNT; id++) {
+        if (id == S_IMAGE && !spec_text(spec, S_IMAGE) && !spec_text(spec, S_DOCKERFILE))
+            table_add(&table,
+                      LIST("image", "(the base)", path_short(host_base_dockerfile(&spec->host))));
+        if (id == S_WORKDIR && !spec_text(spec, S_WORKDIR))
+            table_add(&table, LIST("workdir", lua_quoted(spec_workdir(spec)), "default"));
+        FOR_EACH_TEXT (key, shown_keys(spec, id)) {
+            const struct entry *entry = spec_last_write(spec, id, key);
+            table_add(&table, LIST(entry_name(entry), value_cell(entry), where(entry->origin)));
+        }
+    }
+    table_print(&table);
+}
+
+static void add_entry(cJSON *object, const struct entry *entry)
+{
+    cJSON_AddItemToObject(object, "value", entry_json(entry));
+    json_set_text(object, "layer", layer_names[entry->layer]);
+    json_set_text(object, "file", entry->layer == L_DEFAULT ? NULL : entry->origin.file);
+    cJSON_AddItemToObject(object, "line",
+                          entry->origin.line ? cJSON_CreateNumber(entry->origin.line)
+                                             : cJSON_CreateNull());
+}
+
+static cJSON *setting_json(const struct spec *spec, enum setting_id id)
+{
+    bool is_single = settings[id].shape == SINGLE;
+    cJSON *items = is_single ? cJSON_CreateNull() : cJSON_CreateArray();
+
+    FOR_EACH_TEXT (key, shown_keys(spec, id)) {
+        cJSON *item = is_single ? (items = cJSON_CreateObject()) : json_append_object(items);
+        if (!is_single)
+            json_set_text(item, "key", key);
+        add_entry(item, spec_last_write(spec, id, key));
+    }
+    return items;
+}
+
+static int print_json(const struct spec *spec, struct err *err)
+{
+    cJSON *json = cJSON_CreateObject();
+
+    json_set_integer(json, "format", SHOW_FORMAT);
+    json_set_text(json, "tool", spec->tool.name);
+    json_set_text(json, "profile", spec->tool.profile);
+    cJSON_AddBoolToObject(json, "profile_exists", path_is_dir(spec->tool.profile_dir));
+    json_set_text(json, "mode", spec->mode == MODE_SERVICE ? "service" : "command");
+    json_set_text(json, "container",
+                  spec->mode == MODE_SERVICE || spec_runs_in_service(spec) ? "service" : "new");
+    json_set_text(json, "base_dockerfile", host_base_dockerfile(&spec->host));
+    json_set_text(json, "workdir", spec_workdir(spec));
+    cJSON_AddItemToObject(json, "args", json_list(spec->args));
+    cJSON *all = cJSON_AddObjectToObject(json, "settings");
+    for (int id = 0; id < SETTING_COUNT; id++)
+        cJSON_AddItemToObject(all, settings[id].name, setting_json(spec, id));
+
+    const char *text = cJSON_Print(json);
+    if (!text_is_utf8(text))
+        return fail(err, "a value or an argument is not UTF-8, which JSON cannot carry");
+    puts(text);
+    return 0;
+}
+
+int verb_show(struct command *command, struct err *err)
+{
+    struct spec *spec;
+
+    if (load_word(command, &spec, err) < 0)
+        return -1;
+    if (command->modifiers & M_JSON)
+        return print_json(spec, err);
+    print_table(spec);
+    return 0;
+}

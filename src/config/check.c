@@ -1,0 +1,123 @@
+/* What can be judged only of a whole spec, or against the disk, before anything is created. */
+#include "config/config.h"
+
+#include <unistd.h>
+
+static int check_project_mount(const struct spec *spec, const struct mount *mount, struct err *err)
+{
+    const char *held = host_private_dir_in(&spec->host, mount->source);
+
+    if (!held || spec_number(spec, S_ALLOW_HOME) != 0)
+        return 0;
+    err_set(err, "refusing to mount %s: it holds %s", mount->source, held);
+    return with_hint(err,
+                     "run from a project's directory, or allow it with allow_home: "
+                     "d --set allow_home=true %s",
+                     tool_word(&spec->tool));
+}
+
+/* The tool can write symlinks into the project; they must not widen its next run. */
+static int check_stays_in_project(const struct spec *spec, const struct mount *mount,
+                                  struct err *err)
+{
+    const struct host *host = &spec->host;
+    const char *real = path_real(mount->source);
+
+    if (!path_below(host->repo, mount->source) || path_below(path_real(host->repo), real) ||
+        host_private_dir_in(host, host->repo) || path_below(host->tree, host->repo))
+        return 0;
+    err_set(err, "%s is a symlink that leads out of the project, to %s", mount->source, real);
+    return with_hint(err, "if that is meant, map %s by its own name", real);
+}
+
+static int check_mount(const struct spec *spec, const struct mount *mount, bool check_cwd,
+                       struct err *err)
+{
+    const char *source = mount->source, *existing = source;
+
+    if (streq(mount->target, "/") || streq(mount->target, SANDBOX))
+        return fail(err, "nothing can be mounted on %s", mount->target);
+    if (strchr(mount->target, '\n') && path_below(CONTAINER_HOME, mount->target))
+        return fail(err, "a target in the container's home cannot have a line break");
+    while (!path_exists(existing) && !streq(existing, "/"))
+        existing = path_parent(existing);
+    if (path_is_link(existing) && access(existing, F_OK) < 0)
+        return fail(err, "%s is a symlink that leads nowhere", existing);
+    if (existing != source && !path_is_dir(existing))
+        return fail(err, "cannot create %s: %s is not a directory", source, existing);
+    if (existing == source && (mount->kind == V_FILE) == path_is_dir(source)) {
+        err_set(err, "%s is %sa directory", source, mount->kind == V_FILE ? "" : "not ");
+        return with_hint(err, "map it with %s",
+                         mount->kind == V_FILE ? "d: or dir()" : "f: or file()");
+    }
+    if (mount->entry->value->is_project)
+        return check_cwd ? check_project_mount(spec, mount, err) : 0;
+    return check_stays_in_project(spec, mount, err);
+}
+
+static void add_error(struct spec *spec, struct err *err, struct origin origin)
+{
+    err->origin = origin;
+    spec_problem(spec, err, false);
+}
+
+static void check_mounts(struct spec *spec, bool check_cwd)
+{
+    struct list targets = spec_keys(spec, S_MOUNTS);
+    struct err err;
+
+    if (targets.len > MOUNT_LIMIT) {
+        err_set(&err, "past the limit of %d mounts", MOUNT_LIMIT);
+        add_error(spec, &err, spec_entry(spec, S_MOUNTS, targets.at[MOUNT_LIMIT])->origin);
+        return;
+    }
+    struct mounts mounts = spec_mounts(spec);
+    for (size_t i = 0; i < mounts.len; i++)
+        if (check_mount(spec, &mounts.at[i], check_cwd, &err) < 0)
+            add_error(spec, &err, mounts.at[i].origin);
+}
+
+static void check_file(struct spec *spec, enum setting_id id, const char *must_hold)
+{
+    const struct entry *entry = spec_entry(spec, id, "");
+    const char *text;
+    struct err err;
+
+    if (!entry || (path_below(spec->tool.profile_dir, entry->value->text) &&
+                   !path_exists(spec->tool.profile_dir)))
+        return; /* the file comes with the profile */
+    if (file_read_text(entry->value->text, &text, &err) < 0) {
+        add_error(spec, &err, err.origin.file ? err.origin : entry->origin);
+    } else if (!strcasestr(text, must_hold)) {
+        err_set(&err, "%s: %s has no %s line", settings[id].name, entry->value->text, must_hold);
+        add_error(spec, &err, entry->origin);
+    }
+}
+
+static void check_commands(struct spec *spec)
+{
+    const struct entry *choice = spec_entry(spec, S_COMMAND_CONTAINER, "");
+    struct err err;
+
+    if (!spec_entry(spec, S_COMMAND, "")) {
+        err_set(&err, "the tool '%s' has nothing to run", spec->tool.name);
+        err.hint = fmt("add a tool.sh, or in tool.lua: %s", settings[S_COMMAND].example);
+        add_error(spec, &err, (struct origin){spec->tool.dir, 0});
+    }
+    /* A global choice speaks only of the tools that have a service. */
+    if (choice && choice->layer > L_GLOBAL && streq(choice->value->text, "service") &&
+        !spec_entry(spec, S_SERVICE, "")) {
+        err_set(&err, "command_container is service, but '%s' has no service", spec->tool.name);
+        add_error(spec, &err, choice->origin);
+    }
+}
+
+/* Without check_cwd the directory that dbox happens to be in is not held against the config. */
+void spec_check(struct spec *spec, bool check_cwd)
+{
+    if (spec->error_count == 0)
+        check_commands(spec);
+    check_file(spec, S_DOCKERFILE, "FROM");
+    check_file(spec, S_CA_CERTS, "BEGIN CERTIFICATE");
+    check_mounts(spec, check_cwd);
+}

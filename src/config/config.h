@@ -1,0 +1,266 @@
+/* From files to a spec. Nothing in this folder talks to an engine or changes the disk. */
+#pragma once
+
+#include "base/base.h"
+
+#define CONTAINER_HOME "/home/devuser"
+#define SANDBOX "/sandbox"
+#define PROJECT_FILE ".dbox.lua"
+
+enum { LINE_LIMIT = 10000, ENTRY_LIMIT = 50000, MOUNT_LIMIT = 1000, PROBLEM_LIMIT = 50 };
+
+/* host.c: where things are on this machine. */
+struct host {
+    const char *home;
+    const char *tree;  /* DBOX_HOME */
+    const char *state; /* what dbox keeps for itself */
+    const char *share; /* what dbox ships */
+    const char *cwd;   /* as the user typed it; NULL if it is gone */
+    const char *repo;  /* the git root, else cwd */
+};
+int host_discover(struct host *host, struct err *err);
+struct host host_in(struct host host, const char *cwd);
+const char *host_base_dockerfile(const struct host *host);
+const char *host_expand_home(const struct host *host, const char *path);
+const char *host_private_dir_in(const struct host *host, const char *dir);
+
+/* catalog.c: which tools and profiles exist. */
+struct tool {
+    const char *name, *profile;
+    const char *dir;         /* in the user's tree; need not exist */
+    const char *shipped_dir; /* NULL if there is none, or the user's replaces it */
+    const char *profile_dir;
+    const char *template_dir; /* NULL if there is none */
+};
+bool name_is_valid(const char *name);
+struct list catalog_tools(const struct host *host);
+struct list catalog_profiles(const struct host *host, const char *name);
+struct tool catalog_tool(const struct host *host, const char *name, const char *profile);
+int catalog_find(const struct host *host, const char *word, struct tool *tool, struct err *err);
+const char *tool_word(const struct tool *tool);
+
+/* schema.c: the settings, in the order that --show lists them. */
+enum setting_id {
+    S_DESCRIPTION,
+    S_IMAGE,
+    S_DOCKERFILE,
+    S_BUILD,
+    S_COMMAND,
+    S_SERVICE,
+    S_COMMAND_CONTAINER,
+    S_TMUX_IN_ITERM,
+    S_WORKDIR,
+    S_MOUNTS,
+    S_PORTS,
+    S_ENV_FILES,
+    S_ENV,
+    S_HOST_PRE,
+    S_PRE_EXEC,
+    S_POST_EXEC,
+    S_HOST_POST,
+    S_READY,
+    S_READY_TIMEOUT,
+    S_NETWORK,
+    S_ALLOW_HOSTS,
+    S_PROXY_ENV,
+    S_MASK,
+    S_PROTECT,
+    S_ALLOW_HOME,
+    S_SSH_AGENT,
+    S_CA_CERTS,
+    S_MEMORY,
+    S_CPUS,
+    S_PIDS,
+    S_SHM_SIZE,
+    S_ULIMITS,
+    S_GPUS,
+    S_CAP_ADD,
+    S_STANDBY,
+    SETTING_COUNT
+};
+enum shape { SINGLE, MAP, SET };
+enum type { T_TEXT, T_BOOL, T_NUMBER, T_ARGV, T_MOUNT, T_ENV, T_FUNCTION, T_FILE };
+enum setting_flag {
+    FLAT = 1,           /* has an upper-case key in `config` */
+    NOT_IN_PROJECT = 2, /* a project's file may not set it */
+    PROFILE_ONLY = 4,
+    INTERNAL = 8, /* set by dbox from files that it finds, never by name */
+};
+
+struct spec;
+enum value_kind {
+    V_PLAIN,
+    V_DIR,
+    V_FILE,
+    V_SCRATCH,
+    V_SECRET_ENV,
+    V_SECRET_FILE,
+    V_SECRET_COMMAND
+};
+struct value {
+    enum value_kind kind;
+    const char *text; /* as written; for a path or a mount's source, made absolute */
+    double number;    /* a count, bytes, seconds, a host port, a soft limit; 1 for true */
+    double hard;      /* of a limit */
+    const char *address;
+    struct list argv;
+    const char *script; /* the flat file that `text` was read from */
+    bool readonly;
+    bool is_project; /* a mount of {cwd} or {repo} itself */
+    void *lua;       /* a function: its state, and its reference there */
+    int ref;
+};
+
+/* Checks value->text, and completes or rewrites the value. */
+typedef int (*parser)(const struct spec *spec, struct value *value, struct err *err);
+struct setting {
+    const char *name;
+    enum shape shape;
+    enum type type;
+    unsigned flags;
+    parser parse_key, parse_value;
+    const char *fallback; /* the default, as `config` would have it */
+    const char *example, *help;
+};
+extern const struct setting settings[SETTING_COUNT];
+int setting_find(const char *name);
+struct list setting_names(unsigned flags);
+
+/* values.c */
+int parse_bool(const struct spec *spec, struct value *value, struct err *err);
+int parse_count(const struct spec *spec, struct value *value, struct err *err);
+int parse_cpus(const struct spec *spec, struct value *value, struct err *err);
+int parse_size(const struct spec *spec, struct value *value, struct err *err);
+int parse_duration(const struct spec *spec, struct value *value, struct err *err);
+int parse_limit(const struct spec *spec, struct value *value, struct err *err);
+int parse_gpus(const struct spec *spec, struct value *value, struct err *err);
+int parse_host_port(const struct spec *spec, struct value *value, struct err *err);
+int parse_container_port(const struct spec *spec, struct value *value, struct err *err);
+
+/* names.c */
+int parse_name(const struct spec *spec, struct value *value, struct err *err);
+int parse_variable(const struct spec *spec, struct value *value, struct err *err);
+int parse_image(const struct spec *spec, struct value *value, struct err *err);
+int parse_network(const struct spec *spec, struct value *value, struct err *err);
+int parse_container_choice(const struct spec *spec, struct value *value, struct err *err);
+int parse_allowed_host(const struct spec *spec, struct value *value, struct err *err);
+int parse_capability(const struct spec *spec, struct value *value, struct err *err);
+int parse_limit_name(const struct spec *spec, struct value *value, struct err *err);
+int parse_pattern(const struct spec *spec, struct value *value, struct err *err);
+int parse_host_path(const struct spec *spec, struct value *value, struct err *err);
+int parse_container_path(const struct spec *spec, struct value *value, struct err *err);
+
+/* spec.c: every write to a setting is an entry. The last for a key is in force; none is dropped. */
+enum layer { L_DEFAULT, L_GLOBAL, L_SHIPPED, L_TOOL, L_PROFILE, L_PROJECT, L_COMMAND_LINE };
+extern const char *const layer_names[];
+
+struct entry {
+    enum setting_id setting;
+    const char *key;           /* "" for a single value */
+    const struct value *value; /* NULL removes */
+    struct origin origin;
+    enum layer layer;
+    size_t position;
+    bool overridden;
+    struct entry *overrides; /* the write before this one, to the same key */
+    struct entry *next, *next_of_setting, *next_in_bucket;
+};
+
+struct problem {
+    struct err err;
+    bool is_warning;
+    struct problem *next;
+};
+
+enum mode { MODE_COMMAND, MODE_SERVICE };
+struct spec {
+    struct host host;
+    struct tool tool;
+    enum mode mode;
+    struct list args;
+    bool tty;
+
+    enum layer layer;      /* the one being read */
+    const char *layer_dir; /* where its relative paths start */
+    const char *project_file;
+    void *scripts; /* Lua states, which src/script owns */
+
+    struct entry *first, *last, *first_of[SETTING_COUNT], *last_of[SETTING_COUNT];
+    struct entry *buckets[1024];
+    size_t entry_count, entry_bytes;
+    struct problem *problems;
+    int error_count;
+};
+
+#define FOR_EACH_ENTRY(name, spec)                                                                 \
+    for (const struct entry *name = (spec)->first; name; name = name->next)
+#define FOR_EACH_VALUE(name, spec, id)                                                             \
+    for (const struct entry *name = entry_in_force((spec)->first_of[id]); name;                    \
+         name = entry_in_force(name->next_of_setting))
+
+struct spec *spec_new(const struct host *host, const struct tool *tool, enum mode mode);
+int spec_key(const struct spec *spec, enum setting_id id, const char **key, struct err *err);
+int spec_set(struct spec *spec, enum setting_id id, const char *key, const struct value *value,
+             struct origin origin, struct err *err);
+int spec_set_text(struct spec *spec, enum setting_id id, const char *key, const char *text,
+                  struct origin origin, struct err *err);
+int spec_clear(struct spec *spec, enum setting_id id, struct origin origin, struct err *err);
+void spec_problem(struct spec *spec, const struct err *err, bool is_warning);
+const struct entry *entry_in_force(const struct entry *entry);
+const struct entry *spec_last_write(const struct spec *spec, enum setting_id id, const char *key);
+const struct entry *spec_entry(const struct spec *spec, enum setting_id id, const char *key);
+const char *spec_text(const struct spec *spec, enum setting_id id);
+double spec_number(const struct spec *spec, enum setting_id id);
+struct list spec_keys(const struct spec *spec, enum setting_id id);
+struct list spec_keys_in_running_order(const struct spec *spec, enum setting_id id);
+bool spec_runs_in_service(const struct spec *spec);
+
+/* describe.c */
+const char *lua_quoted(const char *text);
+const char *entry_name(const struct entry *entry);
+const char *entry_text(const struct entry *entry);
+cJSON *entry_json(const struct entry *entry);
+
+/* mappings.c, keyvalue.c: each bad line becomes a problem of the spec. */
+int mapping_read(struct spec *spec, const char *line, struct origin origin, struct err *err);
+int keyvalue_read(struct spec *spec, struct list *variables, const char *line, struct origin origin,
+                  struct err *err);
+void mappings_read_text(struct spec *spec, const char *text, const char *file);
+void config_read_text(struct spec *spec, const char *text, const char *file);
+
+/* variables.c */
+int variable_expand(const char **cursor, struct list known, struct buf *out, struct err *err);
+
+/* flat.c */
+void flat_read(struct spec *spec, const char *dir, struct list names, const char *suffix);
+
+/* mounts.c: the mounts in force, with absolute targets, checked against the disk. */
+struct mount {
+    const char *source, *target;
+    enum value_kind kind;
+    bool readonly;
+    struct origin origin;
+    const struct entry *entry; /* NULL for one of dbox's own */
+    const char *text;          /* in place of a source: what a file made for the run holds */
+};
+struct mounts {
+    struct mount *at;
+    size_t len;
+};
+void mounts_put(struct mounts *mounts, struct mount mount);
+const struct mount *mounts_holding(const struct mounts *mounts, const char *target);
+const char *spec_workdir(const struct spec *spec);
+struct mounts spec_mounts(const struct spec *spec);
+
+/* check.c */
+void spec_check(struct spec *spec, bool check_cwd);
+
+/* project.c */
+int project_permits(const struct spec *spec, const struct entry *entry, struct err *err);
+bool project_holds(const struct spec *spec, const char *path);
+
+/* approval.c */
+enum approval { UNDECIDED, CHANGED, ALLOWED, DENIED };
+const char *project_file_find(const struct host *host);
+const char *approval_path(const struct host *host, const char *file, enum approval decision);
+enum approval approval_of(const struct host *host, const char *file, struct buf bytes);

@@ -1,0 +1,122 @@
+/* Entries as people and scripts read them. Secrets and the contents of flat files never show. */
+#include "config/config.h"
+
+#include <ctype.h>
+
+const char *lua_quoted(const char *text)
+{
+    struct buf out = {0};
+
+    buf_str(&out, "\"");
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        if (*c == '"' || *c == '\\' || *c == '\n')
+            buf_fmt(&out, "\\%c", *c == '\n' ? 'n' : *c);
+        else if (*c < ' ' || *c == 0x7f)
+            buf_fmt(&out, "\\%03d", *c);
+        else
+            buf_add(&out, c, 1);
+    }
+    buf_str(&out, "\"");
+    return out.data;
+}
+
+/* As Lua names it: network, env.HOME, mounts["/work"]. */
+const char *entry_name(const struct entry *entry)
+{
+    const char *name = settings[entry->setting].name, *key = entry->key;
+
+    if (!*key)
+        return name;
+    if (text_is_made_of(key, "_") && !isdigit((unsigned char)key[0]))
+        return fmt("%s.%s", name, key);
+    return fmt("%s[%s]", name, lua_quoted(key));
+}
+
+static const char *argv_text(struct list argv)
+{
+    struct list quoted = {0};
+
+    FOR_EACH_TEXT (arg, argv)
+        list_add(&quoted, lua_quoted(arg));
+    return fmt("{ %s }", list_join(quoted, ", "));
+}
+
+/* As Lua would write it, where it can. */
+const char *entry_text(const struct entry *entry)
+{
+    const struct value *value = entry->value;
+    enum type type = settings[entry->setting].type;
+
+    if (!value)
+        return "nil";
+    switch (value->kind) {
+    case V_DIR:
+    case V_FILE:
+        return fmt(value->readonly ? "%s { %s, readonly = true }" : "%s %s",
+                   value->kind == V_DIR ? "dir" : "file", lua_quoted(value->text));
+    case V_SCRATCH:
+        return "scratch()";
+    case V_SECRET_ENV:
+    case V_SECRET_FILE:
+        return fmt("secret { %s = %s }", value->kind == V_SECRET_ENV ? "env" : "file",
+                   lua_quoted(value->text));
+    case V_SECRET_COMMAND:
+        return fmt("secret { command = %s }", argv_text(value->argv));
+    case V_PLAIN:
+        break;
+    }
+    if (type == T_ARGV)
+        return argv_text(value->argv);
+    if (value->script)
+        return fmt("the file %s", path_short(value->script));
+    if (type == T_FUNCTION)
+        return "function";
+    bool is_number = type == T_NUMBER && !value->text[strspn(value->text, "0123456789.")];
+    return type == T_BOOL || is_number ? value->text : lua_quoted(value->text);
+}
+
+static cJSON *object_with(const char *name, cJSON *item)
+{
+    cJSON *object = cJSON_CreateObject();
+
+    cJSON_AddItemToObject(object, name, item);
+    return object;
+}
+
+static cJSON *mount_json(const struct value *value)
+{
+    cJSON *mount = cJSON_CreateObject();
+
+    json_set_text(mount, "kind",
+                  value->kind == V_DIR    ? "dir"
+                  : value->kind == V_FILE ? "file"
+                                          : "scratch");
+    json_set_text(mount, "source", value->text);
+    cJSON_AddBoolToObject(mount, "readonly", value->readonly);
+    return mount;
+}
+
+cJSON *entry_json(const struct entry *entry)
+{
+    const struct value *value = entry->value;
+    enum type type = settings[entry->setting].type;
+
+    if (!value)
+        return cJSON_CreateNull();
+    if (type == T_MOUNT)
+        return mount_json(value);
+    if (value->kind == V_SECRET_COMMAND)
+        return object_with("secret", object_with("command", json_list(value->argv)));
+    if (value->kind != V_PLAIN)
+        return object_with("secret", object_with(value->kind == V_SECRET_ENV ? "env" : "file",
+                                                 cJSON_CreateString(value->text)));
+    if (type == T_ARGV)
+        return json_list(value->argv);
+    if (value->script)
+        return object_with("file", cJSON_CreateString(value->script));
+    if (type == T_FUNCTION)
+        return object_with("function", cJSON_CreateTrue());
+    if (type == T_BOOL)
+        return cJSON_CreateBool(settings[entry->setting].shape == SET || value->number != 0);
+    return cJSON_CreateString(value->text);
+}

@@ -1,0 +1,108 @@
+/* The flat files of one layer, turned into entries. */
+#include "config/config.h"
+
+static void read_lines(struct spec *spec, const char *text, const char *file, bool is_config)
+{
+    struct list lines = list_lines(text), variables = {0};
+    struct err err;
+
+    for (size_t i = 0; i < lines.len && spec->error_count < PROBLEM_LIMIT; i++) {
+        struct origin origin = {file, (int)i + 1};
+        const char *line = text_trim(lines.at[i]);
+        int result = 0;
+
+        if (i == LINE_LIMIT)
+            result = fail(&err, "past the limit of %d lines", LINE_LIMIT);
+        else if (*line && *line != '#')
+            result = is_config ? keyvalue_read(spec, &variables, line, origin, &err)
+                               : mapping_read(spec, line, origin, &err);
+        if (result < 0) {
+            err.origin = origin;
+            spec_problem(spec, &err, false);
+        }
+        if (i == LINE_LIMIT)
+            return;
+    }
+}
+
+void mappings_read_text(struct spec *spec, const char *text, const char *file)
+{
+    read_lines(spec, text, file, false);
+}
+
+void config_read_text(struct spec *spec, const char *text, const char *file)
+{
+    read_lines(spec, text, file, true);
+}
+
+/* One half of a layer: its plain files, or their .local twins. */
+struct half {
+    struct spec *spec;
+    const char *dir, *suffix;
+    struct list names; /* what the directory holds */
+};
+
+/* NULL if the file is absent, or could not be read, which is a problem. */
+static const char *text_of(const struct half *half, const char *stem, const char **path)
+{
+    const char *text = NULL;
+    struct err err;
+
+    FOR_EACH_TEXT (name, half->names) {
+        if (!starts_with(name, stem) || !streq(name + strlen(stem), half->suffix))
+            continue;
+        *path = path_join(half->dir, name);
+        /* In the global layer such a name can be a tool's directory. */
+        if (!path_is_dir(*path) && file_read_text(*path, &text, &err) < 0)
+            spec_problem(half->spec, &err, false);
+    }
+    return text;
+}
+
+/* A file that goes into the container whole. It is read now, so what was checked is what runs. */
+static void add_script(const struct half *half, enum setting_id id, const char *stem)
+{
+    const char *layer = layer_names[half->spec->layer], *key = "";
+    struct value value = {0};
+    struct err err;
+
+    if (!(value.text = text_of(half, stem, &value.script)))
+        return;
+    if (settings[id].type == T_ARGV)
+        value.argv = LIST(path_join(SANDBOX, stem));
+    else if (id == S_ENV_FILES)
+        key = fmt("%s%s", layer, half->suffix);
+    else
+        key = fmt("%s-%s%s", layer, stem, half->suffix);
+    if (spec_set(half->spec, id, key, &value, (struct origin){value.script, 0}, &err) < 0)
+        spec_problem(half->spec, &err, false);
+}
+
+static void add_dockerfile(struct spec *spec, const char *path)
+{
+    struct err err;
+
+    if (spec_set_text(spec, S_DOCKERFILE, "", path, (struct origin){path, 0}, &err) < 0)
+        spec_problem(spec, &err, false);
+}
+
+/* `names` lists the directory; `suffix` is "" or ".local". */
+void flat_read(struct spec *spec, const char *dir, struct list names, const char *suffix)
+{
+    struct half half = {spec, dir, suffix, names};
+    const char *text, *path = NULL;
+
+    if (spec->layer == L_SHIPPED || spec->layer == L_TOOL) {
+        if (!*suffix && list_has(names, "Dockerfile"))
+            add_dockerfile(spec, path_join(dir, "Dockerfile"));
+        add_script(&half, S_COMMAND, "tool.sh");
+        add_script(&half, S_SERVICE, "service.sh");
+    }
+    if ((text = text_of(&half, "config", &path)))
+        config_read_text(spec, text, path);
+    if ((text = text_of(&half, "mappings", &path)))
+        mappings_read_text(spec, text, path);
+    add_script(&half, S_ENV_FILES, "env");
+    add_script(&half, S_PRE_EXEC, "pre-exec");
+    add_script(&half, S_POST_EXEC, "post-exec");
+}

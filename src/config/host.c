@@ -1,0 +1,103 @@
+/* The directories that matter on this machine. */
+#include "config/config.h"
+
+#include <limits.h>
+#include <pwd.h>
+#include <unistd.h>
+
+/* $PWD keeps the symlinks that the user came through, but may be stale or forged. */
+static const char *current_dir(void)
+{
+    const char *typed = env_value("PWD");
+    char real[PATH_MAX];
+
+    if (!getcwd(real, sizeof(real)))
+        return NULL;
+    if (typed && typed[0] == '/' && streq(path_real(path_clean(typed)), real))
+        return path_clean(typed);
+    return fmt("%s", real);
+}
+
+static const char *nearest_dir_holding(const char *dir, const char *name)
+{
+    for (; !path_exists(path_join(dir, name)); dir = path_parent(dir))
+        if (streq(dir, path_parent(dir)))
+            return NULL;
+    return dir;
+}
+
+/* Git goes by real paths. The root is named as typed where the typed path passes through it. */
+static const char *repo_of(const char *cwd)
+{
+    const char *root = nearest_dir_holding(path_real(cwd), ".git");
+
+    if (!root)
+        return cwd;
+    const char *typed = nearest_dir_holding(cwd, ".git");
+    return typed && streq(path_real(typed), root) ? typed : root;
+}
+
+struct host host_in(struct host host, const char *cwd)
+{
+    host.cwd = cwd;
+    host.repo = cwd ? repo_of(cwd) : NULL;
+    return host;
+}
+
+/* Installed beside the program, or else the checkout that it was built in. */
+static const char *share_dir(void)
+{
+    const char *bin = path_parent(process_executable());
+    const char *installed = path_join(path_parent(bin), "share/dbox");
+
+    return path_is_file(path_join(installed, "exec.sh")) ? installed
+                                                         : nearest_dir_holding(bin, "exec.sh");
+}
+
+const char *host_expand_home(const struct host *host, const char *path)
+{
+    return streq(path, "~") || starts_with(path, "~/") ? fmt("%s%s", host->home, path + 1) : path;
+}
+
+const char *host_base_dockerfile(const struct host *host)
+{
+    const char *users = path_join(host->tree, "Dockerfile");
+
+    return path_exists(users) ? users : path_join(host->share, "Dockerfile");
+}
+
+int host_discover(struct host *host, struct err *err)
+{
+    const char *home = env_value("HOME"), *tree = env_value("DBOX_HOME");
+    const char *state = env_value("XDG_STATE_HOME");
+    const struct passwd *user = home ? NULL : getpwuid(getuid());
+
+    if (user)
+        home = user->pw_dir;
+    if (!home || home[0] != '/')
+        return fail(err, "HOME is not set to an absolute path");
+    *host = host_in((struct host){.home = path_clean(home), .share = share_dir()}, current_dir());
+    host->tree = path_absolute(host->cwd ? host->cwd : host->home,
+                               host_expand_home(host, tree ? tree : "~/.dbox"));
+    state = state && state[0] == '/' ? state : path_join(host->home, ".local/state");
+    host->state = path_absolute(state, "dbox");
+    if (!host->share) {
+        err_set(err, "dbox's own files are missing: no share/dbox beside %s", process_executable());
+        return with_hint(err, "install it again, with ./install.sh or `make install`");
+    }
+    return 0;
+}
+
+/* Names the first of the user's private directories that `dir` holds, if any. */
+const char *host_private_dir_in(const struct host *host, const char *dir)
+{
+    const char *real = path_real(dir);
+
+    if (path_below(real, path_real(host->home)))
+        return "your home directory";
+    if (path_below(real, path_real(host->tree)))
+        return fmt("DBOX_HOME (%s)", host->tree);
+    if (path_below(real, path_real(host->state)) || path_below(path_real(host->state), real))
+        return fmt("dbox's state directory (%s)", host->state);
+    return NULL;
+}

@@ -1,0 +1,128 @@
+/* `mappings`: one directory, file or port a line. Lines are split first and expanded after. */
+#include "config/config.h"
+
+#include <ctype.h>
+
+#define MOUNT_FORM "d:SOURCE:TARGET[:ro] or f:SOURCE:TARGET[:ro]"
+#define PORT_FORM "service:p:[ADDRESS:]HOST_PORT:CONTAINER_PORT[/udp]"
+
+/* Splits at colons, but not at those of ${NAME:-default}, and drops a trailing comment. */
+static struct list split_fields(const char *line)
+{
+    struct list fields = {0};
+    const char *start = line;
+
+    for (int depth = 0;; line++) {
+        bool at_end = !*line || (isspace((unsigned char)*line) && line[1] == '#');
+
+        depth += starts_with(line, "${") - (depth > 0 && *line == '}');
+        if (at_end || (*line == ':' && depth == 0)) {
+            list_add(&fields, text_trim(text_copy(start, (size_t)(line - start))));
+            start = line + 1;
+        }
+        if (at_end)
+            return fields;
+    }
+}
+
+/* With `out` NULL, only checks the form. */
+static int expand_path(const struct spec *spec, const char *path, struct buf *out, struct err *err)
+{
+    const char *root = starts_with(path, "{cwd}")    ? spec->host.cwd
+                       : starts_with(path, "{repo}") ? spec->host.repo
+                                                     : NULL;
+    if (root)
+        path = strchr(path, '}') + 1;
+    if (root && out)
+        buf_str(out, root);
+    while (*path) {
+        if (*path == '`' || starts_with(path, "${") || starts_with(path, "$(") ||
+            (starts_with(path, "$HOME") && (!path[5] || path[5] == '/'))) {
+            if (variable_expand(&path, (struct list){0}, out, err) < 0)
+                return -1;
+        } else if (out) {
+            buf_add(out, path++, 1);
+        } else {
+            path++;
+        }
+    }
+    return 0;
+}
+
+static int read_options(const char *options, struct value *value, struct err *err)
+{
+    struct list known = LIST("ro", "rw", "z", "cached", "delegated", "consistent");
+
+    FOR_EACH_TEXT (option, list_split(options, ", ")) {
+        if (!list_has(known, option)) {
+            err_set(err, "'%s' is not an option of a mapping", option);
+            return with_hint(err, "options are %s", list_join(known, ", "));
+        }
+        value->readonly = streq(option, "ro") || (value->readonly && !streq(option, "rw"));
+    }
+    return 0;
+}
+
+/* fields: the kind, the source, the target, and perhaps options. */
+static int read_mount(struct spec *spec, struct list fields, bool applies, struct origin origin,
+                      struct err *err)
+{
+    struct value value = {.kind = streq(fields.at[0], "d") ? V_DIR : V_FILE};
+    struct buf source = {0}, target = {0};
+
+    if (fields.len < 3 || fields.len > 4 || !*fields.at[1] || !*fields.at[2])
+        return fail(err, "a mapping is " MOUNT_FORM);
+    if ((fields.len == 4 && read_options(fields.at[3], &value, err) < 0) ||
+        expand_path(spec, fields.at[1], applies ? &source : NULL, err) < 0 ||
+        expand_path(spec, fields.at[2], applies ? &target : NULL, err) < 0)
+        return -1;
+    if (!applies)
+        return 0;
+    if (buf_text(&target)[0] != '/' && !path_below("~", buf_text(&target))) {
+        err_set(err, "the target '%s' is not an absolute path", buf_text(&target));
+        return with_hint(err, "start it with /, ~/, {cwd} or {repo}");
+    }
+    value.text = buf_text(&source);
+    if (parse_host_path(spec, &value, err) < 0)
+        return -1;
+    value.is_project = fields.at[1][0] == '{' &&
+                       (streq(value.text, spec->host.cwd) || streq(value.text, spec->host.repo));
+    return spec_set(spec, S_MOUNTS, target.data, &value, origin, err);
+}
+
+/* fields: "p", the host's side in one or more pieces, and the container's port. */
+static int read_port(struct spec *spec, struct list fields, struct origin origin, struct err *err)
+{
+    struct buf host = {0};
+
+    if (fields.len < 3)
+        return fail(err, "a port is " PORT_FORM);
+    for (size_t i = 1; i + 1 < fields.len; i++) {
+        buf_str(&host, i > 1 ? ":" : "");
+        if (expand_path(spec, fields.at[i], &host, err) < 0)
+            return -1;
+    }
+    return spec_set_text(spec, S_PORTS, fields.at[fields.len - 1], buf_text(&host), origin, err);
+}
+
+int mapping_read(struct spec *spec, const char *line, struct origin origin, struct err *err)
+{
+    struct list fields = split_fields(line);
+    const char *scope = fields.at[0];
+    bool for_service = streq(scope, "service"), for_command = streq(scope, "command");
+
+    if ((for_service || for_command) && fields.len > 1)
+        fields = list_of(fields.at + 1);
+    if (streq(fields.at[0], "p")) {
+        if (for_service)
+            return read_port(spec, fields, origin, err);
+        err_set(err, "only a service has ports");
+        return with_hint(err, "in a profile, write " PORT_FORM);
+    }
+    if (!streq(fields.at[0], "d") && !streq(fields.at[0], "f")) {
+        err_set(err, "'%s' is not a kind of mapping", fields.at[0]);
+        return with_hint(err, "write " MOUNT_FORM ", after command: or service: if need be");
+    }
+    return read_mount(spec, fields, !(spec->mode == MODE_SERVICE ? for_command : for_service),
+                      origin, err);
+}

@@ -1,0 +1,73 @@
+/* From mount entries to a table of mounts, and the working directory that follows from them. */
+#include "config/config.h"
+
+/* A later mount of the same target replaces the earlier. */
+void mounts_put(struct mounts *mounts, struct mount mount)
+{
+    size_t place = 0;
+
+    while (place < mounts->len && !streq(mounts->at[place].target, mount.target))
+        place++;
+    if (place == mounts->len && (place & (place - 1)) == 0)
+        mounts->at = arena_resize(mounts->at, (2 * place + 1) * sizeof(mount));
+    mounts->len += place == mounts->len;
+    mounts->at[place] = mount;
+}
+
+/* The mount through which the container sees this path, or NULL. */
+const struct mount *mounts_holding(const struct mounts *mounts, const char *target)
+{
+    const struct mount *deepest = NULL;
+
+    for (const struct mount *mount = mounts->at; mount != mounts->at + mounts->len; mount++)
+        if (path_below(mount->target, target) &&
+            (!deepest || strlen(mount->target) > strlen(deepest->target)))
+            deepest = mount;
+    return deepest;
+}
+
+const char *spec_workdir(const struct spec *spec)
+{
+    const char *workdir = CONTAINER_HOME, *chosen = spec_text(spec, S_WORKDIR);
+
+    FOR_EACH_VALUE (entry, spec, S_MOUNTS) {
+        if (!entry->value->is_project || entry->key[0] != '/')
+            continue;
+        const char *place = path_below(path_real(entry->value->text), path_real(spec->host.cwd));
+        workdir = path_join(entry->key, place ? place : "");
+    }
+    return chosen ? path_absolute(workdir, chosen) : workdir;
+}
+
+/* One for each project, tool and place, so that nothing built for one image meets another. */
+static const char *scratch_dir(const struct spec *spec, const char *key)
+{
+    const char *project = path_real(key[0] == '/' ? spec->host.repo : spec->host.cwd);
+
+    return fmt("%s/scratch/%s-%s", spec->host.state, spec->tool.name,
+               digest_of(LIST(project, key)));
+}
+
+struct mounts spec_mounts(const struct spec *spec)
+{
+    const char *workdir = spec_workdir(spec);
+    struct mounts mounts = {0};
+
+    FOR_EACH_VALUE (entry, spec, S_MOUNTS) {
+        const struct value *value = entry->value;
+        struct mount mount = {.source = value->text,
+                              .target = path_absolute(workdir, entry->key),
+                              .kind = value->kind,
+                              .readonly = value->readonly,
+                              .origin = entry->origin,
+                              .entry = entry};
+
+        /* dbox 0.2 trees map these by hand; dbox stages them itself, with a run bit. */
+        if (streq(mount.target, SANDBOX "/tool.sh") || streq(mount.target, SANDBOX "/service.sh"))
+            continue;
+        if (value->kind == V_SCRATCH)
+            mount.source = scratch_dir(spec, entry->key);
+        mounts_put(&mounts, mount);
+    }
+    return mounts;
+}

@@ -1,0 +1,157 @@
+/* Parsers for the values and keys that are names and paths. */
+#include "config/config.h"
+
+#include <ctype.h>
+#include <limits.h>
+
+static int made_of(const struct value *value, const char *punctuation, const char *what,
+                   struct err *err)
+{
+    if (!text_is_made_of(value->text, punctuation) || strchr("-./", value->text[0]) ||
+        strlen(value->text) > 200)
+        return fail(err, "'%s' is not %s", value->text, what);
+    return 0;
+}
+
+static int one_of(const struct value *value, const char *words, const char *what, struct err *err)
+{
+    struct list known = list_split(words, " ");
+
+    if (list_has(known, value->text))
+        return 0;
+    err_set(err, "'%s' is not %s", value->text, what);
+    err_suggest(err, known, value->text);
+    return -1;
+}
+
+int parse_name(const struct spec *spec, struct value *value, struct err *err)
+{
+    (void)spec;
+    return made_of(value, "_-.", "a name: use letters, digits, _, - and .", err);
+}
+
+int parse_variable(const struct spec *spec, struct value *value, struct err *err)
+{
+    (void)spec;
+    if (!text_is_made_of(value->text, "_") || isdigit((unsigned char)value->text[0]))
+        return fail(err, "'%s' is not a variable's name: use letters, digits and _", value->text);
+    if (starts_with(value->text, "dbox_"))
+        return fail(err, "variables that start with dbox_ are the entrypoint's own");
+    return 0;
+}
+
+int parse_image(const struct spec *spec, struct value *value, struct err *err)
+{
+    (void)spec;
+    return made_of(value, "_-./:@", "an image's name", err);
+}
+
+int parse_network(const struct spec *spec, struct value *value, struct err *err)
+{
+    struct list modes = LIST("bridge", "none", "host", "restricted");
+
+    (void)spec;
+    FOR_EACH_TEXT (mode, modes)
+        if (streq(text_upper(mode), text_upper(value->text)))
+            value->text = mode;
+    return made_of(value, "_-.", "bridge, none, host, restricted or a network's name", err);
+}
+
+static const char *lower_case(const char *text)
+{
+    char *lower = fmt("%s", text);
+
+    for (char *c = lower; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return lower;
+}
+
+int parse_container_choice(const struct spec *spec, struct value *value, struct err *err)
+{
+    (void)spec;
+    value->text = lower_case(value->text);
+    return one_of(value, "new service", "new or service", err);
+}
+
+int parse_allowed_host(const struct spec *spec, struct value *value, struct err *err)
+{
+    char *port = fmt("%s", value->text + (starts_with(value->text, "*.") ? 2 : 0));
+    const char *name = strsep(&port, ":");
+
+    if (!text_is_made_of(name, "_-.") || name[0] == '.' ||
+        (port && (!text_is_made_of(port, "") ||
+                  parse_container_port(spec, &(struct value){.text = port}, err) < 0)))
+        return fail(err, "'%s' is not a host: write name, *.name or name:port", value->text);
+    value->text = lower_case(value->text);
+    return 0;
+}
+
+int parse_capability(const struct spec *spec, struct value *value, struct err *err)
+{
+    (void)spec;
+    value->text = text_upper(value->text);
+    value->text += starts_with(value->text, "CAP_") ? strlen("CAP_") : 0;
+    return one_of(value,
+                  "AUDIT_CONTROL AUDIT_READ AUDIT_WRITE BLOCK_SUSPEND BPF CHECKPOINT_RESTORE CHOWN "
+                  "DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID IPC_LOCK IPC_OWNER KILL LEASE "
+                  "LINUX_IMMUTABLE MAC_ADMIN MAC_OVERRIDE MKNOD NET_ADMIN NET_BIND_SERVICE "
+                  "NET_BROADCAST NET_RAW PERFMON SETFCAP SETGID SETPCAP SETUID SYSLOG SYS_ADMIN "
+                  "SYS_BOOT SYS_CHROOT SYS_MODULE SYS_NICE SYS_PACCT SYS_PTRACE SYS_RAWIO "
+                  "SYS_RESOURCE SYS_TIME SYS_TTY_CONFIG WAKE_ALARM",
+                  "a capability", err);
+}
+
+int parse_limit_name(const struct spec *spec, struct value *value, struct err *err)
+{
+    (void)spec;
+    return one_of(value,
+                  "core cpu data fsize locks memlock msgqueue nice nofile nproc rss rtprio rttime "
+                  "sigpending stack",
+                  "the name of a limit", err);
+}
+
+/* The engine would swap other bytes for U+FFFD, and so mount something else. */
+static int check_path(const char *path, struct err *err)
+{
+    if (!*path)
+        return fail(err, "a path is empty");
+    if (strlen(path) >= PATH_MAX)
+        return fail(err, "the path '%.40s...' is too long", path);
+    if (!text_is_utf8(path))
+        return fail(err, "the path '%s' is not UTF-8, which the engine needs", path);
+    return 0;
+}
+
+int parse_pattern(const struct spec *spec, struct value *value, struct err *err)
+{
+    const char *pattern = path_clean(value->text);
+
+    (void)spec;
+    if (check_path(value->text, err) < 0)
+        return -1;
+    if (pattern[0] == '/' || path_below("~", pattern) || path_below("..", pattern) ||
+        streq(pattern, "."))
+        return fail(err, "'%s' is not a relative path inside the project", value->text);
+    value->text = pattern;
+    return 0;
+}
+
+int parse_host_path(const struct spec *spec, struct value *value, struct err *err)
+{
+    if (check_path(value->text, err) < 0)
+        return -1;
+    value->text = path_absolute(spec->layer_dir, host_expand_home(&spec->host, value->text));
+    return check_path(value->text, err);
+}
+
+/* A relative path stays so until the working directory is known. */
+int parse_container_path(const struct spec *spec, struct value *value, struct err *err)
+{
+    (void)spec;
+    if (check_path(value->text, err) < 0)
+        return -1;
+    if (path_below("~", value->text))
+        value->text = fmt(CONTAINER_HOME "%s", value->text + 1);
+    value->text = path_clean(value->text);
+    return 0;
+}

@@ -1,0 +1,100 @@
+/*
+ * Every setting. This table drives the flat keys, Lua's checks, did-you-mean, --show and the
+ * REPL; tests hold docs/settings.md and lua/dbox/types.lua to it.
+ */
+#include "config/config.h"
+
+/* clang-format off */
+const struct setting settings[SETTING_COUNT] = {
+    [S_DESCRIPTION] = {"description", SINGLE, T_TEXT, FLAT, NULL, NULL, NULL,
+        "description = \"Build the handbook\"", "Text for --tools and completion"},
+    [S_IMAGE] = {"image", SINGLE, T_TEXT, FLAT, NULL, parse_image, NULL,
+        "image = \"python:3.13\"", "An image to run in, pulled if absent"},
+    [S_DOCKERFILE] = {"dockerfile", SINGLE, T_TEXT, FLAT, NULL, parse_host_path, NULL,
+        "dockerfile = \"Dockerfile.dev\"", "A Dockerfile to build; it gets ARG BASE"},
+    [S_BUILD] = {"build", MAP, T_TEXT, 0, parse_name, NULL, NULL,
+        "build.docs = \"pip install mkdocs\"", "Shell steps run as root on top of the image, cached"},
+    [S_COMMAND] = {"command", SINGLE, T_ARGV, 0, NULL, NULL, NULL,
+        "command = { \"mkdocs\", \"build\" }", "What the tool runs; the user's arguments are appended"},
+    [S_SERVICE] = {"service", SINGLE, T_ARGV, 0, NULL, NULL, NULL,
+        "service = { \"mkdocs\", \"serve\" }", "What d -u runs"},
+    [S_COMMAND_CONTAINER] = {"command_container", SINGLE, T_TEXT, FLAT, NULL, parse_container_choice, NULL,
+        "command_container = \"new\"", "Where commands run: new or service"},
+    [S_TMUX_IN_ITERM] = {"tmux_in_iterm", SINGLE, T_BOOL, FLAT, NULL, parse_bool, NULL,
+        "tmux_in_iterm = true", "In iTerm2, run the tool under tmux -CC"},
+    [S_WORKDIR] = {"workdir", SINGLE, T_TEXT, FLAT, NULL, parse_container_path, NULL,
+        "workdir = \"/work\"", "The working directory in the container"},
+    [S_MOUNTS] = {"mounts", MAP, T_MOUNT, 0, parse_container_path, NULL, NULL,
+        "mounts[\"~/.cache\"] = dir \"data/cache\"", "What the container sees: dir, file or scratch, by target"},
+    [S_PORTS] = {"ports", MAP, T_NUMBER, PROFILE_ONLY, parse_container_port, parse_host_port, NULL,
+        "ports[8000] = 8080", "A service's host ports, by container port"},
+    [S_ENV_FILES] = {"env_files", MAP, T_FILE, INTERNAL, NULL, NULL, NULL,
+        NULL, "Shell files sourced in the container"},
+    [S_ENV] = {"env", MAP, T_ENV, 0, parse_variable, NULL, NULL,
+        "env.SITE = \"handbook\"", "Variables: text, a number or a secret"},
+    [S_HOST_PRE] = {"host_pre", MAP, T_FUNCTION, NOT_IN_PROJECT, parse_name, NULL, NULL,
+        "host_pre.fetch = function(run) run.exec { \"git\", \"fetch\" } end", "Functions run on the host first; an error stops the run"},
+    [S_PRE_EXEC] = {"pre_exec", MAP, T_TEXT, 0, parse_name, NULL, NULL,
+        "pre_exec.greet = \"echo hello >&2\"", "Shell text run in the container before the command"},
+    [S_POST_EXEC] = {"post_exec", MAP, T_TEXT, 0, parse_name, NULL, NULL,
+        "post_exec.tidy = \"rm -rf site\"", "Shell text run in the container after the command"},
+    [S_HOST_POST] = {"host_post", MAP, T_FUNCTION, NOT_IN_PROJECT, parse_name, NULL, NULL,
+        "host_post.tell = function(run) print(run.status) end", "Functions run on the host last"},
+    [S_READY] = {"ready", SINGLE, T_ARGV, 0, NULL, NULL, NULL,
+        "ready = { \"curl\", \"-fs\", \"localhost:8000\" }", "A command that succeeds once the service is up"},
+    [S_READY_TIMEOUT] = {"ready_timeout", SINGLE, T_NUMBER, FLAT, NULL, parse_duration, "60s",
+        "ready_timeout = \"2m\"", "How long d -u waits for ready"},
+    [S_NETWORK] = {"network", SINGLE, T_TEXT, FLAT, NULL, parse_network, "bridge",
+        "network = \"restricted\"", "bridge, none, host, restricted or a network's name"},
+    [S_ALLOW_HOSTS] = {"allow_hosts", SET, T_BOOL, FLAT, parse_allowed_host, NULL, NULL,
+        "allow_hosts = { \"example.com\", \"*.example.org\" }", "What a restricted network can reach"},
+    [S_PROXY_ENV] = {"proxy_env", SINGLE, T_BOOL, FLAT | NOT_IN_PROJECT, NULL, parse_bool, NULL,
+        "proxy_env = true", "Pass the host's proxy variables to runs"},
+    [S_MASK] = {"mask", SET, T_BOOL, FLAT, parse_pattern, NULL, NULL,
+        "mask = { \".env\", \"secrets\" }", "Paths or globs in the project that are hidden"},
+    [S_PROTECT] = {"protect", SET, T_BOOL, FLAT, parse_pattern, NULL, ".git/hooks .git/config " PROJECT_FILE,
+        "protect = { \".github\" }", "Paths or globs in the project that are read-only"},
+    [S_ALLOW_HOME] = {"allow_home", SINGLE, T_BOOL, FLAT | NOT_IN_PROJECT, NULL, parse_bool, NULL,
+        "allow_home = true", "Let the project hold your home, DBOX_HOME or dbox's state"},
+    [S_SSH_AGENT] = {"ssh_agent", SINGLE, T_BOOL, FLAT | NOT_IN_PROJECT, NULL, parse_bool, NULL,
+        "ssh_agent = true", "Forward the host's ssh agent"},
+    [S_CA_CERTS] = {"ca_certs", SINGLE, T_TEXT, FLAT, NULL, parse_host_path, NULL,
+        "ca_certs = \"~/company.pem\"", "A PEM file trusted in builds and runs"},
+    [S_MEMORY] = {"memory", SINGLE, T_NUMBER, FLAT, NULL, parse_size, NULL,
+        "memory = \"4g\"", "Most memory, swap included"},
+    [S_CPUS] = {"cpus", SINGLE, T_NUMBER, FLAT, NULL, parse_cpus, NULL,
+        "cpus = 1.5", "Most processor time, in cores"},
+    [S_PIDS] = {"pids", SINGLE, T_NUMBER, FLAT, NULL, parse_count, "8192",
+        "pids = 512", "Most processes and threads"},
+    [S_SHM_SIZE] = {"shm_size", SINGLE, T_NUMBER, FLAT, NULL, parse_size, NULL,
+        "shm_size = \"1g\"", "Size of /dev/shm"},
+    [S_ULIMITS] = {"ulimits", MAP, T_NUMBER, FLAT, parse_limit_name, parse_limit, NULL,
+        "ulimits.nofile = \"1024:4096\"", "Resource limits: one number, or soft:hard"},
+    [S_GPUS] = {"gpus", SINGLE, T_NUMBER, FLAT, NULL, parse_gpus, NULL,
+        "gpus = \"all\"", "GPUs to pass in: all, or a count"},
+    [S_CAP_ADD] = {"cap_add", SET, T_BOOL, FLAT | NOT_IN_PROJECT, parse_capability, NULL, NULL,
+        "cap_add = { \"NET_RAW\" }", "Capabilities to keep; all others are dropped"},
+    [S_STANDBY] = {"standby", SINGLE, T_NUMBER, FLAT, NULL, parse_duration, NULL,
+        "standby = \"10m\"", "How long a fresh container waits for the next run"},
+};
+/* clang-format on */
+
+/* Returns a setting_id, or -1. */
+int setting_find(const char *name)
+{
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if (streq(settings[id].name, name) && !(settings[id].flags & INTERNAL))
+            return id;
+    return -1;
+}
+
+/* Of the settings that users can name, those with all of these flags. */
+struct list setting_names(unsigned flags)
+{
+    struct list names = {0};
+
+    for (int id = 0; id < SETTING_COUNT; id++)
+        if ((settings[id].flags & (flags | INTERNAL)) == flags)
+            list_add(&names, settings[id].name);
+    return names;
+}

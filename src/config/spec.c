@@ -1,0 +1,219 @@
+/* The list of entries: appending to it under the rules, and asking what is in force. */
+#include "config/config.h"
+
+enum { ENTRY_BYTES_LIMIT = 8 << 20 };
+
+const char *const layer_names[] = {"default", "global",  "shipped",     "tool",
+                                   "profile", "project", "command line"};
+
+struct spec *spec_new(const struct host *host, const struct tool *tool, enum mode mode)
+{
+    struct spec *spec = NEW(struct spec);
+    struct origin origin = {"default", 0};
+    struct err ignored;
+
+    spec->host = *host;
+    spec->tool = *tool;
+    spec->mode = mode;
+    for (int id = 0; id < SETTING_COUNT; id++) {
+        bool is_set = settings[id].shape == SET;
+        FOR_EACH_TEXT (word, list_split(settings[id].fallback ? settings[id].fallback : "", " "))
+            spec_set_text(spec, id, is_set ? word : "", is_set ? "true" : word, origin, &ignored);
+    }
+    return spec;
+}
+
+static size_t bucket_of(const struct spec *spec, enum setting_id id, const char *key)
+{
+    size_t hash = id;
+
+    for (; *key; key++)
+        hash = hash * 31 + (unsigned char)*key;
+    return hash % COUNT(spec->buckets);
+}
+
+/* Removals included. */
+const struct entry *spec_last_write(const struct spec *spec, enum setting_id id, const char *key)
+{
+    const struct entry *entry = spec->buckets[bucket_of(spec, id, key)];
+
+    while (entry && (entry->setting != id || !streq(entry->key, key)))
+        entry = entry->next_in_bucket;
+    return entry;
+}
+
+static void append(struct spec *spec, struct entry *entry)
+{
+    struct entry **bucket = &spec->buckets[bucket_of(spec, entry->setting, entry->key)];
+    struct entry **last_of = &spec->last_of[entry->setting];
+
+    if (entry->overrides)
+        entry->overrides->overridden = true;
+    entry->position = spec->entry_count++;
+    entry->next_in_bucket = *bucket;
+    *bucket = entry;
+    *(spec->last ? &spec->last->next : &spec->first) = entry;
+    *(*last_of ? &(*last_of)->next_of_setting : &spec->first_of[entry->setting]) = entry;
+    spec->last = *last_of = entry;
+}
+
+static size_t bytes_of(const char *key, const struct value *value)
+{
+    size_t bytes = strlen(key) + (value && value->text ? strlen(value->text) : 0);
+
+    for (size_t i = 0; value && i < value->argv.len; i++)
+        bytes += strlen(value->argv.at[i]) + 64;
+    return bytes;
+}
+
+static int blame(enum setting_id id, struct origin origin, struct err *err)
+{
+    err->message = fmt("%s: %s", settings[id].name, err->message);
+    return with_origin(err, origin);
+}
+
+/* Rewrites a key in the one form that entries keep, so that "~/a/" meets "/home/devuser/a". */
+int spec_key(const struct spec *spec, enum setting_id id, const char **key, struct err *err)
+{
+    struct value parsed = {.text = *key};
+
+    if (settings[id].parse_key && settings[id].parse_key(spec, &parsed, err) < 0)
+        return -1;
+    *key = parsed.text;
+    return 0;
+}
+
+static int admit(struct spec *spec, struct entry *entry, struct err *err)
+{
+    enum setting_id id = entry->setting;
+
+    if (spec_key(spec, id, &entry->key, err) < 0)
+        return -1;
+    entry->overrides = (struct entry *)spec_last_write(spec, id, entry->key);
+    if ((settings[id].flags & PROFILE_ONLY) && spec->layer != L_PROFILE) {
+        err_set(err, "only a profile can set these, or two profiles would claim the same one");
+        return with_hint(err, "move the line into %s, and into profiles/template for new ones",
+                         spec->tool.profile_dir);
+    }
+    if (spec->layer == L_PROJECT && project_permits(spec, entry, err) < 0)
+        return -1;
+    spec->entry_bytes += bytes_of(entry->key, entry->value);
+    if (spec->entry_count >= ENTRY_LIMIT || spec->entry_bytes > ENTRY_BYTES_LIMIT)
+        return fail(err, "past the limit of %d values or 8 MiB for one tool", ENTRY_LIMIT);
+    return 0;
+}
+
+/* The value is copied; NULL removes the key. */
+int spec_set(struct spec *spec, enum setting_id id, const char *key, const struct value *value,
+             struct origin origin, struct err *err)
+{
+    struct entry *entry = NEW(struct entry);
+
+    *entry = (struct entry){.setting = id, .key = key, .origin = origin, .layer = spec->layer};
+    if (value)
+        entry->value = memcpy(NEW(struct value), value, sizeof(*value));
+    if (admit(spec, entry, err) < 0)
+        return blame(id, origin, err);
+    append(spec, entry);
+    return 0;
+}
+
+int spec_set_text(struct spec *spec, enum setting_id id, const char *key, const char *text,
+                  struct origin origin, struct err *err)
+{
+    struct value value = {.text = text};
+
+    if (settings[id].parse_value && settings[id].parse_value(spec, &value, err) < 0)
+        return blame(id, origin, err);
+    return spec_set(spec, id, key, &value, origin, err);
+}
+
+/* Removes a value, or every key. */
+int spec_clear(struct spec *spec, enum setting_id id, struct origin origin, struct err *err)
+{
+    if (id == S_ENV && spec_clear(spec, S_ENV_FILES, origin, err) < 0)
+        return -1;
+    FOR_EACH_TEXT (key, settings[id].shape == SINGLE ? LIST("") : spec_keys(spec, id))
+        if (spec_set(spec, id, key, NULL, origin, err) < 0)
+            return -1;
+    return 0;
+}
+
+/* Reading goes on after a problem, so that one run reports them all. */
+void spec_problem(struct spec *spec, const struct err *err, bool is_warning)
+{
+    struct problem **end = &spec->problems;
+    int alike = 0;
+
+    spec->error_count += !is_warning;
+    for (; *end; end = &(*end)->next)
+        alike += (*end)->is_warning == is_warning;
+    if (alike < PROBLEM_LIMIT) {
+        *end = NEW(struct problem);
+        **end = (struct problem){*err, is_warning, NULL};
+    }
+}
+
+/* This entry or the next of its setting that holds a value and was not overridden. */
+const struct entry *entry_in_force(const struct entry *entry)
+{
+    while (entry && (entry->overridden || !entry->value))
+        entry = entry->next_of_setting;
+    return entry;
+}
+
+/* NULL unless the key has a value. */
+const struct entry *spec_entry(const struct spec *spec, enum setting_id id, const char *key)
+{
+    const struct entry *entry = spec_last_write(spec, id, key);
+
+    return entry && entry->value ? entry : NULL;
+}
+
+const char *spec_text(const struct spec *spec, enum setting_id id)
+{
+    const struct entry *entry = spec_entry(spec, id, "");
+
+    return entry ? entry->value->text : NULL;
+}
+
+double spec_number(const struct spec *spec, enum setting_id id)
+{
+    const struct entry *entry = spec_entry(spec, id, "");
+
+    return entry ? entry->value->number : 0;
+}
+
+/* In the order of their last writes. */
+struct list spec_keys(const struct spec *spec, enum setting_id id)
+{
+    struct list keys = {0};
+
+    FOR_EACH_VALUE (entry, spec, id)
+        list_add(&keys, entry->key);
+    return keys;
+}
+
+/* Post hooks run backwards. A build step that is rewritten keeps its place: others may need it. */
+struct list spec_keys_in_running_order(const struct spec *spec, enum setting_id id)
+{
+    struct list written = spec_keys(spec, id), keys = {0};
+
+    if (id == S_BUILD) {
+        for (const struct entry *entry = spec->first_of[id]; entry; entry = entry->next_of_setting)
+            if (!entry->overrides && spec_entry(spec, id, entry->key))
+                list_add(&keys, entry->key);
+        return keys;
+    }
+    if (id != S_POST_EXEC && id != S_HOST_POST)
+        return written;
+    while (written.len > 0)
+        list_add(&keys, written.at[--written.len]);
+    return keys;
+}
+
+/* Whether `d tool` goes to the service's container. */
+bool spec_runs_in_service(const struct spec *spec)
+{
+    return spec_entry(spec, S_SERVICE, "") && !streq(spec_text(spec, S_COMMAND_CONTAINER), "new");
+}

@@ -1,0 +1,210 @@
+/* The calls on containers and on commands run inside them. */
+#include "engine/engine.h"
+
+/*
+ * Docker holds back a byte that could begin its detach keys, and cannot be told not to. So they
+ * begin with a byte that UTF-8 never has or, where only ASCII is taken, that nobody types.
+ */
+#define ATTACH_DETACH_KEYS "%FF,%FE,%FF,%FD"
+#define EXEC_DETACH_KEYS "ctrl-^,ctrl-],ctrl-_,ctrl-@,q,ctrl-^"
+
+static const char *route(const char *name, const char *rest)
+{
+    return fmt("/containers/%s%s", url_escape(name), rest);
+}
+
+int container_create(struct engine *engine, const char *name, const cJSON *request, struct err *err)
+{
+    struct reply reply;
+
+    if (engine_post(engine, fmt("/containers/create?name=%s", url_escape(name)), request, &reply,
+                    err) < 0)
+        return -1;
+    return *json_text(reply.json, "Id") ? 0 : engine_lost(engine, "sent no container id", err);
+}
+
+int container_start(struct engine *engine, const char *name, struct err *err)
+{
+    struct reply reply;
+
+    return engine_post(engine, route(name, "/start"), NULL, &reply, err);
+}
+
+int container_stop(struct engine *engine, const char *name, int seconds, struct err *err)
+{
+    struct reply reply;
+    struct transfer transfer = {.method = "POST",
+                                .path = route(name, fmt("/stop?t=%d", seconds)),
+                                .extra_ms = seconds * 1000};
+
+    return engine_transfer(engine, transfer, &reply, err);
+}
+
+/* Kills it if need be, and returns once it is gone. */
+int container_remove(struct engine *engine, const char *name, struct err *err)
+{
+    struct transfer transfer = {.method = "DELETE", .path = route(name, "?force=1&v=1")};
+    int64_t since_ms = clock_ms();
+    struct reply reply;
+
+    for (int tries = 0;; tries++) {
+        if (engine_transfer(engine, transfer, &reply, err) == 0)
+            return 1;
+        if (reply.status == 404)
+            return tries > 0;
+        /* The engine may be removing it by itself just now: Docker says 409 then, Podman 500. */
+        bool busy = reply.status == 409 || (reply.status == 500 && tries < 10);
+        if (!busy || engine_too_slow(engine, clock_ms() - since_ms))
+            return -1;
+        sleep_ms(30);
+    }
+}
+
+int container_inspect(struct engine *engine, const char *name, cJSON **info, struct err *err)
+{
+    struct reply reply;
+    int result = engine_get(engine, route(name, "/json"), &reply, err);
+
+    *info = result < 0 ? NULL : reply.json;
+    return result == 0 ? 1 : reply.status == 404 ? 0 : -1;
+}
+
+/* Stopped ones too. */
+int container_list(struct engine *engine, const char *filter, const char *value, cJSON **list,
+                   struct err *err)
+{
+    struct reply reply;
+    int result = engine_get(
+        engine, fmt("/containers/json?all=1&filters=%s", url_filter(filter, value)), &reply, err);
+
+    *list = reply.json;
+    return result;
+}
+
+/* Returns 1 if it is gone, and 0 if a container still uses it. */
+int volume_remove(struct engine *engine, const char *name, struct err *err)
+{
+    struct transfer transfer = {.method = "DELETE", .path = fmt("/volumes/%s", url_escape(name))};
+    struct reply reply;
+
+    if (engine_transfer(engine, transfer, &reply, err) == 0 || reply.status == 404)
+        return 1;
+    return reply.status == 409 ? 0 : -1;
+}
+
+int container_attach(struct engine *engine, const char *name, struct stream *stream,
+                     struct err *err)
+{
+    const char *query = fmt("/attach?stream=1&stdin=1&stdout=1&stderr=1&detachKeys=%s",
+                            engine->podman ? "" : ATTACH_DETACH_KEYS);
+
+    return stream_open(engine, route(name, query), NULL, true, stream, err);
+}
+
+/* Call before the container can end: one that removes itself takes its status with it. */
+int container_wait_begin(struct engine *engine, const char *name, struct stream *stream,
+                         struct err *err)
+{
+    return stream_open(engine, route(name, "/wait?condition=next-exit"), NULL, false, stream, err);
+}
+
+/* Returns the exit status. */
+int container_wait_end(struct engine *engine, struct stream *stream, struct err *err)
+{
+    struct buf body = {0};
+
+    if (stream_read_rest(engine, stream, &body, err) < 0)
+        return -1;
+    cJSON *status = json_at(cJSON_Parse(buf_text(&body)), "StatusCode");
+    if (!status || !cJSON_IsNumber(status) || status->valueint < 0)
+        return engine_lost(engine, "went away during the run", err);
+    return status->valueint;
+}
+
+struct log_reader {
+    struct frames frames;
+    frame_handler handler;
+    void *user;
+};
+
+static int on_log_data(void *user, const char *data, size_t len)
+{
+    struct log_reader *reader = user;
+
+    return frames_feed(&reader->frames, data, len, reader->handler, reader->user);
+}
+
+/* For containers without a terminal. */
+int container_logs(struct engine *engine, const char *name, const char *query,
+                   frame_handler handler, void *user, struct err *err)
+{
+    struct log_reader reader = {.handler = handler, .user = user};
+    struct transfer transfer = {.method = "GET",
+                                .path = route(name, fmt("/logs?stdout=1&stderr=1&%s", query)),
+                                .on_data = on_log_data,
+                                .user = &reader};
+    struct reply reply;
+
+    return engine_transfer(engine, transfer, &reply, err);
+}
+
+static int exec_open(struct engine *engine, const char *name, cJSON *request, const char **id,
+                     struct stream *stream, struct err *err)
+{
+    cJSON *start = cJSON_CreateObject();
+    struct reply reply;
+
+    cJSON_AddTrueToObject(request, "AttachStdout");
+    cJSON_AddTrueToObject(request, "AttachStderr");
+    if (engine_post(engine, route(name, "/exec"), request, &reply, err) < 0)
+        return -1;
+    *id = url_escape(json_text(reply.json, "Id"));
+    cJSON_AddBoolToObject(start, "Tty", cJSON_IsTrue(json_at(request, "Tty")));
+    return stream_open(engine, fmt("/exec/%s/start", *id), start, true, stream, err);
+}
+
+int exec_start(struct engine *engine, const char *name, struct list argv, bool tty, const char **id,
+               struct stream *stream, struct err *err)
+{
+    cJSON *request = cJSON_CreateObject();
+
+    cJSON_AddItemToObject(request, "Cmd", json_list(argv));
+    cJSON_AddTrueToObject(request, "AttachStdin");
+    cJSON_AddBoolToObject(request, "Tty", tty);
+    json_set_text(request, "DetachKeys", EXEC_DETACH_KEYS);
+    return exec_open(engine, name, request, id, stream, err);
+}
+
+/* Returns the exit status, once the stream has ended. */
+int exec_status(struct engine *engine, const char *id, struct err *err)
+{
+    for (int64_t since_ms = clock_ms(); !engine_too_slow(engine, clock_ms() - since_ms);) {
+        struct reply reply;
+
+        if (engine_get(engine, fmt("/exec/%s/json", id), &reply, err) < 0)
+            return -1;
+        if (!cJSON_IsTrue(json_at(reply.json, "Running")))
+            return json_at(reply.json, "ExitCode")
+                       ? json_at(reply.json, "ExitCode")->valueint & 0xff
+                       : EXIT_DBOX;
+        sleep_ms(10);
+    }
+    return engine_lost(engine, "dropped the connection to a command that still runs", err);
+}
+
+/* Runs a short, silent command to its end. Engines report a failed exec as its output. */
+int exec_quietly(struct engine *engine, const char *name, struct list argv, struct err *err)
+{
+    cJSON *request = cJSON_CreateObject();
+    struct buf output = {0};
+    struct stream stream;
+    const char *id;
+
+    cJSON_AddItemToObject(request, "Cmd", json_list(argv));
+    if (exec_open(engine, name, request, &id, &stream, err) < 0)
+        return -1;
+    int result = stream_read_rest(engine, &stream, &output, err);
+    stream_close(&stream);
+    return result == 0 && output.len > 0 ? fail(err, "the engine could not run %s", argv.at[0])
+                                         : result;
+}

@@ -1,0 +1,150 @@
+/* Where the engine is: as the docker CLI decides it, and then the usual sockets. */
+#include "engine/engine.h"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define DEFAULT_SOCKET "/var/run/docker.sock"
+
+static const struct {
+    const char *variable, *path;
+} usual_sockets[] = {
+    {NULL, DEFAULT_SOCKET},
+    {"HOME", ".docker/run/docker.sock"},
+    {"HOME", ".docker/desktop/docker.sock"},
+    {"HOME", ".colima/default/docker.sock"},
+    {"HOME", ".config/colima/default/docker.sock"},
+    {"HOME", ".orbstack/run/docker.sock"},
+    {"HOME", ".rd/docker.sock"},
+    {"XDG_RUNTIME_DIR", "docker.sock"},
+    {"XDG_RUNTIME_DIR", "podman/podman.sock"},
+    {"TMPDIR", "podman/podman-machine-default-api.sock"},
+    {NULL, "/run/podman/podman.sock"},
+};
+
+const char *docker_config_dir(void)
+{
+    const char *dir = env_value("DOCKER_CONFIG"), *home = env_value("HOME");
+
+    return dir ? dir : path_join(home ? home : "/", ".docker");
+}
+
+cJSON *docker_config(void)
+{
+    return cJSON_Parse(file_peek(path_join(docker_config_dir(), "config.json")));
+}
+
+static const char *file_in(const char *dir, const char *name)
+{
+    return path_is_file(path_join(dir, name)) ? path_join(dir, name) : NULL;
+}
+
+/* `certificates` is a directory, or NULL for no TLS. */
+static int from_name(struct endpoint *endpoint, const char *name, const char *certificates,
+                     struct err *err)
+{
+    endpoint->name = name;
+    if (starts_with(name, "unix://")) {
+        endpoint->socket = name + strlen("unix://");
+        endpoint->url = "http://localhost";
+        if (strlen(endpoint->socket) >= sizeof(((struct sockaddr_un *)0)->sun_path))
+            return fail(err, "the engine's socket has too long a path for this system: %s", name);
+        return 0;
+    }
+    if (!starts_with(name, "tcp://")) {
+        err_set(err, "cannot use the engine at %s (%s)", name, endpoint->source);
+        if (starts_with(name, "ssh://"))
+            return with_hint(err, "an engine on another machine cannot see this machine's files; "
+                                  "run dbox there, or choose a local engine");
+        return with_hint(err, "an endpoint is unix:///PATH or tcp://HOST:PORT");
+    }
+
+    struct list parts = list_split(name + strlen("tcp://"), "/");
+    const char *address = parts.len ? parts.at[0] : "localhost";
+    if (!strchr(address, ':') || ends_with(address, "]"))
+        address = fmt("%s:%d", address, certificates ? 2376 : 2375);
+    endpoint->url = fmt("%s://%s", certificates ? "https" : "http", address);
+    if (certificates) {
+        endpoint->ca = file_in(certificates, "ca.pem");
+        endpoint->cert = file_in(certificates, "cert.pem");
+        endpoint->key = file_in(certificates, "key.pem");
+    }
+    return 0;
+}
+
+static int from_variables(struct endpoint *endpoint, struct err *err)
+{
+    const char *certificates = env_value("DOCKER_CERT_PATH");
+
+    if (!certificates)
+        certificates = docker_config_dir();
+    endpoint->source = "from DOCKER_HOST";
+    return from_name(endpoint, env_value("DOCKER_HOST"),
+                     env_value("DOCKER_TLS_VERIFY") ? certificates : NULL, err);
+}
+
+static int from_context(struct endpoint *endpoint, const char *context, struct err *err)
+{
+    const char *root = path_join(docker_config_dir(), "contexts"), *hash = sha256_hex(context);
+    const char *certificates = fmt("%s/tls/%s/docker", root, hash);
+    cJSON *meta = cJSON_Parse(file_peek(fmt("%s/meta/%s/meta.json", root, hash)));
+    const char *name = json_text(meta, "Endpoints/docker/Host");
+
+    if (!*name) {
+        err_set(err, "the Docker context '%s' is not in %s", context, root);
+        return with_hint(err, "choose another with `docker context use`, or set DOCKER_HOST");
+    }
+    endpoint->source = fmt("from the Docker context '%s'", context);
+    endpoint->unverified = cJSON_IsTrue(json_at(meta, "Endpoints/docker/SkipTLSVerify"));
+    bool tls = endpoint->unverified || path_is_dir(certificates);
+    return from_name(endpoint, name, tls ? certificates : NULL, err);
+}
+
+static bool is_listening(const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+
+    if (fd < 0)
+        return false;
+    snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+    bool listening = connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0;
+    close(fd);
+    return listening;
+}
+
+/* The first that answers; else the first that exists, whose failure has the most to say. */
+static const char *usual_socket(void)
+{
+    const char *existing = NULL;
+
+    for (size_t i = 0; i < COUNT(usual_sockets); i++) {
+        const char *variable = usual_sockets[i].variable, *path = usual_sockets[i].path;
+
+        if (variable && !env_value(variable))
+            continue;
+        if (variable)
+            path = path_join(env_value(variable), path);
+        if (is_listening(path))
+            return path;
+        if (!existing && path_exists(path))
+            existing = path;
+    }
+    return existing ? existing : DEFAULT_SOCKET;
+}
+
+int endpoint_find(struct endpoint *endpoint, struct err *err)
+{
+    const char *context = env_value("DOCKER_CONTEXT");
+
+    *endpoint = (struct endpoint){0};
+    if (env_value("DOCKER_HOST"))
+        return from_variables(endpoint, err);
+    if (!context)
+        context = json_text(docker_config(), "currentContext");
+    if (*context && !streq(context, "default"))
+        return from_context(endpoint, context, err);
+    endpoint->source = "the usual socket";
+    return from_name(endpoint, fmt("unix://%s", usual_socket()), NULL, err);
+}

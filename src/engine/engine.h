@@ -1,0 +1,134 @@
+/* A client of the Docker Engine API, which Podman speaks too. */
+#pragma once
+
+#include "base/base.h"
+
+#include <stdio.h>
+
+struct endpoint {
+    const char *name;   /* as DOCKER_HOST would have it */
+    const char *source; /* what chose it, for messages */
+    const char *socket; /* NULL for tcp */
+    const char *url;
+    const char *ca, *cert, *key;
+    bool unverified;
+};
+
+struct engine {
+    struct endpoint endpoint;
+    void *curl; /* kept, so that calls share one connection */
+    const char *api;
+    bool podman;
+    int timeout_ms;
+    int (*interrupted)(void); /* non-zero once the user wants out: calls then wait less */
+};
+
+/* endpoint.c */
+const char *docker_config_dir(void);
+cJSON *docker_config(void);
+int endpoint_find(struct endpoint *endpoint, struct err *err);
+
+/* http.c: a status of 400 or more is a failure, with reply->status left for the caller. */
+struct reply {
+    long status;
+    struct buf body;
+    cJSON *json;
+};
+typedef int (*data_handler)(void *user, const char *data, size_t len);
+struct transfer {
+    const char *method, *path;
+    const cJSON *json;
+    FILE *tar;
+    const char *header;
+    int extra_ms;         /* how long the engine may rightly take, beyond the usual */
+    data_handler on_data; /* takes the body as it comes, for as long as the engine lives */
+    void *user;
+};
+int engine_connect(struct engine *engine, struct err *err);
+void engine_close(struct engine *engine);
+int engine_ping(struct engine *engine, struct err *err);
+int engine_transfer(struct engine *engine, struct transfer transfer, struct reply *reply,
+                    struct err *err);
+int engine_get(struct engine *engine, const char *path, struct reply *reply, struct err *err);
+int engine_post(struct engine *engine, const char *path, const cJSON *json, struct reply *reply,
+                struct err *err);
+int engine_refusal(const struct reply *reply, struct err *err);
+int engine_lost(const struct engine *engine, const char *reason, struct err *err);
+bool engine_too_slow(const struct engine *engine, int64_t waited_ms);
+void *engine_new_handle(const struct engine *engine);
+const char *url_escape(const char *text);
+const char *url_filter(const char *name, const char *value);
+
+/* wire.c: what arrives on a connection that libcurl does not parse for us. */
+struct http_head {
+    int status;
+    size_t len, body_len;
+};
+int http_head_parse(const char *data, size_t len, struct http_head *head);
+
+struct frames {
+    unsigned char head[8];
+    size_t head_len, left;
+};
+typedef void (*frame_handler)(void *user, int fd, const char *data, size_t len);
+int frames_feed(struct frames *frames, const char *data, size_t len, frame_handler handler,
+                void *user);
+
+/* stream.c: a connection taken over for attach, exec or wait. */
+enum { STREAM_AGAIN = -2 };
+struct stream {
+    void *curl;
+    int fd;
+    struct buf early; /* read along with the head */
+};
+int stream_open(struct engine *engine, const char *path, const cJSON *json, bool upgrade,
+                struct stream *stream, struct err *err);
+ssize_t stream_read(struct stream *stream, char *data, size_t size);
+ssize_t stream_write(struct stream *stream, const char *data, size_t len);
+int stream_read_rest(struct engine *engine, struct stream *stream, struct buf *rest,
+                     struct err *err);
+void stream_end_input(struct stream *stream);
+void stream_close(struct stream *stream);
+
+/* container.c: `name` is a name or an id. A lookup returns 1 if found, 0 if not, -1 on failure. */
+int container_create(struct engine *engine, const char *name, const cJSON *request,
+                     struct err *err);
+int container_start(struct engine *engine, const char *name, struct err *err);
+int container_stop(struct engine *engine, const char *name, int seconds, struct err *err);
+int container_remove(struct engine *engine, const char *name, struct err *err);
+int container_inspect(struct engine *engine, const char *name, cJSON **info, struct err *err);
+int container_list(struct engine *engine, const char *filter, const char *value, cJSON **list,
+                   struct err *err);
+int volume_remove(struct engine *engine, const char *name, struct err *err);
+int container_attach(struct engine *engine, const char *name, struct stream *stream,
+                     struct err *err);
+int container_wait_begin(struct engine *engine, const char *name, struct stream *stream,
+                         struct err *err);
+int container_wait_end(struct engine *engine, struct stream *stream, struct err *err);
+int container_logs(struct engine *engine, const char *name, const char *query,
+                   frame_handler handler, void *user, struct err *err);
+int exec_start(struct engine *engine, const char *name, struct list argv, bool tty, const char **id,
+               struct stream *stream, struct err *err);
+int exec_status(struct engine *engine, const char *id, struct err *err);
+int exec_quietly(struct engine *engine, const char *name, struct list argv, struct err *err);
+
+/* image.c */
+typedef void (*line_handler)(void *user, const char *line);
+struct build {
+    const char *tag, *network;
+    FILE *tar;
+    const char *dockerfile;
+    const cJSON *args;
+    struct list parents; /* images that the engine may have to pull */
+    bool no_cache;
+};
+int image_inspect(struct engine *engine, const char *name, cJSON **info, struct err *err);
+int image_pull(struct engine *engine, const char *name, line_handler on_line, void *user,
+               struct err *err);
+int image_build(struct engine *engine, const struct build *build, line_handler on_line, void *user,
+                struct err *err);
+int image_remove(struct engine *engine, const char *name);
+
+/* credentials.c */
+const char *credentials_for_pull(const char *image);
+const char *credentials_for_build(struct list images);

@@ -1,0 +1,289 @@
+/* Requests and replies, each bounded in time and size; and agreeing on an API version. */
+#include "engine/engine.h"
+
+#include <curl/curl.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum {
+    OLDEST_API = 41, /* 1.41: Docker 20.10 and Podman 4 */
+    NEWEST_API = 44, /* 1.44: the oldest that Docker 29.0 accepts */
+    DEFAULT_TIMEOUT_S = 60,
+    INTERRUPTED_TIMEOUT_MS = 10000,
+    REPLY_LIMIT = 64 << 20,
+};
+
+struct exchange {
+    struct engine *engine;
+    struct transfer transfer;
+    struct reply *reply;
+    int64_t since_ms;
+    bool timed_out;
+    int api_minor;
+};
+
+const char *url_escape(const char *text)
+{
+    char *escaped = curl_easy_escape(NULL, text, 0);
+    const char *copy = fmt("%s", escaped);
+
+    curl_free(escaped);
+    return copy;
+}
+
+const char *url_filter(const char *name, const char *value)
+{
+    cJSON *filters = cJSON_CreateObject();
+
+    cJSON_AddItemToObject(filters, name, json_list(LIST(value)));
+    return url_escape(cJSON_PrintUnformatted(filters));
+}
+
+static void aim(CURL *curl, const struct endpoint *endpoint)
+{
+    curl_easy_setopt(curl, CURLOPT_URL, endpoint->url);
+    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, endpoint->socket);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(curl, CURLOPT_SSLCERT, endpoint->cert);
+    curl_easy_setopt(curl, CURLOPT_SSLKEY, endpoint->key);
+    if (endpoint->ca) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, endpoint->ca);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    }
+    if (endpoint->unverified) {
+        curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
+        curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
+    }
+}
+
+void *engine_new_handle(const struct engine *engine)
+{
+    CURL *curl = curl_easy_init();
+
+    aim(curl, &engine->endpoint);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)engine->timeout_ms);
+    return curl;
+}
+
+bool engine_too_slow(const struct engine *engine, int64_t waited_ms)
+{
+    if (waited_ms > INTERRUPTED_TIMEOUT_MS && engine->interrupted && engine->interrupted())
+        return true;
+    return waited_ms > engine->timeout_ms;
+}
+
+int engine_lost(const struct engine *engine, const char *reason, struct err *err)
+{
+    err_set(err, "the engine at %s %s", engine->endpoint.name, reason);
+    return with_hint(err, "check that it is running, and see its log; `d --doctor` tests it");
+}
+
+int engine_refusal(const struct reply *reply, struct err *err)
+{
+    const char *message = json_text(reply->json, "message");
+
+    if (!*message)
+        message = text_trim(fmt("%.300s", buf_text(&reply->body)));
+    return fail(err, "the engine answered %ld: %s", reply->status, message);
+}
+
+static size_t on_body(char *data, size_t size, size_t count, void *user)
+{
+    struct exchange *exchange = user;
+    struct reply *reply = exchange->reply;
+    size_t len = size * count;
+
+    curl_easy_getinfo(exchange->engine->curl, CURLINFO_RESPONSE_CODE, &reply->status);
+    if (exchange->transfer.on_data && reply->status < 400) {
+        int result = exchange->transfer.on_data(exchange->transfer.user, data, len);
+        exchange->since_ms = clock_ms();
+        return result < 0 ? 0 : len;
+    }
+    buf_add(&reply->body, data, len);
+    return reply->body.len > REPLY_LIMIT ? 0 : len;
+}
+
+static size_t on_header(char *data, size_t size, size_t count, void *user)
+{
+    static const char version[] = "api-version: 1.", podman[] = "libpod-api-version:";
+    struct exchange *exchange = user;
+    const char *line = text_copy(data, size * count);
+
+    if (strncasecmp(line, version, strlen(version)) == 0)
+        exchange->api_minor = (int)strtol(line + strlen(version), NULL, 10);
+    if (strncasecmp(line, podman, strlen(podman)) == 0)
+        exchange->engine->podman = true;
+    return size * count;
+}
+
+/* A build step or a log may be silent for hours, so there the test is a ping on the side. */
+static int on_tick(void *user, curl_off_t to_get, curl_off_t got, curl_off_t to_put, curl_off_t put)
+{
+    struct exchange *exchange = user;
+    struct err ignored;
+
+    (void)to_get, (void)got, (void)to_put, (void)put;
+    if (!engine_too_slow(exchange->engine,
+                         clock_ms() - exchange->since_ms - exchange->transfer.extra_ms))
+        return 0;
+    if (exchange->transfer.on_data && engine_ping(exchange->engine, &ignored) == 0)
+        exchange->since_ms = clock_ms();
+    else
+        exchange->timed_out = true;
+    return exchange->timed_out;
+}
+
+static struct curl_slist *set_request(CURL *curl, const struct transfer *transfer)
+{
+    struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
+
+    if (transfer->tar) {
+        fseeko(transfer->tar, 0, SEEK_END);
+        curl_easy_setopt(curl, CURLOPT_POST, 1L);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)ftello(transfer->tar));
+        curl_easy_setopt(curl, CURLOPT_READDATA, transfer->tar);
+        rewind(transfer->tar);
+        headers = curl_slist_append(headers, "Content-Type: application/x-tar");
+    } else if (streq(transfer->method, "POST")) {
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS,
+                         transfer->json ? cJSON_PrintUnformatted(transfer->json) : "");
+        headers = curl_slist_append(headers, "Content-Type: application/json");
+    }
+    if (transfer->header)
+        headers = curl_slist_append(headers, transfer->header);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, transfer->method);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers);
+    return headers;
+}
+
+static int perform(struct exchange *exchange, const char *url, struct err *err)
+{
+    struct engine *engine = exchange->engine;
+    struct reply *reply = exchange->reply;
+    char detail[CURL_ERROR_SIZE] = "";
+    CURL *curl = engine->curl ? engine->curl : (engine->curl = curl_easy_init());
+
+    *reply = (struct reply){0};
+    aim(curl, &engine->endpoint);
+    curl_easy_setopt(curl, CURLOPT_URL, url);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange);
+    curl_easy_setopt(curl, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(curl, CURLOPT_HEADERDATA, exchange);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_tick);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, exchange);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    struct curl_slist *headers = set_request(curl, &exchange->transfer);
+
+    exchange->since_ms = clock_ms();
+    CURLcode code = curl_easy_perform(curl);
+    if (code == CURLE_OK)
+        curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
+    curl_easy_reset(curl);
+    curl_slist_free_all(headers);
+
+    if (exchange->timed_out)
+        return engine_lost(engine, "does not answer", err);
+    if (code == CURLE_COULDNT_CONNECT)
+        return engine_lost(engine, "cannot be reached", err);
+    if (code != CURLE_OK)
+        return engine_lost(engine, fmt("failed: %s", *detail ? detail : curl_easy_strerror(code)),
+                           err);
+    reply->json = cJSON_Parse(buf_text(&reply->body));
+    return reply->status >= 400 ? engine_refusal(reply, err) : 0;
+}
+
+int engine_transfer(struct engine *engine, struct transfer transfer, struct reply *reply,
+                    struct err *err)
+{
+    struct exchange exchange = {.engine = engine, .transfer = transfer, .reply = reply};
+
+    return perform(&exchange, fmt("%s/v%s%s", engine->endpoint.url, engine->api, transfer.path),
+                   err);
+}
+
+/* Succeeds only with JSON in the reply. */
+int engine_get(struct engine *engine, const char *path, struct reply *reply, struct err *err)
+{
+    if (engine_transfer(engine, (struct transfer){.method = "GET", .path = path}, reply, err) < 0)
+        return -1;
+    return reply->json ? 0 : engine_lost(engine, "sent a reply that is not JSON", err);
+}
+
+int engine_post(struct engine *engine, const char *path, const cJSON *json, struct reply *reply,
+                struct err *err)
+{
+    struct transfer transfer = {.method = "POST", .path = path, .json = json};
+
+    return engine_transfer(engine, transfer, reply, err);
+}
+
+/* Returns the minor number of the engine's newest API. */
+static int ping(struct engine *engine, struct err *err)
+{
+    struct reply reply;
+    struct exchange exchange = {.engine = engine, .transfer.method = "GET", .reply = &reply};
+
+    return perform(&exchange, fmt("%s/_ping", engine->endpoint.url), err) < 0 ? -1
+                                                                              : exchange.api_minor;
+}
+
+void engine_close(struct engine *engine)
+{
+    curl_easy_cleanup(engine->curl);
+    engine->curl = NULL;
+}
+
+/* On a connection of its own, so that it can run during another call. */
+int engine_ping(struct engine *engine, struct err *err)
+{
+    struct engine aside = *engine;
+
+    aside.curl = NULL;
+    int result = ping(&aside, err);
+    engine_close(&aside);
+    return result < 0 ? -1 : 0;
+}
+
+static int explain_unreachable(const struct endpoint *endpoint, struct err *err)
+{
+    const char *socket = endpoint->socket;
+
+    err->message = fmt("%s (%s)", err->message, endpoint->source);
+    if (socket && access(socket, W_OK) < 0 && errno == EACCES)
+        return with_hint(err, "you may not use this socket; join its group, as in "
+                              "`sudo usermod -aG docker $USER`, and log in again");
+    if (starts_with(endpoint->url, "https:"))
+        return with_hint(err, "check that it runs, and its ca.pem, cert.pem and key.pem");
+    return with_hint(err, "start Docker or Podman (`sudo systemctl start docker`, or open Docker "
+                          "Desktop), or point DOCKER_HOST at a running engine");
+}
+
+int engine_connect(struct engine *engine, struct err *err)
+{
+    const char *timeout = env_value("DBOX_ENGINE_TIMEOUT");
+    long seconds = timeout ? strtol(timeout, NULL, 10) : DEFAULT_TIMEOUT_S;
+
+    if (seconds < 1 || seconds > 86400)
+        return fail(err, "DBOX_ENGINE_TIMEOUT must be a number of seconds, not '%s'", timeout);
+    *engine = (struct engine){.timeout_ms = (int)seconds * 1000};
+    if (endpoint_find(&engine->endpoint, err) < 0)
+        return -1;
+
+    int minor = ping(engine, err);
+    if (minor < 0)
+        return explain_unreachable(&engine->endpoint, err);
+    if (minor == 0)
+        return engine_lost(engine, "does not speak the Docker Engine API", err);
+    if (minor < OLDEST_API) {
+        err_set(err, "the engine at %s is too old (API 1.%d)", engine->endpoint.name, minor);
+        return with_hint(err, "dbox needs Docker 20.10 or Podman 4.3, or later");
+    }
+    engine->api = fmt("1.%d", minor < NEWEST_API ? minor : NEWEST_API);
+    return 0;
+}

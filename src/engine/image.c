@@ -1,0 +1,114 @@
+/* The calls on images. Pulls and builds report in JSON lines, failures included. */
+#include "engine/engine.h"
+
+struct report {
+    struct buf pending;
+    line_handler on_line;
+    void *user;
+    const char *failure;
+    bool garbled;
+};
+
+static void on_message(struct report *report, const cJSON *message)
+{
+    const char *failure = json_text(message, "errorDetail/message");
+
+    if (!*failure)
+        failure = json_text(message, "error");
+    if (*failure)
+        report->failure = text_trim(failure);
+    FOR_EACH_TEXT (line, list_split(json_text(message, "stream"), "\r\n"))
+        report->on_line(report->user, line);
+    if (*json_text(message, "status"))
+        report->on_line(report->user, text_trim(fmt("%s %s %s", json_text(message, "id"),
+                                                    json_text(message, "status"),
+                                                    json_text(message, "progress"))));
+}
+
+static int on_report_data(void *user, const char *data, size_t len)
+{
+    struct report *report = user;
+    struct buf *pending = &report->pending;
+
+    buf_add(pending, data, len);
+    for (char *end; (end = memchr(pending->data, '\n', pending->len));) {
+        size_t line_len = (size_t)(end - pending->data);
+        uint64_t mark = arena_mark();
+        const char *earlier_failure = report->failure;
+        cJSON *message = cJSON_ParseWithLength(pending->data, line_len);
+
+        report->garbled |= !message && line_len > 1;
+        on_message(report, message);
+        buf_drop(pending, line_len + 1);
+        if (report->failure == earlier_failure)
+            arena_release(mark);
+    }
+    return pending->len > FILE_SIZE_LIMIT ? -1 : 0;
+}
+
+/* Whatever on_line allocates is released after each line. */
+static int follow(struct engine *engine, struct transfer transfer, line_handler on_line, void *user,
+                  struct err *err)
+{
+    struct report report = {.on_line = on_line, .user = user};
+    struct reply reply;
+
+    transfer.method = "POST";
+    transfer.on_data = on_report_data;
+    transfer.user = &report;
+    if (engine_transfer(engine, transfer, &reply, err) < 0)
+        return -1;
+    on_report_data(&report, "\n", 1);
+    if (report.failure)
+        return fail(err, "%s", report.failure);
+    return report.garbled ? engine_lost(engine, "sent a report that is not JSON", err) : 0;
+}
+
+int image_inspect(struct engine *engine, const char *name, cJSON **info, struct err *err)
+{
+    struct reply reply;
+
+    if (engine_get(engine, fmt("/images/%s/json", url_escape(name)), &reply, err) < 0)
+        return reply.status == 404 ? 0 : -1;
+    *info = reply.json;
+    return *json_text(*info, "Id") ? 1 : engine_lost(engine, "sent no image id", err);
+}
+
+int image_pull(struct engine *engine, const char *name, line_handler on_line, void *user,
+               struct err *err)
+{
+    /* Without a tag, the engine would pull every tag there is. */
+    const char *tag = strpbrk(path_name(name), ":@") ? "" : "&tag=latest";
+    struct transfer transfer = {.path = fmt("/images/create?fromImage=%s%s", url_escape(name), tag),
+                                .header = credentials_for_pull(name)};
+
+    return follow(engine, transfer, on_line, user, err);
+}
+
+int image_build(struct engine *engine, const struct build *build, line_handler on_line, void *user,
+                struct err *err)
+{
+    struct buf path = {0};
+
+    buf_fmt(&path, "/build?forcerm=1&rm=1&layers=1&t=%s&dockerfile=%s&labels=%s&buildargs=%s",
+            url_escape(build->tag), url_escape(build->dockerfile),
+            url_escape("{\"dbox.image\":\"1\"}"), url_escape(cJSON_PrintUnformatted(build->args)));
+    if (build->network)
+        buf_fmt(&path, "&networkmode=%s", url_escape(build->network));
+    if (build->no_cache)
+        buf_str(&path, "&nocache=1");
+
+    struct transfer transfer = {
+        .path = path.data, .tar = build->tar, .header = credentials_for_build(build->parents)};
+    return follow(engine, transfer, on_line, user, err);
+}
+
+/* Succeeds if the image is gone. The engine keeps one that a container or an image needs. */
+int image_remove(struct engine *engine, const char *name)
+{
+    struct transfer transfer = {.method = "DELETE", .path = fmt("/images/%s", url_escape(name))};
+    struct reply reply;
+    struct err ignored;
+
+    return engine_transfer(engine, transfer, &reply, &ignored) == 0 || reply.status == 404 ? 0 : -1;
+}

@@ -1,0 +1,59 @@
+/* Parsers for a taken-over connection: the head of the reply, then stream frames. */
+#include "engine/engine.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+enum { HEAD_LIMIT = 16384 };
+
+/* Returns 1 once the head is whole, 0 if more is needed, and -1 if this is not HTTP. */
+int http_head_parse(const char *data, size_t len, struct http_head *head)
+{
+    static const char start[] = "HTTP/1.", length[] = "content-length:";
+    const char *end = memmem(data, len < HEAD_LIMIT ? len : HEAD_LIMIT, "\r\n\r\n", 4);
+
+    if (memcmp(data, start, len < strlen(start) ? len : strlen(start)) != 0)
+        return -1;
+    if (!end)
+        return len < HEAD_LIMIT ? 0 : -1;
+
+    const char *text = text_copy(data, (size_t)(end - data)), *space = strchr(text, ' ');
+    long status = space ? strtol(space, NULL, 10) : 0;
+    if (status < 100 || status > 599)
+        return -1;
+    *head = (struct http_head){.status = (int)status, .len = (size_t)(end - data) + 4};
+    FOR_EACH_TEXT (line, list_split(text, "\r\n"))
+        if (strncasecmp(line, length, strlen(length)) == 0)
+            head->body_len = strtoul(line + strlen(length), NULL, 10);
+    return 1;
+}
+
+/* A frame is a stream number, three zeros, a big-endian length, and that many bytes. */
+int frames_feed(struct frames *frames, const char *data, size_t len, frame_handler handler,
+                void *user)
+{
+    const unsigned char *head = frames->head;
+
+    while (len > 0) {
+        if (frames->left > 0) {
+            size_t part = len < frames->left ? len : frames->left;
+            /* Stream 3 is the engine's own remark, such as Podman's about unread input. */
+            if (head[0] == 1 || head[0] == 2)
+                handler(user, head[0], data, part);
+            frames->left -= part;
+            data += part;
+            len -= part;
+            continue;
+        }
+        frames->head[frames->head_len++] = (unsigned char)*data++;
+        len--;
+        if (frames->head_len < sizeof(frames->head))
+            continue;
+        frames->head_len = 0;
+        if (head[0] > 3 || head[1] || head[2] || head[3])
+            return -1;
+        frames->left =
+            (size_t)head[4] << 24 | (size_t)head[5] << 16 | (size_t)head[6] << 8 | head[7];
+    }
+    return 0;
+}

@@ -1,0 +1,137 @@
+/* One pull or one build, with its progress shown and its failure explained. */
+#include "launch/launch.h"
+#include "term/term.h"
+
+enum { KEPT_OUTPUT = 8192 };
+
+struct watcher {
+    const struct recipe *recipe;
+    bool quiet;
+    size_t runs;       /* RUN steps begun */
+    struct buf output; /* the end of the current step's */
+};
+
+static void on_pull_line(void *user, const char *line)
+{
+    (void)user;
+    progress(line);
+}
+
+int build_pull(struct engine *engine, const char *name, struct err *err)
+{
+    note("pulling %s", name);
+    int result = image_pull(engine, name, on_pull_line, NULL, err);
+    progress_end();
+    if (result == 0)
+        return 0;
+    err->message = fmt("cannot pull %s: %s", name, err->message);
+    return err->hint ? -1
+                     : with_hint(err, "check the name and the network; for a private image, "
+                                      "`docker login` first");
+}
+
+static const char *without_colours(const char *line)
+{
+    struct buf plain = {0};
+
+    while (*line) {
+        if (starts_with(line, "\033[")) {
+            line += 2 + strspn(line + 2, "0123456789;?");
+            line += *line != '\0';
+        } else {
+            buf_add(&plain, line++, 1);
+        }
+    }
+    return buf_text(&plain);
+}
+
+static const char *current_step(const struct watcher *watcher)
+{
+    struct list steps = watcher->recipe->steps;
+
+    return watcher->runs > 0 && watcher->runs <= steps.len ? steps.at[watcher->runs - 1] : NULL;
+}
+
+static void on_step(struct watcher *watcher, const char *line)
+{
+    bool is_run = strstr(line, ": RUN ") != NULL;
+
+    buf_drop(&watcher->output, watcher->output.len);
+    watcher->runs += is_run;
+    if (is_run && current_step(watcher))
+        note("  build.%s", current_step(watcher));
+    else if (!watcher->recipe->steps.len && !watcher->quiet && !strstr(line, ": LABEL \"dbox") &&
+             !strstr(line, ": LABEL dbox"))
+        note("  %.100s", line);
+}
+
+static void on_build_line(void *user, const char *raw)
+{
+    struct watcher *watcher = user;
+    const char *line = without_colours(raw), *trimmed = text_trim(line);
+
+    if (starts_with(line, "Step ") || starts_with(line, "STEP ") || strstr(line, "] STEP ")) {
+        on_step(watcher, line);
+    } else if (*trimmed && !starts_with(trimmed, "--->") && !starts_with(trimmed, "--> ") &&
+               !starts_with(line, "Removing intermediate container")) {
+        buf_fmt(&watcher->output, "%s\n", line);
+        if (watcher->output.len > 2 * KEPT_OUTPUT)
+            buf_drop(&watcher->output, watcher->output.len - KEPT_OUTPUT);
+        progress(trimmed);
+    }
+}
+
+static int explain(const struct spec *spec, const struct watcher *watcher, struct err *err)
+{
+    const char *step = current_step(watcher), *code = strstr(err->message, "returned a non-zero");
+
+    FOR_EACH_TEXT (line, list_lines(buf_text(&watcher->output)))
+        fprintf(stderr, "  | %s\n", text_printable(line));
+    if (step) {
+        err->message = fmt("build.%s failed: %s", step, code ? fmt("it %s", code) : err->message);
+        return with_origin(err, spec_entry(spec, S_BUILD, step)->origin);
+    }
+    err->message = fmt("the build failed: %.400s", err->message);
+    if (watcher->quiet && !err->hint)
+        err->hint = "an image needs a POSIX sh at /bin/sh, with mkdir, chown and rm";
+    return with_origin(err, watcher->recipe->origin);
+}
+
+/* `none` and `restricted` confine the tool; its image still has to be fetched from somewhere. */
+static const char *build_network(const struct spec *spec)
+{
+    const char *network = spec_text(spec, S_NETWORK);
+
+    return list_has(LIST("bridge", "none", "restricted"), network) ? NULL : network;
+}
+
+int build_recipe(struct launch *launch, const struct recipe *recipe, const char *tag, bool no_cache,
+                 struct err *err)
+{
+    bool is_user = streq(recipe->kind, "user");
+    struct watcher watcher = {.recipe = recipe, .quiet = is_user};
+    struct list args = proxy_variables();
+    cJSON *json_args = cJSON_CreateObject();
+    struct build build = {.tag = tag,
+                          .network = is_user ? "none" : build_network(launch->spec),
+                          .dockerfile = RECIPE_DOCKERFILE,
+                          .args = json_args,
+                          .parents = recipe->borrowed,
+                          .no_cache = no_cache};
+
+    list_extend(&args, recipe->args);
+    FOR_EACH_TEXT (arg, args)
+        json_set_text(json_args, text_copy(arg, strcspn(arg, "=")), strchr(arg, '=') + 1);
+    if (recipe_archive(recipe, &build.tar, err) < 0)
+        return -1;
+    if (is_user)
+        progress("adding you to the image");
+    else
+        note("building %s", recipe->steps.len ? fmt("the image of %s", launch->spec->tool.name)
+                                              : path_short(recipe->origin.file));
+    buf_str(&watcher.output, "");
+    int result = image_build(&launch->engine, &build, on_build_line, &watcher, err);
+    fclose(build.tar);
+    progress_end();
+    return result < 0 ? explain(launch->spec, &watcher, err) : 0;
+}

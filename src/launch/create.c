@@ -1,0 +1,54 @@
+/* The steps up to a created container, which runs, spares and services share. */
+#include "launch/launch.h"
+#include "script/script.h"
+
+/* All that may take long, and that a signal may cut short with nothing to undo. */
+int launch_prepare(struct launch *launch, struct err *err)
+{
+    const char *egress_image;
+
+    if (launch_plan(launch, err) < 0 || image_resolve(launch, IMAGE_ENSURE, err) < 0)
+        return -1;
+    return launch_is_restricted(launch) ? image_for_egress(launch, &egress_image, err) : 0;
+}
+
+int launch_before_run(struct launch *launch, struct err *err)
+{
+    struct spec *spec = launch->spec;
+
+    if (spec_keys(spec, S_HOST_PRE).len > 0) {
+        /* A hook may have made files that a guard has to cover. */
+        if (hooks_run_pre(spec, err) < 0 || launch_prepare(launch, err) < 0)
+            return -1;
+    }
+    return secrets_fetch(launch, err) < 0 ? -1 : binds_make_sources(launch, err);
+}
+
+static int explain(const struct launch *launch, struct err *err)
+{
+    if (strstr(err->message, "source path does not exist") || strstr(err->message, "ounts denied"))
+        return with_hint(err,
+                         "the engine at %s cannot see this machine's files; use a local "
+                         "engine, or share the path with its virtual machine",
+                         launch->engine.endpoint.name);
+    return -1;
+}
+
+/* In the slot that launch->slot names, which the caller has created and will release. */
+int launch_create(struct launch *launch, bool is_spare, struct err *err)
+{
+    struct engine *engine = &launch->engine;
+    const char *name = launch->slot.container;
+
+    if (stage_scripts(launch, err) < 0 || (!is_spare && stage_run(launch, ERRAND_TOOL, err) < 0) ||
+        binds_make_targets(launch, err) < 0)
+        return -1;
+    if (launch->slot.has_egress && egress_start(launch, err) < 0)
+        return explain(launch, err);
+    if (container_create(engine, name, request_build(launch, is_spare), err) == 0)
+        return 0;
+    /* Somebody may have pruned the image since it was looked up. */
+    if (!strstr(err->message, "answered 404") || image_resolve(launch, IMAGE_ENSURE, err) < 0)
+        return explain(launch, err);
+    return container_create(engine, name, request_build(launch, is_spare), err);
+}

@@ -1,0 +1,220 @@
+/*
+ * The chain of images under a run: base or `image`, the tool's Dockerfile, its build steps, and
+ * the caller's user. Each is tagged with a hash of its inputs and of its parent's id, so looking
+ * up a tag is all it takes to know that it is current.
+ */
+#include "launch/launch.h"
+#include "term/term.h"
+
+#include <unistd.h>
+
+/* Each function here returns 1 with chain->id set, 0 if it may not make what is missing, or -1. */
+struct chain {
+    struct launch *launch;
+    bool may_make;
+    bool changed; /* some other image was in use before */
+    const char *id;
+};
+
+static int look_up(struct chain *chain, const char *name, cJSON **info, struct err *err)
+{
+    int found = image_inspect(&chain->launch->engine, name, info, err);
+
+    if (found > 0)
+        chain->id = json_text(*info, "Id");
+    return found;
+}
+
+/* An image made on this engine has no registry digest, and nowhere to be refreshed from. */
+static bool came_from_registry(const cJSON *info)
+{
+    const char *digest = json_text(cJSON_GetArrayItem(json_at(info, "RepoDigests"), 0), "");
+
+    return *digest && !starts_with(digest, "localhost/") && !starts_with(digest, "dbox-");
+}
+
+static int obtain(struct chain *chain, const char *name, bool refresh, struct err *err)
+{
+    cJSON *info;
+    int found = look_up(chain, name, &info, err);
+    bool is_id = starts_with(name, "sha256:");
+
+    if (found < 0 || !chain->may_make ||
+        (found && (!refresh || is_id || !came_from_registry(info))))
+        return found;
+    if (build_pull(&chain->launch->engine, name, err) < 0) {
+        if (!found)
+            return -1;
+        warn("%s; going on with the copy that is here", err->message);
+    }
+    found = look_up(chain, name, &info, err);
+    return found == 0 ? fail(err, "the engine pulled %s, but does not have it", name) : found;
+}
+
+/* One process builds; the others wait here, and then find the image. */
+static int build_once(struct chain *chain, struct recipe *recipe, const char *tag, bool update,
+                      struct err *err)
+{
+    struct launch *launch = chain->launch;
+    const char *dir = engine_state_dir(&launch->engine, &launch->spec->host);
+    const char *path = fmt("%s/%s.lock", dir, tag), *bundle = NULL;
+    cJSON *info;
+
+    if (dir_make(dir, 0700, err) < 0 || file_write(path, "", 0600, err) < 0 ||
+        (!streq(recipe->kind, "user") && trust_bundle(launch->spec, &bundle, err) < 0))
+        return -1;
+    if (bundle)
+        recipe_trust(recipe, bundle);
+    progress("waiting for another dbox to build the image");
+    int lock = file_lock(path, true), found = update ? 0 : look_up(chain, tag, &info, err);
+    progress_end();
+    if (found == 0 && build_recipe(launch, recipe, tag, update, err) < 0)
+        found = -1;
+    if (found == 0 && (found = look_up(chain, tag, &info, err)) == 0)
+        found = engine_lost(&launch->engine, "ended the build without an image", err);
+    if (found > 0)
+        unlink(path);
+    if (lock >= 0)
+        close(lock);
+    return found;
+}
+
+static int make(struct chain *chain, struct recipe *recipe, bool update, struct err *err)
+{
+    const char *certificates = spec_text(chain->launch->spec, S_CA_CERTS);
+    struct digest digest = digest_new();
+    cJSON *info;
+
+    FOR_EACH_TEXT (parent, recipe->parents) {
+        int found = obtain(chain, parent, update, err);
+        if (found <= 0)
+            return found < 0 ? with_origin(err, recipe->origin) : 0;
+        digest_text(&digest, chain->id);
+    }
+    if (certificates && !streq(recipe->kind, "user"))
+        digest_text(&digest, file_peek(certificates));
+    if (recipe_digest(recipe, &digest, err) < 0)
+        return -1;
+
+    const char *tag = fmt("dbox-%s:%s", recipe->kind, digest_short(digest));
+    int found = update ? 0 : look_up(chain, tag, &info, err);
+    if (found == 0 && chain->may_make)
+        found = build_once(chain, recipe, tag, update, err);
+    if (found > 0 && chain->may_make)
+        chain->changed |= retire_note_use(chain->launch, recipe->kind, chain->id);
+    return found;
+}
+
+/* DBOX_BASE_FROM puts another image under dbox's own Dockerfiles. */
+static int make_from_file(struct chain *chain, const char *kind, const char *path, bool update,
+                          struct err *err)
+{
+    const struct spec *spec = chain->launch->spec;
+    const char *from = env_value("DBOX_BASE_FROM");
+    struct recipe recipe = {.kind = kind};
+
+    if (chain->id)
+        recipe.args = LIST(fmt("BASE=%s", chain->id));
+    else if (from && path_below(spec->host.share, path) && !streq(kind, "tool"))
+        recipe.args = LIST(fmt("FROM_IMAGE=%s", from));
+    if (recipe_from_file(&recipe, spec, path, err) < 0)
+        return -1;
+    return make(chain, &recipe, update, err);
+}
+
+static int make_base(struct chain *chain, bool update, struct err *err)
+{
+    const struct spec *spec = chain->launch->spec;
+    const struct entry *image = spec_entry(spec, S_IMAGE, "");
+
+    if (image) {
+        int found = obtain(chain, image->value->text, update, err);
+        return found < 0 ? with_origin(err, image->origin) : found;
+    }
+    return make_from_file(chain, "base", host_base_dockerfile(&spec->host), update, err);
+}
+
+/* A step is the argument of a RUN in JSON form, so the Dockerfile's parser never reads it. */
+static int make_steps(struct chain *chain, struct list steps, bool update, struct err *err)
+{
+    struct recipe recipe = {.kind = "steps", .steps = steps};
+    struct buf dockerfile = {0};
+
+    buf_fmt(&dockerfile, "FROM %s\nUSER 0:0\n", chain->id);
+    FOR_EACH_TEXT (name, steps) {
+        const struct entry *step = spec_entry(chain->launch->spec, S_BUILD, name);
+        struct list argv =
+            LIST("/bin/sh", "-c", "exec \"$(command -v bash || echo sh)\" -ec \"$0\"",
+                 step->value->text);
+        if (!text_is_utf8(step->value->text)) {
+            err_set(err, "build.%s is not UTF-8, which the engine needs", name);
+            return with_origin(err, step->origin);
+        }
+        buf_fmt(&dockerfile, "RUN %s\n", cJSON_PrintUnformatted(json_list(argv)));
+    }
+    recipe.dockerfile = dockerfile.data;
+    return make(chain, &recipe, update, err);
+}
+
+static int make_user(struct chain *chain, struct err *err)
+{
+    const struct launch *launch = chain->launch;
+    struct list parents = launch_home_parents(launch);
+    struct recipe recipe = {.kind = "user"};
+    const char *script;
+
+    if (file_read_text(path_join(launch->spec->host.share, "images/add-user"), &script, err) < 0)
+        return -1;
+    list_add(&parents, "");
+    recipe.texts = LIST("add-user", script, "parents", list_join(parents, "\n"));
+    recipe.dockerfile = fmt("FROM %s\nUSER 0:0\nCOPY add-user parents /.dbox/\n"
+                            "RUN [\"/bin/sh\", \"/.dbox/add-user\", \"%d\", \"%d\"]\n",
+                            chain->id, launch->traits.uid, launch->traits.gid);
+    return make(chain, &recipe, false, err);
+}
+
+/* Of `image` and `dockerfile`, the later wins; an earlier `image` is the Dockerfile's BASE. */
+static const char *chosen_dockerfile(const struct spec *spec)
+{
+    const struct entry *image = spec_entry(spec, S_IMAGE, "");
+    const struct entry *file = spec_entry(spec, S_DOCKERFILE, "");
+
+    return file && (!image || file->position > image->position) ? file->value->text : NULL;
+}
+
+int image_resolve(struct launch *launch, enum image_effort effort, struct err *err)
+{
+    struct chain chain = {.launch = launch, .may_make = effort != IMAGE_LOOK};
+    struct list steps = spec_keys_in_running_order(launch->spec, S_BUILD);
+    const char *dockerfile = chosen_dockerfile(launch->spec), *text = NULL;
+    bool update = effort == IMAGE_UPDATE;
+    int found = 1;
+
+    if (dockerfile && file_read_text(dockerfile, &text, err) < 0)
+        return -1;
+    /* Other tools stand on the base, so it is updated only for a tool that adds nothing to it. */
+    if (!dockerfile || dockerfile_declares(text, "BASE"))
+        found = make_base(
+            &chain, update && (spec_text(launch->spec, S_IMAGE) || (!dockerfile && !steps.len)),
+            err);
+    if (found > 0 && dockerfile)
+        found = make_from_file(&chain, "tool", dockerfile, update, err);
+    if (found > 0 && steps.len)
+        found = make_steps(&chain, steps, update, err);
+    if (found > 0)
+        found = make_user(&chain, err);
+    launch->image = found > 0 ? chain.id : NULL;
+    if (chain.changed)
+        retire_images(&launch->engine, &launch->spec->host, false);
+    return found < 0 ? -1 : 0;
+}
+
+int image_for_egress(struct launch *launch, const char **id, struct err *err)
+{
+    struct chain chain = {.launch = launch, .may_make = true};
+    const char *path = path_join(launch->spec->host.share, "images/egress/Dockerfile");
+    int found = make_from_file(&chain, "egress", path, false, err);
+
+    *id = chain.id;
+    return found < 0 ? -1 : 0;
+}

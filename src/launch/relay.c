@@ -1,0 +1,269 @@
+/*
+ * Carries bytes and signals between the user and a run, in one poll loop with fixed buffers.
+ * A slow reader slows the tool down, as it would natively; nothing piles up here.
+ */
+#include "launch/launch.h"
+#include "term/term.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum {
+    CHUNK = 256 << 10,
+    TICK_MS = 250,
+    STALL_MS = 2000,     /* after SIGTERM, how long a reader may keep us waiting */
+    PIPE_TERM_MS = 1000, /* after SIGPIPE, how long the tool may go on writing */
+    PIPE_GIVE_UP_MS = 6000,
+    UNANSWERED_MS = 5000, /* keys without echo, before the engine is asked if it lives */
+};
+
+struct loop {
+    struct relay *relay;
+    struct frames frames;
+    struct scanner scanners[3]; /* by descriptor, as are the next two */
+    bool ended[3], unwritable[3];
+    int write_error;
+    int64_t broken_ms, last_output_ms, unanswered_ms;
+    int pipe_signals;
+    bool wants_suspend, input_ended, stream_ended, has_more;
+    size_t input_len, input_sent;
+    char input[CHUNK / 4], output[CHUNK];
+};
+
+int relay_signal(struct engine *engine, const struct slot *slot, const char *name, struct err *err)
+{
+    return exec_quietly(engine, slot->container,
+                        LIST("/bin/sh", path_join(slot->inside, "signal"), slot->id, name), err);
+}
+
+static ssize_t write_some(int fd, const char *data, size_t len)
+{
+    struct pollfd writable = {.fd = fd, .events = POLLOUT};
+    bool must_end = signals_fatal() == SIGTERM || signals_fatal() == SIGHUP;
+
+    if (must_end && poll(&writable, 1, STALL_MS) == 0) {
+        errno = ETIMEDOUT;
+        return -1;
+    }
+    ssize_t wrote = write(fd, data, must_end && len > PIPE_BUF ? PIPE_BUF : len);
+    if (wrote < 0 && errno == EAGAIN)
+        poll(&writable, 1, TICK_MS);
+    return wrote < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : wrote;
+}
+
+static void resize(const struct relay *relay)
+{
+    struct tty_size size = tty_size();
+    struct reply reply;
+    struct err ignored;
+
+    engine_post(relay->engine, fmt("%s/resize?h=%d&w=%d", relay->route, size.rows, size.cols), NULL,
+                &reply, &ignored);
+}
+
+/* A signal that cannot be delivered ends the run: the user must be able to get out. */
+static void forward(struct relay *relay, const char *name, int number)
+{
+    struct err ignored;
+
+    if (relay_signal(relay->engine, relay->slot, name, &ignored) < 0)
+        relay->status = EXIT_SIGNAL + number;
+}
+
+static void handle_signals(struct relay *relay)
+{
+    for (int number; relay->started && relay->status < 0 && (number = signals_next());) {
+        if (number == SIGTSTP)
+            tty_suspend();
+        if (signal_name(number))
+            forward(relay, signal_name(number), number);
+        else
+            resize(relay);
+    }
+}
+
+static void on_data(void *user, int fd, const char *data, size_t len)
+{
+    struct loop *loop = user;
+
+    if (fd == STDOUT_FILENO)
+        loop->last_output_ms = clock_ms();
+    while (len > 0 && !loop->unwritable[fd]) {
+        ssize_t wrote = write_some(fd, data, len);
+
+        if (wrote < 0) {
+            loop->unwritable[fd] = true;
+            if (fd == STDOUT_FILENO && errno != ETIMEDOUT && !loop->relay->tty) {
+                loop->write_error = errno;
+                loop->broken_ms = clock_ms();
+            }
+            return;
+        }
+        data += wrote;
+        len -= (size_t)wrote;
+        if (len > 0)
+            handle_signals(loop->relay);
+    }
+}
+
+static void on_marker(void *user, int fd, char kind, int number)
+{
+    struct loop *loop = user;
+    struct relay *relay = loop->relay;
+
+    if (kind == 's' && !relay->started) {
+        relay->started = true;
+        if (relay->tty) {
+            tty_make_raw();
+            resize(relay);
+        }
+    } else if (kind == 'z') {
+        loop->wants_suspend = relay->tty;
+    } else if (kind == 'x') {
+        loop->ended[fd] = true;
+        relay->finished = loop->ended[STDOUT_FILENO] && (relay->tty || loop->ended[STDERR_FILENO]);
+        relay->status = relay->finished ? number & 0xff : relay->status;
+    }
+}
+
+static void on_frame(void *user, int fd, const char *data, size_t len)
+{
+    scanner_feed(&((struct loop *)user)->scanners[fd], data, len);
+}
+
+static int read_stream(struct loop *loop, struct err *err)
+{
+    struct relay *relay = loop->relay;
+    ssize_t got = stream_read(&relay->stream, loop->output, sizeof(loop->output));
+
+    /* TLS may hold more than the socket shows, so read until there is none. */
+    loop->has_more = got > 0;
+    loop->stream_ended = got == 0 || got == -1;
+    if (loop->stream_ended && (loop->frames.left || loop->frames.head_len))
+        return engine_lost(relay->engine, "broke off in the middle of the output", err);
+    if (got <= 0)
+        return 0;
+    loop->unanswered_ms = 0;
+    if (relay->tty)
+        on_frame(loop, STDOUT_FILENO, loop->output, (size_t)got);
+    else if (frames_feed(&loop->frames, loop->output, (size_t)got, on_frame, loop) < 0)
+        return engine_lost(relay->engine, "sent a garbled stream", err);
+    return 0;
+}
+
+static void read_input(struct loop *loop)
+{
+    ssize_t got = read(STDIN_FILENO, loop->input, sizeof(loop->input));
+
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return;
+    loop->input_sent = 0;
+    loop->input_len = got > 0 ? (size_t)got : 0;
+    loop->input_ended = got <= 0;
+    /* With a terminal, closing our half would end the output too. */
+    if (loop->input_ended && !loop->relay->tty)
+        stream_end_input(&loop->relay->stream);
+    if (loop->relay->tty && !loop->unanswered_ms)
+        loop->unanswered_ms = clock_ms();
+}
+
+static void send_input(struct loop *loop)
+{
+    ssize_t sent = stream_write(&loop->relay->stream, loop->input + loop->input_sent,
+                                loop->input_len - loop->input_sent);
+
+    loop->input_ended |= sent < 0;
+    loop->input_sent = sent < 0 ? loop->input_len : loop->input_sent + (size_t)sent;
+}
+
+/* The tool cannot see that our stdout is gone, so it is told: gently, and then less so. */
+static void tell_of_broken_pipe(struct loop *loop)
+{
+    int64_t kept_writing_ms = loop->last_output_ms - loop->broken_ms;
+
+    if (loop->pipe_signals == 0 || (loop->pipe_signals == 1 && kept_writing_ms > PIPE_TERM_MS))
+        forward(loop->relay, loop->pipe_signals++ ? "TERM" : "PIPE", SIGPIPE);
+    else if (kept_writing_ms > PIPE_GIVE_UP_MS)
+        loop->relay->status = EXIT_SIGNAL + SIGPIPE;
+}
+
+static int on_quiet(struct loop *loop, int64_t begun_ms, struct err *err)
+{
+    struct relay *relay = loop->relay;
+
+    scanner_flush(&loop->scanners[STDOUT_FILENO]);
+    scanner_flush(&loop->scanners[STDERR_FILENO]);
+    if (!relay->started && engine_too_slow(relay->engine, clock_ms() - begun_ms))
+        return engine_lost(relay->engine, "started the run, but nothing came of it", err);
+    /* In raw mode even Ctrl-C is only a key, so a dead engine would hold the terminal for good. */
+    if (!loop->unanswered_ms || clock_ms() - loop->unanswered_ms < UNANSWERED_MS)
+        return 0;
+    loop->unanswered_ms = 0;
+    return engine_ping(relay->engine, err);
+}
+
+static int turn(struct loop *loop, int64_t begun_ms, struct err *err)
+{
+    struct relay *relay = loop->relay;
+    bool sending = loop->input_sent < loop->input_len;
+    bool reading =
+        relay->started && !sending && !loop->input_ended && (relay->tty || !tty_in_background());
+    struct pollfd fds[] = {
+        {.fd = relay->stream.fd, .events = POLLIN | (sending ? POLLOUT : 0)},
+        {.fd = reading ? STDIN_FILENO : -1, .events = POLLIN},
+        {.fd = relay->started ? signals_fd() : -1, .events = POLLIN},
+    };
+
+    if (poll(fds, COUNT(fds), loop->has_more ? 0 : TICK_MS) == 0 && !loop->has_more)
+        return on_quiet(loop, begun_ms, err);
+    if (fds[2].revents)
+        handle_signals(relay);
+    if (fds[1].revents)
+        read_input(loop);
+    if (loop->input_sent < loop->input_len)
+        send_input(loop);
+    if ((loop->has_more || (fds[0].revents & ~POLLOUT)) && read_stream(loop, err) < 0)
+        return -1;
+    if (loop->wants_suspend) {
+        loop->wants_suspend = false;
+        tty_suspend();
+        resize(relay);
+        stream_write(&relay->stream, "\n", 1);
+    }
+    if (loop->broken_ms && relay->status < 0 && !loop->stream_ended)
+        tell_of_broken_pipe(loop);
+    return 0;
+}
+
+/* Returns when the run is over or its stream has ended, with the terminal as it was. */
+int relay_run(struct relay *relay, struct err *err)
+{
+    struct loop *loop = NEW(struct loop);
+    int64_t begun_ms = clock_ms();
+    int result = 0;
+
+    loop->relay = relay;
+    loop->has_more = true;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        loop->scanners[fd] = (struct scanner){.prefix = marker_prefix(relay->slot->id),
+                                              .on_data = on_data,
+                                              .on_marker = on_marker,
+                                              .user = loop,
+                                              .fd = fd};
+    for (relay->status = -1; result == 0 && relay->status < 0 && !loop->stream_ended;)
+        result = turn(loop, begun_ms, err);
+    scanner_flush(&loop->scanners[STDOUT_FILENO]);
+    scanner_flush(&loop->scanners[STDERR_FILENO]);
+    if (relay->tty && relay->started && !relay->finished)
+        tty_reset_screen();
+    tty_restore();
+
+    if (loop->pipe_signals > 1)
+        relay->status = EXIT_SIGNAL + SIGPIPE;
+    if (loop->write_error && loop->write_error != EPIPE)
+        return fail(err, "cannot write the output: %s", strerror(loop->write_error));
+    return result;
+}

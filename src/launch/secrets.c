@@ -1,0 +1,47 @@
+/* Fetches secrets at launch. From here a value goes into the plan file and nowhere else. */
+#include "launch/launch.h"
+
+#include <stdlib.h>
+
+static int from_command(struct list argv, const char **text, struct err *err)
+{
+    struct buf output = {0};
+    int status = process_run(argv, NULL, &output, err);
+
+    if (status != 0)
+        return status < 0 ? -1 : fail(err, "%s ended with status %d", argv.at[0], status);
+    return text_from_saved(output, text, err);
+}
+
+static int fetch(const struct value *value, const char **text, struct err *err)
+{
+    if (value->kind == V_SECRET_ENV) {
+        *text = getenv(value->text);
+        return *text ? 0 : fail(err, "the variable %s is not set", value->text);
+    }
+    if (value->kind == V_SECRET_FILE ? file_read_text(value->text, text, err) < 0
+                                     : from_command(value->argv, text, err) < 0)
+        return -1;
+    size_t len = strlen(*text);
+    while (len > 0 && (*text)[len - 1] == '\n')
+        len--;
+    *text = text_copy(*text, len);
+    return len > 0 ? 0 : fail(err, "the secret is empty");
+}
+
+/* Only those in force: one that a later layer overrides is never asked for. */
+int secrets_fetch(struct launch *launch, struct err *err)
+{
+    FOR_EACH_VALUE (entry, launch->spec, S_ENV) {
+        const char *text = NULL;
+
+        if (entry->value->kind == V_PLAIN)
+            continue;
+        if (fetch(entry->value, &text, err) < 0) {
+            err->message = fmt("%s: %s", entry_name(entry), err->message);
+            return with_origin(err, entry->origin);
+        }
+        list_add(&launch->secrets, fmt("%s=%s", entry->key, text));
+    }
+    return 0;
+}

@@ -1,0 +1,72 @@
+/* What kind of engine this is. Asking is slow, so the answer is kept until its socket changes. */
+#include "launch/launch.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+const char *engine_state_dir(const struct engine *engine, const struct host *host)
+{
+    return fmt("%s/engines/%s", host->state, digest_of(LIST(engine->endpoint.name)));
+}
+
+/* Those of an ordinary Docker, for describing a request without an engine. */
+struct traits traits_assumed(void)
+{
+    return (struct traits){.uid = (int)getuid(),
+                           .gid = (int)getgid(),
+                           .limits_memory = true,
+                           .limits_cpus = true,
+                           .limits_pids = true};
+}
+
+static const char *socket_identity(const char *socket)
+{
+    struct stat info;
+
+    if (!socket || stat(socket, &info) < 0)
+        return NULL;
+    return fmt("%llu-%lld", (unsigned long long)info.st_ino, (long long)info.st_mtime);
+}
+
+static int ask(struct engine *engine, struct list *words, struct err *err)
+{
+    struct reply reply;
+    const cJSON *option;
+
+    if (engine_get(engine, "/info", &reply, err) < 0)
+        return -1;
+    cJSON_ArrayForEach (option, json_at(reply.json, "SecurityOptions"))
+        list_extend(words, list_split(json_text(option, ""), ", "));
+    FOR_EACH_TEXT (name, LIST("MemoryLimit", "CpuCfsQuota", "PidsLimit"))
+        if (cJSON_IsTrue(json_at(reply.json, name)))
+            list_add(words, name);
+    return 0;
+}
+
+int traits_find(struct engine *engine, const struct host *host, struct traits *traits,
+                struct err *err)
+{
+    const char *path = path_join(engine_state_dir(engine, host), "traits");
+    const char *identity = socket_identity(engine->endpoint.socket), *kept = file_peek(path);
+    struct list words = list_split(kept ? kept : "", " ");
+    struct err ignored;
+
+    if (!identity || !list_has(words, identity)) {
+        words = LIST(identity);
+        if (ask(engine, &words, err) < 0)
+            return -1;
+        file_replace(path, list_join(words, " "), &ignored);
+    }
+    *traits = traits_assumed();
+    traits->podman = engine->podman;
+    traits->rootless = list_has(words, "name=rootless");
+    traits->selinux = list_has(words, "name=selinux");
+    traits->remaps_users = list_has(words, "name=userns");
+    traits->limits_memory = list_has(words, "MemoryLimit");
+    traits->limits_cpus = list_has(words, "CpuCfsQuota");
+    traits->limits_pids = list_has(words, "PidsLimit");
+    /* Under rootless Docker, the container's root is the caller. */
+    if (traits->rootless && !traits->podman)
+        traits->uid = traits->gid = 0;
+    return 0;
+}

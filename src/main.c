@@ -1,0 +1,37 @@
+/* dbox runs a developer tool in a throwaway container that sees only what was mapped. */
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+/* Otherwise the first socket opened would take a closed stream's place. */
+static void fill_standard_streams(void)
+{
+    int fd;
+
+    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    if (fd >= 0)
+        close(fd);
+}
+
+int main(int argc, char **argv)
+{
+    struct command command;
+    struct err err;
+
+    fill_standard_streams();
+    signals_exit_at_once();
+    json_use_arena();
+    if (command_parse(&command, list_of((const char *const *)argv + (argc > 0)), &err) < 0) {
+        report_error(&err);
+        return EXIT_USAGE;
+    }
+    int status = host_discover(&command.host, &err) < 0 ? -1 : command.flag->run(&command, &err);
+    if (status >= 0 && fflush(stdout) != 0)
+        status = errno == EPIPE ? status : fail_errno(&err, "cannot write the output");
+    if (status < 0)
+        report_error(&err);
+    return status < 0 ? EXIT_DBOX : status;
+}

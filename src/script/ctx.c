@@ -1,0 +1,108 @@
+/* `ctx`: what a config may know of the run and of the host. */
+#include "script/vm.h"
+
+#include <stdlib.h>
+
+#ifdef __APPLE__
+#define OS "macos"
+#else
+#define OS "linux"
+#endif
+
+#if defined(__aarch64__)
+#define ARCH "arm64"
+#elif defined(__x86_64__)
+#define ARCH "amd64"
+#else
+#define ARCH "other"
+#endif
+
+static int ctx_getenv(lua_State *L)
+{
+    if (vm_of(L)->role == VM_PROJECT)
+        return luaL_error(L, "a project's " PROJECT_FILE " cannot use ctx.getenv");
+    lua_pushstring(L, getenv(luaL_checkstring(L, 1)));
+    return 1;
+}
+
+static const char *check_path(lua_State *L)
+{
+    const struct spec *spec = proxy_spec(L);
+    struct value path = {0};
+    struct err err;
+
+    if (convert_text(L, 1, &path.text, &err) < 0 || parse_host_path(spec, &path, &err) < 0)
+        vm_raise(L, &err);
+    if (vm_of(L)->role == VM_PROJECT &&
+        (!project_holds(spec, path.text) || host_private_dir_in(&spec->host, spec->host.repo)))
+        luaL_error(L, "a project's " PROJECT_FILE " cannot look at %s, outside the project",
+                   path.text);
+    return path.text;
+}
+
+static int ctx_exists(lua_State *L)
+{
+    lua_pushboolean(L, path_exists(check_path(L)));
+    return 1;
+}
+
+/* nil if there is no such file. */
+static int ctx_read(lua_State *L)
+{
+    const char *path = check_path(L), *text = NULL;
+    struct err err;
+
+    if (path_exists(path) && file_read_text(path, &text, &err) < 0)
+        return vm_raise(L, &err);
+    lua_pushstring(L, text);
+    return 1;
+}
+
+static int no_such_field(lua_State *L)
+{
+    struct list fields = {0};
+    struct err err;
+
+    vm_of(L);
+    for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1))
+        if (lua_type(L, -2) == LUA_TSTRING)
+            list_add(&fields, lua_tostring(L, -2));
+    list_sort_unique(&fields);
+    err_set(&err, "ctx has no field '%s'", luaL_checkstring(L, 2));
+    err.hint = fmt("it has %s", list_join(fields, ", "));
+    err_suggest(&err, fields, lua_tostring(L, 2));
+    return vm_raise(L, &err);
+}
+
+void ctx_push(lua_State *L)
+{
+    static const luaL_Reg functions[] = {
+        {"getenv", ctx_getenv}, {"exists", ctx_exists}, {"read", ctx_read}, {NULL, NULL}};
+    const struct spec *spec = proxy_spec(L);
+    const char *const texts[][2] = {
+        {"tool", spec->tool.name},
+        {"profile", spec->tool.profile},
+        {"cwd", spec->host.cwd},
+        {"repo", spec->host.repo},
+        {"home", spec->host.home},
+        {"mode", spec->mode == MODE_SERVICE ? "service" : "command"},
+        {"os", OS},
+        {"arch", ARCH},
+    };
+
+    luaL_newlib(L, functions);
+    for (size_t i = 0; i < COUNT(texts); i++) {
+        lua_pushstring(L, texts[i][1]);
+        lua_setfield(L, -2, texts[i][0]);
+    }
+    lua_pushboolean(L, spec->tty);
+    lua_setfield(L, -2, "tty");
+    push_list(L, spec->args);
+    frozen_wrap(L, "ctx is read-only");
+    lua_setfield(L, -2, "args");
+    lua_newtable(L);
+    lua_pushcfunction(L, no_such_field);
+    lua_setfield(L, -2, "__index");
+    lua_setmetatable(L, -2);
+    frozen_wrap(L, "ctx is read-only");
+}

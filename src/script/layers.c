@@ -1,0 +1,163 @@
+/* Reads the layers in order. Whatever is wrong with them ends up in spec->problems. */
+#include "script/vm.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static int last_return_line(const char *text)
+{
+    struct list lines = list_lines(text);
+    size_t line = lines.len;
+
+    while (line > 1 && !strstr(lines.at[line - 1], "return"))
+        line--;
+    return (int)line;
+}
+
+static int run_chunk(lua_State *L)
+{
+    const char *text = lua_touserdata(L, 1), *file = vm_of(L)->file;
+
+    library_load(L, text, file);
+    lua_call(L, 0, 1);
+    if (!lua_isnil(L, -1)) {
+        struct err err = {"a config assigns its settings and returns nothing",
+                          "in place of `return { image = \"x\" }`, write `image = \"x\"`",
+                          {file, last_return_line(text)}};
+        spec_problem(vm_of(L)->spec, &err, false);
+    }
+    return 0;
+}
+
+/* The state for this role, started on first use. */
+static struct vm *vm_for(struct spec *spec, enum vm_role role, const char *file, struct err *err)
+{
+    struct vm *vm = spec->scripts;
+
+    while (vm && vm->role != role)
+        vm = vm->next;
+    if (vm)
+        return vm;
+    vm = vm_new(spec, role);
+    return vm_call(vm, file, library_open, NULL, err) < 0 ? NULL : vm;
+}
+
+static void run_lua(struct spec *spec, const char *text, const char *file)
+{
+    struct err err;
+    struct vm *vm = vm_for(spec, spec->layer == L_PROJECT ? VM_PROJECT : VM_CONFIG, file, &err);
+
+    if (vm && vm->is_dead)
+        return;
+    if (vm)
+        vm->is_loading = true;
+    if (!vm || vm_call(vm, file, run_chunk, (void *)text, &err) < 0)
+        spec_problem(spec, &err, false);
+    if (vm)
+        vm->is_loading = false;
+}
+
+/* The files are in `dir`; their relative paths start at `base`. */
+static void read_layer(struct spec *spec, enum layer layer, const char *dir, const char *base)
+{
+    const char *stem = layer == L_SHIPPED ? "tool" : layer_names[layer];
+    struct list names = dir ? dir_names(dir) : (struct list){0};
+    struct err err;
+
+    spec->layer = layer;
+    spec->layer_dir = base;
+    /* Skipping a layer that cannot be read could skip its guards. */
+    if (dir && names.len == 0 && access(dir, R_OK) < 0 && errno != ENOENT) {
+        err_set_errno(&err, "cannot read %s", dir);
+        spec_problem(spec, &err, false);
+    }
+    FOR_EACH_TEXT (suffix, names.len ? LIST("", ".local") : names) {
+        const char *name = fmt("%s%s.lua", stem, suffix), *text;
+
+        flat_read(spec, dir, names, suffix);
+        if (!list_has(names, name))
+            continue;
+        if (file_read_text(path_join(dir, name), &text, &err) < 0)
+            spec_problem(spec, &err, false);
+        else
+            run_lua(spec, text, path_join(dir, name));
+    }
+}
+
+/* What runs is the very buffer that was compared with the approval. */
+static int read_project(struct spec *spec, struct err *err)
+{
+    const char *file = project_file_find(&spec->host), *text;
+    struct buf bytes = {0};
+
+    if (!file || approval_of(&spec->host, file, bytes) == DENIED)
+        return 0;
+    if (file_read(file, &bytes, err) < 0)
+        return with_hint(err, "`d --deny` ignores it");
+    enum approval approval = approval_of(&spec->host, file, bytes);
+    if (approval != ALLOWED) {
+        err_set(err, "%s %s", file,
+                approval == CHANGED ? "has changed since you allowed it" : "is not allowed yet");
+        return with_hint(err, "`d --allow` shows and approves it; `d --deny` ignores it");
+    }
+    if (text_from_saved(bytes, &text, err) < 0)
+        return with_origin(err, ((struct origin){file, 0}));
+
+    /* Named as the user typed it, so that dir "." is ctx.repo. */
+    const char *below = path_below(path_real(spec->host.repo), path_parent(file));
+    spec->layer = L_PROJECT;
+    spec->layer_dir = path_join(spec->host.repo, below ? below : "");
+    spec->project_file = file;
+    run_lua(spec, text, file);
+    return 0;
+}
+
+/* NAME alone passes the host's value, and like a secret does so without showing it. */
+static int read_variable(struct spec *spec, const char *argument, struct origin origin,
+                         struct err *err)
+{
+    char *text = fmt("%s", argument);
+    const char *name = strsep(&text, "=");
+    struct value value = {.kind = text ? V_PLAIN : V_SECRET_ENV, .text = text ? text : name};
+
+    return spec_set(spec, S_ENV, name, &value, origin, err);
+}
+
+static void read_overrides(struct spec *spec, struct list overrides)
+{
+    spec->layer = L_COMMAND_LINE;
+    spec->layer_dir = spec->host.cwd;
+    FOR_EACH_TEXT (override, overrides) {
+        struct origin origin = {override[0] == 'e' ? "-e" : "-m", 0};
+        struct err err;
+
+        if (override[0] == 's') {
+            run_lua(spec, override + 1, "--set");
+        } else if ((override[0] == 'e' ? read_variable : mapping_read)(spec, override + 1, origin,
+                                                                       &err) < 0) {
+            err.origin = origin;
+            spec_problem(spec, &err, false);
+        }
+    }
+}
+
+/* A profile that does not exist yet is read from its template. */
+struct spec *resolve(const struct host *host, const struct tool *tool,
+                     const struct invocation *invocation)
+{
+    struct spec *spec = spec_new(host, tool, invocation->mode);
+    struct err err;
+
+    spec->args = invocation->args;
+    spec->tty = invocation->tty;
+    read_layer(spec, L_GLOBAL, host->tree, host->tree);
+    read_layer(spec, L_SHIPPED, tool->shipped_dir, tool->dir);
+    read_layer(spec, L_TOOL, tool->dir, tool->dir);
+    read_layer(spec, L_PROFILE,
+               path_is_dir(tool->profile_dir) ? tool->profile_dir : tool->template_dir,
+               tool->profile_dir);
+    if (!invocation->skip_project && read_project(spec, &err) < 0)
+        spec_problem(spec, &err, false);
+    read_overrides(spec, invocation->overrides);
+    return spec;
+}

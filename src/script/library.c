@@ -1,0 +1,184 @@
+/* What a config file can see: the settings, and the part of Lua's library that has no effects. */
+#include "script/vm.h"
+
+#include <stdio.h>
+
+#define ENVIRONMENT "dbox.environment"
+#define MODULES "dbox.modules"
+
+static int unknown_name(lua_State *L, const char *name, const char *hint, struct err *err)
+{
+    struct list known = setting_names(0);
+
+    lua_pushglobaltable(L);
+    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
+        list_add(&known, fmt("%s", lua_tostring(L, -2)));
+    err_set(err, "unknown name '%s'", name);
+    err->hint = hint;
+    if (streq(name, "io") || streq(name, "os"))
+        err->hint = "a config has no io or os; use ctx.getenv, ctx.exists, ctx.read or a host hook";
+    else
+        err_suggest(err, known, name);
+    err->origin = vm_origin(L);
+    return -1;
+}
+
+/* The real globals hold the library; a file reaches them only through here. */
+static int environment_index(lua_State *L)
+{
+    const char *name = luaL_checkstring(L, 2);
+    struct err err;
+
+    if (lua_getglobal(L, name) != LUA_TNIL)
+        return 1;
+    int id = setting_find(name);
+    if (id < 0) {
+        unknown_name(L, name, "it is neither a setting nor a local", &err);
+        return vm_raise(L, &err);
+    }
+    proxy_push(L, id);
+    return 1;
+}
+
+static int environment_assign(lua_State *L)
+{
+    const char *name = luaL_checkstring(L, 2);
+    int id = setting_find(name);
+    struct err err;
+
+    if (id >= 0) {
+        proxy_assign(L, id, 3);
+        return 0;
+    }
+    if (lua_getglobal(L, name) != LUA_TNIL)
+        return luaL_error(L, "%s is read-only\nfor a variable of your own, write `local %s`", name,
+                          name);
+    unknown_name(L, name, fmt("for a variable of your own, write `local %s`", name), &err);
+    if (!vm_of(L)->is_loading)
+        return vm_raise(L, &err);
+    spec_problem(vm_of(L)->spec, &err, false);
+    return 0;
+}
+
+/* Pushes the text as a function that sees the settings. Binary chunks are refused. */
+void library_load(lua_State *L, const char *text, const char *file)
+{
+    if (luaL_loadbufferx(L, text, strlen(text), fmt("@%s", file), "t") != LUA_OK)
+        lua_error(L);
+    lua_getfield(L, LUA_REGISTRYINDEX, ENVIRONMENT);
+    lua_setupvalue(L, -2, 1);
+}
+
+static const char *find_module(const struct vm *vm, const char *name)
+{
+    const struct host *host = &vm->spec->host;
+    const char *relative = list_join(list_split(name, "."), "/");
+
+    if (!text_is_made_of(name, "_-."))
+        return NULL;
+    FOR_EACH_TEXT (root, vm->role == VM_PROJECT ? LIST(host->share) : LIST(host->share, host->tree))
+        FOR_EACH_TEXT (ending, LIST(".lua", "/init.lua"))
+            if (path_is_file(fmt("%s/lua/%s%s", root, relative, ending)))
+                return fmt("%s/lua/%s%s", root, relative, ending);
+    return NULL;
+}
+
+static int require(lua_State *L)
+{
+    const struct vm *vm = vm_of(L);
+    const char *name = luaL_checkstring(L, 1), *text;
+    struct err err;
+
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, MODULES);
+    if (lua_getfield(L, -1, name) != LUA_TNIL)
+        return 1;
+    const char *path = find_module(vm, name);
+    if (!path && vm->role == VM_PROJECT)
+        return luaL_error(L, "no module '%s'\na project can require only dbox's own modules", name);
+    if (!path)
+        return luaL_error(L, "no module '%s'\nyour own modules go in %s/lua", name,
+                          vm->spec->host.tree);
+    if (file_read_text(path, &text, &err) < 0)
+        return vm_raise(L, &err);
+    library_load(L, text, path);
+    lua_call(L, 0, 1);
+    if (lua_isnil(L, -1))
+        lua_pushboolean(L, true);
+    lua_pushvalue(L, -1);
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, MODULES);
+    lua_insert(L, -2);
+    lua_setfield(L, -2, name);
+    lua_pop(L, 1);
+    return 1;
+}
+
+/* stdout is the tool's. */
+static int print_to_stderr(lua_State *L)
+{
+    struct list words = {0};
+
+    vm_of(L);
+    for (int i = 1, count = lua_gettop(L); i <= count; i++, lua_pop(L, 1))
+        list_add(&words, text_printable(fmt("%.65536s", luaL_tolstring(L, i, NULL))));
+    fprintf(stderr, "%s\n", list_join(words, "\t"));
+    return 0;
+}
+
+/* A finalizer runs with hooks off, and so outside the time limit. */
+static int set_metatable(lua_State *L)
+{
+    lua_settop(L, 2);
+    lua_pushliteral(L, "__gc");
+    if (lua_istable(L, 2) && lua_rawget(L, 2) != LUA_TNIL)
+        return luaL_error(L, "a config cannot use __gc");
+    lua_settop(L, 2);
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_insert(L, 1);
+    lua_call(L, 2, 1);
+    return 1;
+}
+
+static void open_standard_library(lua_State *L)
+{
+    static const luaL_Reg libraries[] = {
+        {LUA_GNAME, luaopen_base},       {LUA_STRLIBNAME, luaopen_string},
+        {LUA_TABLIBNAME, luaopen_table}, {LUA_MATHLIBNAME, luaopen_math},
+        {LUA_UTF8LIBNAME, luaopen_utf8},
+    };
+    static const char *const removed[] = {"dofile", "loadfile", "load", "collectgarbage", "warn"};
+
+    for (size_t i = 0; i < COUNT(libraries); i++, lua_pop(L, 1))
+        luaL_requiref(L, libraries[i].name, libraries[i].func, true);
+    for (size_t i = 0; i < COUNT(removed); i++) {
+        lua_pushnil(L);
+        lua_setglobal(L, removed[i]);
+    }
+    lua_register(L, "print", print_to_stderr);
+    lua_register(L, "require", require);
+    lua_getglobal(L, "setmetatable");
+    lua_pushcclosure(L, set_metatable, 1);
+    lua_setglobal(L, "setmetatable");
+}
+
+int library_open(lua_State *L)
+{
+    static const luaL_Reg methods[] = {
+        {"__index", environment_index}, {"__newindex", environment_assign}, {NULL, NULL}};
+
+    open_standard_library(L);
+    lua_pushglobaltable(L);
+    luaL_setfuncs(L, makers, 0);
+    ctx_push(L);
+    lua_setglobal(L, "ctx");
+
+    /* A userdata holds nothing, so every assignment comes to be checked. */
+    lua_newuserdatauv(L, 0, 0);
+    luaL_newlib(L, methods);
+    lua_pushboolean(L, false);
+    lua_setfield(L, -2, "__metatable");
+    lua_setmetatable(L, -2);
+    lua_pushvalue(L, -1);
+    lua_setglobal(L, LUA_GNAME);
+    lua_setfield(L, LUA_REGISTRYINDEX, ENVIRONMENT);
+    return 0;
+}

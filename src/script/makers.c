@@ -1,0 +1,176 @@
+/* dir, file, scratch and secret. What they make describes; nothing is created or fetched. */
+#include "script/vm.h"
+
+#define MADE "dbox.made"
+#define MOUNT_FORM "dir \"data\" or dir { \"data\", readonly = true }"
+#define SECRET_FORM                                                                                \
+    "secret { env = \"NAME\" }, secret { file = \"PATH\" } or secret { command = { \"pass\", "     \
+    "\"x\" } }"
+
+static const struct value *check_made(lua_State *L)
+{
+    return luaL_checkudata(L, 1, MADE);
+}
+
+const struct value *to_made(lua_State *L, int index)
+{
+    return luaL_testudata(L, index, MADE);
+}
+
+static int made_index(lua_State *L)
+{
+    const struct value *value = check_made(L);
+    const char *field = luaL_checkstring(L, 2);
+    static const char *const kinds[] = {
+        [V_DIR] = "dir", [V_FILE] = "file", [V_SCRATCH] = "scratch"};
+    bool is_mount = value->kind < V_SECRET_ENV;
+
+    if (streq(field, "kind"))
+        lua_pushstring(L, is_mount ? kinds[value->kind] : "secret");
+    else if (is_mount && streq(field, "source"))
+        lua_pushstring(L, value->text);
+    else if (is_mount && streq(field, "readonly"))
+        lua_pushboolean(L, value->readonly);
+    else
+        lua_pushnil(L);
+    return 1;
+}
+
+static int made_text(lua_State *L)
+{
+    vm_of(L);
+    lua_pushstring(L, entry_text(&(struct entry){.value = check_made(L)}));
+    return 1;
+}
+
+static int made_concat(lua_State *L)
+{
+    return luaL_error(L, "a secret or a mount is not text\n"
+                         "a secret is fetched only at launch; assign it to a variable by itself");
+}
+
+void push_made(lua_State *L, const struct value *value)
+{
+    static const luaL_Reg methods[] = {{"__index", made_index},
+                                       {"__tostring", made_text},
+                                       {"__concat", made_concat},
+                                       {NULL, NULL}};
+
+    *(struct value *)lua_newuserdatauv(L, sizeof(*value), 0) = *value;
+    if (luaL_newmetatable(L, MADE)) {
+        luaL_setfuncs(L, methods, 0);
+        lua_pushboolean(L, false);
+        lua_setfield(L, -2, "__metatable");
+    }
+    lua_setmetatable(L, -2);
+}
+
+static int finish(lua_State *L, int result, const struct value *value, const char *form,
+                  struct err *err)
+{
+    if (result < 0) {
+        err->hint = err->hint ? err->hint : fmt("write: %s", form);
+        return vm_raise(L, err);
+    }
+    push_made(L, value);
+    return 1;
+}
+
+/* Reads a path, or { path, readonly = ... }. */
+static int read_mount(lua_State *L, struct value *value, struct err *err)
+{
+    if (lua_gettop(L) != 1)
+        return fail(err, "dir and file take one path, or one table");
+    if (!lua_istable(L, 1))
+        return convert_text(L, 1, &value->text, err);
+    for (lua_pushnil(L); lua_next(L, 1); lua_pop(L, 1)) {
+        const char *field = NULL;
+
+        if (convert_text(L, -2, &field, err) < 0 ||
+            (streq(field, "1") && convert_text(L, -1, &value->text, err) < 0))
+            return -1;
+        if (streq(field, "readonly") && !lua_isboolean(L, -1))
+            return fail(err, "readonly is true or false");
+        if (streq(field, "readonly")) {
+            value->readonly = lua_toboolean(L, -1);
+        } else if (!streq(field, "1")) {
+            err_set(err, "a mount has no field '%s'", field);
+            err_suggest(err, LIST("readonly"), field);
+            return -1;
+        }
+    }
+    return value->text ? 0 : fail(err, "the mount has no source");
+}
+
+static int make_mount(lua_State *L, enum value_kind kind)
+{
+    const struct spec *spec = proxy_spec(L);
+    struct value value = {.kind = kind};
+    struct err err;
+    int result = read_mount(L, &value, &err);
+
+    if (result == 0 && (starts_with(value.text, "{cwd}") || starts_with(value.text, "{repo}")))
+        result = fail(&err, "in Lua, {cwd} and {repo} are ctx.cwd and ctx.repo");
+    if (result == 0) {
+        /* "~" means the home directory even for a user who happens to be in it. */
+        bool is_spelt_out = value.text[0] != '~';
+        result = parse_host_path(spec, &value, &err);
+        value.is_project = is_spelt_out && (streq(value.text, spec->host.cwd) ||
+                                            streq(value.text, spec->host.repo));
+    }
+    return finish(L, result, &value, MOUNT_FORM, &err);
+}
+
+static int make_dir(lua_State *L)
+{
+    return make_mount(L, V_DIR);
+}
+
+static int make_file(lua_State *L)
+{
+    return make_mount(L, V_FILE);
+}
+
+static int make_scratch(lua_State *L)
+{
+    push_made(L, &(struct value){.kind = V_SCRATCH});
+    return 1;
+}
+
+static int read_secret(lua_State *L, struct value *value, struct err *err)
+{
+    const struct spec *spec = proxy_spec(L);
+    const char *source = NULL;
+
+    lua_settop(L, 1);
+    lua_pushnil(L);
+    if (!lua_istable(L, 1) || !lua_next(L, 1) || convert_text(L, 2, &source, err) < 0)
+        return fail(err, "a secret needs a table that says where it comes from");
+    lua_pushvalue(L, 2);
+    if (lua_next(L, 1))
+        return fail(err, "a secret has one source only");
+    if (streq(source, "command")) {
+        value->kind = V_SECRET_COMMAND;
+        return convert_argv(L, 3, &value->argv, err);
+    }
+    if (!streq(source, "env") && !streq(source, "file"))
+        return fail(err, "a secret comes from env, file or command");
+    value->kind = streq(source, "env") ? V_SECRET_ENV : V_SECRET_FILE;
+    if (convert_text(L, 3, &value->text, err) < 0)
+        return -1;
+    return (value->kind == V_SECRET_ENV ? parse_variable : parse_host_path)(spec, value, err);
+}
+
+static int make_secret(lua_State *L)
+{
+    struct value value = {0};
+    struct err err;
+
+    return finish(L, read_secret(L, &value, &err), &value, SECRET_FORM, &err);
+}
+
+const luaL_Reg makers[] = {{"dir", make_dir},
+                           {"file", make_file},
+                           {"scratch", make_scratch},
+                           {"secret", make_secret},
+                           {NULL, NULL}};

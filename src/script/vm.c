@@ -1,0 +1,217 @@
+/* A Lua state under limits of memory and processor time, and the one way into it. */
+#include "script/vm.h"
+
+#include <setjmp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/time.h>
+
+enum { MEMORY_LIMIT = 32 << 20, TIME_LIMIT_S = 1, HOOK_INSTRUCTIONS = 100 };
+enum escape { OUT_OF_TIME = 1, OUT_OF_MEMORY };
+
+/* Every block is on a list, so that a state can be freed without running any more of it. */
+struct allocation {
+    struct allocation *previous, *next;
+};
+
+static sigjmp_buf escape;
+static volatile sig_atomic_t ticks, allocating;
+
+static void link_allocation(struct vm *vm, struct allocation *block)
+{
+    *block = (struct allocation){NULL, vm->allocations};
+    if (block->next)
+        block->next->previous = block;
+    vm->allocations = block;
+}
+
+static void *reallocate(struct vm *vm, struct allocation *block, size_t size)
+{
+    if (block) {
+        *(block->previous ? &block->previous->next : &vm->allocations) = block->next;
+        if (block->next)
+            block->next->previous = block->previous;
+    }
+    if (size == 0) {
+        free(block);
+        return NULL;
+    }
+    struct allocation *moved = realloc(block, sizeof(*block) + size);
+    if (moved || block)
+        link_allocation(vm, moved ? moved : block);
+    return moved ? moved + 1 : NULL;
+}
+
+static void *allocate(void *user, void *memory, size_t old_size, size_t size)
+{
+    struct vm *vm = user;
+    size_t freed = memory ? old_size : 0;
+
+    if (vm->role != VM_REPL && size > freed && size - freed > MEMORY_LIMIT - vm->bytes)
+        return NULL;
+    allocating = 1;
+    void *result = reallocate(vm, memory ? (struct allocation *)memory - 1 : NULL, size);
+    allocating = 0;
+    if (result || size == 0)
+        vm->bytes += size - freed;
+    return result;
+}
+
+/* A jump rather than a Lua error, which pcall could swallow. */
+static void on_instructions(lua_State *L, lua_Debug *where)
+{
+    (void)L, (void)where;
+    if (ticks > 0)
+        siglongjmp(escape, OUT_OF_TIME);
+}
+
+/* If the hook has not acted on the first tick, Lua is stuck inside one call: a pattern match. */
+static void on_tick(int number)
+{
+    (void)number;
+    if (++ticks > 1 && !allocating)
+        siglongjmp(escape, OUT_OF_TIME);
+}
+
+struct vm *vm_new(struct spec *spec, enum vm_role role)
+{
+    struct vm *vm = NEW(struct vm);
+
+    *vm = (struct vm){.role = role, .spec = spec};
+    if (!(vm->L = lua_newstate(allocate, vm)))
+        abort();
+    if (role != VM_REPL) {
+        lua_sethook(vm->L, on_instructions, LUA_MASKCOUNT, HOOK_INSTRUCTIONS);
+        vm->next = spec->scripts;
+        spec->scripts = vm;
+    }
+    return vm;
+}
+
+void scripts_release(struct spec *spec)
+{
+    for (struct vm *vm = spec->scripts; vm; vm = vm->next)
+        while (vm->allocations)
+            reallocate(vm, vm->allocations, 0);
+    spec->scripts = NULL;
+}
+
+/* Every call from Lua into dbox starts here, so what it spends in the arena is limited too. */
+struct vm *vm_of(lua_State *L)
+{
+    void *user;
+
+    lua_getallocf(L, &user);
+    struct vm *vm = user;
+    if (vm->role != VM_REPL && !vm->is_dead && arena_spent() - vm->arena_at_entry > MEMORY_LIMIT)
+        siglongjmp(escape, OUT_OF_MEMORY);
+    return vm;
+}
+
+/* The line of the config file that is running, however deep in a helper it is. */
+struct origin vm_origin(lua_State *L)
+{
+    const struct vm *vm = vm_of(L);
+    lua_Debug frame;
+
+    for (int level = 0; level < 200 && lua_getstack(L, level, &frame); level++)
+        if (lua_getinfo(L, "Sl", &frame) && streq(frame.source + 1, vm->file))
+            return (struct origin){vm->file, frame.currentline};
+    return (struct origin){vm->file, 0};
+}
+
+/* A hint travels as the message's second line. */
+int vm_raise(lua_State *L, const struct err *err)
+{
+    const char *where = err->origin.file && err->origin.file != vm_of(L)->file
+                            ? fmt("%s: ", origin_text(err->origin))
+                            : "";
+
+    return luaL_error(L, "%s%s%s%s", where, err->message, err->hint ? "\n" : "",
+                      err->hint ? err->hint : "");
+}
+
+/* Lua writes "file:line: " before a message, with the file cut short. */
+static const char *take_position(const char *message, struct origin *origin)
+{
+    for (const char *colon = message; (colon = strchr(colon, ':')); colon++) {
+        size_t digits = strspn(colon + 1, "0123456789");
+        const char *start = message + (starts_with(message, "...") ? 3 : 0);
+
+        if (digits == 0 || colon[1 + digits] != ':')
+            continue;
+        if (!ends_with(origin->file, text_copy(start, (size_t)(colon - start))))
+            break;
+        origin->line = (int)strtol(colon + 1, NULL, 10);
+        return text_trim(colon + digits + 2);
+    }
+    return message;
+}
+
+static int on_error(lua_State *L)
+{
+    struct err *err = lua_touserdata(L, lua_upvalueindex(1));
+    struct origin origin = vm_origin(L);
+    char *rest = fmt("%s", take_position(fmt("%.4000s", luaL_tolstring(L, 1, NULL)), &origin));
+
+    err->message = strsep(&rest, "\n");
+    err->hint = rest;
+    err->origin = origin;
+    return 1;
+}
+
+static int past_limit(struct vm *vm, enum escape reason, struct err *err)
+{
+    vm->is_dead = true;
+    if (reason == OUT_OF_TIME)
+        err_set(err, "Lua ran past its limit of %d s of processor time", TIME_LIMIT_S);
+    else
+        err_set(err, "Lua ran past its limit of %d MiB of memory", MEMORY_LIMIT >> 20);
+    err->hint = "look for an endless loop, a runaway pattern or data that keeps growing";
+    return with_origin(err, vm_origin(vm->L));
+}
+
+static int protected_call(struct vm *vm, lua_CFunction function, void *data, struct err *err)
+{
+    lua_State *L = vm->L;
+
+    lua_settop(L, 0);
+    lua_pushlightuserdata(L, err);
+    lua_pushcclosure(L, on_error, 1);
+    lua_pushcfunction(L, function);
+    lua_pushlightuserdata(L, data);
+    *err = (struct err){.message = "Lua failed while reporting an error", .origin.file = vm->file};
+    int status = lua_pcall(L, 1, 0, 1);
+    if (status == LUA_ERRMEM)
+        return past_limit(vm, OUT_OF_MEMORY, err);
+    return status == LUA_OK ? 0 : -1;
+}
+
+/* Runs function(data) in Lua, on behalf of `file`. */
+int vm_call(struct vm *vm, const char *file, lua_CFunction function, void *data, struct err *err)
+{
+    static const struct itimerval limit = {.it_value.tv_sec = TIME_LIMIT_S,
+                                           .it_interval.tv_usec = 200000};
+    static const struct itimerval off;
+
+    if (vm->is_dead)
+        return fail(err, "Lua was stopped by an earlier error");
+    vm->file = file;
+    vm->arena_at_entry = arena_spent();
+    ticks = 0;
+    switch (sigsetjmp(escape, 1)) {
+    case 0:
+        break;
+    case OUT_OF_TIME:
+        setitimer(ITIMER_PROF, &off, NULL);
+        return past_limit(vm, OUT_OF_TIME, err);
+    default:
+        setitimer(ITIMER_PROF, &off, NULL);
+        return past_limit(vm, OUT_OF_MEMORY, err);
+    }
+    sigaction(SIGPROF, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_RESTART}, NULL);
+    setitimer(ITIMER_PROF, &limit, NULL);
+    int result = protected_call(vm, function, data, err);
+    setitimer(ITIMER_PROF, &off, NULL);
+    return result;
+}

@@ -1,0 +1,65 @@
+/*
+ * Lua's side of this folder, shared with the REPL. A Lua error unwinds through C, so functions
+ * called from Lua own only arena and Lua memory.
+ */
+#pragma once
+
+#include "script/script.h"
+
+#include <lauxlib.h>
+#include <lua.h>
+#include <lualib.h>
+
+enum vm_role {
+    VM_CONFIG,  /* the user's own files */
+    VM_PROJECT, /* a state apart, so that it cannot tamper with what the user's hooks use */
+    VM_REPL,
+};
+
+struct vm {
+    lua_State *L;
+    enum vm_role role;
+    struct spec *spec;
+    const char *file; /* whose lines get the credit for assignments */
+    bool is_loading;  /* settings can be assigned */
+    bool is_dead;     /* it hit a limit, and was left in mid-step */
+    struct allocation *allocations;
+    size_t bytes, arena_at_entry;
+    struct vm *next;
+};
+
+/* vm.c */
+struct vm *vm_new(struct spec *spec, enum vm_role role);
+struct vm *vm_of(lua_State *L);
+struct origin vm_origin(lua_State *L);
+int vm_call(struct vm *vm, const char *file, lua_CFunction function, void *data, struct err *err);
+int vm_raise(lua_State *L, const struct err *err);
+
+/* library.c */
+int library_open(lua_State *L);
+void library_load(lua_State *L, const char *text, const char *file);
+
+/* frozen.c */
+void frozen_wrap(lua_State *L, const char *complaint);
+void frozen_unwrap(lua_State *L, int index);
+
+/* convert.c */
+int convert_text(lua_State *L, int index, const char **text, struct err *err);
+int convert_argv(lua_State *L, int index, struct list *argv, struct err *err);
+int convert_value(lua_State *L, int index, enum setting_id id, struct value *value,
+                  struct err *err);
+void push_list(lua_State *L, struct list list);
+void push_entry(lua_State *L, const struct entry *entry);
+
+/* makers.c: dir, file, scratch and secret. */
+extern const luaL_Reg makers[];
+void push_made(lua_State *L, const struct value *value);
+const struct value *to_made(lua_State *L, int index);
+
+/* proxy.c */
+struct spec *proxy_spec(lua_State *L);
+void proxy_push(lua_State *L, enum setting_id id);
+void proxy_assign(lua_State *L, enum setting_id id, int index);
+
+/* ctx.c */
+void ctx_push(lua_State *L);

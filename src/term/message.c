@@ -1,0 +1,105 @@
+/* Notes, warnings, errors, questions and progress. */
+#include "term/term.h"
+
+#include <stdio.h>
+#include <strings.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+static bool progress_shown;
+
+static bool is_fancy(int fd)
+{
+    return isatty(fd) && !streq(env_value("TERM"), "dumb");
+}
+
+const char *paint(int fd, enum colour colour, const char *text)
+{
+    return is_fancy(fd) && !env_value("NO_COLOR") ? fmt("\033[%dm%s\033[0m", colour, text) : text;
+}
+
+static void say(const char *label, const char *text)
+{
+    progress_end();
+    fprintf(stderr, "dbox: %s%s\n", label, text_printable(text));
+}
+
+void note(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    say("", vfmt(format, args));
+    va_end(args);
+}
+
+void warn(const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    report_warning(&(struct err){.message = vfmt(format, args)});
+    va_end(args);
+}
+
+static void report(enum colour colour, const char *label, const struct err *err)
+{
+    const char *where = err->origin.file ? fmt("%s: ", origin_text(err->origin)) : "";
+
+    say(paint(STDERR_FILENO, colour, label), fmt("%s%s", where, err->message));
+    FOR_EACH_TEXT (line, list_lines(err->hint ? err->hint : ""))
+        fprintf(stderr, "  %s\n", text_printable(line));
+}
+
+void report_error(const struct err *err)
+{
+    report(RED, "error: ", err);
+}
+
+void report_warning(const struct err *err)
+{
+    report(YELLOW, "warning: ", err);
+}
+
+bool can_ask(void)
+{
+    return isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
+}
+
+/* Yes by default. Reads one byte at a time, so that what follows the answer is the tool's. */
+bool ask(const char *question)
+{
+    for (;;) {
+        struct buf line = {0};
+        char byte = 0;
+
+        fprintf(stderr, "dbox: %s [Y/n] ", question);
+        while (read(STDIN_FILENO, &byte, 1) == 1 && byte != '\n')
+            buf_add(&line, &byte, 1);
+        const char *answer = text_upper(text_trim(buf_text(&line)));
+        if (byte != '\n' || list_has(LIST("N", "NO"), answer))
+            return false;
+        if (list_has(LIST("", "Y", "YES"), answer))
+            return true;
+    }
+}
+
+/* A spinner and one line that the next call overwrites. Silent without a terminal. */
+void progress(const char *text)
+{
+    struct winsize size = {0};
+
+    if (!is_fancy(STDERR_FILENO))
+        return;
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+    fprintf(stderr, "\r%c %.*s\033[K", "|/-\\"[clock_ms() / 150 % 4],
+            size.ws_col > 8 ? size.ws_col - 3 : 77, text_printable(text));
+    progress_shown = true;
+}
+
+void progress_end(void)
+{
+    if (progress_shown)
+        fputs("\r\033[K", stderr);
+    progress_shown = false;
+}

@@ -1,0 +1,55 @@
+/* Rows of cells, printed in aligned columns. */
+#include "term/term.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+/* A wider cell pushes its own row out, rather than every row. */
+enum { WIDEST_ALIGNED = 60, MOST_COLUMNS = 8 };
+
+void table_add(struct table *table, struct list cells)
+{
+    if ((table->len & (table->len - 1)) == 0)
+        table->rows = arena_resize(table->rows, (2 * table->len + 1) * sizeof(*table->rows));
+    for (size_t i = 0; i < cells.len; i++)
+        cells.at[i] = text_printable(cells.at[i]);
+    table->rows[table->len++] = cells;
+}
+
+static int characters(const char *text)
+{
+    int count = 0;
+
+    for (; *text; text++)
+        count += (*text & 0xc0) != 0x80;
+    return count;
+}
+
+static void print_row(struct list row, const int *widths, bool dim_last)
+{
+    size_t len = row.len;
+
+    while (len > 1 && !*row.at[len - 1])
+        len--;
+    for (size_t i = 0; i + 1 < len; i++) {
+        int padding = widths[i] - characters(row.at[i]);
+        printf("%s%*s  ", row.at[i], padding > 0 ? padding : 0, "");
+    }
+    const char *last = row.at[len - 1];
+    puts(dim_last && len == row.len ? paint(STDOUT_FILENO, DIM, last) : last);
+}
+
+void table_print(const struct table *table)
+{
+    int widths[MOST_COLUMNS] = {0};
+
+    for (size_t row = 0; row < table->len; row++) {
+        for (size_t i = 0; i < table->rows[row].len; i++) {
+            int width = characters(table->rows[row].at[i]);
+            if (width > widths[i] && width <= WIDEST_ALIGNED)
+                widths[i] = width;
+        }
+    }
+    for (size_t row = 0; row < table->len; row++)
+        print_row(table->rows[row], widths, table->dim_last);
+}

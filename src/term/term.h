@@ -1,0 +1,47 @@
+/* The user's terminal: its mode, its signals, and what dbox itself says on it. */
+#pragma once
+
+#include "base/base.h"
+
+/* tty.c */
+struct tty_size {
+    int rows, cols;
+};
+bool tty_present(void);
+bool tty_in_background(void);
+struct tty_size tty_size(void);
+void tty_make_raw(void);
+void tty_restore(void);
+void tty_restore_for(int fd);
+void tty_remember(void);
+void tty_reset_screen(void);
+void tty_suspend(void);
+
+/* signals.c */
+void signals_exit_at_once(void);
+int signals_queue(struct err *err);
+int signals_fatal(void);
+int signals_fd(void);
+int signals_next(void);
+const char *signal_name(int number);
+
+/* message.c: all of it goes to stderr. */
+enum colour { BOLD = 1, DIM = 2, RED = 31, GREEN = 32, YELLOW = 33 };
+const char *paint(int fd, enum colour colour, const char *text);
+void note(const char *format, ...) PRINTF(1);
+void warn(const char *format, ...) PRINTF(1);
+void report_error(const struct err *err);
+void report_warning(const struct err *err);
+bool can_ask(void);
+bool ask(const char *question);
+void progress(const char *text);
+void progress_end(void);
+
+/* table.c: aligned columns on stdout. The last cell of a row can be dimmed. */
+struct table {
+    struct list *rows;
+    size_t len;
+    bool dim_last;
+};
+void table_add(struct table *table, struct list cells);
+void table_print(const struct table *table);
