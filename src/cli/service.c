@@ -111,7 +111,6 @@ int verb_restart(struct command *command, struct err *err)
         return -1;
     if (path_is_dir(service_label(&service, "cwd")))
         command->host = host_in(command->host, service_label(&service, "cwd"));
-    engine_close(&launch.engine);
     if (load_launch(command, &launch, err) < 0 || service_lock(&command->host, &tool, err) < 0 ||
         service_find(&launch.engine, &command->host, &tool, &service, err) < 0)
         return -1;

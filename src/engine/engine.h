@@ -16,7 +16,6 @@ struct endpoint {
 
 struct engine {
     struct endpoint endpoint;
-    void *curl; /* kept, so that calls share one connection */
     const char *api;
     bool podman;
     int timeout_ms;
@@ -45,7 +44,7 @@ struct transfer {
     void *user;
 };
 int engine_connect(struct engine *engine, struct err *err);
-void engine_close(struct engine *engine);
+void engine_disown_connection(void);
 int engine_ping(struct engine *engine, struct err *err);
 int engine_transfer(struct engine *engine, struct transfer transfer, struct reply *reply,
                     struct err *err);

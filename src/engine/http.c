@@ -15,8 +15,13 @@ enum {
     REPLY_LIMIT = 64 << 20,
 };
 
+/* Kept between calls, so that they share one connection. A call made during another gets its own.
+ */
+static CURL *idle;
+
 struct exchange {
     struct engine *engine;
+    CURL *curl;
     struct transfer transfer;
     struct reply *reply;
     int64_t since_ms;
@@ -97,7 +102,7 @@ static size_t on_body(char *data, size_t size, size_t count, void *user)
     struct reply *reply = exchange->reply;
     size_t len = size * count;
 
-    curl_easy_getinfo(exchange->engine->curl, CURLINFO_RESPONSE_CODE, &reply->status);
+    curl_easy_getinfo(exchange->curl, CURLINFO_RESPONSE_CODE, &reply->status);
     if (exchange->transfer.on_data && reply->status < 400) {
         int result = exchange->transfer.on_data(exchange->transfer.user, data, len);
         exchange->since_ms = clock_ms();
@@ -130,7 +135,7 @@ static int on_tick(void *user, curl_off_t to_get, curl_off_t got, curl_off_t to_
     if (!engine_too_slow(exchange->engine,
                          clock_ms() - exchange->since_ms - exchange->transfer.extra_ms))
         return 0;
-    if (exchange->transfer.on_data && engine_ping(exchange->engine, &ignored) == 0)
+    if (exchange->transfer.on_data && engine_ping(exchange->engine, &ignored) >= 0)
         exchange->since_ms = clock_ms();
     else
         exchange->timed_out = true;
@@ -165,8 +170,9 @@ static int perform(struct exchange *exchange, const char *url, struct err *err)
     struct engine *engine = exchange->engine;
     struct reply *reply = exchange->reply;
     char detail[CURL_ERROR_SIZE] = "";
-    CURL *curl = engine->curl ? engine->curl : (engine->curl = curl_easy_init());
+    CURL *curl = exchange->curl = idle ? idle : curl_easy_init();
 
+    idle = NULL;
     *reply = (struct reply){0};
     aim(curl, &engine->endpoint);
     curl_easy_setopt(curl, CURLOPT_URL, url);
@@ -186,6 +192,8 @@ static int perform(struct exchange *exchange, const char *url, struct err *err)
         curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
     curl_easy_reset(curl);
     curl_slist_free_all(headers);
+    curl_easy_cleanup(idle);
+    idle = curl;
 
     if (exchange->timed_out)
         return engine_lost(engine, "does not answer", err);
@@ -224,30 +232,19 @@ int engine_post(struct engine *engine, const char *path, const cJSON *json, stru
 }
 
 /* Returns the minor number of the engine's newest API. */
-static int ping(struct engine *engine, struct err *err)
+int engine_ping(struct engine *engine, struct err *err)
 {
     struct reply reply;
     struct exchange exchange = {.engine = engine, .transfer.method = "GET", .reply = &reply};
+    int result = perform(&exchange, fmt("%s/_ping", engine->endpoint.url), err);
 
-    return perform(&exchange, fmt("%s/_ping", engine->endpoint.url), err) < 0 ? -1
-                                                                              : exchange.api_minor;
+    return result < 0 ? -1 : exchange.api_minor;
 }
 
-void engine_close(struct engine *engine)
+/* For a fork: the open connection is the parent's, and must not even be closed. */
+void engine_disown_connection(void)
 {
-    curl_easy_cleanup(engine->curl);
-    engine->curl = NULL;
-}
-
-/* On a connection of its own, so that it can run during another call. */
-int engine_ping(struct engine *engine, struct err *err)
-{
-    struct engine aside = *engine;
-
-    aside.curl = NULL;
-    int result = ping(&aside, err);
-    engine_close(&aside);
-    return result < 0 ? -1 : 0;
+    idle = NULL;
 }
 
 static int explain_unreachable(const struct endpoint *endpoint, struct err *err)
@@ -275,7 +272,7 @@ int engine_connect(struct engine *engine, struct err *err)
     if (endpoint_find(&engine->endpoint, err) < 0)
         return -1;
 
-    int minor = ping(engine, err);
+    int minor = engine_ping(engine, err);
     if (minor < 0)
         return explain_unreachable(&engine->endpoint, err);
     if (minor == 0)

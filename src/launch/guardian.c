@@ -52,7 +52,7 @@ static _Noreturn void guard(struct launch *launch, int news_fd)
     struct err ignored;
 
     detach();
-    launch->engine.curl = NULL; /* that connection is the parent's */
+    engine_disown_connection();
     launch->engine.interrupted = NULL;
     unsigned news = await_news(news_fd);
     if (terminal >= 0) {

@@ -202,7 +202,7 @@ static int on_quiet(struct loop *loop, int64_t begun_ms, struct err *err)
     if (!loop->unanswered_ms || clock_ms() - loop->unanswered_ms < UNANSWERED_MS)
         return 0;
     loop->unanswered_ms = 0;
-    return engine_ping(relay->engine, err);
+    return engine_ping(relay->engine, err) < 0 ? -1 : 0;
 }
 
 static int turn(struct loop *loop, int64_t begun_ms, struct err *err)
