@@ -7,9 +7,14 @@
 # What to do comes from the file `plan` beside this one, which src/launch/stage.c describes.
 # Env files are sourced into this very shell, so every name here starts with dbox_.
 
-if [ -z "${BASH_VERSION-}" ] && command -v bash >/dev/null 2>&1; then
+# Only a bash that starts with -m keeps hold of the terminal while its stderr is redirected.
+case ${BASH-} in
+*/bash) set +m ;;
+*) if command -v bash >/dev/null 2>&1; then
+    [ ! -t 2 ] || exec bash -m "$0" "$@"
     exec bash "$0" "$@"
-fi
+fi ;;
+esac
 
 dbox_id=$1 dbox_dir=${0%/*} dbox_signal='' dbox_count=0
 dbox_args='' dbox_steps='' dbox_pre='' dbox_post=''
@@ -82,15 +87,22 @@ dbox_catch_signals() {
     trap : PIPE
 }
 
+# Only the command can be suspended: nobody would see a hook stop.
+dbox_without_jobs() {
+    [ -z "$dbox_size" ] || { set +m; trap '' TSTP; }
+}
+
 # While the job is stopped, so is dbox on the host; a line on stdin says that it is back.
 # Recursion, because bash leaves every loop when a job stops.
 dbox_resume() {
     case $1 in 147 | 148 | 149 | 150) ;; *) return "$1" ;; esac
     kill -0 %% || return "$1"
-    dbox_modes=$(stty -g) && stty -echo
-    dbox_mark z
-    read -r _
-    stty "$dbox_modes"
+    if [ "$dbox_mode" != pane ]; then
+        dbox_modes=$(stty -g) && stty -echo
+        dbox_mark z
+        read -r _
+        stty "$dbox_modes"
+    fi
     fg >/dev/null
     dbox_resume $?
 }
@@ -132,6 +144,7 @@ dbox_run_pre_hooks() {
         [ "$dbox_status" != 130 ] || dbox_signal=130
         [ -z "$dbox_signal" ] || return 0
         dbox_say "error: the hook ${dbox_hook##*/} failed with status $dbox_status"
+        dbox_failed=1
         return 1
     done
 }
@@ -193,6 +206,7 @@ dbox_count_oom_kills() {
 }
 
 dbox_main() {
+    [ -z "$dbox_size" ] || { trap - TSTP; set -m; }
     dbox_run_command "$@"
     dbox_status=$?
     case $dbox_status in
@@ -229,8 +243,11 @@ if [ -n "$dbox_locale" ]; then LC_ALL=$dbox_locale; else unset LC_ALL; fi 2>/dev
 
 dbox_catch_signals
 if [ "${2-}" = pane ]; then
-    eval "dbox_foreground $dbox_args"
-    echo $? >"/tmp/$dbox_id.status"
+    dbox_mode=pane
+    set -m
+    dbox_status=130
+    eval "dbox_foreground $dbox_args"; dbox_status=$?
+    echo "$dbox_status" >"/tmp/$dbox_id.status"
     exit
 fi
 
@@ -253,11 +270,11 @@ if [ -n "$dbox_shell" ]; then
 fi
 \unalias -a
 dbox_catch_signals
-[ -z "$dbox_size" ] || set -m
 
-if eval "dbox_run_pre_hooks $dbox_pre"; then
-    eval "dbox_main $dbox_args"
-    eval "dbox_run_post_hooks $dbox_post"
-fi
-set +m
+# Bash abandons the whole line when a job dies of Ctrl-C, and goes on with the next.
+dbox_status=130 dbox_failed=''
+dbox_without_jobs
+eval "dbox_run_pre_hooks $dbox_pre" && eval "dbox_main $dbox_args"
+dbox_without_jobs
+[ -n "$dbox_failed" ] || eval "dbox_run_post_hooks $dbox_post"
 dbox_finish "$dbox_status"

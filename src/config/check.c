@@ -34,8 +34,11 @@ static int check_mount(const struct spec *spec, const struct mount *mount, bool 
                        struct err *err)
 {
     const char *source = mount->source, *existing = source;
+    bool is_project = mount->entry->value->is_project;
 
-    if (streq(mount->target, "/") || streq(mount->target, SANDBOX))
+    if (is_project && check_cwd && check_project_mount(spec, mount, err) < 0)
+        return -1;
+    if ((streq(mount->target, "/") && (check_cwd || !is_project)) || streq(mount->target, SANDBOX))
         return fail(err, "nothing can be mounted on %s", mount->target);
     if (strchr(mount->target, '\n') && path_below(CONTAINER_HOME, mount->target))
         return fail(err, "a target in the container's home cannot have a line break");
@@ -50,9 +53,7 @@ static int check_mount(const struct spec *spec, const struct mount *mount, bool 
         return with_hint(err, "map it with %s",
                          mount->kind == V_FILE ? "d: or dir()" : "f: or file()");
     }
-    if (mount->entry->value->is_project)
-        return check_cwd ? check_project_mount(spec, mount, err) : 0;
-    return check_stays_in_project(spec, mount, err);
+    return is_project ? 0 : check_stays_in_project(spec, mount, err);
 }
 
 static void add_error(struct spec *spec, struct err *err, struct origin origin)

@@ -11,8 +11,6 @@
 #include "launch/launch.h"
 #include "term/term.h"
 
-#include <unistd.h>
-
 struct stage {
     const struct launch *launch;
     struct buf plan;
@@ -33,7 +31,7 @@ static void add_each(struct stage *stage, char step, struct list values)
         add(stage, step, value);
 }
 
-/* Writes a file, and returns its path in the container. */
+/* Writes a file, and returns its path in the container. Bash cannot exec an empty one. */
 static const char *put(struct stage *stage, const char *name, const char *text)
 {
     const struct slot *slot = &stage->launch->slot;
@@ -41,7 +39,7 @@ static const char *put(struct stage *stage, const char *name, const char *text)
 
     if (!stage->failed)
         stage->failed = dir_make(path_parent(path), 0755, stage->err) < 0 ||
-                        file_write(path, text, 0755, stage->err) < 0;
+                        file_write(path, *text ? text : "\n", 0755, stage->err) < 0;
     return path_join(slot->inside, name);
 }
 
@@ -142,17 +140,15 @@ static void add_command(struct stage *stage)
 /* What a container needs to start at all; a spare has only this until it is claimed. */
 int stage_scripts(const struct launch *launch, struct err *err)
 {
-    const char *share = launch->spec->host.share, *sandbox = launch->slot.sandbox, *text;
+    const char *share = launch->spec->host.share, *text;
     struct stage stage = {.launch = launch, .err = err};
 
     FOR_EACH_TEXT (name, LIST("exec.sh", "sandbox/processes", "sandbox/signal", "sandbox/shellrc",
                               "sandbox/forward")) {
         if (file_read_text(path_join(share, name), &text, err) < 0)
             return -1;
-        put(&stage, path_name(name), text);
+        put(&stage, streq(name, "exec.sh") ? "entrypoint" : path_name(name), text);
     }
-    if (!stage.failed && symlink("exec.sh", path_join(sandbox, "entrypoint")) < 0)
-        return fail_errno(err, "cannot write in %s", sandbox);
     return stage.failed ? -1 : 0;
 }
 

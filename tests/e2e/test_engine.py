@@ -16,7 +16,7 @@ def test_no_engine_names_the_endpoint_and_what_to_do(box, is_stale):
     assert str(path) in message and "start" in message.lower()
 
 
-@pytest.mark.parametrize("offered, chosen", [("1.40", "1.40"), ("1.53", "1.44")])
+@pytest.mark.parametrize("offered, chosen", [("1.41", "1.41"), ("1.53", "1.44")])
 def test_api_version_is_negotiated(box, proxy, offered, chosen):
     real = box.engine.call("GET", "/version")["ApiVersion"]
     proxy.alter_answer = lambda data: re.sub(

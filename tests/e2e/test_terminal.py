@@ -80,7 +80,7 @@ def test_vim_follows_a_resize(box):
     report = box.project / "size"
     terminal = box.terminal("-s", "shell")
     terminal.sendline("vim -u NONE notes; exit")
-    terminal.expect_exact("[New]")
+    terminal.expect_exact("~  ")
     terminal.setwinsize(40, 100)
 
     def vim_sees_the_new_size():

@@ -1,9 +1,10 @@
 """Waiting for a condition instead of sleeping."""
 
+import os
 import time
 
 # Only a hang should reach this, even on a loaded machine.
-PATIENCE = 90
+PATIENCE = int(os.environ.get("DBOX_TEST_PATIENCE", 90))
 
 
 def eventually(condition, within=PATIENCE):
