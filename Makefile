@@ -1,8 +1,9 @@
 VERSION = 0.3.0
+PREFIX ?= /usr/local
 ENGINE ?= docker
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
-export ENGINE
+export ENGINE VERSION
 
 # Lua's module has another name on each system. Lazy, so that `make demo` can install it first.
 lua_module = $(firstword $(foreach m,lua5.4 lua-5.4 lua54 lua,\
@@ -46,12 +47,18 @@ warnings: $(patsubst %.c,build/warnings/%.o,$(sources) $(unit_tests))
 print-cflags:
 	@echo $(flags)
 
-demo test lint:
+install uninstall:
+	@DESTDIR="$(DESTDIR)" PREFIX="$(PREFIX)" scripts/install $@
+
+install: build/dbox
+
+demo test lint test-agents deb bench soak fuzz check-macos:
 	@scripts/$@
 
 clean:
 	rm -rf build
 
-.PHONY: warnings print-cflags demo test lint clean
+.PHONY: warnings print-cflags install uninstall clean
+.PHONY: demo test lint test-agents deb bench soak fuzz check-macos
 
 -include $(wildcard build/*/src/*.d build/*/src/*/*.d build/*/tests/*/*.d)
