@@ -236,7 +236,7 @@ end
 ---@return string[]
 function helpers.complete(word, line)
     local path, start = word:match "^(.-)([^.]*)$"
-    local names, found = {}, {}
+    local found, names = {}, nil
     if line:match "^%s*use%W*[\"'][%w_-]*$" or line:match "^%s*diff%W.*[\"'][%w_-]*$" then
         names = native.tools()
     else

@@ -1,0 +1,197 @@
+---@meta
+--- What a dbox config file can see, for editors that run lua-language-server. Never loaded.
+
+---@class dbox.Mount
+---@field kind "dir"|"file"|"scratch"
+---@field source string?  absolute; a scratch folder has none
+---@field readonly boolean
+
+---@class dbox.Secret
+---@field kind "secret"
+
+---@class (exact) dbox.MountOptions
+---@field [1] string  the path on the host
+---@field readonly boolean?
+
+---@alias dbox.Argv (string|number)[]
+---@alias dbox.Set table<string, boolean>|string[]|string
+---@alias dbox.Duration string|number  such as "90s", "10m" or "1h30m"; a number is seconds
+---@alias dbox.Size string|number  such as "512m" or "4g"; a number is bytes
+
+---@class (exact) dbox.Run
+---@field exec fun(argv: dbox.Argv)  runs a program on the host; its failure is an error
+---@field status integer?  the tool's exit status, in host_post
+
+---@class (exact) dbox.Context
+---@field tool string
+---@field profile string
+---@field mode "command"|"service"
+---@field args string[]  what follows the tool's name on the command line
+---@field cwd string
+---@field repo string  the git root, else cwd
+---@field home string  the host's home directory
+---@field os "linux"|"macos"
+---@field arch "amd64"|"arm64"|"other"
+---@field tty boolean  whether the run has a terminal
+---@field getenv fun(name: string): string?  a variable of the host
+---@field exists fun(path: string): boolean  a relative path starts at this layer's directory
+---@field read fun(path: string): string?  nil if there is no such file
+
+--- What is known of this run and of the host. Read-only.
+---@type dbox.Context
+ctx = nil
+
+--- A directory of the host, created if missing. A relative path starts at this layer's directory.
+---@param source string|dbox.MountOptions
+---@return dbox.Mount
+function dir(source) end
+
+--- A file of the host, created empty if missing. A relative path starts at this layer's directory.
+---@param source string|dbox.MountOptions
+---@return dbox.Mount
+function file(source) end
+
+--- A folder of the container's own for each project, such as node_modules.
+---@return dbox.Mount
+function scratch() end
+
+--- A value that is fetched at launch, and never shown.
+---@param source { env: string }|{ file: string }|{ command: dbox.Argv }
+---@return dbox.Secret
+function secret(source) end
+
+--- Text for --tools and completion
+---@type string?
+description = nil
+
+--- An image to run in, pulled if absent
+---@type string?
+image = nil
+
+--- A Dockerfile to build; it gets ARG BASE
+---@type string?
+dockerfile = nil
+
+--- Shell steps run as root on top of the image, cached
+---@type table<string, string>
+build = {}
+
+--- What the tool runs; the user's arguments are appended
+---@type dbox.Argv?
+command = nil
+
+--- What d -u runs
+---@type dbox.Argv?
+service = nil
+
+--- Where commands run: new or service
+---@type "new"|"service"|nil
+command_container = nil
+
+--- In iTerm2, run the tool under tmux -CC
+---@type boolean?
+tmux_in_iterm = nil
+
+--- The working directory in the container
+---@type string?
+workdir = nil
+
+--- What the container sees: dir, file or scratch, by target
+---@type table<string, dbox.Mount>
+mounts = {}
+
+--- A service's host ports, by container port
+---@type table<integer|string, integer|string>
+ports = {}
+
+--- Variables: text, a number or a secret
+---@type table<string, string|number|dbox.Secret>
+env = {}
+
+--- Functions run on the host first; an error stops the run
+---@type table<string, fun(run: dbox.Run)>
+host_pre = {}
+
+--- Shell text run in the container before the command
+---@type table<string, string>
+pre_exec = {}
+
+--- Shell text run in the container after the command
+---@type table<string, string>
+post_exec = {}
+
+--- Functions run on the host last
+---@type table<string, fun(run: dbox.Run)>
+host_post = {}
+
+--- A command that succeeds once the service is up
+---@type dbox.Argv?
+ready = nil
+
+--- How long d -u waits for ready
+---@type dbox.Duration?
+ready_timeout = nil
+
+--- bridge, none, host, restricted or a network's name
+---@type "bridge"|"none"|"host"|"restricted"|string|nil
+network = nil
+
+--- What a restricted network can reach
+---@type dbox.Set
+allow_hosts = {}
+
+--- Pass the host's proxy variables to runs
+---@type boolean?
+proxy_env = nil
+
+--- Paths or globs in the project that are hidden
+---@type dbox.Set
+mask = {}
+
+--- Paths or globs in the project that are read-only
+---@type dbox.Set
+protect = {}
+
+--- Let the project hold your home, DBOX_HOME or dbox's state
+---@type boolean?
+allow_home = nil
+
+--- Forward the host's ssh agent
+---@type boolean?
+ssh_agent = nil
+
+--- A PEM file trusted in builds and runs
+---@type string?
+ca_certs = nil
+
+--- Most memory, swap included
+---@type dbox.Size?
+memory = nil
+
+--- Most processor time, in cores
+---@type number?
+cpus = nil
+
+--- Most processes and threads
+---@type integer?
+pids = nil
+
+--- Size of /dev/shm
+---@type dbox.Size?
+shm_size = nil
+
+--- Resource limits: one number, or soft:hard
+---@type table<string, integer|string>
+ulimits = {}
+
+--- GPUs to pass in: all, or a count
+---@type "all"|integer|nil
+gpus = nil
+
+--- Capabilities to keep; all others are dropped
+---@type dbox.Set
+cap_add = {}
+
+--- How long a fresh container waits for the next run
+---@type dbox.Duration?
+standby = nil
