@@ -236,7 +236,8 @@ end
 ---@return string[]
 function helpers.complete(word, line)
     local path, start = word:match "^(.-)([^.]*)$"
-    local found, names = {}, nil
+    local found = {}
+    local names
     if line:match "^%s*use%W*[\"'][%w_-]*$" or line:match "^%s*diff%W.*[\"'][%w_-]*$" then
         names = native.tools()
     else
