@@ -1,5 +1,6 @@
 /* -u, -d, -r and --logs. */
 #include "cli/cli.h"
+#include "launch/watch.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -50,13 +51,16 @@ static int stop(struct launch *launch, const struct service *service, struct err
     return 0;
 }
 
-/* All that can fail comes before the stop, unless the old service's host_post must run first. */
+/* All that can fail comes before the stop, unless the old host_post must precede a new host_pre. */
 static int replace(struct launch *launch, const struct service *old, struct err *err)
 {
-    bool stop_first = old->info && spec_keys(launch->spec, S_HOST_POST).len > 0;
+    bool stop_first = old->info && spec_keys(launch->spec, S_HOST_POST).len > 0 &&
+                      spec_keys(launch->spec, S_HOST_PRE).len > 0;
 
-    if (launch_prepare(launch, err) < 0 || (stop_first && stop(launch, old, err) < 0) ||
-        launch_before_run(launch, err) < 0 ||
+    if (launch_prepare(launch, err) < 0 ||
+        (old->is_running && service_check_ports(launch, old, err) < 0))
+        return -1;
+    if ((stop_first && stop(launch, old, err) < 0) || launch_before_run(launch, err) < 0 ||
         (old->info && !stop_first && stop(launch, old, err) < 0) || service_start(launch, err) < 0)
         return -1;
     announce(launch, "up");
@@ -73,7 +77,7 @@ int verb_up(struct command *command, struct err *err)
         service_find(&launch.engine, &command->host, &launch.spec->tool, &service, err) < 0)
         return -1;
     if (service.is_running && !streq(json_text(service.info, "State/Status"), "restarting"))
-        return leave_running(&launch, &service);
+        return watch_again(&launch, &service, err) < 0 ? -1 : leave_running(&launch, &service);
     return replace(&launch, &service, err);
 }
 
