@@ -101,7 +101,9 @@ static int require(lua_State *L)
     if (file_read_text(path, &text, &err) < 0)
         return vm_raise(L, &err);
     library_load(L, text, path);
-    lua_call(L, 0, 1);
+    lua_pushstring(L, name);
+    lua_pushstring(L, path);
+    lua_call(L, 2, 1);
     if (lua_isnil(L, -1))
         lua_pushboolean(L, true);
     lua_pushvalue(L, -1);
