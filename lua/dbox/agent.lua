@@ -1,0 +1,99 @@
+--- What the shipped agents share: `local agent = require "dbox.agent"`, in a tool.lua.
+local dbox = require "dbox"
+
+local agent = {}
+
+local root = select(2, ...):match "^(.*)/lua/dbox/agent%.lua$"
+
+--- A path in the current profile. A tool's relative paths start in its folder of the user's tree.
+---@param path string
+---@return string
+local function in_profile(path)
+    return ("profiles/%s/%s"):format(ctx.profile, path)
+end
+
+--- A folder that belongs to the profile: `mounts["~/.x"] = agent.state "x"`.
+--- It lies below the profile's own files, which a run must never be able to write.
+---@param name string
+---@return dbox.Mount
+function agent.state(name)
+    return dir(in_profile("data/" .. name))
+end
+
+--- Whether the user passed one of these flags, with or without a value.
+---@param flags string[]
+---@return boolean
+function agent.has_flag(flags)
+    for _, argument in ipairs(ctx.args) do
+        if argument == "--" then
+            break
+        end
+        for _, flag in ipairs(flags) do
+            local is_short = #flag == 2
+            if (is_short and argument:sub(1, 2) or argument:match "^[^=]*") == flag then
+                return true
+            end
+        end
+    end
+    return false
+end
+
+--- Whether the user's first argument is one of these words.
+---@param words string[]
+---@return boolean
+function agent.has_subcommand(words)
+    for _, word in ipairs(words) do
+        if ctx.args[1] == word then
+            return true
+        end
+    end
+    return false
+end
+
+---@param argv string[]
+---@return string  shell text that runs it with the user's arguments
+local function exec_text(argv)
+    local words = {}
+    for i, word in ipairs(argv) do
+        words[i] = word:match "^[%w_./=-]+$" and word or dbox.quote(word)
+    end
+    return ('exec %s "$@"'):format(table.concat(words, " "))
+end
+
+--- A `command` or `service` that is `off` unless NO_SKIP_PERMISSIONS is set, and `on` if it is.
+--- Env files are sourced in the container, so only a shell there can choose.
+---@param argvs { off: string[], on: string[] }
+---@return dbox.Argv
+function agent.approvals(argvs)
+    local choice = 'if [ "${NO_SKIP_PERMISSIONS:-0}" = 0 ]; then %s; else %s; fi'
+    return { "sh", "-c", choice:format(exec_text(argvs.off), exec_text(argvs.on)), ctx.tool }
+end
+
+--- The text of a pre hook: a shipped tool's setup.sh, after the functions of agent/setup.sh.
+---@param tool string
+---@return string
+function agent.setup(tool)
+    return ("%s\nmay_ask=%s\n%s"):format(
+        ctx.read(root .. "/lua/dbox/agent/setup.sh"),
+        not agent.has_flag { "-h", "--help", "-v", "-V", "--version" },
+        ctx.read(("%s/tools/%s/setup.sh"):format(root, tool))
+    )
+end
+
+--- A random secret, made on first use and kept in the profile: `env.TOKEN = agent.token "token"`.
+---@param name string  its file
+---@return dbox.Secret
+function agent.token(name)
+    local path = file(in_profile(name)).source --[[@as string]]
+    host_pre[name] = function(run)
+        if not ctx.exists(path) then
+            run.exec { "sh", root .. "/lua/dbox/agent/token.sh", path }
+        end
+        if ctx.mode == "service" then
+            print(("dbox: the generated %s is in %s"):format(name, path))
+        end
+    end
+    return secret { file = path }
+end
+
+return agent

@@ -1,0 +1,22 @@
+local agent = require "dbox.agent"
+local dbox = require "dbox"
+
+description = "Gemini CLI, on the current directory"
+dbox.npm { "@google/gemini-cli" }
+
+-- After a flag, a subcommand would be sent to the model as a prompt.
+local subcommands = { "mcp", "extensions", "extension", "skills", "skill", "hooks", "hook", "gemma", "models" }
+command = { "gemini" }
+if not agent.has_subcommand(subcommands) and not agent.has_flag { "-y", "--yolo", "--approval-mode" } then
+    command = agent.approvals { off = { "gemini", "--yolo" }, on = { "gemini" } }
+end
+
+mounts[ctx.cwd] = dir(ctx.cwd)
+mounts["~/.gemini"] = agent.state "gemini"
+env.GEMINI_CLI_TRUST_WORKSPACE = "true" -- an untrusted folder cancels --yolo
+env.NO_BROWSER = "true"
+pre_exec.setup = agent.setup "gemini"
+
+allow_hosts = {
+    "generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com",
+}

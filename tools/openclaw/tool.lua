@@ -1,0 +1,18 @@
+local agent = require "dbox.agent"
+local dbox = require "dbox"
+
+description = "OpenClaw: -u starts its gateway, and its CLI runs in there"
+dbox.npm { "openclaw@latest" } -- without @latest, an old Node gets an empty placeholder
+
+command = { "openclaw" }
+service = { "openclaw", "gateway", "run", "--allow-unconfigured", "--bind", "lan", "--port", "18789" }
+ready = { "curl", "--silent", "--fail", "--max-time", "5", "http://127.0.0.1:18789/readyz" }
+ready_timeout = "5m"
+env.OPENCLAW_GATEWAY_TOKEN = agent.token "token"
+
+mounts["~/.openclaw"] = agent.state "openclaw"
+env.OPENCLAW_NO_AUTO_UPDATE = 1
+
+allow_hosts = {
+    "api.anthropic.com", "api.openai.com", "auth.openai.com", "chatgpt.com", "generativelanguage.googleapis.com",
+}
