@@ -34,10 +34,8 @@ dbox_mark() {
 }
 
 dbox_await_claim() {
-    [ ! -t 0 ] || stty -echo
     (sleep "$1" && kill -s KILL $$) </dev/null >/dev/null 2>&1 &
     read -r _ || exit 0
-    [ ! -t 0 ] || stty echo
     dbox_find_by parent $!
     { kill -s KILL $!; dbox_signal_found KILL; wait $!; } 2>/dev/null
 }

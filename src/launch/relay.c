@@ -89,6 +89,9 @@ static void on_data(void *user, int fd, const char *data, size_t len)
 {
     struct loop *loop = user;
 
+    /* A terminal that is not set up yet echoes the line that claims a spare. */
+    if (loop->relay->tty && !loop->relay->started && !text_trim(text_copy(data, len))[0])
+        return;
     if (fd == STDOUT_FILENO)
         loop->last_output_ms = clock_ms();
     while (len > 0 && !loop->unwritable[fd]) {
