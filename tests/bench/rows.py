@@ -1,0 +1,139 @@
+"""The rows of `make bench`, printed as a Markdown table. docs/performance.md has the method."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+from measure import Echo, in_turn, peak_memory, timed, together
+
+D = Path(__file__).resolve().parents[2] / "build/dbox"
+ROUNDS = 21
+TOOL = """description = "Runs its arguments"
+command = { "env" }
+mounts[ctx.cwd] = dir(ctx.cwd)
+mounts["/data"] = dir "data"
+mounts["/cache"] = dir "cache"
+"""
+SERVICE = TOOL + 'service = { "sleep", "infinity" }\n'
+GIGABYTE = ["sh", "-c", f"yes {'x' * 99} | head -c 1000000000"]
+STANDBY = ["--set", 'standby = "10m"']
+
+
+def report(work, baseline, ours, theirs, target):
+    verdict = "met" if ours / theirs <= target else "**missed**"
+    print(f"| {work} | {ours * 1000:.{2 if ours < 0.01 else 0}f} ms | {baseline} "
+          f"| {theirs * 1000:.{2 if theirs < 0.01 else 0}f} ms | {ours / theirs:.2f} "
+          f"| {target:g}, {verdict} |", flush=True)
+
+
+def add_tool(tree, name, text):
+    (tree / name).mkdir(parents=True)
+    (tree / name / "tool.lua").write_text(text)
+
+
+def docker_run(*flags):
+    folder = Path(os.environ["DBOX_HOME"], "t")
+    return ["docker", "run", "--rm", "--init", *flags, "-v", f"{Path.cwd()}:{Path.cwd()}",
+            "-v", f"{folder}/data:/data", "-v", f"{folder}/cache:/cache", "dbox-stand-in", "env"]
+
+
+def await_quiet():
+    """dbox tidies up after it returns, which must not slow the next sample."""
+    while list(Path(os.environ["XDG_STATE_HOME"]).glob("dbox/runs/*")):
+        time.sleep(0.02)
+
+
+def start():
+    ours, theirs = partial(timed, [D, "t", "true"]), partial(timed, [*docker_run(), "true"])
+    report("No-op, cold", "`docker run`", *in_turn(ROUNDS, ours, theirs, between=await_quiet), 0.85)
+
+
+def standby():
+    cold, warm = partial(timed, [D, "t", "true"]), partial(timed, [D, *STANDBY, "t", "true"])
+    theirs = partial(timed, [*docker_run(), "true"])
+    [cold_in_a_row] = in_turn(ROUNDS, cold)
+    warm()
+    apart = in_turn(ROUNDS, warm, theirs, between=partial(time.sleep, 1))
+    report("No-op, `standby`, a second apart", "`docker run`", *apart, 0.10)
+    [warm_in_a_row] = in_turn(ROUNDS, warm)
+    report("No-op, `standby`, back to back", "cold, back to back", warm_in_a_row, cold_in_a_row, 1)
+    report("The same", "`docker run`", warm_in_a_row, apart[1], 0.85)
+    time.sleep(1)
+    timed([D, "--prune"], stderr=subprocess.DEVNULL)
+
+
+def service():
+    timed([D, "-u", "s"], stderr=subprocess.DEVNULL)
+    medians = in_turn(2 * ROUNDS, partial(timed, [D, "s", "true"]),
+                      partial(timed, ["docker", "exec", "dbox-s-default", "env", "true"]),
+                      between=partial(time.sleep, 0.2))
+    report("No-op in a service", "`docker exec`", *medians, 1)
+    timed([D, "-d", "s"], stderr=subprocess.DEVNULL)
+
+
+def stream():
+    ours, logged, unlogged = in_turn(
+        5, partial(timed, [D, "t", *GIGABYTE]), partial(timed, docker_run() + GIGABYTE),
+        partial(timed, docker_run("--log-driver", "none") + GIGABYTE), between=await_quiet)
+    resident = peak_memory([D, "t", *GIGABYTE]) / 1e6
+    report(f"1 GB to stdout ({resident:.1f} MB resident)", "`docker run`", ours, logged, 0.2)
+    report("The same", "with `--log-driver none`", ours, unlogged, 1.1)
+
+
+def keys():
+    ours, theirs = Echo([D, "t"]), Echo(docker_run("-it"))
+    medians = in_turn(3000, ours.type, theirs.type, between=partial(time.sleep, 0.002))
+    report("Keystroke echo, median", "`docker run -it`", *medians, 1)
+    report("Keystroke echo, p99", "`docker run -it`", ours.p99(), theirs.p99(), 1)
+    ours.close()
+    theirs.close()
+
+
+def queries():
+    settings = {}
+    for count in (100, 1000):
+        tree = Path.cwd().parent / f"{count}-tools"
+        for number in range(count):
+            add_tool(tree, f"tool{number}", TOOL if number % 5 else SERVICE)
+        settings[count] = {**os.environ, "DBOX_HOME": str(tree)}
+    for work, words in [("Completion in bash", ["--complete", "bash", ""]),
+                        ("Completion with descriptions", ["--complete", "zsh", ""]),
+                        ("`--show`", ["--show", "tool1"])]:
+        few, curl, many = in_turn(5 * ROUNDS, partial(timed, [D, *words], env=settings[100]),
+                                  partial(timed, ["curl", "--version"]),
+                                  partial(timed, [D, *words], env=settings[1000]))
+        report(f"{work}, 100 tools", "`curl --version`", few, curl, 1.5)
+        report("The same, 1,000 tools", "100 tools", many, few, 10)
+
+
+def crowd():
+    medians = in_turn(5, partial(together, 20, [D, "t"]), partial(together, 20, docker_run()),
+                      between=await_quiet)
+    report("20 runs at once", "20 `docker run`", *medians, 1)
+
+
+def main(chosen):
+    rows = {row.__name__: row for row in (start, standby, service, stream, keys, queries, crowd)}
+    if not set(chosen) <= set(rows):
+        sys.exit(f"the rows are: {' '.join(rows)}")
+    with tempfile.TemporaryDirectory(prefix="dbox-bench-") as name:
+        root = Path(name)
+        os.environ.update(DBOX_HOME=f"{root}/tree", XDG_STATE_HOME=f"{root}/state")
+        add_tool(root / "tree", "t", TOOL)
+        add_tool(root / "tree", "s", SERVICE)
+        subprocess.run(["git", "init", "-q", root / "project"], check=True)
+        os.chdir(root / "project")
+        timed([D, "t", "true"])
+        print("| Work | dbox | Baseline | Its time | Ratio | Target |\n|---|--:|---|--:|--:|---|")
+        for row in chosen or rows:
+            await_quiet()
+            rows[row]()
+        await_quiet()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
