@@ -21,6 +21,7 @@ struct flag {
     const char *help;
 };
 extern const struct flag flags[];
+const char *flag_spelling(const struct flag *flag);
 
 struct command {
     const struct flag *flag;

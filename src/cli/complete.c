@@ -4,6 +4,8 @@
  */
 #include "cli/cli.h"
 
+#define SOME_TOOL "?"
+
 struct completion {
     const struct host *host;
     const char *prefix;
@@ -20,9 +22,35 @@ static void offer(const struct completion *completion, const char *word, const c
         puts(word);
 }
 
-static void offer_flags(const struct completion *completion)
+static bool parses(struct command *command, struct list typed, struct list more)
+{
+    struct list words = {0};
+    struct err ignored;
+
+    list_extend(&words, typed);
+    list_extend(&words, more);
+    return command_parse(command, words, &ignored) == 0;
+}
+
+/* Whether some whole command line goes on with this flag. */
+static bool can_follow(struct list typed, const struct flag *flag)
+{
+    struct list more = LIST(flag_spelling(flag), flag->argument);
+    struct command command;
+
+    if (parses(&command, typed, more))
+        return true;
+    list_add(&more, SOME_TOOL);
+    return parses(&command, typed, more);
+}
+
+/* Until a verb is chosen, any flag may come. */
+static void offer_flags(const struct completion *completion, struct list typed,
+                        const struct flag *chosen)
 {
     for (const struct flag *flag = flags; flag->help; flag++) {
+        if (chosen && (flag == chosen || !can_follow(typed, flag)))
+            continue;
         if (flag->letter && (*completion->prefix || !flag->name))
             offer(completion, fmt("-%c", flag->letter), flag->help);
         if (flag->name)
@@ -66,28 +94,29 @@ static void offer_tools(const struct completion *completion)
 
 int verb_complete(struct command *command, struct err *err)
 {
-    struct list words = command->invocation.args;
-    struct completion completion = {.host = &command->host,
-                                    .prefix = words.len ? words.at[words.len - 1] : "",
-                                    .describes = !streq(command->word, "bash")};
+    struct list typed = command->invocation.args;
+    struct completion completion = {
+        .host = &command->host, .prefix = "", .describes = !streq(command->word, "bash")};
     struct command so_far;
 
-    /* Parse what is typed with a tool in the last word's place, and see where that lands. */
-    if (words.len > 0)
-        words.at[--words.len] = NULL;
-    list_add(&words, "?");
-    command_parse(&so_far, words, err);
-    if (so_far.invocation.args.len > 0) {
-        puts(":files");
-        return 0;
+    (void)err;
+    if (typed.len > 0) {
+        completion.prefix = typed.at[--typed.len];
+        typed.at[typed.len] = NULL;
     }
-    if (!streq(so_far.word, "?"))
-        return 0;
-    if (completion.prefix[0] == '-' || (words.len == 1 && !*completion.prefix))
-        offer_flags(&completion);
+    /* Parse what is typed with a tool in the last word's place, and see where that lands. */
+    parses(&so_far, typed, LIST(SOME_TOOL));
+    if (!so_far.word)
+        return 0; /* a flag's value, or after a wrong flag */
+
+    enum operand operand = so_far.flag->operand;
+    bool is_tools_turn = streq(so_far.word, SOME_TOOL);
     completion.services_only = so_far.invocation.mode == MODE_SERVICE;
-    if (completion.prefix[0] != '-' && so_far.flag->operand != NO_TOOL &&
-        so_far.flag->operand != NEW_NAME)
+    if (!is_tools_turn && operand == TOOL_AND_ARGS)
+        puts(":files");
+    else if (completion.prefix[0] == '-' || (typed.len == 0 && !*completion.prefix))
+        offer_flags(&completion, typed, so_far.flag->help ? so_far.flag : NULL);
+    if (is_tools_turn && operand != NO_TOOL && operand != NEW_NAME)
         offer_tools(&completion);
     return 0;
 }

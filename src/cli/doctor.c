@@ -6,35 +6,63 @@
 
 static int problems;
 
+static void report(const char *verdict, const char *topic, const char *finding, const char *fix)
+{
+    printf("%s %-8s %s\n", verdict, topic, text_printable(finding));
+    if (fix)
+        printf("%17sfix: %s\n", "", text_printable(fix));
+}
+
 static void fine(const char *topic, const char *finding)
 {
-    printf("%s %-8s %s\n", paint(STDOUT_FILENO, GREEN, "ok     "), topic, finding);
+    report(paint(STDOUT_FILENO, GREEN, "ok     "), topic, finding, NULL);
 }
 
-static void flag_up(bool is_problem, const char *topic, const char *finding, const char *fix)
+/* dbox works, but perhaps not as the user expects. */
+static void remark(const char *topic, const char *finding, const char *fix)
 {
-    printf("%s %-8s %s\n",
-           is_problem ? paint(STDOUT_FILENO, RED, "problem")
-                      : paint(STDOUT_FILENO, YELLOW, "note   "),
-           topic, text_printable(finding));
-    if (fix)
-        printf("%17sfix: %s\n", "", fix);
-    problems += is_problem;
+    report(paint(STDOUT_FILENO, YELLOW, "note   "), topic, finding, fix);
 }
 
-static void check_dir(const char *topic, const char *dir)
+static void problem(const char *topic, const char *finding, const char *fix)
+{
+    report(paint(STDOUT_FILENO, RED, "problem"), topic, finding, fix);
+    problems++;
+}
+
+/* A fix is meant to be pasted into a shell. */
+static const char *quoted(const char *path)
+{
+    struct buf word = {0};
+
+    if (text_is_made_of(path, "/._-"))
+        return path;
+    for (; *path; path++)
+        buf_str(&word, *path == '\'' ? "'\\''" : text_copy(path, 1));
+    return fmt("'%s'", buf_text(&word));
+}
+
+static void check_dir(const char *topic, const char *dir, const char *variable)
 {
     const char *existing = dir;
-    struct stat info;
+    struct stat info = {0};
 
     while (stat(existing, &info) < 0 && !streq(existing, "/"))
         existing = path_parent(existing);
-    if (!path_is_dir(existing) || access(existing, W_OK | X_OK) < 0)
-        flag_up(
-            true, topic, fmt("you cannot write to %s", existing),
-            fmt("make it a directory of yours: chown -R \"$USER\" %s; chmod u+rwx it", existing));
-    else if (existing == dir && (info.st_mode & 077))
-        flag_up(false, topic, fmt("others can look into %s", dir), fmt("chmod 700 %s", dir));
+
+    const char *path = quoted(existing), *closed = fmt("you cannot write to %s", existing);
+    bool can_write = access(existing, W_OK | X_OK) == 0;
+    if (!S_ISDIR(info.st_mode))
+        problem(topic, fmt("%s is not a directory", existing),
+                fmt("move it away, or point %s elsewhere", variable));
+    else if (!can_write && info.st_uid == getuid() && (info.st_mode & S_IRWXU) != S_IRWXU)
+        problem(topic, closed, fmt("chmod u+rwx %s", path));
+    else if (!can_write && existing == dir && info.st_uid != getuid())
+        problem(topic, closed, fmt("sudo chown -R %d:%d %s", (int)getuid(), (int)getgid(), path));
+    else if (!can_write)
+        problem(topic, closed, fmt("point %s at a place where you can", variable));
+    else if (existing == dir && (info.st_mode & (S_IRWXG | S_IRWXO)))
+        remark(topic, fmt("others can look into %s", dir), fmt("chmod 700 %s", path));
     else
         fine(topic, fmt("%s%s", dir, existing == dir ? "" : ", to be made on first use"));
 }
@@ -47,34 +75,43 @@ static const char *find_in_path(const char *name)
     return NULL;
 }
 
-static void check_path(void)
+static void check_path(const struct host *host)
 {
-    const char *self = process_executable(), *found = find_in_path("d");
+    const char *self = process_executable(), *found = find_in_path("d"), *fix;
+    const char *bin = path_join(path_parent(path_parent(host->share)), "bin");
 
-    if (!found)
-        flag_up(false, "PATH", "there is no `d` in your PATH",
-                "run ./install.sh, and put ~/.local/bin in PATH");
-    else if (!streq(path_real(found), self))
-        flag_up(false, "PATH", fmt("`d` is %s, not this dbox", found),
-                fmt("put %s earlier in PATH, or type dbox", path_parent(self)));
-    else
+    if (found && streq(path_real(found), self)) {
         fine("PATH", fmt("`d` is %s", found));
+        return;
+    }
+    if (streq(path_real(path_join(bin, "d")), self))
+        fix = fmt("in your shell's startup file: export PATH=%s:\"$PATH\"", quoted(bin));
+    else if (path_is_file(path_join(host->share, "install.sh")))
+        fix = quoted(path_join(host->share, "install.sh"));
+    else
+        fix = "type dbox instead, or in your shell's startup file: alias d=dbox";
+    remark("PATH", found ? fmt("`d` is %s, not this dbox", found) : "there is no `d` in your PATH",
+           fix);
+}
+
+static const char *mapping_of(const struct traits *traits)
+{
+    if (traits->rootless)
+        return traits->podman ? ", through keep-id" : ", which this rootless engine maps to you";
+    return traits->remaps_users ? ", outside this engine's user namespace"
+                                : ", your own uid and gid";
 }
 
 static void check_user(const struct traits *traits)
 {
-    const char *how = !traits->rootless ? ""
-                      : traits->podman  ? ", through keep-id"
-                                        : ", which this rootless engine maps to you";
-
     if (getuid() == 0 && env_value("SUDO_UID"))
-        flag_up(false, "user", "under sudo, tools write files as root",
-                "join the engine's group, and run d as yourself");
+        remark("user", "under sudo, tools write files as root",
+               "`sudo usermod -aG docker $USER`, log in again, and run d without sudo");
     else
-        fine("user", fmt("tools run as %d:%d%s", traits->uid, traits->gid, how));
+        fine("user", fmt("tools run as %d:%d%s", traits->uid, traits->gid, mapping_of(traits)));
     if (!traits->limits_memory || !traits->limits_cpus || !traits->limits_pids)
-        flag_up(false, "limits", "this engine cannot apply all of memory, cpus and pids",
-                "use cgroup v2, with those controllers delegated to your user");
+        remark("limits", "this engine cannot apply all of memory, cpus and pids",
+               "use cgroup v2, with those controllers delegated to your user");
 }
 
 static void check_images(struct launch *launch, const struct host *host)
@@ -88,17 +125,20 @@ static void check_images(struct launch *launch, const struct host *host)
         launch->spec = load_quietly(host, &tool, MODE_COMMAND);
         if (spec_runs_in_service(launch->spec))
             launch->spec = load_quietly(host, &tool, MODE_SERVICE);
+        spec_check(launch->spec, false);
+        if (launch->spec->error_count > 0)
+            continue; /* reported with the config */
         launch->workdir = spec_workdir(launch->spec);
         launch->mounts = spec_mounts(launch->spec);
         if (image_resolve(launch, IMAGE_LOOK, &err) < 0)
-            flag_up(true, "images", fmt("%s: %s", name, err.message), fmt("d --build %s", name));
+            problem("images", fmt("%s: %s", name, err.message), fmt("d --build %s", name));
         else
             list_add(launch->image ? &built : &pending, name);
     }
     if (built.len)
-        fine("images", fmt("built: %s", list_join(built, ", ")));
+        fine("images", fmt("ready: %s", list_join(built, ", ")));
     if (pending.len)
-        fine("images", fmt("to be built on first use: %s", list_join(pending, ", ")));
+        fine("images", fmt("to be built or pulled on first use: %s", list_join(pending, ", ")));
 }
 
 static void check_engine(const struct host *host)
@@ -110,7 +150,7 @@ static void check_engine(const struct host *host)
 
     if (engine_connect(engine, &err) < 0 || engine_get(engine, "/version", &version, &err) < 0 ||
         traits_find(engine, host, &launch.traits, &err) < 0) {
-        flag_up(true, "engine", err.message, err.hint ? err.hint : "see the engine's log");
+        problem("engine", err.message, err.hint ? err.hint : "see the engine's log");
         return;
     }
     fine("engine", fmt("%s %s, API %s, at %s (%s)", engine->podman ? "Podman" : "Docker",
@@ -126,15 +166,15 @@ int verb_doctor(struct command *command, struct err *err)
 
     (void)err;
     fine("dbox", fmt(DBOX_VERSION ", with its files in %s", host.share));
-    check_path();
-    check_dir("home", host.tree);
-    check_dir("state", host.state);
+    check_path(&host);
+    check_dir("home", host.tree, "DBOX_HOME");
+    check_dir("state", host.state, "XDG_STATE_HOME");
     check_engine(&host);
     fflush(stdout);
 
     int errors = check_tools(&host, catalog_tools(&host));
     if (errors > 0)
-        flag_up(true, "config", fmt("%d error%s", errors, errors == 1 ? "" : "s"),
+        problem("config", fmt("%d error%s", errors, errors == 1 ? "" : "s"),
                 "edit the lines named above; `d --check` lists them again");
     else
         fine("config", "no errors");

@@ -5,28 +5,28 @@ enum { M_LAUNCH = M_YES | M_OVERRIDE };
 
 /* clang-format off */
 const struct flag flags[] = {
-    {'s', "shell", NULL, verb_shell, TOOL_AND_ARGS, M_LAUNCH, "A shell in its container"},
+    {'s', "shell", NULL, verb_shell, TOOL_AND_ARGS, M_LAUNCH, "A shell, not the tool"},
     {'e', NULL, "NAME[=VALUE]", NULL, NO_TOOL, M_OVERRIDE, "A variable, this run"},
     {'m', NULL, "MAPPING", NULL, NO_TOOL, M_OVERRIDE, "A mapping, this run"},
     {0, "set", "LUA", NULL, NO_TOOL, M_OVERRIDE, "Settings, this run"},
     {'y', "yes", NULL, NULL, NO_TOOL, M_YES, "Create a profile unasked"},
     {'u', "up", NULL, verb_up, SERVICE_TOOL, M_LAUNCH, "Start a service"},
-    {'d', "down", NULL, verb_down, SERVICE_TOOL, M_YES, "Stop and remove it"},
-    {'r', "restart", NULL, verb_restart, SERVICE_TOOL, M_LAUNCH, "Recreate it"},
+    {'d', "down", NULL, verb_down, SERVICE_TOOL, M_YES, "Stop a service"},
+    {'r', "restart", NULL, verb_restart, SERVICE_TOOL, M_LAUNCH, "Recreate a service"},
     {'l', "list", NULL, verb_list, NO_TOOL, 0, "Running services"},
     {0, "logs", NULL, verb_logs, SERVICE_TOOL, M_FOLLOW, "A service's output"},
     {0, "follow", NULL, NULL, NO_TOOL, M_FOLLOW, "With --logs: keep going"},
     {0, "show", NULL, verb_show, TOOL_AND_ARGS, M_LAUNCH | M_JSON | M_SERVICE, "Settings, with origins"},
     {0, "json", NULL, NULL, NO_TOOL, M_JSON, "With --show: as JSON"},
-    {0, "repl", NULL, verb_repl, MAYBE_TOOL, M_OVERRIDE | M_SERVICE, "Explore in Lua"},
+    {0, "repl", NULL, verb_repl, MAYBE_TOOL, M_OVERRIDE | M_SERVICE, "Explore configs in Lua"},
     {0, "check", NULL, verb_check, MAYBE_TOOL, 0, "Validate configs"},
     {0, "tools", NULL, verb_tools, NO_TOOL, 0, "Tools and profiles"},
     {0, "new", NULL, verb_new, NEW_NAME, 0, "Scaffold a tool"},
-    {0, "build", NULL, verb_build, TOOL, M_LAUNCH, "Build its image"},
-    {0, "update", NULL, verb_update, TOOL, M_LAUNCH, "Get its newest"},
+    {0, "build", NULL, verb_build, TOOL, M_LAUNCH, "Build a tool's image"},
+    {0, "update", NULL, verb_update, TOOL, M_LAUNCH, "Upgrade a tool's image"},
     {0, "allow", NULL, verb_allow, NO_TOOL, M_YES, "Trust " PROJECT_FILE},
     {0, "deny", NULL, verb_deny, NO_TOOL, 0, "Ignore " PROJECT_FILE},
-    {0, "doctor", NULL, verb_doctor, NO_TOOL, 0, "Diagnose set-up"},
+    {0, "doctor", NULL, verb_doctor, NO_TOOL, 0, "Diagnose the set-up"},
     {0, "prune", NULL, verb_prune, NO_TOOL, M_YES, "Remove leftovers"},
     {'h', "help", NULL, verb_help, TOOL_AND_ARGS, ~0U, "This help"},
     {'v', "version", NULL, verb_version, NO_TOOL, 0, "The version"},
@@ -36,7 +36,7 @@ static const struct flag run = {0, NULL, NULL, verb_run, TOOL_AND_ARGS, M_LAUNCH
 static const struct flag complete = {0, "complete", NULL, verb_complete, TOOL_AND_ARGS, 0, NULL};
 /* clang-format on */
 
-static const char *spelling(const struct flag *flag)
+const char *flag_spelling(const struct flag *flag)
 {
     return flag->name ? fmt("--%s", flag->name) : fmt("-%c", flag->letter);
 }
@@ -48,10 +48,11 @@ static const struct flag *find(const char *word, struct err *err)
     if (streq(word, "--complete"))
         return &complete;
     for (const struct flag *flag = flags; flag->help; flag++) {
-        if (streq(word, spelling(flag)) || (flag->letter && streq(word, fmt("-%c", flag->letter))))
+        if (streq(word, flag_spelling(flag)) ||
+            (flag->letter && streq(word, fmt("-%c", flag->letter))))
             return flag;
         if (flag->name)
-            list_add(&known, spelling(flag));
+            list_add(&known, flag_spelling(flag));
     }
     err_set(err, "unknown flag %s", word);
     err->hint = "`d --help` lists the flags; a tool's own go after its name";
@@ -70,7 +71,8 @@ static int choose_verb(struct command *command, const struct flag *flag, struct 
         command->flag = flag->run == verb_up ? before : flag;
         command->modifiers |= M_SERVICE;
     } else if (before->run != verb_help) {
-        return fail(err, "%s and %s do not go together", spelling(before), spelling(flag));
+        return fail(err, "%s and %s do not go together", flag_spelling(before),
+                    flag_spelling(flag));
     }
     return 0;
 }
@@ -89,12 +91,12 @@ static int take_flag(struct command *command, const char ***words, struct err *e
     if (attached && !flag->argument && !is_long)
         **words = fmt("-%s", attached); /* -yu */
     else if (attached && !flag->argument)
-        return fail(err, "%s takes no value", spelling(flag));
+        return fail(err, "%s takes no value", flag_spelling(flag));
     else
         ++*words;
     if (flag->argument) {
         if (!attached && !**words)
-            return fail(err, "%s needs %s after it", spelling(flag), flag->argument);
+            return fail(err, "%s needs %s after it", flag_spelling(flag), flag->argument);
         list_add(&command->invocation.overrides,
                  fmt("%c%s", flag->letter ? flag->letter : 's', attached ? attached : *(*words)++));
     }
@@ -120,17 +122,20 @@ static int take_flags(struct command *command, const char ***words, struct err *
 static int check_usage(const struct command *command, struct err *err)
 {
     const struct flag *chosen = command->flag;
-    const char *name = chosen == &run ? "running a tool" : spelling(chosen);
+    const char *name = chosen == &run ? "running a tool" : flag_spelling(chosen);
     enum operand operand = chosen->operand;
 
     for (const struct flag *flag = flags; flag->help; flag++)
         if (!flag->run && (flag->modifiers & command->modifiers & ~chosen->modifiers))
             return fail(err, "%s does not go with %s",
-                        flag->modifiers == M_OVERRIDE ? "-e, -m or --set" : spelling(flag), name);
+                        flag->modifiers == M_OVERRIDE ? "-e, -m or --set" : flag_spelling(flag),
+                        name);
     if (command->word && operand == NO_TOOL)
         return fail(err, "%s takes no tool", name);
     if (!command->word && operand > MAYBE_TOOL && chosen->run != verb_help) {
-        err_set(err, "%s needs %s", name, operand == NEW_NAME ? "a name" : "a tool");
+        if (operand == NEW_NAME)
+            return fail(err, "%s needs a name for the tool", name);
+        err_set(err, "%s needs a tool's name", name);
         return with_hint(err, "usage: d [flags] tool[-profile] [args...]; `d --tools` lists them");
     }
     if (command->invocation.args.len > 0 && operand != TOOL_AND_ARGS)

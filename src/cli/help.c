@@ -32,8 +32,8 @@ int verb_help(struct command *command, struct err *err)
            " d claude            Claude Code on the current directory\n"
            " d codex-work        Codex with the profile `work`, an account of its own\n"
            " d shell make test   any command; with none, a shell\n"
-           " d -u opencode       a service\n"
-           "Your tools and profiles are in %s. `man dbox` has more.\n",
+           " d -u opencode       a service, in the background\n"
+           "`man dbox` has more. Your tools and profiles are in %s\n",
            path_short(command->host.tree));
     return 0;
 }

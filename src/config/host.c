@@ -44,14 +44,21 @@ struct host host_in(struct host host, const char *cwd)
     return host;
 }
 
-/* Installed beside the program, or else the checkout that it was built in. */
+/*
+ * PREFIX/share/dbox, for a program in PREFIX/bin or in that very folder, or else the checkout that
+ * it was built in. Any other exec.sh above the program is a stranger's, and must not be run.
+ */
 static const char *share_dir(void)
 {
     const char *bin = path_parent(process_executable());
     const char *installed = path_join(path_parent(bin), "share/dbox");
 
-    return path_is_file(path_join(installed, "exec.sh")) ? installed
-                                                         : nearest_dir_holding(bin, "exec.sh");
+    if (path_is_file(path_join(installed, "exec.sh")))
+        return installed;
+    const char *above = nearest_dir_holding(bin, "exec.sh");
+    if (above && (path_below(path_join(above, "build"), bin) || ends_with(bin, "/share/dbox")))
+        return above;
+    return NULL;
 }
 
 const char *host_expand_home(const struct host *host, const char *path)
