@@ -1,30 +1,52 @@
 /* Parsers for a taken-over connection: the head of the reply, then stream frames. */
 #include "engine/engine.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
 enum { HEAD_LIMIT = 16384 };
 
+/* Whether the data could begin a status line. In the form, # is any digit. */
+static bool fits_status_line(const char *data, size_t len)
+{
+    static const char form[] = "HTTP/1.# ###";
+
+    for (size_t i = 0; i < len && form[i]; i++)
+        if (form[i] == '#' ? !isdigit((unsigned char)data[i]) : data[i] != form[i])
+            return false;
+    return true;
+}
+
+/* Plain digits only: strtoul alone would turn "-1" into an endless body. */
+static bool read_length(const char *text, size_t *length)
+{
+    size_t digits = strspn(text, "0123456789");
+
+    *length = strtoul(text, NULL, 10);
+    return digits > 0 && digits < 19 && !text[digits];
+}
+
 /* Returns 1 once the head is whole, 0 if more is needed, and -1 if this is not HTTP. */
 int http_head_parse(const char *data, size_t len, struct http_head *head)
 {
-    static const char start[] = "HTTP/1.", length[] = "content-length:";
+    static const char length[] = "content-length:";
     const char *end = memmem(data, len < HEAD_LIMIT ? len : HEAD_LIMIT, "\r\n\r\n", 4);
 
-    if (memcmp(data, start, len < strlen(start) ? len : strlen(start)) != 0)
+    if (!fits_status_line(data, len))
         return -1;
     if (!end)
         return len < HEAD_LIMIT ? 0 : -1;
 
-    const char *text = text_copy(data, (size_t)(end - data)), *space = strchr(text, ' ');
-    long status = space ? strtol(space, NULL, 10) : 0;
+    const char *text = text_copy(data, (size_t)(end - data));
+    long status = strtol(text + strlen("HTTP/1.1 "), NULL, 10);
     if (status < 100 || status > 599)
         return -1;
     *head = (struct http_head){.status = (int)status, .len = (size_t)(end - data) + 4};
     FOR_EACH_TEXT (line, list_split(text, "\r\n"))
-        if (strncasecmp(line, length, strlen(length)) == 0)
-            head->body_len = strtoul(line + strlen(length), NULL, 10);
+        if (strncasecmp(line, length, strlen(length)) == 0 &&
+            !read_length(text_trim(line + strlen(length)), &head->body_len))
+            return -1;
     return 1;
 }
 

@@ -12,15 +12,20 @@ struct list ignore_parse(const char *text)
         const char *pattern = text_trim(line);
         bool is_exception = pattern[0] == '!';
 
-        pattern = text_trim(pattern + is_exception);
-        if (!*pattern || (pattern[0] == '#' && !is_exception))
+        pattern = path_clean(text_trim(pattern + is_exception));
+        pattern += pattern[0] == '/';
+        /* Only in the first column does # start a comment. */
+        if (line[0] == '#' || !*pattern || streq(pattern, "."))
             continue;
-        pattern = path_clean(fmt("/%s", pattern)) + 1;
         /* Docker reads "**.go" as any depth, then "*.go". */
         if (starts_with(pattern, "**") && pattern[2] && pattern[2] != '/')
             pattern = fmt("**/%s", pattern + 1);
-        if (*pattern)
-            list_add(&patterns, fmt("%s%s", is_exception ? "!" : "", pattern));
+        /* After "./", a "!" is part of a name. */
+        list_add(&patterns, fmt("%s%s",
+                                is_exception        ? "!"
+                                : pattern[0] == '!' ? "\\"
+                                                    : "",
+                                pattern));
     }
     return patterns;
 }
