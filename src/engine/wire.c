@@ -39,8 +39,9 @@ int http_head_parse(const char *data, size_t len, struct http_head *head)
         return len < HEAD_LIMIT ? 0 : -1;
 
     const char *text = text_copy(data, (size_t)(end - data));
-    long status = strtol(text + strlen("HTTP/1.1 "), NULL, 10);
-    if (status < 100 || status > 599)
+    const char *code = text + strlen("HTTP/1.1 ");
+    long status = strtol(code, NULL, 10);
+    if (isdigit((unsigned char)code[3]) || status < 100 || status > 599)
         return -1;
     *head = (struct http_head){.status = (int)status, .len = (size_t)(end - data) + 4};
     FOR_EACH_TEXT (line, list_split(text, "\r\n"))
