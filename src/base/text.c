@@ -98,10 +98,20 @@ bool text_is_made_of(const char *text, const char *punctuation)
 bool text_is_utf8(const char *text)
 {
     size_t left = strlen(text), room = left;
+    bool is_ascii = true;
+
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        /* Past U+10FFFF, which glibc's iconv lets through. */
+        if (*c > 0xf4 || (*c == 0xf4 && c[1] > 0x8f))
+            return false;
+        is_ascii &= *c < 0x80;
+    }
+    if (is_ascii)
+        return true;
+
     char *in = (char *)text, *out = arena_alloc(room);
     iconv_t converter = iconv_open("UTF-8", "UTF-8");
     bool valid = iconv(converter, &in, &left, &out, &room) != (size_t)-1;
-
     iconv_close(converter);
     return valid;
 }
