@@ -67,4 +67,12 @@ function dbox.npm(packages)
     ) .. ("--no-fund --no-audit --cache /tmp/npm %s && rm -rf /tmp/npm"):format(words)
 end
 
-return dbox
+return setmetatable(dbox, {
+    __index = function(_, name)
+        local helpers = {}
+        for helper in pairs(dbox) do
+            helpers[#helpers + 1] = helper
+        end
+        error(("dbox has no helper '%s'\nit has %s"):format(name, table.concat(helpers, ", ")), 2)
+    end,
+})

@@ -39,6 +39,8 @@ end
 local function format(value, indent, open)
     if type(value) == "string" then
         return quoted(value)
+    elseif type(value) == "function" then
+        return "function"
     elseif not has_pairs(value) then
         return tostring(value)
     elseif open[value] or #indent > 12 then

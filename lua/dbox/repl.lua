@@ -7,7 +7,7 @@ local pretty = require "dbox.pretty"
 ---@field name string  such as env.HOME
 ---@field text string  the value as Lua would have it
 ---@field origin string
----@field script string?  what a flat file holds; compared, never printed
+---@field script string?  what a flat file or an env file holds; compared, never printed
 
 ---@class dbox.SettingInfo
 ---@field name string
@@ -21,7 +21,8 @@ local pretty = require "dbox.pretty"
 ---@class dbox.Natives
 ---@field use fun(word: string, mode: string?)
 ---@field tools fun(): string[]
----@field entries fun(word: string?): dbox.Write[]
+---@field current fun(): string?, string?
+---@field entries fun(word: string?, mode: string?): dbox.Write[]
 ---@field key fun(setting: string, key: string): string
 ---@field nearest fun(typo: string): string?
 ---@field settings fun(): dbox.SettingInfo[]
@@ -31,7 +32,6 @@ local pretty = require "dbox.pretty"
 local native
 ---@type table<string, dbox.SettingInfo>
 local settings = {}
-local current = {}
 local commands = {}
 
 local HELP = [[
@@ -54,15 +54,9 @@ local function setting_named(name)
     return settings[name] or error(("there is no setting '%s'\n%s"):format(name, hint), 0)
 end
 
----@param word string
----@param mode "command"|"service"|nil
-function commands.use(word, mode)
-    native.use(word, mode)
-    current = { word = word, mode = mode }
-end
-
 function commands.reload()
-    if not current.word then
+    local word, mode = native.current()
+    if not word then
         error("no tool is in use\nchoose one with use \"NAME\"; tools() lists them", 0)
     end
     for name in pairs(package.loaded) do
@@ -70,10 +64,10 @@ function commands.reload()
             package.loaded[name] = nil
         end
     end
-    native.use(current.word, current.mode)
+    native.use(word, mode)
 end
 
---- Splits env.A, mounts["/work"] or ports[80] into a setting and a key.
+--- Splits env.A, mounts["/src"] or ports[80] into a setting and a key.
 ---@param path any
 ---@return string setting, string? key
 local function split(path)
@@ -82,8 +76,9 @@ local function split(path)
     end
     local name, rest = path:gsub("^spec%.", ""):match "^([%w_]*)(.*)$"
     local key = rest:match "^%.(.+)$" or rest:match "^%[[\"']?(.-)[\"']?%]$"
-    if name ~= "env_files" then
-        setting_named(name)
+    setting_named(name)
+    if rest ~= "" and (not key or settings[name].shape == "single") then
+        error(("'%s' names no setting or key\nwrite: why \"%s\""):format(path, name), 0)
     end
     return name, key and native.key(name, key)
 end
@@ -110,10 +105,10 @@ end
 ---@param variable string
 ---@return dbox.Write[]
 local function with_env_files(writes, variable)
-    local all = {}
+    local all, files = {}, histories(writes, function(write) return write.setting == "env_files" end)
     for _, write in ipairs(writes) do
-        local number = 0
-        for line in (write.setting == "env_files" and write.script or ""):gmatch "([^\n]*)\n?" do
+        local is_sourced, number = files[write.name] and files[write.name][1] == write, 0
+        for line in (is_sourced and write.script or ""):gmatch "([^\n]*)\n?" do
             number = number + 1
             if line:gsub("^%s*export%s", ""):match("^%s*" .. variable .. "=") then
                 all[#all + 1] = {
@@ -121,7 +116,7 @@ local function with_env_files(writes, variable)
                     key = variable,
                     name = "env." .. variable,
                     text = "(set in an env file)",
-                    origin = write.origin .. ":" .. number,
+                    origin = write.origin:find ":%d+$" and write.origin or write.origin .. ":" .. number,
                 }
             end
         end
@@ -149,20 +144,31 @@ function commands.why(path)
     pretty.columns(#rows > 0 and rows or { { path .. " is not set" } })
 end
 
+--- What tells two values apart. Functions have only their place to go by.
+---@param write dbox.Write
+---@return string
+local function identity(write)
+    return write.script or (write.text == "function" and write.origin) or write.text
+end
+
 ---@param first string
 ---@param second string?
 function commands.diff(first, second)
+    if type(first) ~= "string" then
+        error('diff takes one or two tools in quotes\nwrite: diff("claude", "claude-zai")', 0)
+    end
     local function all() return true end
-    local left, names = histories(native.entries(second and first), all)
-    local right, more = histories(native.entries(second or first), all)
-    local labels, rows = { second and first or current.word, second or first }, {}
+    local word, mode = native.current()
+    local left, names = histories(native.entries(second and first, mode), all)
+    local right, more = histories(native.entries(second or first, mode), all)
+    local labels, rows = { second and first or word, second or first }, {}
     for _, name in ipairs(more) do
         names[#names + 1] = not left[name] and name or nil
     end
     for _, name in ipairs(names) do
         local unset = { { text = "nil", origin = "" } }
         local a, b = (left[name] or unset)[1], (right[name] or unset)[1]
-        if (a.script or a.text) ~= (b.script or b.text) then
+        if identity(a) ~= identity(b) then
             rows[#rows + 1] = { name, labels[1], a.text, a.origin }
             rows[#rows + 1] = { "", labels[2], b.text, b.origin }
         end
@@ -175,6 +181,9 @@ function commands.help(name)
     if name then
         local setting = setting_named(name)
         print(setting.help .. "\n  " .. setting.example)
+        if setting.default then
+            print("  default: " .. setting.default)
+        end
         return
     end
     print(HELP)
@@ -204,6 +213,9 @@ local helpers = {}
 ---@param chunk function
 function helpers.evaluate(chunk)
     local results = table.pack(chunk())
+    if results[1] == commands.help then
+        return commands.help()
+    end
     for i = 1, results.n do
         results[i] = pretty.format(results[i])
     end
@@ -256,13 +268,14 @@ function helpers.complete(word, line)
 end
 
 ---@param natives dbox.Natives
----@param word string?  the tool that is already in use
-return function(natives, word)
-    native, current = natives, { word = word }
+return function(natives)
+    native = natives
     for _, setting in ipairs(native.settings()) do
         settings[setting.name] = setting
     end
-    commands.tools, commands.request, commands.settings = native.tools, native.request, native.settings
+    for _, name in ipairs { "use", "tools", "request", "settings" } do
+        commands[name] = native[name]
+    end
     for name, command in pairs(commands) do
         rawset(_G, name, command)
     end

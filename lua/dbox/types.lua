@@ -104,6 +104,10 @@ mounts = {}
 ---@type table<integer|string, integer|string>
 ports = {}
 
+--- Shell text sourced in the container, as an env file is
+---@type table<string, string>
+env_files = {}
+
 --- Variables: text, a number or a secret
 ---@type table<string, string|number|dbox.Secret>
 env = {}

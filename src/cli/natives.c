@@ -22,6 +22,8 @@ static struct spec *check_spec(lua_State *L)
 
     command.word = fmt("%s", luaL_checkstring(L, 1));
     command.invocation.mode = luaL_checkoption(L, 2, modes[command.invocation.mode], modes);
+    resolve_forget();
+    command.invocation.tty &= command.invocation.mode == MODE_COMMAND;
     if (load_word(&command, &spec, &err) < 0)
         vm_raise(L, &err);
     return spec;
@@ -33,6 +35,16 @@ static int native_use(lua_State *L)
 
     vm_of(L)->spec = spec;
     return 0;
+}
+
+/* The word and the mode of the tool in use, if there is one. */
+static int native_current(lua_State *L)
+{
+    const struct spec *spec = vm_of(L)->spec;
+
+    lua_pushstring(L, spec ? tool_word(&spec->tool) : NULL);
+    lua_pushstring(L, !spec ? NULL : spec->mode == MODE_SERVICE ? "service" : "command");
+    return 2;
 }
 
 static int native_tools(lua_State *L)
@@ -58,6 +70,7 @@ static int native_entries(lua_State *L)
     lua_newtable(L);
     FOR_EACH_ENTRY (entry, spec) {
         const struct value *value = entry->value;
+        bool is_hidden = value && (value->script || entry->setting == S_ENV_FILES);
 
         lua_newtable(L);
         set_text(L, "setting", settings[entry->setting].name);
@@ -65,7 +78,7 @@ static int native_entries(lua_State *L)
         set_text(L, "name", entry_name(entry));
         set_text(L, "text", text_printable(entry_text(entry)));
         set_text(L, "origin", path_short(origin_text(entry->origin)));
-        set_text(L, "script", value && value->script ? value->text : NULL);
+        set_text(L, "script", is_hidden ? value->text : NULL);
         lua_rawseti(L, -2, (lua_Integer)entry->position + 1);
     }
     return 1;
@@ -136,15 +149,23 @@ static int globals_index(lua_State *L)
     return 1;
 }
 
-/* Any other name is an ordinary global here. */
+/* Any other name is an ordinary global here, though it may have been meant as a setting. */
 static int globals_assign(lua_State *L)
 {
-    int id = lua_type(L, 2) == LUA_TSTRING ? setting_find(lua_tostring(L, 2)) : -1;
+    const char *name = lua_type(L, 2) == LUA_TSTRING ? lua_tostring(L, 2) : "";
+    struct err err = {fmt("%s is not a setting, so it is now a variable", name), NULL, {0}};
 
-    if (id >= 0)
-        proxy_assign(L, id, 3);
-    else
-        lua_rawset(L, 1);
+    if (setting_find(name) >= 0) {
+        proxy_assign(L, setting_find(name), 3);
+        return 0;
+    }
+    if (streq(name, "ctx"))
+        return luaL_error(L, "ctx is read-only");
+    if (strlen(name) > 4)
+        err_suggest(&err, setting_names(0), name);
+    if (err.hint)
+        report_warning(&err);
+    lua_rawset(L, 1);
     return 0;
 }
 
@@ -154,10 +175,9 @@ void natives_open(lua_State *L, struct command *command)
     static const luaL_Reg globals[] = {
         {"__index", globals_index}, {"__newindex", globals_assign}, {NULL, NULL}};
     static const luaL_Reg natives[] = {
-        {"use", native_use},         {"tools", native_tools},
-        {"entries", native_entries}, {"key", native_key},
-        {"nearest", native_nearest}, {"settings", native_settings},
-        {"request", native_request}, {NULL, NULL},
+        {"use", native_use},         {"tools", native_tools},     {"entries", native_entries},
+        {"key", native_key},         {"nearest", native_nearest}, {"settings", native_settings},
+        {"request", native_request}, {"current", native_current}, {NULL, NULL},
     };
 
     lua_pushglobaltable(L);

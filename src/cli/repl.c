@@ -15,7 +15,7 @@
 enum { HISTORY_LINES = 1000 };
 
 static struct vm *vm;
-static bool is_interactive;
+static const char *history; /* NULL unless there is a terminal */
 static int lines_read;
 static volatile sig_atomic_t interrupted;
 
@@ -23,6 +23,7 @@ static void on_interrupt(int number)
 {
     (void)number;
     interrupted = 1;
+    vm_stop_soon();
 }
 
 /* Raises at every instruction once interrupted, so that a loop around pcall ends too. */
@@ -30,8 +31,10 @@ static void on_instructions(lua_State *L, lua_Debug *where)
 {
     (void)where;
     lua_sethook(L, on_instructions, LUA_MASKCOUNT, interrupted ? 1 : 1000);
-    if (interrupted)
-        luaL_error(L, "interrupted");
+    if (interrupted) {
+        lua_pushliteral(L, "interrupted");
+        lua_error(L);
+    }
 }
 
 static void push_helper(lua_State *L, const char *name)
@@ -41,25 +44,35 @@ static void push_helper(lua_State *L, const char *name)
     lua_remove(L, -2);
 }
 
+struct completion {
+    const char *word;
+    struct list found;
+};
+
+static int find_completions(lua_State *L)
+{
+    struct completion *completion = lua_touserdata(L, 1);
+
+    push_helper(L, "complete");
+    lua_pushstring(L, completion->word);
+    lua_pushlstring(L, rl_line_buffer, (size_t)rl_point);
+    lua_call(L, 2, 1);
+    convert_argv(L, -1, &completion->found, &(struct err){0});
+    return 0;
+}
+
 static char *next_completion(const char *word, int state)
 {
-    static struct list found;
+    static struct completion completion;
     static size_t next;
-    lua_State *L = vm->L;
-    int top = lua_gettop(L);
 
     if (state == 0) {
-        found = (struct list){0};
+        completion = (struct completion){.word = word};
         next = 0;
-        push_helper(L, "complete");
-        lua_pushstring(L, word);
-        lua_pushlstring(L, rl_line_buffer, (size_t)rl_point);
-        if (lua_pcall(L, 2, 1, 0) == LUA_OK)
-            convert_argv(L, -1, &found, &(struct err){0});
-        lua_settop(L, top);
+        vm_call(vm, CHUNK_NAME, find_completions, &completion, &(struct err){0});
     }
     rl_completion_append_character = '\0';
-    return next < found.len ? strdup(found.at[next++]) : NULL;
+    return next < completion.found.len ? strdup(completion.found.at[next++]) : NULL;
 }
 
 static char **complete(const char *word, int start, int end)
@@ -95,7 +108,7 @@ static const char *read_line(const char *prompt)
     char *line = NULL;
     size_t size = 0;
 
-    if (is_interactive) {
+    if (history) {
         line = readline(prompt);
     } else if (getline(&line, &size, stdin) < 0) {
         free(line);
@@ -103,71 +116,71 @@ static const char *read_line(const char *prompt)
     }
     const char *copy = line ? text_copy(line, strcspn(line, "\r\n")) : NULL;
     free(line);
-    if (is_interactive && copy && *copy && !interrupted)
+    if (history && copy && *copy && !interrupted) {
         add_history(copy);
+        write_history(history); /* now, since a closed window gives no other chance */
+    }
     lines_read++;
     return copy;
 }
 
-/* Padded with newlines, so that Lua numbers lines as the session does. */
-static int compile(lua_State *L, const char *prefix, const char *text, int first_line)
-{
-    char *padding = memset(arena_alloc((size_t)first_line + 1), '\n', (size_t)first_line);
-    const char *chunk = fmt("%s%s%s", padding, prefix, text);
+/* What has been typed of one expression or statement. */
+struct input {
+    struct buf text;
+    int lines_before;
+    bool is_incomplete;
+};
 
-    return luaL_loadbufferx(L, chunk, strlen(chunk), "=" CHUNK_NAME, "t");
+/* Padded with newlines, so that Lua numbers lines as the prompt has had them. */
+static bool compile(lua_State *L, const char *prefix, struct input *input)
+{
+    luaL_Buffer chunk;
+    size_t len = (size_t)input->lines_before;
+
+    memset(luaL_buffinitsize(L, &chunk, len), '\n', len);
+    luaL_addsize(&chunk, len);
+    luaL_addstring(&chunk, prefix);
+    luaL_addstring(&chunk, input->text.data);
+    luaL_pushresult(&chunk);
+    const char *text = lua_tolstring(L, -1, &len);
+    if (luaL_loadbufferx(L, text, len, "=" CHUNK_NAME, "t") == LUA_OK)
+        return true;
+    input->is_incomplete |= ends_with(lua_tostring(L, -1), "<eof>");
+    return false;
 }
 
-static bool is_incomplete(lua_State *L, int status)
+/* As an expression if it is one, else as statements. */
+static int evaluate(lua_State *L)
 {
-    return status == LUA_ERRSYNTAX && ends_with(lua_tostring(L, -1), "<eof>");
+    struct input *input = lua_touserdata(L, 1);
+
+    if (!compile(L, NO_TAIL_CALLS "return ", input) && !compile(L, NO_TAIL_CALLS, input))
+        return lua_error(L);
+    input->is_incomplete = false;
+    push_helper(L, "evaluate");
+    lua_insert(L, -2);
+    lua_call(L, 1, 0);
+    return 0;
 }
 
-/* Leaves a function or a message on the stack, and returns Lua's status; -1 at the end. */
-static int read_chunk(lua_State *L)
+/* Reads and evaluates one input. Returns 1, 0 after the last, or -1 for its error. */
+static int take_input(struct err *err)
 {
     const char *prompt = fmt("%s> ", vm->spec ? tool_word(&vm->spec->tool) : "dbox");
-    int first_line = lines_read;
-    struct buf text = {0};
+    struct input input = {.lines_before = lines_read};
 
-    for (const char *line; (line = read_line(text.len ? ">> " : prompt));) {
+    interrupted = 0;
+    for (const char *line; (line = read_line(input.text.len ? ">> " : prompt));) {
         if (interrupted)
-            return luaL_loadstring(L, "");
-        buf_fmt(&text, "%s\n", line);
-        lua_settop(L, 0);
-        int as_expression = compile(L, "return ", text.data, first_line);
-        if (as_expression == LUA_OK)
-            return LUA_OK;
-        bool may_go_on = is_incomplete(L, as_expression);
-        int as_statement = compile(L, "", text.data, first_line);
-        if (as_statement == LUA_OK || !(may_go_on || is_incomplete(L, as_statement)))
-            return as_statement;
+            return 1;
+        buf_fmt(&input.text, "%s\n", line);
+        input.is_incomplete = false;
+        if (vm_call(vm, CHUNK_NAME, evaluate, &input, err) == 0)
+            return 1;
+        if (!input.is_incomplete)
+            return -1;
     }
-    return text.len ? LUA_ERRSYNTAX : -1;
-}
-
-static void report(lua_State *L)
-{
-    char *rest = fmt("%s", lua_isstring(L, -1) ? lua_tostring(L, -1) : "an error that is not text");
-    const char *message = strsep(&rest, "\n");
-
-    fflush(stdout);
-    report_error(&(struct err){.message = message, .hint = rest});
-}
-
-static void converse(lua_State *L)
-{
-    for (int status; interrupted = 0, lua_settop(L, 0), (status = read_chunk(L)) >= 0;) {
-        interrupted = 0;
-        if (status == LUA_OK) {
-            push_helper(L, "evaluate");
-            lua_insert(L, -2);
-            status = lua_pcall(L, 1, 0, 0);
-        }
-        if (status != LUA_OK)
-            report(L);
-        fflush(stdout);
-    }
+    return input.is_incomplete ? -1 : 0;
 }
 
 static int open_repl(lua_State *L)
@@ -180,17 +193,31 @@ static int open_repl(lua_State *L)
     lua_pushstring(
         L, fmt("%s/lua/?.lua;%s/lua/?.lua;%s/lua/?/init.lua", host->share, host->tree, host->tree));
     lua_setfield(L, -2, "path");
+    lua_pushliteral(L, ""); /* the default looks in the current directory, a stranger's perhaps */
+    lua_setfield(L, -2, "cpath");
     if (luaL_dofile(L, path_join(host->share, "lua/dbox/repl.lua")))
         return lua_error(L);
     natives_open(L, command);
-    lua_pushstring(L, command->word);
-    lua_call(L, 2, 1);
+    lua_call(L, 1, 1);
     lua_setfield(L, LUA_REGISTRYINDEX, HELPERS);
     return 0;
 }
 
-static void start_editing(const char *history)
+static int start_lua(struct command *command, struct spec *spec, struct err *err)
 {
+    if (vm)
+        vm_free(vm);
+    interrupted = 0;
+    vm = vm_new(spec, VM_REPL);
+    vm->is_loading = true;
+    lua_sethook(vm->L, on_instructions, LUA_MASKCOUNT, 1000);
+    return vm_call(vm, CHUNK_NAME, open_repl, command, err);
+}
+
+static void start_editing(const char *state)
+{
+    history = path_join(state, "repl-history");
+    dir_make(state, 0700, &(struct err){0});
     setlocale(LC_CTYPE, "");
     sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt}, NULL);
     rl_readline_name = "dbox";
@@ -205,27 +232,24 @@ static void start_editing(const char *history)
 
 int verb_repl(struct command *command, struct err *err)
 {
-    const char *history = path_join(command->host.state, "repl-history");
     struct spec *spec = NULL;
 
-    if (command->word && load_word(command, &spec, err) < 0)
+    if ((command->word && load_word(command, &spec, err) < 0) || start_lua(command, spec, err) < 0)
         return -1;
-    vm = vm_new(spec, VM_REPL);
-    vm->file = CHUNK_NAME;
-    vm->is_loading = true;
-    lua_sethook(vm->L, on_instructions, LUA_MASKCOUNT, 1000);
-    lua_pushcfunction(vm->L, open_repl);
-    lua_pushlightuserdata(vm->L, command);
-    if (lua_pcall(vm->L, 1, 0, 0) != LUA_OK)
-        return fail(err, "cannot start the REPL: %s", lua_tostring(vm->L, -1));
-
-    if ((is_interactive = tty_present()))
-        start_editing(history);
-    converse(vm->L);
-    if (is_interactive) {
-        puts("");
-        if (dir_make(command->host.state, 0700, err) == 0)
-            write_history(history);
+    if (tty_present())
+        start_editing(command->host.state);
+    setvbuf(stdout, NULL, _IOLBF, 0); /* results and errors stay in order */
+    for (int result; (result = take_input(err)) != 0 && !ferror(stdout);) {
+        if (history && interrupted && result < 0)
+            puts(""); /* after the terminal's ^C */
+        if (vm->is_dead)
+            err->hint = "Lua starts afresh: variables are gone, and settings stay as they were";
+        if (result < 0)
+            report_error(err);
+        if (vm->is_dead && start_lua(command, vm->spec, err) < 0)
+            return -1;
     }
+    if (history)
+        puts("");
     return 0;
 }

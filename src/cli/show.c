@@ -1,11 +1,21 @@
 /* --show: the spec as a table for people, or as JSON for scripts. */
 #include "cli/cli.h"
 
-enum { SHOW_FORMAT = 1, WIDEST_VALUE = 200 };
+enum { SHOW_FORMAT = 1, WIDEST_SHELL_TEXT = 57 };
 
-/* Leaves out what has no bearing on this mode. */
+/* Of `image` and `dockerfile`, the later one decides. */
+static bool is_superseded(const struct spec *spec, enum setting_id id, enum setting_id rival)
+{
+    const struct entry *own = spec_entry(spec, id, ""), *other = spec_entry(spec, rival, "");
+
+    return own && other && other->position > own->position;
+}
+
+/* Leaves out what has no bearing on this run. */
 static bool is_shown(const struct spec *spec, enum setting_id id)
 {
+    if (id == S_IMAGE || id == S_DOCKERFILE)
+        return !is_superseded(spec, id, id == S_IMAGE ? S_DOCKERFILE : S_IMAGE);
     if (spec->mode == MODE_SERVICE)
         return id != S_COMMAND && id != S_STANDBY && id != S_TMUX_IN_ITERM;
     return id != S_PORTS && id != S_READY && id != S_READY_TIMEOUT;
@@ -16,15 +26,17 @@ static const char *where(struct origin origin)
     return origin_text((struct origin){path_short(origin.file), origin.line});
 }
 
+/* A hook or a build step can be pages long; the next column says where to read it. */
 static const char *value_cell(const struct entry *entry)
 {
+    const struct setting *setting = &settings[entry->setting];
     const char *text = entry_text(entry);
+    size_t len = WIDEST_SHELL_TEXT;
 
-    if (entry->value && entry->value->script && settings[entry->setting].type != T_ARGV)
+    if (entry->value && entry->value->script && setting->type != T_ARGV)
         return "(file)";
-    if (strlen(text) <= WIDEST_VALUE || settings[entry->setting].type != T_TEXT)
+    if (strlen(text) <= len || setting->type != T_TEXT || setting->shape != MAP)
         return text;
-    size_t len = WIDEST_VALUE;
     while ((text[len] & 0xc0) == 0x80)
         len--;
     return fmt("%.*s...", (int)len, text);
@@ -43,30 +55,54 @@ static struct list shown_keys(const struct spec *spec, enum setting_id id)
     return keys;
 }
 
-static void print_table(const struct spec *spec)
+static void add_row(struct table *table, const struct entry *entry)
+{
+    table_add(table, LIST(entry_name(entry), value_cell(entry), where(entry->origin)));
+}
+
+/* Files and variables together, in the order they apply: either can override the other. */
+static void add_environment(struct table *table, const struct spec *spec)
+{
+    FOR_EACH_ENTRY (entry, spec)
+        if (!entry->overridden &&
+            (entry->setting == S_ENV || (entry->setting == S_ENV_FILES && entry->value)))
+            add_row(table, entry);
+}
+
+static void print_heading(const struct spec *spec)
 {
     const struct tool *tool = &spec->tool;
-    struct table table = {.dim_last = true};
+    bool is_guest = spec->mode == MODE_COMMAND && spec_runs_in_service(spec);
 
     printf("%s: tool %s, profile %s, %s\n", paint(1, BOLD, tool_word(tool)), tool->name,
            tool->profile,
-           spec->mode == MODE_SERVICE   ? "as a service"
-           : spec_runs_in_service(spec) ? "in the service's container"
-                                        : "in a new container");
+           spec->mode == MODE_SERVICE ? "as a service"
+           : is_guest                 ? "in the service's container"
+                                      : "in a new container");
+    if (is_guest)
+        printf("For that container's image, mounts and limits: d --show -u %s\n", tool_word(tool));
     if (!path_is_dir(tool->profile_dir))
         printf("The profile does not exist yet; this is what it would be.\n");
     printf("\n");
+}
+
+static void print_table(const struct spec *spec)
+{
+    struct table table = {.dim_last = true};
+
     for (int id = 0; id < SETTING_COUNT; id++) {
         if (id == S_IMAGE && !spec_text(spec, S_IMAGE) && !spec_text(spec, S_DOCKERFILE))
             table_add(&table,
                       LIST("image", "(the base)", path_short(host_base_dockerfile(&spec->host))));
         if (id == S_WORKDIR && !spec_text(spec, S_WORKDIR))
             table_add(&table, LIST("workdir", lua_quoted(spec_workdir(spec)), "default"));
-        FOR_EACH_TEXT (key, shown_keys(spec, id)) {
-            const struct entry *entry = spec_last_write(spec, id, key);
-            table_add(&table, LIST(entry_name(entry), value_cell(entry), where(entry->origin)));
-        }
+        if (id == S_ENV)
+            add_environment(&table, spec);
+        else if (id != S_ENV_FILES)
+            FOR_EACH_TEXT (key, shown_keys(spec, id))
+                add_row(&table, spec_last_write(spec, id, key));
     }
+    print_heading(spec);
     table_print(&table);
 }
 

@@ -79,12 +79,11 @@ enum setting_id {
     SETTING_COUNT
 };
 enum shape { SINGLE, MAP, SET };
-enum type { T_TEXT, T_BOOL, T_NUMBER, T_ARGV, T_MOUNT, T_ENV, T_FUNCTION, T_FILE };
+enum type { T_TEXT, T_BOOL, T_NUMBER, T_ARGV, T_MOUNT, T_ENV, T_FUNCTION };
 enum setting_flag {
     FLAT = 1,           /* has an upper-case key in `config` */
     NOT_IN_PROJECT = 2, /* a project's file may not set it */
     PROFILE_ONLY = 4,
-    INTERNAL = 8, /* set by dbox from files that it finds, never by name */
 };
 
 struct spec;
@@ -140,6 +139,7 @@ int parse_container_port(const struct spec *spec, struct value *value, struct er
 /* names.c */
 int parse_name(const struct spec *spec, struct value *value, struct err *err);
 int parse_variable(const struct spec *spec, struct value *value, struct err *err);
+int parse_env_text(const struct spec *spec, struct value *value, struct err *err);
 int parse_image(const struct spec *spec, struct value *value, struct err *err);
 int parse_network(const struct spec *spec, struct value *value, struct err *err);
 int parse_container_choice(const struct spec *spec, struct value *value, struct err *err);
@@ -200,6 +200,7 @@ struct spec {
 
 struct spec *spec_new(const struct host *host, const struct tool *tool, enum mode mode);
 int spec_key(const struct spec *spec, enum setting_id id, const char **key, struct err *err);
+bool spec_is_full(const struct spec *spec);
 int spec_set(struct spec *spec, enum setting_id id, const char *key, const struct value *value,
              struct origin origin, struct err *err);
 int spec_set_text(struct spec *spec, enum setting_id id, const char *key, const char *text,

@@ -1,4 +1,4 @@
-/* Entries as people and scripts read them. Secrets and the contents of flat files never show. */
+/* Entries as people and scripts read them. Secrets, flat files and env files never show. */
 #include "config/config.h"
 
 #include <ctype.h>
@@ -20,7 +20,7 @@ const char *lua_quoted(const char *text)
     return out.data;
 }
 
-/* As Lua names it: network, env.HOME, mounts["/work"]. */
+/* As Lua names it: network, env.HOME, mounts["/src"]. */
 const char *entry_name(const struct entry *entry)
 {
     const char *name = settings[entry->setting].name, *key = entry->key;
@@ -69,6 +69,8 @@ const char *entry_text(const struct entry *entry)
         return argv_text(value->argv);
     if (value->script)
         return fmt("the file %s", path_short(value->script));
+    if (entry->setting == S_ENV_FILES)
+        return "(shell text)";
     if (type == T_FUNCTION)
         return "function";
     bool is_number = type == T_NUMBER && !value->text[strspn(value->text, "0123456789.")];
@@ -114,6 +116,8 @@ cJSON *entry_json(const struct entry *entry)
         return json_list(value->argv);
     if (value->script)
         return object_with("file", cJSON_CreateString(value->script));
+    if (entry->setting == S_ENV_FILES)
+        return object_with("file", cJSON_CreateNull());
     if (type == T_FUNCTION)
         return object_with("function", cJSON_CreateTrue());
     if (type == T_BOOL)

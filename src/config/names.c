@@ -40,6 +40,16 @@ int parse_variable(const struct spec *spec, struct value *value, struct err *err
     return 0;
 }
 
+/* One bare word does nothing as shell: it was meant as a file's name. */
+int parse_env_text(const struct spec *spec, struct value *value, struct err *err)
+{
+    (void)spec;
+    if (!text_is_made_of(value->text, "_-./~"))
+        return 0;
+    err_set(err, "expected shell text, not the name of a file");
+    return with_hint(err, "for what a file holds, write: ctx.read \"PATH\"");
+}
+
 int parse_image(const struct spec *spec, struct value *value, struct err *err)
 {
     (void)spec;

@@ -23,13 +23,13 @@ const struct setting settings[SETTING_COUNT] = {
     [S_TMUX_IN_ITERM] = {"tmux_in_iterm", SINGLE, T_BOOL, FLAT, NULL, parse_bool, NULL,
         "tmux_in_iterm = true", "In iTerm2, run the tool under tmux -CC"},
     [S_WORKDIR] = {"workdir", SINGLE, T_TEXT, FLAT, NULL, parse_container_path, NULL,
-        "workdir = \"/work\"", "The working directory in the container"},
+        "workdir = \"/src\"", "The working directory in the container"},
     [S_MOUNTS] = {"mounts", MAP, T_MOUNT, 0, parse_container_path, NULL, NULL,
         "mounts[\"~/.cache\"] = dir \"data/cache\"", "What the container sees: dir, file or scratch, by target"},
     [S_PORTS] = {"ports", MAP, T_NUMBER, PROFILE_ONLY, parse_container_port, parse_host_port, NULL,
         "ports[8000] = 8080", "A service's host ports, by container port"},
-    [S_ENV_FILES] = {"env_files", MAP, T_FILE, INTERNAL, NULL, NULL, NULL,
-        NULL, "Shell files sourced in the container"},
+    [S_ENV_FILES] = {"env_files", MAP, T_TEXT, 0, parse_name, parse_env_text, NULL,
+        "env_files.go = \"PATH=$PATH:$HOME/go/bin\"", "Shell text sourced in the container, as an env file is"},
     [S_ENV] = {"env", MAP, T_ENV, 0, parse_variable, NULL, NULL,
         "env.SITE = \"handbook\"", "Variables: text, a number or a secret"},
     [S_HOST_PRE] = {"host_pre", MAP, T_FUNCTION, NOT_IN_PROJECT, parse_name, NULL, NULL,
@@ -83,18 +83,18 @@ const struct setting settings[SETTING_COUNT] = {
 int setting_find(const char *name)
 {
     for (int id = 0; id < SETTING_COUNT; id++)
-        if (streq(settings[id].name, name) && !(settings[id].flags & INTERNAL))
+        if (streq(settings[id].name, name))
             return id;
     return -1;
 }
 
-/* Of the settings that users can name, those with all of these flags. */
+/* The settings with all of these flags. */
 struct list setting_names(unsigned flags)
 {
     struct list names = {0};
 
     for (int id = 0; id < SETTING_COUNT; id++)
-        if ((settings[id].flags & (flags | INTERNAL)) == flags)
+        if ((settings[id].flags & flags) == flags)
             list_add(&names, settings[id].name);
     return names;
 }

@@ -83,6 +83,11 @@ int spec_key(const struct spec *spec, enum setting_id id, const char **key, stru
     return 0;
 }
 
+bool spec_is_full(const struct spec *spec)
+{
+    return spec->entry_count >= ENTRY_LIMIT || spec->entry_bytes > ENTRY_BYTES_LIMIT;
+}
+
 static int admit(struct spec *spec, struct entry *entry, struct err *err)
 {
     enum setting_id id = entry->setting;
@@ -98,7 +103,7 @@ static int admit(struct spec *spec, struct entry *entry, struct err *err)
     if (spec->layer == L_PROJECT && project_permits(spec, entry, err) < 0)
         return -1;
     spec->entry_bytes += bytes_of(entry->key, entry->value);
-    if (spec->entry_count >= ENTRY_LIMIT || spec->entry_bytes > ENTRY_BYTES_LIMIT)
+    if (spec_is_full(spec))
         return fail(err, "past the limit of %d values or 8 MiB for one tool", ENTRY_LIMIT);
     return 0;
 }
@@ -139,15 +144,24 @@ int spec_clear(struct spec *spec, enum setting_id id, struct origin origin, stru
     return 0;
 }
 
-/* Reading goes on after a problem, so that one run reports them all. */
+static bool is_same(const struct err *a, const struct err *b)
+{
+    return a->origin.line == b->origin.line && streq(a->origin.file, b->origin.file) &&
+           streq(a->message, b->message);
+}
+
+/* Reading goes on after a problem, so that one run reports them all, each once. */
 void spec_problem(struct spec *spec, const struct err *err, bool is_warning)
 {
     struct problem **end = &spec->problems;
     int alike = 0;
 
     spec->error_count += !is_warning;
-    for (; *end; end = &(*end)->next)
+    for (; *end; end = &(*end)->next) {
+        if (is_same(&(*end)->err, err))
+            return;
         alike += (*end)->is_warning == is_warning;
+    }
     if (alike < PROBLEM_LIMIT) {
         *end = NEW(struct problem);
         **end = (struct problem){*err, is_warning, NULL};

@@ -32,6 +32,15 @@ int convert_text(lua_State *L, int index, const char **text, struct err *err)
     return 0;
 }
 
+/* Taken as it stands, a path copied from `mappings` would name a directory called {cwd}. */
+int check_unexpanded(const char *path, struct err *err)
+{
+    if (!starts_with(path, "{cwd}") && !starts_with(path, "{repo}") && path[0] != '$')
+        return 0;
+    err_set(err, "'%s' is not expanded in Lua", path);
+    return with_hint(err, "build the path from ~, ctx.cwd, ctx.repo or ctx.getenv \"NAME\"");
+}
+
 int convert_argv(lua_State *L, int index, struct list *argv, struct err *err)
 {
     size_t keys = 0;
@@ -53,7 +62,7 @@ int convert_argv(lua_State *L, int index, struct list *argv, struct err *err)
             return -1;
         list_add(argv, word);
     }
-    return 0;
+    return *argv->at[0] ? 0 : fail(err, "the first word is empty; it names the program to run");
 }
 
 static int convert_made(lua_State *L, int index, bool secret, struct value *value, struct err *err)
@@ -89,6 +98,8 @@ int convert_value(lua_State *L, int index, enum setting_id id, struct value *val
             return convert_made(L, index, type == T_ENV, value, err);
         if (type == T_TEXT && lua_type(L, index) != LUA_TSTRING)
             return expected(L, index, "text", err);
+        if (type == T_NUMBER && !lua_isstring(L, index))
+            return expected(L, index, "text or a number", err);
         return convert_text(L, index, &value->text, err);
     }
 }
@@ -102,7 +113,7 @@ void push_list(lua_State *L, struct list list)
     }
 }
 
-/* NULL reads as nil. */
+/* NULL reads as nil. An env file reads as true: what it holds is never shown. */
 void push_entry(lua_State *L, const struct entry *entry)
 {
     if (!entry) {
@@ -117,8 +128,8 @@ void push_entry(lua_State *L, const struct entry *entry)
     } else if (setting->type == T_ARGV) {
         push_list(L, value->argv);
         frozen_wrap(L, fmt("%s is replaced whole\nwrite: %s", setting->name, setting->example));
-    } else if (setting->type == T_BOOL) {
-        lua_pushboolean(L, setting->shape == SET || value->number != 0);
+    } else if (setting->type == T_BOOL || entry->setting == S_ENV_FILES) {
+        lua_pushboolean(L, setting->shape != SINGLE || value->number != 0);
     } else if (setting->type == T_FUNCTION && value->lua == vm_of(L)) {
         lua_rawgeti(L, LUA_REGISTRYINDEX, value->ref);
     } else if (setting->type == T_FUNCTION) {

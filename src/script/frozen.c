@@ -15,19 +15,10 @@ static int length(lua_State *L)
     return 1;
 }
 
-static int next(lua_State *L)
-{
-    luaL_checktype(L, 1, LUA_TTABLE);
-    lua_settop(L, 2);
-    frozen_unwrap(L, 1);
-    return lua_next(L, 1) ? 2 : 0;
-}
-
 static int pairs(lua_State *L)
 {
-    lua_pushcfunction(L, next);
-    lua_pushvalue(L, 1);
-    return 2;
+    frozen_unwrap(L, 1);
+    return order_pairs(L);
 }
 
 /* Replaces the table on top of the stack with a view of it. */

@@ -38,8 +38,18 @@ static int call_hook(lua_State *L)
     return 0;
 }
 
-static int run_hook(const struct entry *hook, int status, struct err *err)
+/* Where the relative paths of ctx.exists and ctx.read start, as they did while the file loaded. */
+static const char *layer_dir(const struct spec *spec, enum layer layer)
 {
+    return layer == L_GLOBAL    ? spec->host.tree
+           : layer <= L_TOOL    ? spec->tool.dir
+           : layer == L_PROFILE ? spec->tool.profile_dir
+                                : spec->host.cwd;
+}
+
+static int run_hook(struct spec *spec, const struct entry *hook, int status, struct err *err)
+{
+    spec->layer_dir = layer_dir(spec, hook->layer);
     if (vm_call(hook->value->lua, hook->origin.file, call_hook, &(struct call){hook, status},
                 err) == 0)
         return 0;
@@ -50,7 +60,7 @@ static int run_hook(const struct entry *hook, int status, struct err *err)
 int hooks_run_pre(struct spec *spec, struct err *err)
 {
     FOR_EACH_VALUE (hook, spec, S_HOST_PRE)
-        if (run_hook(hook, -1, err) < 0)
+        if (run_hook(spec, hook, -1, err) < 0)
             return -1;
     return 0;
 }
@@ -61,6 +71,6 @@ void hooks_run_post(struct spec *spec, int status)
     struct err err;
 
     FOR_EACH_TEXT (key, spec_keys_in_running_order(spec, S_HOST_POST))
-        if (run_hook(spec_entry(spec, S_HOST_POST, key), status, &err) < 0)
+        if (run_hook(spec, spec_entry(spec, S_HOST_POST, key), status, &err) < 0)
             report_warning(&err);
 }

@@ -2,16 +2,23 @@
 #include "script/vm.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-static int last_return_line(const char *text)
-{
-    struct list lines = list_lines(text);
-    size_t line = lines.len;
+/*
+ * The last file that ran into a limit, kept outside the arena. A listing resolves every tool, and
+ * would otherwise wait for an endless global.lua once for each.
+ */
+static struct {
+    char *file, *message;
+    int line;
+} runaway;
 
-    while (line > 1 && !strstr(lines.at[line - 1], "return"))
-        line--;
-    return (int)line;
+void resolve_forget(void)
+{
+    free(runaway.file);
+    free(runaway.message);
+    runaway.file = runaway.message = NULL;
 }
 
 static int run_chunk(lua_State *L)
@@ -21,9 +28,7 @@ static int run_chunk(lua_State *L)
     library_load(L, text, file);
     lua_call(L, 0, 1);
     if (!lua_isnil(L, -1)) {
-        struct err err = {"a config assigns its settings and returns nothing",
-                          "in place of `return { image = \"x\" }`, write `image = \"x\"`",
-                          {file, last_return_line(text)}};
+        struct err err = advice_on_return(text, file);
         spec_problem(vm_of(L)->spec, &err, false);
     }
     return 0;
@@ -42,19 +47,32 @@ static struct vm *vm_for(struct spec *spec, enum vm_role role, const char *file,
     return vm_call(vm, file, library_open, NULL, err) < 0 ? NULL : vm;
 }
 
+static int run_file(struct vm *vm, const char *text, const char *file, struct err *err)
+{
+    if (streq(file, runaway.file)) {
+        vm->is_dead = true;
+        err_set(err, "%s", runaway.message);
+        return with_origin(err, ((struct origin){file, runaway.line}));
+    }
+    vm->is_loading = true;
+    int result = vm_call(vm, file, run_chunk, (void *)text, err);
+    vm->is_loading = false;
+    if (vm->is_dead) {
+        resolve_forget();
+        runaway.file = strdup(file);
+        runaway.message = strdup(err->message);
+        runaway.line = err->origin.line;
+    }
+    return result;
+}
+
 static void run_lua(struct spec *spec, const char *text, const char *file)
 {
     struct err err;
     struct vm *vm = vm_for(spec, spec->layer == L_PROJECT ? VM_PROJECT : VM_CONFIG, file, &err);
 
-    if (vm && vm->is_dead)
-        return;
-    if (vm)
-        vm->is_loading = true;
-    if (!vm || vm_call(vm, file, run_chunk, (void *)text, &err) < 0)
+    if (!vm || (!vm->is_dead && run_file(vm, text, file, &err) < 0))
         spec_problem(spec, &err, false);
-    if (vm)
-        vm->is_loading = false;
 }
 
 /* The files are in `dir`; their relative paths start at `base`. */

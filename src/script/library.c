@@ -6,23 +6,6 @@
 #define ENVIRONMENT "dbox.environment"
 #define MODULES "dbox.modules"
 
-static int unknown_name(lua_State *L, const char *name, const char *hint, struct err *err)
-{
-    struct list known = setting_names(0);
-
-    lua_pushglobaltable(L);
-    for (lua_pushnil(L); lua_next(L, -2); lua_pop(L, 1))
-        list_add(&known, fmt("%s", lua_tostring(L, -2)));
-    err_set(err, "unknown name '%s'", name);
-    err->hint = hint;
-    if (streq(name, "io") || streq(name, "os"))
-        err->hint = "a config has no io or os; use ctx.getenv, ctx.exists, ctx.read or a host hook";
-    else
-        err_suggest(err, known, name);
-    err->origin = vm_origin(L);
-    return -1;
-}
-
 /* The real globals hold the library; a file reaches them only through here. */
 static int environment_index(lua_State *L)
 {
@@ -33,7 +16,7 @@ static int environment_index(lua_State *L)
         return 1;
     int id = setting_find(name);
     if (id < 0) {
-        unknown_name(L, name, "it is neither a setting nor a local", &err);
+        advice_on_name(L, name, false, &err);
         return vm_raise(L, &err);
     }
     proxy_push(L, id);
@@ -53,7 +36,7 @@ static int environment_assign(lua_State *L)
     if (lua_getglobal(L, name) != LUA_TNIL)
         return luaL_error(L, "%s is read-only\nfor a variable of your own, write `local %s`", name,
                           name);
-    unknown_name(L, name, fmt("for a variable of your own, write `local %s`", name), &err);
+    advice_on_name(L, name, true, &err);
     if (!vm_of(L)->is_loading)
         return vm_raise(L, &err);
     spec_problem(vm_of(L)->spec, &err, false);
@@ -63,8 +46,12 @@ static int environment_assign(lua_State *L)
 /* Pushes the text as a function that sees the settings. Binary chunks are refused. */
 void library_load(lua_State *L, const char *text, const char *file)
 {
-    if (luaL_loadbufferx(L, text, strlen(text), fmt("@%s", file), "t") != LUA_OK)
+    const char *chunk = fmt(NO_TAIL_CALLS "%s", text);
+
+    if (luaL_loadbufferx(L, chunk, strlen(chunk), fmt("@%s", file), "t") != LUA_OK) {
+        lua_pushstring(L, advice_on_syntax(lua_tostring(L, -1), text));
         lua_error(L);
+    }
     lua_getfield(L, LUA_REGISTRYINDEX, ENVIRONMENT);
     lua_setupvalue(L, -2, 1);
 }
@@ -83,6 +70,17 @@ static const char *find_module(const struct vm *vm, const char *name)
     return NULL;
 }
 
+static bool is_running(lua_State *L, const char *path)
+{
+    lua_Debug frame;
+
+    for (int level = 0; level < 200 && lua_getstack(L, level, &frame); level++)
+        if (lua_getinfo(L, "S", &frame) && streq(frame.what, "main") &&
+            streq(frame.source + 1, path))
+            return true;
+    return false;
+}
+
 static int require(lua_State *L)
 {
     const struct vm *vm = vm_of(L);
@@ -98,6 +96,8 @@ static int require(lua_State *L)
     if (!path)
         return luaL_error(L, "no module '%s'\nyour own modules go in %s/lua", name,
                           vm->spec->host.tree);
+    if (is_running(L, path))
+        return luaL_error(L, "the module '%s' requires itself, directly or through another", name);
     if (file_read_text(path, &text, &err) < 0)
         return vm_raise(L, &err);
     library_load(L, text, path);
@@ -126,6 +126,18 @@ static int print_to_stderr(lua_State *L)
     return 0;
 }
 
+static int pairs(lua_State *L)
+{
+    lua_settop(L, 1);
+    if (lua_istable(L, 1) && luaL_getmetafield(L, 1, "__pairs") == LUA_TNIL)
+        return order_pairs(L);
+    lua_settop(L, 1);
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_insert(L, 1);
+    lua_call(L, 1, 3);
+    return 3;
+}
+
 /* A finalizer runs with hooks off, and so outside the time limit. */
 static int set_metatable(lua_State *L)
 {
@@ -138,6 +150,14 @@ static int set_metatable(lua_State *L)
     lua_insert(L, 1);
     lua_call(L, 2, 1);
     return 1;
+}
+
+/* The replacement has the original as its upvalue. */
+static void wrap_global(lua_State *L, const char *name, lua_CFunction replacement)
+{
+    lua_getglobal(L, name);
+    lua_pushcclosure(L, replacement, 1);
+    lua_setglobal(L, name);
 }
 
 static void open_standard_library(lua_State *L)
@@ -157,9 +177,8 @@ static void open_standard_library(lua_State *L)
     }
     lua_register(L, "print", print_to_stderr);
     lua_register(L, "require", require);
-    lua_getglobal(L, "setmetatable");
-    lua_pushcclosure(L, set_metatable, 1);
-    lua_setglobal(L, "setmetatable");
+    wrap_global(L, "pairs", pairs);
+    wrap_global(L, "setmetatable", set_metatable);
 }
 
 int library_open(lua_State *L)

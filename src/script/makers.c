@@ -49,9 +49,15 @@ static int made_concat(lua_State *L)
                          "a secret is fetched only at launch; assign it to a variable by itself");
 }
 
+static int made_assign(lua_State *L)
+{
+    return luaL_error(L, "a mount or a secret cannot be changed\nassign a new one: " MOUNT_FORM);
+}
+
 void push_made(lua_State *L, const struct value *value)
 {
     static const luaL_Reg methods[] = {{"__index", made_index},
+                                       {"__newindex", made_assign},
                                        {"__tostring", made_text},
                                        {"__concat", made_concat},
                                        {NULL, NULL}};
@@ -109,8 +115,8 @@ static int make_mount(lua_State *L, enum value_kind kind)
     struct err err;
     int result = read_mount(L, &value, &err);
 
-    if (result == 0 && (starts_with(value.text, "{cwd}") || starts_with(value.text, "{repo}")))
-        result = fail(&err, "in Lua, {cwd} and {repo} are ctx.cwd and ctx.repo");
+    if (result == 0)
+        result = check_unexpanded(value.text, &err);
     if (result == 0) {
         /* "~" means the home directory even for a user who happens to be in it. */
         bool is_spelt_out = value.text[0] != '~';
@@ -133,6 +139,8 @@ static int make_file(lua_State *L)
 
 static int make_scratch(lua_State *L)
 {
+    if (lua_gettop(L) > 0)
+        return luaL_error(L, "scratch takes nothing\nwrite: mounts.node_modules = scratch()");
     push_made(L, &(struct value){.kind = V_SCRATCH});
     return 1;
 }

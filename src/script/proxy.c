@@ -21,7 +21,13 @@ static int store(lua_State *L, enum setting_id id, const char *key, int index, s
     if (lua_isnil(L, index) ||
         (setting->shape == SET && lua_isboolean(L, index) && !lua_toboolean(L, index)))
         return spec_set(spec, id, key, NULL, vm_origin(L), err);
-    if (convert_value(L, index, id, &value, err) < 0)
+    if (convert_value(L, index, id, &value, err) < 0) {
+        if (lua_isboolean(L, index) && !lua_toboolean(L, index))
+            err->hint = "to remove a value, assign nil";
+        return -1;
+    }
+    if ((id == S_MOUNTS || id == S_WORKDIR) &&
+        check_unexpanded(id == S_MOUNTS ? key : value.text, err) < 0)
         return -1;
     if (setting->parse_value && setting->parse_value(spec, &value, err) < 0)
         return -1;
@@ -59,11 +65,11 @@ static void settle(lua_State *L, enum setting_id id, int result, struct err *err
         return;
     if (!starts_with(err->message, fmt("%s: ", name)))
         err->message = fmt("%s: %s", name, err->message);
-    if (!err->hint)
+    bool is_full = spec_is_full(proxy_spec(L));
+    if (!err->hint && !is_full)
         err->hint = fmt("for example: %s", settings[id].example);
     err->origin = vm_origin(L);
-    if (vm_of(L)->role == VM_REPL || proxy_spec(L)->error_count >= PROBLEM_LIMIT ||
-        strstr(err->message, "past the limit"))
+    if (vm_of(L)->role == VM_REPL || is_full || proxy_spec(L)->error_count >= PROBLEM_LIMIT)
         vm_raise(L, err);
     spec_problem(proxy_spec(L), err, false);
 }

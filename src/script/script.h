@@ -13,6 +13,7 @@ struct invocation {
 };
 struct spec *resolve(const struct host *host, const struct tool *tool,
                      const struct invocation *invocation);
+void resolve_forget(void);
 
 /* vm.c */
 void scripts_release(struct spec *spec);

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <sys/time.h>
 
-enum { MEMORY_LIMIT = 32 << 20, TIME_LIMIT_S = 1, HOOK_INSTRUCTIONS = 100 };
+enum { MEMORY_LIMIT = 32 << 20, REPL_MEMORY_LIMIT = 256 << 20 };
+enum { TIME_LIMIT_S = 1, TICK_US = 200000, HOOK_INSTRUCTIONS = 100 };
 enum escape { OUT_OF_TIME = 1, OUT_OF_MEMORY };
 
 /* Every block is on a list, so that a state can be freed without running any more of it. */
@@ -14,7 +15,7 @@ struct allocation {
     struct allocation *previous, *next;
 };
 
-static sigjmp_buf escape;
+static sigjmp_buf *volatile escape; /* of the innermost vm_call: the REPL resolves tools in one */
 static volatile sig_atomic_t ticks, allocating;
 
 static void link_allocation(struct vm *vm, struct allocation *block)
@@ -42,12 +43,17 @@ static void *reallocate(struct vm *vm, struct allocation *block, size_t size)
     return moved ? moved + 1 : NULL;
 }
 
+static size_t memory_limit(const struct vm *vm)
+{
+    return vm->role == VM_REPL ? REPL_MEMORY_LIMIT : MEMORY_LIMIT;
+}
+
 static void *allocate(void *user, void *memory, size_t old_size, size_t size)
 {
     struct vm *vm = user;
     size_t freed = memory ? old_size : 0;
 
-    if (vm->role != VM_REPL && size > freed && size - freed > MEMORY_LIMIT - vm->bytes)
+    if (size > freed && size - freed > memory_limit(vm) - vm->bytes)
         return NULL;
     allocating = 1;
     void *result = reallocate(vm, memory ? (struct allocation *)memory - 1 : NULL, size);
@@ -62,15 +68,36 @@ static void on_instructions(lua_State *L, lua_Debug *where)
 {
     (void)L, (void)where;
     if (ticks > 0)
-        siglongjmp(escape, OUT_OF_TIME);
+        siglongjmp(*escape, OUT_OF_TIME);
 }
 
 /* If the hook has not acted on the first tick, Lua is stuck inside one call: a pattern match. */
 static void on_tick(int number)
 {
     (void)number;
-    if (++ticks > 1 && !allocating)
-        siglongjmp(escape, OUT_OF_TIME);
+    if (++ticks > 1 && !allocating && escape)
+        siglongjmp(*escape, OUT_OF_TIME);
+}
+
+/* Setting up a protected call can itself fail, in a state that is full. */
+static int on_panic(lua_State *L)
+{
+    (void)L;
+    siglongjmp(*escape, OUT_OF_MEMORY);
+}
+
+/* The first tick comes after this much processor time; none, if it is zero. */
+static void start_ticking(struct timeval first)
+{
+    setitimer(ITIMER_PROF, &(struct itimerval){.it_value = first, .it_interval.tv_usec = TICK_US},
+              NULL);
+}
+
+/* For a signal handler: abandons the running call, unless it ends by itself in a moment. */
+void vm_stop_soon(void)
+{
+    if (escape)
+        start_ticking((struct timeval){.tv_usec = TICK_US});
 }
 
 struct vm *vm_new(struct spec *spec, enum vm_role role)
@@ -80,6 +107,7 @@ struct vm *vm_new(struct spec *spec, enum vm_role role)
     *vm = (struct vm){.role = role, .spec = spec};
     if (!(vm->L = lua_newstate(allocate, vm)))
         abort();
+    lua_atpanic(vm->L, on_panic);
     if (role != VM_REPL) {
         lua_sethook(vm->L, on_instructions, LUA_MASKCOUNT, HOOK_INSTRUCTIONS);
         vm->next = spec->scripts;
@@ -88,23 +116,32 @@ struct vm *vm_new(struct spec *spec, enum vm_role role)
     return vm;
 }
 
+void vm_free(struct vm *vm)
+{
+    while (vm->allocations)
+        reallocate(vm, vm->allocations, 0);
+}
+
 void scripts_release(struct spec *spec)
 {
     for (struct vm *vm = spec->scripts; vm; vm = vm->next)
-        while (vm->allocations)
-            reallocate(vm, vm->allocations, 0);
+        vm_free(vm);
     spec->scripts = NULL;
 }
 
-/* Every call from Lua into dbox starts here, so what it spends in the arena is limited too. */
+/* Every call from Lua into dbox starts here, so the limits hold for dbox's share of the work too.
+ */
 struct vm *vm_of(lua_State *L)
 {
     void *user;
 
     lua_getallocf(L, &user);
     struct vm *vm = user;
-    if (vm->role != VM_REPL && !vm->is_dead && arena_spent() - vm->arena_at_entry > MEMORY_LIMIT)
-        siglongjmp(escape, OUT_OF_MEMORY);
+    if (vm->role == VM_REPL || vm->is_dead)
+        return vm;
+    if (arena_spent() - vm->arena_at_entry > MEMORY_LIMIT)
+        siglongjmp(*escape, OUT_OF_MEMORY);
+    on_instructions(L, NULL);
     return vm;
 }
 
@@ -131,21 +168,29 @@ int vm_raise(lua_State *L, const struct err *err)
                       err->hint ? err->hint : "");
 }
 
-/* Lua writes "file:line: " before a message, with the file cut short. */
-static const char *take_position(const char *message, struct origin *origin)
+/* Lua writes "file:line: " before a message. Returns the first of those colons, or NULL. */
+const char *find_position(const char *message)
 {
     for (const char *colon = message; (colon = strchr(colon, ':')); colon++) {
         size_t digits = strspn(colon + 1, "0123456789");
-        const char *start = message + (starts_with(message, "...") ? 3 : 0);
 
-        if (digits == 0 || colon[1 + digits] != ':')
-            continue;
-        if (!ends_with(origin->file, text_copy(start, (size_t)(colon - start))))
-            break;
-        origin->line = (int)strtol(colon + 1, NULL, 10);
-        return text_trim(colon + digits + 2);
+        if (digits > 0 && colon[1 + digits] == ':')
+            return colon;
     }
-    return message;
+    return NULL;
+}
+
+/* Moves a position in the origin's file, whose name Lua may have cut short, into the origin. */
+static const char *take_position(const char *message, struct origin *origin)
+{
+    const char *start = message + (starts_with(message, "...") ? 3 : 0);
+    const char *colon = find_position(start);
+    char *rest;
+
+    if (!colon || !ends_with(origin->file, text_copy(start, (size_t)(colon - start))))
+        return message;
+    origin->line = (int)strtol(colon + 1, &rest, 10);
+    return text_trim(rest + 1);
 }
 
 static int on_error(lua_State *L)
@@ -163,10 +208,12 @@ static int on_error(lua_State *L)
 static int past_limit(struct vm *vm, enum escape reason, struct err *err)
 {
     vm->is_dead = true;
-    if (reason == OUT_OF_TIME)
-        err_set(err, "Lua ran past its limit of %d s of processor time", TIME_LIMIT_S);
+    if (reason == OUT_OF_MEMORY)
+        err_set(err, "Lua ran past its limit of %zu MiB of memory", memory_limit(vm) >> 20);
+    else if (vm->role == VM_REPL)
+        err_set(err, "interrupted");
     else
-        err_set(err, "Lua ran past its limit of %d MiB of memory", MEMORY_LIMIT >> 20);
+        err_set(err, "Lua ran past its limit of %d s of processor time", TIME_LIMIT_S);
     err->hint = "look for an endless loop, a runaway pattern or data that keeps growing";
     return with_origin(err, vm_origin(vm->L));
 }
@@ -187,31 +234,40 @@ static int protected_call(struct vm *vm, lua_CFunction function, void *data, str
     return status == LUA_OK ? 0 : -1;
 }
 
+static int limited_call(struct vm *vm, lua_CFunction function, void *data, struct err *err)
+{
+    sigjmp_buf here;
+
+    switch (sigsetjmp(here, 1)) {
+    case 0:
+        break;
+    case OUT_OF_TIME:
+        escape = NULL;
+        return past_limit(vm, OUT_OF_TIME, err);
+    default:
+        escape = NULL;
+        return past_limit(vm, OUT_OF_MEMORY, err);
+    }
+    escape = &here;
+    start_ticking((struct timeval){.tv_sec = vm->role == VM_REPL ? 0 : TIME_LIMIT_S});
+    int result = protected_call(vm, function, data, err);
+    escape = NULL;
+    return result;
+}
+
 /* Runs function(data) in Lua, on behalf of `file`. */
 int vm_call(struct vm *vm, const char *file, lua_CFunction function, void *data, struct err *err)
 {
-    static const struct itimerval limit = {.it_value.tv_sec = TIME_LIMIT_S,
-                                           .it_interval.tv_usec = 200000};
-    static const struct itimerval off;
+    sigjmp_buf *outer = escape;
 
     if (vm->is_dead)
         return fail(err, "Lua was stopped by an earlier error");
     vm->file = file;
     vm->arena_at_entry = arena_spent();
-    ticks = 0;
-    switch (sigsetjmp(escape, 1)) {
-    case 0:
-        break;
-    case OUT_OF_TIME:
-        setitimer(ITIMER_PROF, &off, NULL);
-        return past_limit(vm, OUT_OF_TIME, err);
-    default:
-        setitimer(ITIMER_PROF, &off, NULL);
-        return past_limit(vm, OUT_OF_MEMORY, err);
-    }
     sigaction(SIGPROF, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_RESTART}, NULL);
-    setitimer(ITIMER_PROF, &limit, NULL);
-    int result = protected_call(vm, function, data, err);
-    setitimer(ITIMER_PROF, &off, NULL);
+    int result = limited_call(vm, function, data, err);
+    start_ticking((struct timeval){0});
+    ticks = 0;
+    escape = outer;
     return result;
 }

@@ -28,12 +28,26 @@ struct vm {
     struct vm *next;
 };
 
+/* Put before a chunk, it keeps `return helper()` from dropping the line that gets the credit. */
+#define NO_TAIL_CALLS "local no_tail_calls <close>; "
+
 /* vm.c */
 struct vm *vm_new(struct spec *spec, enum vm_role role);
+void vm_free(struct vm *vm);
 struct vm *vm_of(lua_State *L);
 struct origin vm_origin(lua_State *L);
 int vm_call(struct vm *vm, const char *file, lua_CFunction function, void *data, struct err *err);
 int vm_raise(lua_State *L, const struct err *err);
+void vm_stop_soon(void);
+const char *find_position(const char *message);
+
+/* advice.c */
+const char *advice_on_syntax(const char *message, const char *text);
+void advice_on_name(lua_State *L, const char *name, bool is_assigned, struct err *err);
+struct err advice_on_return(const char *text, const char *file);
+
+/* order.c */
+int order_pairs(lua_State *L);
 
 /* library.c */
 int library_open(lua_State *L);
@@ -45,6 +59,7 @@ void frozen_unwrap(lua_State *L, int index);
 
 /* convert.c */
 int convert_text(lua_State *L, int index, const char **text, struct err *err);
+int check_unexpanded(const char *path, struct err *err);
 int convert_argv(lua_State *L, int index, struct list *argv, struct err *err);
 int convert_value(lua_State *L, int index, enum setting_id id, struct value *value,
                   struct err *err);
