@@ -1,6 +1,7 @@
 /* What can be judged only of a whole spec, or against the disk, before anything is created. */
 #include "config/config.h"
 
+#include <fnmatch.h>
 #include <unistd.h>
 
 static int check_project_mount(const struct spec *spec, const struct mount *mount, struct err *err)
@@ -21,10 +22,12 @@ static int check_stays_in_project(const struct spec *spec, const struct mount *m
                                   struct err *err)
 {
     const struct host *host = &spec->host;
-    const char *real = path_real(mount->source);
+    const char *real = path_real(mount->source), *root = path_real(host->repo);
+    bool is_named_inside = path_below(host->repo, mount->source) ||
+                           path_below(root, mount->source) || path_below(host->cwd, mount->source);
 
-    if (!path_below(host->repo, mount->source) || path_below(path_real(host->repo), real) ||
-        host_private_dir_in(host, host->repo) || path_below(host->tree, host->repo))
+    if (!is_named_inside || path_below(root, real) || host_private_dir_in(host, host->repo) ||
+        path_below(host->tree, host->repo))
         return 0;
     err_set(err, "%s is a symlink that leads out of the project, to %s", mount->source, real);
     return with_hint(err, "if that is meant, map %s by its own name", real);
@@ -95,6 +98,21 @@ static void check_file(struct spec *spec, enum setting_id id, const char *must_h
     }
 }
 
+/* Other tools give these a meaning. Here they would match nothing, and so guard nothing. */
+static void check_patterns(struct spec *spec, enum setting_id id)
+{
+    struct err err;
+
+    FOR_EACH_VALUE (entry, spec, id) {
+        if (entry->key[0] != '!' && fnmatch("*{*,*}*", entry->key, 0) != 0)
+            continue;
+        err_set(&err, "%s: '%s': patterns have no {a,b} and no leading !", settings[id].name,
+                entry->key);
+        err.hint = "list each path, or use *, ?, [ab] and **";
+        add_error(spec, &err, entry->origin);
+    }
+}
+
 static void check_commands(struct spec *spec)
 {
     const struct entry *choice = spec_entry(spec, S_COMMAND_CONTAINER, "");
@@ -120,5 +138,7 @@ void spec_check(struct spec *spec, bool check_cwd)
         check_commands(spec);
     check_file(spec, S_DOCKERFILE, "FROM");
     check_file(spec, S_CA_CERTS, "BEGIN CERTIFICATE");
+    check_patterns(spec, S_MASK);
+    check_patterns(spec, S_PROTECT);
     check_mounts(spec, check_cwd);
 }

@@ -1,5 +1,5 @@
 /* What a project's own file may not do, even once it is approved. */
-#include "config/config.h"
+#include "config/glob.h"
 
 /* By real paths, so that no symlink leads out. */
 bool project_holds(const struct spec *spec, const char *path)
@@ -26,6 +26,36 @@ static int refuse(const char *what, const struct entry *earlier, struct err *err
     return with_hint(err, "if you want that, put it in a profile of your own");
 }
 
+/* A network of the user's own counts: it may be an internal one. */
+static const struct entry *closed_network(const struct spec *spec)
+{
+    const struct entry *entry = before_project(spec, S_NETWORK, "");
+
+    return entry && !list_has(LIST("bridge", "host"), entry->value->text) ? entry : NULL;
+}
+
+static bool overlap(const char *a, const char *b)
+{
+    return path_below(a, b) || path_below(b, a);
+}
+
+/* For a file, or a whole directory, that the host would read on the project's behalf. */
+int project_check_unmasked(const struct spec *spec, const char *path, struct err *err)
+{
+    const char *real = path_real(path);
+
+    for (const struct entry *e = spec->first_of[S_MASK]; e; e = e->next_of_setting) {
+        struct list matches = {0};
+
+        if (e == before_project(spec, S_MASK, e->key) && glob_matches(spec, e, &matches, err) < 0)
+            return -1;
+        FOR_EACH_TEXT (match, matches)
+            if (overlap(path_real(match), real))
+                return refuse(fmt("read %s, which is masked", match), e, err);
+    }
+    return 0;
+}
+
 static int check_network(const struct spec *spec, const struct entry *entry, struct err *err)
 {
     const struct entry *earlier = before_project(spec, S_NETWORK, "");
@@ -42,43 +72,73 @@ static int check_network(const struct spec *spec, const struct entry *entry, str
     bool is_id = wanted && !wanted[strspn(wanted, "0123456789abcdef")];
     if (streq(wanted, "host") || is_id)
         return refuse("use the host's network", NULL, err);
-    if ((streq(was, "none") || streq(was, "restricted")) && !streq(wanted, was) &&
-        !streq(wanted, "none"))
+    if (closed_network(spec) && !streq(wanted, was) && !streq(wanted, "none"))
         return refuse("loosen the network", earlier, err);
     return 0;
 }
 
-static int check_writable_mount(const struct spec *spec, const char *source, struct err *err)
+static bool mounts_project(const struct entry *entry)
 {
-    const char *real = path_real(source);
-
-    for (const struct entry *e = spec->first_of[S_MOUNTS]; e; e = e->next_of_setting) {
-        if (!e->value || !e->value->readonly || e != before_project(spec, S_MOUNTS, e->key))
-            continue;
-        const char *other = path_real(e->value->text);
-        if (path_below(other, real) || path_below(real, other))
-            return refuse("make writable what is mounted read-only", e, err);
-    }
-    return 0;
+    return entry && entry->value && entry->value->is_project;
 }
 
-static int check_path(const struct spec *spec, const struct entry *entry, struct err *err)
+/* A read-only mount can be undone by another on its files, by removal, or by moving its target. */
+static bool undoes(const struct spec *spec, const struct entry *entry, const struct entry *readonly)
 {
     const struct value *value = entry->value;
 
-    if (entry->setting == S_MOUNTS &&
-        path_below(SANDBOX, path_absolute(spec_workdir(spec), entry->key)))
-        return refuse("mount over " SANDBOX, NULL, err);
-    if (!value || value->kind == V_SCRATCH)
-        return 0;
-    if (!project_holds(spec, value->text))
-        return refuse(fmt("use %s, which is outside the project", path_real(value->text)), NULL,
-                      err);
+    if (readonly->key[0] != '/' &&
+        (entry->setting == S_WORKDIR || mounts_project(entry) || mounts_project(entry->overrides)))
+        return true;
+    if (entry->setting == S_WORKDIR)
+        return false;
+    if (!value)
+        return readonly == before_project(spec, S_MOUNTS, entry->key);
+    return value->kind != V_SCRATCH && !value->readonly &&
+           overlap(path_real(readonly->value->text), path_real(value->text));
+}
+
+static int check_readonly_mounts(const struct spec *spec, const struct entry *entry,
+                                 struct err *err)
+{
+    for (const struct entry *e = spec->first_of[S_MOUNTS]; e; e = e->next_of_setting)
+        if (e->value && e->value->readonly && e == before_project(spec, S_MOUNTS, e->key) &&
+            undoes(spec, entry, e))
+            return refuse("undo a read-only mount", e, err);
+    return 0;
+}
+
+static int check_inside(const struct spec *spec, const char *path, struct err *err)
+{
+    if (!project_holds(spec, path))
+        return refuse(fmt("use %s, which is outside the project", path_real(path)), NULL, err);
     if (host_private_dir_in(&spec->host, spec->host.repo))
         return refuse("use paths of a project that holds your own files", NULL, err);
-    return entry->setting == S_MOUNTS && !value->readonly
-               ? check_writable_mount(spec, value->text, err)
-               : 0;
+    return 0;
+}
+
+static int check_mount(const struct spec *spec, const struct entry *entry, struct err *err)
+{
+    const struct value *value = entry->value;
+
+    if (path_below(SANDBOX, path_absolute(spec_workdir(spec), entry->key)))
+        return refuse("mount over " SANDBOX, NULL, err);
+    if (value && value->kind != V_SCRATCH && check_inside(spec, value->text, err) < 0)
+        return -1;
+    return check_readonly_mounts(spec, entry, err);
+}
+
+/* A run can edit the Dockerfile, and a build has a network and all of the Dockerfile's folder. */
+static int check_dockerfile(const struct spec *spec, const char *path, struct err *err)
+{
+    if (check_inside(spec, path, err) < 0 || check_inside(spec, path_parent(path), err) < 0)
+        return -1;
+    if (closed_network(spec))
+        return refuse("bring a Dockerfile here: its build would have an open network",
+                      closed_network(spec), err);
+    if (project_check_unmasked(spec, path, err) < 0)
+        return -1;
+    return project_check_unmasked(spec, path_parent(path), err);
 }
 
 int project_permits(const struct spec *spec, const struct entry *entry, struct err *err)
@@ -97,9 +157,17 @@ int project_permits(const struct spec *spec, const struct entry *entry, struct e
     case S_ALLOW_HOSTS:
         return check_network(spec, entry, err);
     case S_MOUNTS:
+        return check_mount(spec, entry, err);
+    case S_WORKDIR:
+        return check_readonly_mounts(spec, entry, err);
     case S_DOCKERFILE:
+        return entry->value ? check_dockerfile(spec, entry->value->text, err) : 0;
     case S_CA_CERTS:
-        return check_path(spec, entry, err);
+        if (!entry->value)
+            return 0;
+        return check_inside(spec, entry->value->text, err) < 0
+                   ? -1
+                   : project_check_unmasked(spec, entry->value->text, err);
     default:
         return 0;
     }

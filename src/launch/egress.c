@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #define PROXY_PORT "31280"
+enum { START_SECONDS = 120 };
 
 static const char proxy_config[] = "Listen 127.0.0.1\n"
                                    "Port " PROXY_PORT "\n"
@@ -79,6 +80,7 @@ static int write_config(const struct launch *launch, const char *dir, struct err
 int egress_start(struct launch *launch, struct err *err)
 {
     const char *dir = path_join(launch->slot.dir, "egress"), *name = egress_name(&launch->slot);
+    double patience = spec_number(launch->spec, S_STANDBY) + START_SECONDS;
     const char *image;
     struct reply reply;
 
@@ -89,6 +91,7 @@ int egress_start(struct launch *launch, struct err *err)
     json_set_text(volume, "Name", name);
     cJSON_AddItemToObject(volume, "Labels", cJSON_Duplicate(json_at(request, "Labels"), true));
     cJSON_AddItemToObject(request, "Cmd", json_list(list_split(egress_forwards(launch), " ")));
+    cJSON_AddItemToObject(request, "Env", json_list(LIST(fmt("PATIENCE=%.0f", patience))));
     json_set_text(json_at(request, "HostConfig"), "NetworkMode", "bridge");
     request_add_mount(launch, request, (struct mount){.source = name, .target = EGRESS_DIR});
     request_add_mount(launch, request, (struct mount){.source = dir, .target = "/config"});

@@ -29,6 +29,23 @@ int git_config_read(struct list options, struct git_config *config, struct err *
     return 0;
 }
 
+/* One file and what it includes; a missing one is empty. */
+int git_config_read_file(const char *file, struct git_config *config, struct err *err)
+{
+    *config = (struct git_config){0};
+    return path_is_file(file)
+               ? git_config_read(LIST("-C", "/", "config", "--includes", "--file", file), config,
+                                 err)
+               : 0;
+}
+
+void git_config_extend(struct git_config *config, const struct git_config *more)
+{
+    list_extend(&config->files, more->files);
+    list_extend(&config->keys, more->keys);
+    list_extend(&config->values, more->values);
+}
+
 /* `key` in lower case. */
 const char *git_config_value(const struct git_config *config, const char *key)
 {

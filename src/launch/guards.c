@@ -1,7 +1,11 @@
-/* `protect` and `mask` as mounts. They go by real paths, and so hold under every mount of a file.
- */
+/* `protect` and `mask` as mounts. They go by real paths, so they hold under every mount. */
+#include "config/glob.h"
 #include "launch/launch.h"
 
+#include <limits.h>
+#include <unistd.h>
+
+enum { LINK_LIMIT = 40 };
 enum guard { PROTECT, MASK };
 
 /* A directory that is a mount point cannot be renamed, so the guard cannot be carried away. */
@@ -9,9 +13,13 @@ static void pin_parents(struct mounts *mounts, struct mount holder, const char *
 {
     for (const char *slash = below; !holder.readonly && (slash = strchr(slash + 1, '/'));) {
         const char *parent = text_copy(below, (size_t)(slash - below));
-        mounts_put(mounts, (struct mount){.source = path_join(holder.source, parent),
-                                          .target = path_join(holder.target, parent),
-                                          .kind = V_DIR});
+        struct mount pin = {.source = path_join(holder.source, parent),
+                            .target = path_join(holder.target, parent),
+                            .kind = V_DIR};
+
+        if (streq(mounts_holding(mounts, pin.target)->target, pin.target))
+            return; /* that mount answers for what is below it */
+        mounts_put(mounts, pin);
     }
 }
 
@@ -29,85 +37,111 @@ static void hide(struct mounts *mounts, struct mount mount)
     mounts_put(mounts, mount);
 }
 
-/* Guards `real` as the container sees it through one mount. */
-static void guard_through(struct mounts *mounts, struct mount holder, const char *real,
+/* Whether no other mount covers that place in `holder`. */
+static bool shows(const struct mounts *mounts, const struct mount *holder, const char *below)
+{
+    const struct mount *seen = mounts_holding(mounts, path_join(holder->target, below));
+
+    return seen && !seen->text && streq(seen->target, holder->target);
+}
+
+/* Guards `real` as the container sees it through one mount. Returns whether it does see it. */
+static bool guard_through(struct mounts *mounts, struct mount holder, const char *real,
                           enum guard guard)
 {
     const char *below = path_below(holder.source, real);
     struct mount mount = holder;
 
-    if (!below && !path_below(real, holder.source))
-        return;
+    if ((!below && !path_below(real, holder.source)) || !shows(mounts, &holder, ""))
+        return false;
     if (below && *below) {
+        bool is_shown = shows(mounts, &holder, below);
+
+        pin_parents(mounts, holder, below);
+        if (!is_shown)
+            return false;
         mount = (struct mount){.source = real,
                                .target = path_join(holder.target, below),
                                .kind = path_exists(real) && !path_is_dir(real) ? V_FILE : V_DIR};
     }
-    const struct mount *seen = mounts_holding(mounts, mount.target);
-    if (!seen || !streq(seen->target, holder.target) || (guard == PROTECT && holder.readonly))
-        return;
-    if (below && *below)
-        pin_parents(mounts, holder, below);
+    if (guard == PROTECT && holder.readonly)
+        return false;
     mount.readonly = true;
-    if (guard == MASK)
-        hide(mounts, mount);
-    else
-        mounts_put(mounts, mount);
+    (guard == MASK ? hide : mounts_put)(mounts, mount);
+    return true;
 }
 
-static void apply(struct mounts *mounts, const char *path, enum guard guard)
+/* Returns whether that took a mount. */
+static bool apply(struct mounts *mounts, const char *path, enum guard guard)
 {
     const char *real = path_real(path);
     size_t len = mounts->len;
     struct mount *holders = arena_alloc(len * sizeof(*holders));
+    bool applied = false;
 
     for (size_t i = 0; i < len; i++)
         holders[i] = mounts->at[i];
     for (size_t i = 0; i < len; i++)
         if (!holders[i].text)
-            guard_through(mounts, holders[i], real, guard);
+            applied |= guard_through(mounts, holders[i], real, guard);
     arena_resize(holders, 0);
+    return applied;
+}
+
+static void guard_path(struct launch *launch, const char *path, enum guard guard)
+{
+    if (apply(&launch->mounts, path, guard))
+        audit_guarded(launch, path);
 }
 
 static bool is_writable_inside(const struct mounts *mounts, const char *real)
 {
-    const struct mount *nearest = NULL;
-
-    for (const struct mount *mount = mounts->at; mount != mounts->at + mounts->len; mount++)
-        if (!mount->text && path_below(mount->source, real) &&
-            (!nearest || strlen(mount->source) > strlen(nearest->source)))
-            nearest = mount;
-    return nearest && !nearest->readonly;
+    for (const struct mount *mount = mounts->at; mount != mounts->at + mounts->len; mount++) {
+        const char *below = mount->readonly ? NULL : path_below(mount->source, real);
+        if (below && shows(mounts, mount, below))
+            return true;
+    }
+    return false;
 }
 
-/* Nothing can be mounted on a symlink itself, so a run could replace one on the way. */
-static int check_no_symlink(const struct launch *launch, const char *path, const char *key,
-                            struct err *err)
+/* Where a symlink leads, in one step. */
+static const char *link_target(const char *link)
 {
-    for (const char *part = path; !streq(part, "/"); part = path_parent(part)) {
-        if (!path_is_link(part) || !path_below(path_real(launch->spec->host.repo), part) ||
-            !is_writable_inside(&launch->mounts, path_real(path_parent(part))))
+    char text[PATH_MAX];
+    ssize_t len = readlink(link, text, sizeof(text));
+
+    return path_absolute(path_real(path_parent(link)), text_copy(text, len < 0 ? 0 : (size_t)len));
+}
+
+/* Nothing can be mounted on a symlink itself. Finds one on the way that a run could replace. */
+static const char *find_loose_link(const struct mounts *mounts, const char *path, int *links_left)
+{
+    const char *loose = NULL;
+
+    for (; !loose && !streq(path, "/"); path = path_parent(path)) {
+        if (!path_is_link(path) || (*links_left)-- <= 0)
             continue;
-        err_set(err, "cannot protect %s: a run could replace the symlink %s", path, part);
+        loose = is_writable_inside(mounts, path_real(path_parent(path)))
+                    ? path
+                    : find_loose_link(mounts, link_target(path), links_left);
+    }
+    return loose;
+}
+
+static int protect_path(struct launch *launch, const char *path, const char *key, struct err *err)
+{
+    const char *link = find_loose_link(&launch->mounts, path, &(int){LINK_LIMIT});
+
+    if (link) {
+        err_set(err, "cannot protect %s: a run could replace the symlink %s", path, link);
         return with_hint(err, "%sput the real thing there, or lift the guard: protect[%s] = nil",
                          streq(key, ".git/hooks") ? "set core.hooksPath in its place, " : "",
                          lua_quoted(key));
     }
-    return 0;
-}
-
-/* A pattern counts from the repository's root, the current directory and the project's file. */
-static int find_matches(const struct spec *spec, const struct entry *entry, struct list *found,
-                        struct err *err)
-{
-    struct list roots = LIST(path_real(spec->host.repo), path_real(spec->host.cwd));
-
-    if (spec->project_file)
-        list_add(&roots, path_parent(spec->project_file));
-    list_sort_unique(&roots);
-    FOR_EACH_TEXT (root, roots)
-        if (glob_find(root, entry->key, found, err) < 0)
-            return with_origin(err, entry->origin);
+    if (path_is_link(path) && access(path, F_OK) < 0)
+        list_add(&launch->git.watched, link_target(path));
+    else
+        guard_path(launch, path, PROTECT);
     return 0;
 }
 
@@ -118,17 +152,20 @@ static int protect(struct launch *launch, const struct entry *entry, struct err 
 
     if (is_hooks || streq(entry->key, ".git/config"))
         list_extend(&paths, is_hooks ? launch->git.hooks : launch->git.config);
-    else if (find_matches(launch->spec, entry, &paths, err) < 0)
+    else if (glob_matches(launch->spec, entry, &paths, err) < 0)
         return -1;
     list_sort_unique(&paths);
     FOR_EACH_TEXT (path, paths) {
-        if (check_no_symlink(launch, path, entry->key, err) < 0)
+        if (protect_path(launch, path, entry->key, err) < 0)
             return -1;
-        apply(&launch->mounts, path, PROTECT);
         /* A hook is often a symlink to a script that the project tracks. */
-        FOR_EACH_TEXT (name, is_hooks ? dir_names(path) : (struct list){0})
-            if (path_is_link(path_join(path, name)) && path_is_file(path_join(path, name)))
-                apply(&launch->mounts, path_join(path, name), PROTECT);
+        FOR_EACH_TEXT (name, is_hooks ? dir_names(path) : (struct list){0}) {
+            const char *hook = path_join(path, name);
+
+            if (path_is_link(hook) && !path_is_dir(hook) &&
+                protect_path(launch, hook, entry->key, err) < 0)
+                return -1;
+        }
     }
     return 0;
 }
@@ -139,7 +176,7 @@ static int find_project_guards(struct launch *launch, struct list *hidden, struc
         if (protect(launch, entry, err) < 0)
             return -1;
     FOR_EACH_VALUE (entry, launch->spec, S_MASK)
-        if (find_matches(launch->spec, entry, hidden, err) < 0)
+        if (glob_matches(launch->spec, entry, hidden, err) < 0)
             return -1;
     return 0;
 }
@@ -149,18 +186,17 @@ int guards_plan(struct launch *launch, struct err *err)
     const struct host *host = &launch->spec->host;
     struct list matches = {0};
 
+    launch->guarded = launch->stamps = (struct list){0};
     if (launch_sees_project(launch) && find_project_guards(launch, &matches, err) < 0)
         return -1;
+    list_sort_unique(&matches);
+    FOR_EACH_TEXT (path, matches)
+        if (access(path, F_OK) == 0)
+            guard_path(launch, path, MASK);
 
     /* Whatever is mounted, approvals and other runs' secrets stay out of reach. */
-    struct list hidden =
-        LIST(path_real(path_join(host->state, "approvals")),
-             path_real(slots_dir(host, MODE_COMMAND)), path_real(slots_dir(host, MODE_SERVICE)));
-    FOR_EACH_TEXT (path, matches)
-        if (path_is_dir(path) || path_is_file(path) || !path_is_link(path))
-            list_add(&hidden, path_real(path));
-    list_sort_unique(&hidden);
-    FOR_EACH_TEXT (path, hidden)
+    FOR_EACH_TEXT (path, LIST(path_join(host->state, "approvals"), slots_dir(host, MODE_COMMAND),
+                              slots_dir(host, MODE_SERVICE)))
         apply(&launch->mounts, path, MASK);
     return 0;
 }

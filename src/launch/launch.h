@@ -38,7 +38,7 @@ void slot_forget_plan(const struct slot *slot);
 int slot_release(struct engine *engine, struct slot *slot, bool run_ended, struct err *err);
 int slots_sweep(struct engine *engine, const struct host *host);
 
-/* What the host's git would be led by; see git.c. */
+/* What the host's git would be led by; see gitguards.c. */
 struct git_guards {
     struct list hooks, config; /* directories, and files or directories, to protect */
     struct list watched;       /* what a run should not create */
@@ -52,6 +52,7 @@ struct launch {
     struct mounts mounts; /* with their real sources, guards included */
     const char *workdir;
     struct git_guards git;
+    struct list guarded, stamps; /* side by side; see audit.c */
     const char *image;
     struct list secrets; /* NAME=VALUE, once fetched */
     struct slot slot;
@@ -71,18 +72,20 @@ struct git_config {
     struct list files, keys, values; /* side by side */
 };
 int git_config_read(struct list options, struct git_config *config, struct err *err);
+int git_config_read_file(const char *file, struct git_config *config, struct err *err);
+void git_config_extend(struct git_config *config, const struct git_config *more);
 const char *git_config_value(const struct git_config *config, const char *key);
 const char *git_config_line(const char *section, const char *key, const char *value);
 const char *git_config_for_container(const struct host *host, const struct git_config *config);
 
-/* git.c */
+/* git.c, guards.c */
 int git_plan(struct launch *launch, const struct git_config *config, struct err *err);
-void git_report(const struct launch *launch);
-
-/* glob.c, guards.c */
-int glob_find(const char *dir, const char *pattern, struct list *found, struct err *err);
-int dir_check_searchable(const char *dir, struct err *err);
 int guards_plan(struct launch *launch, struct err *err);
+
+/* audit.c */
+void audit_guarded(struct launch *launch, const char *path);
+void audit_report(const struct launch *launch);
+#define git_report audit_report
 
 /* request.c */
 cJSON *request_base(const struct launch *launch, const char *image, const char *role);

@@ -1,5 +1,5 @@
 /* Finds what a mask or protect pattern names. Only a `**` walks a tree. */
-#include "launch/launch.h"
+#include "config/glob.h"
 
 #include <fnmatch.h>
 #include <sys/stat.h>
@@ -59,8 +59,20 @@ static int walk(const char *path, const char *const *parts, struct list *found, 
     return streq(*parts, "**") && !parts[1] ? 0 : walk_below(path, parts, found, err);
 }
 
-/* Unlike a shell's, these patterns match names that start with a dot. */
-int glob_find(const char *dir, const char *pattern, struct list *found, struct err *err)
+/*
+ * A pattern counts from the repository's root, the current directory and the project's file.
+ * Unlike a shell's, it matches names that start with a dot.
+ */
+int glob_matches(const struct spec *spec, const struct entry *entry, struct list *found,
+                 struct err *err)
 {
-    return walk(dir, list_split(pattern, "/").at, found, err);
+    struct list roots = LIST(path_real(spec->host.repo), path_real(spec->host.cwd));
+
+    if (spec->project_file)
+        list_add(&roots, path_parent(spec->project_file));
+    list_sort_unique(&roots);
+    FOR_EACH_TEXT (root, roots)
+        if (walk(root, list_split(entry->key, "/").at, found, err) < 0)
+            return with_origin(err, entry->origin);
+    return 0;
 }

@@ -1,0 +1,148 @@
+"""network = "restricted": allow_hosts by name, and no other way out."""
+
+import json
+import os
+
+import pytest
+
+from harness.box import write
+from harness.engine import BUSYBOX
+from harness.guards import assert_guarded, make_repository
+from harness.network import MockNetwork
+from harness.waiting import eventually
+
+OPEN = ("--set", 'network = "bridge"')
+TLS_NAMES = ["allowed.test", "refused.test", "a.wild.test"]
+
+
+@pytest.fixture
+def network(box):
+    gateway = os.environ.get("DBOX_TEST_GATEWAY")
+    if not gateway:
+        pytest.skip("mock hosts need the sealed engine")
+    with MockNetwork(gateway, box.root, TLS_NAMES) as network:
+        yield network
+
+
+def restrict(box, *hosts, more=""):
+    listed = ", ".join(f'"{host}"' for host in hosts)
+    box.tool({"tool.lua": f'network = "restricted"\nallow_hosts = {{ {listed} }}\n{more}'})
+
+
+def fetching(*urls, options=""):
+    return [f"curl -fsS -m 60 --cacert ca.pem {options} {url} | grep -qx page" for url in urls]
+
+
+def volumes(box):
+    labelled = json.dumps({"label": [f"dbox.home={box.tree}"]})
+    return box.engine.call("GET", "/volumes", filters=labelled)["Volumes"] or []
+
+
+def test_only_allowed_names_wildcards_and_ports_are_reached(box, network):
+    port = network.other_port
+    restrict(box, "Allowed.test", "*.wild.test", f"port.test:{port}")
+    write(box.project / "ca.pem", network.certificate.read_bytes())
+    assert_guarded(
+        box, [*fetching("refused.test", "https://refused.test", "wild.test",
+                        "notwild.test", "sub.allowed.test", "allowed.test.refused.test",
+                        "allowedxtest", f"allowed.test:{port}", f"a.wild.test:{port}", "port.test",
+                        "allowed.test@refused.test"),
+              *fetching(f"allowed.test:{port}", "port.test", options="--proxytunnel"),
+              *fetching("refused.test", options="-H 'Host: allowed.test'")],
+        still=[*fetching("allowed.test", "https://allowed.test", "ALLOWED.test",
+                         "https://a.wild.test", "a.b.wild.test", f"port.test:{port}"),
+               *fetching(f"port.test:{port}", options="--proxytunnel")],
+        off=OPEN, tool="t")
+
+
+def test_there_is_no_direct_address_no_dns_and_no_host_service(box, network):
+    restrict(box, "allowed.test")
+    write(box.project / "ca.pem", network.certificate.read_bytes())
+    addresses = (network.address, f"{network.address}:{network.other_port}")
+    ways_out = [*fetching(*addresses, "refused.test"),
+                *fetching(*addresses, "allowed.test", options="--noproxy '*'"),
+                "getent hosts leak.test", "grep -q 00000000 /proc/net/route"]
+    assert_guarded(box, ways_out, off=OPEN, tool="t")
+    assert {"leak.test", "refused.test"} <= network.looked_up
+
+    network.looked_up.clear()
+    network.requests.clear()
+    box.run("t", "sh", "-c", "\n".join(ways_out))
+    assert not {"leak.test", "refused.test"} & network.looked_up and not network.requests
+
+
+def test_refused_hosts_are_listed_with_a_line_that_allows_them(box, network):
+    restrict(box, more=f'ca_certs = "{network.certificate}"')
+    port = network.other_port
+    script = f"curl -fs one.test; curl -fs one.test/; curl -fs https://refused.test two.test:{port}"
+    refused = box.run("t", "sh", "-c", script)
+    assert refused.out == "" and f"refused one.test, refused.test, two.test:{port}\n" in refused.err
+    *_, where, line = refused.err.splitlines()
+    assert where.endswith("~/.dbox/t/profiles/default/profile.lua:")
+
+    box.write({"t/profiles/default/profile.lua": line})
+    allowed = box.run("t", "sh", "-c", script)
+    assert (allowed.out, allowed.err) == ("page\n" * 4, "")
+
+
+def test_git_clones_through_it_unconfigured(box, network):
+    origin = make_repository(box, box.home / "origin") / ".git"
+    box.host("git update-server-info", cwd=origin)
+    for path in filter(lambda path: path.is_file(), origin.rglob("*")):
+        network.pages[f"/r/{path.relative_to(origin)}"] = ("text/plain", path.read_bytes())
+    network.pages["/r/info/refs?service=git-upload-pack"] = network.pages["/r/info/refs"]
+    restrict(box, "allowed.test", more=f'ca_certs = "{network.certificate}"')
+    refused, allowed = (f"git clone https://{host}.test/r /tmp/{host}; test -s /tmp/{host}/file"
+                        for host in ("refused", "allowed"))
+    assert_guarded(box, [refused], still=[allowed], off=OPEN, tool="t")
+
+
+def test_image_with_only_busybox_and_a_caller_who_is_not_root(box, network, needs_root):
+    restrict(box, "allowed.test", more=f'image = "{BUSYBOX}"')
+    box.become(1500, 1500)
+    assert_guarded(box, ["wget -qO- http://refused.test/"],
+                   still=["wget -qO- http://allowed.test/"], off=OPEN, tool="t")
+
+
+def test_post_hooks_still_have_the_network_after_ctrl_c(box, network):
+    restrict(box, "allowed.test", more='post_exec.tell = "curl -fsS allowed.test"')
+    terminal = box.terminal("t", "tr", "a-z", "A-Z")
+    terminal.sendline("up")
+    terminal.expect("UP")
+    terminal.sendintr()
+    assert terminal.finish() == 130 and "page" in terminal.transcript
+
+
+@pytest.mark.parametrize("ending", ["exit", "killed"])
+def test_sidecar_has_no_privilege_and_goes_away_with_the_run(box, ending):
+    restrict(box)
+    run = box.start("t", "sh", "-c", "echo up; cat")
+    run.expect_line("up")
+    found = {each["Labels"]["dbox.role"]: box.engine.inspect(each) for each in box.containers()}
+    assert sorted(found) == ["egress", "run"] and len(volumes(box)) == 1
+    assert found["run"]["HostConfig"]["NetworkMode"] == "none"
+    for info in found.values():
+        assert not info["HostConfig"]["CapAdd"] and not info["HostConfig"]["Privileged"]
+        assert all(os.path.isdir(mount["Source"]) for mount in info["Mounts"]
+                   if mount["Type"] == "bind")
+    if ending == "killed":
+        run.kill()
+    run.finish()
+    assert eventually(lambda: not box.containers() and not volumes(box))
+
+
+def test_run_that_loses_its_sidecar_has_no_network(box, network):
+    restrict(box, "allowed.test")
+    run = box.start("t", "sh", "-c", "curl -fs allowed.test; cat; curl -fs -m 2 allowed.test")
+    run.expect_line("page")
+    for container in box.containers():
+        if container["Labels"]["dbox.role"] == "egress":
+            box.engine.remove(container)
+    result = run.finish()
+    assert result.status != 0 and result.out == ""
+
+
+@pytest.mark.parametrize("host", ["*", "a.*", "https://a.test", "a.test/x", "a.test:0", "a|.*"])
+def test_entry_that_is_not_a_host_is_an_error(box, host):
+    restrict(box, host)
+    assert f"tool.lua:2: allow_hosts: '{host}' is not a host" in box.refusal("t", "true")
