@@ -32,15 +32,15 @@ build/sanitized/unit: $(unit_tests:%.c=build/sanitized/%.o) $(library:%.c=build/
 
 build/release/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(flags) $(CFLAGS) -MMD -c -o $@ $<
+	$(CC) $(flags) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 build/sanitized/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(flags) $(sanitize) -MMD -c -o $@ $<
+	$(CC) $(flags) $(sanitize) -MMD -MP -c -o $@ $<
 
 build/warnings/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(flags) -O2 -Werror -MMD -c -o $@ $<
+	$(CC) $(flags) -O2 -Werror -MMD -MP -c -o $@ $<
 
 warnings: $(patsubst %.c,build/warnings/%.o,$(sources) $(unit_tests))
 

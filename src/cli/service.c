@@ -1,6 +1,5 @@
 /* -u, -d, -r and --logs. */
 #include "cli/cli.h"
-#include "launch/watch.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -43,7 +42,7 @@ static int stop(struct launch *launch, const struct service *service, struct err
 
     if (status < 0)
         return -1;
-    git_report(launch);
+    audit_report(launch);
     if (launch->spec->error_count == 0)
         hooks_run_post(launch->spec, status);
     else if (spec_keys(launch->spec, S_HOST_POST).len > 0)

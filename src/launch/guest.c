@@ -100,7 +100,7 @@ static int run(struct launch *launch, const struct slot *host_slot, struct err *
     if (relay.finished)
         guardian_tell(guardian, NEWS_ENDED);
     guardian_leave(guardian, slot);
-    git_report(launch);
+    audit_report(launch);
     egress_report(launch->spec, host_slot->dir, log_size);
     return status;
 }

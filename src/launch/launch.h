@@ -85,7 +85,6 @@ int guards_plan(struct launch *launch, struct err *err);
 /* audit.c */
 void audit_guarded(struct launch *launch, const char *path);
 void audit_report(const struct launch *launch);
-#define git_report audit_report
 
 /* request.c */
 cJSON *request_base(const struct launch *launch, const char *image, const char *role);
@@ -233,9 +232,14 @@ int drift_check_guards(const struct spec *spec, const struct service *service, s
 
 /* lifecycle.c */
 int service_lock(const struct host *host, const struct tool *tool, struct err *err);
+int service_check_ports(struct launch *launch, const struct service *old, struct err *err);
 int service_start(struct launch *launch, struct err *err);
 int service_stop(struct engine *engine, const struct service *service, const struct spec *spec,
                  struct err *err);
+
+/* watch.c: whether a service comes up. */
+int watch_start(struct launch *launch, struct err *err);
+int watch_again(struct launch *launch, const struct service *service, struct err *err);
 
 /* run.c, guest.c: both return the tool's exit status, or -1. */
 int run_in_new_container(struct launch *launch, struct err *err);

@@ -1,5 +1,5 @@
 /* Creates a service; stops and removes one. */
-#include "launch/watch.h"
+#include "launch/launch.h"
 #include "script/script.h"
 #include "term/term.h"
 

@@ -57,7 +57,7 @@ static int run_in_slot(struct launch *launch, bool is_spare, bool *started, stru
     if (!relay.finished && status >= 0)
         container_remove(&launch->engine, launch->slot.container, &(struct err){0});
     if (relay.started) {
-        git_report(launch);
+        audit_report(launch);
         egress_report(launch->spec, launch->slot.dir, 0);
     }
     if (relay.finished && spec_number(launch->spec, S_STANDBY) > 0)

@@ -1,5 +1,5 @@
 /* Starts a service's container, and finds out whether the service came up. */
-#include "launch/watch.h"
+#include "launch/launch.h"
 #include "term/term.h"
 
 #include <poll.h>

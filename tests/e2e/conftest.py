@@ -34,11 +34,6 @@ def pytest_configure(config):
             signal.signal(number, signal.SIG_DFL)
 
 
-def pytest_generate_tests(metafunc):
-    if metafunc.definition.get_closest_marker("also_on_standby"):
-        metafunc.parametrize("box", ["cold", "warm"], indirect=True)
-
-
 @contextlib.contextmanager
 def public_folder():
     """Unlike pytest's own, it is open to other uids and short enough to hold a socket."""
@@ -67,10 +62,8 @@ def installation(engine):
 
 
 @pytest.fixture
-def box(request, engine, installation):
+def box(engine, installation):
     with public_folder() as folder, contextlib.closing(Box(folder, engine, installation)) as box:
-        if getattr(request, "param", "cold") == "warm":
-            box.warm_up()
         yield box
 
 

@@ -35,8 +35,8 @@ def exit_code(box):
 def test_streams_arguments_variables_hooks_and_status(box, service):
     service.write({"env": "A=file\n", "pre-exec": "cat; touch pre"})
     data = os.urandom(3 << 20)
-    result = box.run("-e", "B=flag", service.name, "sh", "-c",
-                     f'{LEAVE_A_CHILD} cat; ls pre /tmp/up >&2; echo "$A $B" >&2; exit 9', data=data)
+    script = f'{LEAVE_A_CHILD} cat; ls pre /tmp/up >&2; echo "$A $B" >&2; exit 9'
+    result = box.run("-e", "B=flag", service.name, "sh", "-c", script, data=data)
     assert (result.status, result.err.split()) == (9, ["/tmp/up", "pre", "file", "flag"])
     assert result.stdout == data and exit_code(box) == 9
     printed = box.output(service.name, "sh", "-c", PRINT_ARGUMENTS, "-", *AWKWARD_ARGUMENTS)

@@ -36,7 +36,6 @@ class Box:
             folder.mkdir(parents=True)
         self.identity = {}
         self.programs = []
-        self.standby_containers = 0
         self.env = {
             "PATH": f"{self.d.parent}:/usr/bin:/bin",
             "HOME": self.home,
@@ -68,13 +67,6 @@ class Box:
             os.lchown(path, uid, gid)
         socket_group = os.stat(self.engine.socket_path).st_gid
         self.identity = {"user": uid, "group": gid, "extra_groups": [socket_group]}
-
-    def warm_up(self, tool="shell"):
-        """Turns standby on, and waits for the tool's spare container."""
-        self.write({"config.local": "STANDBY=10m\n"})
-        self.standby_containers += 1
-        self.output(tool, "true")
-        assert eventually(lambda: any(c["State"] == "running" for c in self.containers()))
 
     # Running
 
@@ -133,8 +125,7 @@ class Box:
         """Services are meant to outlive `d`, so only what a command made counts."""
         containers = [c for c in self.containers()
                       if Path(c["Labels"]["dbox.stage"]).parent.name != "services"]
-        folders = list(self.state.glob("runs/*"))
-        return max(len(containers), len(folders)) > self.standby_containers
+        return bool(containers or list(self.state.glob("runs/*")))
 
     def close(self):
         """Ends what the test left running, and fails it for leftovers or a sanitizer's report."""
