@@ -87,6 +87,13 @@ void err_set_errno(struct err *err, const char *format, ...) PRINTF(2);
 void err_suggest(struct err *err, struct list known, const char *typo);
 const char *origin_text(struct origin origin);
 
+/* typed.c: spaces and quotes that only look like the plain ones. */
+const char *lookalike_at(const char *text);
+const char *lookalike_in(const char *text);
+size_t blank_length(const char *text);
+char *typed_trim(const char *text);
+void err_explain_line(struct err *err, const char *line);
+
 /* path.c */
 const char *path_join(const char *dir, const char *name);
 const char *path_clean(const char *path);

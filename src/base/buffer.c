@@ -73,11 +73,9 @@ struct list list_split(const char *text, const char *separators)
 {
     struct list pieces = {0};
 
-    while (*(text += strspn(text, separators))) {
-        size_t len = strcspn(text, separators);
-        list_add(&pieces, text_copy(text, len));
-        text += len;
-    }
+    for (char *rest = text_copy(text, strlen(text)), *piece; (piece = strsep(&rest, separators));)
+        if (*piece)
+            list_add(&pieces, piece);
     return pieces;
 }
 

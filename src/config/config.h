@@ -229,6 +229,9 @@ int keyvalue_read(struct spec *spec, struct list *variables, const char *line, s
 void mappings_read_text(struct spec *spec, const char *text, const char *file);
 void config_read_text(struct spec *spec, const char *text, const char *file);
 
+/* envfile.c: what is surely a slip in a shell env file becomes a problem of the spec. */
+void env_file_check(struct spec *spec, const char *text, const char *file);
+
 /* variables.c */
 int variable_expand(const char **cursor, struct list known, struct buf *out, struct err *err);
 

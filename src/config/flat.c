@@ -6,22 +6,24 @@ static void read_lines(struct spec *spec, const char *text, const char *file, bo
     struct list lines = list_lines(text), variables = {0};
     struct err err;
 
+    if (lines.len > LINE_LIMIT) {
+        err_set(&err, "past the limit of %d lines", LINE_LIMIT);
+        err.origin = (struct origin){file, LINE_LIMIT + 1};
+        spec_problem(spec, &err, false);
+        return;
+    }
     for (size_t i = 0; i < lines.len && spec->error_count < PROBLEM_LIMIT; i++) {
         struct origin origin = {file, (int)i + 1};
-        const char *line = text_trim(lines.at[i]);
-        int result = 0;
+        const char *line = typed_trim(lines.at[i]);
 
-        if (i == LINE_LIMIT)
-            result = fail(&err, "past the limit of %d lines", LINE_LIMIT);
-        else if (*line && *line != '#')
-            result = is_config ? keyvalue_read(spec, &variables, line, origin, &err)
-                               : mapping_read(spec, line, origin, &err);
-        if (result < 0) {
+        if (!*line || *line == '#')
+            continue;
+        if ((is_config ? keyvalue_read(spec, &variables, line, origin, &err)
+                       : mapping_read(spec, line, origin, &err)) < 0) {
+            err_explain_line(&err, line);
             err.origin = origin;
             spec_problem(spec, &err, false);
         }
-        if (i == LINE_LIMIT)
-            return;
     }
 }
 
@@ -42,6 +44,16 @@ struct half {
     struct list names; /* what the directory holds */
 };
 
+/* Notepad and TextEdit add it unasked, and their file managers then hide it. */
+static void warn_of_extension(const struct half *half, const char *name)
+{
+    struct err warning = {"this file is not read, because of its .txt",
+                          fmt("rename it to %.*s", (int)(strlen(name) - strlen(".txt")), name),
+                          {path_join(half->dir, name), 0}};
+
+    spec_problem(half->spec, &warning, true);
+}
+
 /* NULL if the file is absent, or could not be read, which is a problem. */
 static const char *text_of(const struct half *half, const char *stem, const char **path)
 {
@@ -49,7 +61,12 @@ static const char *text_of(const struct half *half, const char *stem, const char
     struct err err;
 
     FOR_EACH_TEXT (name, half->names) {
-        if (!starts_with(name, stem) || !streq(name + strlen(stem), half->suffix))
+        if (!starts_with(name, stem) || !starts_with(name + strlen(stem), half->suffix))
+            continue;
+        const char *extension = name + strlen(stem) + strlen(half->suffix);
+        if (streq(extension, ".txt"))
+            warn_of_extension(half, name);
+        if (*extension)
             continue;
         *path = path_join(half->dir, name);
         /* In the global layer such a name can be a tool's directory. */
@@ -68,6 +85,8 @@ static void add_script(const struct half *half, enum setting_id id, const char *
 
     if (!(value.text = text_of(half, stem, &value.script)))
         return;
+    if (id == S_ENV_FILES)
+        env_file_check(half->spec, value.text, value.script);
     if (settings[id].type == T_ARGV)
         value.argv = LIST(path_join(SANDBOX, stem));
     else if (id == S_ENV_FILES)

@@ -3,18 +3,45 @@
 
 #include <ctype.h>
 
+/* Every $NAME searches the file's keys, so their number bounds the time. */
+enum { KEY_LIMIT = 100 };
+
+/* Outside quotes: what was meant as syntax must not slip into a value, least of all a mask. */
+static int check_bare(const char *cursor, bool starts_word, bool starts_value, struct err *err)
+{
+    if (starts_word && lookalike_at(cursor))
+        return fail(err, "only \" and ' are quotes");
+    if (*cursor == ';') {
+        err_set(err, "a ; does not end a value");
+        return with_hint(err, "write one KEY=VALUE a line; if the ; is meant, quote the value");
+    }
+    if (starts_value && (strchr("({", *cursor) || (*cursor == '[' && strpbrk(cursor, "\"',")))) {
+        err_set(err, "a value has no brackets around it");
+        return with_hint(
+            err, "write a list as KEY=\"one two\"; if the %c is meant, quote the value", *cursor);
+    }
+    return 0;
+}
+
 static int read_value(const char *cursor, struct list known, struct buf *value, struct err *err)
 {
-    size_t kept = 0; /* the length without trailing bare spaces */
+    const char *start = NULL, *word = cursor;
     char quote = 0;
 
     while (*cursor) {
+        const char *gap = cursor;
         char c = *cursor;
-        bool is_gap = !quote && isspace((unsigned char)c);
 
-        if (is_gap && cursor[1] == '#')
+        while (!quote && blank_length(cursor))
+            word = cursor += blank_length(cursor);
+        if (cursor > gap && (!*cursor || *cursor == '#'))
             break;
-        if (c == quote || (!quote && (c == '"' || c == '\''))) {
+        start = start ? start : cursor;
+        if (cursor > gap) {
+            buf_add(value, gap, cursor == start ? 0 : (size_t)(cursor - gap));
+        } else if (!quote && check_bare(cursor, cursor == word, cursor == start, err) < 0) {
+            return -1;
+        } else if (c == quote || (!quote && (c == '"' || c == '\''))) {
             quote = quote ? 0 : c;
             cursor++;
         } else if (quote != '\'' && (c == '$' || c == '`')) {
@@ -23,31 +50,57 @@ static int read_value(const char *cursor, struct list known, struct buf *value, 
         } else {
             cursor +=
                 c == '\\' && cursor[1] && quote != '\'' && (!quote || strchr("\"\\$`", cursor[1]));
-            buf_add(value, cursor++, !is_gap || value->len > 0);
+            buf_add(value, cursor++, 1);
         }
-        kept = is_gap ? kept : value->len;
     }
-    if (value->data)
-        value->data[kept] = '\0';
     return quote ? fail(err, "a %c is opened and never closed", quote) : 0;
+}
+
+/* Commas and spaces of every kind part the words of a list. */
+static struct list words_of(const char *text)
+{
+    char *plain = fmt("%s", text);
+
+    for (char *c = plain; *c; c++)
+        memset(c, ' ', blank_length(c));
+    return list_split(plain, " ,");
 }
 
 static int assign(struct spec *spec, enum setting_id id, const char *text, struct origin origin,
                   struct err *err)
 {
+    if (!text_is_utf8(text))
+        return fail(err, "%s: the value is not UTF-8", settings[id].name);
     if (!*text)
         return spec_clear(spec, id, origin, err);
     if (settings[id].shape == SINGLE)
         return spec_set_text(spec, id, "", text, origin, err);
-    FOR_EACH_TEXT (word, list_split(text, " \t,")) {
-        char *value = fmt("%s", word);
-        const char *key = settings[id].shape == MAP ? strsep(&value, "=") : word;
+    FOR_EACH_TEXT (word, words_of(text)) {
+        char *pair = fmt("%s", word);
+        const char *key = settings[id].shape == MAP ? strsep(&pair, "=") : word;
+        const char *value = settings[id].shape == MAP ? pair : "true";
+
         if (!value)
             return fail(err, "%s: '%s' is not NAME=VALUE", settings[id].name, word);
-        if (spec_set_text(spec, id, key, settings[id].shape == MAP ? value : "true", origin, err) <
-            0)
+        if (spec_set_text(spec, id, key, value, origin, err) < 0)
             return -1;
     }
+    return 0;
+}
+
+static int remember(struct list *variables, const char *key, const char *value, struct err *err)
+{
+    const char *prefix = fmt("%s=", key), *variable = fmt("%s%s", prefix, value);
+
+    for (size_t i = 0; i < variables->len; i++) {
+        if (starts_with(variables->at[i], prefix)) {
+            variables->at[i] = variable;
+            return 0;
+        }
+    }
+    if (variables->len == KEY_LIMIT)
+        return fail(err, "past the limit of %d different keys", KEY_LIMIT);
+    list_add(variables, variable);
     return 0;
 }
 
@@ -71,10 +124,10 @@ int keyvalue_read(struct spec *spec, struct list *variables, const char *line, s
 {
     struct buf value = {0};
 
-    if (starts_with(line, "export") && isspace((unsigned char)line[strlen("export")]))
+    if (starts_with(line, "export") && blank_length(line + strlen("export")))
         line += strlen("export");
     size_t key_len = strcspn(line, "=");
-    const char *key = text_trim(text_copy(line, key_len));
+    const char *key = typed_trim(text_copy(line, key_len));
     if (!line[key_len] || !text_is_made_of(key, "_")) {
         err_set(err, "this line is not KEY=VALUE");
         return with_hint(err, "`config` is read as data and never run; for logic, use Lua");
@@ -84,7 +137,8 @@ int keyvalue_read(struct spec *spec, struct list *variables, const char *line, s
     spec->entry_bytes += value.len;
     if (spec->entry_bytes > 8 * FILE_SIZE_LIMIT)
         return fail(err, "the values grow past the limit of 8 MiB");
-    list_add(variables, fmt("%s=%s", key, buf_text(&value)));
+    if (remember(variables, key, buf_text(&value), err) < 0)
+        return -1;
 
     for (int id = 0; id < SETTING_COUNT; id++)
         if ((settings[id].flags & FLAT) && key[0] == toupper(settings[id].name[0]) &&

@@ -6,6 +6,15 @@
 #define MOUNT_FORM "d:SOURCE:TARGET[:ro] or f:SOURCE:TARGET[:ro]"
 #define PORT_FORM "service:p:[ADDRESS:]HOST_PORT:CONTAINER_PORT[/udp]"
 
+/* No shell sees a path, but people quote one that has spaces. */
+static const char *unquoted(const char *field)
+{
+    size_t len = strlen(field);
+    bool is_quoted = len >= 2 && strchr("\"'", field[0]) && field[len - 1] == field[0];
+
+    return is_quoted ? text_copy(field + 1, len - 2) : field;
+}
+
 /* Splits at colons, but not at those of ${NAME:-default}, and drops a trailing comment. */
 static struct list split_fields(const char *line)
 {
@@ -13,16 +22,21 @@ static struct list split_fields(const char *line)
     const char *start = line;
 
     for (int depth = 0;; line++) {
-        bool at_end = !*line || (isspace((unsigned char)*line) && line[1] == '#');
+        bool at_end = !*line || (blank_length(line) && line[blank_length(line)] == '#');
 
         depth += starts_with(line, "${") - (depth > 0 && *line == '}');
         if (at_end || (*line == ':' && depth == 0)) {
-            list_add(&fields, text_trim(text_copy(start, (size_t)(line - start))));
+            list_add(&fields, unquoted(typed_trim(text_copy(start, (size_t)(line - start)))));
             start = line + 1;
         }
         if (at_end)
             return fields;
     }
+}
+
+static bool is_home_variable(const char *path)
+{
+    return path_below("$HOME", path) != NULL;
 }
 
 /* With `out` NULL, only checks the form. */
@@ -37,7 +51,7 @@ static int expand_path(const struct spec *spec, const char *path, struct buf *ou
         buf_str(out, root);
     while (*path) {
         if (*path == '`' || starts_with(path, "${") || starts_with(path, "$(") ||
-            (starts_with(path, "$HOME") && (!path[5] || path[5] == '/'))) {
+            is_home_variable(path)) {
             if (variable_expand(&path, (struct list){0}, out, err) < 0)
                 return -1;
         } else if (out) {
@@ -63,6 +77,31 @@ static int read_options(const char *options, struct value *value, struct err *er
     return 0;
 }
 
+/* What in a source, as it was written, was probably not meant as part of a name; or NULL. */
+static const char *slip_in(const char *source)
+{
+    if (lookalike_in(source))
+        return lookalike_in(source);
+    if (strchr("\"'", source[0]))
+        return "a quote, which counts only around a whole path";
+    if (strchr(source, '\\'))
+        return "a backslash, which is neither an escape nor a separator";
+    if (source[0] == '$' && isalpha((unsigned char)source[1]) && !is_home_variable(source))
+        return "a $NAME, which is expanded only as ${NAME}";
+    if (source[0] == '{' && !starts_with(source, "{cwd}") && !starts_with(source, "{repo}"))
+        return "a {word} that is neither {cwd} nor {repo}";
+    return NULL;
+}
+
+/* A missing source is created, which would hide the slip behind an empty directory. */
+static int check_meant(const char *written, const char *source, struct err *err)
+{
+    if (!slip_in(written) || path_exists(source))
+        return 0;
+    err_set(err, "%s does not exist, and its name holds %s", source, slip_in(written));
+    return with_hint(err, "correct the line; if that is its name, create it yourself");
+}
+
 /* fields: the kind, the source, the target, and perhaps options. */
 static int read_mount(struct spec *spec, struct list fields, bool applies, struct origin origin,
                       struct err *err)
@@ -70,6 +109,10 @@ static int read_mount(struct spec *spec, struct list fields, bool applies, struc
     struct value value = {.kind = streq(fields.at[0], "d") ? V_DIR : V_FILE};
     struct buf source = {0}, target = {0};
 
+    if (fields.len > 3 && strlen(fields.at[1]) == 1 && fields.at[2][0] == '\\') {
+        err_set(err, "%s:%s is a Windows path", fields.at[1], fields.at[2]);
+        return with_hint(err, "under WSL, write it as /mnt/c/...");
+    }
     if (fields.len < 3 || fields.len > 4 || !*fields.at[1] || !*fields.at[2])
         return fail(err, "a mapping is " MOUNT_FORM);
     if ((fields.len == 4 && read_options(fields.at[3], &value, err) < 0) ||
@@ -83,7 +126,7 @@ static int read_mount(struct spec *spec, struct list fields, bool applies, struc
         return with_hint(err, "start it with /, ~/, {cwd} or {repo}");
     }
     value.text = buf_text(&source);
-    if (parse_host_path(spec, &value, err) < 0)
+    if (parse_host_path(spec, &value, err) < 0 || check_meant(fields.at[1], value.text, err) < 0)
         return -1;
     value.is_project = fields.at[1][0] == '{' &&
                        (streq(value.text, spec->host.cwd) || streq(value.text, spec->host.repo));
@@ -93,7 +136,7 @@ static int read_mount(struct spec *spec, struct list fields, bool applies, struc
 /* fields: "p", the host's side in one or more pieces, and the container's port. */
 static int read_port(struct spec *spec, struct list fields, struct origin origin, struct err *err)
 {
-    struct buf host = {0};
+    struct buf host = {0}, container = {0};
 
     if (fields.len < 3)
         return fail(err, "a port is " PORT_FORM);
@@ -102,7 +145,9 @@ static int read_port(struct spec *spec, struct list fields, struct origin origin
         if (expand_path(spec, fields.at[i], &host, err) < 0)
             return -1;
     }
-    return spec_set_text(spec, S_PORTS, fields.at[fields.len - 1], buf_text(&host), origin, err);
+    if (expand_path(spec, fields.at[fields.len - 1], &container, err) < 0)
+        return -1;
+    return spec_set_text(spec, S_PORTS, buf_text(&container), buf_text(&host), origin, err);
 }
 
 int mapping_read(struct spec *spec, const char *line, struct origin origin, struct err *err)

@@ -9,11 +9,11 @@ enum { NESTING_LIMIT = 8, EXPANDED_LIMIT = 65536 };
 /* `known` holds NAME=VALUE for the file's earlier lines, which go before the host's variables. */
 static const char *look_up(struct list known, const char *name)
 {
-    const char *prefix = fmt("%s=", name);
+    size_t len = strlen(name);
 
     for (size_t i = known.len; i-- > 0;)
-        if (starts_with(known.at[i], prefix))
-            return known.at[i] + strlen(prefix);
+        if (strncmp(known.at[i], name, len) == 0 && known.at[i][len] == '=')
+            return known.at[i] + len + 1;
     return getenv(name);
 }
 
@@ -53,7 +53,9 @@ static int expand(const char **cursor, struct list known, struct buf *out, int d
     const char *name = text_copy(start, (size_t)(end - start));
     const char *value = !*name ? "$" : look_up(known, name);
 
-    if (braced && starts_with(end, ":-") && depth < NESTING_LIMIT) {
+    if (depth > NESTING_LIMIT)
+        return fail(err, "defaults are nested past the limit of %d", NESTING_LIMIT);
+    if (braced && starts_with(end, ":-")) {
         end += 2;
         value = value ? value : "";
         if (read_default(&end, known, *value ? NULL : out, depth, err) < 0)
@@ -68,7 +70,9 @@ static int expand(const char **cursor, struct list known, struct buf *out, int d
     }
     if (out)
         buf_str(out, value);
-    return out && out->len > EXPANDED_LIMIT ? fail(err, "the value grows past 64 KiB") : 0;
+    if (out && out->len > EXPANDED_LIMIT)
+        return fail(err, "the value grows past the limit of 64 KiB");
+    return 0;
 }
 
 /* Expands what starts at the $ or ` under the cursor, and moves the cursor past it. */

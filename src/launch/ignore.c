@@ -9,10 +9,10 @@ struct list ignore_parse(const char *text)
     struct list patterns = {0};
 
     FOR_EACH_TEXT (line, list_lines(text)) {
-        const char *pattern = text_trim(line);
+        const char *pattern = typed_trim(line);
         bool is_exception = pattern[0] == '!';
 
-        pattern = path_clean(text_trim(pattern + is_exception));
+        pattern = path_clean(typed_trim(pattern + is_exception));
         pattern += pattern[0] == '/';
         /* Only in the first column does # start a comment. */
         if (line[0] == '#' || !*pattern || streq(pattern, "."))

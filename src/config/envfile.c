@@ -1,0 +1,120 @@
+/*
+ * A shell skips a mistyped line of an env file, or runs the value and so prints it. Such lines are
+ * refused here instead, by name and never by value. This is no shell parser: it stops for good at
+ * the first line that may run on into the next.
+ */
+#include "config/config.h"
+
+#define BLANKS " \t"
+#define LOWER "abcdefghijklmnopqrstuvwxyz"
+#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+struct shell_line {
+    const char *code;      /* without its comment */
+    const char *lookalike; /* the first outside quotes */
+    bool runs_on;
+};
+
+static struct shell_line scan(const char *line)
+{
+    struct shell_line found = {0};
+    const char *at = line;
+    bool starts_word = true;
+    int depth = 0;
+    char quote = 0;
+
+    for (; *at && !(*at == '#' && starts_word); at++) {
+        if (*at == '\\' && quote != '\'') {
+            found.runs_on |= !at[1];
+            at += at[1] != '\0';
+            starts_word = false;
+            continue;
+        }
+        if (*at == quote || (!quote && strchr("\"'`", *at)))
+            quote = quote ? 0 : *at;
+        if (quote != '\'') {
+            depth += (*at == '(' || *at == '[') - (depth > 0 && (*at == ')' || *at == ']'));
+            found.runs_on |= starts_with(at, "<<");
+        }
+        if (!quote && !found.lookalike)
+            found.lookalike = lookalike_at(at);
+        starts_word = !quote && strchr(BLANKS, *at);
+    }
+    found.runs_on |= quote || depth > 0;
+    found.code = text_trim(text_copy(line, (size_t)(at - line)));
+    return found;
+}
+
+static const char *after_word(const char *code, const char *word)
+{
+    size_t gap = starts_with(code, word) ? strspn(code + strlen(word), BLANKS) : 0;
+
+    return gap ? code + strlen(word) + gap : code;
+}
+
+/* By the custom of upper-case names, since a key in base64 can end in = too. */
+static bool is_assignment(const char *word)
+{
+    return word[strspn(word, UPPER)] == '=';
+}
+
+/* `NAME= word` runs the word. With more words or assignments, that may be what is meant. */
+static bool is_value_apart(const char *rest)
+{
+    const char *value = after_word(rest, "=");
+
+    if (value == rest || is_assignment(value))
+        return false;
+    return strchr("\"'", *value) || !strpbrk(value, BLANKS ";\\");
+}
+
+static int check_assignment(const char *code, struct err *err)
+{
+    const char *after_set = after_word(code, "set"), *start = after_word(after_set, "export");
+    const char *name = text_copy(start, strspn(start, UPPER LOWER)), *rest = start + strlen(name);
+    size_t gap = strspn(rest, BLANKS);
+
+    /* A plain word is a command, as in `echo === a ===`. */
+    if (!name[strspn(name, LOWER)])
+        return 0;
+    if ((gap > 0 && rest[gap] == '=') || is_value_apart(rest))
+        err_set(err, "a space beside = keeps %s from being set: this file is shell", name);
+    else if (starts_with(rest, ": ") || (after_set != code && rest[0] == '='))
+        err_set(err, "this does not set %s: this file is shell", name);
+    else
+        return 0;
+    return with_hint(err, "write %s=VALUE, or %s=\"A VALUE\"", name, name);
+}
+
+static int check_line(struct shell_line line, struct err *err)
+{
+    if (!line.lookalike)
+        return check_assignment(line.code, err);
+    err_set(err, "this line holds %s, which to a shell is neither a space nor a quote",
+            line.lookalike);
+    return with_hint(err, "type it again in plain text; if it is meant, put it inside \"...\"");
+}
+
+void env_file_check(struct spec *spec, const char *text, const char *file)
+{
+    struct list lines = list_lines(text);
+    struct err err;
+
+    for (size_t i = 0; i < lines.len && spec->error_count < PROBLEM_LIMIT; i++) {
+        uint64_t mark = arena_mark();
+        struct shell_line line = scan(lines.at[i]);
+        bool is_wrong = check_line(line, &err) < 0, is_odd = !is_wrong && !text_is_utf8(line.code);
+
+        if (is_odd) {
+            err_set(&err, "this line is not UTF-8, and goes in as the bytes that it is");
+            err.hint = "save the file as UTF-8";
+        }
+        err.origin = (struct origin){file, (int)i + 1};
+        if (is_wrong || is_odd)
+            spec_problem(spec, &err, is_odd);
+        else
+            arena_release(mark);
+        if (line.runs_on)
+            return;
+    }
+}
