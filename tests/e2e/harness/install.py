@@ -1,13 +1,12 @@
-"""A copy of dbox, laid out as an installation, that every uid can run."""
+"""A copy of dbox, made by the real installer, that every uid can run."""
 
-import shutil
+import os
+import subprocess
 from pathlib import Path
-
-SHARED = ["exec.sh", "Dockerfile", "images", "lua", "sandbox", "tools"]
 
 
 def checkout_of(binary):
-    return next(folder for folder in binary.parents if (folder / "exec.sh").exists())
+    return next(folder for folder in binary.parents if (folder / "scripts/install").exists())
 
 
 class Installation:
@@ -15,13 +14,9 @@ class Installation:
         binary = Path(binary).resolve()
         assert binary.exists(), f"{binary} is not built"
         self.checkout = checkout or checkout_of(binary)
+        self.prefix = prefix
         self.share = prefix / "share/dbox"
         self.d = prefix / "bin/d"
-        self.share.mkdir(parents=True)
-        self.d.parent.mkdir()
-        shutil.copy(binary, self.d)
-        for source in (self.checkout / name for name in SHARED):
-            if source.is_dir():
-                shutil.copytree(source, self.share / source.name)
-            elif source.exists():
-                shutil.copy(source, self.share)
+        settings = {"PREFIX": str(prefix), "DESTDIR": "", "BINARY": str(binary)}
+        subprocess.run([self.checkout / "scripts/install", "install"], check=True,
+                       env={**os.environ, **settings})
