@@ -8,13 +8,16 @@
 
 char *vfmt(const char *format, va_list args)
 {
+    char usual[256];
     va_list again;
 
     va_copy(again, args);
-    size_t size = (size_t)vsnprintf(NULL, 0, format, again) + 1;
+    size_t len = (size_t)vsnprintf(usual, sizeof(usual), format, again);
     va_end(again);
-    char *text = arena_alloc(size);
-    vsnprintf(text, size, format, args);
+    if (len < sizeof(usual))
+        return text_copy(usual, len);
+    char *text = arena_alloc(len + 1);
+    vsnprintf(text, len + 1, format, args);
     return text;
 }
 

@@ -43,6 +43,7 @@ int check_tools(const struct host *host, struct list names)
     struct buf seen = {0};
     int errors = 0;
 
+    host = host_for_all_tools(host);
     FOR_EACH_TEXT (name, names) {
         struct list profiles = catalog_profiles(host, name);
 

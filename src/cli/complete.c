@@ -6,6 +6,10 @@
 
 #define SOME_TOOL "?"
 
+/* A description takes a line of the screen and a run of the tool's Lua; bare names go in columns.
+ */
+enum { MOST_DESCRIBED = 20 };
+
 struct completion {
     const struct host *host;
     const char *prefix;
@@ -81,13 +85,21 @@ static void offer_tool(const struct completion *completion, const char *name)
                 offer(completion, fmt("%s-%s", name, profile), description);
 }
 
-static void offer_tools(const struct completion *completion)
+static void offer_tools(struct completion completion)
 {
-    FOR_EACH_TEXT (name, catalog_tools(completion->host)) {
+    struct list names = {0};
+
+    FOR_EACH_TEXT (name, catalog_tools(completion.host))
+        if (starts_with(name, completion.prefix) || starts_with(completion.prefix, name))
+            list_add(&names, name);
+    if (completion.services_only)
+        completion.host = host_for_all_tools(completion.host);
+    else if (names.len > MOST_DESCRIBED)
+        completion.describes = false;
+    FOR_EACH_TEXT (name, names) {
         uint64_t mark = arena_mark();
 
-        if (starts_with(name, completion->prefix) || starts_with(completion->prefix, name))
-            offer_tool(completion, name);
+        offer_tool(&completion, name);
         arena_release(mark);
     }
 }
@@ -117,6 +129,6 @@ int verb_complete(struct command *command, struct err *err)
     else if (completion.prefix[0] == '-' || (typed.len == 0 && !*completion.prefix))
         offer_flags(&completion, typed, so_far.flag->help ? so_far.flag : NULL);
     if (is_tools_turn && operand != NO_TOOL && operand != NEW_NAME)
-        offer_tools(&completion);
+        offer_tools(completion);
     return 0;
 }

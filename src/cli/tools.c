@@ -24,7 +24,7 @@ static const char scaffold[] =
 
 int verb_tools(struct command *command, struct err *err)
 {
-    const struct host *host = &command->host;
+    const struct host *host = host_for_all_tools(&command->host);
     struct table table = {0};
 
     (void)err;

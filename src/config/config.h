@@ -12,14 +12,16 @@ enum { LINE_LIMIT = 10000, ENTRY_LIMIT = 50000, MOUNT_LIMIT = 1000, PROBLEM_LIMI
 /* host.c: where things are on this machine. */
 struct host {
     const char *home;
-    const char *tree;  /* DBOX_HOME */
-    const char *state; /* what dbox keeps for itself */
-    const char *share; /* what dbox ships */
-    const char *cwd;   /* as the user typed it; NULL if it is gone */
-    const char *repo;  /* the git root, else cwd */
+    const char *tree;              /* DBOX_HOME */
+    const char *state;             /* what dbox keeps for itself */
+    const char *share;             /* what dbox ships */
+    const char *cwd;               /* as the user typed it; NULL if it is gone */
+    const char *repo;              /* the git root, else cwd */
+    const struct list *tree_files; /* NULL unless host_for_all_tools has listed them */
 };
 int host_discover(struct host *host, struct err *err);
 struct host host_in(struct host host, const char *cwd);
+const struct host *host_for_all_tools(const struct host *host);
 const char *host_base_dockerfile(const struct host *host);
 const char *host_expand_home(const struct host *host, const char *path);
 const char *host_private_dir_in(const struct host *host, const char *dir);

@@ -95,6 +95,20 @@ int host_discover(struct host *host, struct err *err)
     return 0;
 }
 
+/* The global layer lies among the tools, so listing it for each of them would be quadratic. */
+const struct host *host_for_all_tools(const struct host *host)
+{
+    struct host *copy = NEW(struct host);
+    struct list *files = NEW(struct list);
+
+    FOR_EACH_TEXT (name, dir_names(host->tree))
+        if (!path_is_dir(path_join(host->tree, name)))
+            list_add(files, name);
+    *copy = *host;
+    copy->tree_files = files;
+    return copy;
+}
+
 /* Names the first of the user's private directories that `dir` holds, if any. */
 const char *host_private_dir_in(const struct host *host, const char *dir)
 {

@@ -79,7 +79,8 @@ static void run_lua(struct spec *spec, const char *text, const char *file)
 static void read_layer(struct spec *spec, enum layer layer, const char *dir, const char *base)
 {
     const char *stem = layer == L_SHIPPED ? "tool" : layer_names[layer];
-    struct list names = dir ? dir_names(dir) : (struct list){0};
+    const struct list *listed = layer == L_GLOBAL ? spec->host.tree_files : NULL;
+    struct list names = listed ? *listed : dir ? dir_names(dir) : (struct list){0};
     struct err err;
 
     spec->layer = layer;

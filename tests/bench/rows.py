@@ -100,8 +100,8 @@ def queries():
         for number in range(count):
             add_tool(tree, f"tool{number}", TOOL if number % 5 else SERVICE)
         settings[count] = {**os.environ, "DBOX_HOME": str(tree)}
-    for work, words in [("Completion in bash", ["--complete", "bash", ""]),
-                        ("Completion with descriptions", ["--complete", "zsh", ""]),
+    for work, words in [("Completion", ["--complete", "zsh", ""]),
+                        ("Completion after `-u`", ["--complete", "zsh", "-u", ""]),
                         ("`--show`", ["--show", "tool1"])]:
         few, curl, many = in_turn(5 * ROUNDS, partial(timed, [D, *words], env=settings[100]),
                                   partial(timed, ["curl", "--version"]),
