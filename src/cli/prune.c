@@ -1,15 +1,18 @@
 /* --prune: removes what dbox has left in the engine and its state directory, and nothing else. */
 #include "cli/cli.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 static bool is_looked_after(const char *slot_dir)
 {
     int lock = file_lock(slot_dir, false);
 
-    if (lock >= 0)
-        close(lock);
-    return lock < 0 && path_is_dir(slot_dir);
+    /* One that cannot even be opened is another user's. */
+    if (lock < 0)
+        return errno != ENOENT && errno != ENOTDIR;
+    close(lock);
+    return false;
 }
 
 /* Claims each spare, as a run would, and lets it go unused. */
@@ -83,7 +86,12 @@ int verb_prune(struct command *command, struct err *err)
         return -1;
     if (strays > 0)
         slots_sweep(&engine, host);
-    note("removed %d leftover runs and spares, and %d superseded images", runs + strays,
-         retire_images(&engine, host, true));
+    runs += strays;
+    int images = retire_images(&engine, host, true);
+    if (runs + images == 0)
+        note("nothing to remove");
+    else
+        note("removed %d leftover run%s and %d superseded image%s", runs, runs == 1 ? "" : "s",
+             images, images == 1 ? "" : "s");
     return 0;
 }

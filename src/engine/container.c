@@ -142,6 +142,7 @@ int container_logs(struct engine *engine, const char *name, const char *query,
     struct transfer transfer = {.method = "GET",
                                 .path = route(name, fmt("/logs?stdout=1&stderr=1&%s", query)),
                                 .on_data = on_log_data,
+                                .may_idle = true,
                                 .user = &reader};
     struct reply reply;
 

@@ -34,15 +34,20 @@ static cJSON *from_helper(const char *helper, const char *registry)
 {
     struct buf output = {0};
     struct err err;
-    int status =
-        process_run(LIST(fmt("docker-credential-%s", helper), "get"), registry, &output, &err);
+    const char *program = fmt("docker-credential-%s", helper);
+    int status = process_run(LIST(program, "get"), registry, &output, &err);
+    cJSON *answer = cJSON_Parse(buf_text(&output));
 
+    if (status == 0 && *json_text(answer, "Secret"))
+        return login(json_text(answer, "Username"), json_text(answer, "Secret"), registry);
+    /* Only a failed helper's output is shown: any other may hold the secret. */
     if (status < 0)
         warn("%s; pulling without a login", err.message);
-    if (status != 0)
-        return NULL;
-    cJSON *answer = cJSON_Parse(buf_text(&output));
-    return login(json_text(answer, "Username"), json_text(answer, "Secret"), registry);
+    else if (status > 0 && !strstr(buf_text(&output), "credentials not found"))
+        warn("%s failed: %.200s; pulling without a login", program, text_trim(buf_text(&output)));
+    else if (status == 0 && !answer)
+        warn("%s did not answer in JSON; pulling without a login", program);
+    return NULL;
 }
 
 static cJSON *from_stored(const cJSON *stored, const char *registry)
@@ -54,6 +59,8 @@ static cJSON *from_stored(const cJSON *stored, const char *registry)
 
     if (*json_text(stored, "identitytoken"))
         return login("<token>", json_text(stored, "identitytoken"), registry);
+    if (*json_text(stored, "password"))
+        return login(json_text(stored, "username"), json_text(stored, "password"), registry);
     base64_decode_init(&decoder);
     if (!base64_decode_update(&decoder, &len, (uint8_t *)pair, len, encoded) || !strchr(pair, ':'))
         return NULL;

@@ -1,6 +1,9 @@
 /* Where the engine is: as the docker CLI decides it, and then the usual sockets. */
 #include "engine/engine.h"
+#include "term/term.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -30,9 +33,18 @@ const char *docker_config_dir(void)
     return dir ? dir : path_join(home ? home : "/", ".docker");
 }
 
+/* As with the docker CLI, one that does not parse counts as none. */
 cJSON *docker_config(void)
 {
-    return cJSON_Parse(file_peek(path_join(docker_config_dir(), "config.json")));
+    static bool has_warned;
+    const char *path = path_join(docker_config_dir(), "config.json"), *text = file_peek(path);
+    cJSON *config = cJSON_Parse(text);
+
+    if (!config && text && *text && !has_warned) {
+        warn("%s is not valid JSON; going on without its context and logins", path);
+        has_warned = true;
+    }
+    return config;
 }
 
 static const char *file_in(const char *dir, const char *name)
@@ -44,6 +56,8 @@ static const char *file_in(const char *dir, const char *name)
 static int from_name(struct endpoint *endpoint, const char *name, const char *certificates,
                      struct err *err)
 {
+    if (!strstr(name, "://") && !strchr(name, '/'))
+        name = fmt("tcp://%s", name);
     endpoint->name = name;
     if (starts_with(name, "unix://")) {
         endpoint->socket = name + strlen("unix://");
@@ -66,6 +80,7 @@ static int from_name(struct endpoint *endpoint, const char *name, const char *ce
         address = fmt("%s:%d", address, certificates ? 2376 : 2375);
     endpoint->url = fmt("%s://%s", certificates ? "https" : "http", address);
     if (certificates) {
+        endpoint->certificates = certificates;
         endpoint->ca = file_in(certificates, "ca.pem");
         endpoint->cert = file_in(certificates, "cert.pem");
         endpoint->key = file_in(certificates, "key.pem");
@@ -80,8 +95,9 @@ static int from_variables(struct endpoint *endpoint, struct err *err)
     if (!certificates)
         certificates = docker_config_dir();
     endpoint->source = "from DOCKER_HOST";
-    return from_name(endpoint, env_value("DOCKER_HOST"),
-                     env_value("DOCKER_TLS_VERIFY") ? certificates : NULL, err);
+    endpoint->unverified = env_value("DOCKER_TLS") && !env_value("DOCKER_TLS_VERIFY");
+    bool tls = endpoint->unverified || env_value("DOCKER_TLS_VERIFY");
+    return from_name(endpoint, env_value("DOCKER_HOST"), tls ? certificates : NULL, err);
 }
 
 static int from_context(struct endpoint *endpoint, const char *context, struct err *err)
@@ -109,7 +125,10 @@ static bool is_listening(const char *path)
     if (fd < 0)
         return false;
     snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
-    bool listening = connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0;
+    /* A hung engine stops accepting, and would hold a blocking connect for good. */
+    fcntl(fd, F_SETFL, O_NONBLOCK);
+    bool listening =
+        connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 || errno == EAGAIN;
     close(fd);
     return listening;
 }

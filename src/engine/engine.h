@@ -10,6 +10,7 @@ struct endpoint {
     const char *source; /* what chose it, for messages */
     const char *socket; /* NULL for tcp */
     const char *url;
+    const char *certificates; /* the directory of the next three; NULL without TLS */
     const char *ca, *cert, *key;
     bool unverified;
 };
@@ -27,6 +28,9 @@ const char *docker_config_dir(void);
 cJSON *docker_config(void);
 int endpoint_find(struct endpoint *endpoint, struct err *err);
 
+/* connect.c */
+int engine_connect(struct engine *engine, struct err *err);
+
 /* http.c: a status of 400 or more is a failure, with reply->status left for the caller. */
 struct reply {
     long status;
@@ -40,10 +44,10 @@ struct transfer {
     FILE *tar;
     const char *header;
     int extra_ms;         /* how long the engine may rightly take, beyond the usual */
-    data_handler on_data; /* takes the body as it comes, for as long as the engine lives */
+    data_handler on_data; /* takes the body as it comes */
+    bool may_idle;        /* for as long as the engine lives, as the output of a tool may */
     void *user;
 };
-int engine_connect(struct engine *engine, struct err *err);
 void engine_disown_connection(void);
 int engine_ping(struct engine *engine, struct err *err);
 int engine_transfer(struct engine *engine, struct transfer transfer, struct reply *reply,
@@ -121,6 +125,7 @@ struct build {
     struct list parents; /* images that the engine may have to pull */
     bool no_cache;
 };
+bool image_is_own(const char *name);
 int image_inspect(struct engine *engine, const char *name, cJSON **info, struct err *err);
 int image_pull(struct engine *engine, const char *name, line_handler on_line, void *user,
                struct err *err);

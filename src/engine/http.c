@@ -1,22 +1,17 @@
-/* Requests and replies, each bounded in time and size; and agreeing on an API version. */
+/* Requests and replies, each bounded in time and size. */
 #include "engine/engine.h"
 
 #include <curl/curl.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <unistd.h>
 
 enum {
-    OLDEST_API = 41, /* 1.41: Docker 20.10 and Podman 4 */
-    NEWEST_API = 44, /* 1.44: the oldest that Docker 29.0 accepts */
-    DEFAULT_TIMEOUT_S = 60,
+    IDLE_TIMEOUTS = 20, /* how many timeouts long a build or a pull may print nothing */
     INTERRUPTED_TIMEOUT_MS = 10000,
     REPLY_LIMIT = 64 << 20,
 };
 
-/* Kept between calls, so that they share one connection. A call made during another gets its own.
- */
+/* Kept so that calls share one connection. A call made during another gets its own. */
 static CURL *idle;
 
 struct exchange {
@@ -24,8 +19,8 @@ struct exchange {
     CURL *curl;
     struct transfer transfer;
     struct reply *reply;
-    int64_t since_ms;
-    bool timed_out;
+    int64_t since_ms, last_data_ms;
+    bool timed_out, idled;
     int api_minor;
 };
 
@@ -93,7 +88,10 @@ int engine_refusal(const struct reply *reply, struct err *err)
 
     if (!*message)
         message = text_trim(fmt("%.300s", buf_text(&reply->body)));
-    return fail(err, "the engine answered %ld: %s", reply->status, message);
+    err_set(err, "the engine answered %ld: %s", reply->status, message);
+    if (strstr(message, "client version") && strstr(message, "too old"))
+        return with_hint(err, "this engine is newer than this dbox; update dbox");
+    return -1;
 }
 
 static size_t on_body(char *data, size_t size, size_t count, void *user)
@@ -105,7 +103,7 @@ static size_t on_body(char *data, size_t size, size_t count, void *user)
     curl_easy_getinfo(exchange->curl, CURLINFO_RESPONSE_CODE, &reply->status);
     if (exchange->transfer.on_data && reply->status < 400) {
         int result = exchange->transfer.on_data(exchange->transfer.user, data, len);
-        exchange->since_ms = clock_ms();
+        exchange->since_ms = exchange->last_data_ms = clock_ms();
         return result < 0 ? 0 : len;
     }
     buf_add(&reply->body, data, len);
@@ -125,7 +123,12 @@ static size_t on_header(char *data, size_t size, size_t count, void *user)
     return size * count;
 }
 
-/* A build step or a log may be silent for hours, so there the test is a ping on the side. */
+static int64_t idle_limit_ms(const struct engine *engine)
+{
+    return (int64_t)engine->timeout_ms * IDLE_TIMEOUTS;
+}
+
+/* A build step or a log may rightly be silent, so there the test is a ping on the side. */
 static int on_tick(void *user, curl_off_t to_get, curl_off_t got, curl_off_t to_put, curl_off_t put)
 {
     struct exchange *exchange = user;
@@ -135,11 +138,12 @@ static int on_tick(void *user, curl_off_t to_get, curl_off_t got, curl_off_t to_
     if (!engine_too_slow(exchange->engine,
                          clock_ms() - exchange->since_ms - exchange->transfer.extra_ms))
         return 0;
-    if (exchange->transfer.on_data && engine_ping(exchange->engine, &ignored) >= 0)
-        exchange->since_ms = clock_ms();
-    else
-        exchange->timed_out = true;
-    return exchange->timed_out;
+    exchange->timed_out =
+        !exchange->transfer.on_data || engine_ping(exchange->engine, &ignored) < 0;
+    exchange->since_ms = clock_ms();
+    exchange->idled = !exchange->transfer.may_idle &&
+                      clock_ms() - exchange->last_data_ms > idle_limit_ms(exchange->engine);
+    return exchange->timed_out || exchange->idled;
 }
 
 static struct curl_slist *set_request(CURL *curl, const struct transfer *transfer)
@@ -186,7 +190,7 @@ static int perform(struct exchange *exchange, const char *url, struct err *err)
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     struct curl_slist *headers = set_request(curl, &exchange->transfer);
 
-    exchange->since_ms = clock_ms();
+    exchange->since_ms = exchange->last_data_ms = clock_ms();
     CURLcode code = curl_easy_perform(curl);
     if (code == CURLE_OK)
         curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
@@ -197,6 +201,10 @@ static int perform(struct exchange *exchange, const char *url, struct err *err)
 
     if (exchange->timed_out)
         return engine_lost(engine, "does not answer", err);
+    if (exchange->idled) {
+        err_set(err, "it printed nothing for %d seconds", (int)(idle_limit_ms(engine) / 1000));
+        return with_hint(err, "if it needs longer, raise DBOX_ENGINE_TIMEOUT");
+    }
     if (code == CURLE_COULDNT_CONNECT)
         return engine_lost(engine, "cannot be reached", err);
     if (code != CURLE_OK)
@@ -245,42 +253,4 @@ int engine_ping(struct engine *engine, struct err *err)
 void engine_disown_connection(void)
 {
     idle = NULL;
-}
-
-static int explain_unreachable(const struct endpoint *endpoint, struct err *err)
-{
-    const char *socket = endpoint->socket;
-
-    err->message = fmt("%s (%s)", err->message, endpoint->source);
-    if (socket && access(socket, W_OK) < 0 && errno == EACCES)
-        return with_hint(err, "you may not use this socket; join its group, as in "
-                              "`sudo usermod -aG docker $USER`, and log in again");
-    if (starts_with(endpoint->url, "https:"))
-        return with_hint(err, "check that it runs, and its ca.pem, cert.pem and key.pem");
-    return with_hint(err, "start Docker or Podman (`sudo systemctl start docker`, or open Docker "
-                          "Desktop), or point DOCKER_HOST at a running engine");
-}
-
-int engine_connect(struct engine *engine, struct err *err)
-{
-    const char *timeout = env_value("DBOX_ENGINE_TIMEOUT");
-    long seconds = timeout ? strtol(timeout, NULL, 10) : DEFAULT_TIMEOUT_S;
-
-    if (seconds < 1 || seconds > 86400)
-        return fail(err, "DBOX_ENGINE_TIMEOUT must be a number of seconds, not '%s'", timeout);
-    *engine = (struct engine){.timeout_ms = (int)seconds * 1000};
-    if (endpoint_find(&engine->endpoint, err) < 0)
-        return -1;
-
-    int minor = engine_ping(engine, err);
-    if (minor < 0)
-        return explain_unreachable(&engine->endpoint, err);
-    if (minor == 0)
-        return engine_lost(engine, "does not speak the Docker Engine API", err);
-    if (minor < OLDEST_API) {
-        err_set(err, "the engine at %s is too old (API 1.%d)", engine->endpoint.name, minor);
-        return with_hint(err, "dbox needs Docker 20.10 or Podman 4.3, or later");
-    }
-    engine->api = fmt("1.%d", minor < NEWEST_API ? minor : NEWEST_API);
-    return 0;
 }

@@ -64,6 +64,15 @@ static int follow(struct engine *engine, struct transfer transfer, line_handler 
     return report.garbled ? engine_lost(engine, "sent a report that is not JSON", err) : 0;
 }
 
+/* Whether it is a name that dbox gives. Podman puts a registry before every name. */
+bool image_is_own(const char *name)
+{
+    FOR_EACH_TEXT (prefix, LIST("dbox-", "localhost/dbox-", "docker.io/library/dbox-"))
+        if (starts_with(name, prefix))
+            return true;
+    return false;
+}
+
 int image_inspect(struct engine *engine, const char *name, cJSON **info, struct err *err)
 {
     struct reply reply;

@@ -9,6 +9,8 @@ struct watcher {
     bool quiet;
     size_t runs;       /* RUN steps begun */
     struct buf output; /* the end of the current step's */
+    bool at_from;
+    struct buf layer, stages; /* ids: the newest of this stage, and the last of each earlier one */
 };
 
 static void on_pull_line(void *user, const char *line)
@@ -52,12 +54,33 @@ static const char *current_step(const struct watcher *watcher)
     return watcher->runs > 0 && watcher->runs <= steps.len ? steps.at[watcher->runs - 1] : NULL;
 }
 
+/* Each stage ends in an image without a name, and so does a build that fails. */
+static void end_stage(struct watcher *watcher)
+{
+    buf_fmt(&watcher->stages, " %s", buf_text(&watcher->layer));
+    buf_drop(&watcher->layer, watcher->layer.len);
+}
+
+/* Docker prints " ---> ID" after a step, and Podman "--> ID". */
+static void on_arrow(struct watcher *watcher, const char *line)
+{
+    const char *id = strchr(line, ' ') + 1;
+
+    if (watcher->at_from || id[strspn(id, "0123456789abcdef")])
+        return;
+    buf_drop(&watcher->layer, watcher->layer.len);
+    buf_str(&watcher->layer, id);
+}
+
 static void on_step(struct watcher *watcher, const char *line)
 {
     bool is_run = strstr(line, ": RUN ") != NULL;
 
     buf_drop(&watcher->output, watcher->output.len);
     watcher->runs += is_run;
+    watcher->at_from = strstr(text_upper(line), ": FROM ") != NULL;
+    if (watcher->at_from)
+        end_stage(watcher);
     if (is_run && current_step(watcher))
         note("  build.%s", current_step(watcher));
     else if (!watcher->recipe->steps.len && !watcher->quiet && !strstr(line, ": LABEL \"dbox") &&
@@ -72,13 +95,23 @@ static void on_build_line(void *user, const char *raw)
 
     if (starts_with(line, "Step ") || starts_with(line, "STEP ") || strstr(line, "] STEP ")) {
         on_step(watcher, line);
-    } else if (*trimmed && !starts_with(trimmed, "--->") && !starts_with(trimmed, "--> ") &&
-               !starts_with(line, "Removing intermediate container")) {
+    } else if (starts_with(trimmed, "---> ") || starts_with(trimmed, "--> ")) {
+        on_arrow(watcher, trimmed);
+    } else if (*trimmed && !starts_with(line, "Removing intermediate container")) {
         buf_fmt(&watcher->output, "%s\n", line);
         if (watcher->output.len > 2 * KEPT_OUTPUT)
             buf_drop(&watcher->output, watcher->output.len - KEPT_OUTPUT);
         progress(trimmed);
     }
+}
+
+static bool proxy_is_on_loopback(void)
+{
+    FOR_EACH_TEXT (variable, proxy_variables())
+        if (!starts_with(text_upper(variable), "NO_PROXY=") &&
+            (strstr(variable, "localhost:") || strstr(variable, "127.0.0.1:")))
+            return true;
+    return false;
 }
 
 static int explain(const struct spec *spec, const struct watcher *watcher, struct err *err)
@@ -87,6 +120,10 @@ static int explain(const struct spec *spec, const struct watcher *watcher, struc
 
     FOR_EACH_TEXT (line, list_lines(buf_text(&watcher->output)))
         fprintf(stderr, "  | %s\n", text_printable(line));
+    if (!err->hint && !watcher->quiet && proxy_is_on_loopback() &&
+        !streq(spec_text(spec, S_NETWORK), "host"))
+        err->hint = "your proxy is on this machine's loopback, which a build reaches only with "
+                    "network = \"host\"";
     if (step) {
         err->message = fmt("build.%s failed: %s", step, code ? fmt("it %s", code) : err->message);
         return with_origin(err, spec_entry(spec, S_BUILD, step)->origin);
@@ -129,9 +166,15 @@ int build_recipe(struct launch *launch, const struct recipe *recipe, const char 
     else
         note("building %s", recipe->steps.len ? fmt("the image of %s", launch->spec->tool.name)
                                               : path_short(recipe->origin.file));
+    /* Made here, since what a line's handler allocates does not outlast the line. */
     buf_str(&watcher.output, "");
+    buf_str(&watcher.layer, "");
+    buf_str(&watcher.stages, "");
     int result = image_build(&launch->engine, &build, on_build_line, &watcher, err);
     fclose(build.tar);
     progress_end();
+    if (result < 0)
+        end_stage(&watcher);
+    retire_note_use(launch, fmt("%s cache", recipe->kind), text_trim(buf_text(&watcher.stages)));
     return result < 0 ? explain(launch->spec, &watcher, err) : 0;
 }

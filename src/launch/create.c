@@ -2,12 +2,33 @@
 #include "launch/launch.h"
 #include "script/script.h"
 
+/* The engine would tell only at the start, when a service's old container has been stopped. */
+static int check_network(struct launch *launch, struct err *err)
+{
+    const struct entry *network = spec_entry(launch->spec, S_NETWORK, "");
+    struct list modes = LIST("bridge", "none", "host", "restricted");
+    struct reply reply;
+
+    if (!network || list_has(modes, network->value->text))
+        return 0;
+    const char *name = network->value->text;
+    if (engine_get(&launch->engine, fmt("/networks/%s", url_escape(name)), &reply, err) == 0)
+        return 0;
+    if (reply.status != 404)
+        return -1;
+    err_set(err, "the engine has no network '%s'", name);
+    err->hint = fmt("create it with: docker network create %s", name);
+    err_suggest(err, modes, name);
+    return with_origin(err, network->origin);
+}
+
 /* All that may take long, and that a signal may cut short with nothing to undo. */
 int launch_prepare(struct launch *launch, struct err *err)
 {
     const char *egress_image;
 
-    if (launch_plan(launch, err) < 0 || image_resolve(launch, IMAGE_ENSURE, err) < 0)
+    if (launch_plan(launch, err) < 0 || check_network(launch, err) < 0 ||
+        image_resolve(launch, IMAGE_ENSURE, err) < 0)
         return -1;
     return launch_is_restricted(launch) ? image_for_egress(launch, &egress_image, err) : 0;
 }
@@ -26,11 +47,13 @@ int launch_before_run(struct launch *launch, struct err *err)
 
 static int explain(const struct launch *launch, struct err *err)
 {
-    if (strstr(err->message, "source path does not exist") || strstr(err->message, "ounts denied"))
-        return with_hint(err,
-                         "the engine at %s cannot see this machine's files; use a local "
-                         "engine, or share the path with its virtual machine",
-                         launch->engine.endpoint.name);
+    /* In the words of Docker, Docker Desktop and Podman. */
+    FOR_EACH_TEXT (words, LIST("source path does not exist", "ounts denied", "statfs /"))
+        if (strstr(err->message, words))
+            return with_hint(err,
+                             "the engine at %s cannot see this machine's files; use a local "
+                             "engine, or share the path with its virtual machine",
+                             launch->engine.endpoint.name);
     return -1;
 }
 

@@ -12,7 +12,8 @@
 struct chain {
     struct launch *launch;
     bool may_make;
-    bool changed; /* some other image was in use before */
+    bool has_built;
+    struct list made; /* the ids of its links that are dbox's own */
     const char *id;
 };
 
@@ -30,7 +31,7 @@ static bool came_from_registry(const cJSON *info)
 {
     const char *digest = json_text(cJSON_GetArrayItem(json_at(info, "RepoDigests"), 0), "");
 
-    return *digest && !starts_with(digest, "localhost/") && !starts_with(digest, "dbox-");
+    return *digest && !starts_with(digest, "localhost/") && !image_is_own(digest);
 }
 
 static int obtain(struct chain *chain, const char *name, bool refresh, struct err *err)
@@ -60,20 +61,22 @@ static int build_once(struct chain *chain, struct recipe *recipe, const char *ta
     const char *path = fmt("%s/%s.lock", dir, tag), *bundle = NULL;
     cJSON *info;
 
-    if (dir_make(dir, 0700, err) < 0 || file_write(path, "", 0600, err) < 0 ||
-        (!streq(recipe->kind, "user") && trust_bundle(launch->spec, &bundle, err) < 0))
+    if (!streq(recipe->kind, "user") && trust_bundle(launch->spec, &bundle, err) < 0)
         return -1;
+    if (dir_make(dir, 0700, err) < 0 || file_write(path, "", 0600, err) < 0)
+        return with_hint(err, "dbox keeps its notes on images there; free some space, fix its "
+                              "permissions, or point XDG_STATE_HOME elsewhere");
     if (bundle)
         recipe_trust(recipe, bundle);
     progress("waiting for another dbox to build the image");
     int lock = file_lock(path, true), found = update ? 0 : look_up(chain, tag, &info, err);
     progress_end();
+    chain->has_built |= found == 0;
     if (found == 0 && build_recipe(launch, recipe, tag, update, err) < 0)
         found = -1;
     if (found == 0 && (found = look_up(chain, tag, &info, err)) == 0)
         found = engine_lost(&launch->engine, "ended the build without an image", err);
-    if (found > 0)
-        unlink(path);
+    unlink(path);
     if (lock >= 0)
         close(lock);
     return found;
@@ -100,9 +103,22 @@ static int make(struct chain *chain, struct recipe *recipe, bool update, struct 
     int found = update ? 0 : look_up(chain, tag, &info, err);
     if (found == 0 && chain->may_make)
         found = build_once(chain, recipe, tag, update, err);
-    if (found > 0 && chain->may_make)
-        chain->changed |= retire_note_use(chain->launch, recipe->kind, chain->id);
+    if (found > 0)
+        list_add(&chain->made, chain->id);
     return found;
+}
+
+/* A chain that broke off keeps its links for the next try, beside the last whole one. */
+static void note_use(const struct chain *chain, const char *kind, bool is_whole)
+{
+    struct launch *launch = chain->launch;
+    const char *ids = list_join(chain->made, " ");
+    bool changed = is_whole && retire_note_use(launch, kind, ids);
+
+    if (chain->has_built)
+        retire_note_use(launch, fmt("unfinished %s", kind), is_whole ? "" : ids);
+    if (changed || chain->has_built)
+        retire_images(&launch->engine, &launch->spec->host, false);
 }
 
 /* DBOX_BASE_FROM puts another image under dbox's own Dockerfiles. */
@@ -204,8 +220,8 @@ int image_resolve(struct launch *launch, enum image_effort effort, struct err *e
     if (found > 0)
         found = make_user(&chain, err);
     launch->image = found > 0 ? chain.id : NULL;
-    if (chain.changed)
-        retire_images(&launch->engine, &launch->spec->host, false);
+    if (chain.may_make)
+        note_use(&chain, "chain", found > 0);
     return found < 0 ? -1 : 0;
 }
 
@@ -216,5 +232,6 @@ int image_for_egress(struct launch *launch, const char **id, struct err *err)
     int found = make_from_file(&chain, "egress", path, false, err);
 
     *id = chain.id;
+    note_use(&chain, "egress", found > 0);
     return found < 0 ? -1 : 0;
 }

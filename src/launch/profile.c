@@ -15,11 +15,13 @@ static const char gitignore[] = "# Logins, keys and whatever is true of one mach
 
 int tree_ensure(const struct host *host, struct err *err)
 {
-    if (path_is_dir(host->tree))
+    const char *path = path_join(host->tree, ".gitignore");
+    bool is_blank = streq(file_peek(path), "");
+
+    /* A tree with nothing in it may be one that a killed dbox had only begun. */
+    if (dir_names(host->tree).len > (is_blank ? 1 : 0))
         return 0;
-    if (dir_make(host->tree, 0700, err) < 0)
-        return -1;
-    return file_write(path_join(host->tree, ".gitignore"), gitignore, 0644, err);
+    return dir_make(host->tree, 0700, err) < 0 ? -1 : file_write(path, gitignore, 0644, err);
 }
 
 static int confirm(const struct tool *tool, bool yes, const struct host *host, struct err *err)

@@ -1,40 +1,57 @@
 /*
- * Keeps rebuilt images from piling up. Each use of a tool notes which image of each kind it needs;
- * one that drops out of every note is deleted. Only images that dbox built are ever noted.
+ * Keeps rebuilt images from piling up. Each use of a tool notes which images it needs; one that
+ * drops out of every note is deleted. Only images that dbox built are ever noted.
  */
 #include "launch/launch.h"
 
 #include <unistd.h>
 
-/* A note is the image's id, and on a second line the profile that needs it. */
-static const char *noted_id(const char *note)
+/* A note is a line of image ids, then the paths that it is for, one a line. */
+static struct list noted_ids(const char *note)
 {
-    return text_copy(note, strcspn(note, "\n"));
+    return list_split(text_copy(note, strcspn(note, "\n")), " ");
 }
 
-static void retire(const char *state, const char *id)
+static bool is_orphan(const char *note)
+{
+    FOR_EACH_TEXT (path, list_split(note + strcspn(note, "\n"), "\n"))
+        if (!path_exists(path))
+            return true;
+    return false;
+}
+
+static void retire(const char *state, const char *note)
 {
     struct err ignored;
 
-    file_replace(fmt("%s/retired/%s", state, digest_of(LIST(id))), id, &ignored);
+    FOR_EACH_TEXT (id, noted_ids(note))
+        file_replace(fmt("%s/retired/%s", state, digest_of(LIST(id))), id, &ignored);
 }
 
-/* Returns whether this took the place of another image. */
+/* `id` may be several, between spaces, or none. Returns whether they took the place of others. */
 bool retire_note_use(const struct launch *launch, const char *kind, const char *id)
 {
     const struct spec *spec = launch->spec;
     const char *state = engine_state_dir(&launch->engine, &spec->host);
+    const char *owner = spec->tool.profile_dir;
     struct list use =
-        LIST(kind, spec->tool.profile_dir, spec->mode == MODE_SERVICE ? "service" : "",
+        LIST(kind, owner, spec->mode == MODE_SERVICE ? "service" : "",
              spec->last->layer == L_COMMAND_LINE ? "overridden" : "", spec->project_file);
     const char *path = fmt("%s/images/%s", state, digest_of(use)), *before = file_peek(path);
     struct err ignored;
 
-    if (before && streq(noted_id(before), id))
+    /* --build comes before the profile exists. */
+    while (!path_exists(owner) && !streq(owner, path_parent(owner)))
+        owner = path_parent(owner);
+    const char *note = list_join(LIST(id, owner, spec->project_file), "\n");
+    if (streq(before, note))
         return false;
     if (before)
-        retire(state, noted_id(before));
-    file_replace(path, fmt("%s\n%s", id, spec->tool.profile_dir), &ignored);
+        retire(state, before);
+    if (*id)
+        file_replace(path, note, &ignored);
+    else
+        unlink(path);
     return before != NULL;
 }
 
@@ -45,16 +62,36 @@ static struct list ids_in_use(const char *state, bool drop_orphans)
     FOR_EACH_TEXT (name, dir_names(path_join(state, "images"))) {
         const char *path = fmt("%s/images/%s", state, name), *note = file_peek(path);
 
-        if (!note || !strchr(note, '\n'))
-            continue;
-        if (drop_orphans && !path_is_dir(strchr(note, '\n') + 1)) {
-            retire(state, noted_id(note));
+        if (note && drop_orphans && is_orphan(note)) {
+            retire(state, note);
             unlink(path);
-        } else {
-            list_add(&ids, noted_id(note));
+        } else if (note) {
+            list_extend(&ids, noted_ids(note));
         }
     }
     return ids;
+}
+
+/* Returns 1 if it was removed, 0 if it is gone or the user has given it a name, and -1 for later.
+ */
+static int remove_own(struct engine *engine, const char *id)
+{
+    struct list tags = {0};
+    struct err err;
+    cJSON *info, *tag;
+    int found = image_inspect(engine, id, &info, &err);
+
+    if (found <= 0)
+        return found;
+    cJSON_ArrayForEach (tag, json_at(info, "RepoTags")) {
+        if (!image_is_own(json_text(tag, "")))
+            return 0;
+        list_add(&tags, json_text(tag, ""));
+    }
+    /* Recipes that differ only in a comment share an image, which then cannot go by its id. */
+    for (size_t i = 1; i < tags.len; i++)
+        image_remove(engine, tags.at[i]);
+    return image_remove(engine, id) < 0 ? -1 : 1;
 }
 
 /* Returns how many went. With also_orphans, so do those of profiles that no longer exist. */
@@ -69,11 +106,11 @@ int retire_images(struct engine *engine, const struct host *host, bool also_orph
         before = removed;
         FOR_EACH_TEXT (name, dir_names(path_join(state, "retired"))) {
             const char *path = fmt("%s/retired/%s", state, name), *id = file_peek(path);
+            int result = !id || !*id || list_has(in_use, id) ? 0 : remove_own(engine, id);
 
-            if (!id || !*id || list_has(in_use, id))
+            if (result >= 0)
                 unlink(path);
-            else if (image_remove(engine, id) == 0)
-                removed += unlink(path) == 0;
+            removed += result > 0;
         }
     }
     return removed;

@@ -35,6 +35,12 @@ static int ask(struct engine *engine, struct list *words, struct err *err)
 
     if (engine_get(engine, "/info", &reply, err) < 0)
         return -1;
+    if (!*json_text(reply.json, "OSType"))
+        return engine_lost(engine, "does not say what kind of engine it is", err);
+    if (!streq(json_text(reply.json, "OSType"), "linux")) {
+        err_set(err, "the engine at %s does not run Linux containers", engine->endpoint.name);
+        return with_hint(err, "switch it to Linux containers, or choose another engine");
+    }
     cJSON_ArrayForEach (option, json_at(reply.json, "SecurityOptions"))
         list_extend(words, list_split(json_text(option, ""), ", "));
     FOR_EACH_TEXT (name, LIST("MemoryLimit", "CpuCfsQuota", "PidsLimit"))
@@ -55,7 +61,8 @@ int traits_find(struct engine *engine, const struct host *host, struct traits *t
         words = LIST(identity);
         if (ask(engine, &words, err) < 0)
             return -1;
-        file_replace(path, list_join(words, " "), &ignored);
+        if (identity)
+            file_replace(path, list_join(words, " "), &ignored);
     }
     *traits = traits_assumed();
     traits->podman = engine->podman;

@@ -1,0 +1,56 @@
+/* First contact: finding the engine, and agreeing on an API version. */
+#include "engine/engine.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    OLDEST_API = 41, /* 1.41: Docker 20.10 and Podman 4 */
+    NEWEST_API = 44, /* 1.44: the oldest that Docker 29.0 accepts */
+    DEFAULT_TIMEOUT_S = 60,
+    LONGEST_TIMEOUT_S = 86400,
+};
+
+static int explain_unreachable(const struct endpoint *endpoint, struct err *err)
+{
+    const char *socket = endpoint->socket;
+
+    err->message = fmt("%s (%s)", err->message, endpoint->source);
+    if (socket && access(socket, W_OK) < 0 && errno == EACCES)
+        return with_hint(err, "you may not use this socket; join its group, as in "
+                              "`sudo usermod -aG docker $USER`, and log in again");
+    if (starts_with(endpoint->url, "https:"))
+        return with_hint(err, "check that it runs, and ca.pem, cert.pem and key.pem in %s",
+                         endpoint->certificates);
+    if (!socket)
+        return with_hint(err, "check that it runs; if it expects TLS, set DOCKER_TLS_VERIFY=1");
+    return with_hint(err, "start Docker or Podman (`sudo systemctl start docker`, or open Docker "
+                          "Desktop), or point DOCKER_HOST at a running engine");
+}
+
+int engine_connect(struct engine *engine, struct err *err)
+{
+    const char *timeout = env_value("DBOX_ENGINE_TIMEOUT");
+    char *rest = "";
+    long seconds = timeout ? strtol(timeout, &rest, 10) : DEFAULT_TIMEOUT_S;
+
+    if (*rest || seconds < 1 || seconds > LONGEST_TIMEOUT_S)
+        return fail(err, "DBOX_ENGINE_TIMEOUT must be a number of seconds from 1 to %d, not '%s'",
+                    LONGEST_TIMEOUT_S, timeout);
+    *engine = (struct engine){.timeout_ms = (int)seconds * 1000};
+    if (endpoint_find(&engine->endpoint, err) < 0)
+        return -1;
+
+    int minor = engine_ping(engine, err);
+    if (minor < 0)
+        return explain_unreachable(&engine->endpoint, err);
+    if (minor == 0)
+        return engine_lost(engine, "does not speak the Docker Engine API", err);
+    if (minor < OLDEST_API) {
+        err_set(err, "the engine at %s is too old (API 1.%d)", engine->endpoint.name, minor);
+        return with_hint(err, "dbox needs Docker 20.10 or Podman 4.3, or later");
+    }
+    engine->api = fmt("1.%d", minor < NEWEST_API ? minor : NEWEST_API);
+    return 0;
+}
