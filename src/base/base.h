@@ -100,6 +100,7 @@ const char *path_clean(const char *path);
 const char *path_absolute(const char *base, const char *path);
 const char *path_parent(const char *path);
 const char *path_name(const char *path);
+const char *path_existing(const char *path);
 const char *path_real(const char *path);
 const char *path_below(const char *dir, const char *path);
 const char *path_short(const char *path);

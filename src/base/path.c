@@ -51,10 +51,26 @@ const char *path_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+/* As much of an absolute path as exists. It is sought from the top, since the rest can be long. */
+const char *path_existing(const char *path)
+{
+    if (path_exists(path))
+        return path;
+
+    char *start = fmt("%s", path);
+    for (char *slash = start; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (!path_exists(start))
+            break;
+        *slash = '/';
+    }
+    return path_parent(start);
+}
+
 /* Follows symlinks as far as an absolute path exists, and keeps the rest as it is. */
 const char *path_real(const char *path)
 {
-    const char *known = path;
+    const char *known = path_existing(path);
     char real[PATH_MAX];
 
     if (strlen(path) >= PATH_MAX)

@@ -36,7 +36,7 @@ static int check_stays_in_project(const struct spec *spec, const struct mount *m
 static int check_mount(const struct spec *spec, const struct mount *mount, bool check_cwd,
                        struct err *err)
 {
-    const char *source = mount->source, *existing = source;
+    const char *source = mount->source, *existing = path_existing(source);
     bool is_project = mount->entry->value->is_project;
 
     if (is_project && check_cwd && check_project_mount(spec, mount, err) < 0)
@@ -45,8 +45,6 @@ static int check_mount(const struct spec *spec, const struct mount *mount, bool 
         return fail(err, "nothing can be mounted on %s", mount->target);
     if (strchr(mount->target, '\n') && path_below(CONTAINER_HOME, mount->target))
         return fail(err, "a target in the container's home cannot have a line break");
-    while (!path_exists(existing) && !streq(existing, "/"))
-        existing = path_parent(existing);
     if (path_is_link(existing) && access(existing, F_OK) < 0)
         return fail(err, "%s is a symlink that leads nowhere", existing);
     if (existing != source && !path_is_dir(existing))

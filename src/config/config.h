@@ -188,6 +188,7 @@ struct spec {
     void *scripts; /* Lua states, which src/script owns */
 
     struct entry *first, *last, *first_of[SETTING_COUNT], *last_of[SETTING_COUNT];
+    struct entry *cleared_to[SETTING_COUNT]; /* nothing up to here is in force any more */
     struct entry *buckets[1024];
     size_t entry_count, entry_bytes;
     struct problem *problems;
@@ -203,6 +204,7 @@ struct spec {
 struct spec *spec_new(const struct host *host, const struct tool *tool, enum mode mode);
 int spec_key(const struct spec *spec, enum setting_id id, const char **key, struct err *err);
 bool spec_is_full(const struct spec *spec);
+int spec_charge(struct spec *spec, size_t bytes, struct err *err);
 int spec_set(struct spec *spec, enum setting_id id, const char *key, const struct value *value,
              struct origin origin, struct err *err);
 int spec_set_text(struct spec *spec, enum setting_id id, const char *key, const char *text,

@@ -44,35 +44,46 @@ struct half {
     struct list names; /* what the directory holds */
 };
 
-/* Notepad and TextEdit add it unasked, and their file managers then hide it. */
-static void warn_of_extension(const struct half *half, const char *name)
+/* Notepad and TextEdit add .txt unasked, and their file managers then hide it. */
+static const char *name_meant(const char *name)
 {
-    struct err warning = {"this file is not read, because of its .txt",
-                          fmt("rename it to %.*s", (int)(strlen(name) - strlen(".txt")), name),
-                          {path_join(half->dir, name), 0}};
+    const char *stem = text_copy(name, strcspn(name, ".")), *rest = name + strlen(stem);
 
-    spec_problem(half->spec, &warning, true);
+    if (streq(rest, ".lua.local"))
+        return fmt("%s.local.lua", stem);
+    if (ends_with(rest, ".lua.txt") ||
+        ((streq(rest, ".txt") || streq(rest, ".local.txt")) &&
+         list_has(LIST("config", "mappings", "env", "pre-exec", "post-exec"), stem)))
+        return text_copy(name, strlen(name) - strlen(".txt"));
+    return NULL;
+}
+
+static void warn_of_misnamed(const struct half *half)
+{
+    FOR_EACH_TEXT (name, half->names) {
+        const char *meant = strchr(name, '.') ? name_meant(name) : NULL;
+
+        if (meant)
+            spec_problem(half->spec,
+                         &(struct err){"a file of this name is not read",
+                                       fmt("rename it to %s", meant),
+                                       {path_join(half->dir, name), 0}},
+                         true);
+    }
 }
 
 /* NULL if the file is absent, or could not be read, which is a problem. */
 static const char *text_of(const struct half *half, const char *stem, const char **path)
 {
-    const char *text = NULL;
+    const char *name = fmt("%s%s", stem, half->suffix), *text = NULL;
     struct err err;
 
-    FOR_EACH_TEXT (name, half->names) {
-        if (!starts_with(name, stem) || !starts_with(name + strlen(stem), half->suffix))
-            continue;
-        const char *extension = name + strlen(stem) + strlen(half->suffix);
-        if (streq(extension, ".txt"))
-            warn_of_extension(half, name);
-        if (*extension)
-            continue;
-        *path = path_join(half->dir, name);
-        /* In the global layer such a name can be a tool's directory. */
-        if (!path_is_dir(*path) && file_read_text(*path, &text, &err) < 0)
-            spec_problem(half->spec, &err, false);
-    }
+    if (!list_has(half->names, name))
+        return NULL;
+    *path = path_join(half->dir, name);
+    /* In the global layer such a name can be a tool's directory. */
+    if (!path_is_dir(*path) && file_read_text(*path, &text, &err) < 0)
+        spec_problem(half->spec, &err, false);
     return text;
 }
 
@@ -111,6 +122,8 @@ void flat_read(struct spec *spec, const char *dir, struct list names, const char
     struct half half = {spec, dir, suffix, names};
     const char *text, *path = NULL;
 
+    if (!*suffix)
+        warn_of_misnamed(&half);
     if (spec->layer == L_SHIPPED || spec->layer == L_TOOL) {
         if (!*suffix && list_has(names, "Dockerfile"))
             add_dockerfile(spec, path_join(dir, "Dockerfile"));

@@ -134,10 +134,8 @@ int keyvalue_read(struct spec *spec, struct list *variables, const char *line, s
     }
     if (read_value(line + key_len + 1, *variables, &value, err) < 0)
         return -1;
-    spec->entry_bytes += value.len;
-    if (spec->entry_bytes > 8 * FILE_SIZE_LIMIT)
-        return fail(err, "the values grow past the limit of 8 MiB");
-    if (remember(variables, key, buf_text(&value), err) < 0)
+    if (spec_charge(spec, value.len, err) < 0 ||
+        remember(variables, key, buf_text(&value), err) < 0)
         return -1;
 
     for (int id = 0; id < SETTING_COUNT; id++)

@@ -88,6 +88,14 @@ bool spec_is_full(const struct spec *spec)
     return spec->entry_count >= ENTRY_LIMIT || spec->entry_bytes > ENTRY_BYTES_LIMIT;
 }
 
+int spec_charge(struct spec *spec, size_t bytes, struct err *err)
+{
+    spec->entry_bytes += bytes;
+    if (spec_is_full(spec))
+        return fail(err, "past the limit of %d values or 8 MiB for one tool", ENTRY_LIMIT);
+    return 0;
+}
+
 static int admit(struct spec *spec, struct entry *entry, struct err *err)
 {
     enum setting_id id = entry->setting;
@@ -102,10 +110,7 @@ static int admit(struct spec *spec, struct entry *entry, struct err *err)
     }
     if (spec->layer == L_PROJECT && project_permits(spec, entry, err) < 0)
         return -1;
-    spec->entry_bytes += bytes_of(entry->key, entry->value);
-    if (spec_is_full(spec))
-        return fail(err, "past the limit of %d values or 8 MiB for one tool", ENTRY_LIMIT);
-    return 0;
+    return spec_charge(spec, bytes_of(entry->key, entry->value), err);
 }
 
 /* The value is copied; NULL removes the key. */
@@ -138,9 +143,14 @@ int spec_clear(struct spec *spec, enum setting_id id, struct origin origin, stru
 {
     if (id == S_ENV && spec_clear(spec, S_ENV_FILES, origin, err) < 0)
         return -1;
-    FOR_EACH_TEXT (key, settings[id].shape == SINGLE ? LIST("") : spec_keys(spec, id))
-        if (spec_set(spec, id, key, NULL, origin, err) < 0)
+    if (settings[id].shape == SINGLE)
+        return spec_set(spec, id, "", NULL, origin, err);
+
+    const struct entry *entry = spec->cleared_to[id] ? spec->cleared_to[id] : spec->first_of[id];
+    while ((entry = entry_in_force(entry)))
+        if (spec_set(spec, id, entry->key, NULL, origin, err) < 0)
             return -1;
+    spec->cleared_to[id] = spec->last_of[id];
     return 0;
 }
 

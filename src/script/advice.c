@@ -9,6 +9,8 @@ static const char *form_for(const char *line)
     const char *rest = line + name_len;
     int id = setting_find(text_copy(line, name_len));
 
+    if (lookalike_in(line))
+        return fmt("this line holds %s; type it again in plain text", lookalike_in(line));
     if (line[0] == '#' || starts_with(line, "//"))
         return "a comment starts with --";
     if (strstr(line, "!=") || strstr(line, "&&") || strstr(line, "||"))

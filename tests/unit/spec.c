@@ -67,7 +67,7 @@ TEST(clearing_env_drops_the_env_files_too)
     struct err err;
 
     put_each(spec, S_ENV, LIST("A", "B"));
-    put_each(spec, S_ENV_FILES, LIST("tool"));
+    assert_int_equal(put(spec, S_ENV_FILES, "tool", "C=1"), 0);
     assert_int_equal(spec_clear(spec, S_ENV, (struct origin){"file", 1}, &err), 0);
     assert_int_equal(spec_keys(spec, S_ENV).len + spec_keys(spec, S_ENV_FILES).len, 0);
 }
