@@ -27,6 +27,28 @@ static const char *changes(const char *approved, const char *text)
     return differs ? buf_text(&output) : NULL;
 }
 
+/* The length of a UTF-8 control that text_printable lets by: C1, or one that reorders text. */
+static size_t control_length(const unsigned char *at)
+{
+    if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f)
+        return 2;
+    bool reorders = at[0] == 0xe2 && ((at[1] == 0x80 && at[2] >= 0xaa && at[2] <= 0xae) ||
+                                      (at[1] == 0x81 && at[2] >= 0xa6 && at[2] <= 0xa9));
+    return reorders ? 3 : 0;
+}
+
+/* The user must see what Lua will read, and not what a terminal would make of it. */
+static void print_plainly(const char *line)
+{
+    size_t to_escape = 0;
+
+    for (const unsigned char *at = (const unsigned char *)text_printable(line); *at; at++) {
+        to_escape = to_escape > 1 ? to_escape - 1 : control_length(at);
+        printf(to_escape ? "\\x%02x" : "%c", *at);
+    }
+    putchar('\n');
+}
+
 int verb_allow(struct command *command, struct err *err)
 {
     const struct host *host = &command->host;
@@ -42,7 +64,7 @@ int verb_allow(struct command *command, struct err *err)
     const char *shown = approval_of(host, file, bytes) == CHANGED ? changes(approved, text) : NULL;
     note(shown ? "%s has changed:" : "%s says:", file);
     FOR_EACH_TEXT (line, list_lines(shown ? shown : text))
-        puts(text_printable(line));
+        print_plainly(line);
     fflush(stdout);
     if (can_ask() && !(command->modifiers & M_YES) && !ask("Allow it?"))
         return fail(err, "not allowed");

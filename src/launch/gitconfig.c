@@ -11,7 +11,7 @@ int git_config_read(struct list options, struct git_config *config, struct err *
     list_extend(&argv, options);
     list_extend(&argv, LIST("--list", "--show-origin", "-z"));
     int status = process_query(argv, &output, err);
-    if (status > 0 && status != 127) {
+    if ((status > 0 && status != 127) || output.len > FILE_SIZE_LIMIT) {
         err_set(err, "git cannot read its configuration, so dbox cannot tell what to protect");
         return with_hint(err, "see what `%s` says", list_join(argv, " "));
     }

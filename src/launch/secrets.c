@@ -8,6 +8,8 @@ static int from_command(struct list argv, const char **text, struct err *err)
     struct buf output = {0};
     int status = process_run(argv, NULL, &output, err);
 
+    if (output.len > FILE_SIZE_LIMIT)
+        return fail(err, "%s printed more than the limit of 1 MiB", argv.at[0]);
     if (status != 0)
         return status < 0 ? -1 : fail(err, "%s ended with status %d", argv.at[0], status);
     return text_from_saved(output, text, err);
