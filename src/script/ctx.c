@@ -1,4 +1,5 @@
 /* `ctx`: what a config may know of the run and of the host. */
+#include "config/glob.h"
 #include "script/vm.h"
 
 #include <stdlib.h>
@@ -52,6 +53,8 @@ static int ctx_read(lua_State *L)
     const char *path = check_path(L), *text = NULL;
     struct err err;
 
+    if (vm_of(L)->role == VM_PROJECT && project_check_unmasked(proxy_spec(L), path, &err) < 0)
+        return vm_raise(L, &err);
     if (path_exists(path) && file_read_text(path, &text, &err) < 0)
         return vm_raise(L, &err);
     lua_pushstring(L, text);
