@@ -28,10 +28,13 @@ static void add_labels(const struct launch *launch, cJSON *request, const char *
     cJSON_AddItemToObject(request, "Labels", labels);
 }
 
-static void add_confinement(const struct traits *traits, cJSON *host)
+static void add_confinement(const struct traits *traits, bool adds_capabilities, cJSON *host)
 {
-    struct list options = LIST("no-new-privileges");
+    struct list options = {0};
 
+    /* A user other than root gets a capability only from a program's file, which this forbids. */
+    if (!adds_capabilities || traits->uid == 0)
+        list_add(&options, "no-new-privileges");
     /* The other way to make mounts work, relabelling, would alter the user's files. */
     if (traits->selinux)
         list_add(&options, "label=disable");
@@ -88,7 +91,8 @@ cJSON *request_base(const struct launch *launch, const char *image, const char *
     cJSON_AddTrueToObject(host, "Init");
     cJSON_AddArrayToObject(host, "Mounts");
     cJSON_AddArrayToObject(host, "Binds");
-    add_confinement(&launch->traits, host);
+    add_confinement(&launch->traits,
+                    !streq(role, "egress") && spec_keys(launch->spec, S_CAP_ADD).len > 0, host);
     add_lifetime(launch, request);
     add_ulimits(launch->spec, host);
     return request;

@@ -43,6 +43,17 @@ def test_capability_is_there_only_when_added(box):
     assert bounding_set() == 0
 
 
+def test_caller_who_is_not_root_gets_a_capability_through_a_programs_file(box, needs_root):
+    # What `setcap cap_net_raw+p` writes; the stand-in image has no setcap.
+    setcap = ("import os, struct; os.setxattr(os.path.realpath('/bin/grep'), "
+              "'security.capability', struct.pack('<5I', 2 << 24, 1 << 13, 0, 0, 0))")
+    box.tool({"tool.lua": f'build.grant = [[python3 -c "{setcap}"]]'})
+    box.become(1500, 1500)
+    assert_guarded(box, ["grep 'CapPrm:.*2000$' /proc/self/status",
+                         "grep 'NoNewPrivs:.0' /proc/self/status"],
+                   off=("--set", 'cap_add = "NET_RAW"'), tool="t")
+
+
 def test_gpus_are_requested_only_when_set(box):
     def requested(*flags):
         query = b"print(request())\n"
