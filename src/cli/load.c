@@ -62,7 +62,8 @@ int load_word(const struct command *command, struct spec **spec, struct err *err
 /* The profile is created only when the config is sound and the engine answers. */
 int load_launch(const struct command *command, struct launch *launch, struct err *err)
 {
-    if (load_word(command, &launch->spec, err) < 0 || launch_connect(launch, err) < 0)
+    if (load_word(command, &launch->spec, err) < 0 || launch_connect(launch, err) < 0 ||
+        launch_check_network(launch, err) < 0)
         return -1;
 
     const struct tool *tool = &launch->spec->tool;

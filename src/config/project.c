@@ -68,9 +68,7 @@ static int check_network(const struct spec *spec, const struct entry *entry, str
                    ? refuse("widen a restricted network", earlier, err)
                    : 0;
     }
-    /* The engine takes a network's id for its name, and the host's network has one too. */
-    bool is_id = wanted && !wanted[strspn(wanted, "0123456789abcdef")];
-    if (streq(wanted, "host") || is_id)
+    if (streq(wanted, "host"))
         return refuse("use the host's network", NULL, err);
     if (closed_network(spec) && !streq(wanted, was) && !streq(wanted, "none"))
         return refuse("loosen the network", earlier, err);

@@ -2,24 +2,29 @@
 #include "launch/launch.h"
 #include "script/script.h"
 
-/* The engine would tell only at the start, when a service's old container has been stopped. */
-static int check_network(struct launch *launch, struct err *err)
+/*
+ * The engine would tell only at the start, when an old service has been stopped. It would also
+ * take a word such as "db" for the beginning of another network's id, even the host's.
+ */
+int launch_check_network(struct launch *launch, struct err *err)
 {
-    const struct entry *network = spec_entry(launch->spec, S_NETWORK, "");
-    struct list modes = LIST("bridge", "none", "host", "restricted");
+    const struct entry *entry = spec_entry(launch->spec, S_NETWORK, "");
+    struct list names = LIST("bridge", "none", "host", "restricted");
+    const cJSON *network;
     struct reply reply;
 
-    if (!network || list_has(modes, network->value->text))
+    if (!entry || list_has(names, entry->value->text))
         return 0;
-    const char *name = network->value->text;
-    if (engine_get(&launch->engine, fmt("/networks/%s", url_escape(name)), &reply, err) == 0)
-        return 0;
-    if (reply.status != 404)
+    if (engine_get(&launch->engine, "/networks", &reply, err) < 0)
         return -1;
-    err_set(err, "the engine has no network '%s'", name);
-    err->hint = fmt("create it with: docker network create %s", name);
-    err_suggest(err, modes, name);
-    return with_origin(err, network->origin);
+    cJSON_ArrayForEach (network, reply.json)
+        list_add(&names, json_text(network, "Name"));
+    if (list_has(names, entry->value->text))
+        return 0;
+    err_set(err, "the engine has no network '%s'", entry->value->text);
+    err->hint = fmt("create it with: docker network create %s", entry->value->text);
+    err_suggest(err, names, entry->value->text);
+    return with_origin(err, entry->origin);
 }
 
 /* All that may take long, and that a signal may cut short with nothing to undo. */
@@ -27,8 +32,7 @@ int launch_prepare(struct launch *launch, struct err *err)
 {
     const char *egress_image;
 
-    if (launch_plan(launch, err) < 0 || check_network(launch, err) < 0 ||
-        image_resolve(launch, IMAGE_ENSURE, err) < 0)
+    if (launch_plan(launch, err) < 0 || image_resolve(launch, IMAGE_ENSURE, err) < 0)
         return -1;
     return launch_is_restricted(launch) ? image_for_egress(launch, &egress_image, err) : 0;
 }

@@ -42,6 +42,8 @@ int slots_sweep(struct engine *engine, const struct host *host);
 struct git_guards {
     struct list hooks, config; /* directories, and files or directories, to protect */
     struct list watched;       /* what a run should not create */
+    struct list submodules;    /* the folders that a .gitmodules names */
+    struct list indexes, worktrees, index_stamps; /* side by side, for each repository */
 };
 
 struct launch {
@@ -84,6 +86,7 @@ int guards_plan(struct launch *launch, struct err *err);
 
 /* audit.c */
 void audit_guarded(struct launch *launch, const char *path);
+void audit_index(struct git_guards *git, const char *index, const char *worktree);
 void audit_report(const struct launch *launch);
 
 /* request.c */
@@ -153,6 +156,7 @@ bool retire_note_use(const struct launch *launch, const char *kind, const char *
 int retire_images(struct engine *engine, const struct host *host, bool also_orphans);
 
 /* create.c */
+int launch_check_network(struct launch *launch, struct err *err);
 int launch_prepare(struct launch *launch, struct err *err);
 int launch_before_run(struct launch *launch, struct err *err);
 int launch_create(struct launch *launch, bool is_spare, struct err *err);

@@ -97,7 +97,6 @@ FORBIDDEN = [
     ("", 'env.A = ctx.read("~/private")'),
     ("", 'env.A = ctx.read(ctx.cwd .. "/link/private")'),
     ("", 'network = "host"'),
-    ("", 'network = "0123abcd"'),
     ("", "ssh_agent = true"),
     ("", "proxy_env = true"),
     ("", 'cap_add = { "NET_RAW" }'),

@@ -36,10 +36,10 @@ def test_terminal_is_raw_during_the_run_and_restored_after(box):
 
 
 def test_terminal_is_restored_when_the_container_cannot_start(box):
-    box.tool({"config": "NETWORK=no-such-network\n"})
+    box.tool({"config": "ULIMITS=nofile=2000000000\n"})
     terminal = box.terminal("t", "true")
     assert terminal.finish() == 125
-    assert "no-such-network" in terminal.transcript
+    assert "rlimit" in terminal.transcript
     assert terminal.is_cooked()
 
 
