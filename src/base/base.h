@@ -129,6 +129,7 @@ void tree_remove(const char *path);
 /* process.c */
 int process_run(struct list argv, const char *input, struct buf *output, struct err *err);
 int process_query(struct list argv, struct buf *output, struct err *err);
+int process_query_into(struct list argv, int fd, struct err *err);
 int pipe_private(int fds[2]);
 const char *process_executable(void);
 int64_t clock_ms(void);

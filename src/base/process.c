@@ -113,6 +113,15 @@ int process_query(struct list argv, struct buf *output, struct err *err)
     return run(argv, -1, output, -1, err);
 }
 
+/* Like process_query, for output of any size. */
+int process_query_into(struct list argv, int fd, struct err *err)
+{
+    pid_t pid;
+
+    return spawn(argv, (int[]){-1, fd, -1}, &pid) < 0 ? fail_errno(err, "cannot run %s", argv.at[0])
+                                                      : await(pid);
+}
+
 const char *process_executable(void)
 {
 #ifdef __APPLE__

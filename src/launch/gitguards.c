@@ -116,6 +116,7 @@ static int guard_checkouts(struct search *search, const char *worktree)
         if (!ends_with(modules.keys.at[i], ".path") || !path_below(worktree, dir) ||
             streq(dir, worktree))
             continue;
+        list_add(&search->guards->submodules, dir);
         if (!git_find_repo(dir, &repo) || repo.link)
             guard_file(search, path_join(dir, ".git"));
         else if (git_read_repo_config(&repo, search->err) < 0 || guard_repo(search, &repo) < 0)
@@ -154,7 +155,10 @@ static int guard_repo(struct search *search, const struct repo *repo)
             return -1;
     if (guard_modules_of(search, repo, repo->common) < 0)
         return -1;
-    return repo->worktree ? guard_checkouts(search, repo->worktree) : 0;
+    if (!repo->worktree)
+        return 0;
+    audit_index(search->guards, path_join(repo->dir, "index"), repo->worktree);
+    return guard_checkouts(search, repo->worktree);
 }
 
 int git_guard_repo(struct launch *launch, const struct repo *repo, struct err *err)

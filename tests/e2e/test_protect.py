@@ -154,6 +154,32 @@ def test_repository_made_where_there_was_none_is_reported(box):
     assert left_behind(box.run("shell", "git", "init", "-q").err) == [f"{box.project}/.git"]
 
 
+def unguarded_repositories(message):
+    return re.findall(r"git looks into (.*), a repository that the run could write", message)
+
+
+def test_repository_that_a_run_adds_to_an_index_is_reported(box, repository):
+    add_submodules(box)
+    add = "git init -q made; git -C made commit -q --allow-empty -m one; git add made 2>/dev/null"
+    # More than a MiB of listing comes before it.
+    fill = ("seq -f \"100644 $(git rev-parse :file) 0\t%0200g\" 5000 |"
+            "git update-index --index-info")
+    assert box.run("shell", "sh", "-ec", fill).err == ""
+    result = box.run("shell", "sh", "-ec", f"{add}; cd deps/library; {add}")
+    assert unguarded_repositories(result.err) == [f"{repository}/deps/library/made",
+                                                  f"{repository}/made"]
+    guarded = ("--set", 'protect = "made/.git"')
+    assert box.run(*guarded, "shell", "git", "rm", "-q", "--cached", "file").err == ""
+
+
+def test_dbox_does_not_run_what_a_redirected_git_would(box, repository):
+    box.sh("""cp -r .git copy; git config -f copy/config core.fsmonitor 'touch ran'
+              git rm -q --cached file; echo ../copy >.git/commondir""")
+    assert not (repository / "ran").exists()
+    box.host("git status")
+    assert (repository / "ran").exists()
+
+
 def test_guarded_file_that_the_host_replaces_during_a_run_is_reported(box, repository):
     write_files(repository, ".env", "untouched")
     run = box.start("--set", 'mask = { ".env", "untouched" }', "shell", "sh", "-c", "echo up; cat")
