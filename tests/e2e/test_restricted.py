@@ -1,14 +1,17 @@
 """network = "restricted": allow_hosts by name, and no other way out."""
 
+import contextlib
 import json
 import os
+import socket
 
 import pytest
 
 from harness.box import write
 from harness.engine import BUSYBOX
-from harness.guards import assert_guarded, make_repository
+from harness.guards import assert_guarded, make_repository, succeeding
 from harness.network import MockNetwork
+from harness.services import SERVE, Service, fetch, free_port
 from harness.waiting import eventually
 
 OPEN = ("--set", 'network = "bridge"')
@@ -129,6 +132,43 @@ def test_sidecar_has_no_privilege_and_goes_away_with_the_run(box, ending):
         run.kill()
     run.finish()
     assert eventually(lambda: not box.containers() and not volumes(box))
+
+
+ECHO_DATAGRAMS = """python3 -c 'import socket
+s = socket.socket(type=socket.SOCK_DGRAM); s.bind(("", 5000))
+while True: s.sendto(*s.recvfrom(99))' &
+"""
+
+
+def echoed(port):
+    with socket.socket(type=socket.SOCK_DGRAM) as client, contextlib.suppress(OSError):
+        client.settimeout(1)
+        client.sendto(b"datagram", ("127.0.0.1", port))
+        return client.recv(99)
+
+
+def test_service_keeps_its_ports_and_takes_its_sidecar_with_it(box, network):
+    service, port, datagrams = Service(box), free_port(), free_port(socket.SOCK_DGRAM)
+    write(box.project / "page", "served")
+    service.write({"service.sh": ECHO_DATAGRAMS + SERVE, "tool.lua": "",
+                   "profiles/default/mappings":
+                       f"service:p:{port}:8000\nservice:p:{datagrams}:5000/udp\n"})
+    attempts = ["curl -fs allowed.test", "curl -fs refused.test",
+                f"curl -fs --noproxy '*' {network.address}"]
+    service.do("-u")
+    assert succeeding(box, attempts, tool=service.name)[0] == attempts
+
+    service.write({"config": "NETWORK=restricted\nALLOW_HOSTS=allowed.test\n"})
+    assert "was started without network" in box.refusal(service.name, "true")
+    for _ in range(2):
+        assert f"127.0.0.1:{port} -> 8000/tcp" in service.do("-r")
+        assert eventually(lambda: fetch(port, "/page")) == "served"
+    assert eventually(lambda: echoed(datagrams)) == b"datagram"
+    passed, messages = succeeding(box, attempts, tool=service.name)
+    assert passed == attempts[:1] and "refused refused.test" in messages
+    assert len(box.containers()) == 2 and len(volumes(box)) == 1
+    assert "refused refused.test" in service.do("-d")
+    assert service.is_gone() and not volumes(box)
 
 
 def test_run_that_loses_its_sidecar_has_no_network(box, network):

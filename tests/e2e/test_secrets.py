@@ -95,6 +95,29 @@ def test_secret_of_a_service_is_staged_until_the_service_is_removed(box, value):
     assert not files_holding(box, value)
 
 
+def test_secret_of_a_command_in_a_service_goes_with_the_command(box, value):
+    service = Service(box)
+    service.do("-u")
+    service.write({"tool.local.lua": 'env.KEY = secret { env = "SOURCE" }'})
+    run = box.start(service.name, *HOLD)
+    run.expect_line(len(value))
+    assert places_showing(box, service.name, value) == set()
+    assert len(files_holding(box, value)) == 1
+    run.kill()
+    run.finish()
+    assert eventually(lambda: not files_holding(box, value))
+
+
+def test_secret_of_a_service_removed_by_other_means_goes_with_the_next_run(box, value):
+    service = Service(box)
+    service.write({"tool.local.lua": 'env.KEY = secret { env = "SOURCE" }'})
+    service.do("-u")
+    box.engine.remove(service.inspect())
+    assert files_holding(box, value)
+    box.sh("true")
+    assert eventually(lambda: not files_holding(box, value))
+
+
 def test_secret_is_fetched_only_at_launch_and_only_if_in_force(box):
     fetched = box.project / "fetched"
     box.tool({"tool.lua": 'env.KEY = secret { command = { "sh", "-c", "echo x | tee fetched" } }'})
