@@ -1,0 +1,102 @@
+"""A mock model API. It asks for one shell command, and once it has the result, says DONE."""
+
+import http.server
+import json
+import uuid
+
+DONE = "The mock model is done."
+ANTHROPIC_SHELLS = {"Bash", "bash", "exec"}
+
+
+def new_id(prefix):
+    return f"{prefix}_{uuid.uuid4().hex}"
+
+
+def anthropic_events(request, command):
+    shells = ANTHROPIC_SHELLS & {tool["name"] for tool in request.get("tools", [])}
+    if shells and '"tool_result"' not in json.dumps(request["messages"]):
+        block = {"type": "tool_use", "id": new_id("toolu"), "name": shells.pop(), "input": {}}
+        arguments = {"command": command, "description": "Write a file"}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
+    else:
+        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": DONE}
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": new_id("msg"), "type": "message", "role": "assistant", "content": [],
+               "model": request["model"], "usage": usage}
+    reason = "tool_use" if block["type"] == "tool_use" else "end_turn"
+    return [{"type": "message_start", "message": message},
+            {"type": "content_block_start", "index": 0, "content_block": block},
+            {"type": "content_block_delta", "index": 0, "delta": delta},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
+            {"type": "message_stop"}]
+
+
+def openai_events(request, command):
+    if '"function_call_output"' not in json.dumps(request["input"]):
+        item = {"type": "function_call", "call_id": new_id("call"), "name": "exec_command",
+                "arguments": json.dumps({"cmd": command})}
+    else:
+        item = {"type": "message", "role": "assistant", "id": new_id("msg"),
+                "content": [{"type": "output_text", "text": DONE}]}
+    response = {"id": new_id("resp")}
+    return [{"type": "response.created", "response": response},
+            {"type": "response.output_item.done", "item": item},
+            {"type": "response.completed", "response": response}]
+
+
+def gemini_events(request, command):
+    if request.get("tools") and '"functionResponse"' not in json.dumps(request["contents"]):
+        part = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
+    else:
+        part = {"text": DONE}
+    content = {"role": "model", "parts": [part]}
+    return [{"candidates": [{"content": content, "finishReason": "STOP"}]}]
+
+
+DIALECTS = {"/v1/messages": anthropic_events, "/v1/responses": openai_events,
+            ":streamGenerateContent": gemini_events}
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def answer(self, status, content_type, body):
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def do_GET(self):
+        # 426 tells Codex to stop trying WebSockets.
+        self.answer(426 if self.headers["Upgrade"] else 404, "text/plain", b"")
+
+    do_HEAD = do_GET
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        path = self.path.partition("?")[0]
+        dialect = next((DIALECTS[end] for end in DIALECTS if path.endswith(end)), None)
+        if not dialect:
+            return self.answer(404, "text/plain", b"")
+        self.server.requests.append(f"{path}\n{self.headers}{body.decode()}")
+        stream = "".join((f"event: {event['type']}\n" if "type" in event else "")
+                         + f"data: {json.dumps(event)}\n\n"
+                         for event in dialect(json.loads(body), self.server.command))
+        self.answer(200, "text/event-stream", stream.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+class Model(http.server.ThreadingHTTPServer):
+    def __init__(self, address, port=0):
+        super().__init__((address, port), Handler)
+        self.url = f"http://{address}:{self.server_port}"
+        self.command = "echo written > proof"
+        self.requests = []
+
+    def has_seen(self, *texts):
+        """Whether one request held them all, in its path, headers or body."""
+        return any(all(text in request for text in texts) for request in self.requests)
