@@ -150,6 +150,14 @@ static size_t edit_distance(const char *a, const char *b)
     return row[width];
 }
 
+/* Two neighbours in the wrong order are one slip, though two edits. */
+static bool is_swap(const char *a, const char *b)
+{
+    while (*a && *a == *b)
+        a++, b++;
+    return *a && *b && a[0] == b[1] && a[1] == b[0] && streq(a + 2, b + 2);
+}
+
 /* What the typo most likely meant, or NULL if nothing is close. */
 const char *list_nearest(struct list list, const char *typo)
 {
@@ -159,7 +167,7 @@ const char *list_nearest(struct list list, const char *typo)
     if (len > 64)
         return NULL;
     FOR_EACH_TEXT (text, list) {
-        size_t distance = edit_distance(typo, text);
+        size_t distance = is_swap(typo, text) ? 1 : edit_distance(typo, text);
         if (distance < best) {
             best = distance;
             nearest = text;

@@ -46,7 +46,8 @@ static int environment_assign(lua_State *L)
 /* Pushes the text as a function that sees the settings. Binary chunks are refused. */
 void library_load(lua_State *L, const char *text, const char *file)
 {
-    const char *chunk = fmt(NO_TAIL_CALLS "%s", text);
+    /* Trimmed, so that a file which stops short is blamed on its last line and not past it. */
+    const char *chunk = text_trim(fmt(NO_TAIL_CALLS "%s", text));
 
     if (luaL_loadbufferx(L, chunk, strlen(chunk), fmt("@%s", file), "t") != LUA_OK) {
         lua_pushstring(L, advice_on_syntax(lua_tostring(L, -1), text));

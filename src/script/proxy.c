@@ -8,7 +8,8 @@ struct spec *proxy_spec(lua_State *L)
     struct spec *spec = vm_of(L)->spec;
 
     if (!spec)
-        luaL_error(L, "no tool is in use\nchoose one with use \"NAME\"; tools() lists them");
+        vm_raise(L, &(struct err){.message = "no tool is in use",
+                                  .hint = "choose one with use \"NAME\"; tools() lists them"});
     return spec;
 }
 
@@ -38,6 +39,10 @@ static int add_member(lua_State *L, enum setting_id id, int index, struct err *e
 {
     const char *member = NULL;
 
+    if (lua_isnil(L, index)) {
+        err_set(err, "expected text, got nil");
+        return with_hint(err, "to remove an entry, name it: %s[\"NAME\"] = nil", settings[id].name);
+    }
     if (convert_text(L, index, &member, err) < 0)
         return -1;
     return spec_set_text(proxy_spec(L), id, member, "true", vm_origin(L), err);
@@ -116,6 +121,14 @@ static void store_table(lua_State *L, enum setting_id id, int table)
     }
 }
 
+/* `config` splits a set at spaces and commas. Taken as one member, that would guard nothing. */
+static int add_lone_member(lua_State *L, enum setting_id id, int index, struct err *err)
+{
+    if (strpbrk(lua_tostring(L, index), " \t,"))
+        return fail(err, "text is not split in Lua; list each entry in braces");
+    return add_member(L, id, index, err);
+}
+
 /* `index` is the top of the stack. */
 void proxy_assign(lua_State *L, enum setting_id id, int index)
 {
@@ -130,7 +143,7 @@ void proxy_assign(lua_State *L, enum setting_id id, int index)
     else if (lua_istable(L, index))
         store_table(L, id, index);
     else if (shape == SET && lua_type(L, index) == LUA_TSTRING)
-        settle(L, id, add_member(L, id, index, &err), &err);
+        settle(L, id, add_lone_member(L, id, index, &err), &err);
     else
         settle(L, id, fail(&err, "expected a table, got a %s", luaL_typename(L, index)), &err);
 }
@@ -150,12 +163,28 @@ static int map_assign(lua_State *L)
     return 0;
 }
 
+/* A set is written as a list, so ipairs and table.concat must find its members. */
+static const char *member_at(const struct spec *spec, enum setting_id id, lua_Integer place)
+{
+    lua_Integer count = 0;
+
+    FOR_EACH_VALUE (entry, spec, id)
+        if (++count == place)
+            return entry->key;
+    return NULL;
+}
+
 static int map_index(lua_State *L)
 {
     enum setting_id id = check_proxy(L);
     const struct spec *spec = proxy_spec(L);
     const char *key = NULL;
     struct err ignored;
+
+    if (settings[id].shape == SET && lua_isinteger(L, 2)) {
+        lua_pushstring(L, member_at(spec, id, lua_tointeger(L, 2)));
+        return 1;
+    }
     bool valid = convert_text(L, 2, &key, &ignored) == 0 && spec_key(spec, id, &key, &ignored) == 0;
 
     push_entry(L, valid ? spec_entry(spec, id, key) : NULL);

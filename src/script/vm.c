@@ -164,8 +164,12 @@ int vm_raise(lua_State *L, const struct err *err)
                             ? fmt("%s: ", origin_text(err->origin))
                             : "";
 
-    return luaL_error(L, "%s%s%s%s", where, err->message, err->hint ? "\n" : "",
-                      err->hint ? err->hint : "");
+    /* A line of a module helps whoever wrote it; a line of the REPL's own commands does not. */
+    luaL_where(L, vm_of(L)->role == VM_REPL ? 0 : 1);
+    lua_pushfstring(L, "%s%s%s%s", where, err->message, err->hint ? "\n" : "",
+                    err->hint ? err->hint : "");
+    lua_concat(L, 2);
+    return lua_error(L);
 }
 
 /* Lua writes "file:line: " before a message. Returns the first of those colons, or NULL. */

@@ -73,6 +73,7 @@ TEST(list_nearest_suggests_only_what_is_close)
 
     assert_string_equal(list_nearest(names, "imgae"), "image");
     assert_string_equal(list_nearest(names, "MEMROY"), "memory");
+    assert_string_equal(list_nearest(LIST("end", "env"), "evn"), "env");
     assert_null(list_nearest(names, "e"));
     assert_null(list_nearest(names, "volumes"));
 }
