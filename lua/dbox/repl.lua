@@ -102,15 +102,17 @@ end
 
 --- Env files are shell, run in the container. This finds plain assignments, and shows no value.
 ---@param writes dbox.Write[]
----@param variable string
+---@param key string?  without it, the variables that Lua sets: any other name may be part of a value
 ---@return dbox.Write[]
-local function with_env_files(writes, variable)
+local function with_env_files(writes, key)
     local all, files = {}, histories(writes, function(write) return write.setting == "env_files" end)
+    local in_lua = histories(writes, function(write) return write.setting == "env" end)
     for _, write in ipairs(writes) do
         local is_sourced, number = files[write.name] and files[write.name][1] == write, 0
         for line in (is_sourced and write.script or ""):gmatch "([^\n]*)\n?" do
             number = number + 1
-            if line:gsub("^%s*export%s", ""):match("^%s*" .. variable .. "=") then
+            local variable = line:gsub("^%s*export%s", ""):match "^%s*([%w_]+)="
+            if variable and (variable == key or in_lua["env." .. variable]) then
                 all[#all + 1] = {
                     setting = "env",
                     key = variable,
@@ -129,7 +131,7 @@ end
 function commands.why(path)
     local setting, key = split(path)
     local writes = native.entries()
-    if setting == "env" and key then
+    if setting == "env" then
         writes = with_env_files(writes, key)
     end
     local by_name, names = histories(writes, function(write)

@@ -11,6 +11,7 @@
 
 #define HELPERS "dbox.repl"
 #define CHUNK_NAME "repl"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { HISTORY_LINES = 1000 };
 
@@ -116,6 +117,8 @@ static const char *read_line(const char *prompt)
     }
     const char *copy = line ? text_copy(line, strcspn(line, "\r\n")) : NULL;
     free(line);
+    if (copy && starts_with(copy, BYTE_ORDER_MARK))
+        copy += strlen(BYTE_ORDER_MARK);
     if (history && copy && *copy && !interrupted) {
         add_history(copy);
         write_history(history); /* now, since a closed window gives no other chance */
@@ -149,14 +152,27 @@ static bool compile(lua_State *L, const char *prefix, struct input *input)
     return false;
 }
 
+/* `why env.A` is how a shell would have it. */
+static int refuse_syntax(lua_State *L, const char *text)
+{
+    struct list words = list_split(text, " \t\n");
+
+    if (words.len == 2 && list_has(LIST("use", "why", "diff", "help"), words.at[0]))
+        lua_pushfstring(L, "%s\na name goes in quotes: %s %s", lua_tostring(L, -1), words.at[0],
+                        lua_quoted(words.at[1]));
+    return lua_error(L);
+}
+
 /* As an expression if it is one, else as statements. */
 static int evaluate(lua_State *L)
 {
     struct input *input = lua_touserdata(L, 1);
 
     if (!compile(L, NO_TAIL_CALLS "return ", input) && !compile(L, NO_TAIL_CALLS, input))
-        return lua_error(L);
+        return refuse_syntax(L, input->text.data);
     input->is_incomplete = false;
+    if (history && starts_with(input->text.data, "local "))
+        note("a local ends with its input; leave `local` out to keep the name");
     push_helper(L, "evaluate");
     lua_insert(L, -2);
     lua_call(L, 1, 0);
@@ -233,6 +249,7 @@ static void start_editing(const char *state)
 int verb_repl(struct command *command, struct err *err)
 {
     struct spec *spec = NULL;
+    bool has_failed = false;
 
     if ((command->word && load_word(command, &spec, err) < 0) || start_lua(command, spec, err) < 0)
         return -1;
@@ -246,10 +263,11 @@ int verb_repl(struct command *command, struct err *err)
             err->hint = "Lua starts afresh: variables are gone, and settings stay as they were";
         if (result < 0)
             report_error(err);
+        has_failed |= result < 0;
         if (vm->is_dead && start_lua(command, vm->spec, err) < 0)
             return -1;
     }
     if (history)
         puts("");
-    return 0;
+    return has_failed && !history ? EXIT_DBOX : 0; /* a script has no other way to know */
 }
