@@ -1,4 +1,7 @@
-/* `config`: numbers stay in range, and any text comes back whole from either kind of quotes. */
+/*
+ * `config`: numbers stay in range, and any text comes back whole from either kind of quotes.
+ * An env file looks much the same, so its check gets each input too.
+ */
 #include "fuzz.h"
 
 static const char *double_quoted(const char *text)
@@ -34,6 +37,7 @@ void check_input(const char *data, size_t len)
     FOR_EACH_VALUE (mask, spec, S_MASK)
         assert(mask->key[0] != '/' && !list_has(list_split(mask->key, "/"), ".."));
     check_windows_twin(config_read_text, text, spec);
+    read_flat(env_file_check, text, MODE_COMMAND);
 
     const char *line = text_copy(text, strcspn(text, "\n"));
     if (!*line || !text_is_utf8(line))
