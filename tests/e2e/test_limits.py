@@ -4,6 +4,7 @@ import json
 
 from harness.guards import assert_guarded
 from harness.process import Process
+from harness.services import Service
 from harness.waiting import eventually
 
 ALLOCATE = ("shell", "python3", "-c", "b'x' * (128 << 20)")
@@ -20,6 +21,15 @@ def test_running_out_of_memory_is_named_and_another_kill_is_not(box):
     assert "out of memory" in result.err and "'memory'" in result.err
     result = box.run("shell", "sh", "-c", "kill -9 $$")
     assert (result.status, result.err) == (137, "")
+
+
+def test_running_out_of_memory_is_named_in_a_service_too(box):
+    service = Service(box)
+    service.write({"config": "MEMORY=48m\n"})
+    service.do("-u")
+    result = box.run(service.name, *ALLOCATE[1:])
+    assert result.status == 137 and "out of memory" in result.err
+    assert box.run(service.name, "sh", "-c", "kill -9 $$").err == ""
 
 
 def test_pids_shm_size_and_ulimits_hold(box):

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import signal
 import socket
 
 import pytest
@@ -12,6 +13,7 @@ from harness.engine import BUSYBOX
 from harness.guards import assert_guarded, make_repository, succeeding
 from harness.network import MockNetwork
 from harness.services import SERVE, Service, fetch, free_port
+from harness.spares import WarmBox, another_user
 from harness.waiting import eventually
 
 OPEN = ("--set", 'network = "bridge"')
@@ -132,6 +134,24 @@ def test_sidecar_has_no_privilege_and_goes_away_with_the_run(box, ending):
         run.kill()
     run.finish()
     assert eventually(lambda: not box.containers() and not volumes(box))
+
+
+def test_sidecar_ends_with_its_container_when_nobody_cleans_up(box):
+    restrict(box)
+    run = box.start("t", "sh", "-c", "echo up; cat")
+    run.expect_line("up")
+    run.send_signal(signal.SIGSTOP)
+    found = {each["Labels"]["dbox.role"]: each for each in box.containers()}
+    assert found["egress"]["State"] == "running"
+    box.engine.remove(found["run"])
+    assert eventually(lambda: not box.containers())
+
+
+def test_spare_container_is_restricted_too(box, installation, network):
+    with another_user(WarmBox, box, installation) as user:
+        restrict(user, "allowed.test")
+        result = user.run("t", "sh", "-c", "curl -fs allowed.test; curl -fs refused.test")
+        assert result.out == "page\n" and "refused refused.test" in result.err
 
 
 ECHO_DATAGRAMS = """python3 -c 'import socket
