@@ -31,7 +31,7 @@ static int leave_running(struct launch *launch, const struct service *service)
         note("dbox 0.2 started it; take it over with: d -r %s", word);
     else if (spec->last->layer == L_COMMAND_LINE || drift_found(&then, service))
         note("its config has changed since it started; apply that with: d -r %s", word);
-    else if (!streq(spec_workdir(spec), spec_workdir(then.spec)))
+    else if (spec_mounts_project(spec) && !streq(spec->host.cwd, cwd))
         note("it works in %s; to move it here: d -d %s && d -u %s", cwd, word, word);
     return 0;
 }
@@ -112,8 +112,11 @@ int verb_restart(struct command *command, struct err *err)
 
     if (find_existing(command, &launch.engine, &tool, &service, err) < 0)
         return -1;
-    if (path_is_dir(service_label(&service, "cwd")))
-        command->host = host_in(command->host, service_label(&service, "cwd"));
+    const char *cwd = service_label(&service, "cwd");
+    if (path_is_dir(cwd))
+        command->host = host_in(command->host, cwd);
+    else if (*cwd)
+        warn("%s was started in %s, which is gone; it moves here", command->word, cwd);
     if (load_launch(command, &launch, err) < 0 || service_lock(&command->host, &tool, err) < 0 ||
         service_find(&launch.engine, &command->host, &tool, &service, err) < 0)
         return -1;

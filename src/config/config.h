@@ -257,6 +257,7 @@ struct mounts {
 };
 void mounts_put(struct mounts *mounts, struct mount mount);
 const struct mount *mounts_holding(const struct mounts *mounts, const char *target);
+bool spec_mounts_project(const struct spec *spec);
 const char *spec_workdir(const struct spec *spec);
 struct mounts spec_mounts(const struct spec *spec);
 

@@ -71,3 +71,11 @@ struct mounts spec_mounts(const struct spec *spec)
     }
     return mounts;
 }
+
+bool spec_mounts_project(const struct spec *spec)
+{
+    FOR_EACH_VALUE (mount, spec, S_MOUNTS)
+        if (mount->value->is_project)
+            return true;
+    return false;
+}

@@ -31,14 +31,6 @@ static int check_usable(const struct launch *launch, const struct service *servi
     return drift_check_guards(spec, service, err);
 }
 
-static bool mounts_project(const struct spec *spec)
-{
-    FOR_EACH_VALUE (mount, spec, S_MOUNTS)
-        if (mount->value->is_project)
-            return true;
-    return false;
-}
-
 /* The current directory where the service can see it, else the service's own. */
 static const char *find_workdir(const struct spec *spec, const struct service *service)
 {
@@ -54,7 +46,7 @@ static const char *find_workdir(const struct spec *spec, const struct service *s
         if (!found && *source && path_below(source, cwd))
             found = path_join(json_text(mount, "Destination"), path_below(source, cwd));
     }
-    if (!found && mounts_project(spec))
+    if (!found && spec_mounts_project(spec))
         warn("the service cannot see %s; running in its %s", spec->host.cwd, own);
     return found && !chosen ? found : own;
 }
@@ -115,7 +107,7 @@ int run_in_service(struct launch *launch, struct err *err)
         check_usable(launch, &service, &host_slot, err) < 0)
         return -1;
     /* Only for what it finds to watch in the repository. */
-    if (mounts_project(spec) && launch_plan(launch, err) < 0)
+    if (spec_mounts_project(spec) && launch_plan(launch, err) < 0)
         return -1;
     launch->workdir = find_workdir(spec, &service);
     if (signals_queue(err) < 0 || hooks_run_pre(spec, err) < 0 || secrets_fetch(launch, err) < 0)

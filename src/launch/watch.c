@@ -23,24 +23,20 @@ static void show_last_output(struct launch *launch)
         fprintf(stderr, "  | %s\n", line);
 }
 
-/* The engine restarts it at once, and forgets the status; `exit` was opened to catch that. */
-static int check_alive(struct launch *launch, struct stream *exit, struct err *err)
+/* The engine restarts it at once and may lose its status, so the entrypoint prints that. */
+static int check_alive(struct launch *launch, struct err *err)
 {
     uint64_t mark = arena_mark();
     cJSON *info;
 
     if (container_inspect(&launch->engine, launch->slot.container, &info, err) < 0)
         return -1;
-    if (!exit || (streq(json_text(info, "State/Status"), "running") &&
-                  json_number(info, "RestartCount") == 0)) {
+    if (streq(json_text(info, "State/Status"), "running") &&
+        json_number(info, "RestartCount") == 0) {
         arena_release(mark);
         return 0;
     }
-    int status = container_wait_end(&launch->engine, exit, err);
-    if (status < 0)
-        return -1;
-    err_set(err, "the service %s ended with status %d before it was up",
-            tool_word(&launch->spec->tool), status);
+    err_set(err, "the service %s ended before it was up", tool_word(&launch->spec->tool));
     return with_hint(err, "its last output is above; a service must stay in the foreground");
 }
 
@@ -82,7 +78,7 @@ static struct launch ready_check(const struct launch *launch)
     return check;
 }
 
-static int await_ready(struct launch *launch, struct stream *exit, struct err *err)
+static int await_ready(struct launch *launch, struct err *err)
 {
     const struct spec *spec = launch->spec;
     const char *timeout = spec_text(spec, S_READY_TIMEOUT);
@@ -93,7 +89,7 @@ static int await_ready(struct launch *launch, struct stream *exit, struct err *e
     for (; clock_ms() < deadline_ms; sleep_ms(POLL_MS)) {
         bool ready = is_ready(&check, deadline_ms);
 
-        if (check_alive(launch, exit, err) < 0)
+        if (check_alive(launch, err) < 0)
             return -1;
         if (ready) {
             tree_remove(check.slot.sandbox);
@@ -105,21 +101,21 @@ static int await_ready(struct launch *launch, struct stream *exit, struct err *e
     return with_origin(err, spec_entry(spec, S_READY, "")->origin);
 }
 
-static int watch_briefly(struct launch *launch, struct stream *exit, struct err *err)
+static int watch_briefly(struct launch *launch, struct err *err)
 {
     for (int64_t until = clock_ms() + WATCH_MS; clock_ms() < until;) {
         spin(launch);
         sleep_ms(POLL_MS);
-        if (check_alive(launch, exit, err) < 0)
+        if (check_alive(launch, err) < 0)
             return -1;
     }
     return 0;
 }
 
-static int watch(struct launch *launch, struct stream *exit, struct err *err)
+static int watch(struct launch *launch, struct err *err)
 {
     bool has_check = spec_entry(launch->spec, S_READY, "");
-    int result = (has_check ? await_ready : watch_briefly)(launch, exit, err);
+    int result = (has_check ? await_ready : watch_briefly)(launch, err);
 
     progress_end();
     if (result < 0)
@@ -130,26 +126,21 @@ static int watch(struct launch *launch, struct stream *exit, struct err *err)
 int watch_start(struct launch *launch, struct err *err)
 {
     struct launch check = ready_check(launch);
-    struct stream exit;
 
     if (spec_entry(launch->spec, S_READY, "") &&
         (stage_scripts(&check, err) < 0 || stage_run(&check, ERRAND_READY, err) < 0))
         return -1;
-    if (container_wait_begin(&launch->engine, launch->slot.container, &exit, err) < 0)
+    if (container_start(&launch->engine, launch->slot.container, err) < 0)
         return -1;
-    int result = container_start(&launch->engine, launch->slot.container, err);
-    if (result == 0)
-        result = watch(launch, &exit, err);
-    stream_close(&exit);
-    return result;
+    return watch(launch, err);
 }
 
 /* Takes up the wait of a `d -u` that was interrupted. */
 int watch_again(struct launch *launch, const struct service *service, struct err *err)
 {
-    if (!spec_entry(launch->spec, S_READY, "") ||
+    if (!spec_entry(launch->spec, S_READY, "") || json_number(service->info, "RestartCount") > 0 ||
         slot_open(&launch->slot, service_label(service, "stage")) < 0 ||
         !path_exists(ready_check(launch).slot.sandbox))
         return 0;
-    return watch(launch, NULL, err);
+    return watch(launch, err);
 }

@@ -173,6 +173,16 @@ def test_restart_stays_in_the_directory_of_the_start(box, service):
     assert service.inspect()["Config"]["WorkingDir"] == str(box.project)
 
 
+def test_service_says_where_it_works_and_when_it_moves(box, service):
+    first = box.home / "first"
+    first.mkdir()
+    service.write({"mappings": "d:{cwd}:/work\n"})
+    service.do("-u", cwd=first)
+    assert f"it works in {first}" in service.do("-u")
+    first.rmdir()
+    assert f"{first}, which is gone" in service.do("-r")
+
+
 def test_logs_keep_the_streams_apart_and_can_follow(box, service):
     later = "until [ -e go ]; do sleep 0.1; done; echo later"
     service.write({"service.sh": f"echo out; echo err >&2; touch /tmp/up; {later}; {WAIT}"})
