@@ -21,6 +21,9 @@ dbox_args='' dbox_steps='' dbox_pre='' dbox_post=''
 dbox_mode='' dbox_size='' dbox_tmux='' dbox_shell='' dbox_forward=''
 dbox_nl='
 '
+# Not a function, inside which a `declare` in the env file would be local.
+# shellcheck disable=SC2016
+dbox_source='set -a; . "$dbox_file"; dbox_check_syntax $?; set +aeu;'
 # shellcheck source=sandbox/processes
 . "$dbox_dir/processes"
 
@@ -50,7 +53,7 @@ dbox_read_plan() {
         a*) dbox_args="$dbox_args \"\$dbox_$dbox_count\"" ;;
         e*) dbox_steps="$dbox_steps export \"\$dbox_$dbox_count\";" ;;
         u*) dbox_steps="$dbox_steps unset \"\$dbox_$dbox_count\";" ;;
-        s*) dbox_steps="$dbox_steps set -a; . \"\$dbox_$dbox_count\"; set +aeu;" ;;
+        s*) dbox_steps="$dbox_steps dbox_file=\$dbox_$dbox_count; $dbox_source" ;;
         '<'*) dbox_pre="$dbox_pre \"\$dbox_$dbox_count\"" ;;
         '>'*) dbox_post="$dbox_post \"\$dbox_$dbox_count\"" ;;
         w*) cd "$dbox_value" || exit 125 ;;
@@ -63,6 +66,18 @@ dbox_read_plan() {
         eval "dbox_$dbox_count=\$dbox_value"
         dbox_count=$((dbox_count + 1)) dbox_value=''
     done <"$dbox_dir/plan"
+}
+
+# Other shells exit at a syntax error, but bash goes on without the rest of the file.
+dbox_check_syntax() {
+    [ "$1" = 0 ] || [ -z "${BASH_VERSION-}" ] || "$BASH" -n -O extglob "$dbox_file" 2>/dev/null ||
+        exit
+}
+
+dbox_env_failed() {
+    set +aeu
+    dbox_say "error: the ${dbox_file##*/} env file has a syntax error, or called exit"
+    dbox_finish 125
 }
 
 dbox_choose_term() {
@@ -125,7 +140,17 @@ dbox_background() {
     return "$dbox_result"
 }
 
+# The shell's own message would say that the script is what is missing.
+dbox_check_interpreter() {
+    case $1 in "$dbox_dir"/*) read -r dbox_line <"$1" ;; *) return 0 ;; esac
+    case $dbox_line in '#!'*/*) dbox_line=/${dbox_line#*/} ;; *) return 0 ;; esac
+    [ ! -x "${dbox_line%%[[:space:]]*}" ] || return 0
+    dbox_say "error: ${1##*/} asks for $dbox_line, which is not in this image"
+    return 127
+}
+
 dbox_run() {
+    dbox_check_interpreter "$1" || return
     if [ "$dbox_mode" = service ]; then dbox_background "$@"; else dbox_foreground "$@"; fi
 }
 
@@ -221,14 +246,15 @@ dbox_main() {
 dbox_finish() {
     trap '' HUP INT QUIT TERM PIPE
     case $dbox_mode in
-    service | check) exit "$1" ;;
+    service) dbox_say "the service ended with status $1"; exit "$1" ;;
+    check) exit "$1" ;;
     new) dbox_kill_everything ;;
     *) dbox_kill_session ;;
     esac
     [ -n "$dbox_size" ] || dbox_mark x "$1" >&2
     dbox_mark x "$1"
     dbox_wait_while 2 test -e "$dbox_dir/plan"
-    while [ -e "$dbox_dir/plan" ] && sleep 1; do :; done
+    while [ -e "$dbox_dir/plan" ] && dbox_sleep 1; do :; done
     exit "$1"
 }
 
@@ -260,7 +286,9 @@ dbox_earlier_kills=$dbox_kills
 
 PATH=$HOME/.local/bin:$PATH
 set --
+trap dbox_env_failed EXIT
 eval "$dbox_steps" </dev/null
+trap - EXIT
 dbox_choose_term
 if [ -n "$dbox_shell" ]; then
     DBOX_ALIASES=$(alias)

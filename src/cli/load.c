@@ -54,9 +54,13 @@ int load_word(const struct command *command, struct spec **spec, struct err *err
 {
     struct tool tool;
 
-    if (catalog_find(&command->host, command->word, &tool, err) < 0)
-        return -1;
-    return load_spec(command, &tool, spec, err);
+    if (catalog_find(&command->host, command->word, &tool, err) == 0)
+        return load_spec(command, &tool, spec, err);
+    /* `d up web`, from the habit of other programs. */
+    for (const struct flag *flag = flags; flag->help; flag++)
+        if (flag->run && streq(flag->name, command->word))
+            err->hint = fmt("did you mean `d --%s`?", flag->name);
+    return -1;
 }
 
 /* The profile is created only when the config is sound and the engine answers. */

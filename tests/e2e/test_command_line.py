@@ -31,6 +31,7 @@ def test_wrong_command_line_exits_2(box, args):
 
 def test_unknown_tool_is_named(box):
     assert "nonesuch" in box.refusal("nonesuch")
+    assert "`d --up`" in box.refusal("up", "web")
 
 
 @pytest.mark.parametrize("name", ["../t", "t/.", "t-../../x", "t x"])

@@ -69,3 +69,11 @@ def test_image_with_only_busybox_runs_env_hooks_and_tool(box):
     result = box.run("t", "sh", "-c", 'echo "$WORD"; cat; exit 3', data=b"input\n")
     assert (result.status, result.out.split()) == (3, ["pre", "env", "input", "3"]), result.err
     assert box.output("-s", "t", "-c", 'echo "$WORD"').split() == ["pre", "env", "0"]
+
+
+def test_interpreter_that_the_image_lacks_is_named(box):
+    box.tool({"config": f"IMAGE={BUSYBOX}\n", "pre-exec": "#! /bin/sh -e\necho pre",
+              "tool.sh": "#!/bin/bash\necho ran"})
+    result = box.run("t")
+    assert (result.status, result.out) == (127, "pre\n")
+    assert "tool.sh asks for /bin/bash" in result.err

@@ -3,6 +3,7 @@
 import pytest
 
 from harness.box import write
+from harness.engine import BUSYBOX
 from harness.install import Installation
 
 LAYERS = ["", "t/", "t/profiles/default/"]
@@ -62,6 +63,20 @@ def test_env_is_shell_run_in_the_container_for_tool_and_hooks(box):
         "post-exec": "printenv WHO",
     })
     assert box.output("t", "printenv", "LATE").split() == ["1", "/home/devuser", "devuser"]
+
+
+@pytest.mark.parametrize("config, env", [
+    ("", "if true\nKEY=lost\n"), (f"IMAGE={BUSYBOX}", "if true\nKEY=lost\n"), ("", "exit 0\n"),
+], ids=["bash", "busybox", "exit"])
+def test_env_file_that_is_cut_short_stops_the_run(box, config, env):
+    box.tool({"config": config, "env.local": env})
+    assert "the tool.local env file" in box.refusal("t", "echo", "ran")
+
+
+def test_env_file_may_end_in_a_failure_and_replace_path(box):
+    box.tool({"env": "declare PATH=/nowhere\n[ -e /none ] && . /none\n"})
+    result = box.run("t", "/usr/bin/printenv", "PATH")
+    assert (result.status, result.out, result.err) == (0, "/nowhere\n", "")
 
 
 def test_aliases_from_env_work_in_the_shell(box):
