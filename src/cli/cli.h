@@ -33,10 +33,7 @@ struct command {
 int command_parse(struct command *command, struct list args, struct err *err);
 
 /* load.c */
-int problems_report(const struct spec *spec, struct err *err);
 int host_need_cwd(const struct host *host, struct err *err);
-int load_spec(const struct command *command, const struct tool *tool, struct spec **spec,
-              struct err *err);
 int load_word(const struct command *command, struct spec **spec, struct err *err);
 int load_launch(const struct command *command, struct launch *launch, struct err *err);
 struct spec *load_quietly(const struct host *host, const struct tool *tool, enum mode mode);

@@ -2,7 +2,7 @@
 #include "cli/cli.h"
 
 /* Prints them all but the last error, which is the caller's to return. */
-int problems_report(const struct spec *spec, struct err *err)
+static int problems_report(const struct spec *spec, struct err *err)
 {
     const struct err *last = NULL;
 
@@ -28,8 +28,8 @@ int host_need_cwd(const struct host *host, struct err *err)
     return with_hint(err, "cd to one that exists");
 }
 
-int load_spec(const struct command *command, const struct tool *tool, struct spec **spec,
-              struct err *err)
+static int load_spec(const struct command *command, const struct tool *tool, struct spec **spec,
+                     struct err *err)
 {
     verb run = command->flag->run;
 

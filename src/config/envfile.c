@@ -21,7 +21,7 @@ static struct shell_line scan(const char *line)
     const char *at = line;
     bool starts_word = true;
     int depth = 0;
-    char quote = 0;
+    int quote = 0;
 
     for (; *at && !(*at == '#' && starts_word); at++) {
         if (*at == '\\' && quote != '\'') {

@@ -26,7 +26,7 @@ static int check_bare(const char *cursor, bool starts_word, bool starts_value, s
 static int read_value(const char *cursor, struct list known, struct buf *value, struct err *err)
 {
     const char *start = NULL, *word = cursor;
-    char quote = 0;
+    int quote = 0;
 
     while (*cursor) {
         const char *gap = cursor;

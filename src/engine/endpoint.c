@@ -26,7 +26,7 @@ static const struct {
     {NULL, "/run/podman/podman.sock"},
 };
 
-const char *docker_config_dir(void)
+static const char *docker_config_dir(void)
 {
     const char *dir = env_value("DOCKER_CONFIG"), *home = env_value("HOME");
 

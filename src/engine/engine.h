@@ -24,7 +24,6 @@ struct engine {
 };
 
 /* endpoint.c */
-const char *docker_config_dir(void);
 cJSON *docker_config(void);
 int endpoint_find(struct endpoint *endpoint, struct err *err);
 

@@ -41,8 +41,7 @@ bool retire_note_use(const struct launch *launch, const char *kind, const char *
     struct err ignored;
 
     /* --build comes before the profile exists. */
-    while (!path_exists(owner) && !streq(owner, path_parent(owner)))
-        owner = path_parent(owner);
+    owner = path_existing(owner);
     const char *note = list_join(LIST(id, owner, spec->project_file), "\n");
     if (streq(before, note))
         return false;
