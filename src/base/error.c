@@ -15,11 +15,14 @@ void err_set(struct err *err, const char *format, ...)
 void err_set_errno(struct err *err, const char *format, ...)
 {
     const char *reason = strerror(errno);
+    bool is_full = errno == ENOSPC || errno == EDQUOT;
     va_list args;
 
     va_start(args, format);
     *err = (struct err){.message = fmt("%s: %s", vfmt(format, args), reason)};
     va_end(args);
+    if (is_full)
+        err->hint = "free some space on that disk, and try again";
 }
 
 /* Replaces the hint if the typo is close to a known name. */

@@ -76,7 +76,7 @@ int tree_copy(const char *from, const char *to, struct err *err)
         else if (result == 0 && S_ISDIR(info.st_mode))
             result = mkdir(copy, (info.st_mode & 0777) | S_IRWXU);
         if (result < 0)
-            return fail_errno(err, "cannot copy %s", source);
+            return fail_errno(err, "cannot copy %s to %s", source, to);
         if (S_ISDIR(info.st_mode) && tree_copy(source, copy, err) < 0)
             return -1;
     }

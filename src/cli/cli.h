@@ -33,7 +33,6 @@ struct command {
 int command_parse(struct command *command, struct list args, struct err *err);
 
 /* load.c */
-int host_need_cwd(const struct host *host, struct err *err);
 int load_word(const struct command *command, struct spec **spec, struct err *err);
 int load_launch(const struct command *command, struct launch *launch, struct err *err);
 struct spec *load_quietly(const struct host *host, const struct tool *tool, enum mode mode);

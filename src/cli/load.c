@@ -20,14 +20,6 @@ static int problems_report(const struct spec *spec, struct err *err)
     return last ? -1 : 0;
 }
 
-int host_need_cwd(const struct host *host, struct err *err)
-{
-    if (host->cwd)
-        return 0;
-    err_set(err, "the current directory is gone");
-    return with_hint(err, "cd to one that exists");
-}
-
 static int load_spec(const struct command *command, const struct tool *tool, struct spec **spec,
                      struct err *err)
 {

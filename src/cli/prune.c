@@ -81,13 +81,13 @@ int verb_prune(struct command *command, struct err *err)
     if (engine_connect(&engine, err) < 0)
         return -1;
     dismiss_spares(host);
-    int runs = slots_sweep(&engine, host), strays = remove_strays(&engine, host, err);
-    if (strays < 0)
+    int runs = slots_sweep(&engine, host, err), strays = remove_strays(&engine, host, err);
+    if (strays < 0 || (strays > 0 && slots_sweep(&engine, host, err) < 0))
         return -1;
-    if (strays > 0)
-        slots_sweep(&engine, host);
-    runs += strays;
     int images = retire_images(&engine, host, true);
+    if (runs < 0)
+        return -1;
+    runs += strays;
     if (runs + images == 0)
         note("nothing to remove");
     else

@@ -24,6 +24,7 @@ struct host host_in(struct host host, const char *cwd);
 const struct host *host_for_all_tools(const struct host *host);
 const char *host_base_dockerfile(const struct host *host);
 const char *host_expand_home(const struct host *host, const char *path);
+int host_need_cwd(const struct host *host, struct err *err);
 const char *host_private_dir_in(const struct host *host, const char *dir);
 
 /* catalog.c: which tools and profiles exist. */

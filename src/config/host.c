@@ -61,6 +61,14 @@ static const char *share_dir(void)
     return NULL;
 }
 
+int host_need_cwd(const struct host *host, struct err *err)
+{
+    if (host->cwd && path_is_dir(host->cwd))
+        return 0;
+    err_set(err, "the current directory is gone");
+    return with_hint(err, "cd to one that exists");
+}
+
 const char *host_expand_home(const struct host *host, const char *path)
 {
     return streq(path, "~") || starts_with(path, "~/") ? fmt("%s%s", host->home, path + 1) : path;

@@ -65,6 +65,8 @@ int container_inspect(struct engine *engine, const char *name, cJSON **info, str
     struct reply reply;
     int result = engine_get(engine, route(name, "/json"), &reply, err);
 
+    if (result == 0 && !*json_text(reply.json, "Id"))
+        result = engine_lost(engine, "sent no container id", err);
     *info = result < 0 ? NULL : reply.json;
     return result == 0 ? 1 : reply.status == 404 ? 0 : -1;
 }
@@ -78,7 +80,7 @@ int container_list(struct engine *engine, const char *filter, const char *value,
         engine, fmt("/containers/json?all=1&filters=%s", url_filter(filter, value)), &reply, err);
 
     *list = reply.json;
-    return result;
+    return result < 0 || cJSON_IsArray(*list) ? result : engine_lost(engine, "sent no list", err);
 }
 
 /* Returns 1 if it is gone, and 0 if a container still uses it. */
@@ -114,7 +116,7 @@ int container_wait_end(struct engine *engine, struct stream *stream, struct err 
     struct buf body = {0};
 
     if (stream_read_rest(engine, stream, &body, err) < 0)
-        return -1;
+        return engine_lost(engine, "dropped the connection to the run", err);
     cJSON *status = json_at(cJSON_Parse(buf_text(&body)), "StatusCode");
     if (!status || !cJSON_IsNumber(status) || status->valueint < 0)
         return engine_lost(engine, "went away during the run", err);
@@ -160,6 +162,8 @@ static int exec_open(struct engine *engine, const char *name, cJSON *request, co
     if (engine_post(engine, route(name, "/exec"), request, &reply, err) < 0)
         return -1;
     *id = url_escape(json_text(reply.json, "Id"));
+    if (!**id)
+        return engine_lost(engine, "sent no id for the command", err);
     cJSON_AddBoolToObject(start, "Tty", cJSON_IsTrue(json_at(request, "Tty")));
     return stream_open(engine, fmt("/exec/%s/start", *id), start, true, stream, err);
 }
@@ -187,7 +191,7 @@ int exec_status(struct engine *engine, const char *id, struct err *err)
         if (!cJSON_IsTrue(json_at(reply.json, "Running")))
             return json_at(reply.json, "ExitCode")
                        ? json_at(reply.json, "ExitCode")->valueint & 0xff
-                       : EXIT_DBOX;
+                       : engine_lost(engine, "sent no exit status", err);
         sleep_ms(10);
     }
     return engine_lost(engine, "dropped the connection to a command that still runs", err);

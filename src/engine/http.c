@@ -76,10 +76,26 @@ bool engine_too_slow(const struct engine *engine, int64_t waited_ms)
     return waited_ms > engine->timeout_ms;
 }
 
+/* For news that is due at once, if it comes at all. */
+struct engine engine_hurried(const struct engine *engine)
+{
+    struct engine hurried = *engine;
+
+    if (hurried.timeout_ms > INTERRUPTED_TIMEOUT_MS)
+        hurried.timeout_ms = INTERRUPTED_TIMEOUT_MS;
+    return hurried;
+}
+
 int engine_lost(const struct engine *engine, const char *reason, struct err *err)
 {
     err_set(err, "the engine at %s %s", engine->endpoint.name, reason);
     return with_hint(err, "check that it is running, and see its log; `d --doctor` tests it");
+}
+
+/* If so, there is no telling whether the request was carried out. */
+bool engine_was_lost(const struct err *err)
+{
+    return strstr(err->message, "the engine at ") != NULL;
 }
 
 int engine_refusal(const struct reply *reply, struct err *err)
@@ -87,11 +103,11 @@ int engine_refusal(const struct reply *reply, struct err *err)
     const char *message = json_text(reply->json, "message");
 
     if (!*message)
-        message = text_trim(fmt("%.300s", buf_text(&reply->body)));
+        message = list_join(list_split(fmt("%.300s", buf_text(&reply->body)), " \t\r\n"), " ");
     err_set(err, "the engine answered %ld: %s", reply->status, message);
     if (strstr(message, "client version") && strstr(message, "too old"))
         return with_hint(err, "this engine is newer than this dbox; update dbox");
-    return -1;
+    return reply->status < 500 ? -1 : with_hint(err, "its log may say more; `d --doctor` tests it");
 }
 
 static size_t on_body(char *data, size_t size, size_t count, void *user)

@@ -27,9 +27,11 @@ int build_pull(struct engine *engine, const char *name, struct err *err)
     if (result == 0)
         return 0;
     err->message = fmt("cannot pull %s: %s", name, err->message);
-    return err->hint ? -1
-                     : with_hint(err, "check the name and the network; for a private image, "
-                                      "`docker login` first");
+    /* The engine passes a registry's refusal on as a failure of its own. */
+    bool is_explained = err->hint && !strstr(err->message, "answered 500");
+    return is_explained ? -1
+                        : with_hint(err, "check the name and the network; for a private image, "
+                                         "`docker login` first");
 }
 
 static const char *without_colours(const char *line)

@@ -46,7 +46,10 @@ int launch_before_run(struct launch *launch, struct err *err)
         if (hooks_run_pre(spec, err) < 0 || launch_prepare(launch, err) < 0)
             return -1;
     }
-    return secrets_fetch(launch, err) < 0 ? -1 : binds_make_sources(launch, err);
+    /* It may have gone during a build or a hook, and would come back empty as a mount's source. */
+    if (secrets_fetch(launch, err) < 0 || host_need_cwd(&spec->host, err) < 0)
+        return -1;
+    return binds_make_sources(launch, err);
 }
 
 static int explain(const struct launch *launch, struct err *err)

@@ -10,7 +10,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-enum { LATE_CREATE_MS = 3000 };
+enum { LATE_CREATE_TRIES = 30, LATE_CREATE_PAUSE_MS = 100 };
 
 static void detach(void)
 {
@@ -34,13 +34,13 @@ static unsigned await_news(int fd)
     return news;
 }
 
-/* A create whose client has died can still go through, a moment later. */
+/* A create whose client has died or given up can still go through, a moment later. */
 static void await_late_create(struct launch *launch)
 {
     cJSON *info;
     struct err ignored;
 
-    for (int64_t until = clock_ms() + LATE_CREATE_MS; clock_ms() < until; sleep_ms(100))
+    for (int tries = 0; tries < LATE_CREATE_TRIES; tries++, sleep_ms(LATE_CREATE_PAUSE_MS))
         if (container_inspect(&launch->engine, launch->slot.container, &info, &ignored) != 0)
             return;
 }
@@ -66,7 +66,7 @@ static _Noreturn void guard(struct launch *launch, int news_fd)
     if (news & NEWS_WANTS_SPARE)
         standby_replenish(launch);
     slot_release(&launch->engine, &slot, news & NEWS_ENDED, &ignored);
-    slots_sweep(&launch->engine, &launch->spec->host);
+    slots_sweep(&launch->engine, &launch->spec->host, &ignored);
     _exit(0);
 }
 
@@ -96,6 +96,8 @@ void guardian_tell(int guardian, enum news news)
 
 void guardian_leave(int guardian, struct slot *slot)
 {
+    if (!path_exists(slot->dir))
+        warn("%s was deleted during the run, and with it its hooks", slot->dir);
     slot_forget_plan(slot);
     close(slot->lock);
     guardian_tell(guardian, NEWS_LEAVING);

@@ -67,9 +67,12 @@ static int attend(struct launch *launch, struct relay *relay, struct err *err)
     stream_close(&relay->stream);
     if (result == 0 && !relay->started)
         return fail(err, "the command could not start in the service's container");
-    return result < 0           ? -1
-           : relay->status >= 0 ? relay->status
-                                : exec_status(&launch->engine, id, err);
+    if (result < 0)
+        return -1;
+    struct engine hurried = engine_hurried(&launch->engine);
+    int status = relay->status >= 0 ? relay->status : exec_status(&hurried, id, err);
+    relay_explain_end(relay, status);
+    return status;
 }
 
 static int run(struct launch *launch, const struct slot *host_slot, struct err *err)

@@ -36,7 +36,7 @@ int slot_create(struct slot *slot, const struct engine *engine, struct err *err)
 int slot_open(struct slot *slot, const char *dir);
 void slot_forget_plan(const struct slot *slot);
 int slot_release(struct engine *engine, struct slot *slot, bool run_ended, struct err *err);
-int slots_sweep(struct engine *engine, const struct host *host);
+int slots_sweep(struct engine *engine, const struct host *host, struct err *err);
 
 /* What the host's git would be led by; see gitguards.c. */
 struct git_guards {
@@ -196,6 +196,7 @@ struct relay {
     int status;             /* -1 if only the engine can tell */
 };
 int relay_run(struct relay *relay, struct err *err);
+void relay_explain_end(const struct relay *relay, int status);
 int relay_signal(struct engine *engine, const struct slot *slot, const char *name, struct err *err);
 
 /* guardian.c */

@@ -18,6 +18,15 @@ enum {
     PIPE_TERM_MS = 1000, /* after SIGPIPE, how long the tool may go on writing */
     PIPE_GIVE_UP_MS = 6000,
     UNANSWERED_MS = 5000, /* keys without echo, before the engine is asked if it lives */
+    RESEND_MS = 500,
+    UNDELIVERED_MS = 2000, /* for how long a signal is tried */
+};
+
+/* A signal that the engine did not take. */
+struct undelivered {
+    int number;
+    int64_t since_ms, resend_ms;
+    struct err why;
 };
 
 struct loop {
@@ -26,7 +35,8 @@ struct loop {
     struct scanner scanners[3]; /* by descriptor, as are the next two */
     bool ended[3], unwritable[3];
     int write_error;
-    int64_t broken_ms, last_output_ms, unanswered_ms;
+    int64_t broken_ms, last_output_ms, heard_ms, unanswered_ms;
+    struct undelivered undelivered;
     int pipe_signals;
     bool wants_suspend, input_ended, stream_ended, has_more;
     size_t input_len, input_sent;
@@ -64,22 +74,39 @@ static void resize(const struct relay *relay)
                 &reply, &ignored);
 }
 
-/* A signal that cannot be delivered ends the run: the user must be able to get out. */
-static void forward(struct relay *relay, const char *name, int number)
+/* This can fail just because the run is ending; then its own status is on the way. */
+static void forward(struct loop *loop, int number)
 {
-    struct err ignored;
+    struct undelivered *undelivered = &loop->undelivered;
+    const char *name = number == SIGPIPE ? "PIPE" : signal_name(number);
 
-    if (relay_signal(relay->engine, relay->slot, name, &ignored) < 0)
-        relay->status = EXIT_SIGNAL + number;
+    if (!undelivered->number)
+        undelivered->since_ms = clock_ms();
+    int result = relay_signal(loop->relay->engine, loop->relay->slot, name, &undelivered->why);
+    undelivered->number = result < 0 ? number : 0;
+    undelivered->resend_ms = clock_ms() + RESEND_MS;
 }
 
-static void handle_signals(struct relay *relay)
+/* A signal that cannot be delivered ends the run: the user must be able to get out. */
+static void resend(struct loop *loop)
 {
+    struct undelivered *undelivered = &loop->undelivered;
+
+    if (undelivered->resend_ms - undelivered->since_ms < UNDELIVERED_MS)
+        forward(loop, undelivered->number);
+    else
+        loop->relay->status = EXIT_SIGNAL + undelivered->number;
+}
+
+static void handle_signals(struct loop *loop)
+{
+    struct relay *relay = loop->relay;
+
     for (int number; relay->started && relay->status < 0 && (number = signals_next());) {
         if (number == SIGTSTP)
             tty_suspend();
         if (signal_name(number))
-            forward(relay, signal_name(number), number);
+            forward(loop, number);
         else
             resize(relay);
     }
@@ -108,7 +135,7 @@ static void on_data(void *user, int fd, const char *data, size_t len)
         data += wrote;
         len -= (size_t)wrote;
         if (len > 0)
-            handle_signals(loop->relay);
+            handle_signals(loop);
     }
 }
 
@@ -149,6 +176,7 @@ static int read_stream(struct loop *loop, struct err *err)
         return engine_lost(relay->engine, "broke off in the middle of the output", err);
     if (got <= 0)
         return 0;
+    loop->heard_ms = clock_ms();
     loop->unanswered_ms = 0;
     if (relay->tty)
         on_frame(loop, STDOUT_FILENO, loop->output, (size_t)got);
@@ -188,7 +216,7 @@ static void tell_of_broken_pipe(struct loop *loop)
     int64_t kept_writing_ms = loop->last_output_ms - loop->broken_ms;
 
     if (loop->pipe_signals == 0 || (loop->pipe_signals == 1 && kept_writing_ms > PIPE_TERM_MS))
-        forward(loop->relay, loop->pipe_signals++ ? "TERM" : "PIPE", SIGPIPE);
+        forward(loop, loop->pipe_signals++ ? SIGTERM : SIGPIPE);
     else if (kept_writing_ms > PIPE_GIVE_UP_MS)
         loop->relay->status = EXIT_SIGNAL + SIGPIPE;
 }
@@ -201,11 +229,17 @@ static int on_quiet(struct loop *loop, int64_t begun_ms, struct err *err)
     scanner_flush(&loop->scanners[STDERR_FILENO]);
     if (!relay->started && engine_too_slow(relay->engine, clock_ms() - begun_ms))
         return engine_lost(relay->engine, "started the run, but nothing came of it", err);
-    /* In raw mode even Ctrl-C is only a key, so a dead engine would hold the terminal for good. */
-    if (!loop->unanswered_ms || clock_ms() - loop->unanswered_ms < UNANSWERED_MS)
+    /* The tool may be silent for ever, the engine not. In raw mode even Ctrl-C is only a key. */
+    if (clock_ms() - loop->heard_ms < relay->engine->timeout_ms &&
+        (!loop->unanswered_ms || clock_ms() - loop->unanswered_ms < UNANSWERED_MS))
         return 0;
+    uint64_t mark = arena_mark();
+    if (engine_ping(relay->engine, err) < 0)
+        return -1;
+    arena_release(mark);
+    loop->heard_ms = clock_ms();
     loop->unanswered_ms = 0;
-    return engine_ping(relay->engine, err) < 0 ? -1 : 0;
+    return 0;
 }
 
 static int turn(struct loop *loop, int64_t begun_ms, struct err *err)
@@ -223,7 +257,7 @@ static int turn(struct loop *loop, int64_t begun_ms, struct err *err)
     if (poll(fds, COUNT(fds), loop->has_more ? 0 : TICK_MS) == 0 && !loop->has_more)
         return on_quiet(loop, begun_ms, err);
     if (fds[2].revents)
-        handle_signals(relay);
+        handle_signals(loop);
     if (fds[1].revents)
         read_input(loop);
     if (loop->input_sent < loop->input_len)
@@ -250,23 +284,39 @@ int relay_run(struct relay *relay, struct err *err)
 
     loop->relay = relay;
     loop->has_more = true;
+    loop->heard_ms = begun_ms;
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
         loop->scanners[fd] = (struct scanner){.prefix = marker_prefix(relay->slot->id),
                                               .on_data = on_data,
                                               .on_marker = on_marker,
                                               .user = loop,
                                               .fd = fd};
-    for (relay->status = -1; result == 0 && relay->status < 0 && !loop->stream_ended;)
-        result = turn(loop, begun_ms, err);
+    for (relay->status = -1; result == 0 && relay->status < 0 && !loop->stream_ended;) {
+        if (loop->undelivered.number && clock_ms() >= loop->undelivered.resend_ms)
+            resend(loop);
+        else
+            result = turn(loop, begun_ms, err);
+    }
     scanner_flush(&loop->scanners[STDOUT_FILENO]);
     scanner_flush(&loop->scanners[STDERR_FILENO]);
     if (relay->tty && relay->started && !relay->finished)
         tty_reset_screen();
     tty_restore();
 
+    if (!relay->finished && relay->status >= 0 && signal_name(loop->undelivered.number))
+        warn("ending the run by force, as SIG%s did not reach it: %s",
+             signal_name(loop->undelivered.number), loop->undelivered.why.message);
     if (loop->pipe_signals > 1)
         relay->status = EXIT_SIGNAL + SIGPIPE;
-    if (loop->write_error && loop->write_error != EPIPE)
-        return fail(err, "cannot write the output: %s", strerror(loop->write_error));
-    return result;
+    errno = loop->write_error;
+    return errno && errno != EPIPE ? fail_errno(err, "cannot write the output") : result;
+}
+
+/* A status that only the engine could tell is not the tool's, and would pass for it. */
+void relay_explain_end(const struct relay *relay, int status)
+{
+    if (relay->started && relay->status < 0 && status > EXIT_SIGNAL)
+        report_warning(
+            &(struct err){.message = "the run was killed from outside, before its post hooks",
+                          .hint = "its container or the engine was stopped, or memory ran out"});
 }

@@ -18,6 +18,7 @@ static int attend(struct launch *launch, struct relay *relay, bool is_spare, str
 {
     struct engine *engine = &launch->engine;
     const char *name = launch->slot.container;
+    struct engine hurried = engine_hurried(engine);
     struct stream wait = {0};
     int status = -1;
 
@@ -32,8 +33,9 @@ static int attend(struct launch *launch, struct relay *relay, bool is_spare, str
         else if ((is_spare ? stream_write(&relay->stream, "\n", 1) >= 0
                            : container_start(engine, name, err) == 0) &&
                  relay_run(relay, err) == 0)
-            status = relay->status >= 0 ? relay->status : container_wait_end(engine, &wait, err);
+            status = relay->status >= 0 ? relay->status : container_wait_end(&hurried, &wait, err);
     }
+    relay_explain_end(relay, status);
     stream_close(&wait);
     stream_close(&relay->stream);
     return status >= 0 && !relay->started && !signals_fatal() ? never_started(launch, status, err)
@@ -48,7 +50,8 @@ static int run_in_slot(struct launch *launch, bool is_spare, bool *started, stru
     if (guardian < 0)
         return -1;
     int result = is_spare ? stage_run(launch, ERRAND_TOOL, err) : launch_create(launch, false, err);
-    guardian_tell(guardian, NEWS_CREATED);
+    if (result == 0 || !engine_was_lost(err))
+        guardian_tell(guardian, NEWS_CREATED);
     if (result == 0)
         status = attend(launch, &relay, is_spare, err);
     *started = relay.started;

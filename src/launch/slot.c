@@ -4,11 +4,11 @@
  */
 #include "launch/launch.h"
 
+#include <errno.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
-enum { SLOT_FORMAT = 1, UNFINISHED_SECONDS = 3 };
+enum { SLOT_FORMAT = 1 };
 
 const char *slots_dir(const struct host *host, enum mode mode)
 {
@@ -29,6 +29,29 @@ struct slot slot_named(const struct spec *spec, const char *token)
     return slot;
 }
 
+/* Not if the folder was removed before the lock came, and perhaps made anew. */
+static bool still_locks(int lock, const char *dir)
+{
+    struct stat locked, named;
+
+    return fstat(lock, &locked) == 0 && stat(dir, &named) == 0 && locked.st_ino == named.st_ino;
+}
+
+/* Until it is locked, a sweep may take the new folder for a leftover. */
+static int make_locked(struct slot *slot, struct err *err)
+{
+    while (dir_make(slot->dir, 0700, err) == 0) {
+        if ((slot->lock = file_lock(slot->dir, true)) < 0 && errno != ENOENT)
+            return fail_errno(err, "cannot lock %s", slot->dir);
+        if (slot->lock < 0)
+            continue;
+        if (still_locks(slot->lock, slot->dir))
+            return 0;
+        close(slot->lock);
+    }
+    return -1;
+}
+
 int slot_create(struct slot *slot, const struct engine *engine, struct err *err)
 {
     cJSON *about = cJSON_CreateObject();
@@ -40,15 +63,11 @@ int slot_create(struct slot *slot, const struct engine *engine, struct err *err)
     json_set_text(about, "inside", slot->inside);
     cJSON_AddBoolToObject(about, "guest", slot->is_guest);
     cJSON_AddBoolToObject(about, "egress", slot->has_egress);
-    if (dir_make(slot->dir, 0700, err) == 0) {
-        if ((slot->lock = file_lock(slot->dir, true)) < 0)
-            err_set_errno(err, "cannot lock %s", slot->dir);
-        else if (file_write(path_join(slot->dir, "slot.json"), cJSON_Print(about), 0600, err) ==
-                     0 &&
-                 dir_make(slot->sandbox, 0755, err) == 0)
-            return 0;
-        tree_remove(slot->dir);
-    }
+    if (make_locked(slot, err) == 0 &&
+        file_write(path_join(slot->dir, "slot.json"), cJSON_Print(about), 0600, err) == 0 &&
+        dir_make(slot->sandbox, 0755, err) == 0)
+        return 0;
+    tree_remove(slot->dir);
     return with_hint(err, "dbox stages each run there; free some space, fix its permissions, or "
                           "point XDG_STATE_HOME elsewhere");
 }
@@ -108,38 +127,38 @@ int slot_release(struct engine *engine, struct slot *slot, bool run_ended, struc
     return 0;
 }
 
-static bool is_new(const char *dir)
+static int confirm_gone(const char *dir, struct err *err)
 {
-    struct stat info;
-
-    return stat(dir, &info) == 0 && time(NULL) - info.st_mtime < UNFINISHED_SECONDS;
+    if (rmdir(dir) == 0 || errno == ENOENT)
+        return 1;
+    err_set_errno(err, "cannot remove %s", dir);
+    return with_hint(err, "fix its permissions, or remove it yourself");
 }
 
-/* With the lock in hand. Returns whether the slot went. */
-static bool sweep_slot(struct engine *engine, const char *dir, enum mode mode)
+/* With the lock in hand. Returns 1 if the slot went, 0 if it is to stay, or -1. */
+static int sweep_slot(struct engine *engine, const char *dir, enum mode mode, struct err *err)
 {
     struct spare spare;
     struct slot slot;
-    struct err err;
 
     if (slot_open(&slot, dir) < 0) {
-        if (!is_new(dir))
-            tree_remove(dir);
-        return !path_exists(dir);
+        tree_remove(dir);
+        return path_exists(dir) ? 0 : 1;
     }
     if (!streq(slot.engine, engine->endpoint.name)) {
         if (mode == MODE_COMMAND)
             slot_forget_plan(&slot);
-        return false;
+        return 0;
     }
     bool is_wanted = mode == MODE_SERVICE || (spare_read(dir, &spare) && spare.seconds_left > 0);
-    if (is_wanted && find_own_container(engine, &slot, &err) != 0)
-        return false;
-    return slot_release(engine, &slot, false, &err) == 0;
+    int found = is_wanted ? find_own_container(engine, &slot, err) : 0;
+    if (found != 0)
+        return found < 0 ? -1 : 0;
+    return slot_release(engine, &slot, false, err) < 0 ? -1 : confirm_gone(dir, err);
 }
 
-/* Releases the slots that nobody looks after, and returns their number. */
-int slots_sweep(struct engine *engine, const struct host *host)
+/* Releases the slots that nobody looks after. Returns their number, or -1 if any would not go. */
+int slots_sweep(struct engine *engine, const struct host *host, struct err *err)
 {
     int swept = 0;
 
@@ -148,10 +167,11 @@ int slots_sweep(struct engine *engine, const struct host *host)
             const char *dir = path_join(slots_dir(host, mode), name);
             int lock = file_lock(dir, false);
 
-            if (lock >= 0) {
-                swept += sweep_slot(engine, dir, mode);
-                close(lock);
-            }
+            if (lock < 0)
+                continue;
+            int went = still_locks(lock, dir) ? sweep_slot(engine, dir, mode, err) : 0;
+            swept = swept < 0 || went < 0 ? -1 : swept + went;
+            close(lock);
         }
     }
     return swept;

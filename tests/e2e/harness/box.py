@@ -117,6 +117,9 @@ class Box:
     def containers(self):
         return self.engine.containers(f"dbox.home={self.tree.resolve()}")
 
+    def volumes(self):
+        return self.engine.volumes(f"dbox.home={self.tree.resolve()}")
+
     def snapshot(self):
         """Every path of this user's, to show that a run created nothing."""
         return sorted(self.home.rglob("*"))

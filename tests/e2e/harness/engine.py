@@ -49,6 +49,9 @@ class Engine:
     def images(self, *labels):
         return self.call("GET", "/images/json", filters=json.dumps({"label": labels}))
 
+    def volumes(self, *labels):
+        return self.call("GET", "/volumes", filters=json.dumps({"label": labels}))["Volumes"] or []
+
     def inspect(self, container):
         return self.call("GET", f"/containers/{container['Id']}/json")
 

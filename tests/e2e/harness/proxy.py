@@ -5,10 +5,26 @@ import re
 import socket
 import socketserver
 import threading
+from dataclasses import dataclass
 
 from .engine import connect
 
-REQUEST_LINE = re.compile(rb"^((?:GET|HEAD|POST|PUT|DELETE) /[^ ?]*)\S* HTTP/1\.1\r\n")
+REQUEST_LINE = re.compile(rb"^((?:GET|HEAD|POST|PUT|DELETE) /[^ ?]*)\S* HTTP/1\.[01]\r\n")
+
+
+@dataclass
+class Fault:
+    """Spoils the answer to one request, which the engine does carry out.
+
+    `answer` takes the place of the engine's; with `after`, of what follows that text in it. Then
+    the connection is closed, or with `stalls` left open and silent.
+    """
+
+    request: str
+    answer: bytes = b""
+    after: bytes = b""
+    stalls: bool = False
+    has_struck: bool = False
 
 
 def pump(source, sink, alter):
@@ -20,17 +36,36 @@ def pump(source, sink, alter):
 
 
 class Relay(socketserver.BaseRequestHandler):
+    fault = None
+
     def handle(self):
         with connect(self.server.engine.socket_path) as upstream:
             answers = threading.Thread(
-                target=pump, args=[upstream, self.request, self.server.alter_answer], daemon=True)
+                target=pump, args=[upstream, self.request, self.pass_answer], daemon=True)
             answers.start()
-            pump(self.request, upstream, self.server.pass_request)
+            pump(self.request, upstream, self.pass_request)
             answers.join()
+
+    def pass_request(self, data):
+        for line in map(bytes.decode, REQUEST_LINE.findall(data)):
+            self.server.requests.append(line)
+            self.fault = self.server.take_fault(line)
+        return self.server.alter_request(data)
+
+    def pass_answer(self, data):
+        fault = self.fault
+        if not fault or fault.after not in data:
+            return self.server.alter_answer(data)
+        fault.has_struck = True
+        self.request.sendall((data if fault.after else b"") + fault.answer)
+        if fault.stalls:
+            self.server.closed.wait()
+        self.request.shutdown(socket.SHUT_RDWR)
+        raise ConnectionAbortedError
 
 
 class EngineProxy(socketserver.ThreadingUnixStreamServer):
-    """Replace alter_request or alter_answer with a function from bytes to bytes."""
+    """Replace alter_request or alter_answer with a function from bytes to bytes, or set fault."""
 
     daemon_threads = True
     request_queue_size = 128
@@ -41,10 +76,20 @@ class EngineProxy(socketserver.ThreadingUnixStreamServer):
         self.host = f"unix://{path}"
         self.requests = []
         self.alter_request = self.alter_answer = lambda data: data
+        self.fault = None
+        self.repeats_fault = False
+        self.closed = threading.Event()
 
-    def pass_request(self, data):
-        self.requests += [line.decode() for line in REQUEST_LINE.findall(data)]
-        return self.alter_request(data)
+    def take_fault(self, request):
+        fault = self.fault
+        if fault and re.search(fault.request, request):
+            self.fault = fault if self.repeats_fault else None
+            return fault
+        return None
+
+    def server_close(self):
+        self.closed.set()
+        super().server_close()
 
     def count(self, path_ending):
         return sum(request.endswith(path_ending) for request in self.requests)

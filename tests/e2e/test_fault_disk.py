@@ -1,0 +1,158 @@
+"""Full, read-only and vanishing directories."""
+
+import contextlib
+import itertools
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from harness.engine import BUSYBOX
+from harness.faults import assert_explained, assert_next_run_cleans_up
+from harness.scripts import IDLE
+from harness.waiting import eventually
+
+NO_SPACE = "No space left on device"
+PAGE = os.sysconf("SC_PAGE_SIZE")
+
+
+@pytest.fixture(autouse=True)
+def tool(box):
+    box.tool({"config": f"IMAGE={BUSYBOX}\n", "post-exec": "true\n"})
+
+
+class Disk:
+    """A file system in memory, whose room can be set."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def remount(self, options):
+        subprocess.run(["mount", "-o", f"remount,{options}", self.path], check=True)
+
+    def leave(self, unit, count):
+        usage = os.statvfs(self.path)
+        if unit == "files":
+            self.remount(f"nr_inodes={usage.f_files - usage.f_ffree + count}")
+        else:
+            self.remount(f"nr_blocks={usage.f_blocks - usage.f_bfree + count}")
+
+
+@pytest.fixture
+def disk_at(box, needs_root):
+    def mount(path):
+        path.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "dbox-test", path], check=True)
+        stack.callback(subprocess.run, ["umount", "--lazy", path], check=True)
+        # A size of zero would mean no limit.
+        (path / "ballast").write_text("x")
+        return Disk(path)
+
+    with contextlib.ExitStack() as stack:
+        yield mount
+
+
+def refusals_until_it_fits(box, disk, unit, *args):
+    """Gives dbox one more unit of room each time, so that each write is the last once."""
+    for room in itertools.count():
+        assert eventually(lambda: not list(box.state.glob("runs/*")))
+        disk.leave(unit, room)
+        result = box.run(*args)
+        if result.status == 0:
+            assert room > 0
+            return
+        assert_explained(result, NO_SPACE, disk.path)
+        yield result
+
+
+@pytest.mark.parametrize("unit", ["files", "blocks"])
+def test_state_directory_is_full(box, disk_at, unit):
+    disk = disk_at(box.state)
+    box.output("t", "true")
+    for _ in refusals_until_it_fits(box, disk, unit, "t", "touch", "ran"):
+        assert not (box.project / "ran").exists()
+
+
+@pytest.mark.parametrize("unit", ["files", "blocks"])
+def test_disk_fills_while_a_profile_is_copied(box, disk_at, unit):
+    box.output("--build", "t")
+    profiles, key = box.tree / "t/profiles", "k" * 3 * PAGE
+    disk = disk_at(profiles)
+    box.write({"t/profiles/template/data/key": key, "t/profiles/old/data/key": "mine"})
+    before = sorted(profiles.rglob("*"))
+    for _ in refusals_until_it_fits(box, disk, unit, "--yes", "t-new", "true"):
+        assert sorted(profiles.rglob("*")) == before
+    assert (profiles / "new/data/key").read_text() == key
+    assert (profiles / "old/data/key").read_text() == "mine"
+
+
+def test_output_goes_to_a_full_disk(box):
+    with open("/dev/full", "w") as full:
+        for args in ["t", "yes"], ["--show", "t"], ["--tools"]:
+            assert_explained(box.run(*args, stdout=full), "the output", NO_SPACE)
+
+
+def test_state_directory_is_read_only(box, disk_at):
+    disk = disk_at(box.state)
+    disk.remount("ro")
+    assert_explained(box.run("t", "true"), box.state, "Read-only")
+    assert BUSYBOX in box.output("--show", "t")
+
+
+def test_state_directory_turns_read_only_in_a_run(box, disk_at):
+    disk = disk_at(box.state)
+    running = box.start("t", "sh", "-c", "echo ready; read -r status; exit $status")
+    running.expect_line("ready")
+    disk.remount("ro")
+    assert running.finish(b"7\n").status == 7
+    assert eventually(lambda: not box.containers())
+    assert_explained(box.run("--prune"), box.state, "Read-only")
+    disk.remount("rw")
+    assert_next_run_cleans_up(box)
+
+
+def test_state_directory_is_another_users(box, needs_root):
+    box.become(1500, 1500)
+    box.state.mkdir(parents=True, mode=0o700)
+    assert_explained(box.run("t", "true"), box.state, "Permission denied")
+
+
+def test_state_directory_is_a_file(box):
+    box.state.parent.mkdir(parents=True)
+    box.state.touch()
+    assert_explained(box.run("t", "true"), box.state, "Not a directory")
+
+
+def test_state_directory_is_deleted_in_a_run(box):
+    ending = box.start("t", "sh", "-c", "echo ready; read -r status; echo last; exit $status")
+    endless = box.start("t", "sh", "-c", IDLE)
+    for running in ending, endless:
+        running.expect_line("ready")
+    shutil.rmtree(box.state)
+    result = ending.finish(b"7\n")
+    assert (result.status, result.out) == (7, "last\n") and str(box.state) in result.err
+    endless.terminate()
+    result = endless.finish()
+    assert result.status == 143 and str(box.state) in result.err
+    assert_next_run_cleans_up(box)
+
+
+def test_current_directory_is_gone(box):
+    prologue = "mkdir gone; cd gone; rmdir ../gone; "
+    assert "current directory is gone" in box.host(prologue + "d t true 2>&1 || test $? = 125")
+    assert "shell" in box.host(prologue + "d -l; d --prune; d --tools")
+
+
+def test_current_directory_goes_before_the_start(box):
+    box.write({"t/tool.lua": 'host_pre.clean = function(run) run.exec { "rmdir", ctx.cwd } end'})
+    assert_explained(box.run("t", "true"), "current directory is gone")
+    assert not box.project.exists()
+
+
+def test_current_directory_goes_in_a_run(box):
+    running = box.start("t", "sh", "-c", "echo ready; read -r status; exit $status")
+    running.expect_line("ready")
+    box.project.rmdir()
+    assert running.finish(b"7\n").status == 7
+    assert not box.project.exists()
