@@ -144,6 +144,8 @@ static int globals_index(lua_State *L)
         ctx_push(L);
     else if (setting_find(name) >= 0)
         proxy_push(L, setting_find(name));
+    else if (streq(name, "exit") || streq(name, "quit"))
+        return luaL_error(L, "Ctrl-D or os.exit() leaves");
     else
         lua_pushnil(L);
     return 1;

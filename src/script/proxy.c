@@ -13,6 +13,17 @@ struct spec *proxy_spec(lua_State *L)
     return spec;
 }
 
+/* A $ is fine in most variables, but in a search path it was meant to be expanded. */
+static void warn_of_unexpanded(lua_State *L, const char *name, const struct value *value)
+{
+    if (value->kind != V_PLAIN || !ends_with(name, "PATH") || !strchr(value->text, '$'))
+        return;
+    struct err warning = {fmt("env.%s is taken as it is, with its $", name),
+                          fmt("for shell text, write: %s", settings[S_ENV_FILES].example),
+                          vm_origin(L)};
+    spec_problem(proxy_spec(L), &warning, true);
+}
+
 static int store(lua_State *L, enum setting_id id, const char *key, int index, struct err *err)
 {
     const struct setting *setting = &settings[id];
@@ -30,6 +41,8 @@ static int store(lua_State *L, enum setting_id id, const char *key, int index, s
     if ((id == S_MOUNTS || id == S_WORKDIR) &&
         check_unexpanded(id == S_MOUNTS ? key : value.text, err) < 0)
         return -1;
+    if (id == S_ENV)
+        warn_of_unexpanded(L, key, &value);
     if (setting->parse_value && setting->parse_value(spec, &value, err) < 0)
         return -1;
     return spec_set(spec, id, key, &value, vm_origin(L), err);

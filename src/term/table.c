@@ -1,11 +1,12 @@
 /* Rows of cells, printed in aligned columns. */
 #include "term/term.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
 
 /* A wider cell pushes its own row out, rather than every row. */
-enum { WIDEST_ALIGNED = 60, MOST_COLUMNS = 8 };
+enum { WIDEST_ALIGNED = 60, MOST_COLUMNS = 8, GAP = 2 };
 
 void table_add(struct table *table, struct list cells)
 {
@@ -25,23 +26,36 @@ static int characters(const char *text)
     return count;
 }
 
-static void print_row(struct list row, const int *widths, bool dim_last)
+/* The last cell moves left to `latest`, on a line of its own if need be, rather than wrap. */
+static void print_row(struct list row, const int *widths, bool dim_last, int latest)
 {
     size_t len = row.len;
+    int column = 0, next = 0;
 
     while (len > 1 && !*row.at[len - 1])
         len--;
     for (size_t i = 0; i + 1 < len; i++) {
-        int padding = widths[i] - characters(row.at[i]);
-        printf("%s%*s  ", row.at[i], padding > 0 ? padding : 0, "");
+        int width = characters(row.at[i]);
+
+        printf("%*s%s", next - column, "", row.at[i]);
+        column = next + width;
+        next += (width > widths[i] ? width : widths[i]) + GAP;
+    }
+    if (next > latest) {
+        next = latest;
+        if (column + GAP > latest) {
+            putchar('\n');
+            column = 0;
+        }
     }
     const char *last = row.at[len - 1];
-    puts(dim_last && len == row.len ? paint(STDOUT_FILENO, DIM, last) : last);
+    printf("%*s%s\n", next - column, "",
+           dim_last && len == row.len ? paint(STDOUT_FILENO, DIM, last) : last);
 }
 
 void table_print(const struct table *table)
 {
-    int widths[MOST_COLUMNS] = {0};
+    int widths[MOST_COLUMNS] = {0}, latest = INT_MAX;
 
     for (size_t row = 0; row < table->len; row++) {
         for (size_t i = 0; i < table->rows[row].len; i++) {
@@ -50,6 +64,10 @@ void table_print(const struct table *table)
                 widths[i] = width;
         }
     }
+    if (table->dim_last && table->len > 0 && isatty(STDOUT_FILENO)) {
+        int room = tty_size().cols - widths[table->rows[0].len - 1];
+        latest = room > GAP ? room : GAP;
+    }
     for (size_t row = 0; row < table->len; row++)
-        print_row(table->rows[row], widths, table->dim_last);
+        print_row(table->rows[row], widths, table->dim_last, latest);
 }

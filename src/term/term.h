@@ -37,7 +37,7 @@ bool ask(const char *question);
 void progress(const char *text);
 void progress_end(void);
 
-/* table.c: aligned columns on stdout. The last cell of a row can be dimmed. */
+/* table.c: aligned columns on stdout. The last can be an aside: dimmed, and kept on screen. */
 struct table {
     struct list *rows;
     size_t len;

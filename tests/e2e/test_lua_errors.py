@@ -110,6 +110,13 @@ def test_mistake_in_a_module_names_both_places(box):
         assert "tool.lua:2: " in message and "mine.lua:3: " in message
 
 
+def test_search_path_with_a_dollar_gets_a_warning(box):
+    lua_tool(box, 'env.PATH = "$PATH:/opt/bin"\nenv.PASSWORD = "pa$$"')
+    result = box.run("--check", "t")
+    assert result.status == 0 and result.err.count("warning") == 1
+    assert "tool.lua:2: env.PATH" in result.err and "env_files." in result.err
+
+
 def test_nothing_that_has_effects_is_in_reach(box):
     names = "io os debug coroutine package load loadfile dofile collectgarbage warn".split()
     for name in names:

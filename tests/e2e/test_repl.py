@@ -107,6 +107,7 @@ def test_error_is_explained_and_the_next_line_still_runs(box):
         "memory = true": 'for example: memory = "4g"',
         'memroy = "1g"': "memroy is not a setting",
         "error 'mine'": "mine",
+        "exit": "Ctrl-D",
         "grown = 'x'; while true do grown = grown .. grown end": "256 MiB",
     }
     script = "".join(f"{line}\nio.stderr:write('next\\n')\n" for line in mistakes)

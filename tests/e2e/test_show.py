@@ -50,6 +50,17 @@ def test_table_is_aligned_in_running_order_with_each_place(box):
     ]
 
 
+def test_table_fits_a_narrow_terminal(box):
+    lua_tool(box, 'mounts = nil\nbuild.long = ("x"):rep(40)')
+    box.write({"t/Dockerfile": "FROM scratch"})
+    terminal = box.terminal("--show", "t", size=(24, 70), env={"NO_COLOR": 1})
+    assert terminal.finish() == 0
+    lines = terminal.transcript.splitlines()[3:]
+    assert max(map(len, lines)) <= 70
+    assert len({line.index("~/.dbox") for line in lines if "tool.lua" in line}) == 1
+    assert {"~/.dbox/t/tool.lua:3", "pids 8192 default"} <= set(rows(terminal.transcript))
+
+
 def test_env_files_and_secrets_are_never_printed(box):
     lua_tool(box, EVERY_KIND)
     box.write({"t/env": "A=hidden\n", "t/key": "hidden", "t/profiles/p/env": "A='\nhidden=\n'\n"})
