@@ -39,6 +39,15 @@ as_root() {
     fi
 }
 
+# Puts on PATH a program that conda-forge has a package of, and Debian has not.
+need_from_conda() {
+    PATH=$PATH:$CACHE/$1/bin
+    have "$1" && return
+    have micromamba || die "install $1, or micromamba to have it fetched"
+    say "installing $1 from conda-forge into $CACHE/$1"
+    micromamba create --quiet --yes --prefix "$CACHE/$1" -c conda-forge "$1"
+}
+
 # Whether the engine that the docker client would pick is running.
 engine_answers() {
     have docker && docker version >/dev/null 2>&1
