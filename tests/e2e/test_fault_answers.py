@@ -1,0 +1,181 @@
+"""An engine that answers wrongly, in part or not at all."""
+
+import contextlib
+import json
+import re
+import signal
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness.engine import BUSYBOX
+from harness.faults import FULL_SCREEN, IMPATIENT, assert_explained, assert_restored
+from harness.proxy import EngineProxy, Fault
+from harness.scripts import IDLE
+from harness.servers import serving
+from harness.services import Service
+from harness.waiting import eventually
+
+
+def http(status, body, missing=0):
+    return b"HTTP/1.1 %d X\r\nContent-Length: %d\r\n\r\n%s" % (status, len(body) + missing, body)
+
+
+def frame(data, missing=0):
+    return b"\1\0\0\0" + (len(data) + missing).to_bytes(4, "big") + data
+
+
+GARBAGE = bytes(range(255, 0, -1))
+ANSWERS = {
+    "cut": {},
+    "silence": {"stalls": True},
+    "garbage": {"answer": GARBAGE},
+    "half a head": {"answer": b"HTTP/1."},
+    "500": {"answer": http(500, b'{"message": "out of order"}')},
+    "a gateway's page": {"answer": http(502, b"<html>\n\033[2J<h1>out of order</h1>\n</html>")},
+}
+BODIES = {
+    "half a body": {"answer": http(200, b'{"Id": "sha', missing=50)},
+    "not JSON": {"answer": http(200, b"<html>")},
+    "other JSON": {"answer": http(200, b"[1, 2]")},
+}
+QUESTIONS = ["/_ping", "/info", "/images/.*/json", "/containers/create"]
+ORDERS = ["/attach", "/wait", "/containers/.*/start"]
+
+
+@pytest.fixture(autouse=True)
+def tool(box):
+    box.tool({"config": f"IMAGE={BUSYBOX}\n"})
+
+
+@pytest.fixture
+def run_into(box, engine):
+    """Runs `d` into a fault, through a proxy of its own, so that several can wait at once."""
+    def run(fault, *args):
+        proxy = stack.enter_context(serving(EngineProxy(box.root / uuid.uuid4().hex, engine)))
+        proxy.fault = fault
+        # libcurl asks again when a connection that it had kept turns out to be closed.
+        proxy.repeats_fault = True
+        env = {"DOCKER_HOST": proxy.host, **(IMPATIENT if fault.stalls else {})}
+        result = box.run(*args, env=env)
+        assert fault.has_struck, result.err
+        return result
+
+    with contextlib.ExitStack() as stack:
+        yield run
+        assert eventually(lambda: not box.has_leftovers())
+
+
+def at_once(function, items):
+    with ThreadPoolExecutor(len(items)) as pool:
+        return list(pool.map(function, items))
+
+
+@pytest.mark.parametrize("kind", [*ANSWERS, *BODIES])
+def test_each_request_of_a_launch(box, run_into, kind):
+    box.output("--build", "t")
+    requests = QUESTIONS + (ORDERS if kind in ANSWERS else [])
+    how = {**ANSWERS, **BODIES}[kind]
+    for result in at_once(lambda r: run_into(Fault(r, **how), "t", "sleep", "1000"), requests):
+        assert_explained(result, "the engine")
+        assert result.out == "" and "\033" not in result.err
+        assert ("out of order" in result.err) == (b"out of order" in how.get("answer", b""))
+
+
+def test_create_that_goes_through_after_dbox_gave_up(box, proxy):
+    box.output("--build", "t")
+    answers = []
+
+    def hold_create(data):
+        if b"/containers/create" not in data:
+            return data
+        name, body = re.search(r"name=(\S+).*?\r\n\r\n(.*)", data.decode(), re.DOTALL).groups()
+        eventually(lambda: proxy.count(f"{name}/json"))
+        # The mounts' sources are checked first, so a slow create is past needing them.
+        request = {**json.loads(body), "HostConfig": {}}
+        answers.append(box.engine.call("POST", "/containers/create", request, name=name))
+        return b""
+
+    proxy.alter_request = hold_create
+    assert_explained(box.run("t", "true", env=IMPATIENT), "does not answer")
+    assert eventually(lambda: answers) and eventually(lambda: not box.has_leftovers())
+
+
+def test_output_that_breaks_off(box, run_into):
+    box.output("--build", "t")
+    endings = [{}, {"answer": b"\1\0\0"}, {"answer": frame(b"", missing=9)}, {"answer": GARBAGE}]
+    faults = [Fault("/attach", after=b"ready", **ending) for ending in endings]
+    for result in at_once(lambda fault: run_into(fault, "t", "sh", "-c", IDLE), faults):
+        assert_explained(result, "the engine at")
+        assert result.out == "ready\n"
+
+
+def test_output_that_breaks_off_on_a_terminal(box, proxy):
+    proxy.fault = Fault("/attach", after=b"ready")
+    terminal = box.terminal("t", "sh", "-c", FULL_SCREEN + IDLE)
+    assert "the engine at" in assert_restored(terminal)
+
+
+def test_build_that_breaks_off(box, run_into):
+    endings = [*ANSWERS.values(), {"after": b"Running in"}, {"answer": http(200, b"<html>\n")},
+               {"answer": http(200, b'{"stream": "Step 1/2"}\n')}]
+
+    def build(ending):
+        name = f"b{uuid.uuid4().hex[:8]}"
+        box.tool({"Dockerfile": f"FROM {BUSYBOX}\nRUN sleep 20 # {name}\n"}, name)
+        return run_into(Fault("/build", **ending), "--build", name)
+
+    for result in at_once(build, [e for e in endings if not e.get("stalls")]):
+        assert_explained(result, "the engine")
+
+
+def test_silent_tool_and_build_step_may_outlast_the_timeout(box):
+    box.tool({"Dockerfile": f"FROM {BUSYBOX}\nRUN sleep 7 # {uuid.uuid4()}\n"}, "slow")
+    box.output("--build", "t")
+    runs = [("t", "sh", "-c", "sleep 7; echo done"), ("slow", "echo", "done")]
+    assert at_once(lambda args: box.output(*args, env=IMPATIENT), runs) == ["done\n"] * 2
+
+
+def test_container_that_is_killed_from_outside(box):
+    terminal = box.terminal("t", "sh", "-c", FULL_SCREEN + IDLE)
+    terminal.expect_exact("ready")
+    box.engine.remove(box.containers()[0])
+    assert "killed from outside" in assert_restored(terminal, 137)
+
+
+def test_signal_is_sent_again_when_the_engine_drops_it(box, proxy):
+    running = box.start("t", "sh", "-c", "trap 'exit 7' TERM; " + IDLE)
+    running.expect_line("ready")
+    fault = proxy.fault = Fault("/exec$", **ANSWERS["500"])
+    running.terminate()
+    assert running.finish().status == 7 and fault.has_struck
+
+
+def test_signal_that_cannot_be_delivered_ends_the_run_and_says_so(box, proxy):
+    running = box.start("t", "sh", "-c", IDLE)
+    running.expect_line("ready")
+    proxy.fault, proxy.repeats_fault = Fault("/exec$", **ANSWERS["500"]), True
+    running.send_signal(signal.SIGINT)
+    result = running.finish()
+    assert result.status == 130 and "SIGINT" in result.err and "out of order" in result.err
+    assert not box.containers()
+
+
+def test_command_in_a_service(box, proxy):
+    service = Service(box)
+    service.do("-u")
+    for fault in [Fault("/containers/.*/json", **BODIES["other JSON"]),
+                  Fault("/exec$", **BODIES["other JSON"]),
+                  Fault("/exec/.*/start", **ANSWERS["garbage"]),
+                  Fault("/exec/.*/start", after=b"ready")]:
+        proxy.fault = fault
+        assert_explained(box.run(service.name, "sh", "-c", "echo ready; sleep 1000"), "the engine")
+        assert eventually(lambda: not box.has_leftovers())
+        assert eventually(lambda: "sleep 1000" not in service.processes())
+    assert box.output(service.name, "echo", "well") == "well\n"
+
+
+@pytest.mark.parametrize("value", ["0", "-1", "soon", "5m", "1.5"])
+def test_timeout_must_be_whole_seconds(box, value):
+    assert "DBOX_ENGINE_TIMEOUT" in box.refusal("t", "true", env={"DBOX_ENGINE_TIMEOUT": value})
