@@ -43,6 +43,12 @@ static int ask(struct engine *engine, struct list *words, struct err *err)
     }
     cJSON_ArrayForEach (option, json_at(reply.json, "SecurityOptions"))
         list_extend(words, list_split(json_text(option, ""), ", "));
+    /* Podman says so outside SecurityOptions, and claims limits that cgroup v1 denies it. */
+    if (cJSON_IsTrue(json_at(reply.json, "Rootless"))) {
+        list_add(words, "name=rootless");
+        if (streq(json_text(reply.json, "CgroupVersion"), "1"))
+            return 0;
+    }
     FOR_EACH_TEXT (name, LIST("MemoryLimit", "CpuCfsQuota", "PidsLimit"))
         if (cJSON_IsTrue(json_at(reply.json, name)))
             list_add(words, name);
@@ -67,7 +73,8 @@ int traits_find(struct engine *engine, const struct host *host, struct traits *t
     *traits = traits_assumed();
     traits->podman = engine->podman;
     traits->rootless = list_has(words, "name=rootless");
-    traits->selinux = list_has(words, "name=selinux");
+    /* Older Podmans do not say, and without SELinux the answer to it changes nothing. */
+    traits->selinux = list_has(words, "name=selinux") || engine->podman;
     traits->remaps_users = list_has(words, "name=userns");
     traits->limits_memory = list_has(words, "MemoryLimit");
     traits->limits_cpus = list_has(words, "CpuCfsQuota");

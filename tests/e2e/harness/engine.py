@@ -43,6 +43,10 @@ class Engine:
         assert status < 300, f"{method} {path}: {status} {answer}"
         return answer
 
+    @property
+    def is_podman(self):
+        return "Podman" in self.call("GET", "/version")["Components"][0]["Name"]
+
     def containers(self, *labels):
         return self.call("GET", "/containers/json", all=1, filters=json.dumps({"label": labels}))
 

@@ -7,9 +7,8 @@ import socket
 import socketserver
 import ssl
 import struct
-import subprocess
 
-from .servers import PageHandler, serving
+from .servers import PageHandler, self_signed, serving
 from .waiting import PATIENCE, eventually
 
 HEADER_SIZE = 12
@@ -56,10 +55,7 @@ def claim_name_server(address):
 
 def tls_context(certificate, names):
     key = certificate.with_suffix(".key")
-    subprocess.run(["openssl", "req", "-x509", "-nodes", "-days", "2", "-subj", "/CN=dbox test",
-                    "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
-                    "-addext", "subjectAltName=" + ",".join(f"DNS:{name}" for name in names),
-                    "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    self_signed(certificate, key, ",".join(f"DNS:{name}" for name in names))
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
     return context

@@ -24,6 +24,14 @@ def serving(server):
         server.server_close()
 
 
+def self_signed(certificate, key, names):
+    subprocess.run(["openssl", "req", "-x509", "-nodes", "-days", "2", "-subj", "/CN=dbox test",
+                    "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
+                    "-addext", f"subjectAltName={names}",
+                    "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    return certificate
+
+
 class PageHandler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
@@ -53,10 +61,7 @@ class WebServer(http.server.ThreadingHTTPServer):
     def use_tls(self, folder):
         """Switches to HTTPS, and returns the self-signed certificate."""
         certificate, key = folder / "certificate.pem", folder / "key.pem"
-        subprocess.run(["openssl", "req", "-x509", "-nodes", "-days", "2", "-subj", "/CN=dbox test",
-                        "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
-                        "-addext", f"subjectAltName=IP:{self.server_address[0]}",
-                        "-keyout", key, "-out", certificate], check=True, capture_output=True)
+        self_signed(certificate, key, f"IP:{self.server_address[0]}")
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(certificate, key)
         self.socket = context.wrap_socket(self.socket, server_side=True)

@@ -1,0 +1,70 @@
+"""A real rootless engine, of the kind under test, for an account that exists only for it."""
+
+import contextlib
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness.engine import BUSYBOX, Engine
+from harness.waiting import eventually
+
+SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
+UID = 4242
+AS_THE_ACCOUNT = f"""
+echo 'ada:x:{UID}:{UID}::/:/bin/sh' | cat /etc/passwd - > passwd
+echo 'ada:x:{UID}:' | cat /etc/group - > group
+echo ada:200000:65536 | tee subuid > subgid
+for file in passwd group subuid subgid; do mount --bind $file /etc/$file; done
+exec setpriv --reuid {UID} --regid {UID} --clear-groups "$@"
+"""
+DOCKER = ["rootlesskit", "--copy-up=/run", "--propagation=rslave", "unshare", "--net", "sh", "-c",
+          "rm -f /run/docker /run/containerd; exec dockerd -l error --bridge=none --iptables=false"]
+PODMAN = ["podman", "--runtime=runc", "--cgroup-manager=cgroupfs", "system", "service", "--time=0"]
+
+
+def answers(engine):
+    with contextlib.suppress(OSError):
+        return engine.request("GET", "/_ping")[0] == 200
+
+
+@pytest.fixture
+def rootless(box, needs_root):
+    may_nest = subprocess.run(["unshare", "--map-root-user", "true"], user=UID, cwd="/")
+    if may_nest.returncode != 0:
+        pytest.skip("this kernel gives ordinary users no user namespace")
+    folder = box.root / "rootless"
+    folder.mkdir()
+    box.tool({"mappings": "d:{cwd}:{cwd}\nd:data:~/.config/t\n",
+              "config": f"IMAGE={BUSYBOX}\nNETWORK=none\nMASK=secret\n"})
+    box.become(UID, UID)
+    engine = Engine(f"unix://{folder}/docker.sock")
+    # The pid namespace takes the engine's every process along when it ends.
+    daemon = subprocess.Popen(
+        ["unshare", "--net", "--pid", "--mount-proc", "--kill-child", "sh", "-ec", AS_THE_ACCOUNT,
+         "sh", "catatonit" if box.engine.is_podman else "docker-init", "--",
+         *([*PODMAN, engine.host] if box.engine.is_podman else DOCKER)],
+        cwd=folder, env={"PATH": "/usr/bin:/usr/sbin", "HOME": folder, "XDG_RUNTIME_DIR": folder})
+    try:
+        assert eventually(lambda: daemon.poll() is not None or answers(engine)) and answers(engine)
+        subprocess.run([SCRIPTS / "stand-in", "load", "busybox"], check=True,
+                       env={**os.environ, "DOCKER_HOST": engine.host})
+        box.env["DOCKER_HOST"] = engine.host
+        yield engine
+        eventually(lambda: not box.has_leftovers())
+    finally:
+        daemon.kill()
+        daemon.wait()
+
+
+def test_files_belong_to_the_caller(box, rootless):
+    box.host("umask 077; echo mine > private; echo hidden > secret")
+    output = box.sh("cat private secret; touch made ~/made ~/.config/t/kept; whoami; id -u", "t")
+    assert output.split() == ["mine", "devuser", str(UID if rootless.is_podman else 0)]
+    for path in (box.project / "made", box.tree / "t/data/kept"):
+        assert (path.stat().st_uid, path.stat().st_gid) == (UID, UID)
+
+    # It has no cgroups of its own here, and a limit must not be dropped in silence.
+    result = box.run("--set", "memory = '64m'", "t", "true")
+    assert result.status == 125 and "cannot apply `memory`" in result.err
