@@ -1,23 +1,16 @@
 """The examples in the docs are run, and the references are held to the schema."""
 
 import re
-from pathlib import Path
 
 import pytest
 
 from harness.box import write
 from harness.configs import lua_tool, repl, rows, shown, values
 from harness.packages import offer_tree_package
+from harness.pages import BLOCK, CHECKOUT, page, save
 
-CHECKOUT = Path(__file__).resolve().parents[2]
 TYPES = (CHECKOUT / "lua/dbox/types.lua").read_text()
-BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
-FILE_HEADING = re.compile(r"(?:--|//) (add to )?~/(\S+)\n")
 PROMPT = re.compile(r"^[\w-]+> (.*\n)", re.M)
-
-
-def page(name):
-    return (CHECKOUT / "docs" / name).read_text()
 
 
 def table(name, heading):
@@ -33,12 +26,6 @@ def names_in(cells, pattern=r"`(\w+)"):
 
 def keys_of(box, expression):
     return set(repl(box, f"for key in pairs({expression}) do print(key) end\n", "shell").split())
-
-
-def save(box, block):
-    is_addition, name = FILE_HEADING.match(block).groups()
-    path = box.home / name
-    write(path, path.read_text() + block if is_addition else block)
 
 
 def play(box, block, base):

@@ -1,0 +1,79 @@
+"""The examples of the README and the other pages run as they say, and their links lead there."""
+
+import re
+import uuid
+
+import pytest
+
+from harness.box import write
+from harness.configs import repl
+from harness.packages import offer_tree_package
+from harness.pages import CHECKOUT, FILE_HEADING, blocks, save
+from harness.services import fetch, free_port
+
+README = "../README.md"
+
+
+def test_readme_tool_of_flat_files(box):
+    write(box.project / "README.md", "one\ntwo\n")
+    [script] = [block for block in blocks(README, "sh") if "mkdir" in block]
+    assert box.host(script) == "2 README.md\n"
+
+
+def test_readme_tool_in_lua_under_its_guards(box):
+    tool, guards = blocks(README, "lua")
+    offer_tree_package(box)
+    box.write({"tree/tool.lua": tool})
+    write(box.project / ".env", "KEY=1\n")
+    assert "./.env" in box.output("tree").split()
+    assert "tree/tool.lua:2" in repl(box, 'why "command"\n', "tree")
+    save(box, guards)
+    assert box.sh("cat .env; ls /sys/class/net | grep -c eth || true") == "0\n"
+
+
+def test_config_page(box):
+    for block in filter(FILE_HEADING.match, blocks("config.md", "sh")):
+        save(box, block)
+    result = box.run("notes", "buy", "milk")
+    assert (result.status, result.err) == (0, "ended with 0\n")
+    assert result.out == (box.home / "notes/all").read_text() == "Notes of default: buy milk\n"
+    assert (box.tree / "notes/data/cache").is_dir()
+
+
+def test_images_page(box):
+    [dockerfile] = blocks("images.md", "dockerfile")
+    box.tool({}, "hello")
+    save(box, dockerfile)
+    assert box.output("hello", "cat", "/etc/greeting") == "Hello from the image\n"
+
+
+@pytest.mark.parametrize("language", ["sh", "lua"])
+def test_services_page(box, language):
+    name, port = f"web{uuid.uuid4().hex[:8]}", free_port()
+    examples = [block.replace("web", name).replace("8080", str(port))
+                for block in blocks("services.md", language)]
+    if language == "sh":
+        box.host(examples[0])
+    else:
+        for example in examples:
+            save(box, example)
+        box.output("-u", name)
+    write(box.tree / name / "data/index.html", "served")
+    assert fetch(port) == "served"
+    assert "200 OK" in box.output(name, "status")
+
+
+def anchors(path):
+    headings = re.findall(r"(?m)^#+ (.*)", path.read_text())
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links():
+    pages = sorted(CHECKOUT.glob("docs/*.md"))
+    readme = CHECKOUT / "README.md"
+    assert [path.name for path in pages if f"(docs/{path.name})" not in readme.read_text()] == []
+    for path in [readme, *pages]:
+        for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", path.read_text()):
+            target = path.parent / name if name else path
+            assert target.exists(), f"{path.name}: {name}"
+            assert not anchor or anchor in anchors(target), f"{path.name}: {name}#{anchor}"
