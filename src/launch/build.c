@@ -2,7 +2,7 @@
 #include "launch/launch.h"
 #include "term/term.h"
 
-enum { KEPT_OUTPUT = 8192 };
+enum { KEPT_OUTPUT = 8192, TRIMMED_AT = 2 * KEPT_OUTPUT };
 
 struct watcher {
     const struct recipe *recipe;
@@ -101,7 +101,7 @@ static void on_build_line(void *user, const char *raw)
         on_arrow(watcher, trimmed);
     } else if (*trimmed && !starts_with(line, "Removing intermediate container")) {
         buf_fmt(&watcher->output, "%s\n", line);
-        if (watcher->output.len > 2 * KEPT_OUTPUT)
+        if (watcher->output.len > TRIMMED_AT)
             buf_drop(&watcher->output, watcher->output.len - KEPT_OUTPUT);
         progress(trimmed);
     }

@@ -160,7 +160,7 @@ void recipe_trust(struct recipe *recipe, const char *bundle)
 
     list_add(&variables, "APT_CONFIG=" TRUST_DIR "/apt.conf");
     list_extend(&recipe->texts, LIST(".dbox.trust/ca.pem", bundle, ".dbox.trust/apt.conf",
-                                     "Acquire::https::CAInfo \"" TRUST_DIR "/ca.pem\";\n"));
+                                     fmt("Acquire::https::CAInfo \"%s/ca.pem\";\n", TRUST_DIR)));
     FOR_EACH_TEXT (instruction, instructions(recipe->dockerfile)) {
         buf_str(&dockerfile, instruction);
         if (operands(instruction, "FROM").len)

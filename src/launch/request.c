@@ -199,10 +199,10 @@ cJSON *request_build(const struct launch *launch, bool is_spare)
         list_extend(&command, LIST("spare", fmt("%.0f", spec_number(spec, S_STANDBY))));
     cJSON_AddItemToObject(request, "Entrypoint", json_list(LIST("/bin/sh")));
     cJSON_AddItemToObject(request, "Cmd", json_list(command));
-    cJSON_AddItemToObject(
-        request, "Env",
-        json_list(LIST("HOME=" CONTAINER_HOME, "USER=devuser", fmt("DBOX_TOOL=%s", spec->tool.name),
-                       fmt("DBOX_PROFILE=%s", spec->tool.profile))));
+    cJSON_AddItemToObject(request, "Env",
+                          json_list(LIST(fmt("HOME=%s", CONTAINER_HOME), "USER=devuser",
+                                         fmt("DBOX_TOOL=%s", spec->tool.name),
+                                         fmt("DBOX_PROFILE=%s", spec->tool.profile))));
     json_set_text(request, "WorkingDir", launch->workdir);
     cJSON_AddBoolToObject(request, "Tty", spec->tty && !is_service);
     FOR_EACH_TEXT (name,

@@ -12,8 +12,7 @@ static int never_started(const struct launch *launch, int status, struct err *er
                      launch->spec->host.state);
 }
 
-/* Returns the exit status. Attach and wait come before the start, so that neither misses a thing.
- */
+/* Returns the exit status. Attach and wait come before the start, so as to miss nothing. */
 static int attend(struct launch *launch, struct relay *relay, bool is_spare, struct err *err)
 {
     struct engine *engine = &launch->engine;

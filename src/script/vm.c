@@ -118,8 +118,8 @@ struct vm *vm_new(struct spec *spec, enum vm_role role)
 
 void vm_free(struct vm *vm)
 {
-    while (vm->allocations)
-        reallocate(vm, vm->allocations, 0);
+    for (struct allocation *block; (block = vm->allocations); free(block))
+        vm->allocations = block->next;
 }
 
 void scripts_release(struct spec *spec)
