@@ -6,6 +6,7 @@
 #
 # What to do comes from the file `plan` beside this one, which src/launch/stage.c describes.
 # Env files are sourced into this very shell, so every name here starts with dbox_.
+# shellcheck disable=SC2317 # most functions are called through eval
 
 # Only a bash that starts with -m keeps hold of the terminal while its stderr is redirected.
 case ${BASH-} in

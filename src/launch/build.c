@@ -2,7 +2,7 @@
 #include "launch/launch.h"
 #include "term/term.h"
 
-enum { KEPT_OUTPUT = 8192, TRIMMED_AT = 2 * KEPT_OUTPUT };
+enum { KEPT_OUTPUT = 8192, TRIMMED_AT = 2 * KEPT_OUTPUT, SHORT_ID = 12 };
 
 struct watcher {
     const struct recipe *recipe;
@@ -11,6 +11,7 @@ struct watcher {
     struct buf output; /* the end of the current step's */
     bool at_from;
     struct buf layer, stages; /* ids: the newest of this stage, and the last of each earlier one */
+    struct buf container;     /* the id of the current step's */
 };
 
 static void on_pull_line(void *user, const char *line)
@@ -63,15 +64,17 @@ static void end_stage(struct watcher *watcher)
     buf_drop(&watcher->layer, watcher->layer.len);
 }
 
-/* Docker prints " ---> ID" after a step, and Podman "--> ID". */
+/* Docker prints " ---> Running in ID" before a step and " ---> ID" after it; Podman "--> ID". */
 static void on_arrow(struct watcher *watcher, const char *line)
 {
-    const char *id = strchr(line, ' ') + 1;
+    const char *id = strrchr(line, ' ') + 1;
+    bool is_container = starts_with(line, "---> Running in ");
+    struct buf *noted = is_container ? &watcher->container : &watcher->layer;
 
     if (watcher->at_from || id[strspn(id, "0123456789abcdef")])
         return;
-    buf_drop(&watcher->layer, watcher->layer.len);
-    buf_str(&watcher->layer, id);
+    buf_drop(noted, noted->len);
+    buf_str(noted, id);
 }
 
 static void on_step(struct watcher *watcher, const char *line)
@@ -172,11 +175,14 @@ int build_recipe(struct launch *launch, const struct recipe *recipe, const char 
     buf_str(&watcher.output, "");
     buf_str(&watcher.layer, "");
     buf_str(&watcher.stages, "");
+    buf_str(&watcher.container, "");
     int result = image_build(&launch->engine, &build, on_build_line, &watcher, err);
     fclose(build.tar);
     progress_end();
     if (result < 0)
         end_stage(&watcher);
+    if (result < 0 && engine_was_lost(err) && watcher.container.len == SHORT_ID)
+        retire_note_container(launch, buf_text(&watcher.container));
     retire_note_use(launch, fmt("%s cache", recipe->kind), text_trim(buf_text(&watcher.stages)));
     return result < 0 ? explain(launch->spec, &watcher, err) : 0;
 }

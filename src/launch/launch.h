@@ -153,6 +153,7 @@ int image_for_egress(struct launch *launch, const char **id, struct err *err);
 
 /* retire.c: images that no tool needs any more. */
 bool retire_note_use(const struct launch *launch, const char *kind, const char *id);
+void retire_note_container(const struct launch *launch, const char *id);
 int retire_images(struct engine *engine, const struct host *host, bool also_orphans);
 
 /* create.c */

@@ -54,6 +54,21 @@ bool retire_note_use(const struct launch *launch, const char *kind, const char *
     return before != NULL;
 }
 
+/* An engine that dies in a build step leaves the step's container, which pins its image. */
+void retire_note_container(const struct launch *launch, const char *id)
+{
+    const char *state = engine_state_dir(&launch->engine, &launch->spec->host);
+
+    file_replace(fmt("%s/abandoned/%s", state, id), "", &(struct err){0});
+}
+
+static void remove_abandoned(struct engine *engine, const char *state)
+{
+    FOR_EACH_TEXT (id, dir_names(path_join(state, "abandoned")))
+        if (container_remove(engine, id, &(struct err){0}) >= 0)
+            unlink(fmt("%s/abandoned/%s", state, id));
+}
+
 static struct list ids_in_use(const char *state, bool drop_orphans)
 {
     struct list ids = {0};
@@ -71,8 +86,7 @@ static struct list ids_in_use(const char *state, bool drop_orphans)
     return ids;
 }
 
-/* Returns 1 if it was removed, 0 if it is gone or the user has given it a name, and -1 for later.
- */
+/* Returns 1 if it was removed, 0 if it is gone or the user has named it, and -1 for later. */
 static int remove_own(struct engine *engine, const char *id)
 {
     struct list tags = {0};
@@ -100,6 +114,7 @@ int retire_images(struct engine *engine, const struct host *host, bool also_orph
     struct list in_use = ids_in_use(state, also_orphans);
     int removed = 0;
 
+    remove_abandoned(engine, state);
     /* A parent can go only after its child, so go round until nothing moves. */
     for (int before = -1; removed != before;) {
         before = removed;

@@ -15,8 +15,6 @@ static const char *form_for(const char *line)
         return "a comment starts with --";
     if (strstr(line, "!=") || strstr(line, "&&") || strstr(line, "||"))
         return "for !=, && and ||, Lua has ~=, and, or";
-    if (strstr(line, "\u201c") || strstr(line, "\u2018"))
-        return "text goes in straight quotes: \" or '";
     if (id < 0)
         return NULL;
     if (rest[0] == '.' && strcspn(rest, "-") < strcspn(rest, " ="))

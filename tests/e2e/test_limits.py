@@ -48,7 +48,8 @@ def test_cpus_is_a_quota_and_pids_has_a_default(box):
 
 def test_capability_is_there_only_when_added(box):
     def bounding_set(*flags):
-        return int(box.output(*flags, "shell", "grep", "CapBnd", "/proc/self/status").split()[1], 16)
+        line = box.output(*flags, "shell", "grep", "CapBnd", "/proc/self/status")
+        return int(line.split()[1], 16)
     assert bounding_set("--set", 'cap_add = { "NET_RAW", "cap_chown" }') == 1 << 13 | 1 << 0
     assert bounding_set() == 0
 

@@ -14,7 +14,7 @@ MISTAKES = {
     "image =\n\n": 'for example: image = "',
     "# a comment": "a comment starts with --",
     "if 1 != 2 then end": "Lua has ~=",
-    "description = “text”": "straight quotes",
+    "description = “text”": "curly quote",
     'build.my-step = "true"': 'build["a-b"]',
     "if true then": "'end' expected",
     "\x1bLua": "unexpected symbol",

@@ -73,7 +73,7 @@ def test_only_a_double_star_walks_the_tree_and_a_locked_folder_stops_it(box, nee
 
 @pytest.mark.parametrize("pattern", ["/etc/x", "~/x", "../x", "a/../..", "*.{pem,key}", "!x"])
 def test_pattern_that_could_guard_nothing_is_an_error(box, pattern):
-    box.tool({"tool.lua": f'\nmask = "{pattern}"'})
+    box.tool({"tool.lua": f'\nmask = {{ "{pattern}" }}'})
     message = box.refusal("t", "true")
     assert "tool.lua:2" in message and pattern in message
 

@@ -55,8 +55,9 @@ def registry(engine, tmp_path_factory):
         "storage": {"inmemory": {}},
         "auth": {"htpasswd": {"realm": "test", "path": str(write(folder / "accounts", ACCOUNTS))}},
     }))
+    argv = ["docker-registry", "serve", config]
     with open(folder / "log", "w") as log, \
-            subprocess.Popen(["docker-registry", "serve", config], stdout=log, stderr=log) as server:
+            subprocess.Popen(argv, stdout=log, stderr=log) as server:
         try:
             found = eventually(
                 lambda: re.search(r"listening on ([\d.:]+)", (folder / "log").read_text()))
