@@ -52,14 +52,20 @@ def start():
     report("No-op, cold", "`docker run`", *in_turn(ROUNDS, ours, theirs, between=await_quiet), 0.85)
 
 
+def burst(run):
+    """The first run follows a pause, so it does not count."""
+    run()
+    return in_turn(11, run)[0]
+
+
 def standby():
     cold, warm = partial(timed, [D, "t", "true"]), partial(timed, [D, *STANDBY, "t", "true"])
     theirs = partial(timed, [*docker_run(), "true"])
-    [cold_in_a_row] = in_turn(ROUNDS, cold)
     warm()
     apart = in_turn(ROUNDS, warm, theirs, between=partial(time.sleep, 1))
     report("No-op, `standby`, a second apart", "`docker run`", *apart, 0.10)
-    [warm_in_a_row] = in_turn(ROUNDS, warm)
+    warm_in_a_row, cold_in_a_row = in_turn(7, partial(burst, warm), partial(burst, cold),
+                                           between=partial(time.sleep, 1))
     report("No-op, `standby`, back to back", "cold, back to back", warm_in_a_row, cold_in_a_row, 1)
     report("The same", "`docker run`", warm_in_a_row, apart[1], 0.85)
     time.sleep(1)
