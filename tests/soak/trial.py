@@ -16,7 +16,8 @@ OUTPUT = "".join(f"{n}\n" for n in range(1, LINES + 1))
 WORK = f'echo "$RUN" > "$RUN.began"; seq {LINES}; '
 SCRIPTS = {
     "brief": WORK + 'exit "$1"',
-    "endless": WORK + "while :; do sleep 0.2; done",
+    # Left to itself, busybox's shell ignores QUIT.
+    "endless": "trap 'exit 131' QUIT; " + WORK + "while :; do sleep 0.2; done",
     "trapping": f"trap 'exit {TRAPPED}' HUP INT QUIT TERM; " + WORK + "while :; do sleep 0.2; done",
 }
 POST_HOOK = 'echo "$DBOX_EXIT_CODE" > "$RUN.ended"\n'
