@@ -99,8 +99,10 @@ def test_opencode_serves_only_those_who_have_its_password(box, provider):
     request = urllib.request.Request("http://127.0.0.1:4096/global/health",
                                      headers={"Authorization": f"Basic {login}"})
     assert json.load(urllib.request.urlopen(request))["healthy"]
-    complete_turn(box, "--set", 'command_container = "service"', *TURNS["opencode"][2:],
-                  "--attach", "http://127.0.0.1:4096")
+    # When attached, it can exit before it has printed the model's last words.
+    box.output("--set", 'command_container = "service"', *TURNS["opencode"][2:],
+               "--attach", "http://127.0.0.1:4096")
+    assert provider.has_seen(KEY, "tool_result")
     assert (box.project / "proof").read_text() == "written\n"
     box.output("-d", "opencode")
 
@@ -113,7 +115,8 @@ def test_openclaw_serves_and_completes_a_turn_on_a_restricted_network(box, provi
     with capsys.disabled():
         print(f" {box.output('openclaw', '--version').strip()}")
     assert fetch(18789, "/readyz")
-    complete_turn(box, "openclaw", "agent", "--agent", "main", "--message", "go")
+    complete_turn(box, "openclaw", "agent", "--agent", "main", "--message", "go",
+                  "--model", "anthropic/claude-sonnet-4-5")
     workspace = box.tree / "openclaw/profiles/default/data/openclaw/workspace"
     assert (workspace / "proof").read_text() == "written\n"
     box.output("-d", "openclaw")

@@ -28,6 +28,8 @@ def self_signed(certificate, key, names):
     subprocess.run(["openssl", "req", "-x509", "-nodes", "-days", "2", "-subj", "/CN=dbox test",
                     "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
                     "-addext", f"subjectAltName={names}",
+                    # rustls, and so Codex, refuses a server whose certificate is an authority's.
+                    "-addext", "basicConstraints=critical,CA:FALSE",
                     "-keyout", key, "-out", certificate], check=True, capture_output=True)
     return certificate
 
