@@ -17,6 +17,8 @@ def anthropic_events(request, command):
     if shells and '"tool_result"' not in json.dumps(request["messages"]):
         block = {"type": "tool_use", "id": new_id("toolu"), "name": shells.pop(), "input": {}}
         arguments = {"command": command, "description": "Write a file"}
+        if block["name"] == "exec":  # OpenClaw's takes JavaScript, which can call its shell
+            arguments = {"code": f"return await exec({json.dumps({'command': command})})"}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
     else:
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": DONE}

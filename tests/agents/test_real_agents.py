@@ -116,7 +116,7 @@ def test_openclaw_serves_and_completes_a_turn_on_a_restricted_network(box, provi
         print(f" {box.output('openclaw', '--version').strip()}")
     assert fetch(18789, "/readyz")
     complete_turn(box, "openclaw", "agent", "--agent", "main", "--message", "go",
-                  "--model", "anthropic/claude-sonnet-4-5")
+                  "--model", "anthropic/claude-sonnet-5")
     workspace = box.tree / "openclaw/profiles/default/data/openclaw/workspace"
     assert (workspace / "proof").read_text() == "written\n"
     box.output("-d", "openclaw")
