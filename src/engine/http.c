@@ -227,6 +227,10 @@ static int perform(struct exchange *exchange, const char *url, struct err *err)
         return engine_lost(engine, fmt("failed: %s", *detail ? detail : curl_easy_strerror(code)),
                            err);
     reply->json = cJSON_Parse(buf_text(&reply->body));
+    /* Podman says 500 of a container that goes while it is being asked about. */
+    if (list_has(LIST("no such container", "container has already been removed"),
+                 json_text(reply->json, "cause")))
+        reply->status = 404;
     return reply->status >= 400 ? engine_refusal(reply, err) : 0;
 }
 

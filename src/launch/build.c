@@ -119,6 +119,14 @@ static bool proxy_is_on_loopback(void)
     return false;
 }
 
+/* Engines quote the whole step, and give the cause after it. */
+static const char *without_middle(const char *message)
+{
+    size_t len = strlen(message), kept = 200;
+
+    return len <= 2 * kept ? message : fmt("%.*s ... %s", (int)kept, message, message + len - kept);
+}
+
 static int explain(const struct spec *spec, const struct watcher *watcher, struct err *err)
 {
     const char *step = current_step(watcher), *code = strstr(err->message, "returned a non-zero");
@@ -133,7 +141,7 @@ static int explain(const struct spec *spec, const struct watcher *watcher, struc
         err->message = fmt("build.%s failed: %s", step, code ? fmt("it %s", code) : err->message);
         return with_origin(err, spec_entry(spec, S_BUILD, step)->origin);
     }
-    err->message = fmt("the build failed: %.400s", err->message);
+    err->message = fmt("the build failed: %s", without_middle(err->message));
     if (watcher->quiet && !err->hint)
         err->hint = "an image needs a POSIX sh at /bin/sh, with mkdir, chown and rm";
     return with_origin(err, watcher->recipe->origin);

@@ -35,7 +35,8 @@ class Engine:
             data = response.read()
         finally:
             connection.close()
-        is_json = "json" in response.getheader("Content-Type", "")
+        # Podman gives `top` no type.
+        is_json = "json" in response.getheader("Content-Type", "") or path.endswith("/top")
         return response.status, json.loads(data) if is_json and data else data
 
     def call(self, method, path, body=None, **query):

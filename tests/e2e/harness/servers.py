@@ -106,6 +106,7 @@ class Registry(WebServer):
         layer = shell_layer(note.encode())
         config = json.dumps({"os": "linux", "architecture": self.architecture,
                              "config": {"Labels": {"dbox.stand-in": "yes"}},
+                             "history": [{"created": "2020-01-01T00:00:00Z"}],
                              "rootfs": {"type": "layers", "diff_ids": [digest(layer)]}})
         manifest = json.dumps({
             "schemaVersion": 2,
