@@ -12,8 +12,11 @@
 case ${BASH-} in
 */bash) set +m ;;
 *) if command -v bash >/dev/null 2>&1; then
-    [ ! -t 2 ] || exec bash -m "$0" "$@"
-    exec bash "$0" "$@"
+    [ -t 2 ] || exec bash "$0" "$@"
+    # Podman's init leaves the signals of job control blocked, which no shell can undo.
+    env --default-signal true 2>/dev/null &&
+        exec env --default-signal=TSTP,TTIN,TTOU bash -m "$0" "$@"
+    exec bash -m "$0" "$@"
 fi ;;
 esac
 
@@ -58,6 +61,8 @@ dbox_read_plan() {
         '<'*) dbox_pre="$dbox_pre \"\$dbox_$dbox_count\"" ;;
         '>'*) dbox_post="$dbox_post \"\$dbox_$dbox_count\"" ;;
         w*) cd "$dbox_value" || exit 125 ;;
+        v*) [ -e "$dbox_value" ] || [ -L "$dbox_value" ] ||
+            { dbox_say "error: the container lacks $dbox_value"; exit 125; } ;;
         m*) dbox_mode=$dbox_value ;;
         t*) dbox_size=$dbox_value ;;
         x*) dbox_tmux=1 ;;

@@ -8,6 +8,8 @@
 #define ATTACH_DETACH_KEYS "%FF,%FE,%FF,%FD"
 #define EXEC_DETACH_KEYS "ctrl-^,ctrl-],ctrl-_,ctrl-@,q,ctrl-^"
 
+enum { STATUS_KILLED = 137 };
+
 static const char *route(const char *name, const char *rest)
 {
     return fmt("/containers/%s%s", url_escape(name), rest);
@@ -187,7 +189,7 @@ int exec_status(struct engine *engine, const char *id, struct err *err)
         struct reply reply;
 
         if (engine_get(engine, fmt("/exec/%s/json", id), &reply, err) < 0)
-            return -1;
+            return reply.status == 404 ? STATUS_KILLED : -1; /* it went with its container */
         if (!cJSON_IsTrue(json_at(reply.json, "Running")))
             return json_at(reply.json, "ExitCode")
                        ? json_at(reply.json, "ExitCode")->valueint & 0xff

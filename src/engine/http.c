@@ -8,6 +8,7 @@
 enum {
     IDLE_TIMEOUTS = 20, /* how many timeouts long a build or a pull may print nothing */
     INTERRUPTED_TIMEOUT_MS = 10000,
+    PODMAN_TRIES = 3,
     REPLY_LIMIT = 64 << 20,
 };
 
@@ -227,10 +228,6 @@ static int perform(struct exchange *exchange, const char *url, struct err *err)
         return engine_lost(engine, fmt("failed: %s", *detail ? detail : curl_easy_strerror(code)),
                            err);
     reply->json = cJSON_Parse(buf_text(&reply->body));
-    /* Podman says 500 of a container that goes while it is being asked about. */
-    if (list_has(LIST("no such container", "container has already been removed"),
-                 json_text(reply->json, "cause")))
-        reply->status = 404;
     return reply->status >= 400 ? engine_refusal(reply, err) : 0;
 }
 
@@ -246,8 +243,14 @@ int engine_transfer(struct engine *engine, struct transfer transfer, struct repl
 /* Succeeds only with JSON in the reply. */
 int engine_get(struct engine *engine, const char *path, struct reply *reply, struct err *err)
 {
-    if (engine_transfer(engine, (struct transfer){.method = "GET", .path = path}, reply, err) < 0)
-        return -1;
+    struct transfer transfer = {.method = "GET", .path = path};
+
+    /* Podman says 500 when a container goes while it is being described or listed. */
+    for (int tries = 1; engine_transfer(engine, transfer, reply, err) < 0; tries++) {
+        if (!engine->podman || reply->status != 500 || tries == PODMAN_TRIES)
+            return -1;
+        sleep_ms(30);
+    }
     return reply->json ? 0 : engine_lost(engine, "sent a reply that is not JSON", err);
 }
 

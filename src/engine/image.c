@@ -94,6 +94,19 @@ int image_pull(struct engine *engine, const char *name, line_handler on_line, vo
     return follow(engine, transfer, on_line, user, err);
 }
 
+/* Podman ignores Docker's names for a network, and would build on the host's. */
+static const char *podman_network(const char *network)
+{
+    cJSON *namespaces = cJSON_CreateArray(), *option = json_append_object(namespaces);
+    bool is_host = streq(network, "host"), is_none = streq(network, "none");
+
+    json_set_text(option, "Name", "network");
+    cJSON_AddBoolToObject(option, "Host", is_host);
+    json_set_text(option, "Path", !network || is_host || is_none ? "" : network);
+    return fmt("&networkmode=%s&nsoptions=%s", is_none ? "NetworkDisabled" : "NetworkEnabled",
+               url_escape(cJSON_PrintUnformatted(namespaces)));
+}
+
 int image_build(struct engine *engine, const struct build *build, line_handler on_line, void *user,
                 struct err *err)
 {
@@ -102,7 +115,9 @@ int image_build(struct engine *engine, const struct build *build, line_handler o
     buf_fmt(&path, "/build?forcerm=1&rm=1&layers=1&t=%s&dockerfile=%s&labels=%s&buildargs=%s",
             url_escape(build->tag), url_escape(build->dockerfile),
             url_escape("{\"dbox.image\":\"1\"}"), url_escape(cJSON_PrintUnformatted(build->args)));
-    if (build->network)
+    if (engine->podman)
+        buf_str(&path, podman_network(build->network));
+    else if (build->network)
         buf_fmt(&path, "&networkmode=%s", url_escape(build->network));
     if (build->no_cache)
         buf_str(&path, "&nocache=1");

@@ -7,8 +7,8 @@ static int never_started(const struct launch *launch, int status, struct err *er
 {
     err_set(err, "the container ended with status %d before the tool could start", status);
     return with_hint(err,
-                     "the image needs a /bin/sh for this processor, and the engine must be "
-                     "able to see this machine's files in %s",
+                     "the image has no /bin/sh for this processor, or the engine cannot see this "
+                     "machine's files: those of the project, or in %s",
                      launch->spec->host.state);
 }
 

@@ -7,6 +7,7 @@
  *   a argument   e NAME=VALUE   u NAME to unset   s env file   < pre hook   > post hook
  *   m new, exec, service, check w directory       t ROWS COLS of the terminal
  *   i run a shell               x run under tmux  f ports to forward
+ *   v a path that must be there
  */
 #include "launch/launch.h"
 #include "term/term.h"
@@ -137,6 +138,30 @@ static void add_command(struct stage *stage)
         add(stage, 'x', "");
 }
 
+static bool is_on_the_way_to_a_mount(const struct launch *launch, const char *path)
+{
+    for (size_t i = 0; i < launch->mounts.len; i++)
+        if (path_below(path, launch->mounts.at[i].target))
+            return true;
+    return path_below(path, launch->workdir) != NULL;
+}
+
+/* Podman mounts an empty folder for one that it cannot see, so a file has to vouch for ours. */
+static void add_witness(struct stage *stage)
+{
+    const struct launch *launch = stage->launch;
+    const struct mount *holder = mounts_holding(&launch->mounts, launch->workdir);
+
+    if (!holder || holder->text)
+        return;
+    FOR_EACH_TEXT (name, dir_names(holder->source)) {
+        if (!is_on_the_way_to_a_mount(launch, path_join(holder->target, name))) {
+            add(stage, 'v', path_join(holder->target, name));
+            return;
+        }
+    }
+}
+
 /* What a container needs to start at all; a spare has only this until it is claimed. */
 int stage_scripts(const struct launch *launch, struct err *err)
 {
@@ -167,6 +192,8 @@ int stage_run(const struct launch *launch, enum errand errand, struct err *err)
         add(&stage, 'w', launch->workdir);
     else if (slot->has_egress)
         add(&stage, 'f', egress_forwards(launch));
+    if (launch->traits.podman && !slot->is_guest && !is_service)
+        add_witness(&stage);
     add_environment(&stage);
     if (errand == ERRAND_READY)
         add_each(&stage, 'a', argv_of(&stage, S_READY));

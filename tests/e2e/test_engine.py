@@ -3,6 +3,8 @@
 import re
 import socket
 
+import shutil
+
 import pytest
 
 # The oldest and newest minor version of the API that each release of Docker serves.
@@ -77,9 +79,11 @@ def test_engine_that_cannot_see_our_files_is_told_apart(box, needs_root, unseen)
     """`d` gets a folder in a mount namespace of its own, so the engine might as well be remote."""
     (box.home / unseen).mkdir(exist_ok=True)
     message = box.host(f"""unshare --mount sh -ec '
-        mount -t tmpfs tmpfs ~/{unseen}; mkdir -p ~/project/deep; cd ~/project/deep
+        mount -t tmpfs tmpfs ~/{unseen}; mkdir -p ~/project/deep; cd ~/project/deep; touch file
         d shell true 2>&1 || echo "status $?"'""")
     assert "cannot see this machine's files" in message and "status 125" in message
+    if box.engine.is_podman and unseen != "project":
+        shutil.rmtree(box.state / "runs")  # which it made, on its own side
 
 
 def test_proxy_variables_do_not_divert_engine_calls(box):

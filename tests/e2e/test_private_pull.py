@@ -92,7 +92,9 @@ def test_docker_login_opens_the_image(box, registry):
         configure(box, auths=auths)
         message = box.refusal("t")
         assert image in message and "docker login" in message
-    box.host(f"docker login --username ada --password-stdin {registry.address} <<< '{PASSWORD}'")
+    # Podman's service logs in only over TLS. With no engine, the client does it itself.
+    box.host(f"DOCKER_HOST=unix://$HOME/none docker login --username ada --password-stdin "
+             f"{registry.address} <<< '{PASSWORD}'")
     result = box.run("t")
     assert result.out == image, result.err
     assert PASSWORD not in result.err and AUTH not in result.err

@@ -41,6 +41,8 @@ class Engine:
 
     def call(self, method, path, body=None, **query):
         status, answer = self.request(method, path, body, **query)
+        if (method, status) == ("GET", 500):  # Podman trips over a container that is just going
+            status, answer = self.request(method, path, body, **query)
         assert status < 300, f"{method} {path}: {status} {answer}"
         return answer
 
