@@ -2,7 +2,7 @@
 #include "launch/launch.h"
 #include "term/term.h"
 
-enum { KEPT_OUTPUT = 8192, TRIMMED_AT = 2 * KEPT_OUTPUT, SHORT_ID = 12 };
+enum { KEPT_OUTPUT = 8192, TRIMMED_AT = 2 * KEPT_OUTPUT, SHORT_ID = 12, BUILD_TRIES = 3 };
 
 struct watcher {
     const struct recipe *recipe;
@@ -155,8 +155,8 @@ static const char *build_network(const struct spec *spec)
     return list_has(LIST("bridge", "none", "restricted"), network) ? NULL : network;
 }
 
-int build_recipe(struct launch *launch, const struct recipe *recipe, const char *tag, bool no_cache,
-                 struct err *err)
+static int build_once(struct launch *launch, const struct recipe *recipe, const char *tag,
+                      bool no_cache, struct err *err)
 {
     bool is_user = streq(recipe->kind, "user");
     struct watcher watcher = {.recipe = recipe, .quiet = is_user};
@@ -193,4 +193,14 @@ int build_recipe(struct launch *launch, const struct recipe *recipe, const char 
         retire_note_container(launch, buf_text(&watcher.container));
     retire_note_use(launch, fmt("%s cache", recipe->kind), text_trim(buf_text(&watcher.stages)));
     return result < 0 ? explain(launch->spec, &watcher, err) : 0;
+}
+
+int build_recipe(struct launch *launch, const struct recipe *recipe, const char *tag, bool no_cache,
+                 struct err *err)
+{
+    /* Podman 4.3 kills a step whenever the thread that started it happens to end. */
+    for (int tries = 1; build_once(launch, recipe, tag, no_cache, err) < 0; tries++)
+        if (tries == BUILD_TRIES || !strstr(err->message, "while running runtime: signal: killed"))
+            return -1;
+    return 0;
 }

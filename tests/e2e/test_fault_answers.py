@@ -118,7 +118,7 @@ def test_output_that_breaks_off_on_a_terminal(box, proxy):
 
 
 def test_build_that_breaks_off(box, run_into):
-    endings = [*ANSWERS.values(), {"after": b"Running in"}, {"answer": http(200, b"<html>\n")},
+    endings = [*ANSWERS.values(), {"after": b"RUN sleep"}, {"answer": http(200, b"<html>\n")},
                {"answer": http(200, b'{"stream": "Step 1/2"}\n')}]
 
     def build(ending):

@@ -92,10 +92,12 @@ def test_new_tree_gets_its_gitignore_all_the_same(box, call):
 
 
 def test_killed_in_a_build(box):
-    step = f"sleep 1000 # {uuid.uuid4()}"
+    step = f"sleep 1000; : {uuid.uuid4()}"
     box.tool({"Dockerfile": f"FROM {BUSYBOX}\nRUN {step}\n"}, "b")
 
     def builders():
+        if box.engine.is_podman:  # whose steps are not containers of its API
+            return set(box.host(f"pgrep -f '^/bin/sh -c {step}' || true").split())
         return {c["Id"] for c in box.engine.containers() if step in c["Command"]}
 
     first = box.start("b", "true")

@@ -29,8 +29,10 @@ def test_missing_network_is_an_error_before_anything_is_built_or_run(box):
     assert not (box.project / "ran").exists()
 
 
-def test_id_of_the_hosts_network_is_not_a_name(box):
-    box.tool({"config": f"NETWORK={box.engine.call('GET', '/networks/host')['Id']}\n"})
+def test_id_of_a_network_is_not_a_name(box):
+    """On Docker, the host's network has one."""
+    name = "bridge" if box.engine.is_podman else "host"
+    box.tool({"config": f"NETWORK={box.engine.call('GET', f'/networks/{name}')['Id']}\n"})
     assert "config:1: the engine has no network" in box.refusal("t", "true")
 
 

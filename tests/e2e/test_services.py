@@ -51,7 +51,10 @@ def test_container_is_made_to_last_with_its_own_mounts_and_ports(box, service):
     info = service.inspect()
     host = info["HostConfig"]
     assert (host["RestartPolicy"]["Name"], info["Config"]["StopTimeout"]) == ("unless-stopped", 30)
-    assert "10m" in str(host["LogConfig"]).lower()
+    # Podman tells the log's size only in its own API.
+    prefix = "/v4.0.0/libpod" if box.engine.is_podman else ""
+    logged = box.engine.call("GET", f"{prefix}/containers/{info['Id']}/json")["HostConfig"]
+    assert "10m" in str(logged["LogConfig"]).lower()
     assert {port: (bound["HostIp"] or "0.0.0.0", int(bound["HostPort"]))
             for port, [bound] in host["PortBindings"].items()} == {
         "80/tcp": ("127.0.0.1", local), "81/tcp": ("0.0.0.0", everywhere),
