@@ -53,6 +53,8 @@ static void add_lifetime(const struct launch *launch, cJSON *request)
     if (launch->spec->mode == MODE_COMMAND) {
         cJSON_AddTrueToObject(host, "AutoRemove");
         json_set_text(log, "Type", "none");
+        if (launch->traits.podman) /* whose forced removal would first wait 10 s */
+            json_set_integer(request, "StopTimeout", 0);
         return;
     }
     json_set_text(cJSON_AddObjectToObject(host, "RestartPolicy"), "Name", "unless-stopped");

@@ -92,7 +92,8 @@ def test_new_tree_gets_its_gitignore_all_the_same(box, call):
 
 
 def test_killed_in_a_build(box):
-    step = f"sleep 1000; : {uuid.uuid4()}"
+    # Podman lets the step of an abandoned build run to its end.
+    step = f"sleep {10 if box.engine.is_podman else 1000}; : {uuid.uuid4()}"
     box.tool({"Dockerfile": f"FROM {BUSYBOX}\nRUN {step}\n"}, "b")
 
     def builders():
