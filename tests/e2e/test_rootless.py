@@ -17,7 +17,7 @@ echo 'ada:x:{UID}:{UID}::/:/bin/sh' | cat /etc/passwd - > passwd
 echo 'ada:x:{UID}:' | cat /etc/group - > group
 echo ada:200000:65536 | tee subuid > subgid
 for file in passwd group subuid subgid; do mount --bind $file /etc/$file; done
-exec setpriv --reuid {UID} --regid {UID} --clear-groups "$@"
+exec setpriv --reuid {UID} --regid {UID} --clear-groups --pdeathsig keep "$@"
 """
 DOCKER = ["rootlesskit", "--copy-up=/run", "--propagation=rslave", "unshare", "--net", "sh", "-c",
           "rm -f /run/docker /run/containerd; exec dockerd -l error --bridge=none --iptables=false"]
@@ -56,6 +56,7 @@ def rootless(box, needs_root):
     finally:
         daemon.kill()
         daemon.wait()
+    assert eventually(lambda: not answers(engine))
 
 
 def test_files_belong_to_the_caller(box, rootless):
