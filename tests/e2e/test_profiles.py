@@ -80,9 +80,14 @@ def test_twenty_first_runs_share_one_profile_and_one_build(box, proxy):
     def dockerfile():
         return f"FROM {BUSYBOX}\nRUN echo {uuid.uuid4()} > /nonce\n"
 
+    def builds():  # less those that Podman broke off, which are repeated
+        return proxy.count("/build") - sum(b"runtime: signal: killed" in data for data in answers)
+
+    answers = []
+    proxy.alter_answer = lambda data: answers.append(data) or data
     box.tool({"Dockerfile": dockerfile()}, name="alone")
     box.output("alone", "true")
-    builds_of_one_run = proxy.count("/build")
+    builds_of_one_run = builds()
 
     tool = box.tool({
         "tool.sh": 'echo "$1" $(ls /files | wc -l)',
@@ -94,4 +99,4 @@ def test_twenty_first_runs_share_one_profile_and_one_build(box, proxy):
     results = [run.finish() for run in runs]
     assert [r.out or r.err for r in results] == [f"{number} 200\n" for number in range(20)]
     assert sorted(os.listdir(tool / "profiles")) == ["template", "work"]
-    assert proxy.count("/build") == 2 * builds_of_one_run > 0
+    assert builds() == 2 * builds_of_one_run > 0
