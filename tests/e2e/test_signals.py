@@ -86,6 +86,18 @@ def test_closing_the_terminal_hangs_up_the_tool(box):
     assert recorded(box, "caught") == "SIGHUP"
 
 
+def test_signal_that_takes_long_to_hand_out_spares_the_post_hooks(box):
+    # The tool's pid then sorts before the entrypoint's, with 500 process groups between them.
+    box.write({"t/pre-exec": "for _ in $(seq 100); do (:); done",
+               "t/post-exec": "sleep 1; " + RECORD_EXIT_CODE})
+    terminal = box.terminal("t", "bash", "-c", "set -m; for _ in {1..500}; do sleep 1000 & done; "
+                            "trap 'exit 7' TERM; echo ready; wait")
+    terminal.expect_exact("ready")
+    terminal.kill(signal.SIGTERM)
+    assert terminal.finish() == 7
+    assert recorded(box, "exit-code") == "7"
+
+
 def test_signal_during_a_pre_hook_keeps_the_tool_from_starting(box):
     box.write({"t/pre-exec": IDLE})
     running = box.start("t", "touch", "started")
