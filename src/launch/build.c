@@ -2,7 +2,7 @@
 #include "launch/launch.h"
 #include "term/term.h"
 
-enum { KEPT_OUTPUT = 8192, TRIMMED_AT = 2 * KEPT_OUTPUT, SHORT_ID = 12, BUILD_TRIES = 3 };
+enum { KEPT_OUTPUT = 8192, TRIMMED_AT = 2 * KEPT_OUTPUT, SHORT_ID = 12, BUILD_TRIES = 10 };
 
 struct watcher {
     const struct recipe *recipe;

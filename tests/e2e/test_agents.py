@@ -190,7 +190,8 @@ def test_a_service_gets_its_port_and_a_token_of_its_own(box, agent, port, file):
     assert re.fullmatch(r"[0-9a-f]{48}\n", token) and mode(path) == 0o600
     assert fetch(host_port, "/readyz") == token
     assert (box.run(agent, "status").out == token) == (agent == "openclaw")
-    public = [started.err, show(box, "-u", agent), box.engine.inspect(box.containers()[0])]
+    described = box.engine.call("GET", f"/containers/dbox-{agent}-default/json")
+    public = [started.err, show(box, "-u", agent), described]
     assert token.strip() not in str(public)
     box.output("-r", agent)
     assert fetch(host_port, "/readyz") == token

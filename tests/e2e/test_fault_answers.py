@@ -130,15 +130,15 @@ def test_build_that_breaks_off(box, run_into):
         assert_explained(result, "the engine")
 
 
-def test_build_whose_step_podman_kills_gets_three_tries(box, proxy):
+def test_build_whose_step_podman_kills_gets_ten_tries(box, proxy):
     killed = http(200, b'{"error": "while running runtime: signal: killed"}\n')
     box.tool({"Dockerfile": f"FROM {BUSYBOX}\nLABEL nonce={uuid.uuid4()}\n"}, "b")
     proxy.fault, proxy.repeats_fault = Fault("/build", killed), True
     assert "signal: killed" in box.refusal("b", "true")
-    assert proxy.count("/build") == 3
+    assert proxy.count("/build") == 10
     proxy.repeats_fault = False
     box.output("--build", "b")
-    assert proxy.fault is None and proxy.count("/build") > 4
+    assert proxy.fault is None and proxy.count("/build") > 11
 
 
 def test_silent_tool_and_build_step_may_outlast_the_timeout(box):
