@@ -18,6 +18,7 @@ enum {
     PIPE_TERM_MS = 1000, /* after SIGPIPE, how long the tool may go on writing */
     PIPE_GIVE_UP_MS = 6000,
     UNANSWERED_MS = 5000, /* keys without echo, before the engine is asked if it lives */
+    RESIZE_TRIES = 10,
     RESEND_MS = 500,
     UNDELIVERED_MS = 2000, /* for how long a signal is tried */
 };
@@ -35,9 +36,9 @@ struct loop {
     struct scanner scanners[3]; /* by descriptor, as are the next two */
     bool ended[3], unwritable[3];
     int write_error;
-    int64_t broken_ms, last_output_ms, heard_ms, unanswered_ms;
+    int64_t broken_ms, last_output_ms, heard_ms, unanswered_ms, resize_again_ms;
     struct undelivered undelivered;
-    int pipe_signals;
+    int pipe_signals, refused_resizes;
     bool wants_suspend, input_ended, stream_ended, has_more;
     size_t input_len, input_sent;
     char input[CHUNK / 4], output[CHUNK];
@@ -64,14 +65,18 @@ static ssize_t write_some(int fd, const char *data, size_t len)
     return wrote < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : wrote;
 }
 
-static void resize(const struct relay *relay)
+/* An engine may refuse this while it has yet to note that the run has started. */
+static void resize(struct loop *loop)
 {
     struct tty_size size = tty_size();
+    const char *path = fmt("%s/resize?h=%d&w=%d", loop->relay->route, size.rows, size.cols);
     struct reply reply;
     struct err ignored;
+    bool refused =
+        engine_post(loop->relay->engine, path, NULL, &reply, &ignored) < 0 && reply.status >= 400;
 
-    engine_post(relay->engine, fmt("%s/resize?h=%d&w=%d", relay->route, size.rows, size.cols), NULL,
-                &reply, &ignored);
+    loop->refused_resizes = refused ? (loop->refused_resizes + 1) % RESIZE_TRIES : 0;
+    loop->resize_again_ms = clock_ms() + TICK_MS;
 }
 
 /* This can fail just because the run is ending; then its own status is on the way. */
@@ -108,7 +113,7 @@ static void handle_signals(struct loop *loop)
         if (signal_name(number))
             forward(loop, number);
         else
-            resize(relay);
+            resize(loop);
     }
 }
 
@@ -148,7 +153,7 @@ static void on_marker(void *user, int fd, char kind, int number)
         relay->started = true;
         if (relay->tty) {
             tty_make_raw();
-            resize(relay);
+            resize(loop);
         }
     } else if (kind == 'z') {
         loop->wants_suspend = relay->tty;
@@ -267,7 +272,7 @@ static int turn(struct loop *loop, int64_t begun_ms, struct err *err)
     if (loop->wants_suspend) {
         loop->wants_suspend = false;
         tty_suspend();
-        resize(relay);
+        resize(loop);
         stream_write(&relay->stream, "\n", 1);
     }
     if (loop->broken_ms && relay->status < 0 && !loop->stream_ended)
@@ -294,6 +299,8 @@ int relay_run(struct relay *relay, struct err *err)
     for (relay->status = -1; result == 0 && relay->status < 0 && !loop->stream_ended;) {
         if (loop->undelivered.number && clock_ms() >= loop->undelivered.resend_ms)
             resend(loop);
+        else if (loop->refused_resizes && clock_ms() >= loop->resize_again_ms)
+            resize(loop);
         else
             result = turn(loop, begun_ms, err);
     }

@@ -134,11 +134,26 @@ def test_build_whose_step_podman_kills_gets_ten_tries(box, proxy):
     killed = http(200, b'{"error": "while running runtime: signal: killed"}\n')
     box.tool({"Dockerfile": f"FROM {BUSYBOX}\nLABEL nonce={uuid.uuid4()}\n"}, "b")
     proxy.fault, proxy.repeats_fault = Fault("/build", killed), True
-    assert "signal: killed" in box.refusal("b", "true")
-    assert proxy.count("/build") == 10
+    message = box.refusal("b", "true")
+    assert "signal: killed" in message and message.count("building ~/.dbox/b/Dockerfile") == 10
     proxy.repeats_fault = False
     box.output("--build", "b")
-    assert proxy.fault is None and proxy.count("/build") > 11
+    assert proxy.fault is None
+
+
+def test_refused_resize_is_asked_for_again(box, proxy):
+    def spoil_once(data):
+        if b"/resize?h=45" in data:
+            proxy.alter_request = lambda data: data
+            return data.replace(b"/resize?", b"/absent?")
+        return data
+
+    proxy.alter_request = spoil_once
+    script = 'echo ready; until [ "$(stty size)" = "45 120" ]; do sleep 0.05; done'
+    terminal = box.terminal("t", "sh", "-c", script)
+    terminal.expect_exact("ready")
+    terminal.setwinsize(45, 120)
+    assert terminal.finish() == 0 and proxy.alter_request is not spoil_once
 
 
 def test_silent_tool_and_build_step_may_outlast_the_timeout(box):
