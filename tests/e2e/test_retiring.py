@@ -60,8 +60,11 @@ def test_image_stays_while_a_tool_a_container_or_a_name_needs_it(box, versions):
 
     running = box.start("u", "sh", "-c", "echo up; read line; cat /n")
     running.expect_line("up")
-    # Podman keeps it too, but lists no image that only has another built on it.
-    assert versions.build("RUN echo 2 > /n", name="u") > shared or box.engine.is_podman
+    listed = versions.build("RUN echo 2 > /n", name="u")
+    in_use = {container["ImageID"] for container in box.containers()}
+    assert in_use and in_use <= shared
+    # Docker also keeps the image that this one was built on; Podman lets it go.
+    assert listed > (in_use if box.engine.is_podman else shared)
     assert running.finish(b"\n").out == "1\n"
     assert eventually(lambda: not box.has_leftovers())
     assert "superseded image" in box.run("--prune").err
