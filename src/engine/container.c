@@ -1,14 +1,14 @@
 /* The calls on containers and on commands run inside them. */
 #include "engine/engine.h"
 
+#include <signal.h>
+
 /*
  * Docker holds back a byte that could begin its detach keys, and cannot be told not to. So they
  * begin with a byte that UTF-8 never has or, where only ASCII is taken, that nobody types.
  */
 #define ATTACH_DETACH_KEYS "%FF,%FE,%FF,%FD"
 #define EXEC_DETACH_KEYS "ctrl-^,ctrl-],ctrl-_,ctrl-@,q,ctrl-^"
-
-enum { STATUS_KILLED = 137 };
 
 static const char *route(const char *name, const char *rest)
 {
@@ -188,8 +188,9 @@ int exec_status(struct engine *engine, const char *id, struct err *err)
     for (int64_t since_ms = clock_ms(); !engine_too_slow(engine, clock_ms() - since_ms);) {
         struct reply reply;
 
+        /* An exec that the engine no longer knows went with its container. */
         if (engine_get(engine, fmt("/exec/%s/json", id), &reply, err) < 0)
-            return reply.status == 404 ? STATUS_KILLED : -1; /* it went with its container */
+            return reply.status == 404 ? EXIT_SIGNAL + SIGKILL : -1;
         if (!cJSON_IsTrue(json_at(reply.json, "Running")))
             return json_at(reply.json, "ExitCode")
                        ? json_at(reply.json, "ExitCode")->valueint & 0xff

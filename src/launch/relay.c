@@ -72,10 +72,10 @@ static void resize(struct loop *loop)
     const char *path = fmt("%s/resize?h=%d&w=%d", loop->relay->route, size.rows, size.cols);
     struct reply reply;
     struct err ignored;
-    bool refused =
-        engine_post(loop->relay->engine, path, NULL, &reply, &ignored) < 0 && reply.status >= 400;
 
-    loop->refused_resizes = refused ? (loop->refused_resizes + 1) % RESIZE_TRIES : 0;
+    engine_post(loop->relay->engine, path, NULL, &reply, &ignored);
+    if (reply.status < 400 || ++loop->refused_resizes == RESIZE_TRIES)
+        loop->refused_resizes = 0;
     loop->resize_again_ms = clock_ms() + TICK_MS;
 }
 

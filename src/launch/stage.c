@@ -155,8 +155,10 @@ static void add_witness(struct stage *stage)
     if (!holder || holder->text)
         return;
     FOR_EACH_TEXT (name, dir_names(holder->source)) {
-        if (!is_on_the_way_to_a_mount(launch, path_join(holder->target, name))) {
-            add(stage, 'v', path_join(holder->target, name));
+        const char *path = path_join(holder->target, name);
+
+        if (!is_on_the_way_to_a_mount(launch, path)) {
+            add(stage, 'v', path);
             return;
         }
     }

@@ -1,9 +1,8 @@
 """Reaching the engine."""
 
 import re
-import socket
-
 import shutil
+import socket
 
 import pytest
 
