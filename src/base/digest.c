@@ -2,6 +2,7 @@
 #include "base/base.h"
 
 #include <nettle/base16.h>
+#include <nettle/version.h>
 #include <stdlib.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -20,7 +21,11 @@ static const char *finish(struct digest digest, size_t len)
 {
     uint8_t sum[SHA256_DIGEST_SIZE];
 
+#if NETTLE_VERSION_MAJOR >= 4
+    sha256_digest(&digest.sha, sum);
+#else
     sha256_digest(&digest.sha, sizeof(sum), sum);
+#endif
     return hex(sum, len);
 }
 
