@@ -9,8 +9,11 @@ export ENGINE VERSION
 lua_module = $(firstword $(foreach m,lua5.4 lua-5.4 lua54 lua,\
 	$(shell $(PKG_CONFIG) --exists '$(m) >= 5.4' '$(m) < 5.5' && echo $(m))) lua5.4)
 modules = $(lua_module) libcurl libcjson libarchive libedit nettle
-module_cflags = $(eval module_cflags := $$(patsubst -I%,-isystem %,\
-	$$(shell $(PKG_CONFIG) --cflags $(modules))))$(module_cflags)
+cflags_of = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(1)))
+# Asked once, and kept under another name: Apple's make 3.81 cannot safely set a variable that it
+# is expanding.
+found_cflags :=
+module_cflags = $(if $(found_cflags),,$(eval found_cflags := $$(call cflags_of,$$(modules))))$(found_cflags)
 libs = $(shell $(PKG_CONFIG) --libs $(modules)) $(if $(filter Darwin,$(shell uname -s)),-liconv)
 
 flags = -std=c11 -D_GNU_SOURCE -D_DARWIN_C_SOURCE -DDBOX_VERSION=\"$(VERSION)\" -Isrc \
@@ -30,17 +33,20 @@ build/sanitized/dbox: $(sources:%.c=build/sanitized/%.o)
 build/sanitized/unit: $(unit_tests:%.c=build/sanitized/%.o) $(library:%.c=build/sanitized/%.o)
 	$(CC) $(sanitize) -o $@ $^ $(libs) $(shell $(PKG_CONFIG) --libs cmocka)
 
+# Homebrew's headers are not where the compiler looks by itself.
+build/sanitized/tests/%.o build/warnings/tests/%.o: test_cflags = $(call cflags_of,cmocka)
+
 build/release/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(flags) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 build/sanitized/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(flags) $(sanitize) -MMD -MP -c -o $@ $<
+	$(CC) $(flags) $(test_cflags) $(sanitize) -MMD -MP -c -o $@ $<
 
 build/warnings/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(flags) -O2 -Werror -MMD -MP -c -o $@ $<
+	$(CC) $(flags) $(test_cflags) -O2 -Werror -MMD -MP -c -o $@ $<
 
 warnings: $(patsubst %.c,build/warnings/%.o,$(sources) $(unit_tests))
 
