@@ -1,6 +1,5 @@
 VERSION = 0.3.0
 PREFIX ?= /usr/local
-ENGINE ?= docker
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 export ENGINE VERSION

@@ -48,6 +48,28 @@ need_from_conda() {
     micromamba create --quiet --yes --prefix "$CACHE/$1" -c conda-forge "$1"
 }
 
+# Usage: unpack_debian SUITES FOLDER PACKAGE...
+# Makes FOLDER the /usr of packages from later suites. apt gets lists of its own, and installs nothing.
+unpack_debian() (
+    local suites=$1 folder=$2 mirror suite options package
+    shift 2
+    # shellcheck disable=SC2016
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p)
+    [ -n "$mirror" ] || { say "apt knows no Debian mirror"; exit 1; }
+    work=$(mktemp -d) && cd "$work" && mkdir -p lists/partial parts "${folder%/*}" || exit
+    trap 'rm -rf "$work"' EXIT
+    for suite in $suites; do
+        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+    done >sources.list
+    options=(-qq -o "Dir::Etc::SourceList=$work/sources.list" -o "Dir::Etc::SourceParts=$work/parts"
+        -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o Acquire::Languages=none)
+    # As root, apt downloads as a user of its own, who must be able to get in and write.
+    if is_root; then chown _apt .; fi
+    apt-get "${options[@]}" update >&2 && apt-get "${options[@]}" download "$@" >&2 || exit
+    for package in ./*.deb; do dpkg-deb --extract "$package" unpacked || exit; done
+    mv unpacked/usr "$folder"
+)
+
 # Whether the engine that the docker client would pick is running.
 engine_answers() {
     have docker && docker version >/dev/null 2>&1
@@ -56,6 +78,7 @@ engine_answers() {
 # Starts an engine that lasts until this script exits, and points DOCKER_HOST at it.
 use_private_engine() {
     local settings
+    [[ $1 != podman* ]] || "$ROOT/scripts/deps" podman
     # Not under TMPDIR: socket paths must stay short.
     ENGINE_DIR=$(mktemp -d /tmp/dbox-engine.XXXXXX)
     trap discard_private_engine EXIT

@@ -1,5 +1,5 @@
 # The sidecar of a restricted network.
-ARG FROM_IMAGE=node:24-bookworm-slim
+ARG FROM_IMAGE=node:24-trixie-slim
 FROM ${FROM_IMAGE}
 
 # /egress seeds the volume shared with the tool, whose image may have no socat and another libc:

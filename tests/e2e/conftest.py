@@ -3,7 +3,6 @@
 import contextlib
 import fcntl
 import os
-import signal
 import tempfile
 from pathlib import Path
 
@@ -14,6 +13,7 @@ pytest.register_assert_rewrite("harness")
 from harness.box import Box  # noqa: E402
 from harness.engine import Engine  # noqa: E402
 from harness.install import Installation  # noqa: E402
+from harness.process import forget_inherited_settings  # noqa: E402
 from harness.proxy import EngineProxy  # noqa: E402
 from harness.servers import serving  # noqa: E402
 from harness.waiting import eventually  # noqa: E402
@@ -27,11 +27,7 @@ def pytest_configure(config):
     namespace = os.environ.get("DBOX_TEST_NETNS")
     if namespace and not os.path.samefile(namespace, "/proc/self/ns/net"):
         raise pytest.UsageError("run scripts/e2e, which enters the engine's network namespace")
-    os.umask(0o022)
-    # nohup and `&` ignore these, and every `d` would inherit that.
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
-        if signal.getsignal(number) == signal.SIG_IGN:
-            signal.signal(number, signal.SIG_DFL)
+    forget_inherited_settings()
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.box import write
-from harness.guards import make_repository
+from harness.guards import IDENTITY, UNPROTECTED, assert_guarded, make_repository
 
 COMMIT = "git status; echo new >new; git add new; git commit -qm inside"
 AT_WORK = {"mappings": "d:{cwd}:/work\n"}
@@ -70,3 +70,24 @@ def test_identity_arrives_from_an_included_file_and_nothing_else_of_it(box):
                                  "[github]\ntoken = private\n")
     assert "private" not in box.sh(f"{COMMIT}; git config --list")
     assert last_commit(box, box.project) == 'inside At "Work" Now\n'
+
+
+def test_reftable_repository_works_under_the_guards(box):
+    """It is made in a container, as this machine's git may be too old for it."""
+    write(box.home / ".gitconfig", IDENTITY)
+    box.output(*UNPROTECTED, "shell", "git", "init", "-q", "--ref-format=reftable")
+    assert_guarded(box, ["git config core.fsmonitor false", "touch .git/hooks/new"],
+                   still=["git commit --allow-empty -m inside", "git pack-refs", "git log"])
+
+
+@pytest.mark.parametrize("mappings", [{}, AT_WORK], ids=["same path", "other path"])
+def test_worktree_with_relative_paths_works_under_the_guards(box, mappings):
+    main = make_repository(box, box.project / "main")
+    box.sh("git -C main worktree add -q --relative-paths ../linked")
+    assert (box.project / "linked/.git").read_text() == "gitdir: ../main/.git/worktrees/linked\n"
+    box.tool(mappings)
+    assert_guarded(box, ["git config core.fsmonitor false", "echo >>.git",
+                         "touch $(git rev-parse --git-path hooks)/new"],
+                   still=["git commit --allow-empty -m inside", f"test ! -e {main}/file"],
+                   tool="t", cwd=box.project / "linked")
+    assert box.sh("git -C main log -1 --format=%s linked") == "inside\n"

@@ -14,6 +14,7 @@ from pathlib import Path
 from harness.box import Box
 from harness.engine import BUSYBOX, Engine
 from harness.install import Installation
+from harness.process import forget_inherited_settings
 from harness.services import Service
 from harness.waiting import PATIENCE, eventually
 from trial import OUTPUT, POST_HOOK, Trial
@@ -148,10 +149,11 @@ def soak(box, options):
 
 def main():
     parser = argparse.ArgumentParser(prog="scripts/soak", description=__doc__)
-    parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--jobs", type=int, default=10, help="how many at a time")
     parser.add_argument("--seed", type=int, default=random.randrange(10 ** 6))
     options = parser.parse_args()
+    forget_inherited_settings()
     print(f"seed {options.seed}", flush=True)
     with tempfile.TemporaryDirectory(prefix="dbox-") as name:
         root = Path(name).resolve()

@@ -41,6 +41,7 @@ class Box:
             "HOME": self.home,
             "TERM": "xterm",
             "LANG": "C.UTF-8",
+            "GIT_CONFIG_NOSYSTEM": "1",
             "DBOX_HOME": self.tree,
             "DBOX_BASE_FROM": STAND_IN,
             "DOCKER_HOST": engine.host,

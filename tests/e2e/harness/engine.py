@@ -50,6 +50,11 @@ class Engine:
     def is_podman(self):
         return "Podman" in self.call("GET", "/version")["Components"][0]["Name"]
 
+    @property
+    def release(self):
+        """Such as (20, 10)."""
+        return tuple(map(int, self.call("GET", "/version")["Version"].split(".")[:2]))
+
     def containers(self, *labels):
         return self.call("GET", "/containers/json", all=1, filters=json.dumps({"label": labels}))
 

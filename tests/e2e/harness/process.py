@@ -1,12 +1,22 @@
 """A program on pipes."""
 
+import os
 import re
 import select
+import signal
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 from .waiting import PATIENCE
+
+
+def forget_inherited_settings():
+    os.umask(0o022)
+    # nohup and `&` ignore these, and every `d` would inherit that.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """A socket between dbox and the engine, to watch and alter what passes."""
 
 import contextlib
+import json
 import re
 import socket
 import socketserver
@@ -78,6 +79,7 @@ class EngineProxy(socketserver.ThreadingUnixStreamServer):
         self.alter_request = self.alter_answer = lambda data: data
         self.fault = None
         self.repeats_fault = False
+        self.edits = {}
         self.closed = threading.Event()
 
     def take_fault(self, request):
@@ -85,11 +87,29 @@ class EngineProxy(socketserver.ThreadingUnixStreamServer):
         if fault and re.search(fault.request, request):
             self.fault = fault if self.repeats_fault else None
             return fault
-        return None
+        return self.edited_answer(request)
 
     def server_close(self):
         self.closed.set()
         super().server_close()
+
+    def hide_podman(self):
+        self.alter_answer = lambda data: data.replace(b"Libpod-Api-Version", b"Hidden-Api-Version")
+
+    def edit_json(self, request, edit):
+        """Answers each GET that matches with the engine's JSON, once edit(json) has changed it."""
+        self.edits[request] = edit
+
+    def edited_answer(self, line):
+        for request, edit in self.edits.items():
+            if re.search(f"^GET .*{request}", line):
+                status, answer = self.engine.request("GET", line.split()[1])
+                if status == 200:
+                    edit(answer)
+                    body = json.dumps(answer).encode()
+                    head = b"HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n"
+                    return Fault(request, head % len(body) + body)
+        return None
 
     def count(self, path_ending):
         return sum(request.endswith(path_ending) for request in self.requests)

@@ -35,6 +35,9 @@ def self_signed(certificate, key, names):
 
 
 class PageHandler(http.server.BaseHTTPRequestHandler):
+    # An engine tries TLS first, and falls back only if the refusal has a status line.
+    default_request_version = "HTTP/1.0"
+
     def do_GET(self):
         self.server.requests.append(self.path)
         content_type, body = self.server.pages.get(self.path, (None, b""))
@@ -102,10 +105,11 @@ class Registry(WebServer):
         return {"mediaType": f"application/vnd.docker.{kind}", "size": len(data),
                 "digest": digest(data)}
 
-    def publish(self, name, tag, note):
+    def publish(self, name, tag, note, entrypoint=None):
         layer = shell_layer(note.encode())
         config = json.dumps({"os": "linux", "architecture": self.architecture,
-                             "config": {"Labels": {"dbox.stand-in": "yes"}},
+                             "config": {"Labels": {"dbox.stand-in": "yes"},
+                                        "Entrypoint": entrypoint},
                              "history": [{"created": "2020-01-01T00:00:00Z"}],
                              "rootfs": {"type": "layers", "diff_ids": [digest(layer)]}})
         manifest = json.dumps({
