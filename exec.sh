@@ -22,7 +22,7 @@ esac
 
 dbox_id=$1 dbox_dir=${0%/*} dbox_signal='' dbox_count=0
 dbox_args='' dbox_steps='' dbox_pre='' dbox_post=''
-dbox_mode='' dbox_size='' dbox_tmux='' dbox_shell='' dbox_forward=''
+dbox_mode='' dbox_size='' dbox_tmux='' dbox_shell='' dbox_forward='' dbox_unguarded=''
 dbox_nl='
 '
 # Not a function, inside which a `declare` in the env file would be local.
@@ -63,6 +63,10 @@ dbox_read_plan() {
         w*) cd "$dbox_value" || exit 125 ;;
         v*) [ -e "$dbox_value" ] || [ -L "$dbox_value" ] ||
             { dbox_say "error: the container lacks $dbox_value"; exit 125; } ;;
+        h*) if [ -d "$dbox_value" ]; then [ -z "$(ls -A "$dbox_value")" ]; else [ ! -s "$dbox_value" ]; fi ||
+            dbox_unguarded=$dbox_value ;;
+        r*) ! touch -c -r "$dbox_value" "$dbox_value" 2>/dev/null || [ ! -e "$dbox_value" ] ||
+            dbox_unguarded=$dbox_value ;;
         m*) dbox_mode=$dbox_value ;;
         t*) dbox_size=$dbox_value ;;
         x*) dbox_tmux=1 ;;
@@ -287,6 +291,12 @@ dbox_kills=0 dbox_grace=5
 [ "$dbox_mode" != service ] || dbox_grace=25
 [ "$dbox_mode" != exec ] || dbox_count_oom_kills
 dbox_earlier_kills=$dbox_kills
+
+if [ -n "$dbox_unguarded" ]; then
+    dbox_say "error: $dbox_unguarded gets round a guard, because its file system ignores case"
+    echo "  keep the project on a volume that tells case apart, or share it by VirtioFS" >&2
+    dbox_finish 125
+fi
 
 [ -z "$dbox_forward" ] || "$dbox_dir/forward" "$dbox_forward" </dev/null || dbox_finish 125
 

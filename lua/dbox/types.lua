@@ -196,6 +196,10 @@ gpus = nil
 ---@type dbox.Set
 cap_add = {}
 
+--- The engine's OCI runtime, such as runsc or kata
+---@type string?
+runtime = nil
+
 --- How long a fresh container waits for the next run
 ---@type dbox.Duration?
 standby = nil

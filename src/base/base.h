@@ -66,6 +66,7 @@ void list_add(struct list *list, const char *text);
 void list_extend(struct list *list, struct list more);
 void list_sort_unique(struct list *list);
 bool list_has(struct list list, const char *text);
+const char *list_lookup(struct list variables, const char *name);
 const char *list_join(struct list list, const char *separator);
 const char *list_nearest(struct list list, const char *typo);
 
@@ -118,6 +119,7 @@ const char *file_peek(const char *path);
 int file_write(const char *path, const char *text, mode_t mode, struct err *err);
 int file_replace(const char *path, const char *text, struct err *err);
 int file_lock(const char *path, bool wait);
+bool file_is_locked(const char *path);
 int write_all(int fd, const void *data, size_t len);
 
 /* tree.c */
@@ -130,6 +132,9 @@ void tree_remove(const char *path);
 int process_run(struct list argv, const char *input, struct buf *output, struct err *err);
 int process_query(struct list argv, struct buf *output, struct err *err);
 int process_query_into(struct list argv, int fd, struct err *err);
+int process_open(struct list argv, struct list variables, struct err *err);
+void process_kill_opened(void);
+int process_close(int output, bool kill_it);
 int pipe_private(int fds[2]);
 const char *process_executable(void);
 int64_t clock_ms(void);

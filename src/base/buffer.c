@@ -115,6 +115,17 @@ bool list_has(struct list list, const char *text)
     return false;
 }
 
+/* The value of the last NAME=VALUE with that name, or NULL. */
+const char *list_lookup(struct list variables, const char *name)
+{
+    size_t len = strlen(name);
+
+    for (size_t i = variables.len; i-- > 0;)
+        if (strncmp(variables.at[i], name, len) == 0 && variables.at[i][len] == '=')
+            return variables.at[i] + len + 1;
+    return NULL;
+}
+
 const char *list_join(struct list list, const char *separator)
 {
     struct buf joined = {0};

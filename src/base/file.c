@@ -133,3 +133,14 @@ int file_lock(const char *path, bool wait)
     }
     return fd;
 }
+
+/* One that cannot even be opened counts as locked: it is another user's. */
+bool file_is_locked(const char *path)
+{
+    int lock = file_lock(path, false);
+
+    if (lock < 0)
+        return errno != ENOENT && errno != ENOTDIR;
+    close(lock);
+    return false;
+}

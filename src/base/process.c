@@ -14,6 +14,8 @@
 extern char **environ;
 #endif
 
+static volatile pid_t opened; /* by process_open */
+
 /* A pipe that no child inherits by accident. */
 int pipe_private(int fds[2])
 {
@@ -24,8 +26,11 @@ int pipe_private(int fds[2])
     return 0;
 }
 
-/* streams[n] becomes the child's descriptor n; -1 stands for /dev/null. */
-static int spawn(struct list argv, const int streams[3], pid_t *pid)
+/*
+ * streams[n] becomes the child's descriptor n; -1 stands for /dev/null. With an `environment` of
+ * its own, the child also gets a process group of its own.
+ */
+static int spawn(struct list argv, const int streams[3], const char **environment, pid_t *pid)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -42,8 +47,10 @@ static int spawn(struct list argv, const int streams[3], pid_t *pid)
     sigaddset(&restored, SIGPIPE);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigdefault(&attributes, &restored);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
-    errno = posix_spawnp(pid, argv.at[0], &actions, &attributes, (char *const *)argv.at, environ);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSIGDEF | (environment ? POSIX_SPAWN_SETPGROUP : 0));
+    errno = posix_spawnp(pid, argv.at[0], &actions, &attributes, (char *const *)argv.at,
+                         environment ? (char *const *)environment : environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return errno ? -1 : 0;
@@ -78,7 +85,7 @@ static int run(struct list argv, int in, struct buf *output, int errors, struct 
 
     if (pipe_private(out) < 0)
         return fail_errno(err, "cannot run %s", argv.at[0]);
-    int started = spawn(argv, (int[]){in, output ? out[1] : STDERR_FILENO, errors}, &pid);
+    int started = spawn(argv, (int[]){in, output ? out[1] : STDERR_FILENO, errors}, NULL, &pid);
     if (started < 0)
         err_set_errno(err, "cannot run %s", argv.at[0]);
     close(out[1]);
@@ -118,8 +125,55 @@ int process_query_into(struct list argv, int fd, struct err *err)
 {
     pid_t pid;
 
-    return spawn(argv, (int[]){-1, fd, -1}, &pid) < 0 ? fail_errno(err, "cannot run %s", argv.at[0])
-                                                      : await(pid);
+    return spawn(argv, (int[]){-1, fd, -1}, NULL, &pid) < 0
+               ? fail_errno(err, "cannot run %s", argv.at[0])
+               : await(pid);
+}
+
+/*
+ * Starts a program that may run long, one at a time, with more NAME=VALUE variables. Returns a
+ * descriptor of all that it prints, for process_close.
+ */
+int process_open(struct list argv, struct list variables, struct err *err)
+{
+    struct list environment = {0};
+    int out[2];
+    pid_t pid;
+
+    /* Of two with one name, some programs take the first and some the last. */
+    for (char **inherited = environ; *inherited; inherited++)
+        if (!list_lookup(variables, text_copy(*inherited, strcspn(*inherited, "="))))
+            list_add(&environment, *inherited);
+    list_extend(&environment, variables);
+    if (pipe_private(out) < 0)
+        return fail_errno(err, "cannot run %s", argv.at[0]);
+    int started = spawn(argv, (int[]){-1, out[1], out[1]}, environment.at, &pid);
+    if (started < 0) {
+        err_set_errno(err, "cannot run %s", argv.at[0]);
+        close(out[0]);
+    }
+    close(out[1]);
+    opened = started < 0 ? 0 : pid;
+    return started < 0 ? -1 : out[0];
+}
+
+/* Kills the open program and all that it started. Safe in a signal handler. */
+void process_kill_opened(void)
+{
+    if (opened)
+        kill(-opened, SIGKILL);
+}
+
+/* Returns the open program's exit status. */
+int process_close(int output, bool kill_it)
+{
+    pid_t pid = opened;
+
+    if (kill_it)
+        process_kill_opened();
+    opened = 0;
+    close(output);
+    return await(pid);
 }
 
 const char *process_executable(void)

@@ -88,6 +88,8 @@ void tree_remove(const char *path)
 {
     if (unlink(path) == 0 || path_is_link(path))
         return;
+    if (access(path, R_OK | W_OK | X_OK) < 0)
+        fchmodat(AT_FDCWD, path, S_IRWXU, AT_SYMLINK_NOFOLLOW);
     FOR_EACH_TEXT (name, dir_names(path))
         tree_remove(path_join(path, name));
     rmdir(path);

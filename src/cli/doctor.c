@@ -98,6 +98,8 @@ static const char *mapping_of(const struct traits *traits)
 {
     if (traits->rootless)
         return traits->podman ? ", through keep-id" : ", which this rootless engine maps to you";
+    if (traits->uid != (int)getuid())
+        return ", which this engine maps to you";
     return traits->remaps_users ? ", outside this engine's user namespace"
                                 : ", your own uid and gid";
 }

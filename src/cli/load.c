@@ -59,7 +59,7 @@ int load_word(const struct command *command, struct spec **spec, struct err *err
 int load_launch(const struct command *command, struct launch *launch, struct err *err)
 {
     if (load_word(command, &launch->spec, err) < 0 || launch_connect(launch, err) < 0 ||
-        launch_check_network(launch, err) < 0)
+        launch_check_network(launch, err) < 0 || launch_check_runtime(launch, err) < 0)
         return -1;
 
     const struct tool *tool = &launch->spec->tool;

@@ -1,19 +1,7 @@
 /* --prune: removes what dbox has left in the engine and its state directory, and nothing else. */
 #include "cli/cli.h"
 
-#include <errno.h>
 #include <unistd.h>
-
-static bool is_looked_after(const char *slot_dir)
-{
-    int lock = file_lock(slot_dir, false);
-
-    /* One that cannot even be opened is another user's. */
-    if (lock < 0)
-        return errno != ENOENT && errno != ENOTDIR;
-    close(lock);
-    return false;
-}
 
 /* Claims each spare, as a run would, and lets it go unused. */
 static void dismiss_spares(const struct host *host)
@@ -46,7 +34,7 @@ static int remove_stray_volumes(struct engine *engine, const char *label, struct
     if (engine_get(engine, fmt("/volumes?filters=%s", url_filter("label", label)), &reply, err) < 0)
         return -1;
     cJSON_ArrayForEach (volume, json_at(reply.json, "Volumes"))
-        if (!is_looked_after(json_text(volume, "Labels/dbox.stage")))
+        if (!file_is_locked(json_text(volume, "Labels/dbox.stage")))
             volume_remove(engine, json_text(volume, "Name"), &(struct err){0});
     return 0;
 }
@@ -64,7 +52,7 @@ static int remove_strays(struct engine *engine, const struct host *host, struct 
         const char *dir = json_text(listed, "Labels/dbox.stage");
         struct spare spare;
 
-        if (is_looked_after(dir) || has_service(containers, dir) || spare_read(dir, &spare))
+        if (file_is_locked(dir) || has_service(containers, dir) || spare_read(dir, &spare))
             continue;
         if (container_remove(engine, json_text(listed, "Id"), err) < 0)
             return -1;

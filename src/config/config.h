@@ -78,6 +78,7 @@ enum setting_id {
     S_ULIMITS,
     S_GPUS,
     S_CAP_ADD,
+    S_RUNTIME,
     S_STANDBY,
     SETTING_COUNT
 };

@@ -74,6 +74,8 @@ const struct setting settings[SETTING_COUNT] = {
         "gpus = \"all\"", "GPUs to pass in: all, or a count"},
     [S_CAP_ADD] = {"cap_add", SET, T_BOOL, FLAT | NOT_IN_PROJECT, parse_capability, NULL, NULL,
         "cap_add = { \"NET_RAW\" }", "Capabilities to keep; all others are dropped"},
+    [S_RUNTIME] = {"runtime", SINGLE, T_TEXT, FLAT | NOT_IN_PROJECT, NULL, parse_name, NULL,
+        "runtime = \"runsc\"", "The engine's OCI runtime, such as runsc or kata"},
     [S_STANDBY] = {"standby", SINGLE, T_NUMBER, FLAT, NULL, parse_duration, NULL,
         "standby = \"10m\"", "How long a fresh container waits for the next run"},
 };

@@ -9,12 +9,9 @@ enum { NESTING_LIMIT = 8, EXPANDED_LIMIT = 65536 };
 /* `known` holds NAME=VALUE for the file's earlier lines, which go before the host's variables. */
 static const char *look_up(struct list known, const char *name)
 {
-    size_t len = strlen(name);
+    const char *value = list_lookup(known, name);
 
-    for (size_t i = known.len; i-- > 0;)
-        if (strncmp(known.at[i], name, len) == 0 && known.at[i][len] == '=')
-            return known.at[i] + len + 1;
-    return getenv(name);
+    return value ? value : getenv(name);
 }
 
 static int expand(const char **cursor, struct list known, struct buf *out, int depth,

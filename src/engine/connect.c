@@ -51,6 +51,7 @@ int engine_connect(struct engine *engine, struct err *err)
         err_set(err, "the engine at %s is too old (API 1.%d)", engine->endpoint.name, minor);
         return with_hint(err, "dbox needs Docker 20.10 or Podman 4.3, or later");
     }
+    engine->newest_api = minor;
     engine->api = fmt("1.%d", minor < NEWEST_API ? minor : NEWEST_API);
     return 0;
 }

@@ -10,6 +10,8 @@
 #define ATTACH_DETACH_KEYS "%FF,%FE,%FF,%FD"
 #define EXEC_DETACH_KEYS "ctrl-^,ctrl-],ctrl-_,ctrl-@,q,ctrl-^"
 
+enum { STALLED_MS = 5000 };
+
 static const char *route(const char *name, const char *rest)
 {
     return fmt("/containers/%s%s", url_escape(name), rest);
@@ -42,24 +44,49 @@ int container_stop(struct engine *engine, const char *name, int seconds, struct 
     return engine_transfer(engine, transfer, &reply, err);
 }
 
+/*
+ * Docker removes an AutoRemove container as soon as it ends. A forced DELETE would end it too, and
+ * so set two removals against each other; such a container is therefore only killed. One that never
+ * started, or whose removal has stalled, takes a DELETE after all.
+ */
+static struct transfer next_step_to_removal(const struct engine *engine, const cJSON *info,
+                                            int64_t waited_ms)
+{
+    const char *id = json_text(info, "Id"), *status = json_text(info, "State/Status");
+
+    if (engine->podman || !cJSON_IsTrue(json_at(info, "HostConfig/AutoRemove")))
+        return (struct transfer){.method = "DELETE", .path = route(id, "?force=1&v=1")};
+    if (cJSON_IsTrue(json_at(info, "State/Running")))
+        return (struct transfer){.method = "POST", .path = route(id, "/kill")};
+    if (streq(status, "created") || (!streq(status, "removing") && waited_ms > STALLED_MS))
+        return (struct transfer){.method = "DELETE", .path = route(id, "?v=1")};
+    return (struct transfer){0};
+}
+
 /* Kills it if need be, and returns once it is gone. */
 int container_remove(struct engine *engine, const char *name, struct err *err)
 {
-    struct transfer transfer = {.method = "DELETE", .path = route(name, "?force=1&v=1")};
     int64_t since_ms = clock_ms();
-    struct reply reply;
+    cJSON *info;
 
-    for (int tries = 0;; tries++) {
-        if (engine_transfer(engine, transfer, &reply, err) == 0)
+    for (int tries = 0; !engine_too_slow(engine, clock_ms() - since_ms); tries++) {
+        int found = container_inspect(engine, name, &info, err);
+        if (found <= 0)
+            return found < 0 ? -1 : tries > 0;
+
+        struct transfer step = next_step_to_removal(engine, info, clock_ms() - since_ms);
+        struct reply reply = {0};
+        int result = step.method ? engine_transfer(engine, step, &reply, err) : 0;
+        if (result == 0 && streq(step.method, "DELETE"))
             return 1;
-        if (reply.status == 404)
-            return tries > 0;
-        /* The engine may be removing it by itself just now: Docker says 409 then, Podman 500. */
-        bool busy = reply.status == 409 || (reply.status == 500 && tries < 10);
-        if (!busy || engine_too_slow(engine, clock_ms() - since_ms))
+        /* Its state may have changed since it was inspected: Docker says 409 then, Podman 500. */
+        if (result < 0 && reply.status != 404 && reply.status != 409 &&
+            (reply.status != 500 || tries >= 10))
             return -1;
+        name = json_text(info, "Id"); /* a service's name can go to a new container meanwhile */
         sleep_ms(30);
     }
+    return engine_lost(engine, "does not remove the container", err);
 }
 
 int container_inspect(struct engine *engine, const char *name, cJSON **info, struct err *err)
@@ -83,6 +110,15 @@ int container_list(struct engine *engine, const char *filter, const char *value,
 
     *list = reply.json;
     return result < 0 || cJSON_IsArray(*list) ? result : engine_lost(engine, "sent no list", err);
+}
+
+/* The host's path of one of an inspected container's Mounts. Docker Desktop gives its VM's. */
+const char *container_mount_source(const cJSON *mount)
+{
+    const char *source = json_text(mount, "Source");
+    bool is_translated = starts_with(source, "/host_mnt/") && !path_exists(source);
+
+    return source + (is_translated ? strlen("/host_mnt") : 0);
 }
 
 /* Returns 1 if it is gone, and 0 if a container still uses it. */

@@ -1,4 +1,4 @@
-/* Registry logins, from the docker CLI's config.json and the helpers that it names. */
+/* Registry logins, as the docker CLI finds them: its variable, its helpers, its config.json. */
 #include "engine/engine.h"
 #include "term/term.h"
 
@@ -68,17 +68,11 @@ static cJSON *from_stored(const cJSON *stored, const char *registry)
     return login(user, pair, registry);
 }
 
-static cJSON *find_login(const char *registry)
+static cJSON *from_auths(const cJSON *config, const char *registry)
 {
-    cJSON *config = docker_config(), *auths = json_at(config, "auths"), *stored;
-    const char *helper = cJSON_GetStringValue(
-        cJSON_GetObjectItemCaseSensitive(json_at(config, "credHelpers"), registry));
+    const cJSON *stored;
 
-    if (!helper)
-        helper = json_text(config, "credsStore");
-    if (*helper)
-        return from_helper(helper, registry);
-    cJSON_ArrayForEach (stored, auths) {
+    cJSON_ArrayForEach (stored, json_at(config, "auths")) {
         /* Older logins are filed under a URL. */
         const char *key = stored->string ? stored->string : "", *scheme = strstr(key, "://");
         if (streq(key, registry) ||
@@ -86,6 +80,30 @@ static cJSON *find_login(const char *registry)
             return from_stored(stored, registry);
     }
     return NULL;
+}
+
+/* DOCKER_AUTH_CONFIG holds `auths` as config.json does. CI systems set it. */
+static cJSON *from_variable(const char *registry)
+{
+    const char *text = env_value("DOCKER_AUTH_CONFIG");
+    cJSON *config = cJSON_Parse(text);
+
+    if (text && !cJSON_IsObject(json_at(config, "auths")))
+        warn("DOCKER_AUTH_CONFIG is not JSON with \"auths\"; going on without it");
+    return from_auths(config, registry);
+}
+
+static cJSON *find_login(const char *registry)
+{
+    cJSON *config = docker_config(), *given = from_variable(registry);
+    const char *helper = cJSON_GetStringValue(
+        cJSON_GetObjectItemCaseSensitive(json_at(config, "credHelpers"), registry));
+
+    if (given)
+        return given;
+    if (!helper)
+        helper = json_text(config, "credsStore");
+    return *helper ? from_helper(helper, registry) : from_auths(config, registry);
 }
 
 /* URL-safe base64 with its padding: without that, engines ignore the header in silence. */

@@ -17,8 +17,9 @@ struct endpoint {
 
 struct engine {
     struct endpoint endpoint;
-    const char *api;
-    bool podman;
+    const char *api; /* the version in use */
+    int newest_api;  /* the engine's, as 45 for 1.45 */
+    int podman;      /* its release, as 403 for 4.3; 0 for Docker */
     int timeout_ms;
     int (*interrupted)(void); /* non-zero once the user wants out: calls then wait less */
 };
@@ -59,6 +60,7 @@ int engine_lost(const struct engine *engine, const char *reason, struct err *err
 bool engine_was_lost(const struct err *err);
 struct engine engine_hurried(const struct engine *engine);
 bool engine_too_slow(const struct engine *engine, int64_t waited_ms);
+int engine_check_idle(const struct engine *engine, int64_t silent_ms, struct err *err);
 void *engine_new_handle(const struct engine *engine);
 const char *url_escape(const char *text);
 const char *url_filter(const char *name, const char *value);
@@ -103,6 +105,7 @@ int container_remove(struct engine *engine, const char *name, struct err *err);
 int container_inspect(struct engine *engine, const char *name, cJSON **info, struct err *err);
 int container_list(struct engine *engine, const char *filter, const char *value, cJSON **list,
                    struct err *err);
+const char *container_mount_source(const cJSON *mount);
 int volume_remove(struct engine *engine, const char *name, struct err *err);
 int container_attach(struct engine *engine, const char *name, struct stream *stream,
                      struct err *err);
@@ -116,14 +119,25 @@ int exec_start(struct engine *engine, const char *name, struct list argv, bool t
 int exec_status(struct engine *engine, const char *id, struct err *err);
 int exec_quietly(struct engine *engine, const char *name, struct list argv, struct err *err);
 
-/* image.c */
+/* lines.c */
 typedef void (*line_handler)(void *user, const char *line);
+struct lines {
+    struct buf begun;
+    line_handler handler;
+    void *user;
+};
+struct lines lines_new(line_handler handler, void *user);
+void lines_feed(struct lines *lines, const char *data, size_t len);
+void lines_flush(struct lines *lines);
+
+/* image.c */
 struct build {
     const char *tag, *network;
-    FILE *tar;
+    FILE *tar;       /* the context, for image_build */
+    const char *dir; /* the same, for buildx_build */
     const char *dockerfile;
-    const cJSON *args;
-    struct list parents; /* images that the engine may have to pull */
+    struct list args, proxies; /* NAME=VALUE */
+    struct list parents;       /* images that the engine may have to pull */
     bool no_cache;
 };
 bool image_is_own(const char *name);
@@ -132,7 +146,13 @@ int image_pull(struct engine *engine, const char *name, line_handler on_line, vo
                struct err *err);
 int image_build(struct engine *engine, const struct build *build, line_handler on_line, void *user,
                 struct err *err);
-int image_remove(struct engine *engine, const char *name);
+int image_remove(struct engine *engine, const char *name, bool with_parents);
+bool image_is_in_registry(struct engine *engine, const char *name);
+
+/* buildx.c */
+bool buildx_is_installed(void);
+int buildx_build(struct engine *engine, const struct build *build, line_handler on_line, void *user,
+                 struct err *err);
 
 /* credentials.c */
 const char *credentials_for_pull(const char *image);

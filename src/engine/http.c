@@ -135,14 +135,24 @@ static size_t on_header(char *data, size_t size, size_t count, void *user)
 
     if (strncasecmp(line, version, strlen(version)) == 0)
         exchange->api_minor = (int)strtol(line + strlen(version), NULL, 10);
-    if (strncasecmp(line, podman, strlen(podman)) == 0)
-        exchange->engine->podman = true;
+    if (strncasecmp(line, podman, strlen(podman)) == 0) {
+        char *minor;
+        long major = strtol(line + strlen(podman), &minor, 10) % 100;
+        exchange->engine->podman =
+            (int)(major * 100 + strtol(minor + (*minor == '.'), NULL, 10) % 100);
+    }
     return size * count;
 }
 
-static int64_t idle_limit_ms(const struct engine *engine)
+/* Fails once a build or a pull has been silent for too long. */
+int engine_check_idle(const struct engine *engine, int64_t silent_ms, struct err *err)
 {
-    return (int64_t)engine->timeout_ms * IDLE_TIMEOUTS;
+    int64_t limit_ms = (int64_t)engine->timeout_ms * IDLE_TIMEOUTS;
+
+    if (silent_ms <= limit_ms)
+        return 0;
+    err_set(err, "it printed nothing for %d seconds", (int)(limit_ms / 1000));
+    return with_hint(err, "if it needs longer, raise DBOX_ENGINE_TIMEOUT");
 }
 
 /* A build step or a log may rightly be silent, so there the test is a ping on the side. */
@@ -158,8 +168,9 @@ static int on_tick(void *user, curl_off_t to_get, curl_off_t got, curl_off_t to_
     exchange->timed_out =
         !exchange->transfer.on_data || engine_ping(exchange->engine, &ignored) < 0;
     exchange->since_ms = clock_ms();
-    exchange->idled = !exchange->transfer.may_idle &&
-                      clock_ms() - exchange->last_data_ms > idle_limit_ms(exchange->engine);
+    exchange->idled =
+        !exchange->transfer.may_idle &&
+        engine_check_idle(exchange->engine, clock_ms() - exchange->last_data_ms, &ignored) < 0;
     return exchange->timed_out || exchange->idled;
 }
 
@@ -218,10 +229,8 @@ static int perform(struct exchange *exchange, const char *url, struct err *err)
 
     if (exchange->timed_out)
         return engine_lost(engine, "does not answer", err);
-    if (exchange->idled) {
-        err_set(err, "it printed nothing for %d seconds", (int)(idle_limit_ms(engine) / 1000));
-        return with_hint(err, "if it needs longer, raise DBOX_ENGINE_TIMEOUT");
-    }
+    if (exchange->idled)
+        return engine_check_idle(engine, clock_ms() - exchange->last_data_ms, err);
     if (code == CURLE_COULDNT_CONNECT)
         return engine_lost(engine, "cannot be reached", err);
     if (code != CURLE_OK)

@@ -3,26 +3,46 @@
 
 struct report {
     struct buf pending;
-    line_handler on_line;
-    void *user;
+    struct lines lines;
     const char *failure;
     bool garbled;
 };
 
+/* A step's output may end without a line break, right before the builder's own next remark. */
+static bool is_builders_remark(const char *text)
+{
+    FOR_EACH_TEXT (start, LIST("Step ", "STEP ", " ---> ", "--> ", "Removing intermediate "))
+        if (starts_with(text, start))
+            return true;
+    return false;
+}
+
+/* From the numbers, since Docker 29 sends no text for it. */
+static const char *progress_of(const cJSON *message)
+{
+    double total = json_number(message, "progressDetail/total") / 1e6;
+
+    return total > 0
+               ? fmt("%.1f of %.1f MB", json_number(message, "progressDetail/current") / 1e6, total)
+               : "";
+}
+
 static void on_message(struct report *report, const cJSON *message)
 {
     const char *failure = json_text(message, "errorDetail/message");
+    const char *output = json_text(message, "stream"), *status = json_text(message, "status");
 
     if (!*failure)
         failure = json_text(message, "error");
     if (*failure)
         report->failure = text_trim(failure);
-    FOR_EACH_TEXT (line, list_split(json_text(message, "stream"), "\r\n"))
-        report->on_line(report->user, line);
-    if (*json_text(message, "status"))
-        report->on_line(report->user, text_trim(fmt("%s %s %s", json_text(message, "id"),
-                                                    json_text(message, "status"),
-                                                    json_text(message, "progress"))));
+    if (*status)
+        output =
+            fmt("%s\n",
+                text_trim(fmt("%s %s %s", json_text(message, "id"), status, progress_of(message))));
+    if (*status || is_builders_remark(output))
+        lines_flush(&report->lines);
+    lines_feed(&report->lines, output, strlen(output));
 }
 
 static int on_report_data(void *user, const char *data, size_t len)
@@ -50,7 +70,7 @@ static int on_report_data(void *user, const char *data, size_t len)
 static int follow(struct engine *engine, struct transfer transfer, line_handler on_line, void *user,
                   struct err *err)
 {
-    struct report report = {.on_line = on_line, .user = user};
+    struct report report = {.lines = lines_new(on_line, user)};
     struct reply reply;
 
     transfer.method = "POST";
@@ -59,6 +79,7 @@ static int follow(struct engine *engine, struct transfer transfer, line_handler 
     if (engine_transfer(engine, transfer, &reply, err) < 0)
         return -1;
     on_report_data(&report, "\n", 1);
+    lines_flush(&report.lines);
     if (report.failure)
         return fail(err, "%s", report.failure);
     return report.garbled ? engine_lost(engine, "sent a report that is not JSON", err) : 0;
@@ -110,11 +131,17 @@ static const char *podman_network(const char *network)
 int image_build(struct engine *engine, const struct build *build, line_handler on_line, void *user,
                 struct err *err)
 {
+    cJSON *args = cJSON_CreateObject();
+    struct list variables = {0};
     struct buf path = {0};
 
+    list_extend(&variables, build->proxies);
+    list_extend(&variables, build->args);
+    FOR_EACH_TEXT (arg, variables)
+        json_set_text(args, text_copy(arg, strcspn(arg, "=")), strchr(arg, '=') + 1);
     buf_fmt(&path, "/build?forcerm=1&rm=1&layers=1&t=%s&dockerfile=%s&labels=%s&buildargs=%s",
             url_escape(build->tag), url_escape(build->dockerfile),
-            url_escape("{\"dbox.image\":\"1\"}"), url_escape(cJSON_PrintUnformatted(build->args)));
+            url_escape("{\"dbox.image\":\"1\"}"), url_escape(cJSON_PrintUnformatted(args)));
     if (engine->podman)
         buf_str(&path, podman_network(build->network));
     else if (build->network)
@@ -127,12 +154,24 @@ int image_build(struct engine *engine, const struct build *build, line_handler o
     return follow(engine, transfer, on_line, user, err);
 }
 
-/* Succeeds if the image is gone. The engine keeps one that a container or an image needs. */
-int image_remove(struct engine *engine, const char *name)
+/* Succeeds if the image is gone. The engine keeps one that a container needs. */
+int image_remove(struct engine *engine, const char *name, bool with_parents)
 {
-    struct transfer transfer = {.method = "DELETE", .path = fmt("/images/%s", url_escape(name))};
+    struct transfer transfer = {
+        .method = "DELETE", .path = fmt("/images/%s?noprune=%d", url_escape(name), !with_parents)};
     struct reply reply;
     struct err ignored;
 
     return engine_transfer(engine, transfer, &reply, &ignored) == 0 || reply.status == 404 ? 0 : -1;
+}
+
+/* Whether the registry has the image of that NAME@DIGEST. The engine asks, and pulls nothing. */
+bool image_is_in_registry(struct engine *engine, const char *name)
+{
+    struct transfer transfer = {.method = "GET",
+                                .path = fmt("/distribution/%s/json", url_escape(name)),
+                                .header = credentials_for_pull(name)};
+    struct reply reply;
+
+    return engine_transfer(engine, transfer, &reply, &(struct err){0}) == 0;
 }

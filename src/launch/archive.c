@@ -1,4 +1,4 @@
-/* A recipe as a hash, to know whether it was built, and as a tar, to build it. */
+/* A recipe as a hash, to know whether it was built, and as a tar or a folder, to build it. */
 #include "launch/launch.h"
 
 #include <archive.h>
@@ -94,16 +94,19 @@ static int add_path(struct archive *tar, const char *name, const char *path)
     return got < 0 ? -1 : 0;
 }
 
-static int add_all(struct archive *tar, const struct recipe *recipe, struct err *err)
+/* `prefix` goes before every name. */
+static int add_all(struct archive *tar, const char *prefix, const struct recipe *recipe,
+                   struct err *err)
 {
     /* So that `COPY . x` leaves out what dbox adds. */
-    int result = add_text(tar, ".dockerignore", ".dockerignore\n" RECIPE_DOCKERFILE "\n");
+    int result =
+        add_text(tar, fmt("%s.dockerignore", prefix), ".dockerignore\n" RECIPE_DOCKERFILE "\n");
 
-    result |= add_text(tar, RECIPE_DOCKERFILE, recipe->dockerfile);
+    result |= add_text(tar, fmt("%s" RECIPE_DOCKERFILE, prefix), recipe->dockerfile);
     for (size_t i = 0; i + 1 < recipe->texts.len; i += 2)
-        result |= add_text(tar, recipe->texts.at[i], recipe->texts.at[i + 1]);
+        result |= add_text(tar, fmt("%s%s", prefix, recipe->texts.at[i]), recipe->texts.at[i + 1]);
     FOR_EACH_TEXT (name, recipe->paths)
-        if (add_path(tar, name, path_join(recipe->dir, name)) < 0)
+        if (add_path(tar, fmt("%s%s", prefix, name), path_join(recipe->dir, name)) < 0)
             return fail_errno(err, "cannot pack %s", path_join(recipe->dir, name));
     if (result < 0 || archive_write_close(tar) != ARCHIVE_OK)
         return fail_errno(err, "cannot pack the build's files");
@@ -119,9 +122,23 @@ int recipe_archive(const struct recipe *recipe, FILE **tar, struct err *err)
     struct archive *writer = archive_write_new();
     archive_write_set_format_gnutar(writer);
     archive_write_open_fd(writer, fileno(*tar));
-    int result = add_all(writer, recipe, err);
+    int result = add_all(writer, "", recipe, err);
     archive_write_free(writer);
     if (result < 0)
         fclose(*tar);
+    return result;
+}
+
+/* For BuildKit, which heeds no .dockerignore inside a tar. The caller removes `dir`. */
+int recipe_copy(const struct recipe *recipe, const char *dir, struct err *err)
+{
+    tree_remove(dir);
+    if (dir_make(dir, 0700, err) < 0)
+        return -1;
+
+    struct archive *writer = archive_write_disk_new();
+    archive_write_disk_set_options(writer, ARCHIVE_EXTRACT_PERM);
+    int result = add_all(writer, fmt("%s/", dir), recipe, err);
+    archive_write_free(writer);
     return result;
 }

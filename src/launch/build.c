@@ -2,6 +2,8 @@
 #include "launch/launch.h"
 #include "term/term.h"
 
+#include <stdlib.h>
+
 enum { KEPT_OUTPUT = 8192, TRIMMED_AT = 2 * KEPT_OUTPUT, SHORT_ID = 12, BUILD_TRIES = 10 };
 
 struct watcher {
@@ -12,6 +14,10 @@ struct watcher {
     bool at_from;
     struct buf layer, stages; /* ids: the newest of this stage, and the last of each earlier one */
     struct buf container;     /* the id of the current step's */
+    long newest_step;         /* this and the rest are for BuildKit */
+    bool in_summary;
+    int failed_line;
+    struct buf failure;
 };
 
 static void on_pull_line(void *user, const char *line)
@@ -71,7 +77,8 @@ static void on_arrow(struct watcher *watcher, const char *line)
     bool is_container = starts_with(line, "---> Running in ");
     struct buf *noted = is_container ? &watcher->container : &watcher->layer;
 
-    if (watcher->at_from || id[strspn(id, "0123456789abcdef")])
+    if (watcher->at_from || starts_with(line, "---> Removed ") ||
+        id[strspn(id, "0123456789abcdef")])
         return;
     buf_drop(noted, noted->len);
     buf_str(noted, id);
@@ -93,6 +100,13 @@ static void on_step(struct watcher *watcher, const char *line)
         note("  %.100s", line);
 }
 
+static void keep_output(struct watcher *watcher, const char *line)
+{
+    buf_fmt(&watcher->output, "%s\n", line);
+    if (watcher->output.len > TRIMMED_AT)
+        buf_drop(&watcher->output, watcher->output.len - KEPT_OUTPUT);
+}
+
 static void on_build_line(void *user, const char *raw)
 {
     struct watcher *watcher = user;
@@ -103,18 +117,96 @@ static void on_build_line(void *user, const char *raw)
     } else if (starts_with(trimmed, "---> ") || starts_with(trimmed, "--> ")) {
         on_arrow(watcher, trimmed);
     } else if (*trimmed && !starts_with(line, "Removing intermediate container")) {
-        buf_fmt(&watcher->output, "%s\n", line);
-        if (watcher->output.len > TRIMMED_AT)
-            buf_drop(&watcher->output, watcher->output.len - KEPT_OUTPUT);
+        keep_output(watcher, line);
         progress(trimmed);
     }
 }
 
-static bool proxy_is_on_loopback(void)
+/* BuildKit puts the seconds since a step began before each line of its output. */
+static const char *without_time(const char *line)
 {
-    FOR_EACH_TEXT (variable, proxy_variables())
+    size_t len = strspn(line, "0123456789.");
+
+    return len > 0 && line[len] == ' ' ? line + len + 1 : line;
+}
+
+/*
+ * Steps run side by side, and each line begins with its step's "#NUMBER". After a failure come the
+ * end of that step's output between two rules, "DOCKERFILE:LINE", and "ERROR: REASON".
+ */
+static void on_buildkit_line(void *user, const char *raw)
+{
+    struct watcher *watcher = user;
+    const char *line = without_colours(raw);
+    char *rest;
+
+    if (streq(line, "------")) {
+        watcher->in_summary = !watcher->in_summary;
+    } else if (watcher->in_summary) {
+        keep_output(watcher, without_time(line));
+    } else if (line[0] == '#') {
+        long step = strtol(line + 1, &rest, 10);
+        if (step > watcher->newest_step && starts_with(rest, " [") && !strstr(rest, "internal] "))
+            note(" %.100s", rest);
+        watcher->newest_step = step > watcher->newest_step ? step : watcher->newest_step;
+        progress(without_time(text_trim(rest)));
+    } else if (starts_with(line, RECIPE_DOCKERFILE ":")) {
+        watcher->failed_line = (int)strtol(strchr(line, ':') + 1, NULL, 10);
+    } else if (*text_trim(line) && !starts_with(watcher->failure.data, "ERROR: ")) {
+        buf_drop(&watcher->failure, watcher->failure.len);
+        buf_str(&watcher->failure, line);
+    }
+}
+
+static int run_classic(struct launch *launch, struct build build, struct watcher *watcher,
+                       struct err *err)
+{
+    if (recipe_archive(watcher->recipe, &build.tar, err) < 0)
+        return -1;
+    int result = image_build(&launch->engine, &build, on_build_line, watcher, err);
+    fclose(build.tar);
+    return result;
+}
+
+static int run_buildkit(struct launch *launch, struct build build, struct watcher *watcher,
+                        struct err *err)
+{
+    const char *contexts =
+        path_join(engine_state_dir(&launch->engine, &launch->spec->host), "contexts");
+
+    /* That of a dbox that was interrupted is no longer locked. */
+    FOR_EACH_TEXT (name, dir_names(contexts))
+        if (!file_is_locked(fmt("%s/%s.lock", path_parent(contexts), name)))
+            tree_remove(path_join(contexts, name));
+    build.dir = path_join(contexts, build.tag);
+    int status = recipe_copy(watcher->recipe, build.dir, err) < 0
+                     ? -1
+                     : buildx_build(&launch->engine, &build, on_buildkit_line, watcher, err);
+    tree_remove(build.dir);
+
+    const char *failure = watcher->failure.data;
+    if (status > 0)
+        return fail(err, "%s", failure + (starts_with(failure, "ERROR: ") ? strlen("ERROR: ") : 0));
+    return status;
+}
+
+static bool proxy_is_on_loopback(const struct engine *engine)
+{
+    FOR_EACH_TEXT (variable, proxies_for_build(engine))
         if (!starts_with(text_upper(variable), "NO_PROXY=") &&
             (strstr(variable, "localhost:") || strstr(variable, "127.0.0.1:")))
+            return true;
+    return false;
+}
+
+/*
+ * Podman 4.3 kills a step whenever the thread that started it happens to end. And its search of
+ * the build cache trips over any image that is being removed just then. Another try gets through.
+ */
+static bool is_podman_slip(const struct err *err)
+{
+    FOR_EACH_TEXT (words, LIST("while running runtime: signal: killed", "layer not known"))
+        if (strstr(err->message, words))
             return true;
     return false;
 }
@@ -127,13 +219,14 @@ static const char *without_middle(const char *message)
     return len <= 2 * kept ? message : fmt("%.*s ... %s", (int)kept, message, message + len - kept);
 }
 
-static int explain(const struct spec *spec, const struct watcher *watcher, struct err *err)
+static int explain(const struct launch *launch, const struct watcher *watcher, struct err *err)
 {
+    const struct spec *spec = launch->spec;
     const char *step = current_step(watcher), *code = strstr(err->message, "returned a non-zero");
 
     FOR_EACH_TEXT (line, list_lines(buf_text(&watcher->output)))
         fprintf(stderr, "  | %s\n", text_printable(line));
-    if (!err->hint && !watcher->quiet && proxy_is_on_loopback() &&
+    if (!err->hint && !watcher->quiet && proxy_is_on_loopback(&launch->engine) &&
         !streq(spec_text(spec, S_NETWORK), "host"))
         err->hint = "your proxy is on this machine's loopback, which a build reaches only with "
                     "network = \"host\"";
@@ -142,9 +235,11 @@ static int explain(const struct spec *spec, const struct watcher *watcher, struc
         return with_origin(err, spec_entry(spec, S_BUILD, step)->origin);
     }
     err->message = fmt("the build failed: %s", without_middle(err->message));
-    if (watcher->quiet && !err->hint)
+    if (watcher->quiet && watcher->runs > 0 && !err->hint && !is_podman_slip(err))
         err->hint = "an image needs a POSIX sh at /bin/sh, with mkdir, chown and rm";
-    return with_origin(err, watcher->recipe->origin);
+    err->origin = watcher->recipe->origin;
+    err->origin.line = recipe_own_line(watcher->recipe, watcher->failed_line);
+    return -1;
 }
 
 /* `none` and `restricted` confine the tool; its image still has to be fetched from somewhere. */
@@ -160,20 +255,14 @@ static int build_once(struct launch *launch, const struct recipe *recipe, const 
 {
     bool is_user = streq(recipe->kind, "user");
     struct watcher watcher = {.recipe = recipe, .quiet = is_user};
-    struct list args = proxy_variables();
-    cJSON *json_args = cJSON_CreateObject();
     struct build build = {.tag = tag,
                           .network = is_user ? "none" : build_network(launch->spec),
                           .dockerfile = RECIPE_DOCKERFILE,
-                          .args = json_args,
+                          .args = recipe->args,
+                          .proxies = proxies_for_build(&launch->engine),
                           .parents = recipe->borrowed,
                           .no_cache = no_cache};
 
-    list_extend(&args, recipe->args);
-    FOR_EACH_TEXT (arg, args)
-        json_set_text(json_args, text_copy(arg, strcspn(arg, "=")), strchr(arg, '=') + 1);
-    if (recipe_archive(recipe, &build.tar, err) < 0)
-        return -1;
     if (is_user)
         progress("adding you to the image");
     else
@@ -184,23 +273,22 @@ static int build_once(struct launch *launch, const struct recipe *recipe, const 
     buf_str(&watcher.layer, "");
     buf_str(&watcher.stages, "");
     buf_str(&watcher.container, "");
-    int result = image_build(&launch->engine, &build, on_build_line, &watcher, err);
-    fclose(build.tar);
+    buf_str(&watcher.failure, "");
+    int result = (recipe->for_buildkit ? run_buildkit : run_classic)(launch, build, &watcher, err);
     progress_end();
     if (result < 0)
         end_stage(&watcher);
     if (result < 0 && engine_was_lost(err) && watcher.container.len == SHORT_ID)
         retire_note_container(launch, buf_text(&watcher.container));
     retire_note_use(launch, fmt("%s cache", recipe->kind), text_trim(buf_text(&watcher.stages)));
-    return result < 0 ? explain(launch->spec, &watcher, err) : 0;
+    return result < 0 ? explain(launch, &watcher, err) : 0;
 }
 
 int build_recipe(struct launch *launch, const struct recipe *recipe, const char *tag, bool no_cache,
                  struct err *err)
 {
-    /* Podman 4.3 kills a step whenever the thread that started it happens to end. */
     for (int tries = 1; build_once(launch, recipe, tag, no_cache, err) < 0; tries++)
-        if (tries == BUILD_TRIES || !strstr(err->message, "while running runtime: signal: killed"))
+        if (tries == BUILD_TRIES || !is_podman_slip(err))
             return -1;
     return 0;
 }

@@ -27,6 +27,36 @@ int launch_check_network(struct launch *launch, struct err *err)
     return with_origin(err, entry->origin);
 }
 
+/* Podman's API ignores the request's runtime, so there only its default one can be had. */
+int launch_check_runtime(struct launch *launch, struct err *err)
+{
+    const struct entry *entry = spec_entry(launch->spec, S_RUNTIME, "");
+    struct list names = {0};
+    const cJSON *runtime;
+    struct reply reply;
+
+    if (!entry)
+        return 0;
+    if (engine_get(&launch->engine, "/info", &reply, err) < 0)
+        return -1;
+    const char *name = entry->value->text, *usual = json_text(reply.json, "DefaultRuntime");
+    if (streq(name, path_name(usual)))
+        return 0;
+    if (launch->engine.podman) {
+        err_set(err, "Podman would run this with %s, not with the runtime '%s'", usual, name);
+        err->hint = "its API cannot choose one; set `runtime` in its containers.conf";
+        return with_origin(err, entry->origin);
+    }
+    cJSON_ArrayForEach (runtime, json_at(reply.json, "Runtimes"))
+        list_add(&names, runtime->string ? runtime->string : "");
+    /* A containerd shim, such as io.containerd.kata.v2, need not be registered. */
+    if (list_has(names, name) || strchr(name, '.'))
+        return 0;
+    err_set(err, "the engine has no runtime '%s'", name);
+    err->hint = fmt("it has %s; others are registered in its daemon.json", list_join(names, ", "));
+    return with_origin(err, entry->origin);
+}
+
 /* All that may take long, and that a signal may cut short with nothing to undo. */
 int launch_prepare(struct launch *launch, struct err *err)
 {

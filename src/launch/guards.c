@@ -45,53 +45,83 @@ static bool shows(const struct mounts *mounts, const struct mount *holder, const
     return seen && !seen->text && streq(seen->target, holder->target);
 }
 
-/* Guards `real` as the container sees it through one mount. Returns whether it does see it. */
-static bool guard_through(struct mounts *mounts, struct mount holder, const char *real,
-                          enum guard guard)
+static void cover(struct mounts *mounts, struct mount mount, enum guard guard)
 {
+    mount.readonly = true;
+    (guard == MASK ? hide : mounts_put)(mounts, mount);
+}
+
+/* Where case is ignored, covers the other names of `mount`, and has one of them checked inside. */
+static int cover_spellings(struct launch *launch, struct mount holder, struct mount mount,
+                           enum guard guard, struct err *err)
+{
+    const char *below = path_below(holder.source, mount.source), *dir = path_parent(mount.target);
+    const char *other = spelling_other(holder.source, below);
+    struct list names = {0};
+
+    if (streq(other, below))
+        return 0;
+    list_add(guard == MASK ? &launch->must_be_empty : &launch->must_be_readonly,
+             path_join(holder.target, other));
+    if (mount.kind == V_FILE && spellings_of(mount.source, &names, err) < 0)
+        return -1;
+    FOR_EACH_TEXT (name, names) {
+        mount.target = path_join(dir, name);
+        cover(&launch->mounts, mount, guard);
+    }
+    return 0;
+}
+
+/* Guards `real` as the container sees it through one mount. Returns whether it does, or -1. */
+static int guard_through(struct launch *launch, struct mount holder, const char *real,
+                         enum guard guard, struct err *err)
+{
+    struct mounts *mounts = &launch->mounts;
     const char *below = path_below(holder.source, real);
     struct mount mount = holder;
 
     if ((!below && !path_below(real, holder.source)) || !shows(mounts, &holder, ""))
-        return false;
+        return 0;
     if (below && *below) {
         bool is_shown = shows(mounts, &holder, below);
 
         pin_parents(mounts, holder, below);
         if (!is_shown)
-            return false;
+            return 0;
         mount = (struct mount){.source = real,
                                .target = path_join(holder.target, below),
                                .kind = path_exists(real) && !path_is_dir(real) ? V_FILE : V_DIR};
     }
     if (guard == PROTECT && holder.readonly)
-        return false;
-    mount.readonly = true;
-    (guard == MASK ? hide : mounts_put)(mounts, mount);
-    return true;
+        return 0;
+    cover(mounts, mount, guard);
+    return below && *below && cover_spellings(launch, holder, mount, guard, err) < 0 ? -1 : 1;
 }
 
-/* Returns whether that took a mount. */
-static bool apply(struct mounts *mounts, const char *path, enum guard guard)
+/* Returns whether that took a mount, or -1. */
+static int apply(struct launch *launch, const char *path, enum guard guard, struct err *err)
 {
     const char *real = path_real(path);
-    size_t len = mounts->len;
+    size_t len = launch->mounts.len;
     struct mount *holders = arena_alloc(len * sizeof(*holders));
-    bool applied = false;
+    int applied = 0;
 
     for (size_t i = 0; i < len; i++)
-        holders[i] = mounts->at[i];
-    for (size_t i = 0; i < len; i++)
+        holders[i] = launch->mounts.at[i];
+    for (size_t i = 0; i < len && applied >= 0; i++)
         if (!holders[i].text)
-            applied |= guard_through(mounts, holders[i], real, guard);
+            applied |= guard_through(launch, holders[i], real, guard, err);
     arena_resize(holders, 0);
     return applied;
 }
 
-static void guard_path(struct launch *launch, const char *path, enum guard guard)
+static int guard_path(struct launch *launch, const char *path, enum guard guard, struct err *err)
 {
-    if (apply(&launch->mounts, path, guard))
+    int applied = apply(launch, path, guard, err);
+
+    if (applied > 0)
         audit_guarded(launch, path);
+    return applied < 0 ? -1 : 0;
 }
 
 static bool is_writable_inside(const struct mounts *mounts, const char *real)
@@ -138,10 +168,9 @@ static int protect_path(struct launch *launch, const char *path, const char *key
                          streq(key, ".git/hooks") ? "set core.hooksPath in its place, " : "",
                          lua_quoted(key));
     }
-    if (path_is_link(path) && access(path, F_OK) < 0)
-        list_add(&launch->git.watched, link_target(path));
-    else
-        guard_path(launch, path, PROTECT);
+    if (!path_is_link(path) || access(path, F_OK) == 0)
+        return guard_path(launch, path, PROTECT, err);
+    list_add(&launch->git.watched, link_target(path));
     return 0;
 }
 
@@ -187,16 +216,18 @@ int guards_plan(struct launch *launch, struct err *err)
     struct list matches = {0};
 
     launch->guarded = launch->stamps = (struct list){0};
+    launch->must_be_empty = launch->must_be_readonly = (struct list){0};
     if (launch_sees_project(launch) && find_project_guards(launch, &matches, err) < 0)
         return -1;
     list_sort_unique(&matches);
     FOR_EACH_TEXT (path, matches)
-        if (access(path, F_OK) == 0)
-            guard_path(launch, path, MASK);
+        if (access(path, F_OK) == 0 && guard_path(launch, path, MASK, err) < 0)
+            return -1;
 
     /* Whatever is mounted, approvals and other runs' secrets stay out of reach. */
     FOR_EACH_TEXT (path, LIST(path_join(host->state, "approvals"), slots_dir(host, MODE_COMMAND),
                               slots_dir(host, MODE_SERVICE)))
-        apply(&launch->mounts, path, MASK);
+        if (apply(launch, path, MASK, err) < 0)
+            return -1;
     return 0;
 }

@@ -42,7 +42,7 @@ static const char *find_workdir(const struct spec *spec, const struct service *s
     if (chosen && chosen[0] == '/')
         return chosen;
     cJSON_ArrayForEach (mount, json_at(service->info, "Mounts")) {
-        const char *source = json_text(mount, "Source");
+        const char *source = container_mount_source(mount);
         if (!found && *source && path_below(source, cwd))
             found = path_join(json_text(mount, "Destination"), path_below(source, cwd));
     }

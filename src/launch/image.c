@@ -3,6 +3,7 @@
  * the caller's user. Each is tagged with a hash of its inputs and of its parent's id, so looking
  * up a tag is all it takes to know that it is current.
  */
+#include "launch/dockerfile.h"
 #include "launch/launch.h"
 #include "term/term.h"
 
@@ -26,12 +27,27 @@ static int look_up(struct chain *chain, const char *name, cJSON **info, struct e
     return found;
 }
 
-/* An image made on this engine has no registry digest, and nowhere to be refreshed from. */
-static bool came_from_registry(const cJSON *info)
+static const char *first_of(const cJSON *info, const char *list)
 {
-    const char *digest = json_text(cJSON_GetArrayItem(json_at(info, "RepoDigests"), 0), "");
+    return json_text(cJSON_GetArrayItem(json_at(info, list), 0), "");
+}
 
-    return *digest && !starts_with(digest, "localhost/") && !image_is_own(digest);
+/*
+ * A pull must not put a stranger's image in the place of one that was made on this engine. Such an
+ * image has no registry digest, except in containerd's store: there only the registry can tell.
+ */
+static bool came_from_registry(struct launch *launch, const char *name, const cJSON *info)
+{
+    const char *digest = strchr(first_of(info, "RepoDigests"), '@');
+
+    if (!digest || starts_with(first_of(info, "RepoDigests"), "localhost/") ||
+        image_is_own(first_of(info, "RepoDigests")))
+        return false;
+    if (!launch->traits.containerd_store || strchr(name, '@') ||
+        image_is_in_registry(&launch->engine, fmt("%s%s", name, digest)))
+        return true;
+    note("not pulling %s: no registry says that it has the copy that is here", name);
+    return false;
 }
 
 static int obtain(struct chain *chain, const char *name, bool refresh, struct err *err)
@@ -41,7 +57,7 @@ static int obtain(struct chain *chain, const char *name, bool refresh, struct er
     bool is_id = starts_with(name, "sha256:");
 
     if (found < 0 || !chain->may_make ||
-        (found && (!refresh || is_id || !came_from_registry(info))))
+        (found && (!refresh || is_id || !came_from_registry(chain->launch, name, info))))
         return found;
     if (build_pull(&chain->launch->engine, name, err) < 0) {
         if (!found)
@@ -50,6 +66,25 @@ static int obtain(struct chain *chain, const char *name, bool refresh, struct er
     }
     found = look_up(chain, name, &info, err);
     return found == 0 ? fail(err, "the engine pulled %s, but does not have it", name) : found;
+}
+
+/* BuildKit would take an image's id for a name, and look for that in a registry. */
+static int name_the_base(struct engine *engine, struct recipe *recipe, struct err *err)
+{
+    const char *id = list_lookup(recipe->args, "BASE");
+    cJSON *info = NULL;
+
+    if (!id)
+        return 0;
+    if (image_inspect(engine, id, &info, err) < 0)
+        return -1;
+    const char *name = first_of(info, *first_of(info, "RepoTags") ? "RepoTags" : "RepoDigests");
+    if (!*name) {
+        err_set(err, "BuildKit cannot build on %s, an image without a name", id);
+        return with_hint(err, "give it one with `docker tag`");
+    }
+    recipe->args = LIST(fmt("BASE=%s", name));
+    return 0;
 }
 
 /* One process builds; the others wait here, and then find the image. */
@@ -61,6 +96,10 @@ static int build_once(struct chain *chain, struct recipe *recipe, const char *ta
     const char *path = fmt("%s/%s.lock", dir, tag), *bundle = NULL;
     cJSON *info;
 
+    if (builder_choose(&launch->engine, recipe->dockerfile, recipe->origin, &recipe->for_buildkit,
+                       err) < 0 ||
+        (recipe->for_buildkit && name_the_base(&launch->engine, recipe, err) < 0))
+        return -1;
     if (!streq(recipe->kind, "user") && trust_bundle(launch->spec, &bundle, err) < 0)
         return -1;
     if (dir_make(dir, 0700, err) < 0 || file_write(path, "", 0600, err) < 0)

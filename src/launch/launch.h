@@ -11,7 +11,7 @@ enum { STOP_SECONDS = 30 };
 /* traits.c: what about an engine changes the request. */
 struct traits {
     int uid, gid; /* in the container, of the caller */
-    bool podman, rootless, selinux, remaps_users;
+    bool podman, rootless, selinux, remaps_users, containerd_store;
     bool limits_memory, limits_cpus, limits_pids;
 };
 struct traits traits_assumed(void);
@@ -54,7 +54,8 @@ struct launch {
     struct mounts mounts; /* with their real sources, guards included */
     const char *workdir;
     struct git_guards git;
-    struct list guarded, stamps; /* side by side; see audit.c */
+    struct list guarded, stamps;                 /* side by side; see audit.c */
+    struct list must_be_empty, must_be_readonly; /* paths in the container; see spellings.c */
     const char *image;
     struct list secrets; /* NAME=VALUE, once fetched */
     struct slot slot;
@@ -84,6 +85,10 @@ const char *git_config_for_container(const struct host *host, const struct git_c
 int git_plan(struct launch *launch, const struct git_config *config, struct err *err);
 int guards_plan(struct launch *launch, struct err *err);
 
+/* spellings.c */
+const char *spelling_other(const char *dir, const char *below);
+int spellings_of(const char *path, struct list *others, struct err *err);
+
 /* audit.c */
 void audit_guarded(struct launch *launch, const char *path);
 void audit_index(struct git_guards *git, const char *index, const char *worktree);
@@ -104,7 +109,8 @@ int profile_ensure(const struct host *host, const struct tool *tool, bool yes, s
 int secrets_fetch(struct launch *launch, struct err *err);
 int trust_bundle(const struct spec *spec, const char **bundle, struct err *err);
 struct list trust_variables(const char *bundle_path);
-struct list proxy_variables(void);
+struct list proxies_for_build(const struct engine *engine);
+struct list proxies_for_run(const struct engine *engine, const struct spec *spec);
 
 /* stage.c, binds.c */
 enum errand { ERRAND_TOOL, ERRAND_READY };
@@ -130,16 +136,18 @@ struct recipe {
     struct list parents;  /* what its FROM lines name */
     struct list borrowed; /* other images, left to the engine to pull */
     struct list steps;    /* for `build`: the name of each RUN */
+    bool for_buildkit;
 };
 int recipe_from_file(struct recipe *recipe, const struct spec *spec, const char *path,
                      struct err *err);
-bool dockerfile_declares(const char *dockerfile, const char *arg);
 void recipe_trust(struct recipe *recipe, const char *bundle);
+int recipe_own_line(const struct recipe *recipe, int line);
 
 /* archive.c */
 #define RECIPE_DOCKERFILE ".dbox.Dockerfile"
 int recipe_digest(const struct recipe *recipe, struct digest *digest, struct err *err);
 int recipe_archive(const struct recipe *recipe, FILE **tar, struct err *err);
+int recipe_copy(const struct recipe *recipe, const char *dir, struct err *err);
 
 /* build.c */
 int build_pull(struct engine *engine, const char *name, struct err *err);
@@ -158,6 +166,7 @@ int retire_images(struct engine *engine, const struct host *host, bool also_orph
 
 /* create.c */
 int launch_check_network(struct launch *launch, struct err *err);
+int launch_check_runtime(struct launch *launch, struct err *err);
 int launch_prepare(struct launch *launch, struct err *err);
 int launch_before_run(struct launch *launch, struct err *err);
 int launch_create(struct launch *launch, bool is_spare, struct err *err);

@@ -1,48 +1,9 @@
-/* Reads as much of a Dockerfile as dbox needs: which images it starts from, and if it copies. */
+/* Gathers what goes into the image of a Dockerfile: the images that it names, and its context. */
+#include "launch/dockerfile.h"
 #include "launch/launch.h"
 
-#include <strings.h>
-
 #define TRUST_DIR "/etc/dbox-trust"
-
-/* Each instruction as it is written, with its continuation lines. */
-static struct list instructions(const char *dockerfile)
-{
-    struct list found = {0};
-    struct buf current = {0};
-
-    FOR_EACH_TEXT (line, list_lines(dockerfile)) {
-        const char *trimmed = text_trim(line);
-        bool is_gap = !*trimmed || *trimmed == '#';
-
-        buf_fmt(&current, "%s\n", line);
-        if (is_gap ? current.len > strlen(line) + 1 : ends_with(trimmed, "\\"))
-            continue;
-        list_add(&found, current.data);
-        current = (struct buf){0};
-    }
-    if (current.len)
-        list_add(&found, current.data);
-    return found;
-}
-
-/* The words after the keyword, or none if it is another instruction. */
-static struct list operands(const char *instruction, const char *keyword)
-{
-    struct list words = list_split(instruction, " \t\n\\");
-
-    return words.len && strcasecmp(words.at[0], keyword) == 0 ? list_of(words.at + 1)
-                                                              : (struct list){0};
-}
-
-bool dockerfile_declares(const char *dockerfile, const char *arg)
-{
-    FOR_EACH_TEXT (instruction, instructions(dockerfile))
-        FOR_EACH_TEXT (word, operands(instruction, "ARG"))
-            if (streq(word, arg) || starts_with(word, fmt("%s=", arg)))
-                return true;
-    return false;
-}
+#define TRUST_COPY "COPY .dbox.trust/ca.pem .dbox.trust/apt.conf " TRUST_DIR "/"
 
 /* NULL if it takes more than dbox knows. */
 static const char *expand(const char *word, struct list defaults, struct list args)
@@ -73,32 +34,38 @@ static void add_image(struct list *images, const char *name, const struct readin
         list_add(images, name);
 }
 
-static void read_instruction(struct recipe *recipe, struct reading *reading,
-                             const char *instruction)
+static void read_from(struct recipe *recipe, struct reading *reading,
+                      const struct instruction *from)
 {
-    struct list from = operands(instruction, "FROM"), copy = operands(instruction, "COPY");
-    bool from_context =
-        copy.len || operands(instruction, "ADD").len || strstr(instruction, "--mount=");
+    /* With --platform it may be another image than the one that dbox would pull. */
+    add_image(from->flags.len ? &recipe->borrowed : &recipe->parents,
+              expand(from->words.at[0], reading->defaults, recipe->args), reading);
+    if (from->words.len > 2)
+        list_add(&reading->stages, text_upper(from->words.at[2]));
+}
 
-    FOR_EACH_TEXT (word, operands(instruction, "ARG")) {
+static void read_instruction(struct recipe *recipe, struct reading *reading,
+                             const struct instruction *instruction)
+{
+    const char *keyword = instruction->keyword, *source = list_lookup(instruction->flags, "--from");
+
+    FOR_EACH_TEXT (word, streq(keyword, "ARG") ? instruction->words : (struct list){0}) {
         const char *value = expand(word, reading->defaults, recipe->args);
         if (value)
             list_add(&reading->defaults, strchr(value, '=') ? value : fmt("%s=", value));
     }
-    if (from.len) {
-        bool has_platform = from.len > 1 && starts_with(from.at[0], "--");
-        add_image(has_platform ? &recipe->borrowed : &recipe->parents,
-                  expand(from.at[has_platform], reading->defaults, recipe->args), reading);
-        if (from.len > 2)
-            list_add(&reading->stages, text_upper(from.at[from.len - 1]));
+    if (streq(keyword, "FROM") && instruction->words.len)
+        read_from(recipe, reading, instruction);
+    add_image(&recipe->borrowed, source, reading);
+    reading->copies |= !source && (streq(keyword, "COPY") || streq(keyword, "ADD"));
+    FOR_EACH_TEXT (flag, instruction->flags) {
+        if (!starts_with(flag, "--mount="))
+            continue;
+        struct list options = list_split(flag + strlen("--mount="), ",\"'");
+        const char *type = list_lookup(options, "type"), *from = list_lookup(options, "from");
+        add_image(&recipe->borrowed, from, reading);
+        reading->copies |= !from && (!type || streq(type, "bind"));
     }
-    FOR_EACH_TEXT (word, copy) {
-        if (starts_with(word, "--from=")) {
-            add_image(&recipe->borrowed, word + strlen("--from="), reading);
-            from_context = false;
-        }
-    }
-    reading->copies |= from_context;
 }
 
 /* Logins and keys live beside a tool's Dockerfile. They never reach an image, nor its hash. */
@@ -142,8 +109,10 @@ int recipe_from_file(struct recipe *recipe, const struct spec *spec, const char 
     recipe->dir = path_parent(path);
     if (file_read_text(path, &recipe->dockerfile, err) < 0)
         return -1;
-    FOR_EACH_TEXT (instruction, instructions(recipe->dockerfile))
-        read_instruction(recipe, &reading, instruction);
+    for (const struct instruction *at = dockerfile_parse(recipe->dockerfile).first; at;
+         at = at->next)
+        if (!at->is_onbuild)
+            read_instruction(recipe, &reading, at);
     if (!reading.copies)
         return 0;
     if (path_exists(ignore_file) && file_read_text(ignore_file, &ignore_text, err) < 0)
@@ -156,17 +125,27 @@ int recipe_from_file(struct recipe *recipe, const struct spec *spec, const char 
 void recipe_trust(struct recipe *recipe, const char *bundle)
 {
     struct list variables = trust_variables(TRUST_DIR "/ca.pem");
-    struct buf dockerfile = {0};
+    struct list lines = list_lines(recipe->dockerfile);
 
     list_add(&variables, "APT_CONFIG=" TRUST_DIR "/apt.conf");
     list_extend(&recipe->texts, LIST(".dbox.trust/ca.pem", bundle, ".dbox.trust/apt.conf",
                                      fmt("Acquire::https::CAInfo \"%s/ca.pem\";\n", TRUST_DIR)));
-    FOR_EACH_TEXT (instruction, instructions(recipe->dockerfile)) {
-        buf_str(&dockerfile, instruction);
-        if (operands(instruction, "FROM").len)
-            buf_fmt(&dockerfile,
-                    "COPY .dbox.trust/ca.pem .dbox.trust/apt.conf " TRUST_DIR "/\nARG %s\n",
+    for (const struct instruction *at = dockerfile_parse(recipe->dockerfile).first; at;
+         at = at->next)
+        if (streq(at->keyword, "FROM"))
+            lines.at[at->last_line - 1] =
+                fmt("%s\n" TRUST_COPY "\nARG %s", lines.at[at->last_line - 1],
                     list_join(variables, " "));
-    }
-    recipe->dockerfile = buf_text(&dockerfile);
+    recipe->dockerfile = fmt("%s\n", list_join(lines, "\n"));
+}
+
+/* The line of the user's file that became this line of the recipe's. */
+int recipe_own_line(const struct recipe *recipe, int line)
+{
+    struct list lines = list_lines(recipe->dockerfile);
+    int own = line;
+
+    for (int i = 0; i < line && (size_t)i < lines.len; i++)
+        own -= streq(lines.at[i], TRUST_COPY) ? 2 : 0;
+    return own;
 }

@@ -55,13 +55,13 @@ static ssize_t write_some(int fd, const char *data, size_t len)
     struct pollfd writable = {.fd = fd, .events = POLLOUT};
     bool must_end = signals_fatal() == SIGTERM || signals_fatal() == SIGHUP;
 
-    if (must_end && poll(&writable, 1, STALL_MS) == 0) {
+    if (must_end && tty_poll(&writable, 1, STALL_MS) == 0) {
         errno = ETIMEDOUT;
         return -1;
     }
     ssize_t wrote = write(fd, data, must_end && len > PIPE_BUF ? PIPE_BUF : len);
     if (wrote < 0 && errno == EAGAIN)
-        poll(&writable, 1, TICK_MS);
+        tty_poll(&writable, 1, TICK_MS);
     return wrote < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : wrote;
 }
 
@@ -259,7 +259,7 @@ static int turn(struct loop *loop, int64_t begun_ms, struct err *err)
         {.fd = relay->started ? signals_fd() : -1, .events = POLLIN},
     };
 
-    if (poll(fds, COUNT(fds), loop->has_more ? 0 : TICK_MS) == 0 && !loop->has_more)
+    if (tty_poll(fds, COUNT(fds), loop->has_more ? 0 : TICK_MS) == 0 && !loop->has_more)
         return on_quiet(loop, begun_ms, err);
     if (fds[2].revents)
         handle_signals(loop);

@@ -215,6 +215,8 @@ cJSON *request_build(const struct launch *launch, bool is_spare)
     add_network(launch, request);
     add_limits(launch, host_config(request));
     add_grants(spec, host_config(request));
+    if (spec_text(spec, S_RUNTIME))
+        json_set_text(host_config(request), "Runtime", spec_text(spec, S_RUNTIME));
     return request;
 }
 

@@ -86,8 +86,46 @@ static struct list ids_in_use(const char *state, bool drop_orphans)
     return ids;
 }
 
+/* The images that the classic builder made on the way to this one, newest first. */
+static struct list steps_before(struct engine *engine, const char *id)
+{
+    struct list steps = {0};
+    struct err ignored;
+    cJSON *info;
+
+    for (const char *at = id; *at && image_inspect(engine, at, &info, &ignored) > 0;
+         at = json_text(info, "Parent")) {
+        if (at == id)
+            continue;
+        if (cJSON_GetArraySize(json_at(info, "RepoTags")) +
+                cJSON_GetArraySize(json_at(info, "RepoDigests")) >
+            0)
+            break;
+        list_add(&steps, at);
+    }
+    return steps;
+}
+
+/*
+ * An engine removes an image's steps with it. containerd's store takes even those that other images
+ * stand on, and none at all once one is missing; so there dbox picks them, sparing the `needed`.
+ */
+static int remove_with_steps(struct engine *engine, const char *id, const struct list *needed)
+{
+    struct list steps = needed ? steps_before(engine, id) : (struct list){0};
+
+    if (needed && list_has(*needed, id))
+        return -1;
+    if (image_remove(engine, id, !needed) < 0)
+        return -1;
+    FOR_EACH_TEXT (step, steps)
+        if (list_has(*needed, step) || image_remove(engine, step, false) < 0)
+            break;
+    return 0;
+}
+
 /* Returns 1 if it was removed, 0 if it is gone or the user has named it, and -1 for later. */
-static int remove_own(struct engine *engine, const char *id)
+static int remove_own(struct engine *engine, const char *id, const struct list *needed)
 {
     struct list tags = {0};
     struct err err;
@@ -103,8 +141,8 @@ static int remove_own(struct engine *engine, const char *id)
     }
     /* Recipes that differ only in a comment share an image, which then cannot go by its id. */
     for (size_t i = 1; i < tags.len; i++)
-        image_remove(engine, tags.at[i]);
-    return image_remove(engine, id) < 0 ? -1 : 1;
+        image_remove(engine, tags.at[i], false);
+    return remove_with_steps(engine, json_text(info, "Id"), needed) < 0 ? -1 : 1;
 }
 
 /* Returns how many went. With also_orphans, so do those of profiles that no longer exist. */
@@ -112,15 +150,25 @@ int retire_images(struct engine *engine, const struct host *host, bool also_orph
 {
     const char *state = engine_state_dir(engine, host);
     struct list in_use = ids_in_use(state, also_orphans);
+    struct list needed = {0};
+    struct traits traits;
     int removed = 0;
 
     remove_abandoned(engine, state);
+    if (dir_names(path_join(state, "retired")).len == 0 ||
+        traits_find(engine, host, &traits, &(struct err){0}) < 0)
+        return 0;
+    list_sort_unique(&in_use);
+    FOR_EACH_TEXT (id, traits.containerd_store ? in_use : (struct list){0})
+        list_extend(&needed, steps_before(engine, id));
     /* A parent can go only after its child, so go round until nothing moves. */
     for (int before = -1; removed != before;) {
         before = removed;
         FOR_EACH_TEXT (name, dir_names(path_join(state, "retired"))) {
             const char *path = fmt("%s/retired/%s", state, name), *id = file_peek(path);
-            int result = !id || !*id || list_has(in_use, id) ? 0 : remove_own(engine, id);
+            int result = !id || !*id || list_has(in_use, id)
+                             ? 0
+                             : remove_own(engine, id, traits.containerd_store ? &needed : NULL);
 
             if (result >= 0)
                 unlink(path);

@@ -18,7 +18,7 @@ static bool is_legacy(const struct host *host, const cJSON *info)
 
     cJSON_ArrayForEach (mount, json_at(info, "Mounts"))
         if (path_below(SANDBOX, json_text(mount, "Destination")) &&
-            path_below(path_real(host->tree), path_real(json_text(mount, "Source"))))
+            path_below(path_real(host->tree), path_real(container_mount_source(mount))))
             return true;
     return false;
 }

@@ -7,7 +7,7 @@
  *   a argument   e NAME=VALUE   u NAME to unset   s env file   < pre hook   > post hook
  *   m new, exec, service, check w directory       t ROWS COLS of the terminal
  *   i run a shell               x run under tmux  f ports to forward
- *   v a path that must be there
+ *   v a path that must be there h one that must be empty   r one that must be read-only
  */
 #include "launch/launch.h"
 #include "term/term.h"
@@ -56,8 +56,8 @@ static void add_host_variables(struct stage *stage)
         add(stage, 'e', "SSH_AUTH_SOCK=" SSH_AGENT_TARGET);
     if (launch->slot.is_guest ? launch->slot.has_egress : launch_is_restricted(launch))
         add_each(stage, 'e', egress_variables());
-    else if (spec_number(launch->spec, S_PROXY_ENV) != 0)
-        add_each(stage, 'e', proxy_variables());
+    else
+        add_each(stage, 'e', proxies_for_run(&launch->engine, launch->spec));
     if (trust_bundle(launch->spec, &bundle, stage->err) < 0)
         stage->failed = true;
     else if (bundle)
@@ -196,6 +196,10 @@ int stage_run(const struct launch *launch, enum errand errand, struct err *err)
         add(&stage, 'f', egress_forwards(launch));
     if (launch->traits.podman && !slot->is_guest && !is_service)
         add_witness(&stage);
+    if (!slot->is_guest) {
+        add_each(&stage, 'h', launch->must_be_empty);
+        add_each(&stage, 'r', launch->must_be_readonly);
+    }
     add_environment(&stage);
     if (errand == ERRAND_READY)
         add_each(&stage, 'a', argv_of(&stage, S_READY));

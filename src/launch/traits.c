@@ -19,13 +19,30 @@ struct traits traits_assumed(void)
                            .limits_pids = true};
 }
 
+/* The number changes with what `ask` notes, so that an older dbox's notes are not taken for ours.
+ */
 static const char *socket_identity(const char *socket)
 {
     struct stat info;
 
     if (!socket || stat(socket, &info) < 0)
         return NULL;
-    return fmt("%llu-%lld", (unsigned long long)info.st_ino, (long long)info.st_mtime);
+    return fmt("2-%llu-%lld", (unsigned long long)info.st_ino, (long long)info.st_mtime);
+}
+
+/*
+ * Docker Desktop for Linux shows the caller's files as root's, and lets nobody else use them. Its
+ * editions for macOS and WSL let the caller's uid through.
+ */
+static bool maps_caller_to_root(const cJSON *info)
+{
+#ifdef __APPLE__
+    (void)info;
+    return false;
+#else
+    return starts_with(json_text(info, "OperatingSystem"), "Docker Desktop") &&
+           !strstr(text_upper(json_text(info, "KernelVersion")), "MICROSOFT");
+#endif
 }
 
 static int ask(struct engine *engine, struct list *words, struct err *err)
@@ -43,6 +60,11 @@ static int ask(struct engine *engine, struct list *words, struct err *err)
     }
     cJSON_ArrayForEach (option, json_at(reply.json, "SecurityOptions"))
         list_extend(words, list_split(json_text(option, ""), ", "));
+    cJSON_ArrayForEach (option, json_at(reply.json, "DriverStatus"))
+        if (starts_with(json_text(cJSON_GetArrayItem(option, 1), ""), "io.containerd.snapshotter"))
+            list_add(words, "containerd-store");
+    if (maps_caller_to_root(reply.json))
+        list_add(words, "caller-is-root");
     /* Podman says so outside SecurityOptions, and claims limits that cgroup v1 denies it. */
     if (cJSON_IsTrue(json_at(reply.json, "Rootless"))) {
         list_add(words, "name=rootless");
@@ -52,6 +74,9 @@ static int ask(struct engine *engine, struct list *words, struct err *err)
     FOR_EACH_TEXT (name, LIST("MemoryLimit", "CpuCfsQuota", "PidsLimit"))
         if (cJSON_IsTrue(json_at(reply.json, name)))
             list_add(words, name);
+    /* It looks for a file of cgroup v1. On v2 its runtime refuses a quota that it cannot set. */
+    if (engine->podman && streq(json_text(reply.json, "CgroupVersion"), "2"))
+        list_add(words, "CpuCfsQuota");
     return 0;
 }
 
@@ -76,11 +101,12 @@ int traits_find(struct engine *engine, const struct host *host, struct traits *t
     /* Older Podmans do not say, and without SELinux the answer to it changes nothing. */
     traits->selinux = list_has(words, "name=selinux") || engine->podman;
     traits->remaps_users = list_has(words, "name=userns");
+    traits->containerd_store = list_has(words, "containerd-store");
     traits->limits_memory = list_has(words, "MemoryLimit");
     traits->limits_cpus = list_has(words, "CpuCfsQuota");
     traits->limits_pids = list_has(words, "PidsLimit");
     /* Under rootless Docker, the container's root is the caller. */
-    if (traits->rootless && !traits->podman)
+    if ((traits->rootless && !traits->podman) || list_has(words, "caller-is-root"))
         traits->uid = traits->gid = 0;
     return 0;
 }

@@ -19,6 +19,7 @@ static volatile sig_atomic_t last_fatal;
 
 static void exit_now(int number)
 {
+    process_kill_opened();
     tty_restore();
     _exit(EXIT_SIGNAL + number);
 }

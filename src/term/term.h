@@ -17,6 +17,10 @@ void tty_remember(void);
 void tty_reset_screen(void);
 void tty_suspend(void);
 
+/* poll.c */
+struct pollfd;
+int tty_poll(struct pollfd *fds, size_t count, int timeout_ms);
+
 /* signals.c */
 void signals_exit_at_once(void);
 int signals_queue(struct err *err);

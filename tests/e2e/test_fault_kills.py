@@ -134,3 +134,14 @@ def test_each_request_of_starting_a_service(box):
     service.do("-d")
     box.output("--prune")
     assert eventually(service.is_gone)
+
+
+def test_container_that_removes_itself_is_not_also_deleted(box, proxy):
+    """Two removals at once set dockerd against itself. Podman has no such race."""
+    box.output("shell", "true")
+    running = box.start("shell", "sh", "-c", "echo up; sleep 1000")
+    running.expect_line("up")
+    running.kill()
+    assert eventually(lambda: not box.has_leftovers())
+    deletes = [request for request in proxy.requests if request.startswith("DELETE ")]
+    assert bool(deletes) == box.engine.is_podman

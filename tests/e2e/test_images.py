@@ -1,23 +1,9 @@
 """Building images."""
 
-import uuid
-
 import pytest
 
-from harness.engine import BUSYBOX
+from harness.builds import PAGES, STAMP, dockerfile, on_base
 from harness.servers import WebServer, serving
-
-STAMP = "RUN cat /proc/sys/kernel/random/uuid > /stamp"
-PAGES = {"/": ("text/plain", b"served\n")}
-
-
-def dockerfile(*steps, start=f"FROM {BUSYBOX}"):
-    """The label keeps tests from sharing an image or the build cache."""
-    return "\n".join([start, f"LABEL test={uuid.uuid4()}", *steps, ""])
-
-
-def on_base(*steps):
-    return dockerfile(*steps, start="ARG BASE\nFROM $BASE")
 
 
 def test_tool_image_is_built_on_the_base_once_with_progress_on_stderr(box):
@@ -60,6 +46,14 @@ def test_failed_step_shows_its_output(box):
     box.tool({"Dockerfile": dockerfile("RUN echo reason-$((6 * 7)) >&2; exit 3")})
     message = box.refusal("t", "true")
     assert "reason-42" in message and "t/Dockerfile" in message
+
+
+def test_failed_step_shows_whole_lines_however_it_printed_them(box):
+    """curl prints its errors a byte at a time, and a busy engine passes them on in pieces."""
+    box.tool({"Dockerfile": dockerfile("RUN echo cached", "RUN printf rea >&2; sleep 0.5; "
+                                       "echo son >&2; sleep 0.5; printf la; printf st; exit 3")})
+    shown = [line for line in box.refusal("t", "true").splitlines() if line.startswith("  | ")]
+    assert shown == ["  | reason", "  | last"]
 
 
 def test_dockerfile_that_does_not_parse_is_named(box):

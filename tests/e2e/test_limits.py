@@ -1,7 +1,12 @@
 """Limits on a run, and what it can be granted."""
 
 import json
+import os
+from pathlib import Path
 
+import pytest
+
+from harness.engine import BUSYBOX
 from harness.guards import assert_guarded
 from harness.process import Process
 from harness.services import Service
@@ -82,3 +87,42 @@ def test_ssh_agent_is_reached_only_when_forwarded(box):
     assert eventually(socket.exists)
     box.host("ssh-keygen -q -t ed25519 -N '' -C made-here -f ~/key; ssh-add -q ~/key")
     assert_guarded(box, ["ssh-add -l | grep made-here"], off=forwarded)
+
+
+def test_cpus_is_applied_by_a_podman_on_cgroup_v2(box, proxy):
+    """Which reports that it has no quota. This machine may have cgroup v1, and Docker."""
+    proxy.alter_answer = lambda data: data.replace(
+        b"\r\nApi-Version:", b"\r\nLibpod-Api-Version: 5.4.0\r\nApi-Version:")
+    proxy.edit_json("/info", lambda info: info.update(CgroupVersion="2", CpuCfsQuota=False))
+    box.tool({"config": f"IMAGE={BUSYBOX}\nCPUS=0.5\n"})
+    box.output("t", "true", env={"DOCKER_HOST": box.engine.host})
+    assert box.sh(CGROUP.format("cpu.max", "cpu/cpu.cfs_quota_us"), "t").split()[0] == "50000"
+
+
+def test_runtime_runs_the_tool_or_the_run_is_refused(box):
+    def was_run_by_second(*flags):
+        running = box.start(*flags, "shell", "sh", "-c", "echo up; read line")
+        running.expect_line("up")
+        started = [c["Id"] for c in box.containers() if c["State"] == "running"]
+        running.finish(b"\n")
+        assert eventually(lambda: not box.has_leftovers())
+        return log.exists() and started[0] in log.read_text()
+
+    if "DBOX_TEST_ENGINE_DIR" not in os.environ:
+        pytest.skip("only a private engine has a second runtime")
+    log = Path(os.environ["DBOX_TEST_ENGINE_DIR"], "second.log")
+    assert not was_run_by_second("--set", "runtime = 'runc'")
+    box.write({"config": "RUNTIME=second\n"})
+    if box.engine.is_podman:
+        assert "containers.conf" in box.refusal("shell", "true")
+    else:
+        assert was_run_by_second()
+    box.write({"config": "RUNTIME=absent\n"})
+    message = box.refusal("shell", "true")
+    assert "config:1: " in message and "runtime 'absent'" in message
+
+
+def test_command_does_not_join_a_service_of_another_runtime(box):
+    service = Service(box)
+    service.do("-u")
+    assert "without runtime" in box.refusal("--set", "runtime = 'runc'", service.name, "true")

@@ -117,6 +117,23 @@ def test_dockerfile_gets_its_private_images_with_the_store(box, registry):
     assert box.output("t", "cat", "/note", "/other") == parent + source
 
 
+def test_variable_wins_over_the_store_which_serves_other_registries(box, registry):
+    def auths(address, auth):
+        return {"DOCKER_AUTH_CONFIG": json.dumps({"auths": {address: auth}})}
+
+    add_helper(box, "store", knowing(registry.address))
+    configure(box, credsStore="store")
+    image = use_image(box, registry.publish())
+    assert image in box.refusal("t", env=auths(registry.address, WRONG))
+    assert box.output("t", env=auths("other.invalid", WRONG)) == image
+
+    configure(box)
+    image = use_image(box, registry.publish())
+    message = box.refusal("t", env={"DOCKER_AUTH_CONFIG": AUTH})
+    assert "DOCKER_AUTH_CONFIG is not JSON" in message and AUTH not in message
+    assert box.output("t", env=auths(registry.address, {"auth": AUTH})) == image
+
+
 def test_login_filed_under_a_url_is_found(box, registry):
     configure(box, auths={f"https://{registry.address}/v1/": {"auth": AUTH}})
     use_image(box, registry.publish())

@@ -94,6 +94,7 @@ FORBIDDEN = [
     ("", "host_post.x = function() end"),
     ("", 'env.A = secret { env = "HOME" }'),
     ("", 'env.A = ctx.getenv("HOME")'),
+    ("", 'runtime = "runc"'),
     ("", 'env.A = ctx.read("~/private")'),
     ("", 'env.A = ctx.read(ctx.cwd .. "/link/private")'),
     ("", 'network = "host"'),

@@ -3,6 +3,8 @@
 import json
 import uuid
 
+from harness.box import write
+from harness.builds import dockerfile
 from harness.engine import BUSYBOX
 from harness.servers import WebServer, serving
 
@@ -30,3 +32,21 @@ def test_builds_use_the_proxy_and_runs_only_when_asked(box):
         box.write({"t/config.local": "PROXY_ENV=true\n"})
         result = box.run("t", "wget", "-qO-", URL, env={"http_proxy": f"http://{server.address}"})
         assert (result.out, result.err) == ("proxied\n", "")
+
+
+def test_proxies_of_the_docker_client_reach_builds_and_runs(box):
+    def configure(**proxies):
+        write(box.home / ".docker/config.json", json.dumps({"proxies": proxies}))
+
+    def seen(*flags):
+        return box.output(*flags, "t", "sh", "-c", f"cat /built; {show}").splitlines()
+
+    show = "echo $http_proxy,$HTTP_PROXY,$NO_PROXY"
+    box.tool({"Dockerfile": dockerfile(f"RUN {show} > /built; : {uuid.uuid4()}")})
+    box.env["http_proxy"] = "host:1"
+    configure(default={"httpProxy": "any:1", "noProxy": "near"})
+    assert seen() == ["any:1,any:1,near"] * 2
+    assert seen("--set", "proxy_env = true")[1] == "host:1,any:1,near"
+    assert seen("--set", "proxy_env = false")[1] == seen("--set", "network = 'none'")[1] == ",,"
+    configure(default={"noProxy": "near"}, **{box.engine.host: {"httpProxy": "own:1"}})
+    assert seen()[1] == "own:1,own:1,"

@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 
+from harness.builds import STAMP
 from harness.engine import BUSYBOX
 from harness.waiting import eventually
 
@@ -53,6 +54,21 @@ def test_earlier_stages_do_not_pile_up(versions):
     assert len(second) == len(first) and not second & first
 
 
+def test_parent_that_another_tool_uses_stays(box, versions):
+    box.write({"Dockerfile": f"FROM {BUSYBOX}\nLABEL {versions.label}\n{STAMP}\n"})
+    box.tool({"tool.lua": 'build.own = "echo 1 > /n"'})
+    box.tool({"tool.lua": 'build.own = "echo 1 > /n"; build.more = "echo more > /more"'}, "u")
+    stamps = {box.output(tool, "cat", "/stamp") for tool in ("t", "u", "shell")}
+    assert eventually(lambda: not box.has_leftovers())
+    for tool in "ut":
+        before = versions.images()
+        box.write({f"{tool}/tool.lua": f'build.own = "echo {tool} > /n"'})
+        box.output("--build", tool)
+        assert before - versions.images()
+        for result in (box.run(other, "cat", "/stamp") for other in ("t", "u", "shell")):
+            assert ({result.out}, result.err) == (stamps, "")
+
+
 def test_image_stays_while_a_tool_a_container_or_a_name_needs_it(box, versions):
     shared = versions.build("RUN echo 1 > /n")
     assert versions.build("RUN echo 1 > /n", name="u") == shared
@@ -63,8 +79,10 @@ def test_image_stays_while_a_tool_a_container_or_a_name_needs_it(box, versions):
     listed = versions.build("RUN echo 2 > /n", name="u")
     in_use = {container["ImageID"] for container in box.containers()}
     assert in_use and in_use <= shared
-    # Docker also keeps the image that this one was built on; Podman lets it go.
-    assert listed > (in_use if box.engine.is_podman else shared)
+    # Docker's own store also keeps the image that this one was built on; the other stores let it go.
+    store = str(box.engine.call("GET", "/info")["DriverStatus"])
+    lets_go = box.engine.is_podman or "containerd" in store
+    assert listed > (in_use if lets_go else shared)
     assert running.finish(b"\n").out == "1\n"
     assert eventually(lambda: not box.has_leftovers())
     assert "superseded image" in box.run("--prune").err

@@ -8,9 +8,12 @@ from pathlib import Path
 import pytest
 
 from harness.engine import BUSYBOX, Engine
+from harness.proxy import EngineProxy
+from harness.servers import serving
 from harness.waiting import eventually
 
 SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
+PROGRAMS = Path(os.environ.get("DBOX_TEST_ENGINE_DIR", "/none"), "programs/bin")
 UID = 4242
 AS_THE_ACCOUNT = f"""
 echo 'ada:x:{UID}:{UID}::/:/bin/sh' | cat /etc/passwd - > passwd
@@ -45,7 +48,8 @@ def rootless(box, needs_root):
         ["unshare", "--net", "--pid", "--mount-proc", "--kill-child", "sh", "-ec", AS_THE_ACCOUNT,
          "sh", "catatonit" if box.engine.is_podman else "docker-init", "--",
          *([*PODMAN, engine.host] if box.engine.is_podman else DOCKER)],
-        cwd=folder, env={"PATH": "/usr/bin:/usr/sbin", "HOME": folder, "XDG_RUNTIME_DIR": folder})
+        cwd=folder, env={"PATH": f"{PROGRAMS}:/usr/bin:/usr/sbin", "HOME": folder,
+                         "XDG_RUNTIME_DIR": folder})
     try:
         assert eventually(lambda: daemon.poll() is not None or answers(engine)) and answers(engine)
         subprocess.run([SCRIPTS / "stand-in", "load", "busybox"], check=True,
@@ -62,10 +66,25 @@ def rootless(box, needs_root):
 def test_files_belong_to_the_caller(box, rootless):
     box.host("umask 077; echo mine > private; echo hidden > secret")
     output = box.sh("cat private secret; touch made ~/made ~/.config/t/kept; whoami; id -u", "t")
-    assert output.split() == ["mine", "devuser", str(UID if rootless.is_podman else 0)]
+    assert output.split() == ["mine", "devuser", str(UID if box.engine.is_podman else 0)]
     for path in (box.project / "made", box.tree / "t/data/kept"):
         assert (path.stat().st_uid, path.stat().st_gid) == (UID, UID)
 
     # It has no cgroups of its own here, and a limit must not be dropped in silence.
     result = box.run("--set", "memory = '64m'", "t", "true")
     assert result.status == 125 and "cannot apply `memory`" in result.err
+
+
+def test_docker_desktop_for_linux_gets_the_user_that_it_maps_to_the_caller(box, rootless):
+    """It maps owners as a rootless engine does, but does not say that it is one."""
+    def disguise(info):
+        info.update(OperatingSystem="Docker Desktop", SecurityOptions=[], Rootless=False,
+                    PidsLimit=False)
+
+    box.host("umask 077; echo mine > private")
+    with serving(EngineProxy(box.root / "proxy.sock", rootless)) as proxy:
+        os.chmod(proxy.server_address, 0o666)
+        proxy.edit_json("/info", disguise)
+        assert box.sh("cat private; touch made", "t", env={"DOCKER_HOST": proxy.host}) == "mine\n"
+        assert eventually(lambda: not box.has_leftovers())
+    assert (box.project / "made").stat().st_uid == UID

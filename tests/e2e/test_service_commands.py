@@ -100,3 +100,17 @@ def test_command_ends_when_its_service_is_stopped(box):
     service.do("-d")
     assert running.finish().status == 137
     assert eventually(service.is_gone)
+
+
+def test_mount_that_docker_desktop_reports_under_host_mnt_is_recognised(box, proxy):
+    def translate(container):
+        for mount in container["Mounts"]:
+            mount["Source"] = "/host_mnt" + mount["Source"]
+
+    service = Service(box)
+    service.write({"mappings": "d:{cwd}:/work\n"})
+    service.do("-u")
+    (box.project / "deep").mkdir()
+    proxy.edit_json("/containers/.*/json", translate)
+    result = box.run(service.name, "pwd", cwd=box.project / "deep")
+    assert (result.out, result.err) == ("/work/deep\n", "")

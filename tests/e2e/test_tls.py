@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.builds import add_buildx, dockerfile
 from harness.engine import BUSYBOX
 from harness.process import Process
 from harness.servers import self_signed
@@ -58,6 +59,13 @@ def test_tls(box, daemon):
              f"cert={good}/cert.pem,key={good}/key.pem")
     result = run("shell", "echo", "ran", DOCKER_HOST=None, DOCKER_CONTEXT="safe")
     assert result.out == "ran\n", result.err
+    assert eventually(lambda: not box.has_leftovers())
+
+    add_buildx(box)
+    box.tool({"Dockerfile": dockerfile("ARG TARGETOS", "RUN echo $TARGETOS > /out"),
+              "tool.lua": 'dockerfile = "Dockerfile"'})
+    result = run("t", "cat", "/out", DOCKER_HOST=None, DOCKER_CONTEXT="safe")
+    assert result.out == "linux\n", result.err
     assert eventually(lambda: not box.has_leftovers())
 
     result = run("--prune")

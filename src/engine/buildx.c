@@ -1,0 +1,89 @@
+/* Builds with BuildKit. Its gRPC session is the business of the user's `docker buildx`. */
+#include "engine/engine.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+bool buildx_is_installed(void)
+{
+    struct buf version = {0};
+
+    return process_query(LIST("docker", "buildx", "version"), &version, &(struct err){0}) == 0;
+}
+
+/* The client's flags for the engine that dbox found, which the client might not choose itself. */
+static struct list client_for(const struct endpoint *endpoint)
+{
+    struct list argv = LIST("docker", "--host", endpoint->name);
+
+    if (!endpoint->certificates)
+        return argv;
+    list_add(&argv, endpoint->unverified ? "--tls" : "--tlsverify");
+    list_add(&argv, fmt("--tlscacert=%s", endpoint->ca ? endpoint->ca : ""));
+    if (endpoint->cert && endpoint->key)
+        list_extend(&argv, LIST("--tlscert", endpoint->cert, "--tlskey", endpoint->key));
+    return argv;
+}
+
+static struct list command_for(const struct engine *engine, const struct build *build)
+{
+    struct list argv = client_for(&engine->endpoint);
+
+    /* The builder `default` is the engine's own. Any other could not see the engine's images. */
+    list_extend(&argv, LIST("buildx", "build", "--builder=default", "--progress=plain", "--load",
+                            "--label=dbox.image=1", "--tag", build->tag, "--file",
+                            path_join(build->dir, build->dockerfile)));
+    FOR_EACH_TEXT (arg, build->args)
+        list_extend(&argv, LIST("--build-arg", arg));
+    /* By name alone, so that a proxy's password is in no command line. */
+    FOR_EACH_TEXT (proxy, build->proxies)
+        list_extend(&argv, LIST("--build-arg", text_copy(proxy, strcspn(proxy, "="))));
+    /* BuildKit cannot join a network by its name. */
+    if (streq(build->network, "host"))
+        list_add(&argv, "--network=host");
+    if (build->no_cache)
+        list_add(&argv, "--no-cache");
+    list_add(&argv, build->dir);
+    return argv;
+}
+
+/* Hands on what buildx prints until it ends. While it is silent, the engine must still answer. */
+static int follow(struct engine *engine, int fd, line_handler on_line, void *user, struct err *err)
+{
+    struct lines lines = lines_new(on_line, user);
+    int64_t heard_ms = clock_ms();
+    char chunk[4096];
+
+    for (;;) {
+        if (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, engine->timeout_ms) == 0) {
+            if (engine_ping(engine, err) < 0 ||
+                engine_check_idle(engine, clock_ms() - heard_ms, err) < 0)
+                return -1;
+            continue;
+        }
+        ssize_t got = read(fd, chunk, sizeof(chunk));
+        if (got == 0 || (got < 0 && errno != EINTR))
+            break;
+        lines_feed(&lines, chunk, got > 0 ? (size_t)got : 0);
+        heard_ms = clock_ms();
+    }
+    lines_flush(&lines);
+    return 0;
+}
+
+/* Returns the exit status of buildx, whose reason is among the lines; or -1. */
+int buildx_build(struct engine *engine, const struct build *build, line_handler on_line, void *user,
+                 struct err *err)
+{
+    /* An attestation holds the time, and would give the same image a new id at every build. */
+    struct list variables = LIST("BUILDX_NO_DEFAULT_ATTESTATIONS=1", "DOCKER_CLI_HINTS=false");
+
+    list_extend(&variables, build->proxies);
+    int output = process_open(command_for(engine, build), variables, err);
+    if (output < 0)
+        return -1;
+    int result = follow(engine, output, on_line, user, err);
+    int status = process_close(output, result < 0);
+    return result < 0 ? -1 : status;
+}
