@@ -45,9 +45,9 @@ int container_stop(struct engine *engine, const char *name, int seconds, struct 
 }
 
 /*
- * Docker removes an AutoRemove container as soon as it ends. A forced DELETE would end it too, and
- * so set two removals against each other; such a container is therefore only killed. One that never
- * started, or whose removal has stalled, takes a DELETE after all.
+ * Docker removes an AutoRemove container as soon as it ends. A forced DELETE would start a second
+ * removal, and Docker logs an error for the loser; so such a container is only killed. One that
+ * never started, or whose removal has stalled, takes a DELETE after all.
  */
 static struct transfer next_step_to_removal(const struct engine *engine, const cJSON *info,
                                             int64_t waited_ms)

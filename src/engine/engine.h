@@ -57,6 +57,7 @@ int engine_post(struct engine *engine, const char *path, const cJSON *json, stru
                 struct err *err);
 int engine_refusal(const struct reply *reply, struct err *err);
 int engine_lost(const struct engine *engine, const char *reason, struct err *err);
+int engine_silent(const struct engine *engine, struct err *err);
 bool engine_was_lost(const struct err *err);
 struct engine engine_hurried(const struct engine *engine);
 bool engine_too_slow(const struct engine *engine, int64_t waited_ms);

@@ -93,6 +93,16 @@ int engine_lost(const struct engine *engine, const char *reason, struct err *err
     return with_hint(err, "check that it is running, and see its log; `d --doctor` tests it");
 }
 
+/* API 1.41 is Docker 20.10, whose network code can deadlock when two containers end at once. */
+int engine_silent(const struct engine *engine, struct err *err)
+{
+    engine_lost(engine, "does not answer", err);
+    if (engine->podman || engine->newest_api != 41)
+        return -1;
+    return with_hint(err, "Docker before 20.10.27 can lock up when two containers end at once; "
+                          "restart it, and upgrade it");
+}
+
 /* If so, there is no telling whether the request was carried out. */
 bool engine_was_lost(const struct err *err)
 {
@@ -228,7 +238,7 @@ static int perform(struct exchange *exchange, const char *url, struct err *err)
     idle = curl;
 
     if (exchange->timed_out)
-        return engine_lost(engine, "does not answer", err);
+        return engine_silent(engine, err);
     if (exchange->idled)
         return engine_check_idle(engine, clock_ms() - exchange->last_data_ms, err);
     if (code == CURLE_COULDNT_CONNECT)

@@ -44,7 +44,7 @@ static int await(struct engine *engine, struct stream *stream, short events, int
                  struct err *err)
 {
     if (engine_too_slow(engine, clock_ms() - since_ms))
-        return engine_lost(engine, "does not answer", err);
+        return engine_silent(engine, err);
     poll(&(struct pollfd){.fd = stream->fd, .events = events}, 1, 500);
     return 0;
 }

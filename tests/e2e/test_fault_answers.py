@@ -83,6 +83,13 @@ def test_each_request_of_a_launch(box, run_into, kind):
         assert ("out of order" in result.err) == (b"out of order" in how.get("answer", b""))
 
 
+def test_silence_of_an_old_docker_is_put_down_to_its_deadlock(box, run_into):
+    box.output("--build", "t")
+    result = run_into(Fault("/containers/.*/start", stalls=True), "t", "true")
+    assert_explained(result, "does not answer")
+    assert ("before 20.10.27" in result.err) == (box.engine.release == (20, 10))
+
+
 def test_create_that_goes_through_after_dbox_gave_up(box, proxy):
     box.output("--build", "t")
     answers = []
@@ -130,12 +137,13 @@ def test_build_that_breaks_off(box, run_into):
         assert_explained(result, "the engine")
 
 
-def test_build_whose_step_podman_kills_gets_ten_tries(box, proxy):
-    killed = http(200, b'{"error": "while running runtime: signal: killed"}\n')
+@pytest.mark.parametrize("slip", ["while running runtime: signal: killed", "layer not known"])
+def test_build_that_podman_trips_over_gets_ten_tries(box, proxy, slip):
+    tripped = http(200, json.dumps({"error": slip}).encode() + b"\n")
     box.tool({"Dockerfile": f"FROM {BUSYBOX}\nLABEL nonce={uuid.uuid4()}\n"}, "b")
-    proxy.fault, proxy.repeats_fault = Fault("/build", killed), True
+    proxy.fault, proxy.repeats_fault = Fault("/build", tripped), True
     message = box.refusal("b", "true")
-    assert "signal: killed" in message and message.count("building ~/.dbox/b/Dockerfile") == 10
+    assert slip in message and message.count("building ~/.dbox/b/Dockerfile") == 10
     proxy.repeats_fault = False
     box.output("--build", "b")
     assert proxy.fault is None

@@ -137,7 +137,7 @@ def test_each_request_of_starting_a_service(box):
 
 
 def test_container_that_removes_itself_is_not_also_deleted(box, proxy):
-    """Two removals at once set dockerd against itself. Podman has no such race."""
+    """Of two removals at once, dockerd logs one as an error. Podman has no such race."""
     box.output("shell", "true")
     running = box.start("shell", "sh", "-c", "echo up; sleep 1000")
     running.expect_line("up")

@@ -4,6 +4,7 @@ import argparse
 import collections
 import os
 import random
+import signal
 import statistics
 import sys
 import tempfile
@@ -51,12 +52,27 @@ def time_a_launch(box, jobs):
         return statistics.median(pool.map(launch, range(jobs)))
 
 
+def end_if_engine_hangs(engine):
+    """A deadlocked dockerd still answers /_ping, but not /info. On SIGUSR1 it logs its stacks."""
+    try:
+        engine.call("GET", "/info")
+    except TimeoutError:
+        folder = Path(os.environ["DBOX_TEST_ENGINE_DIR"])
+        os.kill(int((folder / "dockerd.pid").read_text()), signal.SIGUSR1)
+        time.sleep(2)
+        for stacks in folder.glob("*/goroutine-stacks-*.log"):
+            print(stacks.read_text())
+        sys.exit("the engine hangs; its stacks are above")
+
+
 def run_trials(box, trials, jobs):
     """Returns how many went wrong."""
     launch_seconds, endings = time_a_launch(box, jobs), collections.Counter()
 
     def attempt(trial):
         outcome = trial.run(box, launch_seconds, PATIENCE)
+        if not outcome:
+            end_if_engine_hangs(box.engine)
         faults = list(trial.faults(box, outcome))
         if trial.on_terminal:
             trial.program.close()

@@ -66,7 +66,7 @@ static size_t memory_for(reader read, const char *text)
 /* Eleven, since a buffer doubles and a longer file has longer numbers. */
 static void assert_linear(reader read, const char *usual, const char *tenfold)
 {
-    assert_in_range(memory_for(read, tenfold), 0, 11 * memory_for(read, usual));
+    assert_true(memory_for(read, tenfold) <= 11 * memory_for(read, usual));
 }
 
 TEST(ten_times_the_input_takes_ten_times_the_memory)
