@@ -6,7 +6,7 @@
 
 static int by_select(struct pollfd *fds, size_t count, int timeout_ms)
 {
-    struct timeval timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000};
+    struct timeval timeout = {timeout_ms / 1000, (suseconds_t)(timeout_ms % 1000) * 1000};
     fd_set readable, writable;
     int highest = -1;
 

@@ -10,7 +10,7 @@ import uuid
 import pytest
 
 from harness.box import write
-from harness.servers import Registry
+from harness.servers import Registry, registry_port
 from harness.waiting import eventually
 
 # Its base64 has the characters in which the URL-safe alphabet differs.
@@ -51,7 +51,7 @@ def registry(engine, tmp_path_factory):
     folder = tmp_path_factory.mktemp("registry")
     config = write(folder / "config.yml", json.dumps({
         "version": "0.1",
-        "http": {"addr": "127.0.0.1:0"},
+        "http": {"addr": f"127.0.0.1:{registry_port()}"},
         "storage": {"inmemory": {}},
         "auth": {"htpasswd": {"realm": "test", "path": str(write(folder / "accounts", ACCOUNTS))}},
     }))

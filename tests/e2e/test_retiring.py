@@ -79,7 +79,7 @@ def test_image_stays_while_a_tool_a_container_or_a_name_needs_it(box, versions):
     listed = versions.build("RUN echo 2 > /n", name="u")
     in_use = {container["ImageID"] for container in box.containers()}
     assert in_use and in_use <= shared
-    # Docker's own store also keeps the image that this one was built on; the other stores let it go.
+    # Docker's own store also keeps the image that this one was built on; the others let it go.
     store = str(box.engine.call("GET", "/info")["DriverStatus"])
     lets_go = box.engine.is_podman or "containerd" in store
     assert listed > (in_use if lets_go else shared)

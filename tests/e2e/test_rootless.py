@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.box import write
 from harness.engine import BUSYBOX, Engine
 from harness.proxy import EngineProxy
 from harness.servers import serving
@@ -41,6 +42,10 @@ def rootless(box, needs_root):
     folder.mkdir()
     box.tool({"mappings": "d:{cwd}:{cwd}\nd:data:~/.config/t\n",
               "config": f"IMAGE={BUSYBOX}\nNETWORK=none\nMASK=secret\n"})
+    # conda-forge's Podman would look in its own prefix, which is closed to this account.
+    write(folder / ".config/containers/containers.conf",
+          f'[network]\nnetwork_config_dir = "{folder}/networks"\n'
+          f'[engine]\nhelper_binaries_dir = ["{PROGRAMS}", "/usr/lib/podman"]\n')
     box.become(UID, UID)
     engine = Engine(f"unix://{folder}/docker.sock")
     # The pid namespace takes the engine's every process along when it ends.

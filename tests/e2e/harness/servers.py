@@ -6,6 +6,8 @@ import hashlib
 import http.server
 import io
 import json
+import os
+import socket
 import ssl
 import subprocess
 import tarfile
@@ -57,8 +59,8 @@ class PageHandler(http.server.BaseHTTPRequestHandler):
 class WebServer(http.server.ThreadingHTTPServer):
     """Serves {path: (content type, body)}, and records the paths asked for."""
 
-    def __init__(self, pages, address="127.0.0.1"):
-        super().__init__((address, 0), PageHandler)
+    def __init__(self, pages, address="127.0.0.1", port=0):
+        super().__init__((address, port), PageHandler)
         self.pages = pages
         self.requests = []
         self.address = f"{address}:{self.server_port}"
@@ -93,11 +95,20 @@ def shell_layer(note):
     return buffer.getvalue()
 
 
+def registry_port():
+    """One of this worker's four, among those on which scripts/engine lets Podman use plain HTTP."""
+    first = 25000 + 4 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    for port in range(first, first + 4):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError(f"the ports from {first} are taken")
+
+
 class Registry(WebServer):
     """Engines accept plain HTTP from a registry on loopback."""
 
     def __init__(self, architecture):
-        super().__init__({"/v2/": ("application/json", b"{}")})
+        super().__init__({"/v2/": ("application/json", b"{}")}, port=registry_port())
         self.architecture = architecture
 
     def add_blob(self, name, kind, data):
