@@ -15,18 +15,36 @@ found_cflags :=
 module_cflags = $(if $(found_cflags),,$(eval found_cflags := $$(call cflags_of,$$(modules))))$(found_cflags)
 libs = $(shell $(PKG_CONFIG) --libs $(modules)) $(if $(filter Darwin,$(shell uname -s)),-liconv)
 
-flags = -std=c11 -D_GNU_SOURCE -D_DARWIN_C_SOURCE -DDBOX_VERSION=\"$(VERSION)\" -Isrc \
-	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes $(module_cflags) $(CPPFLAGS)
+own_flags = -std=c11 -D_GNU_SOURCE -D_DARWIN_C_SOURCE -DDBOX_VERSION=\"$(VERSION)\" -Isrc \
+	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+flags = $(own_flags) $(module_cflags) $(CPPFLAGS)
 sanitize = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
-sources = $(wildcard src/*.c src/*/*.c)
+inside_sources = $(wildcard src/inside/*.c src/wire/*.c)
+sources = $(filter-out src/inside/%,$(wildcard src/*.c src/*/*.c))
 library = $(filter-out src/main.c,$(sources))
 unit_tests = $(wildcard tests/unit/*.c)
 
-build/dbox: $(sources:%.c=build/release/%.o)
+# dbox-inside is a static Linux program for the engine's processor, which is most often this
+# machine's. `make inside` builds it for both. It takes no CFLAGS: those are for the host.
+machine := $(subst arm64,aarch64,$(shell uname -m))
+own_inside = build/inside/dbox-inside-$(machine)
+native_cc = $(if $(filter Linux-$(1),$(shell uname -s)-$(machine)),$(CC))
+found = $(shell command -v $(1))
+inside_cc = $(or $(call native_cc,$(1)),$(call found,$(1)-linux-gnu-gcc),\
+	$(if $(call found,zig),zig cc -target $(1)-linux-musl),\
+	$(error building dbox-inside for $(1) Linux needs zig, or $(1)-linux-gnu-gcc))
+
+build/dbox: $(sources:%.c=build/release/%.o) | $(own_inside)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(libs)
 
-build/sanitized/dbox: $(sources:%.c=build/sanitized/%.o)
+inside: build/inside/dbox-inside-x86_64 build/inside/dbox-inside-aarch64
+
+build/inside/dbox-inside-%: $(inside_sources) $(wildcard src/inside/*.h src/wire/*.h) Makefile
+	@mkdir -p $(@D)
+	$(call inside_cc,$*) $(own_flags) -O2 -static -s -o $@ $(inside_sources)
+
+build/sanitized/dbox: $(sources:%.c=build/sanitized/%.o) | $(own_inside)
 	$(CC) $(sanitize) -o $@ $^ $(libs)
 
 build/sanitized/unit: $(unit_tests:%.c=build/sanitized/%.o) $(library:%.c=build/sanitized/%.o)
@@ -47,7 +65,7 @@ build/warnings/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(flags) $(test_cflags) -O2 -Werror -MMD -MP -c -o $@ $<
 
-warnings: $(patsubst %.c,build/warnings/%.o,$(sources) $(unit_tests))
+warnings: $(patsubst %.c,build/warnings/%.o,$(sort $(sources) $(inside_sources)) $(unit_tests))
 
 print-cflags:
 	@echo $(flags)
@@ -63,7 +81,7 @@ demo test lint test-agents deb bench soak fuzz check-macos:
 clean:
 	rm -rf build
 
-.PHONY: warnings print-cflags install uninstall clean
+.PHONY: inside warnings print-cflags install uninstall clean
 .PHONY: demo test lint test-agents deb bench soak fuzz check-macos
 
 -include $(wildcard build/*/src/*.d build/*/src/*/*.d build/*/tests/*/*.d)

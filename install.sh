@@ -6,7 +6,7 @@ unset CDPATH
 PREFIX=$HOME/.local
 BIN=$PREFIX/bin
 # The last four are keg-only, so pkg-config has to be told where they are.
-FORMULAE="pkgconf cjson nettle lua@5.4 libarchive libedit curl"
+FORMULAE="pkgconf zig cjson nettle lua@5.4 libarchive libedit curl"
 
 die() {
     printf 'install.sh: error: %s\n' "$*" >&2
@@ -35,7 +35,8 @@ find_homebrew_libraries() {
 # Prints what the build lacks. The Makefile knows the libraries, and pkg-config complains.
 missing() {
     local program
-    for program in make "${CC:-cc}" pkg-config; do
+    # On macOS, zig builds dbox-inside, which is a Linux program.
+    for program in make "${CC:-cc}" pkg-config $([ "$system" != Darwin ] || echo zig); do
         have "${program%% *}" || { echo "$program" && return; }
     done
     make -s print-cflags 2>&1 >/dev/null | sed -n "s/.*[Pp]ackage '\([^']*\)'.* found.*/\1/p" | xargs

@@ -5,6 +5,7 @@ class Dbox < Formula
   head "file://#{File.expand_path("..", __dir__)}", using: :git, branch: "main"
 
   depends_on "pkgconf" => :build
+  depends_on "zig" => :build # for dbox-inside, which is a Linux program
   depends_on "cjson"
   depends_on "curl"
   depends_on "libarchive"
@@ -13,6 +14,7 @@ class Dbox < Formula
   depends_on "nettle"
 
   def install
+    system "make", "inside"
     system "make", "install", "PREFIX=#{prefix}"
     # Homebrew does the removing.
     rm [pkgshare/"manifest", pkgshare/"uninstall"]
@@ -27,6 +29,8 @@ class Dbox < Formula
 
   # No engine is needed to read a tool, and that takes Lua and the installed modules.
   test do
+    %w[x86_64 aarch64].each { |processor| assert_path_exists pkgshare/"inside/dbox-inside-#{processor}" }
+
     ENV["DBOX_HOME"] = "#{testpath}/tree"
     tool = testpath/"tree/greet/tool.lua"
     tool.dirname.mkpath

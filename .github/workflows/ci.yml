@@ -40,6 +40,8 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          # The tests build earlier releases from the history.
+          fetch-depth: 0
           persist-credentials: false
       - run: make test
       - run: FUZZ_SECONDS=3 make fuzz
@@ -57,7 +59,7 @@ jobs:
       - name: Install the libraries
         run: |
           brew update
-          brew install pkgconf cjson nettle lua@5.4 libarchive libedit curl cmocka
+          brew install pkgconf zig cjson nettle lua@5.4 libarchive libedit curl cmocka
       - name: Build and install with install.sh, under Apple's bash
         run: |
           /bin/bash install.sh

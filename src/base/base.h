@@ -75,13 +75,28 @@ struct origin {
     const char *file;
     int line;
 };
+enum err_kind {
+    ERR_PLAIN,
+    ERR_ENGINE_LOST, /* there is no telling whether the engine carried the request out */
+    ERR_UNSEEN_PATH, /* the engine cannot see a mount's source */
+    ERR_PORT_TAKEN,
+    ERR_OLD_CLIENT, /* the engine no longer speaks dbox's version of the API */
+    ERR_PASSING,    /* the engine tripped over itself, and another try may work */
+    ERR_REFUSED,    /* dbox-inside would not start the errand, such as for a guard that fails */
+    ERR_ABSENT,     /* this and the rest are about stored state */
+    ERR_DAMAGED,
+    ERR_LATER_FORMAT,
+};
 struct err {
     const char *message, *hint;
     struct origin origin;
+    enum err_kind kind;
+    int http_status; /* of an engine's refusal, else 0 */
 };
 #define fail(err, ...) (err_set(err, __VA_ARGS__), -1)
 #define fail_errno(err, ...) (err_set_errno(err, __VA_ARGS__), -1)
 #define with_hint(err, ...) ((err)->hint = fmt(__VA_ARGS__), -1)
+#define with_kind(err, which) ((err)->kind = (which), -1)
 #define with_origin(err, where) ((err)->origin = (where), -1)
 void err_set(struct err *err, const char *format, ...) PRINTF(2);
 void err_set_errno(struct err *err, const char *format, ...) PRINTF(2);
@@ -116,6 +131,8 @@ int file_read(const char *path, struct buf *bytes, struct err *err);
 int file_read_text(const char *path, const char **text, struct err *err);
 int text_from_saved(struct buf bytes, const char **text, struct err *err);
 const char *file_peek(const char *path);
+int dir_make(const char *dir, mode_t mode, struct err *err);
+int file_write_bytes(const char *path, struct buf bytes, mode_t mode, struct err *err);
 int file_write(const char *path, const char *text, mode_t mode, struct err *err);
 int file_replace(const char *path, const char *text, struct err *err);
 int file_lock(const char *path, bool wait);
@@ -124,7 +141,7 @@ int write_all(int fd, const void *data, size_t len);
 
 /* tree.c */
 struct list dir_names(const char *dir);
-int dir_make(const char *dir, mode_t mode, struct err *err);
+int file_copy(const char *from, const char *to, mode_t mode);
 int tree_copy(const char *from, const char *to, struct err *err);
 void tree_remove(const char *path);
 
@@ -133,10 +150,17 @@ int process_run(struct list argv, const char *input, struct buf *output, struct 
 int process_query(struct list argv, struct buf *output, struct err *err);
 int process_query_into(struct list argv, int fd, struct err *err);
 int process_open(struct list argv, struct list variables, struct err *err);
+bool process_interrupt(int number);
 void process_kill_opened(void);
 int process_close(int output, bool kill_it);
 int pipe_private(int fds[2]);
 const char *process_executable(void);
+
+/* descendants.c */
+void process_end_family(pid_t child, int number);
+
+/* clock.c */
+void clock_skip_pause(void);
 int64_t clock_ms(void);
 void sleep_ms(int ms);
 
@@ -159,5 +183,6 @@ const char *json_text(const cJSON *json, const char *path);
 double json_number(const cJSON *json, const char *path);
 cJSON *json_list(struct list list);
 cJSON *json_append_object(cJSON *array);
+struct list json_texts(const cJSON *array);
 void json_set_text(cJSON *object, const char *name, const char *text);
 void json_set_integer(cJSON *object, const char *name, int64_t number);

@@ -92,19 +92,36 @@ int write_all(int fd, const void *data, size_t len)
     return 0;
 }
 
+/* Makes dir and its parents, where they are missing. */
+int dir_make(const char *dir, mode_t mode, struct err *err)
+{
+    if (path_is_dir(dir))
+        return 0;
+    if (errno == ENOENT && !streq(dir, ".") && dir_make(path_parent(dir), mode, err) < 0)
+        return -1;
+    if (mkdir(dir, mode) < 0 && !(errno == EEXIST && path_is_dir(dir)))
+        return fail_errno(err, "cannot create the directory %s", dir);
+    return 0;
+}
+
 /* The file gets exactly this mode, whatever the umask. */
-int file_write(const char *path, const char *text, mode_t mode, struct err *err)
+int file_write_bytes(const char *path, struct buf bytes, mode_t mode, struct err *err)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, mode);
 
     if (fd < 0)
         return fail_errno(err, "cannot write %s", path);
-    if (fchmod(fd, mode) < 0 || write_all(fd, text, strlen(text)) < 0) {
+    if (fchmod(fd, mode) < 0 || write_all(fd, bytes.data, bytes.len) < 0) {
         err_set_errno(err, "cannot write %s", path);
         close(fd);
         return -1;
     }
     return close(fd) < 0 ? fail_errno(err, "cannot write %s", path) : 0;
+}
+
+int file_write(const char *path, const char *text, mode_t mode, struct err *err)
+{
+    return file_write_bytes(path, (struct buf){(char *)text, strlen(text), 0}, mode, err);
 }
 
 /* Writes a private file so that readers see the old text or the new, never a part. */
@@ -121,8 +138,7 @@ int file_replace(const char *path, const char *text, struct err *err)
     return result;
 }
 
-/* Locks an existing file or directory until the returned descriptor closes, in forks too; else -1.
- */
+/* Locks a file or directory until every copy of the returned descriptor is closed; or gives -1. */
 int file_lock(const char *path, bool wait)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);

@@ -43,6 +43,16 @@ cJSON *json_list(struct list list)
     return array;
 }
 
+struct list json_texts(const cJSON *array)
+{
+    struct list texts = {0};
+    const cJSON *item;
+
+    cJSON_ArrayForEach (item, array)
+        list_add(&texts, json_text(item, ""));
+    return texts;
+}
+
 cJSON *json_append_object(cJSON *array)
 {
     cJSON *object = cJSON_CreateObject();

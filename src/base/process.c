@@ -1,20 +1,23 @@
-/* Programs on the host, started from an argv and never through a shell; and the clock. */
+/* Programs on the host, started from an argv and never through a shell. */
 #include "base/base.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 #ifdef __APPLE__
 #include <mach-o/dyld.h>
 extern char **environ;
 #endif
 
-static volatile pid_t opened; /* by process_open */
+enum { INTERRUPT_POLL_MS = 100 };
+
+static volatile pid_t opened;                           /* by process_open */
+static volatile sig_atomic_t is_awaiting, interruption; /* a program of process_run, and a signal */
 
 /* A pipe that no child inherits by accident. */
 int pipe_private(int fds[2])
@@ -56,16 +59,28 @@ static int spawn(struct list argv, const int streams[3], const char **environmen
     return errno ? -1 : 0;
 }
 
+/*
+ * For a signal handler. Returns whether dbox is waiting for a program. If so, that program and its
+ * children are ended first, and then the signal is raised again.
+ */
+bool process_interrupt(int number)
+{
+    if (is_awaiting)
+        interruption = number;
+    return is_awaiting;
+}
+
 static void collect(int fd, struct buf *output)
 {
     char chunk[4096];
-    ssize_t got;
 
-    while (output->len <= FILE_SIZE_LIMIT && (got = read(fd, chunk, sizeof(chunk))) != 0) {
-        if (got > 0)
-            buf_add(output, chunk, (size_t)got);
-        else if (errno != EINTR)
+    while (output->len <= FILE_SIZE_LIMIT && !interruption) {
+        if (poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, INTERRUPT_POLL_MS) <= 0)
+            continue;
+        ssize_t got = read(fd, chunk, sizeof(chunk));
+        if (got <= 0)
             return;
+        buf_add(output, chunk, (size_t)got);
     }
 }
 
@@ -73,8 +88,14 @@ static int await(pid_t pid)
 {
     int status = 0;
 
-    while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
-        continue;
+    while (interruption || waitpid(pid, &status, 0) < 0) {
+        if (interruption) {
+            process_end_family(pid, interruption);
+            return EXIT_SIGNAL + interruption;
+        }
+        if (errno != EINTR)
+            break;
+    }
     return WIFSIGNALED(status) ? EXIT_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
@@ -85,14 +106,23 @@ static int run(struct list argv, int in, struct buf *output, int errors, struct 
 
     if (pipe_private(out) < 0)
         return fail_errno(err, "cannot run %s", argv.at[0]);
-    int started = spawn(argv, (int[]){in, output ? out[1] : STDERR_FILENO, errors}, NULL, &pid);
-    if (started < 0)
+    is_awaiting = 1;
+    int status = spawn(argv, (int[]){in, output ? out[1] : STDERR_FILENO, errors}, NULL, &pid);
+    if (status < 0)
         err_set_errno(err, "cannot run %s", argv.at[0]);
     close(out[1]);
     if (output)
         collect(out[0], output);
     close(out[0]);
-    return started < 0 ? -1 : await(pid);
+    if (status == 0)
+        status = await(pid);
+    is_awaiting = 0;
+
+    int number = interruption;
+    interruption = 0;
+    if (number)
+        raise(number);
+    return status;
 }
 
 /*
@@ -187,17 +217,4 @@ const char *process_executable(void)
 #else
     return path_real("/proc/self/exe");
 #endif
-}
-
-int64_t clock_ms(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-void sleep_ms(int ms)
-{
-    nanosleep(&(struct timespec){ms / 1000, ms % 1000 * 1000000L}, NULL);
 }

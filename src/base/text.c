@@ -58,17 +58,17 @@ char *text_upper(const char *text)
 /* Spells out control characters, so that a stranger's text cannot drive the terminal. */
 char *text_printable(const char *text)
 {
-    struct buf out = {0};
+    size_t size = strlen(text) * strlen("\\x00") + 1, len = 0;
+    char *out = arena_alloc(size);
 
-    buf_str(&out, "");
     for (; *text; text++) {
         unsigned char c = (unsigned char)*text;
         if ((c < ' ' && c != '\n' && c != '\t') || c == 0x7f)
-            buf_fmt(&out, "\\x%02x", c);
+            len += (size_t)snprintf(out + len, size - len, "\\x%02x", c);
         else
-            buf_add(&out, text, 1);
+            out[len++] = *text;
     }
-    return out.data;
+    return out;
 }
 
 /* NULL equals only NULL. */

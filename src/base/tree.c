@@ -1,4 +1,4 @@
-/* Directory trees: list, make, copy, remove. */
+/* Directory trees: list, copy, remove. */
 #include "base/base.h"
 
 #include <dirent.h>
@@ -24,19 +24,8 @@ struct list dir_names(const char *dir)
     return names;
 }
 
-/* Makes dir and its parents, where they are missing. */
-int dir_make(const char *dir, mode_t mode, struct err *err)
-{
-    if (path_is_dir(dir))
-        return 0;
-    if (errno == ENOENT && !streq(dir, ".") && dir_make(path_parent(dir), mode, err) < 0)
-        return -1;
-    if (mkdir(dir, mode) < 0 && !(errno == EEXIST && path_is_dir(dir)))
-        return fail_errno(err, "cannot create the directory %s", dir);
-    return 0;
-}
-
-static int copy_file(const char *from, const char *to, mode_t mode)
+/* `to` must be new. Fails with errno. */
+int file_copy(const char *from, const char *to, mode_t mode)
 {
     int in = open(from, O_RDONLY | O_CLOEXEC);
     char chunk[65536];
@@ -72,7 +61,7 @@ int tree_copy(const char *from, const char *to, struct err *err)
         if (result == 0 && S_ISLNK(info.st_mode))
             result = copy_link(source, copy);
         else if (result == 0 && S_ISREG(info.st_mode))
-            result = copy_file(source, copy, (info.st_mode & 0777) | S_IWUSR);
+            result = file_copy(source, copy, (info.st_mode & 0777) | S_IWUSR);
         else if (result == 0 && S_ISDIR(info.st_mode))
             result = mkdir(copy, (info.st_mode & 0777) | S_IRWXU);
         if (result < 0)

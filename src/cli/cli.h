@@ -1,8 +1,8 @@
 /* The command line, and one function a verb. A verb returns an exit status, or -1 with err. */
 #pragma once
 
-#include "launch/launch.h"
 #include "script/script.h"
+#include "service/service.h"
 #include "term/term.h"
 
 enum modifier { M_YES = 1, M_JSON = 2, M_FOLLOW = 4, M_OVERRIDE = 8, M_SERVICE = 16 };
@@ -34,7 +34,7 @@ int command_parse(struct command *command, struct list args, struct err *err);
 
 /* load.c */
 int load_word(const struct command *command, struct spec **spec, struct err *err);
-int load_launch(const struct command *command, struct launch *launch, struct err *err);
+int load_run(const struct command *command, struct run *run, struct err *err);
 struct spec *load_quietly(const struct host *host, const struct tool *tool, enum mode mode);
 struct spec *load_service(const struct host *host, const struct tool *tool,
                           const struct service *service);

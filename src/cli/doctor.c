@@ -94,29 +94,41 @@ static void check_path(const struct host *host)
            fix);
 }
 
-static const char *mapping_of(const struct traits *traits)
+static const char *mapping_of(const struct engine *engine)
 {
-    if (traits->rootless)
-        return traits->podman ? ", through keep-id" : ", which this rootless engine maps to you";
-    if (traits->uid != (int)getuid())
+    const struct capabilities *can = &engine->can;
+
+    if (can->rootless)
+        return engine->podman ? ", through keep-id" : ", which this rootless engine maps to you";
+    if (can->uid != (int)getuid())
         return ", which this engine maps to you";
-    return traits->remaps_users ? ", outside this engine's user namespace"
-                                : ", your own uid and gid";
+    return can->remaps_users ? ", outside this engine's user namespace" : ", your own uid and gid";
 }
 
-static void check_user(const struct traits *traits)
+static void check_user(const struct engine *engine)
 {
+    const struct capabilities *can = &engine->can;
+
     if (getuid() == 0 && env_value("SUDO_UID"))
         remark("user", "under sudo, tools write files as root",
                "`sudo usermod -aG docker $USER`, log in again, and run d without sudo");
     else
-        fine("user", fmt("tools run as %d:%d%s", traits->uid, traits->gid, mapping_of(traits)));
-    if (!traits->limits_memory || !traits->limits_cpus || !traits->limits_pids)
+        fine("user", fmt("tools run as %d:%d%s", can->uid, can->gid, mapping_of(engine)));
+    if (!can->limits_memory || !can->limits_cpus || !can->limits_pids)
         remark("limits", "this engine cannot apply all of memory, cpus and pids",
                "use cgroup v2, with those controllers delegated to your user");
 }
 
-static void check_images(struct launch *launch, const struct host *host)
+static void check_inside(const struct host *host, const struct engine *engine)
+{
+    const char *path;
+    struct err err;
+
+    if (inside_find(host, engine, &path, &err) < 0)
+        problem("dbox", err.message, err.hint);
+}
+
+static void check_images(struct run *run, const struct host *host)
 {
     struct list built = {0}, pending = {0};
     struct err err;
@@ -124,18 +136,17 @@ static void check_images(struct launch *launch, const struct host *host)
     FOR_EACH_TEXT (name, catalog_tools(host)) {
         struct tool tool = catalog_tool(host, name, "default");
 
-        launch->spec = load_quietly(host, &tool, MODE_COMMAND);
-        if (spec_runs_in_service(launch->spec))
-            launch->spec = load_quietly(host, &tool, MODE_SERVICE);
-        spec_check(launch->spec, false);
-        if (launch->spec->error_count > 0)
+        run->spec = load_quietly(host, &tool, MODE_COMMAND);
+        if (spec_runs_in_service(run->spec))
+            run->spec = load_quietly(host, &tool, MODE_SERVICE);
+        spec_check(run->spec, false);
+        if (run->spec->error_count > 0)
             continue; /* reported with the config */
-        launch->workdir = spec_workdir(launch->spec);
-        launch->mounts = spec_mounts(launch->spec);
-        if (image_resolve(launch, IMAGE_LOOK, &err) < 0)
+        run->view = view_unguarded(run->spec);
+        if (run_find_image(run, IMAGE_LOOK, &err) < 0)
             problem("images", fmt("%s: %s", name, err.message), fmt("d --build %s", name));
         else
-            list_add(launch->image ? &built : &pending, name);
+            list_add(run->image ? &built : &pending, name);
     }
     if (built.len)
         fine("images", fmt("ready: %s", list_join(built, ", ")));
@@ -145,21 +156,22 @@ static void check_images(struct launch *launch, const struct host *host)
 
 static void check_engine(const struct host *host)
 {
-    struct launch launch = {0};
-    struct engine *engine = &launch.engine;
+    struct run run = {0};
+    struct engine *engine = &run.engine;
     struct reply version;
     struct err err;
 
-    if (engine_connect(engine, &err) < 0 || engine_get(engine, "/version", &version, &err) < 0 ||
-        traits_find(engine, host, &launch.traits, &err) < 0) {
+    if (engine_connect(engine, host->state, &err) < 0 ||
+        engine_get(engine, "/version", &version, &err) < 0 || engine_learn(engine, &err) < 0) {
         problem("engine", err.message, err.hint ? err.hint : "see the engine's log");
         return;
     }
     fine("engine", fmt("%s %s, API %s, at %s (%s)", engine->podman ? "Podman" : "Docker",
                        json_text(version.json, "Version"), engine->api, engine->endpoint.name,
                        engine->endpoint.source));
-    check_user(&launch.traits);
-    check_images(&launch, host);
+    check_user(engine);
+    check_inside(host, engine);
+    check_images(&run, host);
 }
 
 int verb_doctor(struct command *command, struct err *err)

@@ -1,19 +1,19 @@
 /* -l: running services, and waiting spares. */
 #include "cli/cli.h"
 
-static const char *config_state(struct launch *launch, const struct host *host,
-                                const struct tool *tool, const struct service *service)
+static const char *config_state(struct run *run, const struct host *host, const struct tool *tool,
+                                const struct service *service)
 {
-    launch->spec = load_service(host, tool, service);
-    if (launch->spec->error_count > 0)
+    run->spec = load_service(host, tool, service);
+    if (run->spec->error_count > 0)
         return fmt("changed, with errors (d --check %s)", tool_word(tool));
-    return drift_found(launch, service) ? fmt("changed (d -r %s)", tool_word(tool)) : "current";
+    return drift_found(run, service) ? fmt("changed (d -r %s)", tool_word(tool)) : "current";
 }
 
-static void add_service(struct table *table, struct launch *launch, const struct host *host,
+static void add_service(struct table *table, struct run *run, const struct host *host,
                         const struct service *service, const cJSON *listed)
 {
-    struct list addresses = service_addresses(&launch->engine, service);
+    struct list addresses = service_addresses(&run->engine, service);
     struct tool tool =
         catalog_tool(host, service_label(service, "tool"), service_label(service, "profile"));
 
@@ -21,7 +21,7 @@ static void add_service(struct table *table, struct launch *launch, const struct
                           addresses.len ? list_join(addresses, ", ") : "-",
                           service->is_legacy
                               ? fmt("from dbox 0.2 (d -r %s)", service->name + strlen("dbox-"))
-                              : config_state(launch, host, &tool, service)));
+                              : config_state(run, host, &tool, service)));
 }
 
 static void add_spare(struct table *table, const char *name, const cJSON *listed)
@@ -36,13 +36,12 @@ static void add_spare(struct table *table, const char *name, const cJSON *listed
 int verb_list(struct command *command, struct err *err)
 {
     const struct host *host = &command->host;
-    struct launch launch = {0};
+    struct run run = {0};
     struct table table = {0};
     cJSON *containers, *listed;
 
-    if (engine_connect(&launch.engine, err) < 0 ||
-        traits_find(&launch.engine, host, &launch.traits, err) < 0 ||
-        container_list(&launch.engine, "name", "dbox", &containers, err) < 0)
+    if (engine_connect(&run.engine, host->state, err) < 0 || engine_learn(&run.engine, err) < 0 ||
+        container_list(&run.engine, "name", "dbox", &containers, err) < 0)
         return -1;
     table_add(&table, LIST("NAME", "STATUS", "PORTS", "CONFIG"));
     cJSON_ArrayForEach (listed, containers) {
@@ -55,12 +54,12 @@ int verb_list(struct command *command, struct err *err)
             streq(json_text(listed, "State"), "running"))
             add_spare(&table, name, listed);
         int ours = starts_with(name, "dbox-")
-                       ? service_inspect(&launch.engine, host, name, &service, err)
+                       ? service_inspect(&run.engine, host, name, &service, err)
                        : 0;
         if (ours < 0)
             return -1;
         if (ours && service.is_running)
-            add_service(&table, &launch, host, &service, listed);
+            add_service(&table, &run, host, &service, listed);
     }
     if (table.len > 1)
         table_print(&table);

@@ -56,21 +56,21 @@ int load_word(const struct command *command, struct spec **spec, struct err *err
 }
 
 /* The profile is created only when the config is sound and the engine answers. */
-int load_launch(const struct command *command, struct launch *launch, struct err *err)
+int load_run(const struct command *command, struct run *run, struct err *err)
 {
-    if (load_word(command, &launch->spec, err) < 0 || launch_connect(launch, err) < 0 ||
-        launch_check_network(launch, err) < 0 || launch_check_runtime(launch, err) < 0)
+    if (load_word(command, &run->spec, err) < 0 || run_connect(run, err) < 0 ||
+        run_check_engine(run, err) < 0)
         return -1;
 
-    const struct tool *tool = &launch->spec->tool;
+    const struct tool *tool = &run->spec->tool;
     if (path_is_dir(tool->profile_dir))
         return 0;
     if (profile_ensure(&command->host, tool, command->modifiers & M_YES, err) < 0)
         return -1;
     /* Again, since its files now exist; the warnings have been shown. */
-    launch->spec = resolve(&command->host, tool, &command->invocation);
-    spec_check(launch->spec, false);
-    return launch->spec->error_count ? problems_report(launch->spec, err) : 0;
+    run->spec = resolve(&command->host, tool, &command->invocation);
+    spec_check(run->spec, false);
+    return run->spec->error_count ? problems_report(run->spec, err) : 0;
 }
 
 /* For listings: from any directory, and whatever its problems. */

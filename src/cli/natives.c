@@ -65,7 +65,7 @@ static int native_tools(lua_State *L)
 /* Every write, oldest first, to the tool in use or to the one named. */
 static int native_entries(lua_State *L)
 {
-    const struct spec *spec = lua_isnoneornil(L, 1) ? proxy_spec(L) : check_spec(L);
+    const struct spec *spec = lua_isnoneornil(L, 1) ? vm_spec(L) : check_spec(L);
 
     lua_newtable(L);
     FOR_EACH_ENTRY (entry, spec) {
@@ -91,7 +91,7 @@ static int native_key(lua_State *L)
     const char *key = luaL_checkstring(L, 2);
     struct err err;
 
-    if (id >= 0 && spec_key(proxy_spec(L), id, &key, &err) < 0)
+    if (id >= 0 && spec_key(vm_spec(L), id, &key, &err) < 0)
         return vm_raise(L, &err);
     lua_pushstring(L, key);
     return 1;
@@ -126,13 +126,13 @@ static int native_nearest(lua_State *L)
 /* Built by the code that builds a run's, but without an engine: so the image has no id yet. */
 static int native_request(lua_State *L)
 {
-    struct launch launch = {
-        .spec = proxy_spec(L), .traits = traits_assumed(), .image = "(made at launch)"};
+    struct run run = {
+        .spec = vm_spec(L), .engine.can = capabilities_assumed(), .image = "(made at launch)"};
     struct err err;
 
-    if (launch_plan(&launch, &err) < 0)
+    if (run_plan(&run, &err) < 0)
         return vm_raise(L, &err);
-    lua_pushstring(L, cJSON_Print(request_build(&launch, false)));
+    lua_pushstring(L, cJSON_Print(request_build(&run, false)));
     return 1;
 }
 
@@ -155,7 +155,7 @@ static int globals_index(lua_State *L)
 static int globals_assign(lua_State *L)
 {
     const char *name = lua_type(L, 2) == LUA_TSTRING ? lua_tostring(L, 2) : "";
-    struct err err = {fmt("%s is not a setting, so it is now a variable", name), NULL, {0}};
+    struct err err = {.message = fmt("%s is not a setting, so it is now a variable", name)};
 
     if (setting_find(name) >= 0) {
         proxy_assign(L, setting_find(name), 3);

@@ -7,9 +7,10 @@
 static void dismiss_spares(const struct host *host)
 {
     FOR_EACH_TEXT (name, dir_names(slots_dir(host, MODE_COMMAND))) {
-        int lock = spare_claim(path_join(slots_dir(host, MODE_COMMAND), name));
-        if (lock >= 0)
-            close(lock);
+        struct slot slot;
+
+        if (spare_claim(path_join(slots_dir(host, MODE_COMMAND), name), &slot) == 0)
+            close(slot.lock);
     }
 }
 
@@ -33,9 +34,12 @@ static int remove_stray_volumes(struct engine *engine, const char *label, struct
 
     if (engine_get(engine, fmt("/volumes?filters=%s", url_filter("label", label)), &reply, err) < 0)
         return -1;
-    cJSON_ArrayForEach (volume, json_at(reply.json, "Volumes"))
-        if (!file_is_locked(json_text(volume, "Labels/dbox.stage")))
+    cJSON_ArrayForEach (volume, json_at(reply.json, "Volumes")) {
+        const char *dir = json_text(volume, "Labels/dbox.stage");
+
+        if (!file_is_locked(dir) && !slot_is_unreadable(dir, &(struct err){0}))
             volume_remove(engine, json_text(volume, "Name"), &(struct err){0});
+    }
     return 0;
 }
 
@@ -52,7 +56,8 @@ static int remove_strays(struct engine *engine, const struct host *host, struct 
         const char *dir = json_text(listed, "Labels/dbox.stage");
         struct spare spare;
 
-        if (file_is_locked(dir) || has_service(containers, dir) || spare_read(dir, &spare))
+        if (file_is_locked(dir) || has_service(containers, dir) || spare_read(dir, &spare) ||
+            slot_is_unreadable(dir, &(struct err){0}))
             continue;
         if (container_remove(engine, json_text(listed, "Id"), err) < 0)
             return -1;
@@ -66,13 +71,13 @@ int verb_prune(struct command *command, struct err *err)
     const struct host *host = &command->host;
     struct engine engine;
 
-    if (engine_connect(&engine, err) < 0)
+    if (engine_connect(&engine, host->state, err) < 0)
         return -1;
     dismiss_spares(host);
     int runs = slots_sweep(&engine, host, err), strays = remove_strays(&engine, host, err);
     if (strays < 0 || (strays > 0 && slots_sweep(&engine, host, err) < 0))
         return -1;
-    int images = retire_images(&engine, host, true);
+    int images = collect_images(&engine, true);
     if (runs < 0)
         return -1;
     runs += strays;

@@ -1,46 +1,48 @@
 /* Running a tool or its shell, and making its image ahead of time. */
 #include "cli/cli.h"
 
-static int run(struct command *command, bool shell, struct err *err)
+static int run_tool(struct command *command, bool shell, struct err *err)
 {
-    struct launch launch = {.shell = shell};
+    struct run run = {.shell = shell};
 
-    if (load_launch(command, &launch, err) < 0)
+    if (load_run(command, &run, err) < 0)
         return -1;
-    return (spec_runs_in_service(launch.spec) ? run_in_service : run_in_new_container)(&launch,
-                                                                                       err);
+    int status =
+        (spec_runs_in_service(run.spec) ? run_in_service : run_in_new_container)(&run, err);
+    if (status >= 0)
+        outcome_imitate(&run.outcome);
+    return status;
 }
 
 int verb_run(struct command *command, struct err *err)
 {
-    return run(command, false, err);
+    return run_tool(command, false, err);
 }
 
 int verb_shell(struct command *command, struct err *err)
 {
-    return run(command, true, err);
+    return run_tool(command, true, err);
 }
 
 static int build(struct command *command, enum image_effort effort, struct err *err)
 {
-    struct launch launch = {0};
+    struct run run = {0};
 
-    if (load_word(command, &launch.spec, err) < 0)
+    if (load_word(command, &run.spec, err) < 0)
         return -1;
-    if (spec_runs_in_service(launch.spec)) {
+    if (spec_runs_in_service(run.spec)) {
         command->invocation.mode = MODE_SERVICE;
-        if (load_word(command, &launch.spec, err) < 0)
+        if (load_word(command, &run.spec, err) < 0)
             return -1;
     }
-    if (launch_connect(&launch, err) < 0)
+    if (run_connect(&run, err) < 0)
         return -1;
     /* Guards are about this directory, which has no bearing on the image. */
-    launch.workdir = spec_workdir(launch.spec);
-    launch.mounts = spec_mounts(launch.spec);
-    if (image_resolve(&launch, effort, err) < 0)
+    run.view = view_unguarded(run.spec);
+    if (run_find_image(&run, effort, err) < 0)
         return -1;
     note("the image of %s is %s", command->word, effort == IMAGE_UPDATE ? "updated" : "ready");
-    if (effort == IMAGE_UPDATE && spec_entry(launch.spec, S_SERVICE, ""))
+    if (effort == IMAGE_UPDATE && spec_entry(run.spec, S_SERVICE, ""))
         note("a running service gets it with: d -r %s", command->word);
     return 0;
 }

@@ -4,28 +4,28 @@
 #include <signal.h>
 #include <unistd.h>
 
-static void announce(struct launch *launch, const char *state)
+static void announce(struct run *run, const char *state)
 {
-    const struct spec *spec = launch->spec;
+    const struct spec *spec = run->spec;
     const char *network = spec_text(spec, S_NETWORK);
     struct service service;
     struct err ignored;
 
     note("%s is %s", tool_word(&spec->tool), state);
-    if (service_find(&launch->engine, &spec->host, &spec->tool, &service, &ignored) == 0)
-        FOR_EACH_TEXT (address, service_addresses(&launch->engine, &service))
+    if (service_find(&run->engine, &spec->host, &spec->tool, &service, &ignored) == 0)
+        FOR_EACH_TEXT (address, service_addresses(&run->engine, &service))
             note("  listening on %s", address);
     if (spec_keys(spec, S_PORTS).len && (streq(network, "none") || streq(network, "host")))
         warn("its ports are not published, because its network is %s", network);
 }
 
-static int leave_running(struct launch *launch, const struct service *service)
+static int leave_running(struct run *run, const struct service *service)
 {
-    const struct spec *spec = launch->spec;
+    const struct spec *spec = run->spec;
     const char *word = tool_word(&spec->tool), *cwd = service_label(service, "cwd");
-    struct launch then = *launch;
+    struct run then = *run;
 
-    announce(launch, "already running");
+    announce(run, "already running");
     then.spec = load_service(&spec->host, &spec->tool, service);
     if (service->is_legacy)
         note("dbox 0.2 started it; take it over with: d -r %s", word);
@@ -36,48 +36,26 @@ static int leave_running(struct launch *launch, const struct service *service)
     return 0;
 }
 
-static int stop(struct launch *launch, const struct service *service, struct err *err)
+static int replace(struct run *run, const struct service *old, struct err *err)
 {
-    int status = service_stop(&launch->engine, service, launch->spec, err);
-
-    if (status < 0)
+    if (service_replace(run, old, err) < 0)
         return -1;
-    audit_report(launch);
-    if (launch->spec->error_count == 0)
-        hooks_run_post(launch->spec, status);
-    else if (spec_keys(launch->spec, S_HOST_POST).len > 0)
-        warn("its host_post hooks did not run, because its config has errors");
-    return 0;
-}
-
-/* All that can fail comes before the stop, unless the old host_post must precede a new host_pre. */
-static int replace(struct launch *launch, const struct service *old, struct err *err)
-{
-    bool stop_first = old->info && spec_keys(launch->spec, S_HOST_POST).len > 0 &&
-                      spec_keys(launch->spec, S_HOST_PRE).len > 0;
-
-    if (launch_prepare(launch, err) < 0 ||
-        (old->is_running && service_check_ports(launch, old, err) < 0))
-        return -1;
-    if ((stop_first && stop(launch, old, err) < 0) || launch_before_run(launch, err) < 0 ||
-        (old->info && !stop_first && stop(launch, old, err) < 0) || service_start(launch, err) < 0)
-        return -1;
-    announce(launch, "up");
+    announce(run, "up");
     return 0;
 }
 
 int verb_up(struct command *command, struct err *err)
 {
-    struct launch launch = {0};
+    struct run run = {0};
     struct service service;
 
-    if (load_launch(command, &launch, err) < 0 ||
-        service_lock(&command->host, &launch.spec->tool, err) < 0 ||
-        service_find(&launch.engine, &command->host, &launch.spec->tool, &service, err) < 0)
+    if (load_run(command, &run, err) < 0 ||
+        service_lock(&command->host, &run.spec->tool, err) < 0 ||
+        service_find(&run.engine, &command->host, &run.spec->tool, &service, err) < 0)
         return -1;
     if (service.is_running && !streq(json_text(service.info, "State/Status"), "restarting"))
-        return watch_again(&launch, &service, err) < 0 ? -1 : leave_running(&launch, &service);
-    return replace(&launch, &service, err);
+        return ready_await_again(&run, &service, err) < 0 ? -1 : leave_running(&run, &service);
+    return replace(&run, &service, err);
 }
 
 /* A service can be stopped even after its tool's files are gone. */
@@ -86,7 +64,7 @@ static int find_existing(struct command *command, struct engine *engine, struct 
 {
     struct err unknown;
 
-    if (engine_connect(engine, err) < 0)
+    if (engine_connect(engine, command->host.state, err) < 0)
         return -1;
     if (catalog_find(&command->host, command->word, tool, &unknown) == 0)
         return service_find(engine, &command->host, tool, service, err);
@@ -106,41 +84,38 @@ static int find_existing(struct command *command, struct engine *engine, struct 
 /* It stays in the directory that it was started in, wherever the user is now. */
 int verb_restart(struct command *command, struct err *err)
 {
-    struct launch launch = {0};
+    struct run run = {0};
     struct service service;
     struct tool tool;
 
-    if (find_existing(command, &launch.engine, &tool, &service, err) < 0)
+    if (find_existing(command, &run.engine, &tool, &service, err) < 0)
         return -1;
     const char *cwd = service_label(&service, "cwd");
     if (path_is_dir(cwd))
         command->host = host_in(command->host, cwd);
     else if (*cwd)
         warn("%s was started in %s, which is gone; it moves here", command->word, cwd);
-    if (load_launch(command, &launch, err) < 0 || service_lock(&command->host, &tool, err) < 0 ||
-        service_find(&launch.engine, &command->host, &tool, &service, err) < 0)
+    if (load_run(command, &run, err) < 0 || service_lock(&command->host, &tool, err) < 0 ||
+        service_find(&run.engine, &command->host, &tool, &service, err) < 0)
         return -1;
-    return replace(&launch, &service, err);
+    return replace(&run, &service, err);
 }
 
 int verb_down(struct command *command, struct err *err)
 {
-    struct launch launch = {.traits = traits_assumed()};
+    struct engine engine;
     struct service service;
     struct tool tool;
 
-    if (find_existing(command, &launch.engine, &tool, &service, err) < 0 ||
+    if (find_existing(command, &engine, &tool, &service, err) < 0 ||
         service_lock(&command->host, &tool, err) < 0 ||
-        service_find(&launch.engine, &command->host, &tool, &service, err) < 0)
+        service_find(&engine, &command->host, &tool, &service, err) < 0)
         return -1;
     if (!service.info) {
         note("%s is not running", command->word);
         return 0;
     }
-    launch.spec = load_service(&command->host, &tool, &service);
-    if (launch.spec->error_count == 0)
-        launch_plan(&launch, &(struct err){0}); /* for what it finds to watch in the repository */
-    if (stop(&launch, &service, err) < 0)
+    if (service_stop(&engine, &service, load_service(&command->host, &tool, &service), err) < 0)
         return -1;
     note("%s is down", command->word);
     return 0;
@@ -150,7 +125,7 @@ static void print_log(void *user, int fd, const char *data, size_t len)
 {
     (void)user;
     if (write_all(fd, data, len) < 0 && fd == STDOUT_FILENO)
-        _exit(EXIT_SIGNAL + SIGPIPE);
+        signals_die_of(SIGPIPE);
 }
 
 int verb_logs(struct command *command, struct err *err)

@@ -187,7 +187,8 @@ struct spec {
     enum layer layer;      /* the one being read */
     const char *layer_dir; /* where its relative paths start */
     const char *project_file;
-    void *scripts; /* Lua states, which src/script owns */
+    void *scripts;         /* Lua states, which src/script owns */
+    struct masked *masked; /* what the user's masks match, once a project's file needs to know */
 
     struct entry *first, *last, *first_of[SETTING_COUNT], *last_of[SETTING_COUNT];
     struct entry *cleared_to[SETTING_COUNT]; /* nothing up to here is in force any more */
@@ -213,6 +214,9 @@ int spec_set_text(struct spec *spec, enum setting_id id, const char *key, const 
                   struct origin origin, struct err *err);
 int spec_clear(struct spec *spec, enum setting_id id, struct origin origin, struct err *err);
 void spec_problem(struct spec *spec, const struct err *err, bool is_warning);
+
+/* query.c */
+size_t spec_bucket_of(const struct spec *spec, enum setting_id id, const char *key);
 const struct entry *entry_in_force(const struct entry *entry);
 const struct entry *spec_last_write(const struct spec *spec, enum setting_id id, const char *key);
 const struct entry *spec_entry(const struct spec *spec, enum setting_id id, const char *key);
@@ -221,6 +225,7 @@ double spec_number(const struct spec *spec, enum setting_id id);
 struct list spec_keys(const struct spec *spec, enum setting_id id);
 struct list spec_keys_in_running_order(const struct spec *spec, enum setting_id id);
 bool spec_runs_in_service(const struct spec *spec);
+bool spec_is_restricted(const struct spec *spec);
 
 /* describe.c */
 const char *lua_quoted(const char *text);
@@ -266,8 +271,15 @@ struct mounts spec_mounts(const struct spec *spec);
 /* check.c */
 void spec_check(struct spec *spec, bool check_cwd);
 
-/* project.c */
-int project_permits(const struct spec *spec, const struct entry *entry, struct err *err);
+/* glob.c: what the patterns of `mask` and `protect` name on the disk. */
+int glob_matches(const struct spec *spec, const struct entry *entry, struct list *found,
+                 struct err *err);
+int dir_check_searchable(const char *dir, struct err *err);
+
+/* project.c: what a project's own file may not do. */
+int project_find_masked(struct spec *spec, struct err *err);
+int project_check_unmasked(struct spec *spec, const char *path, struct err *err);
+int project_permits(struct spec *spec, const struct entry *entry, struct err *err);
 bool project_holds(const struct spec *spec, const char *path);
 
 /* approval.c */

@@ -65,9 +65,9 @@ static void warn_of_misnamed(const struct half *half)
 
         if (meant)
             spec_problem(half->spec,
-                         &(struct err){"a file of this name is not read",
-                                       fmt("rename it to %s", meant),
-                                       {path_join(half->dir, name), 0}},
+                         &(struct err){.message = "a file of this name is not read",
+                                       .hint = fmt("rename it to %s", meant),
+                                       .origin = {path_join(half->dir, name), 0}},
                          true);
     }
 }

@@ -1,6 +1,8 @@
 /* Finds what a mask or protect pattern names. Only a `**` walks a tree. */
-#include "config/glob.h"
+#include "config/config.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <fnmatch.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -19,23 +21,48 @@ int dir_check_searchable(const char *dir, struct err *err)
 
 static int walk(const char *path, const char *const *parts, struct list *found, struct err *err);
 
+/* The entry's type spares a look at each file of a large tree. Not every file system gives it. */
+static bool is_folder_to_enter(const char *dir, const struct dirent *entry)
+{
+    if (streq(entry->d_name, ".git"))
+        return false;
+    return entry->d_type == DT_UNKNOWN ? !path_is_link(path_join(dir, entry->d_name))
+                                       : entry->d_type == DT_DIR;
+}
+
+static int walk_entry(const char *dir, const struct dirent *entry, const char *const *parts,
+                      struct list *found, struct err *err)
+{
+    const char *name = entry->d_name;
+
+    if (streq(name, ".") || streq(name, ".."))
+        return 0;
+    if (streq(*parts, "**"))
+        return is_folder_to_enter(dir, entry) ? walk(path_join(dir, name), parts, found, err) : 0;
+    if (streq(*parts, name) || fnmatch(*parts, name, 0) == 0)
+        return walk(path_join(dir, name), parts + 1, found, err);
+    return 0;
+}
+
+/* Another user's folder that is closed to the caller is closed to the tool too. */
 static int walk_below(const char *dir, const char *const *parts, struct list *found,
                       struct err *err)
 {
-    bool any_depth = streq(*parts, "**");
+    DIR *stream = opendir(dir);
+    int result = 0;
 
-    FOR_EACH_TEXT (name, dir_names(dir)) {
-        const char *path = path_join(dir, name);
-        int result = 0;
+    if (!stream)
+        return errno == EACCES || errno == ENOENT ? 0 : fail_errno(err, "cannot search %s", dir);
+    for (const struct dirent *entry; result == 0 && (entry = readdir(stream));) {
+        uint64_t mark = arena_mark();
+        size_t before = found->len;
 
-        if (any_depth && !streq(name, ".git") && !path_is_link(path))
-            result = walk(path, parts, found, err);
-        else if (!any_depth && (streq(*parts, name) || fnmatch(*parts, name, 0) == 0))
-            result = walk(path, parts + 1, found, err);
-        if (result < 0)
-            return -1;
+        result = walk_entry(dir, entry, parts, found, err);
+        if (result == 0 && found->len == before)
+            arena_release(mark);
     }
-    return 0;
+    closedir(stream);
+    return result;
 }
 
 static int walk(const char *path, const char *const *parts, struct list *found, struct err *err)

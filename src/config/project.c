@@ -1,5 +1,5 @@
 /* What a project's own file may not do, even once it is approved. */
-#include "config/glob.h"
+#include "config/config.h"
 
 /* By real paths, so that no symlink leads out. */
 bool project_holds(const struct spec *spec, const char *path)
@@ -39,20 +39,44 @@ static bool overlap(const char *a, const char *b)
     return path_below(a, b) || path_below(b, a);
 }
 
+struct masked {
+    const struct entry *entry;
+    struct list paths, real_paths;
+    struct masked *next;
+};
+
+/* Searches the project for the user's masks, once: a pattern with ** walks all of it. */
+int project_find_masked(struct spec *spec, struct err *err)
+{
+    struct masked *first = NEW(struct masked), *last = first;
+
+    if (spec->masked)
+        return 0;
+    for (const struct entry *e = spec->first_of[S_MASK]; e; e = e->next_of_setting) {
+        if (e != before_project(spec, S_MASK, e->key))
+            continue;
+        last->entry = e;
+        if (glob_matches(spec, e, &last->paths, err) < 0)
+            return -1;
+        FOR_EACH_TEXT (path, last->paths)
+            list_add(&last->real_paths, path_real(path));
+        last = last->next = NEW(struct masked);
+    }
+    spec->masked = first;
+    return 0;
+}
+
 /* For a file, or a whole directory, that the host would read on the project's behalf. */
-int project_check_unmasked(const struct spec *spec, const char *path, struct err *err)
+int project_check_unmasked(struct spec *spec, const char *path, struct err *err)
 {
     const char *real = path_real(path);
 
-    for (const struct entry *e = spec->first_of[S_MASK]; e; e = e->next_of_setting) {
-        struct list matches = {0};
-
-        if (e == before_project(spec, S_MASK, e->key) && glob_matches(spec, e, &matches, err) < 0)
-            return -1;
-        FOR_EACH_TEXT (match, matches)
-            if (overlap(path_real(match), real))
-                return refuse(fmt("read %s, which is masked", match), e, err);
-    }
+    if (project_find_masked(spec, err) < 0)
+        return -1;
+    for (const struct masked *mask = spec->masked; mask; mask = mask->next)
+        for (size_t i = 0; i < mask->paths.len; i++)
+            if (overlap(mask->real_paths.at[i], real))
+                return refuse(fmt("read %s, which is masked", mask->paths.at[i]), mask->entry, err);
     return 0;
 }
 
@@ -127,7 +151,7 @@ static int check_mount(const struct spec *spec, const struct entry *entry, struc
 }
 
 /* A run can edit the Dockerfile, and a build has a network and all of the Dockerfile's folder. */
-static int check_dockerfile(const struct spec *spec, const char *path, struct err *err)
+static int check_dockerfile(struct spec *spec, const char *path, struct err *err)
 {
     if (check_inside(spec, path, err) < 0 || check_inside(spec, path_parent(path), err) < 0)
         return -1;
@@ -139,7 +163,7 @@ static int check_dockerfile(const struct spec *spec, const char *path, struct er
     return project_check_unmasked(spec, path_parent(path), err);
 }
 
-int project_permits(const struct spec *spec, const struct entry *entry, struct err *err)
+int project_permits(struct spec *spec, const struct entry *entry, struct err *err)
 {
     const struct entry *earlier = before_project(spec, entry->setting, entry->key);
 

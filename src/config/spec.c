@@ -1,4 +1,4 @@
-/* The list of entries: appending to it under the rules, and asking what is in force. */
+/* Appends entries to a spec, under the rules of their layer. */
 #include "config/config.h"
 
 enum { ENTRY_BYTES_LIMIT = 8 << 20 };
@@ -23,28 +23,9 @@ struct spec *spec_new(const struct host *host, const struct tool *tool, enum mod
     return spec;
 }
 
-static size_t bucket_of(const struct spec *spec, enum setting_id id, const char *key)
-{
-    size_t hash = id;
-
-    for (; *key; key++)
-        hash = hash * 31 + (unsigned char)*key;
-    return hash % COUNT(spec->buckets);
-}
-
-/* Removals included. */
-const struct entry *spec_last_write(const struct spec *spec, enum setting_id id, const char *key)
-{
-    const struct entry *entry = spec->buckets[bucket_of(spec, id, key)];
-
-    while (entry && (entry->setting != id || !streq(entry->key, key)))
-        entry = entry->next_in_bucket;
-    return entry;
-}
-
 static void append(struct spec *spec, struct entry *entry)
 {
-    struct entry **bucket = &spec->buckets[bucket_of(spec, entry->setting, entry->key)];
+    struct entry **bucket = &spec->buckets[spec_bucket_of(spec, entry->setting, entry->key)];
     struct entry **last_of = &spec->last_of[entry->setting];
 
     if (entry->overrides)
@@ -176,68 +157,4 @@ void spec_problem(struct spec *spec, const struct err *err, bool is_warning)
         *end = NEW(struct problem);
         **end = (struct problem){*err, is_warning, NULL};
     }
-}
-
-/* This entry or the next of its setting that holds a value and was not overridden. */
-const struct entry *entry_in_force(const struct entry *entry)
-{
-    while (entry && (entry->overridden || !entry->value))
-        entry = entry->next_of_setting;
-    return entry;
-}
-
-/* NULL unless the key has a value. */
-const struct entry *spec_entry(const struct spec *spec, enum setting_id id, const char *key)
-{
-    const struct entry *entry = spec_last_write(spec, id, key);
-
-    return entry && entry->value ? entry : NULL;
-}
-
-const char *spec_text(const struct spec *spec, enum setting_id id)
-{
-    const struct entry *entry = spec_entry(spec, id, "");
-
-    return entry ? entry->value->text : NULL;
-}
-
-double spec_number(const struct spec *spec, enum setting_id id)
-{
-    const struct entry *entry = spec_entry(spec, id, "");
-
-    return entry ? entry->value->number : 0;
-}
-
-/* In the order of their last writes. */
-struct list spec_keys(const struct spec *spec, enum setting_id id)
-{
-    struct list keys = {0};
-
-    FOR_EACH_VALUE (entry, spec, id)
-        list_add(&keys, entry->key);
-    return keys;
-}
-
-/* Post hooks run backwards. A build step that is rewritten keeps its place: others may need it. */
-struct list spec_keys_in_running_order(const struct spec *spec, enum setting_id id)
-{
-    struct list written = spec_keys(spec, id), keys = {0};
-
-    if (id == S_BUILD) {
-        for (const struct entry *entry = spec->first_of[id]; entry; entry = entry->next_of_setting)
-            if (!entry->overrides && spec_entry(spec, id, entry->key))
-                list_add(&keys, entry->key);
-        return keys;
-    }
-    if (id != S_POST_EXEC && id != S_HOST_POST)
-        return written;
-    while (written.len > 0)
-        list_add(&keys, written.at[--written.len]);
-    return keys;
-}
-
-/* Whether `d tool` goes to the service's container. */
-bool spec_runs_in_service(const struct spec *spec)
-{
-    return spec_entry(spec, S_SERVICE, "") && !streq(spec_text(spec, S_COMMAND_CONTAINER), "new");
 }

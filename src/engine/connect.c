@@ -29,7 +29,7 @@ static int explain_unreachable(const struct endpoint *endpoint, struct err *err)
                           "Desktop), or point DOCKER_HOST at a running engine");
 }
 
-int engine_connect(struct engine *engine, struct err *err)
+int engine_connect(struct engine *engine, const char *state_root, struct err *err)
 {
     const char *timeout = env_value("DBOX_ENGINE_TIMEOUT");
     char *rest = "";
@@ -38,9 +38,10 @@ int engine_connect(struct engine *engine, struct err *err)
     if (*rest || seconds < 1 || seconds > LONGEST_TIMEOUT_S)
         return fail(err, "DBOX_ENGINE_TIMEOUT must be a number of seconds from 1 to %d, not '%s'",
                     LONGEST_TIMEOUT_S, timeout);
-    *engine = (struct engine){.timeout_ms = (int)seconds * 1000};
+    *engine = (struct engine){.timeout_ms = (int)seconds * 1000, .can = capabilities_assumed()};
     if (endpoint_find(&engine->endpoint, err) < 0)
         return -1;
+    engine->state_dir = fmt("%s/engines/%s", state_root, digest_of(LIST(engine->endpoint.name)));
 
     int minor = engine_ping(engine, err);
     if (minor < 0)

@@ -3,13 +3,6 @@
 
 #include <signal.h>
 
-/*
- * Docker holds back a byte that could begin its detach keys, and cannot be told not to. So they
- * begin with a byte that UTF-8 never has or, where only ASCII is taken, that nobody types.
- */
-#define ATTACH_DETACH_KEYS "%FF,%FE,%FF,%FD"
-#define EXEC_DETACH_KEYS "ctrl-^,ctrl-],ctrl-_,ctrl-@,q,ctrl-^"
-
 enum { STALLED_MS = 5000 };
 
 static const char *route(const char *name, const char *rest)
@@ -135,10 +128,10 @@ int volume_remove(struct engine *engine, const char *name, struct err *err)
 int container_attach(struct engine *engine, const char *name, struct stream *stream,
                      struct err *err)
 {
-    const char *query = fmt("/attach?stream=1&stdin=1&stdout=1&stderr=1&detachKeys=%s",
-                            engine->podman ? "" : ATTACH_DETACH_KEYS);
-
-    return stream_open(engine, route(name, query), NULL, true, stream, err);
+    /* Podman looks for its detach keys even without a terminal, unless it is given none. */
+    return stream_open(engine,
+                       route(name, "/attach?stream=1&stdin=1&stdout=1&stderr=1&detachKeys="), NULL,
+                       true, stream, err);
 }
 
 /* Call before the container can end: one that removes itself takes its status with it. */
@@ -189,33 +182,25 @@ int container_logs(struct engine *engine, const char *name, const char *query,
     return engine_transfer(engine, transfer, &reply, err);
 }
 
-static int exec_open(struct engine *engine, const char *name, cJSON *request, const char **id,
-                     struct stream *stream, struct err *err)
+/* It starts in "/", because the container's own working directory may have been removed. */
+int exec_start(struct engine *engine, const char *name, struct list argv, const char **id,
+               struct stream *stream, struct err *err)
 {
-    cJSON *start = cJSON_CreateObject();
+    cJSON *request = cJSON_CreateObject(), *start = cJSON_CreateObject();
     struct reply reply;
 
-    cJSON_AddTrueToObject(request, "AttachStdout");
-    cJSON_AddTrueToObject(request, "AttachStderr");
+    cJSON_AddItemToObject(request, "Cmd", json_list(argv));
+    json_set_text(request, "WorkingDir", "/");
+    json_set_text(request, "DetachKeys", "");
+    FOR_EACH_TEXT (field, LIST("AttachStdin", "AttachStdout", "AttachStderr"))
+        cJSON_AddTrueToObject(request, field);
     if (engine_post(engine, route(name, "/exec"), request, &reply, err) < 0)
         return -1;
     *id = url_escape(json_text(reply.json, "Id"));
     if (!**id)
         return engine_lost(engine, "sent no id for the command", err);
-    cJSON_AddBoolToObject(start, "Tty", cJSON_IsTrue(json_at(request, "Tty")));
+    cJSON_AddFalseToObject(start, "Tty");
     return stream_open(engine, fmt("/exec/%s/start", *id), start, true, stream, err);
-}
-
-int exec_start(struct engine *engine, const char *name, struct list argv, bool tty, const char **id,
-               struct stream *stream, struct err *err)
-{
-    cJSON *request = cJSON_CreateObject();
-
-    cJSON_AddItemToObject(request, "Cmd", json_list(argv));
-    cJSON_AddTrueToObject(request, "AttachStdin");
-    cJSON_AddBoolToObject(request, "Tty", tty);
-    json_set_text(request, "DetachKeys", EXEC_DETACH_KEYS);
-    return exec_open(engine, name, request, id, stream, err);
 }
 
 /* Returns the exit status, once the stream has ended. */
@@ -234,21 +219,4 @@ int exec_status(struct engine *engine, const char *id, struct err *err)
         sleep_ms(10);
     }
     return engine_lost(engine, "dropped the connection to a command that still runs", err);
-}
-
-/* Runs a short, silent command to its end. Engines report a failed exec as its output. */
-int exec_quietly(struct engine *engine, const char *name, struct list argv, struct err *err)
-{
-    cJSON *request = cJSON_CreateObject();
-    struct buf output = {0};
-    struct stream stream;
-    const char *id;
-
-    cJSON_AddItemToObject(request, "Cmd", json_list(argv));
-    if (exec_open(engine, name, request, &id, &stream, err) < 0)
-        return -1;
-    int result = stream_read_rest(engine, &stream, &output, err);
-    stream_close(&stream);
-    return result == 0 && output.len > 0 ? fail(err, "the engine could not run %s", argv.at[0])
-                                         : result;
 }

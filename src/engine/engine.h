@@ -15,13 +15,24 @@ struct endpoint {
     bool unverified;
 };
 
+/* What about an engine changes the request for a container. */
+struct capabilities {
+    int uid, gid;          /* in the container, of the caller */
+    const char *processor; /* as `uname -m` names it on Linux */
+    bool rootless, selinux, remaps_users, containerd_store;
+    bool limits_memory, limits_cpus, limits_pids;
+};
+
 struct engine {
     struct endpoint endpoint;
-    const char *api; /* the version in use */
-    int newest_api;  /* the engine's, as 45 for 1.45 */
-    int podman;      /* its release, as 403 for 4.3; 0 for Docker */
+    const char *state_dir;   /* dbox's notes on this engine and its images */
+    struct capabilities can; /* assumed, until engine_learn has asked */
+    const char *api;         /* the version in use */
+    int newest_api;          /* the engine's, as 45 for 1.45 */
+    int podman;              /* its release, as 403 for 4.3; 0 for Docker */
     int timeout_ms;
-    int (*interrupted)(void); /* non-zero once the user wants out: calls then wait less */
+    int (*interrupted)(
+        void); /* non-zero once the user has asked dbox to end; timeouts then shrink */
 };
 
 /* endpoint.c */
@@ -29,7 +40,16 @@ cJSON *docker_config(void);
 int endpoint_find(struct endpoint *endpoint, struct err *err);
 
 /* connect.c */
-int engine_connect(struct engine *engine, struct err *err);
+int engine_connect(struct engine *engine, const char *state_root, struct err *err);
+
+/* capabilities.c */
+struct capabilities capabilities_assumed(void);
+int engine_learn(struct engine *engine, struct err *err);
+
+/* phrases.c */
+enum err_kind engine_kind_of(const char *message);
+bool engine_blames_port(const struct err *err, int port);
+const char *engine_step_result(const struct err *err);
 
 /* http.c: a status of 400 or more is a failure, with reply->status left for the caller. */
 struct reply {
@@ -58,7 +78,6 @@ int engine_post(struct engine *engine, const char *path, const cJSON *json, stru
 int engine_refusal(const struct reply *reply, struct err *err);
 int engine_lost(const struct engine *engine, const char *reason, struct err *err);
 int engine_silent(const struct engine *engine, struct err *err);
-bool engine_was_lost(const struct err *err);
 struct engine engine_hurried(const struct engine *engine);
 bool engine_too_slow(const struct engine *engine, int64_t waited_ms);
 int engine_check_idle(const struct engine *engine, int64_t silent_ms, struct err *err);
@@ -66,7 +85,7 @@ void *engine_new_handle(const struct engine *engine);
 const char *url_escape(const char *text);
 const char *url_filter(const char *name, const char *value);
 
-/* wire.c: what arrives on a connection that libcurl does not parse for us. */
+/* parse.c: what arrives on a connection that libcurl does not parse for us. */
 struct http_head {
     int status;
     size_t len, body_len;
@@ -94,7 +113,6 @@ ssize_t stream_read(struct stream *stream, char *data, size_t size);
 ssize_t stream_write(struct stream *stream, const char *data, size_t len);
 int stream_read_rest(struct engine *engine, struct stream *stream, struct buf *rest,
                      struct err *err);
-void stream_end_input(struct stream *stream);
 void stream_close(struct stream *stream);
 
 /* container.c: `name` is a name or an id. A lookup returns 1 if found, 0 if not, -1 on failure. */
@@ -115,10 +133,9 @@ int container_wait_begin(struct engine *engine, const char *name, struct stream 
 int container_wait_end(struct engine *engine, struct stream *stream, struct err *err);
 int container_logs(struct engine *engine, const char *name, const char *query,
                    frame_handler handler, void *user, struct err *err);
-int exec_start(struct engine *engine, const char *name, struct list argv, bool tty, const char **id,
+int exec_start(struct engine *engine, const char *name, struct list argv, const char **id,
                struct stream *stream, struct err *err);
 int exec_status(struct engine *engine, const char *id, struct err *err);
-int exec_quietly(struct engine *engine, const char *name, struct list argv, struct err *err);
 
 /* lines.c */
 typedef void (*line_handler)(void *user, const char *line);

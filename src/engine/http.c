@@ -77,7 +77,7 @@ bool engine_too_slow(const struct engine *engine, int64_t waited_ms)
     return waited_ms > engine->timeout_ms;
 }
 
-/* For news that is due at once, if it comes at all. */
+/* A copy with a short timeout, for an answer that comes at once or never. */
 struct engine engine_hurried(const struct engine *engine)
 {
     struct engine hurried = *engine;
@@ -90,6 +90,7 @@ struct engine engine_hurried(const struct engine *engine)
 int engine_lost(const struct engine *engine, const char *reason, struct err *err)
 {
     err_set(err, "the engine at %s %s", engine->endpoint.name, reason);
+    err->kind = ERR_ENGINE_LOST;
     return with_hint(err, "check that it is running, and see its log; `d --doctor` tests it");
 }
 
@@ -103,12 +104,6 @@ int engine_silent(const struct engine *engine, struct err *err)
                           "restart it, and upgrade it");
 }
 
-/* If so, there is no telling whether the request was carried out. */
-bool engine_was_lost(const struct err *err)
-{
-    return strstr(err->message, "the engine at ") != NULL;
-}
-
 int engine_refusal(const struct reply *reply, struct err *err)
 {
     const char *message = json_text(reply->json, "message");
@@ -116,7 +111,9 @@ int engine_refusal(const struct reply *reply, struct err *err)
     if (!*message)
         message = list_join(list_split(fmt("%.300s", buf_text(&reply->body)), " \t\r\n"), " ");
     err_set(err, "the engine answered %ld: %s", reply->status, message);
-    if (strstr(message, "client version") && strstr(message, "too old"))
+    err->http_status = (int)reply->status;
+    err->kind = engine_kind_of(message);
+    if (err->kind == ERR_OLD_CLIENT)
         return with_hint(err, "this engine is newer than this dbox; update dbox");
     return reply->status < 500 ? -1 : with_hint(err, "its log may say more; `d --doctor` tests it");
 }

@@ -80,8 +80,10 @@ static int follow(struct engine *engine, struct transfer transfer, line_handler 
         return -1;
     on_report_data(&report, "\n", 1);
     lines_flush(&report.lines);
-    if (report.failure)
-        return fail(err, "%s", report.failure);
+    if (report.failure) {
+        err_set(err, "%s", report.failure);
+        return with_kind(err, engine_kind_of(report.failure));
+    }
     return report.garbled ? engine_lost(engine, "sent a report that is not JSON", err) : 0;
 }
 

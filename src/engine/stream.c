@@ -29,11 +29,6 @@ ssize_t stream_write(struct stream *stream, const char *data, size_t len)
     return code == CURLE_OK || code == CURLE_AGAIN ? (ssize_t)sent : -1;
 }
 
-void stream_end_input(struct stream *stream)
-{
-    shutdown(stream->fd, SHUT_WR);
-}
-
 void stream_close(struct stream *stream)
 {
     curl_easy_cleanup(stream->curl);

@@ -67,7 +67,7 @@ struct err advice_on_return(const char *text, const char *file)
     for (size_t i = 0; i < lines.len; i++)
         if (starts_with(lines.at[i], "return"))
             line = i + 1;
-    return (struct err){"a config assigns its settings and returns nothing",
-                        "in place of `return { image = \"x\" }`, write `image = \"x\"`",
-                        {file, (int)line}};
+    return (struct err){.message = "a config assigns its settings and returns nothing",
+                        .hint = "in place of `return { image = \"x\" }`, write `image = \"x\"`",
+                        .origin = {file, (int)line}};
 }

@@ -1,5 +1,4 @@
 /* `ctx`: what a config may know of the run and of the host. */
-#include "config/glob.h"
 #include "script/vm.h"
 
 #include <stdlib.h>
@@ -28,7 +27,7 @@ static int ctx_getenv(lua_State *L)
 
 static const char *check_path(lua_State *L)
 {
-    const struct spec *spec = proxy_spec(L);
+    const struct spec *spec = vm_spec(L);
     struct value path = {0};
     struct err err;
 
@@ -53,7 +52,8 @@ static int ctx_read(lua_State *L)
     const char *path = check_path(L), *text = NULL;
     struct err err;
 
-    if (vm_of(L)->role == VM_PROJECT && project_check_unmasked(proxy_spec(L), path, &err) < 0)
+    if (vm_of(L)->role == VM_PROJECT &&
+        (vm_find_masked(L, &err) < 0 || project_check_unmasked(vm_spec(L), path, &err) < 0))
         return vm_raise(L, &err);
     if (path_exists(path) && file_read_text(path, &text, &err) < 0)
         return vm_raise(L, &err);
@@ -81,7 +81,7 @@ void ctx_push(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"getenv", ctx_getenv}, {"exists", ctx_exists}, {"read", ctx_read}, {NULL, NULL}};
-    const struct spec *spec = proxy_spec(L);
+    const struct spec *spec = vm_spec(L);
     const char *const texts[][2] = {
         {"tool", spec->tool.name},
         {"profile", spec->tool.profile},

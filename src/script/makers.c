@@ -110,7 +110,7 @@ static int read_mount(lua_State *L, struct value *value, struct err *err)
 
 static int make_mount(lua_State *L, enum value_kind kind)
 {
-    const struct spec *spec = proxy_spec(L);
+    const struct spec *spec = vm_spec(L);
     struct value value = {.kind = kind};
     struct err err;
     int result = read_mount(L, &value, &err);
@@ -147,7 +147,7 @@ static int make_scratch(lua_State *L)
 
 static int read_secret(lua_State *L, struct value *value, struct err *err)
 {
-    const struct spec *spec = proxy_spec(L);
+    const struct spec *spec = vm_spec(L);
     const char *source = NULL;
 
     lua_settop(L, 1);

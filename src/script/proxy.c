@@ -3,31 +3,21 @@
 
 #define PROXY "dbox.proxy"
 
-struct spec *proxy_spec(lua_State *L)
-{
-    struct spec *spec = vm_of(L)->spec;
-
-    if (!spec)
-        vm_raise(L, &(struct err){.message = "no tool is in use",
-                                  .hint = "choose one with use \"NAME\"; tools() lists them"});
-    return spec;
-}
-
 /* A $ is fine in most variables, but in a search path it was meant to be expanded. */
 static void warn_of_unexpanded(lua_State *L, const char *name, const struct value *value)
 {
     if (value->kind != V_PLAIN || !ends_with(name, "PATH") || !strchr(value->text, '$'))
         return;
-    struct err warning = {fmt("env.%s is taken as it is, with its $", name),
-                          fmt("for shell text, write: %s", settings[S_ENV_FILES].example),
-                          vm_origin(L)};
-    spec_problem(proxy_spec(L), &warning, true);
+    struct err warning = {.message = fmt("env.%s is taken as it is, with its $", name),
+                          .hint = fmt("for shell text, write: %s", settings[S_ENV_FILES].example),
+                          .origin = vm_origin(L)};
+    spec_problem(vm_spec(L), &warning, true);
 }
 
 static int store(lua_State *L, enum setting_id id, const char *key, int index, struct err *err)
 {
     const struct setting *setting = &settings[id];
-    struct spec *spec = proxy_spec(L);
+    struct spec *spec = vm_spec(L);
     struct value value = {0};
 
     if (lua_isnil(L, index) ||
@@ -40,6 +30,8 @@ static int store(lua_State *L, enum setting_id id, const char *key, int index, s
     }
     if ((id == S_MOUNTS || id == S_WORKDIR) &&
         check_unexpanded(id == S_MOUNTS ? key : value.text, err) < 0)
+        return -1;
+    if ((id == S_DOCKERFILE || id == S_CA_CERTS) && vm_find_masked(L, err) < 0)
         return -1;
     if (id == S_ENV)
         warn_of_unexpanded(L, key, &value);
@@ -58,7 +50,7 @@ static int add_member(lua_State *L, enum setting_id id, int index, struct err *e
     }
     if (convert_text(L, index, &member, err) < 0)
         return -1;
-    return spec_set_text(proxy_spec(L), id, member, "true", vm_origin(L), err);
+    return spec_set_text(vm_spec(L), id, member, "true", vm_origin(L), err);
 }
 
 static int store_pair(lua_State *L, enum setting_id id, int key_index, int index, struct err *err)
@@ -83,13 +75,13 @@ static void settle(lua_State *L, enum setting_id id, int result, struct err *err
         return;
     if (!starts_with(err->message, fmt("%s: ", name)))
         err->message = fmt("%s: %s", name, err->message);
-    bool is_full = spec_is_full(proxy_spec(L));
+    bool is_full = spec_is_full(vm_spec(L));
     if (!err->hint && !is_full)
         err->hint = fmt("for example: %s", settings[id].example);
     err->origin = vm_origin(L);
-    if (vm_of(L)->role == VM_REPL || is_full || proxy_spec(L)->error_count >= PROBLEM_LIMIT)
+    if (vm_of(L)->role == VM_REPL || is_full || vm_spec(L)->error_count >= PROBLEM_LIMIT)
         vm_raise(L, err);
-    spec_problem(proxy_spec(L), err, false);
+    spec_problem(vm_spec(L), err, false);
 }
 
 static void check_loading(lua_State *L)
@@ -150,7 +142,7 @@ void proxy_assign(lua_State *L, enum setting_id id, int index)
 
     check_loading(L);
     if (lua_isnil(L, index))
-        settle(L, id, spec_clear(proxy_spec(L), id, vm_origin(L), &err), &err);
+        settle(L, id, spec_clear(vm_spec(L), id, vm_origin(L), &err), &err);
     else if (shape == SINGLE)
         settle(L, id, store(L, id, "", index, &err), &err);
     else if (lua_istable(L, index))
@@ -190,7 +182,7 @@ static const char *member_at(const struct spec *spec, enum setting_id id, lua_In
 static int map_index(lua_State *L)
 {
     enum setting_id id = check_proxy(L);
-    const struct spec *spec = proxy_spec(L);
+    const struct spec *spec = vm_spec(L);
     const char *key = NULL;
     struct err ignored;
 
@@ -208,7 +200,7 @@ static int map_length(lua_State *L)
 {
     lua_Integer count = 0;
 
-    FOR_EACH_VALUE (entry, proxy_spec(L), check_proxy(L))
+    FOR_EACH_VALUE (entry, vm_spec(L), check_proxy(L))
         count++;
     lua_pushinteger(L, count);
     return 1;
@@ -221,7 +213,7 @@ static int map_next(lua_State *L)
     lua_Integer place = lua_tointeger(L, lua_upvalueindex(2));
 
     while (lua_rawgeti(L, lua_upvalueindex(1), ++place) != LUA_TNIL) {
-        const struct entry *entry = spec_entry(proxy_spec(L), id, lua_tostring(L, -1));
+        const struct entry *entry = spec_entry(vm_spec(L), id, lua_tostring(L, -1));
 
         if (entry) {
             lua_pushinteger(L, place);
@@ -236,7 +228,7 @@ static int map_next(lua_State *L)
 
 static int map_pairs(lua_State *L)
 {
-    push_list(L, spec_keys_in_running_order(proxy_spec(L), check_proxy(L)));
+    push_list(L, spec_keys_in_running_order(vm_spec(L), check_proxy(L)));
     lua_pushinteger(L, 0);
     lua_pushcclosure(L, map_next, 2);
     lua_pushvalue(L, 1);
@@ -251,7 +243,7 @@ void proxy_push(lua_State *L, enum setting_id id)
                                        {"__len", map_length},
                                        {"__pairs", map_pairs},
                                        {NULL, NULL}};
-    const struct spec *spec = proxy_spec(L);
+    const struct spec *spec = vm_spec(L);
 
     if (settings[id].shape == SINGLE) {
         push_entry(L, spec_entry(spec, id, ""));

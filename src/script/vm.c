@@ -172,6 +172,38 @@ int vm_raise(lua_State *L, const struct err *err)
     return lua_error(L);
 }
 
+/* The spec that Lua's settings belong to. The REPL may have none. */
+struct spec *vm_spec(lua_State *L)
+{
+    struct spec *spec = vm_of(L)->spec;
+
+    if (!spec)
+        vm_raise(L, &(struct err){.message = "no tool is in use",
+                                  .hint = "choose one with use \"NAME\"; tools() lists them"});
+    return spec;
+}
+
+/*
+ * Call before a project's file makes the host read a path. Searching a large project for its masks
+ * is dbox's work, so the script's limits of time and memory pause meanwhile.
+ */
+int vm_find_masked(lua_State *L, struct err *err)
+{
+    struct vm *vm = vm_of(L);
+    size_t spent = arena_spent();
+    struct itimerval left;
+
+    /* A search that failed is repeated at the script's cost, or a loop could go on for ever. */
+    if (vm->role != VM_PROJECT || vm->spec->masked || vm->is_search_failed)
+        return 0;
+    setitimer(ITIMER_PROF, &(struct itimerval){0}, &left);
+    int result = project_find_masked(vm->spec, err);
+    setitimer(ITIMER_PROF, &left, NULL);
+    vm->arena_at_entry += arena_spent() - spent;
+    vm->is_search_failed = result < 0;
+    return result;
+}
+
 /* Lua writes "file:line: " before a message. Returns the first of those colons, or NULL. */
 const char *find_position(const char *message)
 {

@@ -23,6 +23,7 @@ struct vm {
     const char *file; /* whose lines get the credit for assignments */
     bool is_loading;  /* settings can be assigned */
     bool is_dead;     /* it hit a limit, and was left in mid-step */
+    bool is_search_failed;
     struct allocation *allocations;
     size_t bytes, arena_at_entry;
     struct vm *next;
@@ -38,6 +39,8 @@ struct vm *vm_of(lua_State *L);
 struct origin vm_origin(lua_State *L);
 int vm_call(struct vm *vm, const char *file, lua_CFunction function, void *data, struct err *err);
 int vm_raise(lua_State *L, const struct err *err);
+struct spec *vm_spec(lua_State *L);
+int vm_find_masked(lua_State *L, struct err *err);
 void vm_stop_soon(void);
 const char *find_position(const char *message);
 
@@ -72,7 +75,6 @@ void push_made(lua_State *L, const struct value *value);
 const struct value *to_made(lua_State *L, int index);
 
 /* proxy.c */
-struct spec *proxy_spec(lua_State *L);
 void proxy_push(lua_State *L, enum setting_id id);
 void proxy_assign(lua_State *L, enum setting_id id, int index);
 

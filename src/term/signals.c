@@ -4,24 +4,51 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
 
-static const struct {
-    int number;
-    const char *name;
-} forwarded[] = {
-    {SIGHUP, "HUP"},   {SIGINT, "INT"},   {SIGQUIT, "QUIT"}, {SIGTERM, "TERM"},
-    {SIGUSR1, "USR1"}, {SIGUSR2, "USR2"}, {SIGALRM, "ALRM"},
-};
+/* Those that a tool gets when they are sent to dbox. */
+static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
 
 static int queue[2] = {-1, -1};
 static volatile sig_atomic_t last_fatal;
 
-static void exit_now(int number)
+bool signal_asks_to_end(int number)
 {
+    return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
+}
+
+/*
+ * A shell tells a job that a signal killed from one that exits with 128+n: only the first ends a
+ * loop on Ctrl-C. A core file would be dbox's, with secrets in it, so none is written. Safe in a
+ * signal handler.
+ */
+void signals_die_of(int number)
+{
+    sigset_t only;
+
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+#ifdef __linux__
+    prctl(PR_SET_DUMPABLE, 0); /* Linux ignores the limit when it pipes cores to a program */
+#endif
+    signal(number, SIG_DFL);
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    raise(number);
+    _exit(EXIT_SIGNAL + number);
+}
+
+static void die_now(int number)
+{
+    if (process_interrupt(number))
+        return;
     process_kill_opened();
     tty_restore();
-    _exit(EXIT_SIGNAL + number);
+    signals_die_of(number);
 }
 
 static void enqueue(int number)
@@ -29,9 +56,14 @@ static void enqueue(int number)
     int saved = errno;
     unsigned char byte = (unsigned char)number;
 
-    if (number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM)
+    if (signal_asks_to_end(number)) {
         last_fatal = number;
-    (void)!write(queue[1], &byte, 1);
+        process_interrupt(number);
+    }
+    if (number == SIGCONT)
+        clock_skip_pause();
+    if (queue[1] >= 0)
+        (void)!write(queue[1], &byte, 1);
     errno = saved;
 }
 
@@ -49,23 +81,52 @@ void signals_exit_at_once(void)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
+    sigaction(SIGCONT, &(struct sigaction){.sa_handler = enqueue, .sa_flags = SA_RESTART}, NULL);
     for (size_t i = 0; i < COUNT(forwarded); i++)
-        handle(forwarded[i].number, exit_now);
+        handle(forwarded[i], die_now);
 }
 
 int signals_queue(struct err *err)
 {
-    if (pipe_private(queue) < 0)
+    int fds[2];
+
+    if (pipe_private(fds) < 0)
         return fail_errno(err, "cannot make a pipe");
-    fcntl(queue[0], F_SETFL, O_NONBLOCK);
-    fcntl(queue[1], F_SETFL, O_NONBLOCK);
-    for (size_t i = 0; i < COUNT(forwarded); i++)
-        handle(forwarded[i].number, enqueue);
-    if (tty_present()) {
-        handle(SIGWINCH, enqueue);
-        handle(SIGTSTP, enqueue);
+    for (size_t i = 0; i < COUNT(fds); i++) {
+        fcntl(fds[i], F_SETFL, O_NONBLOCK);
+        queue[i] = fds[i];
     }
+    for (size_t i = 0; i < COUNT(forwarded); i++)
+        handle(forwarded[i], enqueue);
     return 0;
+}
+
+/* While a tool runs, Ctrl-Z and resizes are the tool's to act on, and so queue too. */
+void signals_follow_terminal(bool follows)
+{
+    handle(SIGTSTP, follows ? enqueue : SIG_DFL);
+    handle(SIGWINCH, follows ? enqueue : SIG_DFL);
+}
+
+/* For a fork that must outlive whatever ends dbox. */
+void signals_ignore(void)
+{
+    for (size_t i = 0; i < COUNT(forwarded); i++)
+        signal(forwarded[i], SIG_IGN);
+    signal(SIGCONT, SIG_DFL);
+}
+
+/*
+ * Stops as a job until a shell continues it; with `whole_job`, so does the rest of its pipeline or
+ * script. If there is no shell to return to, the kernel lets dbox run straight on.
+ */
+void signals_stop(int number, bool whole_job)
+{
+    struct sigaction before;
+
+    sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &before);
+    kill(whole_job ? 0 : getpid(), number);
+    sigaction(number, &before, NULL);
 }
 
 /* The last queued signal that asks for an end, or 0. */
@@ -86,13 +147,4 @@ int signals_next(void)
     unsigned char byte;
 
     return read(queue[0], &byte, 1) == 1 ? byte : 0;
-}
-
-/* The name of a signal that the tool should get, else NULL. Numbers differ between systems. */
-const char *signal_name(int number)
-{
-    for (size_t i = 0; i < COUNT(forwarded); i++)
-        if (forwarded[i].number == number)
-            return forwarded[i].name;
-    return NULL;
 }

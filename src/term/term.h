@@ -15,7 +15,7 @@ void tty_restore(void);
 void tty_restore_for(int fd);
 void tty_remember(void);
 void tty_reset_screen(void);
-void tty_suspend(void);
+void tty_disown(void);
 
 /* poll.c */
 struct pollfd;
@@ -24,10 +24,14 @@ int tty_poll(struct pollfd *fds, size_t count, int timeout_ms);
 /* signals.c */
 void signals_exit_at_once(void);
 int signals_queue(struct err *err);
+void signals_follow_terminal(bool follows);
+void signals_ignore(void);
+void signals_stop(int number, bool whole_job);
+_Noreturn void signals_die_of(int number);
+bool signal_asks_to_end(int number);
 int signals_fatal(void);
 int signals_fd(void);
 int signals_next(void);
-const char *signal_name(int number);
 
 /* message.c: all of it goes to stderr. */
 enum colour { BOLD = 1, DIM = 2, RED = 31, GREEN = 32, YELLOW = 33 };

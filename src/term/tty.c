@@ -50,7 +50,6 @@ static struct termios raw_mode(void)
 /* TCSADRAIN, here and below, keeps what the user typed ahead. */
 void tty_make_raw(void)
 {
-    tcdrain(STDIN_FILENO); /* a background job stops here, before it can note the shell's mode */
     tty_remember();
     struct termios raw = raw_mode();
     is_raw = 1;
@@ -84,16 +83,8 @@ void tty_reset_screen(void)
     write_all(STDOUT_FILENO, reset, sizeof(reset) - 1);
 }
 
-/* Stops as a job until `fg`. With no shell to return to, the kernel lets us run straight on. */
-void tty_suspend(void)
+/* For a job that was stopped from outside and is now in the background: the mode is the shell's. */
+void tty_disown(void)
 {
-    bool was_raw = is_raw;
-    struct sigaction before;
-
-    tty_restore();
-    sigaction(SIGTSTP, &(struct sigaction){.sa_handler = SIG_DFL}, &before);
-    kill(was_raw ? 0 : getpid(), SIGTSTP);
-    sigaction(SIGTSTP, &before, NULL);
-    if (was_raw)
-        tty_make_raw();
+    is_raw = 0;
 }

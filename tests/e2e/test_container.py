@@ -12,12 +12,13 @@ def test_every_run_gets_a_new_container_with_the_same_hostname(box):
 
 
 def test_running_container_is_labelled_and_has_an_init(box):
-    running = box.start("shell", "sh", "-c", "echo ready; cat")
+    script = "orphan=$(sleep 0.1 & echo $!); while [ -e /proc/$orphan ]; do sleep 0.05; done; "
+    running = box.start("shell", "sh", "-c", script + "echo ready; cat")
     running.expect_line("ready")
     [container] = box.containers()
     assert container["Names"][0].startswith("/dbox.shell-default.")
     assert container["Labels"]["dbox.role"] == "run"
-    assert box.engine.inspect(container)["HostConfig"]["Init"]
+    assert box.engine.inspect(container)["Path"] == "/sandbox/dbox-inside"
 
 
 def test_no_capabilities_and_no_new_privileges(box):

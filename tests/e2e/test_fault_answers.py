@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import signal
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -149,19 +150,20 @@ def test_build_that_podman_trips_over_gets_ten_tries(box, proxy, slip):
     assert proxy.fault is None
 
 
-def test_refused_resize_is_asked_for_again(box, proxy):
-    def spoil_once(data):
-        if b"/resize?h=45" in data:
-            proxy.alter_request = lambda data: data
-            return data.replace(b"/resize?", b"/absent?")
-        return data
+def test_pause_between_any_two_bytes_changes_nothing(box, proxy):
+    """Each byte of the stream comes alone, and a second passes at each place of a frame's head."""
+    pauses = iter([1] * 16)
 
-    proxy.alter_request = spoil_once
-    script = 'echo ready; until [ "$(stty size)" = "45 120" ]; do sleep 0.05; done'
-    terminal = box.terminal("t", "sh", "-c", script)
-    terminal.expect_exact("ready")
-    terminal.setwinsize(45, 120)
-    assert terminal.finish() == 0 and proxy.alter_request is not spoil_once
+    def trickle(data):
+        for byte in data:
+            yield bytes([byte])
+            time.sleep(next(pauses, 0.002))
+
+    box.output("--build", "t")
+    proxy.split_answer = lambda data: trickle(data) if data[0] < 3 else [data]
+    result = box.run("t", "sh", "-c", "echo out; echo err >&2; exit 7", env=IMPATIENT)
+    assert (result.status, result.out, result.err) == (7, "out\n", "err\n")
+    assert next(pauses, None) is None
 
 
 def test_silent_tool_and_build_step_may_outlast_the_timeout(box):
@@ -178,33 +180,27 @@ def test_container_that_is_killed_from_outside(box):
     assert "killed from outside" in assert_restored(terminal, 137)
 
 
-def test_signal_is_sent_again_when_the_engine_drops_it(box, proxy):
-    running = box.start("t", "sh", "-c", "trap 'exit 7' TERM; " + IDLE)
-    running.expect_line("ready")
-    fault = proxy.fault = Fault("/exec$", **ANSWERS["500"])
-    running.terminate()
-    assert running.finish().status == 7 and fault.has_struck
-
-
 def test_signal_that_cannot_be_delivered_ends_the_run_and_says_so(box, proxy):
-    running = box.start("t", "sh", "-c", IDLE)
+    proxy.fault = Fault("/attach", after=b"ready", stalls=True)
+    running = box.start("t", "sh", "-c", "trap '' INT; " + IDLE)
     running.expect_line("ready")
-    proxy.fault, proxy.repeats_fault = Fault("/exec$", **ANSWERS["500"]), True
     running.send_signal(signal.SIGINT)
     result = running.finish()
-    assert result.status == 130 and "SIGINT" in result.err and "out of order" in result.err
+    assert result.status == 130 and "by force" in result.err and "Interrupt" in result.err
     assert not box.containers()
 
 
 def test_command_in_a_service(box, proxy):
     service = Service(box)
     service.do("-u")
+    service.shut_door()
     for fault in [Fault("/containers/.*/json", **BODIES["other JSON"]),
                   Fault("/exec$", **BODIES["other JSON"]),
                   Fault("/exec/.*/start", **ANSWERS["garbage"]),
                   Fault("/exec/.*/start", after=b"ready")]:
         proxy.fault = fault
         assert_explained(box.run(service.name, "sh", "-c", "echo ready; sleep 1000"), "the engine")
+        assert fault.has_struck
         assert eventually(lambda: not box.has_leftovers())
         assert eventually(lambda: "sleep 1000" not in service.processes())
     assert box.output(service.name, "echo", "well") == "well\n"

@@ -107,6 +107,7 @@ def test_state_directory_turns_read_only_in_a_run(box, disk_at):
     disk.remount("ro")
     assert running.finish(b"7\n").status == 7
     assert eventually(lambda: not box.containers())
+    assert eventually(lambda: box.run("--prune").status != 0), "once the reaper has given up"
     assert_explained(box.run("--prune"), box.state, "Read-only")
     disk.remount("rw")
     assert_next_run_cleans_up(box)
@@ -156,3 +157,17 @@ def test_current_directory_goes_in_a_run(box):
     box.project.rmdir()
     assert running.finish(b"7\n").status == 7
     assert not box.project.exists()
+
+
+@pytest.mark.parametrize("going", ["rmdir", "rename"])
+def test_signal_still_arrives_after_the_starting_folder_has_gone(box, going):
+    folder = box.project / "branch-only"
+    folder.mkdir()
+    box.write({"t/mappings": f"d:{box.project}:{box.project}\n", "t/post-exec": "echo post",
+               "t/tool.lua": f'workdir = "{folder}"'})
+    running = box.start("t", "sh", "-c", "trap 'echo trap; exit 7' TERM; " + IDLE)
+    running.expect_line("ready")
+    folder.rmdir() if going == "rmdir" else folder.rename(box.project / "other")
+    running.terminate()
+    result = running.finish()
+    assert (result.status, result.out) == (7, "trap\npost\n")

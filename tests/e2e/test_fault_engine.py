@@ -116,7 +116,7 @@ def test_engine_is_killed(box, doomed):
         for program in piped, build:
             assert_explained(program.finish(), doomed.host)
         assert doomed.host in assert_restored(terminal)
-        assert not list(box.state.rglob("plan")), "it holds the secrets"
+        assert not list(box.state.rglob("errand")), "it holds the secrets"
     assert_recovered(box)
     box.output("--prune")
     assert not doomed.containers()

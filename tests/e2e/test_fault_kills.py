@@ -29,7 +29,7 @@ def tool(plain_box):
 def is_killed_at(box, call, nth, *args):
     strace = ["strace", "-o", os.devnull, "-e", f"inject={call}:signal=KILL:when={nth}"]
     result = box.launch(Process, [*strace, box.d, *args]).finish()
-    assert result.status in (0, -signal.SIGKILL), result.err
+    assert result.returncode in (0, -signal.SIGKILL), result.err
     return result.status != 0
 
 
@@ -110,11 +110,11 @@ def test_killed_in_a_build(box):
     assert eventually(lambda: not builders())
 
 
-def test_killed_along_with_its_guardian(box):
+def test_killed_along_with_its_reaper(box):
     running = box.start("--set", 'network = "restricted"', "shell", "sh", "-c", IDLE)
     running.expect_line("ready")
-    guardian, = Path(f"/proc/{running.pid}/task/{running.pid}/children").read_text().split()
-    os.kill(int(guardian), signal.SIGKILL)
+    reaper, = Path(f"/proc/{running.pid}/task/{running.pid}/children").read_text().split()
+    os.kill(int(reaper), signal.SIGKILL)
     running.kill()
     running.wait()
     assert len(box.containers()) == 2 and box.volumes()

@@ -15,7 +15,8 @@ EXPECTED = {
     "share/fish/vendor_completions.d/dbox.fish", "share/fish/vendor_completions.d/d.fish",
     "share/zsh/site-functions/_dbox",
     *(f"share/dbox/{name}" for name in (
-        "exec.sh", "Dockerfile", "sandbox/processes", "images/add-user", "lua/dbox.lua",
+        "exec.sh", "Dockerfile", "sandbox/forward", "images/add-user", "lua/dbox.lua",
+        "inside/dbox-inside-x86_64", "inside/dbox-inside-aarch64",
         "tools/shell/tool.sh", "snippets.txt", "completion", "docs/install.md")),
 }
 
@@ -145,6 +146,9 @@ def test_deb_installs_runs_and_leaves_nothing(box, installation):
     succeed(box, *dpkg, "--install", package)
     assert succeed(box, *dpkg, "--verify", "dbox").out == ""
     assert all(path.exists() for path in root.rglob("*")), "a link leads nowhere"
+    for processor, kind in ("x86_64", "X86-64"), ("aarch64", "AArch64"):
+        inside = root / f"usr/share/dbox/inside/dbox-inside-{processor}"
+        assert kind in succeed(box, "readelf", "--file-header", inside).out
     assert (root / "usr/share/zsh/vendor-completions/_dbox").exists()
     assert "throwaway" in succeed(box, "man", "-M", root / "usr/share/man", "d").out
     assert_does_its_job(box, root / "usr/bin/d")

@@ -149,7 +149,7 @@ def test_host_post_runs_after_sigterm(box):
     running = box.start("t", "echo up; exec sleep 1000")
     running.expect_line("up")
     running.send_signal(signal.SIGTERM)
-    assert running.finish().status in (143, -signal.SIGTERM)
+    assert running.finish().returncode == -signal.SIGTERM
     assert logged(box) == ["ended143"]
 
 

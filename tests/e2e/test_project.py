@@ -1,5 +1,6 @@
 """A project's .dbox.lua: nothing of it runs unapproved, and approval has limits."""
 
+import os
 import json
 
 import pytest
@@ -157,3 +158,17 @@ def test_symlink_made_after_approval_cannot_lead_a_mount_out(box):
     allow(box, 'mounts["/data"] = dir "data"')
     box.sh(f"rmdir data; ln -s {box.home} data", "t")
     assert "outside the project" in box.refusal("t", "true")
+
+
+def test_search_for_masks_in_a_large_project_is_not_taken_for_an_endless_loop(box):
+    for folder in range(1500):
+        path = box.project / f"{folder // 40}/{folder}"
+        path.mkdir(parents=True)
+        for file in range(100):
+            os.close(os.open(path / str(file), os.O_CREAT))
+    write(box.project / "7/280/.env", "secret")
+    write(box.project / "version", "4")
+    write(box.project / ".dbox.lua", 'for _ = 1, 20 do env.VERSION = ctx.read "version" end')
+    box.write({"config": 'MASK="**/.env"\n'})
+    box.output("--allow")
+    assert box.sh('cat 7/280/.env; echo "$VERSION"') == "4\n"

@@ -70,12 +70,11 @@ def test_plain_value_shows_where_a_secret_does_not(box, value):
 
 
 @pytest.mark.parametrize("ending", ["exit", "killed"])
-def test_nothing_of_a_secret_stays_on_disk(box, value, ending):
+def test_secret_of_a_command_is_never_on_disk(box, value, ending):
     box.tool({"tool.lua": 'env.KEY = secret { env = "SOURCE" }'})
     run = box.start("t", *HOLD)
     run.expect_line(len(value))
-    [staged] = files_holding(box, value)
-    assert box.state in staged.parents and staged.stat().st_mode & 0o077 == 0
+    assert not files_holding(box, value)
     if ending == "killed":
         run.kill()
     run.finish()
@@ -90,7 +89,8 @@ def test_secret_of_a_service_is_staged_until_the_service_is_removed(box, value):
     logs = box.output("--logs", service.name)
     assert f"length {len(value)}" in logs and value not in logs
     assert places_showing(box, service.name, value) == set()
-    assert len(files_holding(box, value)) == 1
+    [staged] = files_holding(box, value)
+    assert box.state in staged.parents and staged.stat().st_mode & 0o077 == 0
     service.do("-d")
     assert not files_holding(box, value)
 
@@ -102,7 +102,7 @@ def test_secret_of_a_command_in_a_service_goes_with_the_command(box, value):
     run = box.start(service.name, *HOLD)
     run.expect_line(len(value))
     assert places_showing(box, service.name, value) == set()
-    assert len(files_holding(box, value)) == 1
+    assert not files_holding(box, value)
     run.kill()
     run.finish()
     assert eventually(lambda: not files_holding(box, value))
@@ -140,3 +140,31 @@ def test_secret_that_cannot_be_fetched_stops_the_run(box, value, source, reason)
     box.tool({"tool.lua": f"\nenv.KEY = secret {{ {source} }}"})
     message = box.refusal("t", "true")
     assert "tool.lua:2: env.KEY" in message and reason in message and value not in message
+
+
+HOST_HOOKS = """host_pre.begin = function(run) run.exec { "touch", "pre" } end
+host_post.finish = function(run) run.exec { "sh", "-c", "echo $0 > post", "" .. run.status } end
+"""
+
+
+@pytest.mark.parametrize("where", ["new container", "service", "command in a service"])
+def test_host_post_runs_when_a_secret_fails_after_host_pre(box, where):
+    service = Service(box)
+    if where == "command in a service":
+        service.do("-u")
+    service.write({"tool.local.lua": HOST_HOOKS + 'env.KEY = secret { command = { "false" } }',
+                   "config": "COMMAND_CONTAINER=new" if where == "new container" else ""})
+    args = ["-u", service.name] if where == "service" else [service.name, "true"]
+    assert "env.KEY" in box.refusal(*args)
+    assert (box.project / "pre").exists() and (box.project / "post").read_text() == "125\n"
+
+
+def test_sigterm_ends_a_secrets_command_and_its_children(box):
+    hang = "trap '' TERM; sleep 1000 & echo $! > pid; wait"
+    box.tool({"tool.lua": HOST_HOOKS + f'env.KEY = secret {{ command = {{ "sh", "-c", "{hang}" }} }}'})
+    running, pid = box.start("t", "true"), box.project / "pid"
+    child = eventually(lambda: pid.exists() and pid.read_text().strip())
+    running.terminate()
+    result = running.finish()
+    assert (result.status, result.err, (box.project / "post").read_text()) == (143, "", "143\n")
+    assert eventually(lambda: not holds(Path(f"/proc/{child}/cmdline"), "sleep"))

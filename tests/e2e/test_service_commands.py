@@ -15,12 +15,14 @@ from harness.waiting import eventually
 LEAVE_A_CHILD = "sleep 777 & "
 
 
-@pytest.fixture(params=["bash", "busybox"])
+@pytest.fixture(params=["bash", "busybox", "no door"])
 def service(request, box):
     service = Service(box)
     service.write({"post-exec": RECORD_EXIT_CODE,
                    "config": f"IMAGE={BUSYBOX}" if request.param == "busybox" else ""})
     service.do("-u")
+    if request.param == "no door":
+        service.shut_door()
     yield service
     assert eventually(lambda: not list(box.state.glob("services/*/sandbox/runs/*")))
     assert eventually(lambda: "/sandbox/runs" not in service.processes())
@@ -114,3 +116,21 @@ def test_mount_that_docker_desktop_reports_under_host_mnt_is_recognised(box, pro
     proxy.edit_json("/containers/.*/json", translate)
     result = box.run(service.name, "pwd", cwd=box.project / "deep")
     assert (result.out, result.err) == ("/work/deep\n", "")
+
+
+def test_starting_folder_may_go(box):
+    service, folder = Service(box), box.project / "branch-only"
+    folder.mkdir()
+    service.write({"mappings": f"d:{box.project}:{box.project}\n",
+                   "tool.local.lua": f'workdir = "{folder}"',
+                   "post-exec": f'echo "$DBOX_EXIT_CODE" >> {box.project}/exit-code'})
+    service.do("-u")
+    running = box.start(service.name, "sh", "-c", "trap 'exit 7' TERM; " + IDLE)
+    running.expect_line("ready")
+    folder.rmdir()
+    service.write({"tool.local.lua": ""})
+    running.terminate()
+    assert running.finish().status == exit_code(box) == 7
+    assert box.output(service.name, "pwd") == f"{box.project}\n"
+    service.shut_door()
+    assert box.output(service.name, "pwd") == f"{box.project}\n"

@@ -87,7 +87,7 @@ def test_closing_the_terminal_hangs_up_the_tool(box):
 
 
 def test_signal_that_takes_long_to_hand_out_spares_the_post_hooks(box):
-    # The tool's pid then sorts before the entrypoint's, with 500 process groups between them.
+    # The tool's pid then sorts before the runner's, with 500 process groups between them.
     box.write({"t/pre-exec": "for _ in $(seq 100); do (:); done",
                "t/post-exec": "sleep 1; " + RECORD_EXIT_CODE})
     terminal = box.terminal("t", "bash", "-c", "set -m; for _ in {1..500}; do sleep 1000 & done; "
@@ -110,6 +110,6 @@ def test_signal_during_a_pre_hook_keeps_the_tool_from_starting(box):
 @pytest.mark.parametrize("start", [start_idle, start_idle_on_terminal], ids=["piped", "terminal"])
 def test_sigkill_leaves_no_container(box, start):
     program = start(box, "trap '' INT TERM HUP; ")
-    assert len(box.containers()) == 1
+    [container] = box.containers_in_use()
     os.killpg(program.pid, signal.SIGKILL)
-    assert eventually(lambda: not box.containers(), within=KILL_SECONDS)
+    assert eventually(lambda: container["Id"] not in str(box.containers()), within=KILL_SECONDS)

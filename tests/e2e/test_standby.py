@@ -9,7 +9,7 @@ from harness.engine import BUSYBOX
 from harness.spares import StandbyBox, another_user
 from harness.waiting import eventually
 
-# The entrypoint's first argument names its slot.
+# An argument of dbox-inside names its slot.
 SLOT = "tr '\\0' '\\n' < /proc/1/cmdline | grep '^t-default'"
 SPARE_LIMIT = 8
 
@@ -36,7 +36,7 @@ def test_each_run_gets_the_untouched_spare_and_its_own_errand(box):
     spare = warm_up(box)
     assert (box.project / "log").read_text() == "pre\npost\n"
     waiting = json.dumps(box.engine.inspect(box.containers()[0])) + "".join(
-        path.read_text() for path in box.state.glob("runs/**/*") if path.is_file())
+        path.read_text(errors="replace") for path in box.state.glob("runs/**/*") if path.is_file())
     assert "first-secret" not in waiting
 
     for word in ("second", "third"):
@@ -76,12 +76,39 @@ def test_change_means_a_cold_start(box, change, script, expected):
     assert slot != spare and result == expected
 
 
-def test_other_directory_or_terminal_mode_means_a_cold_start(box):
+def test_other_directory_means_a_cold_start_but_a_terminal_does_not(box):
     spare = warm_up(box)
     below = write(box.project / "below/file", "").parent
     assert box.output("t", "ls", cwd=below) == "file\n"
-    assert box.terminal("t", "test", "-t", "1").finish() == 0
     assert spare in box.spares()
+    terminal = box.terminal("t", "sh", "-c", f"test -t 1 && {SLOT}")
+    assert (terminal.finish(), terminal.transcript.strip()) == (0, spare)
+
+
+def test_next_spare_starts_while_the_tool_runs(box):
+    running = box.start("t", "sh", "-c", "echo ready; cat")
+    running.expect_line("ready")
+    [spare] = eventually(box.spares)
+    running.finish()
+    assert box.sh(SLOT, "t").strip() == spare
+
+
+def test_no_spare_starts_while_a_tool_could_swap_its_source(box):
+    (box.project / "deep/source").mkdir(parents=True)
+    box.write({"t/mappings": f"{MAP_PROJECT}d:{{cwd}}/deep/source:/other\n"})
+    running = box.start("t", "sh", "-c", "sleep 2; echo ready; cat")
+    running.expect_line("ready")
+    assert not box.spares()
+    running.finish()
+    assert eventually(box.spares)
+
+
+def test_spare_that_waited_through_a_long_run_is_renewed(box):
+    running = box.start("--set", 'standby = "40s"', "t", "sh", "-c", "sleep 6; echo ready; cat")
+    running.expect_line("ready")
+    early = eventually(box.spares)
+    running.finish()
+    assert eventually(lambda: box.spares() - early) and len(box.settle()) == 1
 
 
 def test_runs_at_once_never_share_a_container(box):

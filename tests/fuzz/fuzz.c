@@ -21,6 +21,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len)
     return 0;
 }
 
+void feed_in_pieces(const char *data, size_t len,
+                    void (*take)(void *user, const char *piece, size_t len), void *user)
+{
+    for (size_t turn = 0, at = PIECE_SIZES, size; at < len; turn++, at += size) {
+        size = (unsigned char)data[turn % PIECE_SIZES];
+        size = size && size < len - at ? size : len - at;
+        take(user, memcpy(arena_alloc(size), data + at, size), size);
+    }
+}
+
 bool same_bytes(struct buf a, struct buf b)
 {
     return a.len == b.len && memcmp(buf_text(&a), buf_text(&b), a.len) == 0;

@@ -1,5 +1,4 @@
-/* What the fuzz targets share. Each defines check_input, and asserts what must hold of any input.
- */
+/* What the fuzz targets share. Each defines check_input, which asserts what must always hold. */
 #pragma once
 
 #include "../sample.h"
@@ -10,6 +9,11 @@ typedef void (*flat_reader)(struct spec *spec, const char *text, const char *fil
 
 /* The data has no terminator, so that a read past its end is caught. */
 void check_input(const char *data, size_t len);
+
+/* The first bytes of the data are the sizes of the pieces in which the rest is handed on. */
+enum { PIECE_SIZES = 4 };
+void feed_in_pieces(const char *data, size_t len,
+                    void (*take)(void *user, const char *piece, size_t len), void *user);
 
 bool same_bytes(struct buf a, struct buf b);
 const char *saved_text(const char *data, size_t len);

@@ -1,6 +1,6 @@
 /* .dockerignore: the first line of the input is a path, and the rest is the file. */
 #include "fuzz.h"
-#include "launch/launch.h"
+#include "image/recipe.h"
 
 #include <fnmatch.h>
 

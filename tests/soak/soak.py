@@ -134,12 +134,12 @@ def leftovers(box):
 
 def end_what_may_stay(box, service):
     """Returns what commands had left in the service."""
-    def guests():
+    def commands():
         staged = [path.name for path in box.state.glob("services/*/sandbox/runs/*")]
         return staged + [line for line in service.processes().splitlines() if "RUN" in line]
 
-    eventually(lambda: not guests())
-    left = guests()
+    eventually(lambda: not commands())
+    left = commands()
     service.do("-d")
     # --prune would hide real leftovers too. A spare without its note goes with the next run.
     for note in box.state.glob("runs/*/spare.json"):

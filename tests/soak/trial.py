@@ -78,11 +78,10 @@ class Trial:
     def right_statuses(self):
         own = {"brief": {self.status}, "endless": set(), "trapping": {TRAPPED}}[self.script]
         if self.signal == signal.SIGKILL:
-            return own - {TRAPPED} | {-signal.SIGKILL}
+            return own - {TRAPPED} | {128 + signal.SIGKILL}
         if not self.signal or (self.script == "trapping" and self.waits_for_tool):
             return own
-        # Just after the exec, dbox has no handlers yet, and dies as a shell would report 128+n.
-        return own | {128 + self.signal} | (set() if self.waits_for_tool else {-self.signal})
+        return own | {128 + self.signal}
 
     def faults(self, box, outcome):
         """Yields all that was wrong."""

@@ -1,5 +1,5 @@
 /* Where a Dockerfile's instructions begin and end. */
-#include "launch/dockerfile.h"
+#include "image/dockerfile.h"
 #include "unit.h"
 
 /* Each instruction as KEYWORD:FIRST-LAST, with "<<" if it has a heredoc. */

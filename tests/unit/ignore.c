@@ -1,5 +1,5 @@
 /* .dockerignore. The first three tests are the examples of Docker's manual. */
-#include "launch/launch.h"
+#include "image/recipe.h"
 #include "unit.h"
 
 /* Each path starts with - if the file should leave it out, else with +. */

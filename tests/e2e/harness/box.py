@@ -118,6 +118,10 @@ class Box:
     def containers(self):
         return self.engine.containers(f"dbox.home={self.tree.resolve()}")
 
+    def containers_in_use(self):
+        return [container for container in self.containers()
+                if not Path(container["Labels"]["dbox.stage"], "spare.json").exists()]
+
     def volumes(self):
         return self.engine.volumes(f"dbox.home={self.tree.resolve()}")
 

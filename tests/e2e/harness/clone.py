@@ -31,6 +31,7 @@ def clone_of(checkout, folder):
     shutil.rmtree(origin)
     shutil.copytree(checkout / "build/release", folder / "build/release",
                     ignore=shutil.ignore_patterns("main.o"))
+    shutil.copytree(checkout / "build/inside", folder / "build/inside")
     return folder
 
 

@@ -21,9 +21,14 @@ def forget_inherited_settings():
 
 @dataclass
 class Result:
-    status: int
+    returncode: int
     stdout: bytes
     stderr: bytes
+
+    @property
+    def status(self):
+        """As a shell shows it: 128+n for a program that signal n killed."""
+        return self.returncode if self.returncode >= 0 else 128 - self.returncode
 
     @property
     def out(self):

@@ -28,10 +28,11 @@ class Fault:
     has_struck: bool = False
 
 
-def pump(source, sink, alter):
+def pump(source, sink, alter, split=lambda data: [data]):
     with contextlib.suppress(OSError):
         while data := source.recv(1 << 16):
-            sink.sendall(alter(data))
+            for piece in split(alter(data)):
+                sink.sendall(piece)
     with contextlib.suppress(OSError):
         sink.shutdown(socket.SHUT_WR)
 
@@ -41,8 +42,8 @@ class Relay(socketserver.BaseRequestHandler):
 
     def handle(self):
         with connect(self.server.engine.socket_path) as upstream:
-            answers = threading.Thread(
-                target=pump, args=[upstream, self.request, self.pass_answer], daemon=True)
+            answers = threading.Thread(target=pump, daemon=True, args=[
+                upstream, self.request, self.pass_answer, self.server.split_answer])
             answers.start()
             pump(self.request, upstream, self.pass_request)
             answers.join()
@@ -77,6 +78,7 @@ class EngineProxy(socketserver.ThreadingUnixStreamServer):
         self.host = f"unix://{path}"
         self.requests = []
         self.alter_request = self.alter_answer = lambda data: data
+        self.split_answer = lambda data: [data]
         self.fault = None
         self.repeats_fault = False
         self.edits = {}

@@ -3,6 +3,7 @@
 import socket
 import urllib.request
 import uuid
+from pathlib import Path
 
 from .box import MAP_PROJECT, RUN_ARGUMENTS
 
@@ -57,6 +58,14 @@ class Service:
     def processes(self):
         listed = self.box.engine.call("GET", f"/containers/{self.container_name}/top")
         return "\n".join(row[-1] for row in listed["Processes"])
+
+    @property
+    def slot(self):
+        return Path(self.inspect()["Config"]["Labels"]["dbox.stage"])
+
+    def shut_door(self):
+        """Commands then go through the engine, as they do where that has a kernel of its own."""
+        (self.slot / "sandbox/door.1").unlink()
 
     def is_gone(self):
         return not self.box.containers() and not list(self.box.state.glob("services/*"))

@@ -4,7 +4,6 @@ import contextlib
 
 from .box import Box
 from .process import Process
-from .terminal import Terminal
 from .waiting import eventually
 
 NO_HOOKS = "pre_exec = nil; post_exec = nil"
@@ -43,13 +42,9 @@ class WarmBox(StandbyBox):
         is_direct = argv[0] == self.d
         words = argv if is_direct else ["t" if (self.tree / "t").exists() else "shell"]
         tool = "t" if "t" in words else "shell"
-        # A host script on a terminal may still give `d` a pipe.
-        on_terminal = kind is Terminal and (is_direct or "-i" in argv)
         before = self.spares()
-        first = super().launch(Terminal if on_terminal else Process,
-                               [self.d, "--set", NO_HOOKS, "-s", tool, "-c", "true"])
-        outcome = first.finish()
-        if getattr(outcome, "status", outcome) == 0:
+        first = super().launch(Process, [self.d, "--set", NO_HOOKS, "-s", tool, "-c", "true"])
+        if first.finish().status == 0:
             assert eventually(lambda: self.spares() - before)
             self.offered |= self.spares()
         return super().launch(kind, argv, **options)

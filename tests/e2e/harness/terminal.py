@@ -26,7 +26,7 @@ class Terminal(pexpect.spawn):
         return termios.tcgetattr(self.child_fd)[LOCAL_MODES] & COOKED == COOKED
 
     def finish(self):
-        """Reads to the end; returns the exit status, or minus the signal that killed it."""
+        """Reads to the end; returns the status as a shell shows it."""
         self.expect(pexpect.EOF)
         self.wait()
-        return self.exitstatus if self.signalstatus is None else -self.signalstatus
+        return self.exitstatus if self.signalstatus is None else 128 + self.signalstatus

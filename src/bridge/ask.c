@@ -1,0 +1,43 @@
+/* Runs an errand that the user does not see, such as a service's `ready`. */
+#include "bridge/session.h"
+#include "term/term.h"
+
+enum { TICK_MS = 150 };
+
+static void keep_output(struct session *session, struct buf *output)
+{
+    const char *data;
+
+    for (enum stream_id id = STREAM_OUT; id <= STREAM_ERR; id++) {
+        for (size_t len; (len = queue_front(&session->outputs[id].queue, &data)) > 0;) {
+            if (output && id == STREAM_OUT && output->len <= FILE_SIZE_LIMIT)
+                buf_add(output, data, len);
+            session_take(session, id, len);
+        }
+    }
+}
+
+/* Returns its exit status. `waiting` is shown meanwhile, and `output` may be NULL. */
+int bridge_ask(struct link *link, struct buf errand, int64_t deadline_ms, const char *waiting,
+               struct buf *output, struct err *err)
+{
+    struct session session;
+
+    session_open(&session, errand, FIRST_WINDOW);
+    wire_end(&session.wire, STREAM_IN);
+    while (!session_is_complete(&session) && !link->is_ended) {
+        struct pollfd fds[LINK_FDS];
+
+        if (clock_ms() >= deadline_ms)
+            return fail(err, "the service does not answer");
+        progress(waiting);
+        link_write(link, &session);
+        link_watch(link, &session, fds);
+        poll(fds, COUNT(fds), link->has_more ? 0 : TICK_MS);
+        if (link_read(link, &session, fds, err) < 0 || session_check(&session, err) < 0)
+            return -1;
+        keep_output(&session, output);
+    }
+    return session_is_complete(&session) ? (int)(session.ending & 0xff)
+                                         : link_explain_end(link, &session, err);
+}

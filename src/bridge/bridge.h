@@ -1,0 +1,44 @@
+/*
+ * The host's end of the channel to dbox-inside. A link carries the channel's bytes. Over it,
+ * bridge_relay joins an errand to the user's streams and signals, and bridge_ask runs one unseen.
+ */
+#pragma once
+
+#include "engine/engine.h"
+#include "wire/wire.h"
+
+/* link.c */
+struct link {
+    struct engine *engine; /* NULL for a service's door, in which the engine has no part */
+    int from, to;
+    struct stream stream, wait;
+    struct frames frames;
+    const char *exec_id;
+    bool has_more, is_ended;
+    char remarks[512]; /* the start of the container's own stderr, such as a runtime's complaint */
+};
+int link_attach(struct link *link, struct engine *engine, const char *container, struct err *err);
+int link_exec(struct link *link, struct engine *engine, const char *container, struct list argv,
+              struct err *err);
+int door_make(const char *sandbox, struct err *err);
+bool link_knock(struct link *link, const char *sandbox, const char *folder);
+void link_close(struct link *link);
+
+/* relay.c */
+struct outcome {
+    bool started;   /* the guards held, and the errand began */
+    bool finished;  /* it ended, and nothing of it is alive */
+    int status;     /* as a shell shows it */
+    int signal;     /* by which dbox should end as the tool did, else 0 */
+    bool was_typed; /* that signal came from a key, which dbox's own terminal passed on unheeded */
+};
+int bridge_relay(struct link *link, struct buf errand, bool tty, void (*on_start)(void),
+                 struct outcome *outcome, struct err *err);
+void outcome_imitate(const struct outcome *outcome);
+
+/* ask.c */
+int bridge_ask(struct link *link, struct buf errand, int64_t deadline_ms, const char *waiting,
+               struct buf *output, struct err *err);
+
+/* session.c */
+void errand_add(struct buf *errand, enum item letter, const char *text);

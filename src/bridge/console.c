@@ -1,0 +1,132 @@
+/*
+ * Moves bytes between dbox's standard streams and the session. Other programs share those
+ * descriptors, so dbox must not make them non-blocking; it writes only what poll has promised.
+ */
+#include "bridge/session.h"
+#include "term/term.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { STALL_MS = 2000, CTRL_C = 3, CTRL_BACKSLASH = 28 };
+
+/* Adds to the errand how the tool's streams must be, to be like dbox's own. */
+void console_open(struct console *console, bool tty, struct buf *errand)
+{
+    struct stat info[3] = {0};
+
+    *console = (struct console){.tty = tty};
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        struct sink *sink = &console->sinks[fd];
+
+        fstat(fd, &info[fd]);
+        sink->is_terminal = isatty(fd);
+        sink->may_block =
+            sink->is_terminal || S_ISFIFO(info[fd].st_mode) || S_ISSOCK(info[fd].st_mode);
+    }
+    if (tty)
+        errand_add(errand, ITEM_TERMINAL, fmt("%d %d", tty_size().rows, tty_size().cols));
+    if ((tty && console->sinks[STDERR_FILENO].is_terminal) ||
+        (info[1].st_ino && info[1].st_dev == info[2].st_dev && info[1].st_ino == info[2].st_ino))
+        errand_add(errand, ITEM_JOINED, "");
+}
+
+/* An idle output is watched too: poll reports an error on a pipe as soon as its reader has left. */
+void console_watch(const struct session *session, bool has_focus, struct pollfd *fds)
+{
+    bool wants_input =
+        session->phase == RUNNING && has_focus && wire_room(&session->wire, STREAM_IN) > 0;
+
+    fds[STDIN_FILENO] = (struct pollfd){.fd = wants_input ? STDIN_FILENO : -1, .events = POLLIN};
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        fds[fd] = (struct pollfd){.fd = session->wire.flows[fd].is_closed ? -1 : fd,
+                                  .events = session->outputs[fd].queue.len ? POLLOUT : 0};
+}
+
+void console_read(struct console *console, struct session *session)
+{
+    char chunk[64 << 10];
+    size_t room = wire_room(&session->wire, STREAM_IN);
+
+    if (room == 0)
+        return;
+    ssize_t got = read(STDIN_FILENO, chunk, room < sizeof(chunk) ? room : sizeof(chunk));
+    if (got <= 0) {
+        if (got == 0 || (errno != EAGAIN && errno != EINTR))
+            wire_end(&session->wire, STREAM_IN);
+        return;
+    }
+    wire_write(&session->wire, STREAM_IN, chunk, (size_t)got);
+    if (!console->tty)
+        return;
+    if (memchr(chunk, CTRL_C, (size_t)got) || memchr(chunk, CTRL_BACKSLASH, (size_t)got))
+        console->typed_signal = memchr(chunk, CTRL_C, (size_t)got) ? SIGINT : SIGQUIT;
+    if (!console->typed_ms)
+        console->typed_ms = clock_ms();
+}
+
+static bool can_write(int fd)
+{
+    return tty_poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, 0) > 0;
+}
+
+static void write_waiting(struct console *console, struct session *session, int fd)
+{
+    struct sink *sink = &console->sinks[fd];
+    const char *data;
+
+    for (size_t len; (len = queue_front(&session->outputs[fd].queue, &data)) > 0;) {
+        if (!sink->discards && sink->may_block && !can_write(fd))
+            return;
+        ssize_t wrote = sink->discards
+                            ? (ssize_t)len
+                            : write(fd, data, sink->may_block && len > PIPE_BUF ? PIPE_BUF : len);
+        if (wrote < 0 && (errno == EAGAIN || errno == EINTR))
+            return;
+        if (wrote < 0) {
+            if (fd == STDOUT_FILENO && !sink->may_block)
+                console->write_error = errno;
+            session_drop(session, fd);
+            return;
+        }
+        session_take(session, fd, (size_t)wrote);
+        sink->moved_ms = clock_ms();
+    }
+    sink->moved_ms = clock_ms();
+}
+
+/* After Ctrl-C a pager may go on reading, so its output is kept for as long as the tool lives. */
+static bool is_in_a_hurry(const struct session *session)
+{
+    int number = signals_fatal();
+
+    return number == SIGTERM || number == SIGHUP || (number && session->phase == EXITED);
+}
+
+/* `fds` is from before the session's newest bytes came, so each output is tried whatever it says.
+ */
+void console_write(struct console *console, struct session *session, const struct pollfd *fds)
+{
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        struct sink *sink = &console->sinks[fd];
+
+        if (fds[fd].revents & (POLLERR | POLLHUP | POLLNVAL))
+            session_drop(session, fd);
+        write_waiting(console, session, fd);
+        /* A signal must be able to end dbox even if nobody reads its output. */
+        if (is_in_a_hurry(session) && clock_ms() - sink->moved_ms > STALL_MS)
+            sink->discards = true;
+    }
+}
+
+/* Whether output waits to be written; with `on_screen`, only output for a terminal counts. */
+bool console_is_behind(const struct console *console, const struct session *session, bool on_screen)
+{
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        if (session->outputs[fd].queue.len > 0 && (!on_screen || console->sinks[fd].is_terminal))
+            return true;
+    return false;
+}

@@ -1,0 +1,177 @@
+/* The three ways to a dbox-inside: an attach, an exec, or the door of a service on this kernel. */
+#include "bridge/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static void use_stream(struct link *link)
+{
+    link->from = link->to = link->stream.fd;
+    link->has_more = link->stream.early.len > 0;
+}
+
+/* Call before the container starts, so as to miss nothing. */
+int link_attach(struct link *link, struct engine *engine, const char *container, struct err *err)
+{
+    *link = (struct link){.engine = engine};
+    if (container_attach(engine, container, &link->stream, err) < 0)
+        return -1;
+    use_stream(link);
+    return container_wait_begin(engine, container, &link->wait, err);
+}
+
+int link_exec(struct link *link, struct engine *engine, const char *container, struct list argv,
+              struct err *err)
+{
+    *link = (struct link){.engine = engine};
+    if (exec_start(engine, container, argv, &link->exec_id, &link->stream, err) < 0)
+        return -1;
+    use_stream(link);
+    return 0;
+}
+
+int door_make(const char *sandbox, struct err *err)
+{
+    const char *path = path_join(sandbox, WIRE_DOOR);
+
+    return mkfifo(path, 0600) < 0 ? fail_errno(err, "cannot create %s", path) : 0;
+}
+
+static int open_new_fifo(const char *path, int access)
+{
+    unlink(path);
+    return mkfifo(path, 0600) < 0 ? -1 : open(path, access | O_NONBLOCK | O_CLOEXEC);
+}
+
+/*
+ * Asks the service for a channel through two FIFOs in `folder`, which lies below its `sandbox`.
+ * Returns false if nobody is at the door: the engine has a kernel of its own, or the service speaks
+ * another version. The container cannot replace these FIFOs, since it sees the sandbox read-only.
+ */
+bool link_knock(struct link *link, const char *sandbox, const char *folder)
+{
+    int door = open(path_join(sandbox, WIRE_DOOR), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    const char *ring = fmt("%s\n", path_below(sandbox, folder));
+
+    if (door < 0)
+        return false;
+    /* Read-write, because a FIFO cannot be opened for writing alone before it has a reader. */
+    *link = (struct link){.from = open_new_fifo(path_join(folder, "out"), O_RDONLY),
+                          .to = open_new_fifo(path_join(folder, "in"), O_RDWR)};
+    bool has_rung = link->from >= 0 && link->to >= 0 && write_all(door, ring, strlen(ring)) == 0;
+    close(door);
+    if (!has_rung)
+        link_close(link);
+    return has_rung;
+}
+
+/* dbox-inside takes this as the order to end, and to kill whatever still runs. */
+void link_close(struct link *link)
+{
+    if (link->engine) {
+        stream_close(&link->stream);
+        stream_close(&link->wait);
+    } else {
+        close(link->from);
+        close(link->to);
+    }
+}
+
+void link_watch(const struct link *link, const struct session *session, struct pollfd *fds)
+{
+    bool has_frames = session->wire.out.len > 0 && !link->is_ended;
+
+    fds[0] = (struct pollfd){.fd = link->is_ended ? -1 : link->from, .events = POLLIN};
+    fds[1] = (struct pollfd){.fd = has_frames ? link->to : -1, .events = POLLOUT};
+}
+
+struct receiver {
+    struct link *link;
+    struct session *session;
+};
+
+static void on_engine_frame(void *user, int fd, const char *data, size_t len)
+{
+    struct receiver *receiver = user;
+    char *remarks = receiver->link->remarks;
+    size_t room = sizeof(receiver->link->remarks) - 1 - strlen(remarks);
+
+    if (fd == STDOUT_FILENO)
+        session_receive(receiver->session, data, len);
+    else
+        memcpy(remarks + strlen(remarks), data, len < room ? len : room);
+}
+
+static int read_engine(struct link *link, struct session *session, char *chunk, size_t size,
+                       struct err *err)
+{
+    ssize_t got = stream_read(&link->stream, chunk, size);
+
+    /* TLS may hold more than the socket shows, so there dbox reads until nothing comes. */
+    link->has_more = got > 0 && link->engine->endpoint.certificates;
+    link->is_ended = got == 0 || got == -1;
+    if (link->is_ended && !session_is_complete(session) &&
+        (link->frames.left || link->frames.head_len))
+        return engine_lost(link->engine, "broke off in the middle of the output", err);
+    if (got > 0 && frames_feed(&link->frames, chunk, (size_t)got, on_engine_frame,
+                               &(struct receiver){link, session}) < 0)
+        return engine_lost(link->engine, "sent a garbled stream", err);
+    return got > 0;
+}
+
+/* Passes what has come to the session. Returns whether anything had, or -1. */
+int link_read(struct link *link, struct session *session, const struct pollfd *fds, struct err *err)
+{
+    static char chunk[256 << 10];
+
+    if (!fds[0].revents && !link->has_more)
+        return 0;
+    if (link->engine)
+        return read_engine(link, session, chunk, sizeof(chunk), err);
+
+    ssize_t got = read(link->from, chunk, sizeof(chunk));
+    link->is_ended = got == 0;
+    if (got > 0)
+        session_receive(session, chunk, (size_t)got);
+    return got > 0;
+}
+
+/* If the other end has gone, the frames are dropped; reading will tell why. */
+void link_write(struct link *link, struct session *session)
+{
+    const char *data;
+    size_t len = queue_front(&session->wire.out, &data);
+
+    if (len == 0)
+        return;
+    ssize_t sent =
+        link->engine ? stream_write(&link->stream, data, len) : write(link->to, data, len);
+    if (sent >= 0 || link->engine || errno != EAGAIN)
+        queue_drop(&session->wire.out, sent < 0 ? len : (size_t)sent);
+}
+
+/* For a link that ended before its session. Returns the status of a run that was killed, or -1. */
+int link_explain_end(struct link *link, const struct session *session, struct err *err)
+{
+    int status = EXIT_SIGNAL + SIGKILL;
+
+    if (link->engine) {
+        struct engine hurried = engine_hurried(link->engine);
+
+        stream_close(&link->stream);
+        status = link->exec_id ? exec_status(&hurried, link->exec_id, err)
+                               : container_wait_end(&hurried, &link->wait, err);
+    }
+    if (status < 0 || (session->phase != OPENING && status > EXIT_SIGNAL))
+        return status;
+    if (link->engine && (session->phase != OPENING || (status == EXIT_DBOX && !*link->remarks)))
+        return engine_lost(link->engine, "dropped the connection to the run", err);
+    err_set(err, "the run ended with status %d before the tool could start", status);
+    if (*link->remarks)
+        err->message = fmt("%s: %s", err->message, text_printable(text_trim(link->remarks)));
+    return with_hint(err, "the container may be at its limit of memory or pids, or the engine "
+                          "cannot see dbox's state directory");
+}

@@ -1,0 +1,216 @@
+/*
+ * Joins a run to the user's streams and signals, in one poll loop with fixed buffers. A slow reader
+ * slows the tool down, as it would natively, and delays nothing else.
+ */
+#include "bridge/session.h"
+#include "term/term.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum {
+    TICK_MS = 250,
+    BACKGROUND_TICK_MS = 100,
+    UNANSWERED_MS = 5000,   /* keys without echo, before the engine is asked if it lives */
+    UNCONFIRMED_MS = 10000, /* a signal without confirmation, before the run is ended by force */
+};
+
+struct relay {
+    struct link *link;
+    struct session session;
+    struct console console;
+    struct job job;
+    int64_t begun_ms, heard_ms;
+    bool is_begun;     /* the tool has started, and the terminal is set for it */
+    struct err remark; /* a warning, for when the terminal has been restored */
+};
+
+/* The tool may be silent for ever, the engine not. In raw mode even Ctrl-C is only a key. */
+static int check_engine(struct relay *relay, struct err *err)
+{
+    struct engine *engine = relay->link->engine;
+    int64_t typed_ms = relay->console.typed_ms;
+
+    if (!engine || (clock_ms() - relay->heard_ms < engine->timeout_ms &&
+                    (!typed_ms || clock_ms() - typed_ms < UNANSWERED_MS)))
+        return 0;
+    uint64_t mark = arena_mark();
+    if (engine_ping(engine, err) < 0)
+        return -1;
+    arena_release(mark);
+    relay->heard_ms = clock_ms();
+    relay->console.typed_ms = 0;
+    return 0;
+}
+
+static int check_start(const struct relay *relay, struct err *err)
+{
+    const struct engine *engine = relay->link->engine;
+    int64_t waited_ms = clock_ms() - (signals_fatal() ? relay->begun_ms : relay->heard_ms);
+
+    if (engine && engine_too_slow(engine, waited_ms))
+        return engine_lost(engine, "started the run, but nothing came of it", err);
+    if (engine || waited_ms < UNCONFIRMED_MS * (signals_fatal() ? 1 : 6))
+        return 0;
+    err_set(err, "the service does not answer");
+    return with_hint(err, "recreate it with `d -r`");
+}
+
+/* Waits for one round of events, and handles them. */
+static int turn(struct relay *relay, struct err *err)
+{
+    struct session *session = &relay->session;
+    struct pollfd fds[CONSOLE_FDS + LINK_FDS + 1], *links = fds + CONSOLE_FDS,
+                                                   *signals = links + LINK_FDS;
+    int timeout_ms = relay->job.has_focus ? TICK_MS : BACKGROUND_TICK_MS;
+
+    link_write(relay->link, session);
+    console_watch(session, relay->job.has_focus, fds);
+    link_watch(relay->link, session, links);
+    *signals =
+        (struct pollfd){.fd = session->phase == OPENING ? -1 : signals_fd(), .events = POLLIN};
+    if (tty_poll(fds, COUNT(fds), relay->link->has_more ? 0 : timeout_ms) < 0)
+        return 0; /* a signal, which the next round reads */
+    if (signals->revents)
+        job_forward_signals(&relay->job, session);
+    if (session->phase == RUNNING && !relay->job.has_focus)
+        job_follow_focus(&relay->job, session);
+    if (fds[STDIN_FILENO].revents && relay->job.has_focus)
+        console_read(&relay->console, session);
+
+    int heard = link_read(relay->link, session, links, err);
+    if (heard > 0) {
+        relay->heard_ms = clock_ms();
+        relay->console.typed_ms = 0;
+    }
+    if (heard < 0 || session_check(session, err) < 0)
+        return -1;
+    /* Output waits until the terminal is raw, or its line ends would be turned twice. */
+    if (relay->is_begun || session->phase == OPENING)
+        console_write(&relay->console, session, fds);
+    return session->phase == OPENING ? check_start(relay, err) : 0;
+}
+
+/* The user must be able to get out, even if the engine or the container has frozen. */
+static bool is_unreachable(struct relay *relay)
+{
+    struct job *job = &relay->job;
+
+    if (relay->session.signals_underway == 0)
+        job->unconfirmed = 0;
+    return job->unconfirmed && clock_ms() - job->unconfirmed_ms > UNCONFIRMED_MS;
+}
+
+static int follow(struct relay *relay, void (*on_start)(void), struct err *err)
+{
+    struct session *session = &relay->session;
+
+    while (!session_is_complete(session) && !relay->link->is_ended && !is_unreachable(relay)) {
+        if (turn(relay, err) < 0)
+            return -1;
+        if (!relay->is_begun && session->phase != OPENING) {
+            relay->is_begun = true;
+            job_begin(&relay->job, session);
+            on_start();
+        }
+        if (session->stop_signal && !console_is_behind(&relay->console, session, true))
+            job_stop(&relay->job, session);
+        if (relay->is_begun && check_engine(relay, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* What has arrived is the tool's own output, however the run ended. */
+static void deliver_rest(struct relay *relay)
+{
+    struct session *session = &relay->session;
+
+    relay->link->is_ended = true;
+    relay->link->has_more = false;
+    session->wire.fault = NULL;
+    session->phase = EXITED;
+    while (console_is_behind(&relay->console, session, false) && turn(relay, &(struct err){0}) == 0)
+        if (session->stop_signal)
+            job_stop(&relay->job, session);
+}
+
+/* SIGSTOP and the like would not end dbox, and no honest dbox-inside reports them. */
+static int deadly_signal(uint32_t ending)
+{
+    int number = signal_from_linux((int)(ending & 0xff) - EXIT_SIGNAL);
+
+    if (!(ending & EXIT_BY_SIGNAL) || number == SIGCONT || number == SIGSTOP || number == SIGTSTP ||
+        number == SIGTTIN || number == SIGTTOU)
+        return 0;
+    return number;
+}
+
+static int conclude(struct relay *relay, struct outcome *outcome, struct err *err)
+{
+    const struct session *session = &relay->session;
+
+    if (session_is_complete(session)) {
+        outcome->finished = !(session->ending & EXIT_LEFT_PROCESSES);
+        outcome->signal = deadly_signal(session->ending);
+        outcome->status =
+            outcome->signal ? EXIT_SIGNAL + outcome->signal : (int)(session->ending & 0xff);
+        outcome->was_typed = outcome->signal == relay->console.typed_signal && !signals_fatal();
+        return 0;
+    }
+    if (!relay->link->is_ended) {
+        outcome->signal = relay->job.unconfirmed;
+        outcome->status = EXIT_SIGNAL + outcome->signal;
+        relay->remark = (struct err){
+            .message = fmt("ending the run by force, as the signal (%s) did not reach it",
+                           strsignal(outcome->signal))};
+        return 0;
+    }
+    if ((outcome->status = link_explain_end(relay->link, session, err)) < 0)
+        return -1;
+    /* The status is not the tool's, and would pass for it. */
+    relay->remark =
+        (struct err){.message = "the run was killed from outside, before its post hooks",
+                     .hint = "its container or the engine was stopped, or memory ran out"};
+    return 0;
+}
+
+/* Returns when the run is over, with its output written and the terminal as it was. */
+int bridge_relay(struct link *link, struct buf errand, bool tty, void (*on_start)(void),
+                 struct outcome *outcome, struct err *err)
+{
+    struct relay relay = {.link = link, .begun_ms = clock_ms(), .heard_ms = clock_ms()};
+
+    *outcome = (struct outcome){0};
+    signals_follow_terminal(true);
+    console_open(&relay.console, tty, &errand);
+    job_open(&relay.job, tty, &errand);
+    /* A wide window would put a long way between Ctrl-C and the end of a flood on the screen. */
+    session_open(&relay.session, errand, isatty(STDOUT_FILENO) ? FIRST_WINDOW : WIDEST_WINDOW);
+
+    int result = follow(&relay, on_start, err) < 0 ? -1 : conclude(&relay, outcome, err);
+    bool has_exited = relay.session.phase == EXITED;
+    outcome->started = has_exited || relay.session.phase == RUNNING;
+    if (outcome->started)
+        deliver_rest(&relay);
+    if (tty && outcome->started && !has_exited && relay.job.has_focus)
+        tty_reset_screen();
+    tty_restore();
+    signals_follow_terminal(false);
+    if (relay.remark.message)
+        report_warning(&relay.remark);
+    errno = relay.console.write_error;
+    return errno ? fail_errno(err, "cannot write the output") : result;
+}
+
+/* Ends dbox by the signal that ended the tool, if one did. */
+void outcome_imitate(const struct outcome *outcome)
+{
+    if (!outcome->signal)
+        return;
+    /* A script that called dbox gives up only if it has had the Ctrl-C too. */
+    if (outcome->was_typed)
+        kill(0, outcome->signal);
+    signals_die_of(outcome->signal);
+}

@@ -1,0 +1,76 @@
+/* The parts of a relay, which only this folder calls. */
+#pragma once
+
+#include "bridge/bridge.h"
+
+#include <poll.h>
+
+/* session.c: the state of one channel. It does no I/O, and believes nothing that it can check. */
+enum { FIRST_WINDOW = 64 << 10, WIDEST_WINDOW = 1 << 20 };
+enum phase { OPENING, RUNNING, REFUSED, EXITED };
+struct output {
+    struct queue queue; /* its size is as far as the window may grow */
+    uint32_t window, taken;
+};
+struct session {
+    struct wire wire;
+    enum phase phase;
+    struct output outputs[3]; /* by stream */
+    struct buf reason;
+    uint32_t ending;
+    int stop_signal;      /* Linux's number, until the stop has been dealt with */
+    int signals_underway; /* sent, and not yet confirmed */
+    int stale_until; /* so many confirmations from now, a stop is newer than the last SIGCONT */
+};
+void session_open(struct session *session, struct buf errand, size_t widest_window);
+void session_receive(struct session *session, const char *data, size_t len);
+void session_take(struct session *session, enum stream_id id, size_t len);
+void session_drop(struct session *session, enum stream_id id);
+void session_signal(struct session *session, int number);
+bool session_is_complete(const struct session *session);
+int session_check(const struct session *session, struct err *err);
+
+/* numbers.c: the channel carries Linux's numbers for signals. Both give 0 for one without a twin.
+ */
+int signal_to_linux(int number);
+int signal_from_linux(int number);
+
+/* link.c */
+enum { LINK_FDS = 2 };
+void link_watch(const struct link *link, const struct session *session, struct pollfd *fds);
+int link_read(struct link *link, struct session *session, const struct pollfd *fds,
+              struct err *err);
+void link_write(struct link *link, struct session *session);
+int link_explain_end(struct link *link, const struct session *session, struct err *err);
+
+/* console.c: dbox's own stdin, stdout and stderr. */
+enum { CONSOLE_FDS = 3 };
+struct sink {
+    bool is_terminal, may_block, discards;
+    int64_t moved_ms; /* when it last took bytes, or had none waiting */
+};
+struct console {
+    bool tty;             /* the tool has a terminal */
+    struct sink sinks[3]; /* by descriptor */
+    int write_error;
+    int typed_signal; /* of the last key that would send one */
+    int64_t typed_ms; /* of the first key that has had no answer */
+};
+void console_open(struct console *console, bool tty, struct buf *errand);
+void console_watch(const struct session *session, bool has_focus, struct pollfd *fds);
+void console_read(struct console *console, struct session *session);
+void console_write(struct console *console, struct session *session, const struct pollfd *fds);
+bool console_is_behind(const struct console *console, const struct session *session,
+                       bool on_screen);
+
+/* job.c: dbox as a job of the user's shell, standing in for the tool. */
+struct job {
+    bool tty, has_focus;
+    int unconfirmed; /* a signal that asks for an end, until dbox-inside has confirmed it */
+    int64_t unconfirmed_ms;
+};
+void job_open(struct job *job, bool tty, struct buf *errand);
+void job_begin(struct job *job, struct session *session);
+void job_follow_focus(struct job *job, struct session *session);
+void job_forward_signals(struct job *job, struct session *session);
+void job_stop(struct job *job, struct session *session);

@@ -1,0 +1,118 @@
+/* What kind of engine this is. Asking is slow, so the answer is kept until its socket changes. */
+#include "engine/engine.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Those of an ordinary Docker, which also serve to describe a request without an engine. */
+struct capabilities capabilities_assumed(void)
+{
+    return (struct capabilities){.uid = (int)getuid(),
+                                 .gid = (int)getgid(),
+                                 .limits_memory = true,
+                                 .limits_cpus = true,
+                                 .limits_pids = true};
+}
+
+/* The leading number changes with what `ask` notes, so that an older dbox's note is not used. */
+static const char *socket_identity(const char *socket)
+{
+    struct stat info;
+
+    if (!socket || stat(socket, &info) < 0)
+        return NULL;
+    return fmt("3-%llu-%lld", (unsigned long long)info.st_ino, (long long)info.st_mtime);
+}
+
+/*
+ * Docker Desktop for Linux shows the caller's files as root's, and lets nobody else use them. Its
+ * editions for macOS and WSL let the caller's uid through.
+ */
+static bool maps_caller_to_root(const cJSON *info)
+{
+#ifdef __APPLE__
+    (void)info;
+    return false;
+#else
+    return starts_with(json_text(info, "OperatingSystem"), "Docker Desktop") &&
+           !strstr(text_upper(json_text(info, "KernelVersion")), "MICROSOFT");
+#endif
+}
+
+/* Docker says what uname does; Podman uses Go's names. */
+static const char *processor_of(const cJSON *info)
+{
+    const char *name = json_text(info, "Architecture");
+
+    if (streq(name, "amd64") || streq(name, "arm64"))
+        return streq(name, "amd64") ? "x86_64" : "aarch64";
+    return text_is_made_of(name, "_") ? name : "unknown";
+}
+
+static int ask(struct engine *engine, struct list *words, struct err *err)
+{
+    struct reply reply;
+    const cJSON *option;
+
+    if (engine_get(engine, "/info", &reply, err) < 0)
+        return -1;
+    if (!*json_text(reply.json, "OSType"))
+        return engine_lost(engine, "does not say what kind of engine it is", err);
+    if (!streq(json_text(reply.json, "OSType"), "linux")) {
+        err_set(err, "the engine at %s does not run Linux containers", engine->endpoint.name);
+        return with_hint(err, "switch it to Linux containers, or choose another engine");
+    }
+    list_add(words, fmt("processor=%s", processor_of(reply.json)));
+    cJSON_ArrayForEach (option, json_at(reply.json, "SecurityOptions"))
+        list_extend(words, list_split(json_text(option, ""), ", "));
+    cJSON_ArrayForEach (option, json_at(reply.json, "DriverStatus"))
+        if (starts_with(json_text(cJSON_GetArrayItem(option, 1), ""), "io.containerd.snapshotter"))
+            list_add(words, "containerd-store");
+    if (maps_caller_to_root(reply.json))
+        list_add(words, "caller-is-root");
+    /* Podman says so outside SecurityOptions, and claims limits that cgroup v1 denies it. */
+    if (cJSON_IsTrue(json_at(reply.json, "Rootless"))) {
+        list_add(words, "name=rootless");
+        if (streq(json_text(reply.json, "CgroupVersion"), "1"))
+            return 0;
+    }
+    FOR_EACH_TEXT (name, LIST("MemoryLimit", "CpuCfsQuota", "PidsLimit"))
+        if (cJSON_IsTrue(json_at(reply.json, name)))
+            list_add(words, name);
+    /* On cgroup v2 Podman wrongly denies CPU quotas. Its runtime fails if it cannot set one. */
+    if (engine->podman && streq(json_text(reply.json, "CgroupVersion"), "2"))
+        list_add(words, "CpuCfsQuota");
+    return 0;
+}
+
+/* Sets engine->can. */
+int engine_learn(struct engine *engine, struct err *err)
+{
+    const char *path = path_join(engine->state_dir, "capabilities");
+    const char *identity = socket_identity(engine->endpoint.socket), *kept = file_peek(path);
+    struct list words = list_split(kept ? kept : "", " ");
+    struct capabilities *can = &engine->can;
+    struct err ignored;
+
+    if (!identity || !list_has(words, identity)) {
+        words = LIST(identity);
+        if (ask(engine, &words, err) < 0)
+            return -1;
+        if (identity)
+            file_replace(path, list_join(words, " "), &ignored);
+    }
+    *can = capabilities_assumed();
+    can->processor = list_lookup(words, "processor");
+    can->rootless = list_has(words, "name=rootless");
+    /* Older Podmans do not report SELinux. Assuming it does no harm where there is none. */
+    can->selinux = list_has(words, "name=selinux") || engine->podman;
+    can->remaps_users = list_has(words, "name=userns");
+    can->containerd_store = list_has(words, "containerd-store");
+    can->limits_memory = list_has(words, "MemoryLimit");
+    can->limits_cpus = list_has(words, "CpuCfsQuota");
+    can->limits_pids = list_has(words, "PidsLimit");
+    /* Under rootless Docker, the container's root is the caller. */
+    if ((can->rootless && !engine->podman) || list_has(words, "caller-is-root"))
+        can->uid = can->gid = 0;
+    return 0;
+}

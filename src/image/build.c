@@ -1,0 +1,283 @@
+/* One pull or one build, with its progress shown and its failure explained. */
+#include "image/recipe.h"
+#include "network/network.h"
+#include "term/term.h"
+
+#include <stdlib.h>
+
+enum { KEPT_OUTPUT = 8192, TRIMMED_AT = 2 * KEPT_OUTPUT, SHORT_ID = 12, BUILD_TRIES = 10 };
+
+struct watcher {
+    const struct recipe *recipe;
+    bool quiet;
+    size_t runs;       /* RUN steps begun */
+    struct buf output; /* the end of the current step's */
+    bool at_from;
+    struct buf layer, stages; /* ids: the newest of this stage, and the last of each earlier one */
+    struct buf container;     /* the id of the current step's */
+    long newest_step;         /* this and the rest are for BuildKit */
+    bool in_summary;
+    int failed_line;
+    struct buf failure;
+};
+
+static void on_pull_line(void *user, const char *line)
+{
+    (void)user;
+    progress(line);
+}
+
+int build_pull(struct engine *engine, const char *name, struct err *err)
+{
+    note("pulling %s", name);
+    int result = image_pull(engine, name, on_pull_line, NULL, err);
+    progress_end();
+    if (result == 0)
+        return 0;
+    err->message = fmt("cannot pull %s: %s", name, err->message);
+    /* The engine passes a registry's refusal on as a failure of its own. */
+    bool is_explained = err->hint && err->http_status != 500;
+    return is_explained ? -1
+                        : with_hint(err, "check the name and the network; for a private image, "
+                                         "`docker login` first");
+}
+
+static const char *without_colours(const char *line)
+{
+    struct buf plain = {0};
+
+    while (*line) {
+        if (starts_with(line, "\033[")) {
+            line += 2 + strspn(line + 2, "0123456789;?");
+            line += *line != '\0';
+        } else {
+            buf_add(&plain, line++, 1);
+        }
+    }
+    return buf_text(&plain);
+}
+
+static const char *current_step(const struct watcher *watcher)
+{
+    struct list steps = watcher->recipe->steps;
+
+    return watcher->runs > 0 && watcher->runs <= steps.len ? steps.at[watcher->runs - 1] : NULL;
+}
+
+/* Each stage ends in an image without a name, and so does a build that fails. */
+static void end_stage(struct watcher *watcher)
+{
+    buf_fmt(&watcher->stages, " %s", buf_text(&watcher->layer));
+    buf_drop(&watcher->layer, watcher->layer.len);
+}
+
+/* Docker prints " ---> Running in ID" before a step and " ---> ID" after it; Podman "--> ID". */
+static void on_arrow(struct watcher *watcher, const char *line)
+{
+    const char *id = strrchr(line, ' ') + 1;
+    bool is_container = starts_with(line, "---> Running in ");
+    struct buf *noted = is_container ? &watcher->container : &watcher->layer;
+
+    if (watcher->at_from || starts_with(line, "---> Removed ") ||
+        id[strspn(id, "0123456789abcdef")])
+        return;
+    buf_drop(noted, noted->len);
+    buf_str(noted, id);
+}
+
+static void on_step(struct watcher *watcher, const char *line)
+{
+    bool is_run = strstr(line, ": RUN ") != NULL;
+
+    buf_drop(&watcher->output, watcher->output.len);
+    watcher->runs += is_run;
+    watcher->at_from = strstr(text_upper(line), ": FROM ") != NULL;
+    if (watcher->at_from)
+        end_stage(watcher);
+    if (is_run && current_step(watcher))
+        note("  build.%s", current_step(watcher));
+    else if (!watcher->recipe->steps.len && !watcher->quiet && !strstr(line, ": LABEL \"dbox") &&
+             !strstr(line, ": LABEL dbox"))
+        note("  %.100s", line);
+}
+
+static void keep_output(struct watcher *watcher, const char *line)
+{
+    buf_fmt(&watcher->output, "%s\n", line);
+    if (watcher->output.len > TRIMMED_AT)
+        buf_drop(&watcher->output, watcher->output.len - KEPT_OUTPUT);
+}
+
+static void on_build_line(void *user, const char *raw)
+{
+    struct watcher *watcher = user;
+    const char *line = without_colours(raw), *trimmed = text_trim(line);
+
+    if (starts_with(line, "Step ") || starts_with(line, "STEP ") || strstr(line, "] STEP ")) {
+        on_step(watcher, line);
+    } else if (starts_with(trimmed, "---> ") || starts_with(trimmed, "--> ")) {
+        on_arrow(watcher, trimmed);
+    } else if (*trimmed && !starts_with(line, "Removing intermediate container")) {
+        keep_output(watcher, line);
+        progress(trimmed);
+    }
+}
+
+/* BuildKit puts the seconds since a step began before each line of its output. */
+static const char *without_time(const char *line)
+{
+    size_t len = strspn(line, "0123456789.");
+
+    return len > 0 && line[len] == ' ' ? line + len + 1 : line;
+}
+
+/*
+ * Steps run side by side, and each line begins with its step's "#NUMBER". After a failure come the
+ * end of that step's output between two rules, "DOCKERFILE:LINE", and "ERROR: REASON".
+ */
+static void on_buildkit_line(void *user, const char *raw)
+{
+    struct watcher *watcher = user;
+    const char *line = without_colours(raw);
+    char *rest;
+
+    if (streq(line, "------")) {
+        watcher->in_summary = !watcher->in_summary;
+    } else if (watcher->in_summary) {
+        keep_output(watcher, without_time(line));
+    } else if (line[0] == '#') {
+        long step = strtol(line + 1, &rest, 10);
+        if (step > watcher->newest_step && starts_with(rest, " [") && !strstr(rest, "internal] "))
+            note(" %.100s", rest);
+        watcher->newest_step = step > watcher->newest_step ? step : watcher->newest_step;
+        progress(without_time(text_trim(rest)));
+    } else if (starts_with(line, RECIPE_DOCKERFILE ":")) {
+        watcher->failed_line = (int)strtol(strchr(line, ':') + 1, NULL, 10);
+    } else if (*text_trim(line) && !starts_with(watcher->failure.data, "ERROR: ")) {
+        buf_drop(&watcher->failure, watcher->failure.len);
+        buf_str(&watcher->failure, line);
+    }
+}
+
+static int run_classic(struct engine *engine, struct build build, struct watcher *watcher,
+                       struct err *err)
+{
+    if (recipe_archive(watcher->recipe, &build.tar, err) < 0)
+        return -1;
+    int result = image_build(engine, &build, on_build_line, watcher, err);
+    fclose(build.tar);
+    return result;
+}
+
+static int run_buildkit(struct engine *engine, struct build build, struct watcher *watcher,
+                        struct err *err)
+{
+    const char *contexts = path_join(engine->state_dir, "contexts");
+
+    /* A dbox that was interrupted has left its context behind, and no longer holds its lock. */
+    FOR_EACH_TEXT (name, dir_names(contexts))
+        if (!file_is_locked(fmt("%s/%s.lock", path_parent(contexts), name)))
+            tree_remove(path_join(contexts, name));
+    build.dir = path_join(contexts, build.tag);
+    int status = recipe_copy(watcher->recipe, build.dir, err) < 0
+                     ? -1
+                     : buildx_build(engine, &build, on_buildkit_line, watcher, err);
+    tree_remove(build.dir);
+
+    const char *failure = watcher->failure.data;
+    if (status > 0)
+        return fail(err, "%s", failure + (starts_with(failure, "ERROR: ") ? strlen("ERROR: ") : 0));
+    return status;
+}
+
+static bool proxy_is_on_loopback(const struct engine *engine)
+{
+    FOR_EACH_TEXT (variable, proxies_for_build(engine))
+        if (!starts_with(text_upper(variable), "NO_PROXY=") &&
+            (strstr(variable, "localhost:") || strstr(variable, "127.0.0.1:")))
+            return true;
+    return false;
+}
+
+/* Engines quote the whole step, and give the cause after it. */
+static const char *without_middle(const char *message)
+{
+    size_t len = strlen(message), kept = 200;
+
+    return len <= 2 * kept ? message : fmt("%.*s ... %s", (int)kept, message, message + len - kept);
+}
+
+static int explain(const struct engine *engine, const struct spec *spec,
+                   const struct watcher *watcher, struct err *err)
+{
+    const char *step = current_step(watcher), *code = engine_step_result(err);
+
+    FOR_EACH_TEXT (line, list_lines(buf_text(&watcher->output)))
+        fprintf(stderr, "  | %s\n", text_printable(line));
+    if (!err->hint && !watcher->quiet && proxy_is_on_loopback(engine) &&
+        !streq(spec_text(spec, S_NETWORK), "host"))
+        err->hint = "your proxy is on this machine's loopback, which a build reaches only with "
+                    "network = \"host\"";
+    if (step) {
+        err->message = fmt("build.%s failed: %s", step, code ? fmt("it %s", code) : err->message);
+        return with_origin(err, spec_entry(spec, S_BUILD, step)->origin);
+    }
+    err->message = fmt("the build failed: %s", without_middle(err->message));
+    if (watcher->quiet && watcher->runs > 0 && !err->hint && err->kind != ERR_PASSING)
+        err->hint = "an image needs a POSIX sh at /bin/sh, with mkdir, chown and rm";
+    err->origin = watcher->recipe->origin;
+    err->origin.line = recipe_own_line(watcher->recipe, watcher->failed_line);
+    return -1;
+}
+
+/* `none` and `restricted` confine the tool; its image still has to be fetched from somewhere. */
+static const char *build_network(const struct spec *spec)
+{
+    const char *network = spec_text(spec, S_NETWORK);
+
+    return list_has(LIST("bridge", "none", "restricted"), network) ? NULL : network;
+}
+
+static int build_once(struct engine *engine, const struct spec *spec, const struct recipe *recipe,
+                      const char *tag, bool no_cache, struct err *err)
+{
+    bool is_user = streq(recipe->kind, "user");
+    struct watcher watcher = {.recipe = recipe, .quiet = is_user};
+    struct build build = {.tag = tag,
+                          .network = is_user ? "none" : build_network(spec),
+                          .dockerfile = RECIPE_DOCKERFILE,
+                          .args = recipe->args,
+                          .proxies = proxies_for_build(engine),
+                          .parents = recipe->borrowed,
+                          .no_cache = no_cache};
+
+    if (is_user)
+        progress("adding you to the image");
+    else
+        note("building %s", recipe->steps.len ? fmt("the image of %s", spec->tool.name)
+                                              : path_short(recipe->origin.file));
+    /* Made here, since what a line's handler allocates does not outlast the line. */
+    buf_str(&watcher.output, "");
+    buf_str(&watcher.layer, "");
+    buf_str(&watcher.stages, "");
+    buf_str(&watcher.container, "");
+    buf_str(&watcher.failure, "");
+    int result = (recipe->for_buildkit ? run_buildkit : run_classic)(engine, build, &watcher, err);
+    progress_end();
+    if (result < 0)
+        end_stage(&watcher);
+    if (result < 0 && err->kind == ERR_ENGINE_LOST && watcher.container.len == SHORT_ID)
+        collect_note_container(engine, buf_text(&watcher.container));
+    collect_note_use(engine, spec, fmt("%s cache", recipe->kind),
+                     text_trim(buf_text(&watcher.stages)));
+    return result < 0 ? explain(engine, spec, &watcher, err) : 0;
+}
+
+int build_recipe(struct engine *engine, const struct spec *spec, const struct recipe *recipe,
+                 const char *tag, bool no_cache, struct err *err)
+{
+    for (int tries = 1; build_once(engine, spec, recipe, tag, no_cache, err) < 0; tries++)
+        if (tries == BUILD_TRIES || err->kind != ERR_PASSING)
+            return -1;
+    return 0;
+}

@@ -1,0 +1,277 @@
+/*
+ * The chain of images under a run: base or `image`, the tool's Dockerfile, its build steps, and
+ * the caller's user. Each is tagged with a hash of its inputs and of its parent's id, so looking
+ * up a tag is all it takes to know that it is current.
+ */
+#include "image/dockerfile.h"
+#include "image/recipe.h"
+#include "network/network.h"
+#include "term/term.h"
+
+#include <unistd.h>
+
+/* Each function here returns 1 with chain->id set, 0 if it may not make what is missing, or -1. */
+struct chain {
+    struct engine *engine;
+    const struct spec *spec;
+    bool may_make;
+    bool has_built;
+    struct list made; /* the ids of its links that are dbox's own */
+    const char *id;
+};
+
+static int look_up(struct chain *chain, const char *name, cJSON **info, struct err *err)
+{
+    int found = image_inspect(chain->engine, name, info, err);
+
+    if (found > 0)
+        chain->id = json_text(*info, "Id");
+    return found;
+}
+
+static const char *first_of(const cJSON *info, const char *list)
+{
+    return json_text(cJSON_GetArrayItem(json_at(info, list), 0), "");
+}
+
+/*
+ * A pull must not put a stranger's image in the place of one that was made on this engine. Such an
+ * image has no registry digest, except in containerd's store: there only the registry can tell.
+ */
+static bool came_from_registry(struct engine *engine, const char *name, const cJSON *info)
+{
+    const char *digest = strchr(first_of(info, "RepoDigests"), '@');
+
+    if (!digest || starts_with(first_of(info, "RepoDigests"), "localhost/") ||
+        image_is_own(first_of(info, "RepoDigests")))
+        return false;
+    if (!engine->can.containerd_store || strchr(name, '@') ||
+        image_is_in_registry(engine, fmt("%s%s", name, digest)))
+        return true;
+    note("not pulling %s: no registry says that it has the copy that is here", name);
+    return false;
+}
+
+static int obtain(struct chain *chain, const char *name, bool refresh, struct err *err)
+{
+    cJSON *info;
+    int found = look_up(chain, name, &info, err);
+    bool is_id = starts_with(name, "sha256:");
+
+    if (found < 0 || !chain->may_make ||
+        (found && (!refresh || is_id || !came_from_registry(chain->engine, name, info))))
+        return found;
+    if (build_pull(chain->engine, name, err) < 0) {
+        if (!found)
+            return -1;
+        warn("%s; going on with the copy that is here", err->message);
+    }
+    found = look_up(chain, name, &info, err);
+    return found == 0 ? fail(err, "the engine pulled %s, but does not have it", name) : found;
+}
+
+/* BuildKit would take an image's id for a name, and look for that in a registry. */
+static int name_the_base(struct engine *engine, struct recipe *recipe, struct err *err)
+{
+    const char *id = list_lookup(recipe->args, "BASE");
+    cJSON *info = NULL;
+
+    if (!id)
+        return 0;
+    if (image_inspect(engine, id, &info, err) < 0)
+        return -1;
+    const char *name = first_of(info, *first_of(info, "RepoTags") ? "RepoTags" : "RepoDigests");
+    if (!*name) {
+        err_set(err, "BuildKit cannot build on %s, an image without a name", id);
+        return with_hint(err, "give it one with `docker tag`");
+    }
+    recipe->args = LIST(fmt("BASE=%s", name));
+    return 0;
+}
+
+/* One process builds; the others wait here, and then find the image. */
+static int build_once(struct chain *chain, struct recipe *recipe, const char *tag, bool update,
+                      struct err *err)
+{
+    const char *dir = chain->engine->state_dir;
+    const char *path = fmt("%s/%s.lock", dir, tag), *bundle = NULL;
+    cJSON *info;
+
+    if (builder_choose(chain->engine, recipe->dockerfile, recipe->origin, &recipe->for_buildkit,
+                       err) < 0 ||
+        (recipe->for_buildkit && name_the_base(chain->engine, recipe, err) < 0))
+        return -1;
+    if (!streq(recipe->kind, "user") && certificates_bundle(chain->spec, &bundle, err) < 0)
+        return -1;
+    if (dir_make(dir, 0700, err) < 0 || file_write(path, "", 0600, err) < 0)
+        return with_hint(err, "dbox keeps its notes on images there; free some space, fix its "
+                              "permissions, or point XDG_STATE_HOME elsewhere");
+    if (bundle)
+        recipe_add_certificates(recipe, bundle);
+    progress("waiting for another dbox to build the image");
+    int lock = file_lock(path, true), found = update ? 0 : look_up(chain, tag, &info, err);
+    progress_end();
+    chain->has_built |= found == 0;
+    if (found == 0 && build_recipe(chain->engine, chain->spec, recipe, tag, update, err) < 0)
+        found = -1;
+    if (found == 0 && (found = look_up(chain, tag, &info, err)) == 0)
+        found = engine_lost(chain->engine, "ended the build without an image", err);
+    unlink(path);
+    if (lock >= 0)
+        close(lock);
+    return found;
+}
+
+static int make(struct chain *chain, struct recipe *recipe, bool update, struct err *err)
+{
+    const char *certificates = spec_text(chain->spec, S_CA_CERTS);
+    struct digest digest = digest_new();
+    cJSON *info;
+
+    FOR_EACH_TEXT (parent, recipe->parents) {
+        int found = obtain(chain, parent, update, err);
+        if (found <= 0)
+            return found < 0 ? with_origin(err, recipe->origin) : 0;
+        digest_text(&digest, chain->id);
+    }
+    if (certificates && !streq(recipe->kind, "user"))
+        digest_text(&digest, file_peek(certificates));
+    if (recipe_digest(recipe, &digest, err) < 0)
+        return -1;
+
+    const char *tag = fmt("dbox-%s:%s", recipe->kind, digest_short(digest));
+    int found = update ? 0 : look_up(chain, tag, &info, err);
+    if (found == 0 && chain->may_make)
+        found = build_once(chain, recipe, tag, update, err);
+    if (found > 0)
+        list_add(&chain->made, chain->id);
+    return found;
+}
+
+/* After a failed build, the images made so far are kept for the next try, and so is the last whole
+ * chain. */
+static void note_use(const struct chain *chain, const char *kind, bool is_whole)
+{
+    const char *ids = list_join(chain->made, " ");
+    bool changed = is_whole && collect_note_use(chain->engine, chain->spec, kind, ids);
+
+    if (chain->has_built)
+        collect_note_use(chain->engine, chain->spec, fmt("unfinished %s", kind),
+                         is_whole ? "" : ids);
+    if (changed || chain->has_built)
+        collect_images(chain->engine, false);
+}
+
+/* DBOX_BASE_FROM puts another image under dbox's own Dockerfiles. */
+static int make_from_file(struct chain *chain, const char *kind, const char *path, bool update,
+                          struct err *err)
+{
+    const struct spec *spec = chain->spec;
+    const char *from = env_value("DBOX_BASE_FROM");
+    struct recipe recipe = {.kind = kind};
+
+    if (chain->id)
+        recipe.args = LIST(fmt("BASE=%s", chain->id));
+    else if (from && path_below(spec->host.share, path) && !streq(kind, "tool"))
+        recipe.args = LIST(fmt("FROM_IMAGE=%s", from));
+    if (recipe_from_file(&recipe, spec, path, err) < 0)
+        return -1;
+    return make(chain, &recipe, update, err);
+}
+
+static int make_base(struct chain *chain, bool update, struct err *err)
+{
+    const struct spec *spec = chain->spec;
+    const struct entry *image = spec_entry(spec, S_IMAGE, "");
+
+    if (image) {
+        int found = obtain(chain, image->value->text, update, err);
+        return found < 0 ? with_origin(err, image->origin) : found;
+    }
+    return make_from_file(chain, "base", host_base_dockerfile(&spec->host), update, err);
+}
+
+/* A step is the argument of a RUN in JSON form, so the Dockerfile's parser never reads it. */
+static int make_steps(struct chain *chain, struct list steps, bool update, struct err *err)
+{
+    struct recipe recipe = {.kind = "steps", .steps = steps};
+    struct buf dockerfile = {0};
+
+    buf_fmt(&dockerfile, "FROM %s\nUSER 0:0\n", chain->id);
+    FOR_EACH_TEXT (name, steps) {
+        const struct entry *step = spec_entry(chain->spec, S_BUILD, name);
+        struct list argv =
+            LIST("/bin/sh", "-c", "exec \"$(command -v bash || echo sh)\" -ec \"$0\"",
+                 step->value->text);
+        if (!text_is_utf8(step->value->text)) {
+            err_set(err, "build.%s is not UTF-8, which the engine needs", name);
+            return with_origin(err, step->origin);
+        }
+        buf_fmt(&dockerfile, "RUN %s\n", cJSON_PrintUnformatted(json_list(argv)));
+    }
+    recipe.dockerfile = dockerfile.data;
+    return make(chain, &recipe, update, err);
+}
+
+static int make_user_layer(struct chain *chain, struct list home_dirs, struct err *err)
+{
+    struct recipe recipe = {.kind = "user"};
+    const char *script;
+
+    if (file_read_text(path_join(chain->spec->host.share, "images/add-user"), &script, err) < 0)
+        return -1;
+    recipe.texts = LIST("add-user", script, "parents",
+                        fmt("%s%s", list_join(home_dirs, "\n"), home_dirs.len ? "\n" : ""));
+    recipe.dockerfile = fmt("FROM %s\nUSER 0:0\nCOPY add-user parents /.dbox/\n"
+                            "RUN [\"/bin/sh\", \"/.dbox/add-user\", \"%d\", \"%d\"]\n",
+                            chain->id, chain->engine->can.uid, chain->engine->can.gid);
+    return make(chain, &recipe, false, err);
+}
+
+/* Of `image` and `dockerfile`, the later wins; an earlier `image` is the Dockerfile's BASE. */
+static const char *chosen_dockerfile(const struct spec *spec)
+{
+    const struct entry *image = spec_entry(spec, S_IMAGE, "");
+    const struct entry *file = spec_entry(spec, S_DOCKERFILE, "");
+
+    return file && (!image || file->position > image->position) ? file->value->text : NULL;
+}
+
+int image_resolve(struct engine *engine, const struct spec *spec, struct list home_dirs,
+                  enum image_effort effort, const char **id, struct err *err)
+{
+    struct chain chain = {.engine = engine, .spec = spec, .may_make = effort != IMAGE_LOOK};
+    struct list steps = spec_keys_in_running_order(spec, S_BUILD);
+    const char *dockerfile = chosen_dockerfile(spec), *text = NULL;
+    bool update = effort == IMAGE_UPDATE;
+    int found = 1;
+
+    if (dockerfile && file_read_text(dockerfile, &text, err) < 0)
+        return -1;
+    /* Other tools stand on the base, so it is updated only for a tool that adds nothing to it. */
+    if (!dockerfile || dockerfile_declares(text, "BASE"))
+        found = make_base(&chain,
+                          update && (spec_text(spec, S_IMAGE) || (!dockerfile && !steps.len)), err);
+    if (found > 0 && dockerfile)
+        found = make_from_file(&chain, "tool", dockerfile, update, err);
+    if (found > 0 && steps.len)
+        found = make_steps(&chain, steps, update, err);
+    if (found > 0)
+        found = make_user_layer(&chain, home_dirs, err);
+    *id = found > 0 ? chain.id : NULL;
+    if (chain.may_make)
+        note_use(&chain, "chain", found > 0);
+    return found < 0 ? -1 : 0;
+}
+
+int image_for_egress(struct engine *engine, const struct spec *spec, const char **id,
+                     struct err *err)
+{
+    struct chain chain = {.engine = engine, .spec = spec, .may_make = true};
+    const char *path = path_join(spec->host.share, "images/egress/Dockerfile");
+    int found = make_from_file(&chain, "egress", path, false, err);
+
+    *id = chain.id;
+    note_use(&chain, "egress", found > 0);
+    return found < 0 ? -1 : 0;
+}

@@ -1,0 +1,176 @@
+/*
+ * Keeps rebuilt images from piling up. Each use of a tool notes which images it needs; one that
+ * drops out of every note is deleted. Only images that dbox built are ever noted.
+ */
+#include "image/recipe.h"
+
+#include <unistd.h>
+
+/* A note is a line of image ids, then the paths that it is for, one a line. */
+static struct list noted_ids(const char *note)
+{
+    return list_split(text_copy(note, strcspn(note, "\n")), " ");
+}
+
+static bool is_orphan(const char *note)
+{
+    FOR_EACH_TEXT (path, list_split(note + strcspn(note, "\n"), "\n"))
+        if (!path_exists(path))
+            return true;
+    return false;
+}
+
+static void mark_outdated(const char *state, const char *note)
+{
+    struct err ignored;
+
+    FOR_EACH_TEXT (id, noted_ids(note))
+        file_replace(fmt("%s/retired/%s", state, digest_of(LIST(id))), id, &ignored);
+}
+
+/* `id` may be several, between spaces, or none. Returns whether they took the place of others. */
+bool collect_note_use(const struct engine *engine, const struct spec *spec, const char *kind,
+                      const char *id)
+{
+    const char *state = engine->state_dir, *owner = spec->tool.profile_dir;
+    struct list use =
+        LIST(kind, owner, spec->mode == MODE_SERVICE ? "service" : "",
+             spec->last->layer == L_COMMAND_LINE ? "overridden" : "", spec->project_file);
+    const char *path = fmt("%s/images/%s", state, digest_of(use)), *before = file_peek(path);
+    struct err ignored;
+
+    /* --build comes before the profile exists. */
+    owner = path_existing(owner);
+    const char *note = list_join(LIST(id, owner, spec->project_file), "\n");
+    if (streq(before, note))
+        return false;
+    if (before)
+        mark_outdated(state, before);
+    if (*id)
+        file_replace(path, note, &ignored);
+    else
+        unlink(path);
+    return before != NULL;
+}
+
+/* An engine that dies in a build step leaves the step's container, which pins its image. */
+void collect_note_container(const struct engine *engine, const char *id)
+{
+    file_replace(fmt("%s/abandoned/%s", engine->state_dir, id), "", &(struct err){0});
+}
+
+static void remove_abandoned(struct engine *engine, const char *state)
+{
+    FOR_EACH_TEXT (id, dir_names(path_join(state, "abandoned")))
+        if (container_remove(engine, id, &(struct err){0}) >= 0)
+            unlink(fmt("%s/abandoned/%s", state, id));
+}
+
+static struct list ids_in_use(const char *state, bool drop_orphans)
+{
+    struct list ids = {0};
+
+    FOR_EACH_TEXT (name, dir_names(path_join(state, "images"))) {
+        const char *path = fmt("%s/images/%s", state, name), *note = file_peek(path);
+
+        if (note && drop_orphans && is_orphan(note)) {
+            mark_outdated(state, note);
+            unlink(path);
+        } else if (note) {
+            list_extend(&ids, noted_ids(note));
+        }
+    }
+    return ids;
+}
+
+/* The images that the classic builder made on the way to this one, newest first. */
+static struct list steps_before(struct engine *engine, const char *id)
+{
+    struct list steps = {0};
+    struct err ignored;
+    cJSON *info;
+
+    for (const char *at = id; *at && image_inspect(engine, at, &info, &ignored) > 0;
+         at = json_text(info, "Parent")) {
+        if (at == id)
+            continue;
+        if (cJSON_GetArraySize(json_at(info, "RepoTags")) +
+                cJSON_GetArraySize(json_at(info, "RepoDigests")) >
+            0)
+            break;
+        list_add(&steps, at);
+    }
+    return steps;
+}
+
+/*
+ * An engine removes an image's steps with it. containerd's store takes even those that other images
+ * stand on, and none at all once one is missing; so there dbox picks them, sparing the `needed`.
+ */
+static int remove_with_steps(struct engine *engine, const char *id, const struct list *needed)
+{
+    struct list steps = needed ? steps_before(engine, id) : (struct list){0};
+
+    if (needed && list_has(*needed, id))
+        return -1;
+    if (image_remove(engine, id, !needed) < 0)
+        return -1;
+    FOR_EACH_TEXT (step, steps)
+        if (list_has(*needed, step) || image_remove(engine, step, false) < 0)
+            break;
+    return 0;
+}
+
+/* Returns 1 if it was removed, 0 if it is gone or the user has named it, and -1 for later. */
+static int remove_own(struct engine *engine, const char *id, const struct list *needed)
+{
+    struct list tags = {0};
+    struct err err;
+    cJSON *info, *tag;
+    int found = image_inspect(engine, id, &info, &err);
+
+    if (found <= 0)
+        return found;
+    cJSON_ArrayForEach (tag, json_at(info, "RepoTags")) {
+        if (!image_is_own(json_text(tag, "")))
+            return 0;
+        list_add(&tags, json_text(tag, ""));
+    }
+    /* Recipes that differ only in a comment share an image, which then cannot go by its id. */
+    for (size_t i = 1; i < tags.len; i++)
+        image_remove(engine, tags.at[i], false);
+    return remove_with_steps(engine, json_text(info, "Id"), needed) < 0 ? -1 : 1;
+}
+
+/* Returns how many went. With also_orphans, so do those of profiles that no longer exist. */
+int collect_images(struct engine *engine, bool also_orphans)
+{
+    const char *state = engine->state_dir;
+    struct list in_use = ids_in_use(state, also_orphans);
+    struct list needed = {0};
+    int removed = 0;
+
+    remove_abandoned(engine, state);
+    if (dir_names(path_join(state, "retired")).len == 0 ||
+        engine_learn(engine, &(struct err){0}) < 0)
+        return 0;
+    list_sort_unique(&in_use);
+    FOR_EACH_TEXT (id, engine->can.containerd_store ? in_use : (struct list){0})
+        list_extend(&needed, steps_before(engine, id));
+    /* A parent can go only after its child, so go round until nothing moves. */
+    for (int before = -1; removed != before;) {
+        before = removed;
+        FOR_EACH_TEXT (name, dir_names(path_join(state, "retired"))) {
+            const char *path = fmt("%s/retired/%s", state, name), *id = file_peek(path);
+            int result =
+                !id || !*id || list_has(in_use, id)
+                    ? 0
+                    : remove_own(engine, id, engine->can.containerd_store ? &needed : NULL);
+
+            if (result >= 0)
+                unlink(path);
+            removed += result > 0;
+        }
+    }
+    return removed;
+}

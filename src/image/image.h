@@ -1,0 +1,18 @@
+/* The images under a run: finding them, building what is missing, and removing what is outdated. */
+#pragma once
+
+#include "config/config.h"
+#include "engine/engine.h"
+
+/*
+ * chain.c: sets *id; with IMAGE_LOOK, to NULL if the image would have to be made. `home_dirs` are
+ * the directories that the image must have for the user, as view_home_dirs gives them.
+ */
+enum image_effort { IMAGE_LOOK, IMAGE_ENSURE, IMAGE_UPDATE };
+int image_resolve(struct engine *engine, const struct spec *spec, struct list home_dirs,
+                  enum image_effort effort, const char **id, struct err *err);
+int image_for_egress(struct engine *engine, const struct spec *spec, const char **id,
+                     struct err *err);
+
+/* collect.c */
+int collect_images(struct engine *engine, bool also_orphans);

@@ -1,0 +1,44 @@
+/* The making of one image, which only this folder takes part in. */
+#pragma once
+
+#include "image/image.h"
+
+/* ignore.c: .dockerignore. */
+struct list ignore_parse(const char *text);
+bool ignore_matches(struct list patterns, const char *path);
+bool ignore_has_exceptions(struct list patterns);
+
+/* recipe.c: all that goes into one image. */
+struct recipe {
+    const char *kind;
+    const char *dockerfile; /* its text */
+    struct origin origin;
+    const char *dir; /* the context */
+    struct list paths;
+    struct list texts;    /* a name, then its contents, for each file made by dbox */
+    struct list args;     /* NAME=VALUE */
+    struct list parents;  /* what its FROM lines name */
+    struct list borrowed; /* other images, left to the engine to pull */
+    struct list steps;    /* for `build`: the name of each RUN */
+    bool for_buildkit;
+};
+int recipe_from_file(struct recipe *recipe, const struct spec *spec, const char *path,
+                     struct err *err);
+void recipe_add_certificates(struct recipe *recipe, const char *bundle);
+int recipe_own_line(const struct recipe *recipe, int line);
+
+/* archive.c */
+#define RECIPE_DOCKERFILE ".dbox.Dockerfile"
+int recipe_digest(const struct recipe *recipe, struct digest *digest, struct err *err);
+int recipe_archive(const struct recipe *recipe, FILE **tar, struct err *err);
+int recipe_copy(const struct recipe *recipe, const char *dir, struct err *err);
+
+/* build.c */
+int build_pull(struct engine *engine, const char *name, struct err *err);
+int build_recipe(struct engine *engine, const struct spec *spec, const struct recipe *recipe,
+                 const char *tag, bool no_cache, struct err *err);
+
+/* collect.c */
+bool collect_note_use(const struct engine *engine, const struct spec *spec, const char *kind,
+                      const char *id);
+void collect_note_container(const struct engine *engine, const char *id);

@@ -1,0 +1,131 @@
+/*
+ * Sets the runner's variables. Env files are shell, and may also change the directory, the umask
+ * or a limit; so for them the runner becomes exec.sh, which then becomes the runner again.
+ */
+#include "inside/inside.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* An env file may redirect any descriptor below 10, and shells keep their own from there on. */
+enum { FIRST_SAFE_FD = 20 };
+
+/* Names to which bash gives values of its own, or refuses any. */
+static const char *const shells_own[] = {"UID",    "EUID",    "GROUPS",  "PPID",   "BASHPID",
+                                         "RANDOM", "SRANDOM", "SECONDS", "LINENO", "OPTIND"};
+
+/* Some images set up their toolchain through BASH_ENV, which only bash reads. */
+bool environment_needs_shell(const struct errand *errand)
+{
+    return errand_find(errand, ITEM_ENV_FILE) || getenv("BASH_ENV");
+}
+
+static void put_own_programs_first(void)
+{
+    const char *home = getenv("HOME"), *path = getenv("PATH");
+
+    setenv("PATH", text("%s/.local/bin:%s", home ? home : "", path ? path : "/usr/bin:/bin"), 1);
+}
+
+static int inheritable(int fd)
+{
+    int copy = fd < 0 ? -1 : fcntl(fd, F_DUPFD, FIRST_SAFE_FD);
+
+    if (copy < 0)
+        die("keep a descriptor for after the env files");
+    return copy;
+}
+
+static int errand_as_file(const struct errand *errand)
+{
+    int fd = inheritable(memfd_create("errand", MFD_CLOEXEC));
+
+    if (write(fd, errand->bytes, errand->len) != (ssize_t)errand->len)
+        die("keep the errand for after the env files");
+    return fd;
+}
+
+/*
+ * Each step's text goes in a numbered variable, and only its letter on the command line, which any
+ * user of the host can read.
+ */
+void environment_through_shell(const struct errand *errand, int notes, int grace_seconds,
+                               bool has_focus)
+{
+    const char *shell = shell_find();
+    char *steps = calloc(errand->len + 1, 1);
+    size_t count = 0;
+
+    if (!steps)
+        die("allocate memory");
+    put_own_programs_first();
+    FOR_EACH_ITEM (item, errand) {
+        if (*item != ITEM_SET && *item != ITEM_UNSET && *item != ITEM_ENV_FILE &&
+            *item != ITEM_SHELL)
+            continue;
+        setenv(text("dbox_%zu", count), item + 1, 1);
+        steps[count++] = *item;
+    }
+    const char *script = own_script("entrypoint");
+    const char *state =
+        text("%d %d %d %d", errand_as_file(errand), inheritable(notes), grace_seconds, has_focus);
+    signals_unblock();
+    execl(shell, shell, script, steps, own_path, state, (char *)NULL);
+    die("start a shell for the env files");
+}
+
+static bool is_shells_own(const char *name)
+{
+    for (size_t i = 0; i < COUNT(shells_own); i++)
+        if (strcmp(shells_own[i], name) == 0)
+            return true;
+    return false;
+}
+
+static bool is_known_terminal(const char *name)
+{
+    const char *home = getenv("HOME");
+    const char *roots[] = {text("%s/.terminfo", home ? home : ""), "/etc/terminfo", "/lib/terminfo",
+                           "/usr/share/terminfo"};
+
+    for (size_t i = 0; i < COUNT(roots); i++)
+        if (access(text("%s/%c/%s", roots[i], name[0], name), F_OK) == 0)
+            return true;
+    return false;
+}
+
+/* The host's terminal may be newer than the image's terminfo. */
+static void choose_terminal(void)
+{
+    const char *names[] = {getenv("TERM"), "xterm-256color", "xterm"};
+
+    for (size_t i = 0; names[0] && *names[0] && i < COUNT(names); i++) {
+        if (is_known_terminal(names[i])) {
+            setenv("TERM", names[i], 1);
+            return;
+        }
+    }
+}
+
+/* Applies the variables that no shell has applied, or that it could not. */
+void environment_finish(const struct errand *errand, bool came_through_shell)
+{
+    if (!came_through_shell)
+        put_own_programs_first();
+    FOR_EACH_ITEM (item, errand) {
+        if (*item != ITEM_SET && *item != ITEM_UNSET)
+            continue;
+        char *value = text("%s", item + 1), *name = strsep(&value, "=");
+        if (came_through_shell && !is_shells_own(name))
+            continue;
+        if (*item == ITEM_SET)
+            setenv(name, value, 1);
+        else
+            unsetenv(name);
+    }
+    choose_terminal();
+}

@@ -1,0 +1,160 @@
+/*
+ * Checks the guards as the tool will meet them. An engine can lose a nested mount, and the kernel
+ * drops one when the host replaces the file under it.
+ */
+#include "inside/inside.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#define LAPSE_HINT                                                                                 \
+    "\nthe engine lost the mount, or the file was replaced on the host since the container "       \
+    "started"
+#define CASE_HINT "\nkeep the project on a volume that tells case apart, or share it by VirtioFS"
+
+static bool is_absent(const char *path)
+{
+    struct stat info;
+
+    return lstat(path, &info) < 0 && (errno == ENOENT || errno == ENOTDIR);
+}
+
+static bool is_readonly(const char *path)
+{
+    struct statvfs info;
+
+    return (statvfs(path, &info) == 0 && (info.f_flag & ST_RDONLY)) ||
+           (access(path, W_OK) < 0 && errno == EROFS);
+}
+
+/* Empty folders do not count: dbox makes the working directory even inside a mask. */
+static bool holds_nothing(int parent, const char *name)
+{
+    struct stat info;
+    bool is_empty = true;
+
+    if (fstatat(parent, name, &info, parent == AT_FDCWD ? 0 : AT_SYMLINK_NOFOLLOW) < 0)
+        return false;
+    if (!S_ISDIR(info.st_mode))
+        return parent == AT_FDCWD && S_ISREG(info.st_mode) && info.st_size == 0;
+
+    DIR *dir = fdopendir(openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!dir)
+        return false;
+    for (struct dirent *entry; is_empty && (entry = readdir(dir));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            is_empty = holds_nothing(dirfd(dir), entry->d_name);
+    closedir(dir);
+    return is_empty;
+}
+
+static bool is_masked(const char *path)
+{
+    return is_absent(path) || (is_readonly(path) && holds_nothing(AT_FDCWD, path));
+}
+
+static const char *check_item(enum item letter, const char *path)
+{
+    switch (letter) {
+    case ITEM_PRESENT:
+        return is_absent(path) ? text("the container lacks %s\nthe engine cannot see this "
+                                      "machine's files; share the project with it",
+                                      path)
+                               : NULL;
+    case ITEM_MASKED:
+        return is_masked(path) ? NULL : text("%s is not masked in the container" LAPSE_HINT, path);
+    case ITEM_PROTECTED:
+        return is_readonly(path) ? NULL
+                                 : text("%s is not read-only in the container" LAPSE_HINT, path);
+    case ITEM_MASKED_ALIAS:
+    case ITEM_PROTECTED_ALIAS:
+        if (letter == ITEM_MASKED_ALIAS ? is_masked(path) : is_absent(path) || is_readonly(path))
+            return NULL;
+        return text("%s gets round a guard, because its file system ignores case" CASE_HINT, path);
+    default:
+        return NULL;
+    }
+}
+
+/* A second line of the reason, if it has one, is advice. */
+const char *guards_check(const struct errand *errand)
+{
+    FOR_EACH_ITEM (item, errand) {
+        const char *reason = check_item((enum item)item[0], item + 1);
+        if (reason)
+            return reason;
+    }
+    return NULL;
+}
+
+/* The kernel's own mounts are not the user's, and may differ at each start. */
+static bool is_kernels(const char *point)
+{
+    static const char *const tops[] = {"/proc/", "/sys/", "/dev/"};
+
+    for (size_t i = 0; i < COUNT(tops); i++)
+        if (strncmp(point, tops[i], strlen(tops[i])) == 0)
+            return true;
+    return false;
+}
+
+/*
+ * Reads the next line of mountinfo as "POINT ROOT", where ROOT is the mounted path within its file
+ * system. The kernel escapes spaces in both. Returns NULL at the end.
+ */
+static char *next_mount(char **mountinfo)
+{
+    for (char *line; (line = strsep(mountinfo, "\n"));) {
+        char *fields[5];
+
+        for (size_t i = 0; i < COUNT(fields); i++)
+            fields[i] = strsep(&line, " ");
+        if (fields[4] && !is_kernels(fields[4]))
+            return text("%s %s", fields[4], fields[3]);
+    }
+    return NULL;
+}
+
+static char *read_mountinfo(void)
+{
+    char *mountinfo = read_whole("/proc/self/mountinfo", &(size_t){0});
+
+    if (!mountinfo)
+        die("read /proc/self/mountinfo");
+    return mountinfo;
+}
+
+/* The host keeps this from a service's first start, where the service cannot change it. */
+void guards_print_mounts(void)
+{
+    char *mountinfo = read_mountinfo();
+
+    for (char *mount; (mount = next_mount(&mountinfo)); free(mount))
+        printf("\n%s", mount);
+    puts("");
+    fflush(stdout);
+}
+
+/* An engine that restarts a service follows any symlink that has taken the place of a source. */
+const char *guards_compare_mounts(const char *recorded)
+{
+    char *mountinfo = read_mountinfo();
+
+    for (char *mount; (mount = next_mount(&mountinfo)); free(mount)) {
+        int point = (int)strcspn(mount, " ");
+
+        if (strstr(recorded, text("\n%.*s ", point, mount)) &&
+            !strstr(recorded, text("\n%s\n", mount)))
+            return text("the source of %.*s is not what it was when the service was started\n"
+                        "look for a symlink in its place; `d -r` accepts what is there now",
+                        point, mount);
+    }
+    return NULL;
+}

@@ -1,0 +1,130 @@
+/*
+ * dbox-inside: the first process of every container that runs a tool. It is a static Linux program,
+ * so it needs nothing of the image.
+ *
+ * A supervisor holds the channel to the host and the tool's streams. Its child, the runner, leads a
+ * new session and runs the errand there: env files, hooks and the command, each as a job. The
+ * runner passes through a shell and shares the tool's fate, so it never holds the channel.
+ */
+#pragma once
+
+#include "wire/wire.h"
+
+#include <signal.h>
+#include <sys/types.h>
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
+
+enum { STATUS_FAILED = 125, STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL = 128 };
+
+/* An ending is the value of an EXIT frame: a status, and whether a signal caused it. */
+#define ENDING_OF_SIGNAL(number) ((STATUS_SIGNAL + (number)) | EXIT_BY_SIGNAL)
+#define ENDING_STATUS(ending) ((ending)&0xff)
+
+/* system.c */
+extern const char *own_path;
+void say(const char *format, ...) PRINTF(1);
+_Noreturn void die(const char *what);
+char *text(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
+char *own_script(const char *name);
+char *read_whole(const char *path, size_t *len);
+int64_t now_ms(void);
+int signals_open(void);
+int signals_next(int fd);
+void signals_unblock(void);
+bool signal_asks_to_end(int number);
+int ending_of(int wait_status);
+
+/* errand.c */
+struct errand {
+    char *bytes;
+    size_t len;
+};
+#define FOR_EACH_ITEM(item, errand)                                                                \
+    for (const char *item = (errand)->bytes; item != (errand)->bytes + (errand)->len;              \
+         item += strlen(item) + 1)
+void errand_append(struct errand *errand, const char *data, size_t len);
+const char *errand_check(const struct errand *errand);
+const char *errand_find(const struct errand *errand, enum item letter);
+char **errand_list(const struct errand *errand, enum item letter, size_t free_places);
+
+/* guards.c: each returns why the errand must not run, or NULL. */
+const char *guards_check(const struct errand *errand);
+const char *guards_compare_mounts(const char *recorded);
+void guards_print_mounts(void);
+
+/* processes.c */
+void session_signal(pid_t session, int number);
+bool session_has_others(pid_t session);
+bool leftovers_kill(pid_t session, ino_t tools_input, int64_t waited_ms);
+
+/* The supervisor and the runner exchange notes, over a socket pair. */
+struct note {
+    enum frame_type type; /* FOCUS to the runner; STOPPED or EXIT from it */
+    int value;
+};
+
+/* jobs.c: the runner's children. */
+struct jobs {
+    int notes, signals;
+    int terminal;      /* -1 if there is none */
+    bool has_focus;    /* dbox is the foreground job on the host */
+    pid_t group;       /* of the current job */
+    pid_t focused;     /* the group that has the terminal while dbox has the focus */
+    int ending_signal; /* the last signal that asked the run to end, or 0 */
+};
+enum job_flag { JOB_NO_INPUT = 1, JOB_IGNORES_PIPE = 2 };
+void jobs_open(struct jobs *jobs, int notes, const struct errand *errand);
+int jobs_run(struct jobs *jobs, char **argv, unsigned flags);
+bool jobs_must_end(struct jobs *jobs);
+void jobs_await_others(struct jobs *jobs, int seconds);
+
+/* exec.c */
+const char *program_find(const char *name);
+const char *shell_find(void);
+_Noreturn void program_exec(char **argv);
+
+/* environment.c */
+bool environment_needs_shell(const struct errand *errand);
+_Noreturn void environment_through_shell(const struct errand *errand, int notes, int grace_seconds,
+                                         bool has_focus);
+void environment_finish(const struct errand *errand, bool came_through_shell);
+
+/* sequence.c */
+_Noreturn void sequence_begin(const struct errand *errand, int notes, int grace_seconds);
+_Noreturn void sequence_resume(char *state);
+
+/* runner.c */
+struct runner {
+    pid_t pid; /* and its session's id */
+    int notes;
+    int ending; /* -1 until it is known */
+    bool is_reaped;
+};
+const char *runner_prepare(const struct errand *errand);
+int runner_start(struct runner *runner, const struct errand *errand, const int streams[3],
+                 int grace_seconds);
+int runner_next_stop(struct runner *runner);
+void runner_reap(struct runner *runner);
+void runner_signal(const struct runner *runner, int number);
+void runner_focus(const struct runner *runner, bool has_focus);
+
+/* streams.c: the supervisor's ends of the tool's stdin, stdout and stderr. */
+struct streams {
+    int fds[3]; /* -1 once closed; with a terminal, the first two are its master */
+    bool is_terminal;
+    ino_t input_pipe;
+    struct queue input;
+    uint32_t input_taken; /* since the last grant */
+};
+int streams_open(struct streams *streams, struct wire *wire, const struct errand *errand,
+                 int tools[3]);
+void streams_resize(const struct streams *streams, uint32_t size);
+void streams_feed(struct streams *streams, struct wire *wire);
+bool streams_can_drain(const struct streams *streams, const struct wire *wire, enum stream_id id);
+bool streams_drain(struct streams *streams, struct wire *wire, enum stream_id id, bool is_last);
+
+/* supervisor.c, service.c: both return the program's exit status. */
+int supervise(int in, int out, int64_t patience_ms);
+int serve(void);

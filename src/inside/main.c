@@ -1,0 +1,35 @@
+/*
+ * dbox-inside run ID [SECONDS]   one channel on stdin and stdout; a spare waits SECONDS for it
+ * dbox-inside service ID         the errand in /sandbox, and channels through the door
+ * dbox-inside resume STATE       for exec.sh: go on with the errand
+ * dbox-inside exec PROGRAM...    for sandbox/tmux: start a program as the runner would
+ *
+ * ID is only there for a list of processes to show.
+ */
+#include "inside/inside.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+int main(int argc, char **argv)
+{
+    const char *role = argc > 2 && argv[0][0] == '/' ? argv[1] : "";
+
+    own_path = argv[0];
+    /* The tool has the same uid, and could otherwise trace this process or reopen its channel. */
+    if (prctl(PR_SET_DUMPABLE, 0) < 0)
+        die("shield dbox-inside from the tool");
+    if (strcmp(role, "run") == 0)
+        return supervise(STDIN_FILENO, STDOUT_FILENO,
+                         argc > 3 ? strtoll(argv[3], NULL, 10) * 1000 : -1);
+    if (strcmp(role, "service") == 0)
+        return serve();
+    if (strcmp(role, "resume") == 0)
+        sequence_resume(argv[2]);
+    if (strcmp(role, "exec") == 0)
+        program_exec(argv + 2);
+    say("error: dbox-inside " DBOX_VERSION " is for dbox to start, in a container");
+    return 2;
+}

@@ -1,0 +1,122 @@
+/* The runner as its parent sees it: starting it, telling it things, and learning how it ended. */
+#include "inside/inside.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Checks an errand, and enters its directory. Returns why it must not run, or NULL. */
+const char *runner_prepare(const struct errand *errand)
+{
+    const char *reason = errand_check(errand);
+
+    if (reason || (reason = guards_check(errand)))
+        return reason;
+    if (!errand_find(errand, ITEM_ARGUMENT) && !errand_find(errand, ITEM_SHELL) &&
+        !errand_find(errand, ITEM_SURVEY))
+        return "the errand has nothing to run";
+
+    const char *workdir = errand_find(errand, ITEM_WORKDIR);
+    if (chdir(workdir) < 0)
+        return text("cannot enter %s in the container: %s", workdir, strerror(errno));
+    setenv("PWD", workdir, 1);
+    return NULL;
+}
+
+/* Keeps the standard streams and the notes. The channel above all must not stay open here. */
+static int close_all_but(int notes)
+{
+    enum { KEPT = STDERR_FILENO + 1, MOST_OPEN = 64 };
+
+    if (notes != KEPT && dup3(notes, KEPT, O_CLOEXEC) < 0)
+        die("keep a descriptor");
+    for (int fd = KEPT + 1; fd < MOST_OPEN; fd++)
+        close(fd);
+    return KEPT;
+}
+
+static _Noreturn void become_runner(const struct errand *errand, const int streams[3], int notes,
+                                    int grace_seconds)
+{
+    setsid();
+    for (int fd = 0; fd < 3; fd++)
+        if (dup2(streams[fd], fd) < 0)
+            die("set up the standard streams");
+    if (errand_find(errand, ITEM_TERMINAL) && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
+        die("take the terminal");
+    sequence_begin(errand, close_all_but(notes), grace_seconds);
+}
+
+/* After a signal, what the command started gets `grace_seconds` to end. Fails with errno. */
+int runner_start(struct runner *runner, const struct errand *errand, const int streams[3],
+                 int grace_seconds)
+{
+    int notes[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, notes) < 0)
+        return -1;
+    pid_t pid = fork();
+    if (pid < 0)
+        return -1;
+    if (pid == 0)
+        become_runner(errand, streams, notes[1], grace_seconds);
+    close(notes[1]);
+    *runner = (struct runner){.pid = pid, .notes = notes[0], .ending = -1};
+    return 0;
+}
+
+/* Reads the runner's notes up to the next stop of a job. Returns that signal, or 0. */
+int runner_next_stop(struct runner *runner)
+{
+    struct note note;
+    ssize_t got;
+
+    while ((got = recv(runner->notes, &note, sizeof(note), MSG_DONTWAIT)) > 0) {
+        if (got == sizeof(note) && note.type == FRAME_STOPPED)
+            return note.value;
+        if (got == sizeof(note) && note.type == FRAME_EXIT)
+            runner->ending = note.value & (0xff | EXIT_BY_SIGNAL);
+    }
+    if (got == 0) {
+        close(runner->notes);
+        runner->notes = -1;
+    }
+    return 0;
+}
+
+/* Collects every child that has ended: as the container's init, this process inherits orphans. */
+void runner_reap(struct runner *runner)
+{
+    int status;
+
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (pid != runner->pid || runner->is_reaped)
+            continue;
+        while (runner_next_stop(runner))
+            continue;
+        runner->is_reaped = true;
+        if (runner->ending < 0)
+            runner->ending = ending_of(status);
+    }
+}
+
+/* The runner passes it on. Its own group is what the env files run, or have left running. */
+void runner_signal(const struct runner *runner, int number)
+{
+    if (!runner->pid || runner->is_reaped)
+        return;
+    if (!signal_asks_to_end(number) || kill(-runner->pid, number) < 0)
+        kill(runner->pid, number);
+}
+
+void runner_focus(const struct runner *runner, bool has_focus)
+{
+    if (runner->pid)
+        send(runner->notes, &(struct note){FRAME_FOCUS, has_focus}, sizeof(struct note),
+             MSG_DONTWAIT);
+}

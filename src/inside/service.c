@@ -1,0 +1,125 @@
+/*
+ * The first process of a service. The engine may start it without the host, so its errand is a file
+ * and its output goes to the engine's log. It also answers the door: a FIFO by which a host on the
+ * same kernel asks for a channel, much sooner than the engine could exec one.
+ */
+#include "inside/inside.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SANDBOX "/sandbox"
+
+/* The engine kills a service 30 s after SIGTERM, and the post hooks need some of that time. */
+enum { GRACE_SECONDS = 25, SURVEY_POLL_MS = 10 };
+
+struct service {
+    int door, signals;
+    struct runner runner;
+    int stop_signal;
+};
+
+/* Both FIFOs are in a folder that is read-only here. Opening "out" fails if the host has left. */
+static void open_channel(const struct service *self, const char *folder)
+{
+    char in_path[PATH_MAX], out_path[PATH_MAX];
+
+    snprintf(in_path, sizeof(in_path), SANDBOX "/%.*s/in", NAME_MAX, folder);
+    snprintf(out_path, sizeof(out_path), SANDBOX "/%.*s/out", NAME_MAX, folder);
+    int in = open(in_path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int out = in < 0 ? -1 : open(out_path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+
+    if (out >= 0 && fork() == 0) {
+        close(self->door);
+        close(self->signals);
+        close(self->runner.notes);
+        _exit(supervise(in, out, -1));
+    }
+    close(in);
+    close(out);
+}
+
+/* A ring is a line that names a folder. The host writes it at once, so none arrives in parts. */
+static void answer_door(const struct service *self)
+{
+    static char rings[(64 << 10) + 1]; /* all that a FIFO holds */
+    ssize_t got = read(self->door, rings, sizeof(rings) - 1);
+
+    rings[got > 0 ? got : 0] = '\0';
+    for (char *rest = rings, *folder; (folder = strsep(&rest, "\n")) && rest;)
+        open_channel(self, folder);
+}
+
+static void turn(struct service *self, int timeout_ms)
+{
+    struct pollfd fds[] = {{.fd = self->door, .events = POLLIN},
+                           {.fd = self->signals, .events = POLLIN},
+                           {.fd = self->runner.notes, .events = POLLIN}};
+
+    poll(fds, COUNT(fds), timeout_ms);
+    if (fds[0].revents)
+        answer_door(self);
+    for (int number; (number = signals_next(self->signals));) {
+        if (signal_asks_to_end(number))
+            self->stop_signal = number;
+        if (number != SIGCHLD)
+            runner_signal(&self->runner, number);
+    }
+    while (runner_next_stop(&self->runner))
+        continue;
+    runner_reap(&self->runner);
+}
+
+static int refuse(const char *reason)
+{
+    size_t len = strcspn(reason, "\n");
+
+    say("error: %.*s", (int)len, reason);
+    if (reason[len])
+        fprintf(stderr, "  %s\n", reason + len + 1);
+    return STATUS_FAILED;
+}
+
+static int run(struct service *self)
+{
+    struct errand errand;
+    const char *mounts;
+
+    /* At the first start, the host surveys the mounts before anything else has run here. */
+    while (!(mounts = read_whole(SANDBOX "/mounts", &(size_t){0})) && !self->stop_signal &&
+           access(SANDBOX "/errand", F_OK) == 0)
+        turn(self, SURVEY_POLL_MS);
+    if (self->stop_signal)
+        return STATUS_SIGNAL + self->stop_signal;
+    if (!mounts || !(errand.bytes = read_whole(SANDBOX "/errand", &errand.len)))
+        return refuse("the service has lost its staged files\nrecreate it with `d -r`");
+
+    const char *reason = guards_compare_mounts(mounts);
+    if (reason || (reason = runner_prepare(&errand)))
+        return refuse(reason);
+    if (runner_start(&self->runner, &errand, (int[]){0, 1, 2}, GRACE_SECONDS) < 0)
+        return refuse(text("cannot start the service: %s", strerror(errno)));
+    free(errand.bytes);
+    while (!self->runner.is_reaped)
+        turn(self, -1);
+    return ENDING_STATUS(self->runner.ending);
+}
+
+/* The engine restarts it at once and may lose its status, so that goes into the log. */
+int serve(void)
+{
+    /* With this process as a writer too, the FIFO never reads as ended. It may fail in a VM. */
+    struct service self = {.door = open(SANDBOX "/" WIRE_DOOR, O_RDWR | O_NONBLOCK | O_CLOEXEC),
+                           .signals = signals_open(),
+                           .runner.notes = -1};
+    int status = run(&self);
+
+    say("the service ended with status %d", status);
+    return status;
+}

@@ -1,0 +1,138 @@
+/* Moves bytes between the channel and the tool's pipes or terminal, never blocking on either. */
+#include "inside/inside.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <termios.h>
+#include <unistd.h>
+
+enum { INPUT_WINDOW = 256 << 10, LEAST_GRANT = 32 << 10, CHUNK = 64 << 10 };
+
+static int open_terminal(struct streams *streams, const char *size, int tools[3])
+{
+    int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+    struct termios modes;
+    char *columns;
+
+    if (master < 0 || unlockpt(master) < 0)
+        return -1;
+    const char *name = ptsname(master);
+    int slave = name ? open(name, O_RDWR | O_NOCTTY | O_CLOEXEC) : -1;
+    if (slave < 0 || tcgetattr(slave, &modes) < 0)
+        return -1;
+    modes.c_iflag |= IUTF8;
+    streams->is_terminal = true;
+    streams->fds[STREAM_IN] = streams->fds[STREAM_OUT] = master;
+    tools[STREAM_IN] = slave;
+    tools[STREAM_OUT] = dup(slave);
+    uint32_t rows = (uint32_t)strtoul(size, &columns, 10);
+    streams_resize(streams, rows << 16 | (uint16_t)strtoul(columns, NULL, 10));
+    return tcsetattr(slave, TCSANOW, &modes);
+}
+
+static int open_pipe(struct streams *streams, enum stream_id id, int tools[3])
+{
+    bool is_input = id == STREAM_IN;
+    struct stat info;
+    int ends[2];
+
+    if (pipe2(ends, O_CLOEXEC) < 0 || fstat(ends[0], &info) < 0)
+        return -1;
+    if (is_input)
+        streams->input_pipe = info.st_ino;
+    streams->fds[id] = ends[is_input];
+    tools[id] = ends[!is_input];
+    return fcntl(streams->fds[id], F_SETFL, O_NONBLOCK);
+}
+
+/* Sets `tools` to the other ends, which the caller hands on and closes. Fails with errno. */
+int streams_open(struct streams *streams, struct wire *wire, const struct errand *errand,
+                 int tools[3])
+{
+    static char input[INPUT_WINDOW];
+    const char *size = errand_find(errand, ITEM_TERMINAL);
+
+    streams->input = (struct queue){.data = input, .size = sizeof(input)};
+    if (size
+            ? open_terminal(streams, size, tools) < 0
+            : open_pipe(streams, STREAM_IN, tools) < 0 || open_pipe(streams, STREAM_OUT, tools) < 0)
+        return -1;
+    wire_grant(wire, STREAM_IN, INPUT_WINDOW);
+    if (!errand_find(errand, ITEM_JOINED))
+        return open_pipe(streams, STREAM_ERR, tools);
+    /* One pipe for both keeps their order, as on the host. */
+    wire_end(wire, STREAM_ERR);
+    return (tools[STREAM_ERR] = dup(tools[STREAM_OUT])) < 0 ? -1 : 0;
+}
+
+void streams_resize(const struct streams *streams, uint32_t size)
+{
+    if (streams->is_terminal)
+        ioctl(streams->fds[STREAM_IN], TIOCSWINSZ,
+              &(struct winsize){.ws_row = size >> 16, .ws_col = size & 0xffff});
+}
+
+/* Closing a terminal would hang up on the post hooks, so it stays open. */
+static void let_go(struct streams *streams, enum stream_id id)
+{
+    if (!streams->is_terminal || id == STREAM_ERR)
+        close(streams->fds[id]);
+    streams->fds[id] = -1;
+}
+
+/* Writes as much waiting input as the tool takes, and lets the host send as much again. */
+void streams_feed(struct streams *streams, struct wire *wire)
+{
+    const char *data;
+    size_t len = queue_front(&streams->input, &data);
+
+    if (streams->fds[STREAM_IN] < 0)
+        return;
+    ssize_t wrote = len > 0 ? write(streams->fds[STREAM_IN], data, len) : 0;
+    if (wrote < 0 && errno != EAGAIN) {
+        wire_close(wire, STREAM_IN);
+        let_go(streams, STREAM_IN);
+    } else if (wrote > 0) {
+        queue_drop(&streams->input, (size_t)wrote);
+        streams->input_taken += (uint32_t)wrote;
+    }
+    if (streams->input_taken >= LEAST_GRANT) {
+        wire_grant(wire, STREAM_IN, streams->input_taken);
+        streams->input_taken = 0;
+    }
+    if (streams->input.len == 0 && wire->flows[STREAM_IN].is_ended && !streams->is_terminal)
+        let_go(streams, STREAM_IN);
+}
+
+bool streams_can_drain(const struct streams *streams, const struct wire *wire, enum stream_id id)
+{
+    return streams->fds[id] >= 0 && (wire_room(wire, id) > 0 || wire->flows[id].is_closed);
+}
+
+/*
+ * Reads once from the tool's stdout or stderr. If the host's reader has left, a pipe is closed, so
+ * that its writer gets SIGPIPE. With `is_last` the run is over, and an empty stream has ended even
+ * if some daemon in a service still holds it open. Returns whether it passed any bytes on.
+ */
+bool streams_drain(struct streams *streams, struct wire *wire, enum stream_id id, bool is_last)
+{
+    static char chunk[CHUNK];
+    bool is_closed = wire->flows[id].is_closed;
+    size_t room = is_closed ? sizeof(chunk) : wire_room(wire, id);
+    ssize_t got = 0;
+
+    if (!streams_can_drain(streams, wire, id))
+        return false;
+    if (!is_closed || (streams->is_terminal && id == STREAM_OUT))
+        got = read(streams->fds[id], chunk, room < sizeof(chunk) ? room : sizeof(chunk));
+    if (got > 0 && !is_closed)
+        wire_write(wire, id, chunk, (size_t)got);
+    if (got == 0 || (got < 0 && (errno != EAGAIN || is_last))) {
+        wire_end(wire, id);
+        let_go(streams, id);
+    }
+    return got > 0 && !is_closed;
+}

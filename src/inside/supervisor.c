@@ -1,0 +1,230 @@
+/* The inside end of one channel: it takes an errand, runs it, and reports until the host hangs up.
+ */
+#include "inside/inside.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    OUTGOING = 256 << 10,
+    GRACE_SECONDS = 5,
+    CLEARING_POLL_MS = 2,
+    CLEARING_LIMIT_MS = 7000,
+};
+
+enum phase { AWAITING, RUNNING, CLEARING, OVER };
+
+struct supervisor {
+    int in, out, signals;
+    enum phase phase;
+    struct wire wire;
+    struct errand errand;
+    struct runner runner;
+    struct streams streams;
+    bool is_hurried;     /* a signal has asked the run to end */
+    int64_t clearing_ms; /* since when leftovers have had the chance to end */
+};
+
+static void refuse(struct supervisor *self, const char *reason)
+{
+    size_t room = wire_room(&self->wire, STREAM_REASON);
+
+    wire_write(&self->wire, STREAM_REASON, reason, strlen(reason) < room ? strlen(reason) : room);
+    wire_send(&self->wire, FRAME_REFUSED, 0);
+    self->streams = (struct streams){.fds = {-1, -1, -1}};
+    wire_close(&self->wire, STREAM_IN);
+    self->runner.ending = STATUS_FAILED;
+    self->phase = OVER;
+}
+
+static void start(struct supervisor *self)
+{
+    const char *reason = runner_prepare(&self->errand);
+    int tools[3];
+
+    if (!reason && (streams_open(&self->streams, &self->wire, &self->errand, tools) < 0 ||
+                    runner_start(&self->runner, &self->errand, tools, GRACE_SECONDS) < 0))
+        reason = text("cannot start the run in the container: %s", strerror(errno));
+    if (reason) {
+        refuse(self, reason);
+        return;
+    }
+    for (size_t i = 0; i < COUNT(tools); i++)
+        close(tools[i]);
+    free(self->errand.bytes);
+    wire_send(&self->wire, FRAME_STARTED, 0);
+    self->phase = RUNNING;
+}
+
+static void on_frame(void *user, const struct frame *frame)
+{
+    struct supervisor *self = user;
+
+    switch (frame->type) {
+    case FRAME_DATA:
+        if (frame->stream == STREAM_ERRAND)
+            errand_append(&self->errand, frame->data, frame->value);
+        else
+            queue_add(&self->streams.input, frame->data, frame->value);
+        break;
+    case FRAME_END:
+        if (frame->stream == STREAM_ERRAND)
+            start(self);
+        break;
+    case FRAME_SIGNAL:
+        self->is_hurried |= signal_asks_to_end((int)frame->value);
+        runner_signal(&self->runner, (int)frame->value);
+        wire_send(&self->wire, FRAME_SIGNAL, frame->value);
+        break;
+    case FRAME_RESIZE:
+        streams_resize(&self->streams, frame->value);
+        break;
+    case FRAME_FOCUS:
+        runner_focus(&self->runner, frame->value != 0);
+        break;
+    default:
+        break;
+    }
+}
+
+/* Returns false once the host has hung up, or broken the protocol. */
+static bool read_channel(struct supervisor *self)
+{
+    static char chunk[64 << 10];
+    ssize_t got = read(self->in, chunk, sizeof(chunk));
+
+    if (got > 0)
+        wire_receive(&self->wire, chunk, (size_t)got, on_frame, self);
+    return !self->wire.fault && (got > 0 || (got < 0 && errno == EAGAIN));
+}
+
+static bool write_channel(struct supervisor *self)
+{
+    const char *data;
+    size_t len = queue_front(&self->wire.out, &data);
+    ssize_t wrote = len > 0 ? write(self->out, data, len) : 0;
+
+    if (wrote > 0)
+        queue_drop(&self->wire.out, (size_t)wrote);
+    return wrote >= 0 || errno == EAGAIN;
+}
+
+static bool is_held_up(const struct supervisor *self, enum stream_id id)
+{
+    return self->streams.fds[id] >= 0 && !streams_can_drain(&self->streams, &self->wire, id);
+}
+
+/* EXIT goes out only when nothing of the run is alive, or else says so. */
+static void clear_up(struct supervisor *self)
+{
+    /* A filter cannot finish while the host's reader keeps it waiting. */
+    if (!self->is_hurried && (is_held_up(self, STREAM_OUT) || is_held_up(self, STREAM_ERR)))
+        self->clearing_ms = now_ms();
+
+    int64_t waited_ms = now_ms() - self->clearing_ms;
+    bool has_leftovers = leftovers_kill(self->runner.pid, self->streams.input_pipe, waited_ms);
+    if (has_leftovers && waited_ms < CLEARING_LIMIT_MS)
+        return;
+    wire_send(&self->wire, FRAME_EXIT,
+              (uint32_t)self->runner.ending | (has_leftovers ? EXIT_LEFT_PROCESSES : 0));
+    self->phase = OVER;
+}
+
+/* What a full-screen tool printed as it stopped must reach the terminal before the shell's prompt.
+ */
+static void report_stop(struct supervisor *self, int number)
+{
+    for (enum stream_id id = STREAM_OUT; id <= STREAM_ERR; id++)
+        while (streams_drain(&self->streams, &self->wire, id, false))
+            continue;
+    /* The host needs only one notice, however many stops there were while it was not reading. */
+    if (queue_room(&self->wire.out) > WIRE_RESERVE / 2)
+        wire_send(&self->wire, FRAME_STOPPED, (uint32_t)number);
+}
+
+static void follow_runner(struct supervisor *self)
+{
+    while (signals_next(self->signals))
+        continue;
+    runner_reap(&self->runner);
+    for (int number; self->phase == RUNNING && (number = runner_next_stop(&self->runner));)
+        report_stop(self, number);
+    if (self->phase == RUNNING && self->runner.is_reaped) {
+        self->phase = CLEARING;
+        self->clearing_ms = now_ms();
+    }
+}
+
+/* Waits for one round of events and handles it. Returns false when the channel is gone. */
+static bool turn(struct supervisor *self, int timeout_ms)
+{
+    struct streams *streams = &self->streams;
+    bool can_drain[] = {false, streams_can_drain(streams, &self->wire, STREAM_OUT),
+                        streams_can_drain(streams, &self->wire, STREAM_ERR)};
+    struct pollfd fds[] = {
+        {.fd = streams->input.len ? streams->fds[STREAM_IN] : -1, .events = POLLOUT},
+        {.fd = can_drain[STREAM_OUT] ? streams->fds[STREAM_OUT] : -1, .events = POLLIN},
+        {.fd = can_drain[STREAM_ERR] ? streams->fds[STREAM_ERR] : -1, .events = POLLIN},
+        {.fd = self->in, .events = POLLIN},
+        {.fd = self->signals, .events = POLLIN},
+        {.fd = self->phase == RUNNING ? self->runner.notes : -1, .events = POLLIN},
+        {.fd = self->wire.out.len ? self->out : -1, .events = POLLOUT},
+    };
+    enum { CHANNEL = 3, SIGNALS, NOTES };
+
+    if (self->phase == OVER && (can_drain[STREAM_OUT] || can_drain[STREAM_ERR]))
+        timeout_ms = 0;
+    poll(fds, COUNT(fds), self->phase == CLEARING ? CLEARING_POLL_MS : timeout_ms);
+    if (fds[CHANNEL].revents && !read_channel(self))
+        return false;
+    streams_feed(streams, &self->wire);
+    for (enum stream_id id = STREAM_OUT; id <= STREAM_ERR; id++)
+        if (fds[id].revents || self->phase == OVER || self->wire.flows[id].is_closed)
+            streams_drain(streams, &self->wire, id, self->phase == OVER);
+    if (fds[SIGNALS].revents || fds[NOTES].revents)
+        follow_runner(self);
+    if (self->phase == CLEARING)
+        clear_up(self);
+    return write_channel(self);
+}
+
+/*
+ * A spare gives up after `patience_ms` without a greeting; -1 is for ever. After EXIT this stays
+ * until the host hangs up, because engines can drop the last output of a process that has ended.
+ */
+int supervise(int in, int out, int64_t patience_ms)
+{
+    static char outgoing[OUTGOING];
+    struct supervisor self = {.in = in,
+                              .out = out,
+                              .signals = signals_open(),
+                              .runner.ending = -1,
+                              .streams.fds = {-1, -1, -1}};
+    int64_t deadline_ms = now_ms() + patience_ms;
+
+    wire_open(&self.wire, WIRE_INSIDE, outgoing, sizeof(outgoing));
+    fcntl(out, F_SETFL, fcntl(out, F_GETFL) | O_NONBLOCK);
+    while (patience_ms >= 0 && !self.wire.is_greeted) {
+        if (now_ms() >= deadline_ms || !turn(&self, 1000))
+            return 0;
+    }
+    while (turn(&self, -1))
+        continue;
+    if (self.wire.fault) {
+        write_channel(&self); /* the greeting, which tells the host this version */
+        say("error: the host %s", self.wire.fault);
+    }
+    if (self.phase == OVER)
+        return ENDING_STATUS(self.runner.ending);
+    for (int64_t until = now_ms() + CLEARING_LIMIT_MS; self.runner.pid && now_ms() < until;) {
+        runner_reap(&self.runner);
+        if (!leftovers_kill(self.runner.pid, 0, INT64_MAX))
+            break;
+        poll(NULL, 0, CLEARING_POLL_MS);
+    }
+    return STATUS_FAILED;
+}

@@ -1,0 +1,121 @@
+/* Messages, memory, the clock and signals. Memory is never freed: a process runs one errand. */
+#include "inside/inside.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+const char *own_path;
+
+void say(const char *format, ...)
+{
+    char line[4096];
+    va_list args;
+
+    va_start(args, format);
+    vsnprintf(line, sizeof(line), format, args);
+    va_end(args);
+    fprintf(stderr, "dbox: %s\n", line);
+}
+
+void die(const char *what)
+{
+    say("error: cannot %s: %s", what, strerror(errno));
+    _exit(STATUS_FAILED);
+}
+
+char *text(const char *format, ...)
+{
+    va_list args;
+    char *result;
+
+    va_start(args, format);
+    if (vasprintf(&result, format, args) < 0)
+        die("allocate memory");
+    va_end(args);
+    return result;
+}
+
+/* The host stages the scripts beside the program, so the two are always of one release. */
+char *own_script(const char *name)
+{
+    return text("%.*s/%s", (int)(strrchr(own_path, '/') - own_path), own_path, name);
+}
+
+/* Returns a file's bytes with a zero after them, or NULL. Files in /proc do not tell their size. */
+char *read_whole(const char *path, size_t *len)
+{
+    FILE *file = fopen(path, "re");
+    char *bytes, chunk[4096];
+
+    if (!file)
+        return NULL;
+    FILE *copy = open_memstream(&bytes, len);
+    if (!copy)
+        die("allocate memory");
+    for (size_t got; (got = fread(chunk, 1, sizeof(chunk), file)) > 0;)
+        fwrite(chunk, 1, got, copy);
+    fclose(file);
+    fclose(copy);
+    return bytes;
+}
+
+int64_t now_ms(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* Blocks every signal, and returns a descriptor to read them from. */
+int signals_open(void)
+{
+    sigset_t all;
+
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    signal(SIGCHLD, SIG_DFL); /* if it were ignored, children would leave no status */
+    int fd = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (fd < 0)
+        die("wait for signals");
+    return fd;
+}
+
+/* The next pending signal, or 0. */
+int signals_next(int fd)
+{
+    struct signalfd_siginfo info;
+
+    return read(fd, &info, sizeof(info)) == sizeof(info) ? (int)info.ssi_signo : 0;
+}
+
+/* Before an exec. A runtime or an env file may have left some signals ignored. */
+void signals_unblock(void)
+{
+    sigset_t none;
+
+    /* A write to a closed pipe, such as a warning's, may have left this one pending. */
+    signal(SIGPIPE, SIG_IGN);
+    for (int number = 1; number <= SIGSYS; number++)
+        signal(number, SIG_DFL);
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+bool signal_asks_to_end(int number)
+{
+    return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
+}
+
+int ending_of(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? ENDING_OF_SIGNAL(WTERMSIG(wait_status))
+                                    : WEXITSTATUS(wait_status);
+}

@@ -1,0 +1,69 @@
+/* Creates both ends of each mount. Left to the engine, they would belong to root. */
+#include "project/project.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+static int make(const char *path, enum value_kind kind, struct err *err)
+{
+    if (kind != V_FILE)
+        return dir_make(path, 0777, err);
+    if (dir_make(path_parent(path), 0777, err) < 0)
+        return -1;
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return errno == EEXIST ? 0 : fail_errno(err, "cannot create %s", path);
+    close(fd);
+    return 0;
+}
+
+int binds_make_sources(const struct view *view, struct err *err)
+{
+    for (size_t i = 0; i < view->mounts.len; i++) {
+        const struct mount *mount = &view->mounts.at[i];
+
+        if (!mount->text && mount->kind != V_PLAIN && !path_exists(mount->source) &&
+            make(mount->source, mount->kind, err) < 0)
+            return with_origin(err, mount->origin);
+    }
+    return 0;
+}
+
+/* If the container sees `holder_of` through a mount, creates `target` in that mount's source. */
+static int make_target(const struct mounts *mounts, const char *holder_of, const char *target,
+                       enum value_kind kind, struct err *err)
+{
+    const struct mount *holder = mounts_holding(mounts, holder_of);
+
+    if (!holder)
+        return 0;
+    const char *path = path_join(holder->source, path_below(holder->target, target));
+    if (!path_below(path_real(holder->source), path_real(path)) ||
+        (path_is_link(path) && access(path, F_OK) < 0))
+        return fail(err, "cannot mount on %s: %s is reached through a symlink that leads out of %s",
+                    target, path, holder->source);
+    if (!path_exists(path))
+        return make(path, kind, err);
+    if (path_is_dir(path) != (kind != V_FILE))
+        return fail(err, "cannot mount on %s: %s is %sa directory", target, path,
+                    kind == V_FILE ? "" : "not ");
+    return 0;
+}
+
+/* Also writes the sources that live in the slot. */
+int binds_make_targets(const struct view *view, const struct slot *slot, struct err *err)
+{
+    struct mounts mounts = view_mounts(view, slot);
+
+    for (const struct mount *mount = mounts.at; mount != mounts.at + mounts.len; mount++) {
+        if (mount->text &&
+            (mount->kind == V_DIR ? dir_make(mount->source, 0755, err)
+                                  : file_write(mount->source, mount->text, 0644, err)) < 0)
+            return -1;
+        if (make_target(&mounts, path_parent(mount->target), mount->target,
+                        mount->kind == V_PLAIN ? V_FILE : mount->kind, err) < 0)
+            return with_origin(err, mount->origin);
+    }
+    return make_target(&mounts, view->workdir, view->workdir, V_DIR, err);
+}

@@ -1,0 +1,92 @@
+/* Mounts what git needs of the project's repository from outside the project. */
+#include "project/planning.h"
+#include "term/term.h"
+
+/* A .git file can name any repository. Only one that names this worktree in turn is its own. */
+static bool points_back(const struct repo *repo)
+{
+    if (streq(repo->common, repo->dir))
+        return streq(git_follow(repo->dir, git_config_value(&repo->config, "core.worktree")),
+                     repo->worktree);
+    return streq(path_parent(repo->dir), path_join(repo->common, "worktrees")) &&
+           streq(git_follow(repo->dir, file_peek(path_join(repo->dir, "gitdir"))),
+                 path_join(repo->worktree, ".git"));
+}
+
+/* Puts the repository where the .git file leads from `place`, the worktree in the container. */
+static void mount_repo(struct mounts *mounts, const struct repo *repo, struct mount mount,
+                       const char *place)
+{
+    const char *dir = path_absolute(place, repo->link);
+    bool is_linked = !streq(repo->common, repo->dir);
+
+    mount = (struct mount){.source = repo->common,
+                           .target = is_linked ? path_parent(path_parent(dir)) : dir,
+                           .kind = V_DIR,
+                           .readonly = mount.readonly,
+                           .origin = mount.origin};
+    if (mounts_holding(mounts, mount.target) || streq(mount.target, "/"))
+        return;
+    mounts_put(mounts, mount);
+
+    /* A submodule names its worktree by a relative path, which holds only if nothing moved. */
+    const char *named = git_config_value(&repo->config, "core.worktree");
+    const char *config = file_peek(path_join(repo->dir, "config"));
+    if (!is_linked && config && !streq(path_absolute(dir, named), place))
+        mounts_put(mounts,
+                   (struct mount){
+                       .target = path_join(dir, "config"),
+                       .kind = V_FILE,
+                       .readonly = true,
+                       .text = fmt("%s%s", config, git_config_line("core", "worktree", place)),
+                   });
+}
+
+static void mount_outside_repo(struct view *view, const struct repo *repo)
+{
+    for (size_t i = 0, users = view->mounts.len; i < users; i++) {
+        struct mount mount = view->mounts.at[i];
+        const char *below = path_below(mount.source, repo->worktree);
+
+        if (!below || path_below(mount.source, repo->common))
+            continue;
+        if (!points_back(repo)) {
+            warn("not mounting %s: it does not name %s as its worktree", repo->dir, repo->worktree);
+            return;
+        }
+        mount_repo(&view->mounts, repo, mount, path_join(mount.target, below));
+    }
+}
+
+/* `config` is what git reads in the current directory, or NULL if it could not. */
+int git_plan(struct view *view, const struct git_config *config, struct git_guards *guards,
+             struct err *err)
+{
+    const struct spec *spec = view->spec;
+    const char *root = path_real(spec->host.repo);
+    bool is_guarded =
+        spec_entry(spec, S_PROTECT, ".git/hooks") || spec_entry(spec, S_PROTECT, ".git/config");
+    struct repo repo;
+
+    if (!view_sees_project(view))
+        return 0;
+    if (is_guarded)
+        audit_watch_for_repositories(&view->audit, spec);
+    if (!repo_find(root, &repo)) {
+        if (path_exists(path_join(root, ".git")))
+            list_add(&guards->config, path_join(root, ".git"));
+        return 0;
+    }
+    /* Before the config is read, since a planted commondir can make that fail. */
+    if (is_guarded)
+        list_add(&view->audit.watched, path_join(repo.common, "commondir"));
+    /* Under GIT_DIR, as in a hook, `config` may be another repository's. */
+    bool is_at_hand = config && !repo.link && !env_value("GIT_DIR");
+    if (is_at_hand)
+        git_config_extend(&repo.config, config);
+    if ((is_at_hand ? repo_complete_config : repo_read_config)(&repo, err) < 0)
+        return -1;
+    if (repo.link)
+        mount_outside_repo(view, &repo);
+    return is_guarded ? git_guards_find(view, &repo, guards, err) : 0;
+}

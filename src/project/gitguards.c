@@ -1,0 +1,174 @@
+/* Lists what in a repository would let a run steer the host's git. guards.c acts on the lists. */
+#include "project/planning.h"
+
+struct search {
+    const struct host *host;
+    struct git_guards *guards;
+    struct audit *audit;
+    struct list visited; /* repositories, which several ways can lead to */
+    struct err *err;
+};
+
+static int guard_repo(struct search *search, const struct repo *repo);
+
+/* What exists can be made read-only; what does not can only be noticed afterwards. */
+static void guard_file(struct search *search, const char *path)
+{
+    list_add(path_exists(path) ? &search->guards->config : &search->audit->watched, path);
+}
+
+/* A relative core.hooksPath names another directory in each worktree. */
+static void guard_hooks_path(struct search *search, const struct git_config *config,
+                             const char *worktree)
+{
+    const char *chosen = git_config_value(config, "core.hookspath");
+
+    if (!chosen || !*chosen)
+        return;
+    chosen = path_absolute(worktree, host_expand_home(search->host, chosen));
+    /* Husky's generated hooks in .husky/_ only run the real ones, a level up. */
+    list_add(&search->guards->hooks, ends_with(chosen, "/.husky/_") ? path_parent(chosen) : chosen);
+}
+
+/* Guards the hooks and the included files that a config names. Relative ones start at `worktree`.
+ */
+static void guard_config(struct search *search, const struct git_config *config,
+                         const char *worktree)
+{
+    guard_hooks_path(search, config, worktree);
+    for (size_t i = 0; i < config->keys.len; i++) {
+        if (!starts_with(config->keys.at[i], "include") || !ends_with(config->keys.at[i], ".path"))
+            continue;
+        const char *base = path_parent(path_absolute(worktree, config->files.at[i]));
+        guard_file(search,
+                   path_absolute(base, host_expand_home(search->host, config->values.at[i])));
+    }
+}
+
+/* The record of a worktree that the container cannot see is read-only, or `git worktree prune`
+ * would drop it. */
+static int guard_worktree(struct search *search, const struct repo *repo, const char *dir)
+{
+    const char *dot_git = git_follow(dir, file_peek(path_join(dir, "gitdir")));
+    struct git_config own;
+
+    if (!dot_git || !path_below(path_real(search->host->repo), dot_git))
+        list_add(&search->guards->config, dir);
+    else
+        FOR_EACH_TEXT (file, LIST("commondir", "gitdir", "config.worktree"))
+            guard_file(search, path_join(dir, file));
+    if (!dot_git || !path_exists(dot_git))
+        return 0;
+    if (git_config_read_file(path_join(dir, "config.worktree"), &own, search->err) < 0)
+        return -1;
+    guard_file(search, dot_git);
+    guard_hooks_path(search, &repo->config, path_parent(dot_git));
+    guard_config(search, &own, path_parent(dot_git));
+    return 0;
+}
+
+/* A submodule's name may have slashes, so its repository can lie at any depth under modules/. */
+static int guard_modules(struct search *search, const char *dir)
+{
+    struct repo repo = {.dir = dir, .common = dir};
+
+    if (list_has(search->visited, dir))
+        return 0;
+    if (dir_check_searchable(dir, search->err) < 0)
+        return -1;
+    if (path_is_file(path_join(dir, "config"))) {
+        if (git_config_read_file(path_join(dir, "config"), &repo.config, search->err) < 0)
+            return -1;
+        repo.worktree = git_follow(dir, git_config_value(&repo.config, "core.worktree"));
+        return guard_repo(search, &repo);
+    }
+    FOR_EACH_TEXT (name, dir_names(dir))
+        if (!path_is_link(path_join(dir, name)) && guard_modules(search, path_join(dir, name)) < 0)
+            return -1;
+    return 0;
+}
+
+/* Also goes to each submodule by its name, because a run could end the walk early with a file
+ * called `config`. */
+static int guard_modules_of(struct search *search, const struct repo *repo, const char *dir)
+{
+    const char *modules = path_join(dir, "modules");
+
+    FOR_EACH_TEXT (key, repo->config.keys) {
+        if (!starts_with(key, "submodule.") || !ends_with(key, ".url"))
+            continue;
+        const char *name = text_copy(key, strlen(key) - strlen(".url")) + strlen("submodule");
+        const char *module = path_absolute(modules, *name ? name + 1 : name);
+        if (path_below(modules, module) && guard_modules(search, module) < 0)
+            return -1;
+    }
+    return guard_modules(search, modules);
+}
+
+/* The host's git looks into whatever .git a submodule's folder has, or is given. */
+static int guard_checkouts(struct search *search, const char *worktree)
+{
+    struct git_config modules;
+
+    if (git_config_read_file(path_join(worktree, ".gitmodules"), &modules, search->err) < 0)
+        return -1;
+    for (size_t i = 0; i < modules.keys.len; i++) {
+        const char *dir = git_follow(worktree, modules.values.at[i]);
+        struct repo repo;
+
+        if (!ends_with(modules.keys.at[i], ".path") || !path_below(worktree, dir) ||
+            streq(dir, worktree))
+            continue;
+        list_add(&search->audit->submodules, dir);
+        if (!repo_find(dir, &repo) || repo.link)
+            guard_file(search, path_join(dir, ".git"));
+        else if (repo_read_config(&repo, search->err) < 0 || guard_repo(search, &repo) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int guard_repo(struct search *search, const struct repo *repo)
+{
+    const char *worktrees = path_join(repo->common, "worktrees");
+
+    if (list_has(search->visited, repo->dir))
+        return 0;
+    list_add(&search->visited, repo->dir);
+    if (search->visited.len > MOUNT_LIMIT)
+        return fail(search->err, "more than %d submodules to protect", MOUNT_LIMIT);
+    if (dir_check_searchable(repo->common, search->err) < 0 ||
+        dir_check_searchable(worktrees, search->err) < 0)
+        return -1;
+
+    list_add(&search->guards->hooks, path_join(repo->common, "hooks"));
+    list_add(&search->audit->watched, path_join(repo->common, "commondir"));
+    guard_file(search, path_join(repo->common, "config"));
+    guard_file(search, path_join(repo->common, "config.worktree"));
+    guard_config(search, &repo->config, repo->worktree ? repo->worktree : repo->dir);
+    if (streq(path_name(repo->common), ".git"))
+        guard_hooks_path(search, &repo->config, path_parent(repo->common));
+    if (repo->worktree && !path_is_dir(path_join(repo->worktree, ".git")))
+        guard_file(search, path_join(repo->worktree, ".git"));
+
+    /* Each worktree keeps its own clones of the submodules. */
+    FOR_EACH_TEXT (name, dir_names(worktrees))
+        if (guard_worktree(search, repo, path_join(worktrees, name)) < 0 ||
+            guard_modules_of(search, repo, path_join(worktrees, name)) < 0)
+            return -1;
+    if (guard_modules_of(search, repo, repo->common) < 0)
+        return -1;
+    if (!repo->worktree)
+        return 0;
+    audit_index(search->audit, path_join(repo->dir, "index"), repo->worktree);
+    return guard_checkouts(search, repo->worktree);
+}
+
+int git_guards_find(struct view *view, const struct repo *repo, struct git_guards *guards,
+                    struct err *err)
+{
+    struct search search = {
+        .host = &view->spec->host, .guards = guards, .audit = &view->audit, .err = err};
+
+    return guard_repo(&search, repo);
+}

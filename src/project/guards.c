@@ -1,0 +1,234 @@
+/* `protect` and `mask` as mounts. They go by real paths, so they hold under every mount. */
+#include "project/planning.h"
+
+#include <limits.h>
+#include <unistd.h>
+
+enum { LINK_LIMIT = 40 };
+enum guard { PROTECT, MASK };
+
+/* A directory that is a mount point cannot be renamed, so the guard cannot be carried away. */
+static void pin_parents(struct mounts *mounts, struct mount holder, const char *below)
+{
+    for (const char *slash = below; !holder.readonly && (slash = strchr(slash + 1, '/'));) {
+        const char *parent = text_copy(below, (size_t)(slash - below));
+        struct mount pin = {.source = path_join(holder.source, parent),
+                            .target = path_join(holder.target, parent),
+                            .kind = V_DIR};
+
+        if (streq(mounts_holding(mounts, pin.target)->target, pin.target))
+            return; /* the folders below that mount are pinned when its own turn comes */
+        mounts_put(mounts, pin);
+    }
+}
+
+static void hide(struct mounts *mounts, struct mount mount)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < mounts->len; i++)
+        if (!path_below(mount.target, mounts->at[i].target))
+            mounts->at[kept++] = mounts->at[i];
+    mounts->len = kept;
+    mount.source = NULL;
+    mount.text = "";
+    mount.readonly = true;
+    mounts_put(mounts, mount);
+}
+
+/* Whether no other mount covers that place in `holder`. */
+static bool shows(const struct mounts *mounts, const struct mount *holder, const char *below)
+{
+    const struct mount *seen = mounts_holding(mounts, path_join(holder->target, below));
+
+    return seen && !seen->text && streq(seen->target, holder->target);
+}
+
+static void cover(struct mounts *mounts, struct mount mount, enum guard guard)
+{
+    mount.readonly = true;
+    (guard == MASK ? hide : mounts_put)(mounts, mount);
+}
+
+/* Where case is ignored, covers the other names of `mount`, and has one of them checked inside. */
+static int cover_spellings(struct view *view, struct mount holder, struct mount mount,
+                           enum guard guard, struct err *err)
+{
+    const char *below = path_below(holder.source, mount.source), *dir = path_parent(mount.target);
+    const char *other = spelling_other(holder.source, below);
+    struct list names = {0};
+
+    if (streq(other, below))
+        return 0;
+    list_add(guard == MASK ? &view->masked_aliases : &view->protected_aliases,
+             path_join(holder.target, other));
+    if (mount.kind == V_FILE && spellings_of(mount.source, &names, err) < 0)
+        return -1;
+    FOR_EACH_TEXT (name, names) {
+        mount.target = path_join(dir, name);
+        cover(&view->mounts, mount, guard);
+    }
+    return 0;
+}
+
+/* Guards `real` as the container sees it through one mount. Returns whether it does, or -1. */
+static int guard_through(struct view *view, struct mount holder, const char *real, enum guard guard,
+                         struct err *err)
+{
+    struct mounts *mounts = &view->mounts;
+    const char *below = path_below(holder.source, real);
+    struct mount mount = holder;
+
+    if ((!below && !path_below(real, holder.source)) || !shows(mounts, &holder, ""))
+        return 0;
+    if (below && *below) {
+        bool is_shown = shows(mounts, &holder, below);
+
+        pin_parents(mounts, holder, below);
+        if (!is_shown)
+            return 0;
+        mount = (struct mount){.source = real,
+                               .target = path_join(holder.target, below),
+                               .kind = path_exists(real) && !path_is_dir(real) ? V_FILE : V_DIR};
+    }
+    if (guard == PROTECT && holder.readonly)
+        return 0;
+    cover(mounts, mount, guard);
+    return below && *below && cover_spellings(view, holder, mount, guard, err) < 0 ? -1 : 1;
+}
+
+/* Guards `path` through every mount that shows it. Returns whether any did, or -1. */
+static int apply(struct view *view, const char *path, enum guard guard, struct err *err)
+{
+    const char *real = path_real(path);
+    size_t len = view->mounts.len;
+    struct mount *holders = arena_alloc(len * sizeof(*holders));
+    int applied = 0;
+
+    for (size_t i = 0; i < len; i++)
+        holders[i] = view->mounts.at[i];
+    for (size_t i = 0; i < len && applied >= 0; i++)
+        if (!holders[i].text)
+            applied |= guard_through(view, holders[i], real, guard, err);
+    arena_resize(holders, 0);
+    return applied;
+}
+
+static int guard_path(struct view *view, const char *path, enum guard guard, struct err *err)
+{
+    int applied = apply(view, path, guard, err);
+
+    if (applied > 0)
+        audit_guarded(&view->audit, path);
+    return applied < 0 ? -1 : 0;
+}
+
+static bool is_writable_inside(const struct mounts *mounts, const char *real)
+{
+    for (const struct mount *mount = mounts->at; mount != mounts->at + mounts->len; mount++) {
+        const char *below = mount->readonly ? NULL : path_below(mount->source, real);
+        if (below && shows(mounts, mount, below))
+            return true;
+    }
+    return false;
+}
+
+/* Where a symlink leads, in one step. */
+static const char *link_target(const char *link)
+{
+    char text[PATH_MAX];
+    ssize_t len = readlink(link, text, sizeof(text));
+
+    return path_absolute(path_real(path_parent(link)), text_copy(text, len < 0 ? 0 : (size_t)len));
+}
+
+/* Nothing can be mounted on a symlink itself. Finds one on the way that a run could replace. */
+static const char *find_loose_link(const struct mounts *mounts, const char *path, int *links_left)
+{
+    const char *loose = NULL;
+
+    for (; !loose && !streq(path, "/"); path = path_parent(path)) {
+        if (!path_is_link(path) || (*links_left)-- <= 0)
+            continue;
+        loose = is_writable_inside(mounts, path_real(path_parent(path)))
+                    ? path
+                    : find_loose_link(mounts, link_target(path), links_left);
+    }
+    return loose;
+}
+
+static int protect_path(struct view *view, const char *path, const char *key, struct err *err)
+{
+    const char *link = find_loose_link(&view->mounts, path, &(int){LINK_LIMIT});
+
+    if (link) {
+        err_set(err, "cannot protect %s: a run could replace the symlink %s", path, link);
+        return with_hint(err, "%sput the real thing there, or lift the guard: protect[%s] = nil",
+                         streq(key, ".git/hooks") ? "set core.hooksPath in its place, " : "",
+                         lua_quoted(key));
+    }
+    if (!path_is_link(path) || access(path, F_OK) == 0)
+        return guard_path(view, path, PROTECT, err);
+    list_add(&view->audit.watched, link_target(path));
+    return 0;
+}
+
+static int protect(struct view *view, const struct git_guards *git, const struct entry *entry,
+                   struct err *err)
+{
+    bool is_hooks = streq(entry->key, ".git/hooks");
+    struct list paths = {0};
+
+    if (is_hooks || streq(entry->key, ".git/config"))
+        list_extend(&paths, is_hooks ? git->hooks : git->config);
+    else if (glob_matches(view->spec, entry, &paths, err) < 0)
+        return -1;
+    list_sort_unique(&paths);
+    FOR_EACH_TEXT (path, paths) {
+        if (protect_path(view, path, entry->key, err) < 0)
+            return -1;
+        /* A hook is often a symlink to a script that the project tracks. */
+        FOR_EACH_TEXT (name, is_hooks ? dir_names(path) : (struct list){0}) {
+            const char *hook = path_join(path, name);
+
+            if (path_is_link(hook) && !path_is_dir(hook) &&
+                protect_path(view, hook, entry->key, err) < 0)
+                return -1;
+        }
+    }
+    return 0;
+}
+
+static int find_project_guards(struct view *view, const struct git_guards *git, struct list *hidden,
+                               struct err *err)
+{
+    if (spec_entry(view->spec, S_PROTECT, ".git/config"))
+        view->audit.git_config = git->config;
+    FOR_EACH_VALUE (entry, view->spec, S_PROTECT)
+        if (protect(view, git, entry, err) < 0)
+            return -1;
+    FOR_EACH_VALUE (entry, view->spec, S_MASK)
+        if (glob_matches(view->spec, entry, hidden, err) < 0)
+            return -1;
+    return 0;
+}
+
+int guards_plan(struct view *view, const struct git_guards *git, struct err *err)
+{
+    const struct host *host = &view->spec->host;
+    struct list matches = {0};
+
+    if (view_sees_project(view) && find_project_guards(view, git, &matches, err) < 0)
+        return -1;
+    list_sort_unique(&matches);
+    FOR_EACH_TEXT (path, matches)
+        if (access(path, F_OK) == 0 && guard_path(view, path, MASK, err) < 0)
+            return -1;
+
+    /* Whatever is mounted, approvals and other runs' secrets stay out of reach. */
+    FOR_EACH_TEXT (path, LIST(path_join(host->state, "approvals"), slots_dir(host, MODE_COMMAND),
+                              slots_dir(host, MODE_SERVICE)))
+        if (apply(view, path, MASK, err) < 0)
+            return -1;
+    return 0;
+}

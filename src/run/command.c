@@ -1,0 +1,82 @@
+/* A command in a container of its own: a waiting spare if there is one, else a new one. */
+#include "run/run.h"
+#include "script/script.h"
+#include "term/term.h"
+
+static int attend(struct run *run, struct buf errand, bool is_spare, struct err *err)
+{
+    struct link link;
+    int result = link_attach(&link, &run->engine, run->slot.container, err);
+
+    if (result == 0 && !is_spare && !signals_fatal())
+        result = run_start(run, err);
+    if (result == 0 && !signals_fatal())
+        result =
+            bridge_relay(&link, errand, run->spec->tty, reaper_tell_of_start, &run->outcome, err);
+    link_close(&link);
+    return result;
+}
+
+static int run_in_slot(struct run *run, bool is_spare, struct err *err)
+{
+    const struct outcome *outcome = &run->outcome;
+    struct buf errand;
+
+    if (reaper_start(run, err) < 0)
+        return -1;
+    int result = errand_make(run, TO_RUN, &errand, err);
+    if (result == 0 && !is_spare)
+        result = run_create(run, false, err);
+    if (result == 0 || err->kind != ERR_ENGINE_LOST)
+        reaper_tell(NEWS_CREATED);
+    if (result == 0)
+        result = attend(run, errand, is_spare, err);
+
+    /* Unless dbox-inside has said that nothing is alive, dbox waits until the engine says so. */
+    if (outcome->started && !outcome->finished && (result == 0 || err->kind != ERR_ENGINE_LOST)) {
+        struct engine hurried = engine_hurried(&run->engine);
+        container_remove(&hurried, run->slot.container, &(struct err){0});
+    }
+    if (outcome->started) {
+        audit_report(&run->view.audit);
+        egress_report(run->spec, &run->slot, 0);
+    }
+    if (outcome->finished)
+        reaper_tell(NEWS_FINISHED);
+    reaper_leave(&run->slot);
+    return result;
+}
+
+/* A spare that has died, or whose guards have lapsed while it waited, has run nothing. */
+static int run_anywhere(struct run *run, struct err *err)
+{
+    if (spec_number(run->spec, S_STANDBY) > 0 && standby_claim(run)) {
+        int result = run_in_slot(run, true, err);
+        if (run->outcome.started || signals_fatal())
+            return result;
+    }
+    run->slot = slot_named(run->spec, random_hex());
+    if (slot_create(&run->slot, run->engine.endpoint.name, err) < 0)
+        return -1;
+    return run_in_slot(run, false, err);
+}
+
+/* Runs host_post. Returns the exit status, or -1 if `result` is and no signal is the cause. */
+int run_conclude(struct run *run, int result)
+{
+    if (!run->outcome.started && signals_fatal()) {
+        run->outcome =
+            (struct outcome){.status = EXIT_SIGNAL + signals_fatal(), .signal = signals_fatal()};
+        result = 0;
+    }
+    if (run->owes_host_post)
+        hooks_run_post(run->spec, result < 0 ? EXIT_DBOX : run->outcome.status);
+    return result < 0 ? -1 : run->outcome.status;
+}
+
+int run_in_new_container(struct run *run, struct err *err)
+{
+    if (run_prepare(run, err) < 0 || signals_queue(err) < 0)
+        return -1;
+    return run_conclude(run, run_host_steps(run, err) < 0 ? -1 : run_anywhere(run, err));
+}

@@ -1,0 +1,184 @@
+/*
+ * Tells dbox-inside what to run: the guards to check, the variables, the hooks and the command.
+ * Scripts are staged as files in the sandbox. All else is in the errand, which no shell parses.
+ */
+#include "run/run.h"
+
+struct maker {
+    const struct run *run;
+    struct buf *errand;
+    struct err *err;
+    bool failed;
+};
+
+static void add_each(struct maker *maker, enum item letter, struct list texts)
+{
+    FOR_EACH_TEXT (text, texts)
+        errand_add(maker->errand, letter, text);
+}
+
+/* Writes a file, and returns its path in the container. Bash cannot exec an empty one. */
+static const char *stage(struct maker *maker, const char *name, const char *text)
+{
+    const struct slot *slot = &maker->run->slot;
+    const char *path = path_join(slot->sandbox, name);
+
+    if (!maker->failed)
+        maker->failed = dir_make(path_parent(path), 0755, maker->err) < 0 ||
+                        file_write(path, *text ? text : "\n", 0755, maker->err) < 0;
+    return path_join(slot->inside, name);
+}
+
+static bool is_on_the_way_to_a_mount(const struct view *view, const char *path)
+{
+    for (size_t i = 0; i < view->mounts.len; i++)
+        if (path_below(path, view->mounts.at[i].target))
+            return true;
+    return path_below(path, view->workdir) != NULL;
+}
+
+/* Podman mounts an empty folder for one that it cannot see, so one of the files must be there. */
+static void add_witness(struct maker *maker)
+{
+    const struct view *view = &maker->run->view;
+    const struct mount *holder = mounts_holding(&view->mounts, view->workdir);
+
+    if (!holder || holder->text)
+        return;
+    FOR_EACH_TEXT (name, dir_names(holder->source)) {
+        const char *path = path_join(holder->target, name);
+
+        if (!is_on_the_way_to_a_mount(view, path)) {
+            errand_add(maker->errand, ITEM_PRESENT, path);
+            return;
+        }
+    }
+}
+
+static void add_guards(struct maker *maker)
+{
+    const struct view *view = &maker->run->view;
+
+    for (size_t i = 0; i < view->mounts.len; i++) {
+        const struct mount *mount = &view->mounts.at[i];
+        if (mount->readonly)
+            errand_add(maker->errand, streq(mount->text, "") ? ITEM_MASKED : ITEM_PROTECTED,
+                       mount->target);
+    }
+    add_each(maker, ITEM_MASKED_ALIAS, view->masked_aliases);
+    add_each(maker, ITEM_PROTECTED_ALIAS, view->protected_aliases);
+}
+
+static void add_host_variables(struct maker *maker)
+{
+    const struct run *run = maker->run;
+    const char *bundle;
+
+    FOR_EACH_TEXT (name, LIST("TERM", "COLORTERM", "TZ"))
+        if (env_value(name))
+            errand_add(maker->errand, ITEM_SET, fmt("%s=%s", name, env_value(name)));
+    if (spec_number(run->spec, S_SSH_AGENT) != 0)
+        errand_add(maker->errand, ITEM_SET, "SSH_AUTH_SOCK=" SSH_AGENT_TARGET);
+    add_each(maker, ITEM_SET,
+             run->slot.has_egress ? egress_variables() : proxies_for_run(&run->engine, run->spec));
+    if (certificates_bundle(run->spec, &bundle, maker->err) < 0)
+        maker->failed = true;
+    else if (bundle)
+        add_each(maker, ITEM_SET, certificates_variables(stage(maker, "ca.pem", bundle)));
+}
+
+static void add_variable(struct maker *maker, const struct entry *entry)
+{
+    const struct value *value = entry->value;
+
+    if (!value)
+        errand_add(maker->errand, ITEM_UNSET, entry->key);
+    else if (value->kind == V_PLAIN || !entry->overridden)
+        errand_add(maker->errand, ITEM_SET,
+                   fmt("%s=%s", entry->key,
+                       value->kind == V_PLAIN ? value->text
+                                              : list_lookup(maker->run->secrets, entry->key)));
+}
+
+/* Overridden values go in too: a later env file may build on them. */
+static void add_environment(struct maker *maker)
+{
+    add_host_variables(maker);
+    FOR_EACH_ENTRY (entry, maker->run->spec) {
+        if (entry->setting == S_ENV)
+            add_variable(maker, entry);
+        else if (entry->setting == S_ENV_FILES && entry_in_force(entry) == entry)
+            errand_add(maker->errand, ITEM_ENV_FILE,
+                       stage(maker, path_join("env", entry->key), entry->value->text));
+    }
+}
+
+static void add_hooks(struct maker *maker, enum setting_id id, enum item letter)
+{
+    const struct spec *spec = maker->run->spec;
+
+    FOR_EACH_TEXT (key, spec_keys_in_running_order(spec, id)) {
+        const struct value *hook = spec_entry(spec, id, key)->value;
+        const char *name = hook->script ? key : fmt("%s.%s", settings[id].name, key);
+        errand_add(maker->errand, letter, stage(maker, path_join("hooks", name), hook->text));
+    }
+}
+
+/* Stages the flat file behind a command, if there is one, and returns the argv. */
+static struct list argv_of(struct maker *maker, enum setting_id id)
+{
+    const struct entry *entry = spec_entry(maker->run->spec, id, "");
+
+    if (!entry)
+        return (struct list){0};
+    if (!entry->value->script)
+        return entry->value->argv;
+    return LIST(stage(maker, path_name(entry->value->argv.at[0]), entry->value->text));
+}
+
+/* Both tool.sh and service.sh are staged, since either may call the other. */
+static void add_command(struct maker *maker)
+{
+    const struct run *run = maker->run;
+    const struct spec *spec = run->spec;
+    struct list command = argv_of(maker, S_COMMAND), service = argv_of(maker, S_SERVICE);
+
+    if (run->slot.has_egress && !run->slot.in_service)
+        errand_add(maker->errand, ITEM_FORWARD, egress_forwards(spec));
+    add_hooks(maker, S_PRE_EXEC, ITEM_PRE_HOOK);
+    add_hooks(maker, S_POST_EXEC, ITEM_POST_HOOK);
+    if (spec->mode == MODE_SERVICE) {
+        add_each(maker, ITEM_ARGUMENT, service);
+        return;
+    }
+    if (run->engine.podman && !run->slot.in_service)
+        add_witness(maker);
+    if (run->shell)
+        errand_add(maker->errand, ITEM_SHELL, "");
+    else
+        add_each(maker, ITEM_ARGUMENT, command);
+    add_each(maker, ITEM_ARGUMENT, spec->args);
+    if (spec->tty && spec_number(spec, S_TMUX_IN_ITERM) != 0 &&
+        streq(env_value("TERM_PROGRAM"), "iTerm.app"))
+        errand_add(maker->errand, ITEM_TMUX, "");
+}
+
+int errand_make(const struct run *run, enum purpose purpose, struct buf *errand, struct err *err)
+{
+    struct maker maker = {.run = run, .errand = errand, .err = err};
+
+    *errand = (struct buf){0};
+    errand_add(errand, ITEM_WORKDIR, run->view.workdir);
+    if (purpose != TO_CHECK_READY)
+        add_guards(&maker);
+    if (purpose == TO_SURVEY) {
+        errand_add(errand, ITEM_SURVEY, "");
+        return 0;
+    }
+    add_environment(&maker);
+    if (purpose == TO_CHECK_READY)
+        add_each(&maker, ITEM_ARGUMENT, argv_of(&maker, S_READY));
+    else
+        add_command(&maker);
+    return maker.failed ? -1 : 0;
+}

@@ -1,0 +1,135 @@
+/*
+ * A fork that outlives the run and cleans up after it. It waits for a pipe to close, which happens
+ * however dbox ends, SIGKILL included. dbox itself then need not wait for the engine to tidy up.
+ */
+#include "run/run.h"
+#include "term/term.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+enum {
+    LATE_CREATE_TRIES = 30,
+    LATE_CREATE_PAUSE_MS = 100,
+    SHORT_RUN_MS = 50, /* one that ends by then is not slowed down by the start of a spare */
+};
+
+static int to_reaper = -1;
+
+static void detach(void)
+{
+    int nothing = open("/dev/null", O_RDWR);
+
+    signals_ignore();
+    setsid();
+    for (int fd = 0; fd < 3; fd++)
+        dup2(nothing, fd);
+    engine_disown_connection();
+}
+
+static bool wants_spare(const struct run *run)
+{
+    return !run->slot.in_service && spec_number(run->spec, S_STANDBY) > 0;
+}
+
+/*
+ * Starts the next spare while the tool still runs, unless the tool could swap what that mounts.
+ * Another fork does it, so that the reaper stays free to clean up.
+ */
+static void start_spare_early(struct run *run, int news_fd, int terminal)
+{
+    if (!wants_spare(run) ||
+        poll(&(struct pollfd){.fd = news_fd, .events = POLLIN}, 1, SHORT_RUN_MS) != 0 ||
+        view_has_loose_source(&run->view) || fork() != 0)
+        return;
+    close(run->slot.lock);
+    close(terminal);
+    standby_replenish(run);
+    _exit(0);
+}
+
+static unsigned await_news(struct run *run, int fd, int terminal)
+{
+    unsigned char byte;
+    unsigned news = 0;
+
+    for (ssize_t got; (got = read(fd, &byte, 1)) > 0 || (got < 0 && errno == EINTR);) {
+        news |= got > 0 ? byte : 0;
+        if (got > 0 && byte == NEWS_STARTED)
+            start_spare_early(run, fd, terminal);
+    }
+    return news;
+}
+
+/* A create whose client has died or given up can still go through, a moment later. */
+static void await_late_create(struct run *run)
+{
+    cJSON *info;
+    struct err ignored;
+
+    for (int tries = 0; tries < LATE_CREATE_TRIES; tries++, sleep_ms(LATE_CREATE_PAUSE_MS))
+        if (container_inspect(&run->engine, run->slot.container, &info, &ignored) != 0)
+            return;
+}
+
+static _Noreturn void reap(struct run *run, int news_fd)
+{
+    int terminal = run->spec->tty ? dup(STDIN_FILENO) : -1;
+    struct slot slot = run->slot;
+    struct err ignored;
+
+    detach();
+    run->engine.interrupted = NULL;
+    unsigned news = await_news(run, news_fd, terminal);
+    if (terminal >= 0) {
+        if (!(news & NEWS_LEAVING))
+            tty_restore_for(terminal);
+        close(terminal);
+    }
+    if (!(news & NEWS_CREATED) && !slot.in_service)
+        await_late_create(run);
+    if ((news & NEWS_FINISHED) && wants_spare(run))
+        standby_replenish(run);
+    slot_release(&run->engine, &slot, &ignored);
+    slots_sweep(&run->engine, &run->spec->host, &ignored);
+    _exit(0);
+}
+
+/* Call before a link is opened, or the reaper would keep that open. */
+int reaper_start(struct run *run, struct err *err)
+{
+    int fds[2];
+
+    tty_remember();
+    pid_t pid = pipe_private(fds) < 0 ? -1 : fork();
+    if (pid < 0)
+        return fail_errno(err, "cannot start the process that cleans up after the run");
+    if (pid == 0) {
+        close(fds[1]);
+        reap(run, fds[0]);
+    }
+    close(fds[0]);
+    to_reaper = fds[1];
+    return 0;
+}
+
+void reaper_tell(enum news news)
+{
+    write_all(to_reaper, &(unsigned char){(unsigned char)news}, 1);
+}
+
+void reaper_tell_of_start(void)
+{
+    reaper_tell(NEWS_STARTED);
+}
+
+void reaper_leave(const struct slot *slot)
+{
+    if (!path_exists(slot->dir))
+        warn("%s was deleted during the run, and with it its hooks", slot->dir);
+    close(slot->lock);
+    reaper_tell(NEWS_LEAVING);
+    close(to_reaper);
+}

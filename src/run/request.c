@@ -1,0 +1,272 @@
+/* The JSON that creates a container. Arguments and variables are not in it: see errand.c. */
+#include "run/run.h"
+
+enum { SIDECAR_START_SECONDS = 120 };
+
+static cJSON *host_config(cJSON *request)
+{
+    return json_at(request, "HostConfig");
+}
+
+static const char *hostname(const struct tool *tool)
+{
+    char *name = fmt("%.63s", fmt("%s-%s", tool->name, tool->profile));
+
+    for (char *c = name; (c = strchr(c, '_'));)
+        *c = '-';
+    return name;
+}
+
+static void add_labels(const struct run *run, cJSON *request, const char *role)
+{
+    const struct spec *spec = run->spec;
+    cJSON *labels = run->labels ? cJSON_Duplicate(run->labels, true) : cJSON_CreateObject();
+
+    json_set_text(labels, "dbox.home", path_real(spec->host.tree));
+    json_set_text(labels, "dbox.tool", spec->tool.name);
+    json_set_text(labels, "dbox.profile", spec->tool.profile);
+    json_set_text(labels, "dbox.role", role);
+    json_set_text(labels, "dbox.stage", run->slot.dir);
+    cJSON_AddItemToObject(request, "Labels", labels);
+}
+
+static void add_confinement(const struct engine *engine, bool adds_capabilities, cJSON *host)
+{
+    const struct capabilities *can = &engine->can;
+    struct list options = {0};
+
+    /* A user other than root gains a capability only from a program's file, and no-new-privileges
+     * would forbid that. */
+    if (!adds_capabilities || can->uid == 0)
+        list_add(&options, "no-new-privileges");
+    /* The other way to make mounts work, relabelling, would alter the user's files. */
+    if (can->selinux)
+        list_add(&options, "label=disable");
+    cJSON_AddItemToObject(host, "SecurityOpt", json_list(options));
+    cJSON_AddItemToObject(host, "CapDrop", json_list(LIST("ALL")));
+    if (engine->podman && can->rootless)
+        json_set_text(host, "UsernsMode", "keep-id");
+    else if (can->remaps_users)
+        json_set_text(host, "UsernsMode", "host");
+}
+
+static void add_lifetime(const struct run *run, cJSON *request)
+{
+    cJSON *host = host_config(request), *log = cJSON_AddObjectToObject(host, "LogConfig");
+
+    if (run->spec->mode == MODE_COMMAND) {
+        cJSON_AddTrueToObject(host, "AutoRemove");
+        json_set_text(log, "Type", "none");
+        if (run->engine.podman) /* whose forced removal would first wait 10 s */
+            json_set_integer(request, "StopTimeout", 0);
+        return;
+    }
+    json_set_text(cJSON_AddObjectToObject(host, "RestartPolicy"), "Name", "unless-stopped");
+    json_set_integer(request, "StopTimeout", STOP_SECONDS);
+    json_set_text(log, "Type", "json-file");
+    cJSON *rotation = cJSON_AddObjectToObject(log, "Config");
+    json_set_text(rotation, "max-size", "10m");
+    json_set_text(rotation, "max-file", "3");
+}
+
+static void add_ulimits(const struct spec *spec, cJSON *host)
+{
+    cJSON *ulimits = cJSON_AddArrayToObject(host, "Ulimits");
+
+    FOR_EACH_VALUE (entry, spec, S_ULIMITS) {
+        cJSON *limit = json_append_object(ulimits);
+        json_set_text(limit, "Name", entry->key);
+        json_set_integer(limit, "Soft", (int64_t)entry->value->number);
+        json_set_integer(limit, "Hard", (int64_t)entry->value->hard);
+    }
+}
+
+/* What the tool's container and its sidecar have in common. */
+static cJSON *base_request(const struct run *run, const char *image, const char *role)
+{
+    cJSON *request = cJSON_CreateObject();
+
+    json_set_text(request, "Image", image);
+    json_set_text(request, "User", fmt("%d:%d", run->engine.can.uid, run->engine.can.gid));
+    json_set_text(request, "StopSignal", "SIGTERM");
+    cJSON_AddItemToObject(cJSON_AddObjectToObject(request, "Healthcheck"), "Test",
+                          json_list(LIST("NONE")));
+    add_labels(run, request, role);
+
+    cJSON *host = cJSON_AddObjectToObject(request, "HostConfig");
+    /* dbox-inside is the init of a tool's container, so that the tool cannot reach the channel. */
+    cJSON_AddBoolToObject(host, "Init", streq(role, "egress"));
+    cJSON_AddArrayToObject(host, "Mounts");
+    cJSON_AddArrayToObject(host, "Binds");
+    add_confinement(&run->engine, !streq(role, "egress") && spec_keys(run->spec, S_CAP_ADD).len > 0,
+                    host);
+    add_lifetime(run, request);
+    add_ulimits(run->spec, host);
+    return request;
+}
+
+static bool mentions(struct mount mount, char c)
+{
+    return (mount.source && strchr(mount.source, c)) || strchr(mount.target, c);
+}
+
+/* A source without a slash is a volume. Binds cannot carry a colon, nor Podman's Mounts a comma. */
+static void add_mount(const struct run *run, cJSON *request, struct mount mount)
+{
+    if (run->engine.podman && !mentions(mount, ':')) {
+        cJSON_AddItemToArray(json_at(request, "HostConfig/Binds"),
+                             cJSON_CreateString(fmt("%s:%s:%s", mount.source, mount.target,
+                                                    mount.readonly ? "ro" : "rw")));
+        return;
+    }
+    cJSON *item = json_append_object(json_at(request, "HostConfig/Mounts"));
+    json_set_text(item, "Type", mount.source[0] == '/' ? "bind" : "volume");
+    json_set_text(item, "Source", mount.source);
+    json_set_text(item, "Target", mount.target);
+    cJSON_AddBoolToObject(item, "ReadOnly", mount.readonly);
+}
+
+static void add_ports(const struct run *run, cJSON *request)
+{
+    if (run->spec->mode != MODE_SERVICE)
+        return;
+    cJSON *exposed = cJSON_AddObjectToObject(request, "ExposedPorts");
+    cJSON *bindings = cJSON_AddObjectToObject(host_config(request), "PortBindings");
+    FOR_EACH_VALUE (entry, run->spec, S_PORTS) {
+        cJSON *binding = json_append_object(cJSON_AddArrayToObject(bindings, entry->key));
+        cJSON_AddObjectToObject(exposed, entry->key);
+        json_set_text(binding, "HostIp", entry->value->address);
+        json_set_text(binding, "HostPort", fmt("%d", (int)entry->value->number));
+    }
+}
+
+static void add_limits(const struct run *run, cJSON *host)
+{
+    const struct spec *spec = run->spec;
+    int64_t memory = (int64_t)spec_number(spec, S_MEMORY);
+
+    if (memory) {
+        json_set_integer(host, "Memory", memory);
+        json_set_integer(host, "MemorySwap", memory);
+    }
+    if (spec_number(spec, S_CPUS) != 0) {
+        json_set_integer(host, "CpuPeriod", 100000);
+        json_set_integer(host, "CpuQuota", (int64_t)(spec_number(spec, S_CPUS) * 100000 + 0.5));
+    }
+    if (spec_number(spec, S_PIDS) != 0 && run->engine.can.limits_pids)
+        json_set_integer(host, "PidsLimit", (int64_t)spec_number(spec, S_PIDS));
+    if (spec_number(spec, S_SHM_SIZE) != 0)
+        json_set_integer(host, "ShmSize", (int64_t)spec_number(spec, S_SHM_SIZE));
+}
+
+static void add_grants(const struct spec *spec, cJSON *host)
+{
+    cJSON_AddItemToObject(host, "CapAdd", json_list(spec_keys(spec, S_CAP_ADD)));
+    if (spec_number(spec, S_GPUS) != 0) {
+        cJSON *device = json_append_object(cJSON_AddArrayToObject(host, "DeviceRequests"));
+        json_set_integer(device, "Count", (int64_t)spec_number(spec, S_GPUS));
+        cJSON_AddItemToArray(cJSON_AddArrayToObject(device, "Capabilities"),
+                             json_list(LIST("gpu")));
+    }
+#ifdef __APPLE__
+    /* Docker Desktop's agent socket belongs to the group root. */
+    if (spec_number(spec, S_SSH_AGENT) != 0)
+        cJSON_AddItemToObject(host, "GroupAdd", json_list(LIST("0")));
+#endif
+}
+
+static void add_network(const struct run *run, cJSON *request)
+{
+    const char *network = spec_text(run->spec, S_NETWORK), *name = hostname(&run->spec->tool);
+
+    if (spec_is_restricted(run->spec)) {
+        network = "none";
+        add_mount(run, request,
+                  (struct mount){.source = egress_name(&run->slot), .target = EGRESS_DIR});
+    }
+    json_set_text(request, "Hostname", name);
+    json_set_text(host_config(request), "NetworkMode", network ? network : "bridge");
+    if (streq(network, "none") || streq(network, "host"))
+        cJSON_AddItemToObject(host_config(request), "ExtraHosts",
+                              json_list(LIST(fmt("%s:127.0.1.1", name))));
+    else
+        add_ports(run, request);
+}
+
+cJSON *request_build(const struct run *run, bool is_spare)
+{
+    const struct spec *spec = run->spec;
+    bool is_service = spec->mode == MODE_SERVICE;
+    cJSON *request = base_request(run, run->image, is_service ? "service" : "run");
+    struct list command = LIST(is_service ? "service" : "run", run->slot.id);
+    struct mounts mounts = view_mounts(&run->view, &run->slot);
+
+    if (is_spare)
+        list_add(&command, fmt("%.0f", spec_number(spec, S_STANDBY)));
+    cJSON_AddItemToObject(request, "Entrypoint", json_list(LIST(SANDBOX "/dbox-inside")));
+    cJSON_AddItemToObject(request, "Cmd", json_list(command));
+    cJSON_AddItemToObject(request, "Env",
+                          json_list(LIST(fmt("HOME=%s", CONTAINER_HOME), "USER=devuser",
+                                         fmt("DBOX_TOOL=%s", spec->tool.name),
+                                         fmt("DBOX_PROFILE=%s", spec->tool.profile))));
+    json_set_text(request, "WorkingDir", run->view.workdir);
+    FOR_EACH_TEXT (name,
+                   LIST("OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"))
+        cJSON_AddBoolToObject(request, name, !is_service);
+    for (size_t i = 0; i < mounts.len; i++)
+        add_mount(run, request, mounts.at[i]);
+    add_network(run, request);
+    add_limits(run, host_config(request));
+    add_grants(spec, host_config(request));
+    if (spec_text(spec, S_RUNTIME))
+        json_set_text(host_config(request), "Runtime", spec_text(spec, S_RUNTIME));
+    return request;
+}
+
+cJSON *request_sidecar(const struct run *run)
+{
+    cJSON *request = base_request(run, run->egress_image, "egress");
+    double patience = spec_number(run->spec, S_STANDBY) + SIDECAR_START_SECONDS;
+
+    cJSON_AddItemToObject(request, "Cmd", json_list(list_split(egress_forwards(run->spec), " ")));
+    cJSON_AddItemToObject(request, "Env", json_list(LIST(fmt("PATIENCE=%.0f", patience))));
+    json_set_text(host_config(request), "NetworkMode", "bridge");
+    add_mount(run, request,
+              (struct mount){.source = egress_name(&run->slot), .target = EGRESS_DIR});
+    add_mount(run, request,
+              (struct mount){.source = egress_config_dir(&run->slot), .target = "/config"});
+    add_ports(run, request);
+    return request;
+}
+
+static int check_limit(const struct spec *spec, enum setting_id id, bool supported, struct err *err)
+{
+    const struct entry *entry = spec_entry(spec, id, "");
+
+    if (supported || !entry || entry->layer == L_DEFAULT || entry->value->number == 0)
+        return 0;
+    err_set(err, "this engine cannot apply `%s`, and would run without it", settings[id].name);
+    err->hint = "remove the setting, or use an engine that can";
+    return with_origin(err, entry->origin);
+}
+
+/* Refuses what the engine would drop or garble without a word. */
+int request_check(const struct run *run, struct err *err)
+{
+    const struct spec *spec = run->spec;
+    const struct capabilities *can = &run->engine.can;
+    struct mounts mounts = view_mounts(&run->view, &run->slot);
+
+    for (size_t i = 0; i < mounts.len; i++) {
+        struct mount mount = mounts.at[i];
+        if (!text_is_utf8(mount.source) || !text_is_utf8(mount.target))
+            return fail(err, "the path '%s' is not UTF-8, which the engine needs", mount.source);
+        if (run->engine.podman && mentions(mount, ':') && mentions(mount, ','))
+            return fail(err, "Podman cannot mount %s: it has both ':' and ','", mount.source);
+    }
+    if (check_limit(spec, S_MEMORY, can->limits_memory, err) < 0 ||
+        check_limit(spec, S_CPUS, can->limits_cpus, err) < 0 ||
+        check_limit(spec, S_PIDS, can->limits_pids, err) < 0)
+        return -1;
+    return check_limit(spec, S_GPUS, !run->engine.podman, err);
+}

@@ -1,0 +1,73 @@
+/*
+ * The order of a run's steps: connect, plan, prepare, the host's hooks and secrets, create, relay,
+ * and clean up. A service takes the same steps up to its container, and so does a spare.
+ */
+#pragma once
+
+#include "bridge/bridge.h"
+#include "image/image.h"
+#include "network/network.h"
+#include "project/project.h"
+
+enum { STOP_SECONDS = 30 };
+
+struct run {
+    struct spec *spec;
+    bool shell; /* d -s */
+    struct engine engine;
+    struct view view;
+    const char *image, *egress_image;
+    struct list secrets; /* NAME=VALUE, once fetched */
+    struct slot slot;
+    cJSON *labels; /* besides those that every container has */
+    bool owes_host_post;
+    struct outcome outcome;
+};
+
+/* prepare.c: the steps before there is a container, in their order. */
+int run_connect(struct run *run, struct err *err);
+int run_check_engine(struct run *run, struct err *err);
+int run_plan(struct run *run, struct err *err);
+int run_find_image(struct run *run, enum image_effort effort, struct err *err);
+int run_prepare(struct run *run, struct err *err);
+int run_host_steps(struct run *run, struct err *err);
+
+/* secrets.c */
+int secrets_fetch(const struct spec *spec, struct list *secrets, struct err *err);
+
+/* request.c */
+cJSON *request_build(const struct run *run, bool is_spare);
+cJSON *request_sidecar(const struct run *run);
+int request_check(const struct run *run, struct err *err);
+
+/* stage.c: dbox-inside and its scripts, in the slot's sandbox. */
+int inside_find(const struct host *host, const struct engine *engine, const char **path,
+                struct err *err);
+int stage_inside(const struct run *run, struct err *err);
+
+/* errand.c: stages the files that an errand needs, and makes it. */
+enum purpose { TO_RUN, TO_CHECK_READY, TO_SURVEY };
+int errand_make(const struct run *run, enum purpose purpose, struct buf *errand, struct err *err);
+
+/* create.c */
+int run_create(struct run *run, bool is_spare, struct err *err);
+int run_start(struct run *run, struct err *err);
+
+/* sweep.c */
+int slot_release(struct engine *engine, const struct slot *slot, struct err *err);
+int slots_sweep(struct engine *engine, const struct host *host, struct err *err);
+
+/* standby.c */
+bool standby_claim(struct run *run);
+void standby_replenish(struct run *run);
+
+/* reaper.c: from reaper_start on, run->slot is the reaper's to release. */
+enum news { NEWS_CREATED = 1, NEWS_STARTED = 2, NEWS_FINISHED = 4, NEWS_LEAVING = 8 };
+int reaper_start(struct run *run, struct err *err);
+void reaper_tell(enum news news);
+void reaper_tell_of_start(void);
+void reaper_leave(const struct slot *slot);
+
+/* command.c: both return the tool's exit status, or -1. */
+int run_conclude(struct run *run, int result);
+int run_in_new_container(struct run *run, struct err *err);

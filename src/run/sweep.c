@@ -1,0 +1,113 @@
+/*
+ * Removes what a slot stands for. A slot is written before its container exists and removed after
+ * it is gone, and is locked while a process looks after it; so an unlocked slot is a leftover.
+ */
+#include "run/run.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* Returns whether the slot's container exists. A service's name may since have gone to another. */
+static int find_own_container(struct engine *engine, const struct slot *slot, struct err *err)
+{
+    cJSON *info;
+    int found = container_inspect(engine, slot->container, &info, err);
+
+    return found <= 0 ? found
+                      : streq(path_name(json_text(info, "Config/Labels/dbox.stage")), slot->id);
+}
+
+/* dbox 0.3 staged a command's secrets in a file, which must go even if the engine is down. */
+static void remove_plan_of_0_3(const struct slot *slot)
+{
+    unlink(path_join(slot->sandbox, "plan"));
+}
+
+/* A command that dbox 0.3 ran in a service does not end with its link, but has a script for that.
+ */
+static void end_command_of_0_3(struct engine *engine, const struct slot *slot)
+{
+    struct list argv = LIST("/bin/sh", path_join(slot->inside, "signal"), slot->id, "KILL");
+    struct stream stream;
+    struct err ignored;
+    const char *id;
+
+    if (path_exists(path_join(slot->sandbox, "signal")) &&
+        exec_start(engine, slot->container, argv, &id, &stream, &ignored) == 0) {
+        stream_read_rest(engine, &stream, &(struct buf){0}, &ignored);
+        stream_close(&stream);
+    }
+}
+
+/* Ends what runs for the slot and removes it. On failure it stays, for a later sweep. */
+int slot_release(struct engine *engine, const struct slot *slot, struct err *err)
+{
+    remove_plan_of_0_3(slot);
+    if (slot->in_service) {
+        end_command_of_0_3(engine, slot);
+        if (streq(path_name(slot->sandbox), slot->id))
+            tree_remove(slot->sandbox);
+    } else {
+        int found = find_own_container(engine, slot, err);
+        if (found < 0 || (found && container_remove(engine, slot->container, err) < 0) ||
+            (slot->has_egress && egress_remove(engine, slot, err) < 0))
+            return -1;
+    }
+    tree_remove(slot->dir);
+    return 0;
+}
+
+static int confirm_gone(const char *dir, struct err *err)
+{
+    if (rmdir(dir) == 0 || errno == ENOENT)
+        return 1;
+    err_set_errno(err, "cannot remove %s", dir);
+    return with_hint(err, "fix its permissions, or remove it yourself");
+}
+
+/* With the lock in hand. Returns 1 if the slot went, 0 if it is to stay, or -1. */
+static int sweep_slot(struct engine *engine, const char *dir, enum mode mode, struct err *err)
+{
+    struct spare spare;
+    struct slot slot;
+
+    if (slot_open(&slot, dir, err) < 0) {
+        if (err->kind != ERR_ABSENT)
+            return -1;
+        tree_remove(dir);
+        return path_exists(dir) ? 0 : 1;
+    }
+    if (!streq(slot.engine, engine->endpoint.name)) {
+        if (mode == MODE_COMMAND)
+            remove_plan_of_0_3(&slot);
+        return 0;
+    }
+    bool is_wanted = mode == MODE_SERVICE || (spare_read(dir, &spare) && spare.seconds_left > 0);
+    int found = is_wanted ? find_own_container(engine, &slot, err) : 0;
+    if (found != 0)
+        return found < 0 ? -1 : 0;
+    return slot_release(engine, &slot, err) < 0 ? -1 : confirm_gone(dir, err);
+}
+
+/* Releases the slots that nobody looks after. Returns their number, or -1 if any would not go. */
+int slots_sweep(struct engine *engine, const struct host *host, struct err *err)
+{
+    int swept = 0;
+
+    for (enum mode mode = MODE_COMMAND; mode <= MODE_SERVICE; mode++) {
+        FOR_EACH_TEXT (name, dir_names(slots_dir(host, mode))) {
+            const char *dir = path_join(slots_dir(host, mode), name);
+            int lock = file_lock(dir, false);
+            struct err failure;
+
+            if (lock < 0)
+                continue;
+            int went = slot_is_held(lock, dir) ? sweep_slot(engine, dir, mode, &failure) : 0;
+            if (went < 0)
+                *err = failure;
+            swept = swept < 0 || went < 0 ? -1 : swept + went;
+            close(lock);
+        }
+    }
+    return swept;
+}

@@ -1,0 +1,107 @@
+/* A service's labels record what it was started from, to compare with the config later. */
+#include "service/service.h"
+
+/* Settings that a running service has no need to be restarted for. */
+static bool is_read_afresh(enum setting_id id)
+{
+    return id == S_DESCRIPTION || id == S_COMMAND || id == S_COMMAND_CONTAINER ||
+           id == S_TMUX_IN_ITERM || id == S_READY || id == S_READY_TIMEOUT || id == S_STANDBY ||
+           id == S_HOST_PRE || id == S_HOST_POST;
+}
+
+static bool is_last_in_files(const struct spec *spec, const struct entry *entry)
+{
+    const struct entry *last = spec_last_write(spec, entry->setting, entry->key);
+
+    while (last && last->layer == L_COMMAND_LINE)
+        last = last->overrides;
+    return last == entry;
+}
+
+/* Of the files alone: -e, -m and --set were for one start, and are no change to the config. */
+static const char *config_digest(const struct spec *spec)
+{
+    struct digest digest = digest_new();
+
+    FOR_EACH_ENTRY (entry, spec) {
+        if (is_read_afresh(entry->setting) || !is_last_in_files(spec, entry))
+            continue;
+        digest_text(&digest, entry_name(entry));
+        digest_text(&digest, cJSON_PrintUnformatted(entry_json(entry)));
+        digest_text(&digest, entry->value ? entry->value->text : NULL);
+    }
+    return digest_short(digest);
+}
+
+/* What can change while the files do not: the image, and what the masks match. */
+static const char *plan_digest(const struct run *run)
+{
+    struct digest digest = digest_new();
+
+    digest_text(&digest, run->image);
+    for (size_t i = 0; i < run->view.mounts.len; i++)
+        if (streq(run->view.mounts.at[i].text, ""))
+            digest_text(&digest, run->view.mounts.at[i].target);
+    return digest_short(digest);
+}
+
+static struct list guards_of(const struct spec *spec)
+{
+    struct list guards = {0};
+
+    FOR_EACH_ENTRY (entry, spec) {
+        if (entry_in_force(entry) != entry)
+            continue;
+        if (entry->setting == S_MASK || entry->setting == S_PROTECT)
+            list_add(&guards, entry_name(entry));
+        else if (entry->setting == S_NETWORK &&
+                 list_has(LIST("none", "restricted"), entry->value->text))
+            list_add(&guards, fmt("network = %s", entry_text(entry)));
+        else if (entry->setting == S_RUNTIME)
+            list_add(&guards, fmt("runtime = %s", entry_text(entry)));
+    }
+    return guards;
+}
+
+cJSON *drift_labels(const struct run *run)
+{
+    const struct spec *spec = run->spec;
+    cJSON *labels = cJSON_CreateObject();
+
+    json_set_text(labels, "dbox.cwd", spec->host.cwd);
+    json_set_text(labels, "dbox.config", config_digest(spec));
+    json_set_text(labels, "dbox.guards", list_join(guards_of(spec), "\n"));
+    if (spec->last->layer != L_COMMAND_LINE)
+        json_set_text(labels, "dbox.plan", plan_digest(run));
+    return labels;
+}
+
+/* run->spec is the config as it is now, resolved in the service's directory. */
+bool drift_found(struct run *run, const struct service *service)
+{
+    const char *plan = service_label(service, "plan");
+    struct err ignored;
+
+    if (!streq(service_label(service, "config"), config_digest(run->spec)) ||
+        !path_is_dir(service_label(service, "stage")))
+        return true;
+    return *plan && (run_plan(run, &ignored) < 0 || run_find_image(run, IMAGE_LOOK, &ignored) < 0 ||
+                     !streq(plan, plan_digest(run)));
+}
+
+/* A command in a service's container gets that container's guards, and no others. */
+int drift_check_guards(const struct spec *spec, const struct service *service, struct err *err)
+{
+    struct list in_place = list_lines(service_label(service, "guards"));
+
+    FOR_EACH_TEXT (guard, guards_of(spec)) {
+        if (list_has(in_place, guard))
+            continue;
+        err_set(err, "the service %s was started without %s", tool_word(&spec->tool), guard);
+        return with_hint(err,
+                         "restart it with `d -r %s`, or run in a new container with "
+                         "--set 'command_container = \"new\"'",
+                         tool_word(&spec->tool));
+    }
+    return 0;
+}

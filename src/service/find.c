@@ -1,0 +1,93 @@
+/* Finds a service's container, and makes sure that it is ours before anything touches it. */
+#include "service/service.h"
+
+const char *service_label(const struct service *service, const char *name)
+{
+    return json_text(service->info, fmt("Config/Labels/dbox.%s", name));
+}
+
+/* dbox 0.2 set no labels, but always mounted files of its tree under /sandbox. */
+static bool is_legacy(const struct host *host, const cJSON *info)
+{
+    const cJSON *mount;
+
+    cJSON_ArrayForEach (mount, json_at(info, "Mounts"))
+        if (path_below(SANDBOX, json_text(mount, "Destination")) &&
+            path_below(path_real(host->tree), path_real(container_mount_source(mount))))
+            return true;
+    return false;
+}
+
+/* Returns 1 if the container is a service of this tree, 0 if it is another's or absent. */
+int service_inspect(struct engine *engine, const struct host *host, const char *name,
+                    struct service *service, struct err *err)
+{
+    *service = (struct service){.name = name};
+    int found = container_inspect(engine, name, &service->info, err);
+    if (found <= 0)
+        return found;
+
+    const char *status = json_text(service->info, "State/Status");
+    service->is_running = list_has(LIST("running", "restarting", "paused"), status);
+    if (*service_label(service, "home"))
+        return streq(service_label(service, "home"), path_real(host->tree)) &&
+               streq(service_label(service, "role"), "service");
+    service->is_legacy = starts_with(name, "dbox-") && is_legacy(host, service->info);
+    return service->is_legacy;
+}
+
+/* Fails if the name is taken by a container that is not this service. */
+int service_find(struct engine *engine, const struct host *host, const struct tool *tool,
+                 struct service *service, struct err *err)
+{
+    int ours = service_inspect(engine, host, service_name(tool), service, err);
+
+    if (ours < 0 || !service->info)
+        return ours;
+    if (ours && (service->is_legacy || streq(service_label(service, "tool"), tool->name)))
+        return 0;
+    if (ours)
+        err_set(err, "the container %s is the service of the tool %s", service->name,
+                service_label(service, "tool"));
+    else if (*service_label(service, "home"))
+        err_set(err, "the container %s belongs to another DBOX_HOME, %s", service->name,
+                service_label(service, "home"));
+    else
+        err_set(err, "the container %s was not started from this DBOX_HOME", service->name);
+    return with_hint(err,
+                     "dbox leaves it alone; stop it where it was started, or use another profile");
+}
+
+/* Fails with the kind ERR_ABSENT if the service has none: it is dbox 0.2's, or the state was
+ * deleted. */
+int service_slot(const struct service *service, struct slot *slot, struct err *err)
+{
+    const char *dir = service_label(service, "stage");
+
+    if (*dir)
+        return slot_open(slot, dir, err);
+    *slot = (struct slot){0};
+    err_set(err, "%s has no slot", service->name);
+    return with_kind(err, ERR_ABSENT);
+}
+
+/* "127.0.0.1:8080 -> 80/tcp" for each port. On a restricted network the sidecar has them. */
+struct list service_addresses(struct engine *engine, const struct service *service)
+{
+    struct list addresses = {0};
+    cJSON *info = service->info, *port, *binding;
+    struct slot slot;
+    struct err ignored;
+
+    if (service_slot(service, &slot, &ignored) == 0 && slot.has_egress)
+        container_inspect(engine, egress_name(&slot), &info, &ignored);
+    cJSON_ArrayForEach (port, json_at(info, "HostConfig/PortBindings")) {
+        cJSON_ArrayForEach (binding, port) {
+            const char *address =
+                *json_text(binding, "HostIp") ? json_text(binding, "HostIp") : "0.0.0.0";
+            list_add(&addresses, fmt(strchr(address, ':') ? "[%s]:%s -> %s" : "%s:%s -> %s",
+                                     address, json_text(binding, "HostPort"), port->string));
+        }
+    }
+    return addresses;
+}

@@ -1,0 +1,178 @@
+/* Creates a service; stops and removes one. */
+#include "script/script.h"
+#include "service/service.h"
+#include "term/term.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <unistd.h>
+
+/* Held until dbox exits, so that two starts at once give one container. */
+int service_lock(const struct host *host, const struct tool *tool, struct err *err)
+{
+    const char *path = fmt("%s/locks/%s", host->state, service_name(tool));
+
+    if (dir_make(path_parent(path), 0700, err) < 0 || file_write(path, "", 0600, err) < 0)
+        return -1;
+    return file_lock(path, true) < 0 ? fail_errno(err, "cannot lock %s", path) : 0;
+}
+
+static int port_in_use(const struct entry *port, struct err *err)
+{
+    err_set(err, "the port %s is in use", port->value->text);
+    err->hint = "stop what has it, or choose another here";
+    return with_origin(err, port->origin);
+}
+
+static bool is_taken(const struct entry *port)
+{
+    struct addrinfo *found,
+        hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
+                 .ai_socktype = ends_with(port->key, "/udp") ? SOCK_DGRAM : SOCK_STREAM};
+
+    if (getaddrinfo(port->value->address, fmt("%d", (int)port->value->number), &hints, &found) != 0)
+        return false;
+    int fd = socket(found->ai_family, found->ai_socktype, 0);
+    bool taken = fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+                 bind(fd, found->ai_addr, found->ai_addrlen) < 0 && errno == EADDRINUSE;
+    if (fd >= 0)
+        close(fd);
+    freeaddrinfo(found);
+    return taken;
+}
+
+/* The engine would tell only at the start, when the old service has been stopped. */
+static int check_ports(struct run *run, const struct service *old, struct err *err)
+{
+    const char *held = list_join(service_addresses(&run->engine, old), "\n");
+
+    FOR_EACH_VALUE (port, run->spec, S_PORTS)
+        if (!strstr(held, fmt(":%d ", (int)port->value->number)) && is_taken(port))
+            return port_in_use(port, err);
+    return 0;
+}
+
+static void explain_port(const struct spec *spec, struct err *err)
+{
+    FOR_EACH_VALUE (port, spec, S_PORTS)
+        if (err->kind == ERR_PORT_TAKEN && engine_blames_port(err, (int)port->value->number))
+            port_in_use(port, err);
+}
+
+/* The engine may restart a service without dbox, so its errand is a file, secrets and all. */
+static int stage(const struct run *run, struct err *err)
+{
+    const struct slot *slot = &run->slot;
+    struct buf errand;
+
+    if (errand_make(run, TO_RUN, &errand, err) < 0 ||
+        file_write_bytes(path_join(slot->sandbox, "errand"), errand, 0600, err) < 0 ||
+        door_make(slot->sandbox, err) < 0 || audit_save(run->view.audit, slot, err) < 0)
+        return -1;
+    return ready_stage(run, err);
+}
+
+/* A service that does not come up leaves nothing behind. */
+static int start(struct run *run, struct err *err)
+{
+    run->labels = drift_labels(run);
+    run->slot = slot_named(run->spec, random_hex());
+    if (slot_create(&run->slot, run->engine.endpoint.name, err) < 0)
+        return -1;
+    if (stage(run, err) == 0 && run_create(run, false, err) == 0 && run_start(run, err) == 0 &&
+        ready_await(run, err) == 0)
+        return 0;
+    explain_port(run->spec, err);
+    egress_report(run->spec, &run->slot, 0);
+    slot_release(&run->engine, &run->slot, &(struct err){0});
+    return -1;
+}
+
+/* Without a record from the start, what the config shows now has to do. */
+static void report_audit(const struct slot *slot, const struct spec *spec)
+{
+    struct view view = {0};
+
+    if (!slot->dir || !audit_load(&view.audit, slot)) {
+        if (spec->error_count == 0)
+            view_plan(&view, spec, &(struct err){0});
+        for (size_t i = 0; i < view.audit.index_stamps.len; i++)
+            view.audit.index_stamps.at[i] = "unknown";
+    }
+    audit_report(&view.audit);
+}
+
+/* Returns the service's exit status. */
+static int remove_container(struct engine *engine, const struct service *service, struct err *err)
+{
+    const char *id = json_text(service->info, "Id");
+    cJSON *info;
+
+    progress(fmt("stopping %s", service->name));
+    int result = container_stop(engine, id, STOP_SECONDS, err);
+    progress_end();
+    if (result < 0 || container_inspect(engine, id, &info, err) < 0 ||
+        container_remove(engine, id, err) < 0)
+        return -1;
+    return (int)json_number(info, "State/ExitCode") & 0xff;
+}
+
+/* A damaged slot must not keep the user from stopping a service; one of a later format does. */
+int service_stop(struct engine *engine, const struct service *service, struct spec *spec,
+                 struct err *err)
+{
+    struct slot slot;
+
+    if (service_slot(service, &slot, err) < 0) {
+        if (err->kind == ERR_LATER_FORMAT)
+            return -1;
+        if (err->kind == ERR_DAMAGED)
+            warn("%s; it goes with the service", err->message);
+        slot.has_egress = slot.dir != NULL; /* there is no telling, so a sidecar is looked for */
+    }
+    int status = remove_container(engine, service, err);
+    if (status < 0)
+        return -1;
+    if (slot.has_egress)
+        egress_report(spec, &slot, 0);
+    report_audit(&slot, spec);
+    if (slot.has_egress && egress_remove(engine, &slot, err) < 0)
+        return -1;
+    if (slot.dir && streq(path_name(path_parent(slot.dir)), "services"))
+        tree_remove(slot.dir);
+    if (spec->error_count == 0)
+        hooks_run_post(spec, status);
+    else if (spec_keys(spec, S_HOST_POST).len > 0)
+        warn("its host_post hooks did not run, because its config has errors");
+    return 0;
+}
+
+static int stop_then_start(struct run *run, const struct service *old, struct err *err)
+{
+    bool stop_first = old->info && spec_keys(run->spec, S_HOST_POST).len > 0 &&
+                      spec_keys(run->spec, S_HOST_PRE).len > 0;
+
+    if ((stop_first && service_stop(&run->engine, old, run->spec, err) < 0) ||
+        run_host_steps(run, err) < 0)
+        return -1;
+    if (old->info && !stop_first && service_stop(&run->engine, old, run->spec, err) < 0) {
+        run->owes_host_post = false; /* the old service is still there */
+        return -1;
+    }
+    return start(run, err);
+}
+
+/*
+ * Starts a service in the place of `old`, which need not exist. All that can fail comes before the
+ * stop, unless the old host_post has to run before the new host_pre.
+ */
+int service_replace(struct run *run, const struct service *old, struct err *err)
+{
+    struct slot slot;
+
+    if (service_slot(old, &slot, err) < 0 && err->kind != ERR_ABSENT)
+        return -1;
+    if (run_prepare(run, err) < 0 || (old->is_running && check_ports(run, old, err) < 0))
+        return -1;
+    return stop_then_start(run, old, err) < 0 ? run_conclude(run, -1) : 0;
+}

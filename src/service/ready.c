@@ -1,0 +1,162 @@
+/*
+ * Finds out whether a service that was just started comes up. Until it has, its sandbox holds a
+ * folder `start` with the errands for that, so that a `d -u` which was interrupted can be taken up.
+ */
+#include "service/service.h"
+#include "term/term.h"
+
+#include <stdio.h>
+
+enum { WATCH_MS = 1500, POLL_MS = 150 };
+
+static void keep_output(void *user, int fd, const char *data, size_t len)
+{
+    (void)fd;
+    buf_add(user, data, len);
+}
+
+static void show_last_output(struct run *run)
+{
+    struct buf output = {0};
+    struct err ignored;
+
+    container_logs(&run->engine, run->slot.container, "tail=20", keep_output, &output, &ignored);
+    FOR_EACH_TEXT (line, list_lines(buf_text(&output)))
+        fprintf(stderr, "  | %s\n", line);
+}
+
+static int check_alive(struct run *run, struct err *err)
+{
+    uint64_t mark = arena_mark();
+    cJSON *info;
+
+    if (container_inspect(&run->engine, run->slot.container, &info, err) < 0)
+        return -1;
+    if (streq(json_text(info, "State/Status"), "running") &&
+        json_number(info, "RestartCount") == 0) {
+        arena_release(mark);
+        return 0;
+    }
+    err_set(err, "the service %s ended before it was up", tool_word(&run->spec->tool));
+    return with_hint(err, "its last output is above; a service must stay in the foreground");
+}
+
+static const char *start_dir(const struct slot *slot)
+{
+    return path_join(slot->sandbox, "start");
+}
+
+static const char *waiting(const struct run *run)
+{
+    return fmt("waiting for %s", tool_word(&run->spec->tool));
+}
+
+/* Stages `survey`, which checks the guards and prints the mounts, and `ready` if there is one. */
+int ready_stage(const struct run *run, struct err *err)
+{
+    const char *dir = start_dir(&run->slot);
+    struct buf errand;
+
+    if (dir_make(dir, 0700, err) < 0 || errand_make(run, TO_SURVEY, &errand, err) < 0 ||
+        file_write_bytes(path_join(dir, "survey"), errand, 0600, err) < 0)
+        return -1;
+    if (!spec_entry(run->spec, S_READY, ""))
+        return 0;
+    if (errand_make(run, TO_CHECK_READY, &errand, err) < 0)
+        return -1;
+    return file_write_bytes(path_join(dir, "ready"), errand, 0600, err);
+}
+
+/* Runs a staged errand in the service, and returns its status. */
+static int ask_service(struct run *run, const char *name, int64_t deadline_ms, struct buf *output,
+                       struct err *err)
+{
+    const struct slot *slot = &run->slot;
+    struct buf errand = {0};
+    struct link link;
+
+    if (file_read(path_join(start_dir(slot), name), &errand, err) < 0)
+        return -1;
+    if (!link_knock(&link, slot->sandbox, start_dir(slot)) &&
+        link_exec(&link, &run->engine, slot->container, LIST(SANDBOX "/dbox-inside", "run", name),
+                  err) < 0)
+        return -1;
+    int status = bridge_ask(&link, errand, deadline_ms, waiting(run), output, err);
+    link_close(&link);
+    return status;
+}
+
+/*
+ * Records what the mounts are, for dbox-inside to compare after each restart. The service waits
+ * for this file, so nothing has run in the container that could falsify it.
+ */
+static int survey(struct run *run, struct err *err)
+{
+    const char *path = path_join(run->slot.sandbox, "mounts");
+    struct buf mounts = {0};
+
+    if (path_exists(path))
+        return 0;
+    int status = ask_service(run, "survey", clock_ms() + run->engine.timeout_ms, &mounts, err);
+    if (status != 0)
+        return status < 0 ? -1 : fail(err, "cannot read the mounts of the service's container");
+    return file_replace(path, buf_text(&mounts), err);
+}
+
+/* A `ready` that hangs, or cannot be run, counts as a no. */
+static int await_ready(struct run *run, struct err *err)
+{
+    const struct spec *spec = run->spec;
+    const char *timeout = spec_text(spec, S_READY_TIMEOUT);
+    int64_t deadline_ms =
+        timeout ? clock_ms() + (int64_t)(spec_number(spec, S_READY_TIMEOUT) * 1000) : INT64_MAX;
+
+    for (; clock_ms() < deadline_ms; sleep_ms(POLL_MS)) {
+        uint64_t mark = arena_mark();
+        bool is_ready = ask_service(run, "ready", deadline_ms, NULL, err) == 0;
+
+        arena_release(mark);
+        if (check_alive(run, err) < 0)
+            return -1;
+        if (is_ready)
+            return 0;
+    }
+    err_set(err, "the service %s was not ready after %s", tool_word(&spec->tool), timeout);
+    err->hint = "its last output is above; check `ready`, or raise ready_timeout";
+    return with_origin(err, spec_entry(spec, S_READY, "")->origin);
+}
+
+static int watch_briefly(struct run *run, struct err *err)
+{
+    for (int64_t until = clock_ms() + WATCH_MS; clock_ms() < until;) {
+        progress(waiting(run));
+        sleep_ms(POLL_MS);
+        if (check_alive(run, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+int ready_await(struct run *run, struct err *err)
+{
+    bool has_check = spec_entry(run->spec, S_READY, "") &&
+                     path_exists(path_join(start_dir(&run->slot), "ready"));
+    int result = survey(run, err) < 0 ? -1 : (has_check ? await_ready : watch_briefly)(run, err);
+
+    progress_end();
+    if (result < 0)
+        show_last_output(run);
+    else
+        tree_remove(start_dir(&run->slot));
+    return result;
+}
+
+/* Takes up the wait of a `d -u` that was interrupted. */
+int ready_await_again(struct run *run, const struct service *service, struct err *err)
+{
+    if (service_slot(service, &run->slot, err) < 0)
+        return err->kind == ERR_ABSENT ? 0 : -1;
+    if (json_number(service->info, "RestartCount") > 0 || !path_exists(start_dir(&run->slot)))
+        return 0;
+    return ready_await(run, err);
+}

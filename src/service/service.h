@@ -1,0 +1,39 @@
+/* Services: containers that outlive dbox. Starting, finding and stopping one, and commands in it.
+ */
+#pragma once
+
+#include "run/run.h"
+
+/* find.c */
+struct service {
+    const char *name;
+    cJSON *info;    /* as inspected; NULL if there is no container */
+    bool is_legacy; /* started by dbox 0.2 */
+    bool is_running;
+};
+const char *service_label(const struct service *service, const char *name);
+int service_inspect(struct engine *engine, const struct host *host, const char *name,
+                    struct service *service, struct err *err);
+int service_find(struct engine *engine, const struct host *host, const struct tool *tool,
+                 struct service *service, struct err *err);
+int service_slot(const struct service *service, struct slot *slot, struct err *err);
+struct list service_addresses(struct engine *engine, const struct service *service);
+
+/* drift.c: how a running service differs from its config. */
+cJSON *drift_labels(const struct run *run);
+bool drift_found(struct run *run, const struct service *service);
+int drift_check_guards(const struct spec *spec, const struct service *service, struct err *err);
+
+/* ready.c: whether a service comes up. */
+int ready_stage(const struct run *run, struct err *err);
+int ready_await(struct run *run, struct err *err);
+int ready_await_again(struct run *run, const struct service *service, struct err *err);
+
+/* lifecycle.c */
+int service_lock(const struct host *host, const struct tool *tool, struct err *err);
+int service_replace(struct run *run, const struct service *old, struct err *err);
+int service_stop(struct engine *engine, const struct service *service, struct spec *spec,
+                 struct err *err);
+
+/* command.c: returns the tool's exit status, or -1. */
+int run_in_service(struct run *run, struct err *err);

@@ -1,0 +1,138 @@
+/*
+ * A slot is written before its container exists and removed after it is gone, and stays locked
+ * while a process looks after it. So an unlocked slot is all that a sweep needs to find leftovers.
+ */
+#include "state/state.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { SLOT_FORMAT = 1 };
+
+const char *service_name(const struct tool *tool)
+{
+    return fmt("dbox-%s-%s", tool->name, tool->profile);
+}
+
+const char *slots_dir(const struct host *host, enum mode mode)
+{
+    return path_join(host->state, mode == MODE_SERVICE ? "services" : "runs");
+}
+
+/* Works out the names, and creates nothing. */
+struct slot slot_named(const struct spec *spec, const char *token)
+{
+    struct slot slot = {.inside = SANDBOX, .lock = -1};
+
+    slot.id = fmt("%.50s-%.50s.%s", spec->tool.name, spec->tool.profile, token);
+    slot.dir = path_join(slots_dir(&spec->host, spec->mode), slot.id);
+    slot.sandbox = path_join(slot.dir, "sandbox");
+    slot.container =
+        spec->mode == MODE_SERVICE ? service_name(&spec->tool) : fmt("dbox.%s", slot.id);
+    slot.has_egress = spec_is_restricted(spec);
+    return slot;
+}
+
+/* For a command in a service. Its files go below the service's, which the container already sees.
+ */
+struct slot slot_within(const struct spec *spec, const struct slot *service)
+{
+    struct slot slot = slot_named(spec, random_hex());
+
+    slot.in_service = true;
+    slot.has_egress = service->has_egress;
+    slot.container = service->container;
+    slot.sandbox = fmt("%s/runs/%s", service->sandbox, slot.id);
+    slot.inside = fmt(SANDBOX "/runs/%s", slot.id);
+    return slot;
+}
+
+/* Whether the lock is on `dir`. A sweep may have removed the folder while this process waited. */
+bool slot_is_held(int lock, const char *dir)
+{
+    struct stat locked, named;
+
+    return fstat(lock, &locked) == 0 && stat(dir, &named) == 0 && locked.st_ino == named.st_ino;
+}
+
+/* Until it is locked, a sweep may take the new folder for a leftover. */
+static int make_locked(struct slot *slot, struct err *err)
+{
+    while (dir_make(slot->dir, 0700, err) == 0) {
+        if ((slot->lock = file_lock(slot->dir, true)) < 0 && errno != ENOENT)
+            return fail_errno(err, "cannot lock %s", slot->dir);
+        if (slot->lock < 0)
+            continue;
+        if (slot_is_held(slot->lock, slot->dir))
+            return 0;
+        close(slot->lock);
+    }
+    return -1;
+}
+
+int slot_create(struct slot *slot, const char *engine, struct err *err)
+{
+    cJSON *about = cJSON_CreateObject();
+
+    json_set_integer(about, "format", SLOT_FORMAT);
+    json_set_text(about, "engine", engine);
+    json_set_text(about, "container", slot->container);
+    json_set_text(about, "sandbox", slot->sandbox);
+    json_set_text(about, "inside", slot->inside);
+    cJSON_AddBoolToObject(about, "guest", slot->in_service);
+    cJSON_AddBoolToObject(about, "egress", slot->has_egress);
+    if (make_locked(slot, err) == 0 &&
+        file_replace(path_join(slot->dir, "slot.json"), cJSON_Print(about), err) == 0 &&
+        dir_make(slot->sandbox, 0755, err) == 0)
+        return 0;
+    tree_remove(slot->dir);
+    return with_hint(err, "dbox stages each run there; free some space, fix its permissions, or "
+                          "point XDG_STATE_HOME elsewhere");
+}
+
+static int check_format(const struct slot *slot, const char *path, double format, struct err *err)
+{
+    if (format > SLOT_FORMAT) {
+        err_set(err, "%s is of format %g, from a later dbox", path, format);
+        err->hint = "use that dbox, or update this one";
+        return with_kind(err, ERR_LATER_FORMAT);
+    }
+    if (format == SLOT_FORMAT && *slot->container && *slot->sandbox && *slot->inside &&
+        *slot->engine)
+        return 0;
+    err_set(err, "%s is damaged", path);
+    err->hint = "if it is a service's, stop that with `d -d`; otherwise remove its folder";
+    return with_kind(err, ERR_DAMAGED);
+}
+
+/* Reads a slot without locking it. Its id and dir are set even if that fails. */
+int slot_open(struct slot *slot, const char *dir, struct err *err)
+{
+    const char *path = path_join(dir, "slot.json"), *text = file_peek(path);
+    cJSON *about = cJSON_Parse(text);
+
+    *slot = (struct slot){.id = path_name(dir),
+                          .dir = dir,
+                          .container = json_text(about, "container"),
+                          .sandbox = json_text(about, "sandbox"),
+                          .inside = json_text(about, "inside"),
+                          .in_service = cJSON_IsTrue(json_at(about, "guest")),
+                          .has_egress = cJSON_IsTrue(json_at(about, "egress")),
+                          .engine = json_text(about, "engine"),
+                          .lock = -1};
+    /* dbox 0.3 left an empty file when it was killed while writing one. */
+    if (!path_exists(path) || streq(text, "")) {
+        err_set(err, "%s is missing", path);
+        return with_kind(err, ERR_ABSENT);
+    }
+    return check_format(slot, path, json_number(about, "format"), err);
+}
+
+/* Whether `dir` holds a slot that is damaged or of a later format, which must be left as it is. */
+bool slot_is_unreadable(const char *dir, struct err *err)
+{
+    struct slot slot;
+
+    return slot_open(&slot, dir, err) < 0 && err->kind != ERR_ABSENT;
+}

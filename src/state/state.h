@@ -1,0 +1,40 @@
+/* What dbox keeps on the disk: the user's profiles, and a slot for each run, spare and service. */
+#pragma once
+
+#include "config/config.h"
+
+/* profile.c */
+int tree_ensure(const struct host *host, struct err *err);
+int profile_ensure(const struct host *host, const struct tool *tool, bool yes, struct err *err);
+
+/* slot.c: the folder in the state directory that belongs to one run or one service. */
+struct slot {
+    const char *id, *dir;
+    const char *container; /* the one that it runs in */
+    const char *sandbox;   /* its staged files, on the host */
+    const char *inside;    /* and as the container sees them */
+    bool in_service;       /* a command in a service's container */
+    bool has_egress;
+    const char *engine;
+    int lock; /* held for as long as some process looks after it */
+};
+const char *service_name(const struct tool *tool);
+const char *slots_dir(const struct host *host, enum mode mode);
+struct slot slot_named(const struct spec *spec, const char *token);
+struct slot slot_within(const struct spec *spec, const struct slot *service);
+int slot_create(struct slot *slot, const char *engine, struct err *err);
+int slot_open(struct slot *slot, const char *dir, struct err *err);
+bool slot_is_unreadable(const char *dir, struct err *err);
+bool slot_is_held(int lock, const char *dir);
+
+/* spare.c: the note by which a slot is on offer to the next run. */
+struct spare {
+    const char *dir;
+    const char *fingerprint; /* of all that its container has fixed */
+    const char *word, *cwd;  /* for `d -l` */
+    int64_t seconds_left;
+};
+bool spare_read(const char *dir, struct spare *spare);
+int spare_offer(const struct spare *spare, struct err *err);
+bool spare_withdraw(const char *dir);
+int spare_claim(const char *dir, struct slot *slot);

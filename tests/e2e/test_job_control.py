@@ -1,0 +1,238 @@
+"""To a shell, `d t COMMAND` is COMMAND: each case runs both ways, and must come out the same."""
+
+import os
+import re
+import signal
+import time
+
+import pytest
+
+from harness.box import write
+from harness.faults import IMPATIENT
+from harness.process import Process
+from harness.services import Service
+from harness.waiting import eventually
+
+PROMPT = "host-prompt>"
+# For bash: dash uses vfork, and hangs on the host too if Ctrl-Z comes just then.
+PROGRAMS = {
+    "ticker": "echo ticking >&2; while :; do echo tick; sleep 0.05; done",
+    "ask": 'echo asking >&2; read -r line; echo "got $line"',
+    "tidy": "trap 'echo tidied; exit 7' TERM; echo waiting; while :; do sleep 0.05; done",
+    "deaf": "trap '' TSTP; echo waiting; until [ -e go ]; do sleep 0.05; done; exit 5",
+    "late": "echo waiting; until [ -e go ]; do sleep 0.05; done; exec ./ask",
+    "idle": "echo waiting >&2; exec sleep 1000",
+}
+
+
+@pytest.fixture(params=["new container", "service"])
+def both_ways(request, box):
+    """Calls case(prefix) for the host and for the box, and returns the result that they share."""
+    def compare(case):
+        results = []
+        for prefix in "env", f"d {name}":
+            results.append(case(prefix))
+            for made in {*box.project.iterdir()} - programs:
+                made.unlink()
+        assert results[1] == results[0]
+        return results[0]
+
+    programs = {write(box.project / name, f"#!/bin/bash\n{text}\n", 0o755)
+                for name, text in PROGRAMS.items()}
+    if request.param == "service":
+        service = Service(box)
+        service.do("-u")
+        name = service.name
+    else:
+        name = box.tool().name
+    return compare
+
+
+STATUS = '; echo "${PIPESTATUS[0]}"'
+SCRIPTS = {
+    "$X sh -c 'yes >&2' 2>&1 | head -1" + STATUS: "y 141",
+    "$X sh -c 'yes >&2' 2>&1 >/dev/null | head -1" + STATUS: "y 141",
+    "$X sh -c 'seq 1000000; touch saved' | head -1" + STATUS + "; ls saved": "1 0 saved",
+    "$X seq 200000 | head -1" + STATUS: "1 141",
+    "$X sh -c 'sleep 1; echo late' | true" + STATUS: "141",
+    "$X sh -c 'sleep 1; echo late >&2' 2>err | true" + STATUS + "; cat err": "0 late",
+    "$X sh -c 'trap \"\" PIPE; yes' 2>err | head -1" + STATUS + "; grep -c Broken err": "y 1 1",
+    "$X sh -c 'for n in 1 2 3; do echo o$n; echo e$n >&2; done' >log 2>&1; cat log":
+        "o1 e1 o2 e2 o3 e3",
+    "$X bash -c 'exec > >(sleep 0.5; tee log); seq 20000' | wc -l; wc -l < log": "20000 20000",
+    "yes | $X sh -c 'exec <&-; echo closed'; echo \"${PIPESTATUS[*]}\"": "closed 141 0",
+    "timeout 3 $X ./tidy; echo $?": "waiting tidied 124",
+}
+
+
+def test_pipes_and_redirections(box, both_ways):
+    for script, expected in SCRIPTS.items():
+        assert both_ways(lambda x: box.host(f"set +e; {script}", env={"X": x}).split()) == (
+            expected.split()), script
+
+
+def test_ends_by_the_signal_that_ended_the_tool_and_leaves_no_core(box, both_ways):
+    def ending(prefix, script):
+        argv = ["sh", "-c", f'ulimit -c {0 if prefix == "env" else "unlimited"}; exec {prefix} "$@"',
+                "-", "sh", "-c", f"ulimit -c 0; {script}"]
+        result = box.launch(Process, argv).finish()
+        return result.returncode, result.err, list(box.project.glob("core*"))
+
+    for name in "HUP", "INT", "QUIT", "KILL", "USR1", "SEGV", "TERM":
+        assert both_ways(lambda x: ending(x, f"kill -{name} $$")) == (
+            -signal.Signals[f"SIG{name}"], "", [])
+    assert both_ways(lambda x: ending(x, "exit 130")) == (130, "", [])
+
+
+class Shell:
+    """An interactive bash. `notes` gathers what a user would see of its jobs."""
+
+    def __init__(self, box, prefix):
+        self.box, self.notes = box, []
+        self.terminal = box.host_terminal("-i", "-b", env={
+            "PS1": PROMPT, "HISTFILE": "/dev/null", "X": prefix, "TERM": "dumb"})
+        self.see(PROMPT)
+
+    def see(self, text):
+        self.terminal.expect_exact(text)
+
+    def type(self, line, then):
+        self.terminal.sendline(line)
+        self.see(then)
+
+    def press(self, key, then=PROMPT):
+        self.terminal.sendcontrol(key)
+        self.see(then)
+
+    def note(self, expression="$?"):
+        self.terminal.sendline(f'echo "<<"{expression}">>"')
+        self.terminal.expect(re.compile(r"<<([^\"]*)>>"))
+        self.notes.append(self.terminal.match[1])
+        self.see(PROMPT)
+
+    def is_ticking(self):
+        log = self.box.project / "log"
+        time.sleep(0.3)
+        before = log.stat().st_size
+        return bool(eventually(lambda: log.stat().st_size > before, within=1))
+
+
+def stop_then_kill(shell):
+    for redirection in "", "</dev/null":
+        shell.type(f"$X ./tidy {redirection}", "waiting")
+        shell.press("z")
+        shell.note()
+        shell.type("kill %1", "tidied")
+        shell.see("Exit 7")
+    return ["148", "148"]
+
+
+def background_from_the_start(shell):
+    shell.type("$X sh -c 'sleep 0.5; exit 3' & wait $!", "Exit 3")
+    shell.note()
+    return ["3"]
+
+
+def stop_with_output_to_a_file(shell):
+    shell.type("$X ./ticker >log", "ticking")
+    shell.press("z")
+    shell.note()
+    assert not shell.is_ticking()
+    shell.type("bg", PROMPT)
+    assert eventually(shell.is_ticking)
+    shell.type("kill -TSTP %1", "Stopped")
+    assert not shell.is_ticking()
+    shell.type("fg", "./ticker")
+    assert eventually(shell.is_ticking)
+    shell.press("c")
+    shell.note()
+    return ["148", "130"]
+
+
+def stop_a_pipeline_whose_reader_is_slow(shell):
+    shell.type("$X sh -c 'echo flooding >&2; yes' | sleep 1000", "flooding")
+    time.sleep(0.5)
+    shell.press("z")
+    shell.note()
+    shell.type("kill %1", "Terminated")
+    return ["148"]
+
+
+def reading_in_the_background_stops(shell):
+    shell.type("$X ./ask & wait $!", "Stopped")
+    shell.note()
+    shell.type("fg", "./ask")
+    shell.type("word", "got word")
+    shell.see(PROMPT)
+    shell.note()
+    return ["149", "0"]
+
+
+def running_job_comes_to_the_foreground(shell):
+    shell.type("$X ./late &", "waiting")
+    shell.type("fg", "./late")
+    write(shell.box.project / "go", "")
+    shell.see("asking")
+    shell.type("word", "got word")
+    shell.see(PROMPT)
+    shell.note()
+    return ["0"]
+
+
+def tool_that_ignores_ctrl_z(shell):
+    for redirection in "", "</dev/null":
+        shell.type(f"rm -f go; $X ./deaf {redirection}", "waiting")
+        shell.press("z", "^Z")
+        write(shell.box.project / "go", "")
+        shell.see(PROMPT)
+        shell.note()
+    return ["5", "5"]
+
+
+def ctrl_c_ends_a_loop_and_ctrl_z_stops_its_script(shell):
+    for redirection in "", ">log":
+        shell.type(f"bash -c 'for n in 1 2; do $X ./idle {redirection}; done; exit 9'", "waiting")
+        shell.press("z")
+        shell.note()
+        shell.type("fg", "./idle")
+        time.sleep(0.5)
+        shell.press("c")
+        shell.note()
+    return ["148", "130"] * 2
+
+
+def stderr_alone_is_redirected(shell):
+    shell.type("$X sh -c 'test -t 0 -a -t 1 -a ! -t 2 && echo apart >&2' 2>log", PROMPT)
+    shell.note("$(<log)")
+    return ["apart"]
+
+
+@pytest.mark.parametrize("case", [
+    stop_then_kill, background_from_the_start, stop_with_output_to_a_file,
+    stop_a_pipeline_whose_reader_is_slow, reading_in_the_background_stops,
+    running_job_comes_to_the_foreground, tool_that_ignores_ctrl_z,
+    ctrl_c_ends_a_loop_and_ctrl_z_stops_its_script, stderr_alone_is_redirected,
+], ids=lambda case: case.__name__)
+def test_interactive_shell(box, both_ways, case):
+    def play(prefix):
+        shell = Shell(box, prefix)
+        return case(shell), shell.notes
+
+    expected, seen = both_ways(play)
+    assert seen == expected
+
+
+@pytest.mark.parametrize("request_line", [b"/containers/create", b"/attach", b"/start"])
+def test_stop_while_starting_causes_no_timeout(box, proxy, request_line):
+    def stop_once(data):
+        if request_line in data and not stops:
+            stops.append(os.kill(eventually(lambda: box.programs[-1].pid), signal.SIGSTOP))
+        return data
+
+    stops, proxy.alter_request = [], stop_once
+    running = box.start("shell", "echo", "ran", env=IMPATIENT)
+    assert eventually(lambda: stops)
+    time.sleep(int(IMPATIENT["DBOX_ENGINE_TIMEOUT"]) + 2)
+    running.send_signal(signal.SIGCONT)
+    result = running.finish()
+    assert (result.status, result.out, result.err) == (0, "ran\n", "")

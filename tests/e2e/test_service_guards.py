@@ -1,0 +1,93 @@
+"""The guards of a service: at its start, for commands in it, after a restart, and at its stop."""
+
+import pytest
+
+from harness.box import MAP_PROJECT, write
+from harness.guards import appending, make_repository, reading, renaming, succeeding
+from harness.services import WAIT, Service
+from harness.waiting import eventually
+
+GUARDS = 'mask = ".env"; protect.Makefile = true\n'
+ATTEMPTS = [*reading(".env"), *appending("Makefile", ".git/config"), "touch .git/hooks/new",
+            *renaming(".git")]
+
+
+@pytest.fixture
+def service(box):
+    make_repository(box)
+    for name in ".env", "Makefile":
+        write(box.project / name, "content\n")
+    service = Service(box)
+    service.write({"tool.local.lua": GUARDS})
+    return service
+
+
+def restart_by_engine(service):
+    for verb in "stop", "start":
+        service.box.engine.call("POST", f"/containers/{service.container_name}/{verb}")
+
+
+def logs(service):
+    return service.box.run("--logs", service.name).err
+
+
+@pytest.mark.parametrize("guards, expected", [("protect = nil", ATTEMPTS), (GUARDS, [])],
+                         ids=["off", "on"])
+def test_service_and_its_commands_meet_the_guards(box, service, guards, expected):
+    script = "".join(f'if sh -ec "{attempt}"; then echo "{attempt}"; fi >> passed\n'
+                     for attempt in ATTEMPTS)
+    service.write({"tool.local.lua": guards, "service.sh": script + WAIT})
+    service.do("-u")
+    assert (box.project / "passed").read_text().splitlines() == expected
+    assert succeeding(box, [*ATTEMPTS, "git commit --allow-empty -m inside"],
+                      tool=service.name)[0][:-1] == expected
+
+
+@pytest.mark.parametrize("name, complaint", [(".env", "not masked"), ("Makefile", "not read-only"),
+                                             (".git/config", "not read-only")])
+def test_command_is_refused_once_a_guard_has_lapsed(box, service, name, complaint):
+    service.do("-u")
+    path = box.project / name
+    write(box.project / "draft", path.read_text()).rename(path)
+    message = box.refusal(service.name, "cat", ".env")
+    assert f"{path} is {complaint}" in message and f"d -r {service.name}" in message
+    assert "may have lapsed" in service.do("-r")
+    assert box.output(service.name, "cat", ".env") == ""
+
+
+def test_restart_by_the_engine_does_not_follow_a_swapped_source(box, service):
+    source, private = box.home / "data", write(box.home / "private/key", "secret").parent
+    service.write({"mappings": f"{MAP_PROJECT}d:{source}:/data\n",
+                   "service.sh": f'echo "saw $(ls /data)." >> seen; {WAIT}'})
+    service.do("-u")
+    restart_by_engine(service)
+    assert eventually(lambda: (box.project / "seen").read_text() == "saw .\n" * 2)
+    box.engine.call("POST", f"/containers/{service.container_name}/stop")
+    source.rmdir()
+    source.symlink_to(private)
+    box.engine.call("POST", f"/containers/{service.container_name}/start")
+    assert eventually(lambda: "the source of /data is not what it was" in logs(service))
+    assert (box.project / "seen").read_text() == "saw .\n" * 2
+    service.do("-d")
+
+
+@pytest.mark.parametrize("verb", ["-d", "-r"])
+def test_what_a_service_planted_is_reported_when_it_stops(box, service, verb):
+    plant = "[ -e other ] || { cp -r .git other; echo ../other > .git/commondir; }"
+    service.write({"service.sh": f"{plant}\n{WAIT}"})
+    service.do("-u")
+    assert f"the run left {box.project}/.git/commondir" in service.do(verb)
+
+
+def test_commondir_that_breaks_git_is_reported_too(box, service):
+    service.write({"service.sh": f"echo /nowhere > .git/commondir; {WAIT}"})
+    service.do("-u")
+    assert f"the run left {box.project}/.git/commondir" in service.do("-d")
+
+
+def test_command_reports_what_it_planted_below_the_services_folder(box, service):
+    service.do("-u")
+    below = write(box.project / "below/file", "").parent
+    result = box.run(service.name, "git", "init", "-q", cwd=below)
+    assert result.status == 0 and f"the run left {below}/.git" in result.err
+    assert box.run(service.name, "true").err == ""
