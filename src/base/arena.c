@@ -1,4 +1,7 @@
-/* One malloc a block, so that sanitizers see every edge; a list, so that nobody frees by hand. */
+/*
+ * Each block is its own malloc, so that sanitizers catch overruns. A list links the blocks, so that
+ * arena_release can free them and callers need not.
+ */
 #include "base/base.h"
 
 #include <stdio.h>
@@ -41,7 +44,7 @@ void *arena_alloc(size_t size)
     return link_in(block);
 }
 
-/* The block keeps its age, so a buffer from before a mark survives the release. */
+/* The block keeps its serial, so arena_release spares a buffer that was made before the mark. */
 void *arena_resize(void *memory, size_t size)
 {
     if (!memory)

@@ -81,8 +81,8 @@ enum err_kind {
     ERR_UNSEEN_PATH, /* the engine cannot see a mount's source */
     ERR_PORT_TAKEN,
     ERR_OLD_CLIENT, /* the engine no longer speaks dbox's version of the API */
-    ERR_PASSING,    /* the engine tripped over itself, and another try may work */
-    ERR_REFUSED,    /* dbox-inside would not start the errand, such as for a guard that fails */
+    ERR_PASSING,    /* a race inside the engine; another try may work */
+    ERR_REFUSED,    /* dbox-inside refused the errand, as when a guard does not hold */
     ERR_ABSENT,     /* this and the rest are about stored state */
     ERR_DAMAGED,
     ERR_LATER_FORMAT,

@@ -79,7 +79,7 @@ struct list list_split(const char *text, const char *separators)
     return pieces;
 }
 
-/* Every line, empty ones too, so that an index is a line number. */
+/* Keeps empty lines, so that line N is at index N - 1. */
 struct list list_lines(const char *text)
 {
     struct list lines = {0};
@@ -161,7 +161,7 @@ static size_t edit_distance(const char *a, const char *b)
     return row[width];
 }
 
-/* Two neighbours in the wrong order are one slip, though two edits. */
+/* Detects two swapped letters, which list_nearest counts as one typo rather than two edits. */
 static bool is_swap(const char *a, const char *b)
 {
     while (*a && *a == *b)

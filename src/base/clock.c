@@ -6,7 +6,7 @@
 
 static volatile sig_atomic_t was_stopped;
 
-/* For the handler of SIGCONT: the time since the last reading was spent as a stopped job. */
+/* The SIGCONT handler calls this, so that clock_ms skips the time since its last reading. */
 void clock_skip_pause(void)
 {
     was_stopped = 1;

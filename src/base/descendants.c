@@ -37,7 +37,9 @@ static size_t list_children(pid_t parent, pid_t *children, size_t room)
 #endif
 }
 
-/* Each gets the signal, and SIGKILL once `child` has ended or had a moment to. `child` is reaped.
+/*
+ * Signals `child` and its descendants, then sends SIGKILL to the rest once `child` has ended or
+ * GRACE_MS have passed. Reaps `child`.
  */
 void process_end_family(pid_t child, int number)
 {
@@ -45,7 +47,7 @@ void process_end_family(pid_t child, int number)
     size_t count = 1;
     bool is_reaped = false;
 
-    /* A stopped process cannot start another behind the search's back. */
+    /* Stop each process before listing its children, so that it cannot fork one that we miss. */
     for (size_t i = 0; i < count; i++)
         if (kill(family[i], SIGSTOP) == 0 && count < FAMILY_LIMIT)
             count += list_children(family[i], family + count, FAMILY_LIMIT - count);

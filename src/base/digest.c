@@ -1,4 +1,4 @@
-/* Names made from content, and names made from chance. */
+/* SHA-256 digests and random ids, in hex. */
 #include "base/base.h"
 
 #include <nettle/base16.h>

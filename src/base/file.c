@@ -72,7 +72,7 @@ int file_read_text(const char *path, const char **text, struct err *err)
     return 0;
 }
 
-/* A short note of dbox's or git's own, trimmed; NULL if it cannot be read. */
+/* Reads a small file, such as one of dbox's or git's, and trims it. NULL if it cannot be read. */
 const char *file_peek(const char *path)
 {
     struct buf bytes = {0};
@@ -150,7 +150,7 @@ int file_lock(const char *path, bool wait)
     return fd;
 }
 
-/* One that cannot even be opened counts as locked: it is another user's. */
+/* A file that exists but cannot be opened counts as locked: it may be another user's. */
 bool file_is_locked(const char *path)
 {
     int lock = file_lock(path, false);

@@ -51,7 +51,10 @@ const char *path_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
-/* As much of an absolute path as exists. It is sought from the top, since the rest can be long. */
+/*
+ * The longest prefix of an absolute path that exists. Searches from the root, since the missing
+ * part can be long.
+ */
 const char *path_existing(const char *path)
 {
     if (path_exists(path))

@@ -17,7 +17,7 @@ extern char **environ;
 enum { INTERRUPT_POLL_MS = 100 };
 
 static volatile pid_t opened;                           /* by process_open */
-static volatile sig_atomic_t is_awaiting, interruption; /* a program of process_run, and a signal */
+static volatile sig_atomic_t is_awaiting, interruption; /* see process_interrupt */
 
 /* A pipe that no child inherits by accident. */
 int pipe_private(int fds[2])
@@ -60,8 +60,8 @@ static int spawn(struct list argv, const int streams[3], const char **environmen
 }
 
 /*
- * For a signal handler. Returns whether dbox is waiting for a program. If so, that program and its
- * children are ended first, and then the signal is raised again.
+ * Signal handlers call this. Returns whether dbox is waiting for a program. If so, run() ends that
+ * program and its children, and then raises the signal again.
  */
 bool process_interrupt(int number)
 {
@@ -170,7 +170,7 @@ int process_open(struct list argv, struct list variables, struct err *err)
     int out[2];
     pid_t pid;
 
-    /* Of two with one name, some programs take the first and some the last. */
+    /* Drop inherited duplicates: given two, some programs use the first and some the last. */
     for (char **inherited = environ; *inherited; inherited++)
         if (!list_lookup(variables, text_copy(*inherited, strcspn(*inherited, "="))))
             list_add(&environment, *inherited);

@@ -66,7 +66,9 @@ char *typed_trim(const char *text)
     return text_copy(text, len);
 }
 
-/* For a line that was refused: if the cause may be one that cannot be seen, the hint names it. */
+/*
+ * If a refused line is not UTF-8 or holds a lookalike, says so in the hint: an editor hides both.
+ */
 void err_explain_line(struct err *err, const char *line)
 {
     if (!text_is_utf8(line))

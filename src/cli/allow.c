@@ -1,4 +1,4 @@
-/* --allow and --deny: the user's word on a project's file. */
+/* --allow and --deny: record whether the user trusts a project's .dbox.lua. */
 #include "cli/cli.h"
 
 #include <unistd.h>

@@ -1,7 +1,10 @@
 /* --check: every problem of every tool and profile, each once. */
 #include "cli/cli.h"
 
-/* One buffer, made before any tool's memory is marked, outlasts the release of that. */
+/*
+ * Whether this problem is not yet in `seen`; adds it. `seen` is one buffer that check_tool makes
+ * before its arena mark, so arena_release spares it.
+ */
 static bool is_new(struct buf *seen, const struct err *err)
 {
     const char *line =

@@ -30,7 +30,7 @@ static void problem(const char *topic, const char *finding, const char *fix)
     problems++;
 }
 
-/* A fix is meant to be pasted into a shell. */
+/* Quotes a path for the shell, because users paste the suggested fix. */
 static const char *quoted(const char *path)
 {
     struct buf word = {0};

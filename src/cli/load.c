@@ -1,7 +1,7 @@
 /* From a command line to a checked spec, for the verbs that need one. */
 #include "cli/cli.h"
 
-/* Prints them all but the last error, which is the caller's to return. */
+/* Prints the spec's problems, except the last error, which goes into `err` for the caller. */
 static int problems_report(const struct spec *spec, struct err *err)
 {
     const struct err *last = NULL;
@@ -48,7 +48,7 @@ int load_word(const struct command *command, struct spec **spec, struct err *err
 
     if (catalog_find(&command->host, command->word, &tool, err) == 0)
         return load_spec(command, &tool, spec, err);
-    /* `d up web`, from the habit of other programs. */
+    /* The user may have typed `d up web` for `d --up web`, as with docker compose. */
     for (const struct flag *flag = flags; flag->help; flag++)
         if (flag->run && streq(flag->name, command->word))
             err->hint = fmt("did you mean `d --%s`?", flag->name);
@@ -67,13 +67,13 @@ int load_run(const struct command *command, struct run *run, struct err *err)
         return 0;
     if (profile_ensure(&command->host, tool, command->modifiers & M_YES, err) < 0)
         return -1;
-    /* Again, since its files now exist; the warnings have been shown. */
+    /* Resolve again, now that the profile's files exist. load_word has printed the warnings. */
     run->spec = resolve(&command->host, tool, &command->invocation);
     spec_check(run->spec, false);
     return run->spec->error_count ? problems_report(run->spec, err) : 0;
 }
 
-/* For listings: from any directory, and whatever its problems. */
+/* Resolves a tool for a listing: skips the project's file, and prints no problems. */
 struct spec *load_quietly(const struct host *host, const struct tool *tool, enum mode mode)
 {
     struct host anywhere = host->cwd ? *host : host_in(*host, "/");

@@ -84,7 +84,7 @@ static int native_entries(lua_State *L)
     return 1;
 }
 
-/* A key in the form that entries keep. */
+/* Normalizes a key with spec_key, so that it compares equal to an entry's. */
 static int native_key(lua_State *L)
 {
     int id = setting_find(luaL_checkstring(L, 1));
@@ -123,7 +123,7 @@ static int native_nearest(lua_State *L)
     return 1;
 }
 
-/* Built by the code that builds a run's, but without an engine: so the image has no id yet. */
+/* The create request that a run would send. No engine is asked, so the image is a placeholder. */
 static int native_request(lua_State *L)
 {
     struct run run = {

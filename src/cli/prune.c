@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-/* Claims each spare, as a run would, and lets it go unused. */
+/* Ends each spare by claiming its slot, as a run would, and then dropping the lock. */
 static void dismiss_spares(const struct host *host)
 {
     FOR_EACH_TEXT (name, dir_names(slots_dir(host, MODE_COMMAND))) {
@@ -43,7 +43,9 @@ static int remove_stray_volumes(struct engine *engine, const char *label, struct
     return 0;
 }
 
-/* What a sweep cannot find: containers whose slot was deleted, and services that never started. */
+/*
+ * Removes what slots_sweep misses: containers whose slot is gone, and services that never started.
+ */
 static int remove_strays(struct engine *engine, const struct host *host, struct err *err)
 {
     const char *label = fmt("dbox.home=%s", path_real(host->tree));

@@ -83,7 +83,10 @@ static char **complete(const char *word, int start, int end)
     return rl_completion_matches(word, next_completion);
 }
 
-/* libedit would read on after Ctrl-C; a newline makes it hand the line over, to be dropped. */
+/*
+ * libedit keeps reading after Ctrl-C. Feed it a newline, so that it returns the line for take_input
+ * to drop.
+ */
 static int read_key(FILE *input)
 {
     mbstate_t state = {0};
@@ -134,7 +137,7 @@ struct input {
     bool is_incomplete;
 };
 
-/* Padded with newlines, so that Lua numbers lines as the prompt has had them. */
+/* Pads the chunk with newlines, so that Lua's line numbers count from the start of the REPL. */
 static bool compile(lua_State *L, const char *prefix, struct input *input)
 {
     luaL_Buffer chunk;
@@ -152,7 +155,7 @@ static bool compile(lua_State *L, const char *prefix, struct input *input)
     return false;
 }
 
-/* `why env.A` is how a shell would have it. */
+/* Raises the syntax error. If the user typed `why env.A`, as in a shell, suggests the quotes. */
 static int refuse_syntax(lua_State *L, const char *text)
 {
     struct list words = list_split(text, " \t\n");
@@ -209,7 +212,7 @@ static int open_repl(lua_State *L)
     lua_pushstring(
         L, fmt("%s/lua/?.lua;%s/lua/?.lua;%s/lua/?/init.lua", host->share, host->tree, host->tree));
     lua_setfield(L, -2, "path");
-    lua_pushliteral(L, ""); /* the default looks in the current directory, a stranger's perhaps */
+    lua_pushliteral(L, ""); /* the default would load C modules from the current directory */
     lua_setfield(L, -2, "cpath");
     if (luaL_dofile(L, path_join(host->share, "lua/dbox/repl.lua")))
         return lua_error(L);
@@ -269,5 +272,5 @@ int verb_repl(struct command *command, struct err *err)
     }
     if (history)
         puts("");
-    return has_failed && !history ? EXIT_DBOX : 0; /* a script has no other way to know */
+    return has_failed && !history ? EXIT_DBOX : 0; /* piped input reports errors by status */
 }

@@ -81,7 +81,7 @@ static int find_existing(struct command *command, struct engine *engine, struct 
     return -1;
 }
 
-/* It stays in the directory that it was started in, wherever the user is now. */
+/* The service restarts in the directory that it was started in, wherever the user is now. */
 int verb_restart(struct command *command, struct err *err)
 {
     struct run run = {0};

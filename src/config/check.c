@@ -1,4 +1,4 @@
-/* What can be judged only of a whole spec, or against the disk, before anything is created. */
+/* Checks that need the whole spec or the disk. They run before dbox creates anything. */
 #include "config/config.h"
 
 #include <fnmatch.h>
@@ -17,7 +17,10 @@ static int check_project_mount(const struct spec *spec, const struct mount *moun
                      tool_word(&spec->tool));
 }
 
-/* The tool can write symlinks into the project; they must not widen its next run. */
+/*
+ * Refuses a source in the project that leads out of it: a tool could plant such a symlink to get
+ * more of the host mounted in its next run.
+ */
 static int check_stays_in_project(const struct spec *spec, const struct mount *mount,
                                   struct err *err)
 {
@@ -96,7 +99,10 @@ static void check_file(struct spec *spec, enum setting_id id, const char *must_h
     }
 }
 
-/* Other tools give these a meaning. Here they would match nothing, and so guard nothing. */
+/*
+ * Refuses {a,b} and a leading !. Shells and .gitignore know them, but here they would match
+ * nothing, and so guard nothing.
+ */
 static void check_patterns(struct spec *spec, enum setting_id id)
 {
     struct err err;
@@ -121,7 +127,7 @@ static void check_commands(struct spec *spec)
         err.hint = fmt("add a tool.sh, or in tool.lua: %s", settings[S_COMMAND].example);
         add_error(spec, &err, (struct origin){spec->tool.dir, 0});
     }
-    /* A global choice speaks only of the tools that have a service. */
+    /* A global command_container applies only to the tools that have a service. */
     if (choice && choice->layer > L_GLOBAL && streq(choice->value->text, "service") &&
         !spec_entry(spec, S_SERVICE, "")) {
         err_set(&err, "command_container is service, but '%s' has no service", spec->tool.name);
@@ -129,7 +135,7 @@ static void check_commands(struct spec *spec)
     }
 }
 
-/* Without check_cwd the directory that dbox happens to be in is not held against the config. */
+/* With check_cwd false, skips the checks that fail only because of the current directory. */
 void spec_check(struct spec *spec, bool check_cwd)
 {
     if (spec->error_count == 0)

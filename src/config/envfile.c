@@ -52,7 +52,7 @@ static const char *after_word(const char *code, const char *word)
     return gap ? code + strlen(word) + gap : code;
 }
 
-/* By the custom of upper-case names, since a key in base64 can end in = too. */
+/* Only an upper-case name counts, because a base64 value can end in = too. */
 static bool is_assignment(const char *word)
 {
     return word[strspn(word, UPPER)] == '=';

@@ -37,7 +37,7 @@ void config_read_text(struct spec *spec, const char *text, const char *file)
     read_lines(spec, text, file, true);
 }
 
-/* One half of a layer: its plain files, or their .local twins. */
+/* dbox reads a layer in two halves: its plain files, and those that end in .local. */
 struct half {
     struct spec *spec;
     const char *dir, *suffix;
@@ -72,7 +72,7 @@ static void warn_of_misnamed(const struct half *half)
     }
 }
 
-/* NULL if the file is absent, or could not be read, which is a problem. */
+/* NULL if the file is absent or unreadable. An unreadable file adds a problem to the spec. */
 static const char *text_of(const struct half *half, const char *stem, const char **path)
 {
     const char *name = fmt("%s%s", stem, half->suffix), *text = NULL;

@@ -7,7 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A run could lock a directory against the next search, and unlock it once inside. */
+/*
+ * Fails on a directory that the user owns but cannot search. A tool could chmod it to hide its
+ * files from the next run's guards, and chmod it back from inside.
+ */
 int dir_check_searchable(const char *dir, struct err *err)
 {
     struct stat info;
@@ -21,7 +24,7 @@ int dir_check_searchable(const char *dir, struct err *err)
 
 static int walk(const char *path, const char *const *parts, struct list *found, struct err *err);
 
-/* The entry's type spares a look at each file of a large tree. Not every file system gives it. */
+/* d_type saves an lstat for each file of a large tree, but not every file system fills it in. */
 static bool is_folder_to_enter(const char *dir, const struct dirent *entry)
 {
     if (streq(entry->d_name, ".git"))

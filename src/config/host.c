@@ -26,7 +26,10 @@ static const char *nearest_dir_holding(const char *dir, const char *name)
     return dir;
 }
 
-/* Git goes by real paths. The root is named as typed where the typed path passes through it. */
+/*
+ * Finds the git root by real paths, as git does. If the typed cwd passes through that root, returns
+ * its typed spelling.
+ */
 static const char *repo_of(const char *cwd)
 {
     const char *root = nearest_dir_holding(path_real(cwd), ".git");
@@ -103,7 +106,10 @@ int host_discover(struct host *host, struct err *err)
     return 0;
 }
 
-/* The global layer lies among the tools, so listing it for each of them would be quadratic. */
+/*
+ * Returns a copy of `host` with the global layer's files listed once. They share a directory with
+ * the tools, so listing it for each tool would take quadratic time.
+ */
 const struct host *host_for_all_tools(const struct host *host)
 {
     struct host *copy = NEW(struct host);

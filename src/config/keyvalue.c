@@ -6,7 +6,10 @@
 /* Every $NAME searches the file's keys, so their number bounds the time. */
 enum { KEY_LIMIT = 100 };
 
-/* Outside quotes: what was meant as syntax must not slip into a value, least of all a mask. */
+/*
+ * Refuses unquoted ;, brackets and curly quotes. The user meant them as syntax, and as part of a
+ * value they would make a mask match nothing.
+ */
 static int check_bare(const char *cursor, bool starts_word, bool starts_value, struct err *err)
 {
     if (starts_word && lookalike_at(cursor))

@@ -93,7 +93,10 @@ static const char *slip_in(const char *source)
     return NULL;
 }
 
-/* A missing source is created, which would hide the slip behind an empty directory. */
+/*
+ * Refuses a missing source whose name looks mistyped. dbox would create it, and the empty directory
+ * would hide the mistake.
+ */
 static int check_meant(const char *written, const char *source, struct err *err)
 {
     if (!slip_in(written) || path_exists(source))

@@ -39,7 +39,9 @@ const char *spec_workdir(const struct spec *spec)
     return chosen ? path_absolute(workdir, chosen) : workdir;
 }
 
-/* One for each project, tool and place, so that nothing built for one image meets another. */
+/*
+ * Each project, tool and target gets its own, so that files built in one image never reach another.
+ */
 static const char *scratch_dir(const struct spec *spec, const char *key)
 {
     const char *project = path_real(key[0] == '/' ? spec->host.repo : spec->host.cwd);
@@ -62,7 +64,7 @@ struct mounts spec_mounts(const struct spec *spec)
                               .origin = entry->origin,
                               .entry = entry};
 
-        /* dbox 0.2 trees map these by hand; dbox stages them itself, with a run bit. */
+        /* dbox 0.2 configs map these by hand. Skip them: dbox supplies executable copies. */
         if (streq(mount.target, SANDBOX "/tool.sh") || streq(mount.target, SANDBOX "/service.sh"))
             continue;
         if (value->kind == V_SCRATCH)

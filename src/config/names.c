@@ -120,7 +120,7 @@ int parse_limit_name(const struct spec *spec, struct value *value, struct err *e
                   "the name of a limit", err);
 }
 
-/* The engine would swap other bytes for U+FFFD, and so mount something else. */
+/* A path must be UTF-8: the engine would turn other bytes into U+FFFD, and mount another path. */
 static int check_path(const char *path, struct err *err)
 {
     if (!*path)

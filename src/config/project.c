@@ -26,7 +26,10 @@ static int refuse(const char *what, const struct entry *earlier, struct err *err
     return with_hint(err, "if you want that, put it in a profile of your own");
 }
 
-/* A network of the user's own counts: it may be an internal one. */
+/*
+ * The user's `network` entry, unless it is bridge or host. A named network counts as closed,
+ * because it may be an internal one.
+ */
 static const struct entry *closed_network(const struct spec *spec)
 {
     const struct entry *entry = before_project(spec, S_NETWORK, "");
@@ -150,7 +153,10 @@ static int check_mount(const struct spec *spec, const struct entry *entry, struc
     return check_readonly_mounts(spec, entry, err);
 }
 
-/* A run can edit the Dockerfile, and a build has a network and all of the Dockerfile's folder. */
+/*
+ * A tool can edit the project's Dockerfile, and the build gets a network and the Dockerfile's whole
+ * folder. So refuse one that would get around a closed network or a mask.
+ */
 static int check_dockerfile(struct spec *spec, const char *path, struct err *err)
 {
     if (check_inside(spec, path, err) < 0 || check_inside(spec, path_parent(path), err) < 0)

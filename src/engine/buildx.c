@@ -1,4 +1,4 @@
-/* Builds with BuildKit. Its gRPC session is the business of the user's `docker buildx`. */
+/* Builds with BuildKit by running the user's `docker buildx`, which speaks its gRPC protocol. */
 #include "engine/engine.h"
 
 #include <errno.h>
@@ -36,7 +36,9 @@ static struct list command_for(const struct engine *engine, const struct build *
                             path_join(build->dir, build->dockerfile)));
     FOR_EACH_TEXT (arg, build->args)
         list_extend(&argv, LIST("--build-arg", arg));
-    /* By name alone, so that a proxy's password is in no command line. */
+    /*
+     * Pass only the name; buildx reads the value from its environment. ps then shows no password.
+     */
     FOR_EACH_TEXT (proxy, build->proxies)
         list_extend(&argv, LIST("--build-arg", text_copy(proxy, strcspn(proxy, "="))));
     /* BuildKit cannot join a network by its name. */

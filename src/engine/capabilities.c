@@ -1,10 +1,13 @@
-/* What kind of engine this is. Asking is slow, so the answer is kept until its socket changes. */
+/*
+ * Learns the engine's capabilities from /info. That is slow, so dbox caches the answer until the
+ * engine's socket changes.
+ */
 #include "engine/engine.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Those of an ordinary Docker, which also serve to describe a request without an engine. */
+/* The capabilities of an ordinary Docker, for use until dbox has asked an engine. */
 struct capabilities capabilities_assumed(void)
 {
     return (struct capabilities){.uid = (int)getuid(),
@@ -14,7 +17,7 @@ struct capabilities capabilities_assumed(void)
                                  .limits_pids = true};
 }
 
-/* The leading number changes with what `ask` notes, so that an older dbox's note is not used. */
+/* The cache's key. Raise the leading number when `ask` changes, so that old caches are ignored. */
 static const char *socket_identity(const char *socket)
 {
     struct stat info;
@@ -70,7 +73,7 @@ static int ask(struct engine *engine, struct list *words, struct err *err)
             list_add(words, "containerd-store");
     if (maps_caller_to_root(reply.json))
         list_add(words, "caller-is-root");
-    /* Podman says so outside SecurityOptions, and claims limits that cgroup v1 denies it. */
+    /* Podman reports rootless mode here. On cgroup v1 it then claims limits that it cannot set. */
     if (cJSON_IsTrue(json_at(reply.json, "Rootless"))) {
         list_add(words, "name=rootless");
         if (streq(json_text(reply.json, "CgroupVersion"), "1"))

@@ -134,7 +134,7 @@ int container_attach(struct engine *engine, const char *name, struct stream *str
                        true, stream, err);
 }
 
-/* Call before the container can end: one that removes itself takes its status with it. */
+/* Call before the container can end: the engine forgets an AutoRemove container's exit status. */
 int container_wait_begin(struct engine *engine, const char *name, struct stream *stream,
                          struct err *err)
 {
@@ -209,7 +209,7 @@ int exec_status(struct engine *engine, const char *id, struct err *err)
     for (int64_t since_ms = clock_ms(); !engine_too_slow(engine, clock_ms() - since_ms);) {
         struct reply reply;
 
-        /* An exec that the engine no longer knows went with its container. */
+        /* 404 means that the container is gone, so report the command as killed. */
         if (engine_get(engine, fmt("/exec/%s/json", id), &reply, err) < 0)
             return reply.status == 404 ? EXIT_SIGNAL + SIGKILL : -1;
         if (!cJSON_IsTrue(json_at(reply.json, "Running")))

@@ -29,7 +29,7 @@ static cJSON *login(const char *user, const char *secret, const char *registry)
     return json;
 }
 
-/* A helper fails when it has no login, and the image may well be public. */
+/* NULL if the helper fails. It does so when it has no login, and a public image needs none. */
 static cJSON *from_helper(const char *helper, const char *registry)
 {
     struct buf output = {0};

@@ -33,7 +33,7 @@ static const char *docker_config_dir(void)
     return dir ? dir : path_join(home ? home : "/", ".docker");
 }
 
-/* As with the docker CLI, one that does not parse counts as none. */
+/* Reads config.json. If it does not parse, warns once and goes on, as the docker CLI does. */
 cJSON *docker_config(void)
 {
     static bool has_warned;
@@ -133,7 +133,7 @@ static bool is_listening(const char *path)
     return listening;
 }
 
-/* The first that answers; else the first that exists, whose failure has the most to say. */
+/* The first socket that answers; else the first that exists, which gives the most useful error. */
 static const char *usual_socket(void)
 {
     const char *existing = NULL;

@@ -15,7 +15,7 @@ struct endpoint {
     bool unverified;
 };
 
-/* What about an engine changes the request for a container. */
+/* The facts about an engine that change how dbox asks it for a container. */
 struct capabilities {
     int uid, gid;          /* in the container, of the caller */
     const char *processor; /* as `uname -m` names it on Linux */
@@ -65,7 +65,7 @@ struct transfer {
     const char *header;
     int extra_ms;         /* how long the engine may rightly take, beyond the usual */
     data_handler on_data; /* takes the body as it comes */
-    bool may_idle;        /* for as long as the engine lives, as the output of a tool may */
+    bool may_idle;        /* silence is no failure while the engine answers pings */
     void *user;
 };
 void engine_disown_connection(void);

@@ -162,7 +162,10 @@ int engine_check_idle(const struct engine *engine, int64_t silent_ms, struct err
     return with_hint(err, "if it needs longer, raise DBOX_ENGINE_TIMEOUT");
 }
 
-/* A build step or a log may rightly be silent, so there the test is a ping on the side. */
+/*
+ * libcurl calls this during a transfer; non-zero aborts it. A build step or a log may be silent for
+ * long, so for those dbox pings the engine on another connection before it gives up.
+ */
 static int on_tick(void *user, curl_off_t to_get, curl_off_t got, curl_off_t to_put, curl_off_t put)
 {
     struct exchange *exchange = user;
@@ -288,7 +291,7 @@ int engine_ping(struct engine *engine, struct err *err)
     return result < 0 ? -1 : exchange.api_minor;
 }
 
-/* For a fork: the open connection is the parent's, and must not even be closed. */
+/* A forked child calls this to forget the parent's connection, which it must not use or close. */
 void engine_disown_connection(void)
 {
     idle = NULL;

@@ -17,7 +17,7 @@ static bool is_builders_remark(const char *text)
     return false;
 }
 
-/* From the numbers, since Docker 29 sends no text for it. */
+/* Formats a pull's progress from its byte counts, since Docker 29 sends no text for it. */
 static const char *progress_of(const cJSON *message)
 {
     double total = json_number(message, "progressDetail/total") / 1e6;

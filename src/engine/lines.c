@@ -7,7 +7,7 @@ struct lines lines_new(line_handler handler, void *user)
 {
     struct lines lines = {.handler = handler, .user = user};
 
-    buf_str(&lines.begun, ""); /* so that it is older than any mark of the arena */
+    buf_str(&lines.begun, ""); /* allocate now, so that lines_flush's release spares it */
     return lines;
 }
 

@@ -1,4 +1,4 @@
-/* A recipe as a hash, to know whether it was built, and as a tar or a folder, to build it. */
+/* Hashes a recipe to tell whether it was built, and writes it as a tar or a folder to build it. */
 #include "image/recipe.h"
 
 #include <archive.h>
@@ -15,7 +15,7 @@ static const char *link_target(const char *path)
     return readlink(path, target, sizeof(target) - 1) < 0 ? "" : fmt("%s", target);
 }
 
-/* Hashed on every run, so a large file goes by its size and time. */
+/* Every run hashes the context, so for a large file only its size and mtime are hashed. */
 static int digest_path(struct digest *digest, const char *path, struct err *err)
 {
     struct buf bytes = {0};

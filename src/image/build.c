@@ -64,7 +64,7 @@ static const char *current_step(const struct watcher *watcher)
     return watcher->runs > 0 && watcher->runs <= steps.len ? steps.at[watcher->runs - 1] : NULL;
 }
 
-/* Each stage ends in an image without a name, and so does a build that fails. */
+/* Records the last image of a stage or a failed build. It has no tag, so collect.c needs its id. */
 static void end_stage(struct watcher *watcher)
 {
     buf_fmt(&watcher->stages, " %s", buf_text(&watcher->layer));
@@ -199,7 +199,7 @@ static bool proxy_is_on_loopback(const struct engine *engine)
     return false;
 }
 
-/* Engines quote the whole step, and give the cause after it. */
+/* Shortens a long error. Engines quote the whole step before the cause, so keep both ends. */
 static const char *without_middle(const char *message)
 {
     size_t len = strlen(message), kept = 200;
@@ -230,7 +230,7 @@ static int explain(const struct engine *engine, const struct spec *spec,
     return -1;
 }
 
-/* `none` and `restricted` confine the tool; its image still has to be fetched from somewhere. */
+/* `none` and `restricted` confine only the tool. Its build downloads over the default network. */
 static const char *build_network(const struct spec *spec)
 {
     const char *network = spec_text(spec, S_NETWORK);
@@ -256,7 +256,7 @@ static int build_once(struct engine *engine, const struct spec *spec, const stru
     else
         note("building %s", recipe->steps.len ? fmt("the image of %s", spec->tool.name)
                                               : path_short(recipe->origin.file));
-    /* Made here, since what a line's handler allocates does not outlast the line. */
+    /* Allocate these now: lines_flush releases whatever a line handler allocates. */
     buf_str(&watcher.output, "");
     buf_str(&watcher.layer, "");
     buf_str(&watcher.stages, "");

@@ -6,7 +6,7 @@
 
 #include <limits.h>
 
-/* The first release that builds each. Whatever is not listed, an older builder refuses itself. */
+/* The first release that supports each feature. Old builders reject unlisted ones themselves. */
 static const struct {
     const char *feature;
     int docker_api, podman; /* as in struct engine */

@@ -35,8 +35,8 @@ static const char *first_of(const cJSON *info, const char *list)
 }
 
 /*
- * A pull must not put a stranger's image in the place of one that was made on this engine. Such an
- * image has no registry digest, except in containerd's store: there only the registry can tell.
+ * Whether an update may pull this name; a pull must not replace an image that was built here. Such
+ * an image has no registry digest, except in containerd's store, where dbox asks the registry.
  */
 static bool came_from_registry(struct engine *engine, const char *name, const cJSON *info)
 {
@@ -148,8 +148,10 @@ static int make(struct chain *chain, struct recipe *recipe, bool update, struct 
     return found;
 }
 
-/* After a failed build, the images made so far are kept for the next try, and so is the last whole
- * chain. */
+/*
+ * Tells collect.c which images the tool uses. After a failed build it keeps both the last whole
+ * chain and the images made so far, for the next try.
+ */
 static void note_use(const struct chain *chain, const char *kind, bool is_whole)
 {
     const char *ids = list_join(chain->made, " ");
@@ -248,7 +250,10 @@ int image_resolve(struct engine *engine, const struct spec *spec, struct list ho
 
     if (dockerfile && file_read_text(dockerfile, &text, err) < 0)
         return -1;
-    /* Other tools stand on the base, so it is updated only for a tool that adds nothing to it. */
+    /*
+     * Tools share the base, so --update rebuilds it only for a tool that adds nothing to it. An
+     * `image` is always refreshed.
+     */
     if (!dockerfile || dockerfile_declares(text, "BASE"))
         found = make_base(&chain,
                           update && (spec_text(spec, S_IMAGE) || (!dockerfile && !steps.len)), err);

@@ -39,7 +39,7 @@ bool collect_note_use(const struct engine *engine, const struct spec *spec, cons
     const char *path = fmt("%s/images/%s", state, digest_of(use)), *before = file_peek(path);
     struct err ignored;
 
-    /* --build comes before the profile exists. */
+    /* --build can run before the profile exists, so record its nearest existing parent. */
     owner = path_existing(owner);
     const char *note = list_join(LIST(id, owner, spec->project_file), "\n");
     if (streq(before, note))
@@ -104,8 +104,9 @@ static struct list steps_before(struct engine *engine, const char *id)
 }
 
 /*
- * An engine removes an image's steps with it. containerd's store takes even those that other images
- * stand on, and none at all once one is missing; so there dbox picks them, sparing the `needed`.
+ * Engines remove an image's intermediate images with it. containerd's store removes even those that
+ * other images need, and none once one is missing. There dbox removes them one by one, and keeps
+ * those in `needed`.
  */
 static int remove_with_steps(struct engine *engine, const char *id, const struct list *needed)
 {
@@ -142,7 +143,10 @@ static int remove_own(struct engine *engine, const char *id, const struct list *
     return remove_with_steps(engine, json_text(info, "Id"), needed) < 0 ? -1 : 1;
 }
 
-/* Returns how many went. With also_orphans, so do those of profiles that no longer exist. */
+/*
+ * Removes outdated images, and returns how many. With also_orphans, the images of a deleted profile
+ * or project file count as outdated.
+ */
 int collect_images(struct engine *engine, bool also_orphans)
 {
     const char *state = engine->state_dir;
@@ -157,7 +161,7 @@ int collect_images(struct engine *engine, bool also_orphans)
     list_sort_unique(&in_use);
     FOR_EACH_TEXT (id, engine->can.containerd_store ? in_use : (struct list){0})
         list_extend(&needed, steps_before(engine, id));
-    /* A parent can go only after its child, so go round until nothing moves. */
+    /* The engine removes a parent only after its child, so repeat until a pass removes nothing. */
     for (int before = -1; removed != before;) {
         before = removed;
         FOR_EACH_TEXT (name, dir_names(path_join(state, "retired"))) {

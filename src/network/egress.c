@@ -22,7 +22,7 @@ static const char proxy_config[] = "Listen 127.0.0.1\n"
                                    "FilterURLs On\n"
                                    "FilterDefaultDeny Yes\n";
 
-/* Of the sidecar, and of the volume. */
+/* The sidecar and its volume share this name. */
 const char *egress_name(const struct slot *slot)
 {
     return fmt("dbox.%s.egress", slot->id);

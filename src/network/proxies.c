@@ -22,7 +22,7 @@ static struct list proxy_variables(const struct engine *engine, bool from_host, 
     return variables;
 }
 
-/* `proxies` in the docker CLI's config is meant for containers, so it goes before the host's. */
+/* `proxies` in the docker CLI's config is meant for containers, so it overrides the host's. */
 struct list proxies_for_build(const struct engine *engine)
 {
     return proxy_variables(engine, true, false);

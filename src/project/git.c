@@ -2,7 +2,7 @@
 #include "project/planning.h"
 #include "term/term.h"
 
-/* A .git file can name any repository. Only one that names this worktree in turn is its own. */
+/* A tool can point a .git file at any repository, so trust only one that names this worktree. */
 static bool points_back(const struct repo *repo)
 {
     if (streq(repo->common, repo->dir))
@@ -77,7 +77,7 @@ int git_plan(struct view *view, const struct git_config *config, struct git_guar
             list_add(&guards->config, path_join(root, ".git"));
         return 0;
     }
-    /* Before the config is read, since a planted commondir can make that fail. */
+    /* Watch commondir before reading the config: a planted one can make that read fail. */
     if (is_guarded)
         list_add(&view->audit.watched, path_join(repo.common, "commondir"));
     /* Under GIT_DIR, as in a hook, `config` may be another repository's. */

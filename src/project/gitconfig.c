@@ -1,4 +1,4 @@
-/* Git's configuration, as the host's own git reads it: includes and conditions are its business. */
+/* Reads git's configuration by running the host's git, which resolves includes and conditions. */
 #include "project/planning.h"
 
 /* `options` ends in "config" and what to read. Without git there is nothing to read. */

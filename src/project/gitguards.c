@@ -11,7 +11,7 @@ struct search {
 
 static int guard_repo(struct search *search, const struct repo *repo);
 
-/* What exists can be made read-only; what does not can only be noticed afterwards. */
+/* Makes a file read-only if it exists. Otherwise the audit checks whether a run created it. */
 static void guard_file(struct search *search, const char *path)
 {
     list_add(path_exists(path) ? &search->guards->config : &search->audit->watched, path);
@@ -45,8 +45,10 @@ static void guard_config(struct search *search, const struct git_config *config,
     }
 }
 
-/* The record of a worktree that the container cannot see is read-only, or `git worktree prune`
- * would drop it. */
+/*
+ * Guards `dir`, one of .git/worktrees/*. If the worktree lies outside the project, all of `dir` is
+ * read-only: `git worktree prune` in the container would take it for stale and delete it.
+ */
 static int guard_worktree(struct search *search, const struct repo *repo, const char *dir)
 {
     const char *dot_git = git_follow(dir, file_peek(path_join(dir, "gitdir")));
@@ -105,7 +107,7 @@ static int guard_modules_of(struct search *search, const struct repo *repo, cons
     return guard_modules(search, modules);
 }
 
-/* The host's git looks into whatever .git a submodule's folder has, or is given. */
+/* Guards the .git in each submodule's folder: the host's git reads it, even one that a run made. */
 static int guard_checkouts(struct search *search, const char *worktree)
 {
     struct git_config modules;

@@ -7,7 +7,10 @@
 enum { LINK_LIMIT = 40 };
 enum guard { PROTECT, MASK };
 
-/* A directory that is a mount point cannot be renamed, so the guard cannot be carried away. */
+/*
+ * Mounts each parent of a guarded path on itself. Linux cannot rename a mount point, so a tool
+ * cannot move the parent aside and put its own file at that path.
+ */
 static void pin_parents(struct mounts *mounts, struct mount holder, const char *below)
 {
     for (const char *slash = below; !holder.readonly && (slash = strchr(slash + 1, '/'));) {
@@ -50,7 +53,10 @@ static void cover(struct mounts *mounts, struct mount mount, enum guard guard)
     (guard == MASK ? hide : mounts_put)(mounts, mount);
 }
 
-/* Where case is ignored, covers the other names of `mount`, and has one of them checked inside. */
+/*
+ * Where the file system ignores case, also guards a file's other spellings, and lists one for
+ * dbox-inside to check before the tool starts.
+ */
 static int cover_spellings(struct view *view, struct mount holder, struct mount mount,
                            enum guard guard, struct err *err)
 {
@@ -142,7 +148,9 @@ static const char *link_target(const char *link)
     return path_absolute(path_real(path_parent(link)), text_copy(text, len < 0 ? 0 : (size_t)len));
 }
 
-/* Nothing can be mounted on a symlink itself. Finds one on the way that a run could replace. */
+/*
+ * Finds a symlink along `path` that a run could replace. A mount cannot protect a symlink itself.
+ */
 static const char *find_loose_link(const struct mounts *mounts, const char *path, int *links_left)
 {
     const char *loose = NULL;

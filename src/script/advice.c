@@ -56,7 +56,7 @@ void advice_on_name(lua_State *L, const char *name, bool is_assigned, struct err
     }
 }
 
-/* `return { ... }` is how many other programs are configured. */
+/* The error for a config that ends in `return { ... }`, as other programs' Lua configs do. */
 struct err advice_on_return(const char *text, const char *file)
 {
     struct list lines = list_lines(text);

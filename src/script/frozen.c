@@ -1,4 +1,4 @@
-/* Read-only tables, for copies whose change would otherwise be lost without a word. */
+/* Read-only tables. Lua gets copies of dbox's values, so a write to one would be silently lost. */
 #include "script/vm.h"
 
 #define CONTENTS "__frozen"

@@ -1,4 +1,4 @@
-/* dir, file, scratch and secret. What they make describes; nothing is created or fetched. */
+/* dir, file, scratch and secret. They only return descriptions; a run creates or fetches later. */
 #include "script/vm.h"
 
 #define MADE "dbox.made"

@@ -66,7 +66,10 @@ static int store_pair(lua_State *L, enum setting_id id, int key_index, int index
     return store(L, id, key, index, err);
 }
 
-/* In a file, a bad assignment is noted and the file goes on; nor can pcall hide it. */
+/*
+ * Records a failed assignment as a problem of the spec, so that the file goes on and pcall cannot
+ * hide it. Raises it instead in the REPL, or once the spec is at a limit.
+ */
 static void settle(lua_State *L, enum setting_id id, int result, struct err *err)
 {
     const char *name = settings[id].name;
@@ -126,7 +129,9 @@ static void store_table(lua_State *L, enum setting_id id, int table)
     }
 }
 
-/* `config` splits a set at spaces and commas. Taken as one member, that would guard nothing. */
+/*
+ * Refuses "a b": `config` would split it, but in Lua it would be one pattern that guards nothing.
+ */
 static int add_lone_member(lua_State *L, enum setting_id id, int index, struct err *err)
 {
     if (strpbrk(lua_tostring(L, index), " \t,"))

@@ -20,7 +20,7 @@ struct vm {
     lua_State *L;
     enum vm_role role;
     struct spec *spec;
-    const char *file; /* whose lines get the credit for assignments */
+    const char *file; /* the file that assignments name as their origin */
     bool is_loading;  /* settings can be assigned */
     bool is_dead;     /* it hit a limit, and was left in mid-step */
     bool is_search_failed;
@@ -29,7 +29,10 @@ struct vm {
     struct vm *next;
 };
 
-/* Put before a chunk, it keeps `return helper()` from dropping the line that gets the credit. */
+/*
+ * Prefix for a chunk. It stops tail calls, which would drop the stack frame that vm_origin needs to
+ * find the line of `return helper()`.
+ */
 #define NO_TAIL_CALLS "local no_tail_calls <close>; "
 
 /* vm.c */

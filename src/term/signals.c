@@ -1,4 +1,7 @@
-/* Signals end dbox at once until there is a run to tell; from then on they queue in a pipe. */
+/*
+ * Signals end dbox at once until signals_queue is called. From then on they queue in a pipe, so
+ * that dbox can forward them to the tool.
+ */
 #include "term/term.h"
 
 #include <errno.h>
@@ -22,9 +25,8 @@ bool signal_asks_to_end(int number)
 }
 
 /*
- * A shell tells a job that a signal killed from one that exits with 128+n: only the first ends a
- * loop on Ctrl-C. A core file would be dbox's, with secrets in it, so none is written. Safe in a
- * signal handler.
+ * Ends dbox by the signal itself: a shell breaks a loop on Ctrl-C only for that, and not for exit
+ * status 128+n. Core dumps are off, since dbox holds secrets. Safe in a signal handler.
  */
 void signals_die_of(int number)
 {

@@ -64,7 +64,9 @@ void tty_restore(void)
     is_raw = 0;
 }
 
-/* For a fork whose parent was killed: undoes raw mode, unless a shell has taken over since. */
+/*
+ * Lets the reaper undo raw mode after dbox was killed, unless a shell has changed the mode since.
+ */
 void tty_restore_for(int fd)
 {
     struct termios now, raw = raw_mode();
@@ -83,7 +85,7 @@ void tty_reset_screen(void)
     write_all(STDOUT_FILENO, reset, sizeof(reset) - 1);
 }
 
-/* For a job that was stopped from outside and is now in the background: the mode is the shell's. */
+/* Forgets raw mode without restoring it. Once dbox is a background job, the shell owns the mode. */
 void tty_disown(void)
 {
     is_raw = 0;
