@@ -13,7 +13,9 @@ cflags_of = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(1)))
 # is expanding.
 found_cflags :=
 module_cflags = $(if $(found_cflags),,$(eval found_cflags := $$(call cflags_of,$$(modules))))$(found_cflags)
-libs = $(shell $(PKG_CONFIG) --libs $(modules)) $(if $(filter Darwin,$(shell uname -s)),-liconv)
+# On Linux, libcurl and libarchive are loaded at their first use: see src/base/lazy.c.
+libs = $(if $(filter Darwin,$(shell uname -s)),$(shell $(PKG_CONFIG) --libs $(modules)) -liconv,\
+	$(shell $(PKG_CONFIG) --libs $(filter-out libcurl libarchive,$(modules))) -ldl)
 
 own_flags = -std=c11 -D_GNU_SOURCE -D_DARWIN_C_SOURCE -DDBOX_VERSION=\"$(VERSION)\" -Isrc \
 	-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes

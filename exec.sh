@@ -21,6 +21,12 @@ dbox_env_failed() {
     exit 125
 }
 
+# $1 is the signal that cut the steps short, or 0.
+dbox_resume() {
+    trap - EXIT
+    exec "$dbox_program" resume "$dbox_state $1"
+}
+
 # Only numbers pass through eval, never the values. A file is not sourced from a function, inside
 # which its `declare` would be local. Bash refuses UID and a few more; dbox-inside sets those after.
 while [ -n "$dbox_letters" ]; do
@@ -37,10 +43,9 @@ done
 
 set --
 trap dbox_env_failed EXIT
-trap 'trap - EXIT; exit 129' HUP
-trap 'trap - EXIT; exit 130' INT
-trap 'trap - EXIT; exit 131' QUIT
-trap 'trap - EXIT; exit 143' TERM
+trap 'dbox_resume 1' HUP
+trap 'dbox_resume 2' INT
+trap 'dbox_resume 3' QUIT
+trap 'dbox_resume 15' TERM
 eval "$dbox_steps" </dev/null
-trap - EXIT
-\exec "$dbox_program" resume "$dbox_state"
+dbox_resume 0

@@ -164,6 +164,14 @@ void clock_skip_pause(void);
 int64_t clock_ms(void);
 void sleep_ms(int ms);
 
+/* lazy.c: a function of a library that is not linked. macOS's loader is quick, and links them. */
+void *lazy_function(const char *library, const char *name) __attribute__((returns_nonnull));
+#ifdef __APPLE__
+#define LAZY(library, name) (name)
+#else
+#define LAZY(library, name) ((__typeof__(name) *)lazy_function(library, #name))
+#endif
+
 /* digest.c */
 struct digest {
     struct sha256_ctx sha;

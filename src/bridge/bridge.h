@@ -10,10 +10,11 @@
 /* link.c */
 struct link {
     struct engine *engine; /* NULL for a service's door, in which the engine has no part */
-    int from, to;
+    int from, to, door;
     struct stream stream, wait;
     struct frames frames;
     const char *exec_id;
+    const char *fifos; /* the folder that still has their names */
     bool has_more, is_ended;
     char remarks[512]; /* the start of the container's own stderr, such as a runtime's complaint */
 };

@@ -23,6 +23,7 @@ void console_open(struct console *console, bool tty, struct buf *errand)
         struct sink *sink = &console->sinks[fd];
 
         fstat(fd, &info[fd]);
+        sink->moved_ms = clock_ms();
         sink->is_terminal = isatty(fd);
         sink->may_block =
             sink->is_terminal || S_ISFIFO(info[fd].st_mode) || S_ISSOCK(info[fd].st_mode);
@@ -79,11 +80,9 @@ static void write_waiting(struct console *console, struct session *session, int 
     const char *data;
 
     for (size_t len; (len = queue_front(&session->outputs[fd].queue, &data)) > 0;) {
-        if (!sink->discards && sink->may_block && !can_write(fd))
+        if (sink->may_block && !can_write(fd))
             return;
-        ssize_t wrote = sink->discards
-                            ? (ssize_t)len
-                            : write(fd, data, sink->may_block && len > PIPE_BUF ? PIPE_BUF : len);
+        ssize_t wrote = write(fd, data, sink->may_block && len > PIPE_BUF ? PIPE_BUF : len);
         if (wrote < 0 && (errno == EAGAIN || errno == EINTR))
             return;
         if (wrote < 0) {
@@ -95,30 +94,22 @@ static void write_waiting(struct console *console, struct session *session, int 
         session_take(session, fd, (size_t)wrote);
         sink->moved_ms = clock_ms();
     }
-    sink->moved_ms = clock_ms();
-}
-
-/* After Ctrl-C a pager may go on reading, so its output is kept for as long as the tool lives. */
-static bool is_in_a_hurry(const struct session *session)
-{
-    int number = signals_fatal();
-
-    return number == SIGTERM || number == SIGHUP || (number && session->phase == EXITED);
 }
 
 /* `fds` is from before the session's newest bytes came, so each output is tried whatever it says.
  */
-void console_write(struct console *console, struct session *session, const struct pollfd *fds)
+void console_write(struct console *console, struct session *session, const struct pollfd *fds,
+                   bool is_in_a_hurry)
 {
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
-        struct sink *sink = &console->sinks[fd];
+        struct queue *queue = &session->outputs[fd].queue;
 
         if (fds[fd].revents & (POLLERR | POLLHUP | POLLNVAL))
             session_drop(session, fd);
         write_waiting(console, session, fd);
         /* A signal must be able to end dbox even if nobody reads its output. */
-        if (is_in_a_hurry(session) && clock_ms() - sink->moved_ms > STALL_MS)
-            sink->discards = true;
+        if (is_in_a_hurry && queue->len > 0 && clock_ms() - console->sinks[fd].moved_ms > STALL_MS)
+            session_take(session, fd, queue->len);
     }
 }
 

@@ -7,6 +7,8 @@
 
 #include <signal.h>
 
+enum { HURRY_MS = 10000 };
+
 void job_open(struct job *job, bool tty, struct buf *errand)
 {
     *job = (struct job){.tty = tty, .has_focus = !tty_in_background()};
@@ -43,10 +45,24 @@ void job_follow_focus(struct job *job, struct session *session)
         job_begin(job, session);
 }
 
-/* SIGCONT goes last: `kill %1` sends it after SIGTERM, but its handler can run first. */
-static void forward_signals(struct job *job, struct session *session, bool is_continued)
+static void note_ending_signal(struct job *job, const struct session *session, int number)
 {
+    job->ending_signal = number;
+    job->ending_ms = clock_ms();
+    job->came_after_exit = session->phase == EXITED;
+    if (!job->unconfirmed_ms)
+        job->unconfirmed_ms = job->ending_ms;
+}
+
+/* Returns whether SIGCONT came. That is left for last, as `kill %1` means SIGTERM to come first. */
+static bool forward_signals(struct job *job, struct session *session)
+{
+    bool is_continued = false;
+
     for (int number; (number = signals_next());) {
+        job->was_asked_to_stop |= number == SIGTSTP;
+        if (signal_asks_to_end(number))
+            note_ending_signal(job, session, number);
         if (number == SIGCONT)
             is_continued = true;
         else if (number == SIGWINCH)
@@ -55,20 +71,33 @@ static void forward_signals(struct job *job, struct session *session, bool is_co
             session->stop_signal = signal_to_linux(SIGTSTP); /* only output is left to wait for */
         else
             session_signal(session, number);
-        if (signal_asks_to_end(number) && !job->unconfirmed) {
-            job->unconfirmed = number;
-            job->unconfirmed_ms = clock_ms();
-        }
     }
-    if (is_continued) {
-        job_begin(job, session);
-        session_signal(session, SIGCONT);
-    }
+    return is_continued;
+}
+
+static void resume(struct job *job, struct session *session)
+{
+    job->was_asked_to_stop = false;
+    job_begin(job, session);
+    session_signal(session, SIGCONT);
 }
 
 void job_forward_signals(struct job *job, struct session *session)
 {
-    forward_signals(job, session, false);
+    if (forward_signals(job, session))
+        resume(job, session);
+}
+
+/*
+ * Whether output that nobody reads may be dropped, to let a signal end the run. A tool can survive
+ * one, and so can a pager; then the output is kept.
+ */
+bool job_is_in_a_hurry(const struct job *job, const struct session *session)
+{
+    if (job->came_after_exit || (job->ending_signal && (session->ending & EXIT_BY_SIGNAL)))
+        return true;
+    return (job->ending_signal == SIGTERM || job->ending_signal == SIGHUP) &&
+           clock_ms() - job->ending_ms < HURRY_MS;
 }
 
 /*
@@ -80,9 +109,18 @@ void job_stop(struct job *job, struct session *session)
     int number = signal_from_linux(session->stop_signal);
     bool wants_terminal = number == SIGTTIN || number == SIGTTOU;
 
+    session->stop_signal = 0;
+    /* Another process of the run has stopped the tool, and could not wake a stopped dbox. */
+    if (number == SIGSTOP && !job->tty && !job->was_asked_to_stop)
+        return;
     if (!wants_terminal || tty_in_background()) {
         tty_restore();
         signals_stop(wants_terminal ? number : SIGTSTP, job->tty);
     }
-    forward_signals(job, session, true);
+    /* No shell is left to give it the terminal. The kernel hangs up on such a job too. */
+    if (!forward_signals(job, session) && wants_terminal && tty_in_background()) {
+        session_signal(session, SIGHUP);
+        sleep_ms(100);
+    }
+    resume(job, session);
 }

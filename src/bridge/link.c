@@ -59,10 +59,11 @@ bool link_knock(struct link *link, const char *sandbox, const char *folder)
     if (door < 0)
         return false;
     /* Read-write, because a FIFO cannot be opened for writing alone before it has a reader. */
-    *link = (struct link){.from = open_new_fifo(path_join(folder, "out"), O_RDONLY),
+    *link = (struct link){.fifos = folder,
+                          .door = door,
+                          .from = open_new_fifo(path_join(folder, "out"), O_RDONLY),
                           .to = open_new_fifo(path_join(folder, "in"), O_RDWR)};
     bool has_rung = link->from >= 0 && link->to >= 0 && write_all(door, ring, strlen(ring)) == 0;
-    close(door);
     if (!has_rung)
         link_close(link);
     return has_rung;
@@ -75,6 +76,7 @@ void link_close(struct link *link)
         stream_close(&link->stream);
         stream_close(&link->wait);
     } else {
+        close(link->door);
         close(link->from);
         close(link->to);
     }
@@ -86,6 +88,8 @@ void link_watch(const struct link *link, const struct session *session, struct p
 
     fds[0] = (struct pollfd){.fd = link->is_ended ? -1 : link->from, .events = POLLIN};
     fds[1] = (struct pollfd){.fd = has_frames ? link->to : -1, .events = POLLOUT};
+    /* Poll reports an error on the door if the service ends before it has answered. */
+    fds[2] = (struct pollfd){.fd = link->fifos && !link->is_ended ? link->door : -1};
 }
 
 struct receiver {
@@ -127,13 +131,21 @@ int link_read(struct link *link, struct session *session, const struct pollfd *f
 {
     static char chunk[256 << 10];
 
-    if (!fds[0].revents && !link->has_more)
+    if (!fds[0].revents && !link->has_more) {
+        link->is_ended |= fds[2].revents != 0;
         return 0;
+    }
     if (link->engine)
         return read_engine(link, session, chunk, sizeof(chunk), err);
 
     ssize_t got = read(link->from, chunk, sizeof(chunk));
     link->is_ended = got == 0;
+    /* dbox-inside has both open by now. Without their names, no tool can open them too. */
+    if (link->fifos) {
+        unlink(path_join(link->fifos, "in"));
+        unlink(path_join(link->fifos, "out"));
+        link->fifos = NULL;
+    }
     if (got > 0)
         session_receive(session, chunk, (size_t)got);
     return got > 0;
@@ -169,6 +181,10 @@ int link_explain_end(struct link *link, const struct session *session, struct er
         return status;
     if (link->engine && (session->phase != OPENING || (status == EXIT_DBOX && !*link->remarks)))
         return engine_lost(link->engine, "dropped the connection to the run", err);
+    if (!link->engine) {
+        err_set(err, "the service's container could not start the command");
+        return with_hint(err, "it may have ended, or be at its limit of memory or pids");
+    }
     err_set(err, "the run ended with status %d before the tool could start", status);
     if (*link->remarks)
         err->message = fmt("%s: %s", err->message, text_printable(text_trim(link->remarks)));

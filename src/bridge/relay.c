@@ -88,7 +88,7 @@ static int turn(struct relay *relay, struct err *err)
         return -1;
     /* Output waits until the terminal is raw, or its line ends would be turned twice. */
     if (relay->is_begun || session->phase == OPENING)
-        console_write(&relay->console, session, fds);
+        console_write(&relay->console, session, fds, job_is_in_a_hurry(&relay->job, session));
     return session->phase == OPENING ? check_start(relay, err) : 0;
 }
 
@@ -98,8 +98,8 @@ static bool is_unreachable(struct relay *relay)
     struct job *job = &relay->job;
 
     if (relay->session.signals_underway == 0)
-        job->unconfirmed = 0;
-    return job->unconfirmed && clock_ms() - job->unconfirmed_ms > UNCONFIRMED_MS;
+        job->unconfirmed_ms = 0;
+    return job->unconfirmed_ms && clock_ms() - job->unconfirmed_ms > UNCONFIRMED_MS;
 }
 
 static int follow(struct relay *relay, void (*on_start)(void), struct err *err)
@@ -127,7 +127,7 @@ static void deliver_rest(struct relay *relay)
 {
     struct session *session = &relay->session;
 
-    relay->link->is_ended = true;
+    relay->is_begun = relay->link->is_ended = true;
     relay->link->has_more = false;
     session->wire.fault = NULL;
     session->phase = EXITED;
@@ -160,7 +160,7 @@ static int conclude(struct relay *relay, struct outcome *outcome, struct err *er
         return 0;
     }
     if (!relay->link->is_ended) {
-        outcome->signal = relay->job.unconfirmed;
+        outcome->signal = relay->job.ending_signal;
         outcome->status = EXIT_SIGNAL + outcome->signal;
         relay->remark = (struct err){
             .message = fmt("ending the run by force, as the signal (%s) did not reach it",

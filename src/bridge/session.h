@@ -36,7 +36,7 @@ int signal_to_linux(int number);
 int signal_from_linux(int number);
 
 /* link.c */
-enum { LINK_FDS = 2 };
+enum { LINK_FDS = 3 };
 void link_watch(const struct link *link, const struct session *session, struct pollfd *fds);
 int link_read(struct link *link, struct session *session, const struct pollfd *fds,
               struct err *err);
@@ -46,8 +46,8 @@ int link_explain_end(struct link *link, const struct session *session, struct er
 /* console.c: dbox's own stdin, stdout and stderr. */
 enum { CONSOLE_FDS = 3 };
 struct sink {
-    bool is_terminal, may_block, discards;
-    int64_t moved_ms; /* when it last took bytes, or had none waiting */
+    bool is_terminal, may_block;
+    int64_t moved_ms; /* when it last took bytes */
 };
 struct console {
     bool tty;             /* the tool has a terminal */
@@ -59,18 +59,23 @@ struct console {
 void console_open(struct console *console, bool tty, struct buf *errand);
 void console_watch(const struct session *session, bool has_focus, struct pollfd *fds);
 void console_read(struct console *console, struct session *session);
-void console_write(struct console *console, struct session *session, const struct pollfd *fds);
+void console_write(struct console *console, struct session *session, const struct pollfd *fds,
+                   bool is_in_a_hurry);
 bool console_is_behind(const struct console *console, const struct session *session,
                        bool on_screen);
 
 /* job.c: dbox as a job of the user's shell, standing in for the tool. */
 struct job {
     bool tty, has_focus;
-    int unconfirmed; /* a signal that asks for an end, until dbox-inside has confirmed it */
-    int64_t unconfirmed_ms;
+    bool was_asked_to_stop;
+    int ending_signal; /* the last that asked for an end */
+    int64_t ending_ms;
+    bool came_after_exit;   /* that signal found only output left to wait for */
+    int64_t unconfirmed_ms; /* since when dbox-inside has not confirmed such a signal, else 0 */
 };
 void job_open(struct job *job, bool tty, struct buf *errand);
 void job_begin(struct job *job, struct session *session);
 void job_follow_focus(struct job *job, struct session *session);
 void job_forward_signals(struct job *job, struct session *session);
+bool job_is_in_a_hurry(const struct job *job, const struct session *session);
 void job_stop(struct job *job, struct session *session);

@@ -6,8 +6,7 @@
 
 #define SOME_TOOL "?"
 
-/* A description takes a line of the screen and a run of the tool's Lua; bare names go in columns.
- */
+/* Each description costs a line of the screen and a run of Lua, so a long list has bare names. */
 enum { MOST_DESCRIBED = 20 };
 
 struct completion {

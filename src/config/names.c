@@ -36,7 +36,7 @@ int parse_variable(const struct spec *spec, struct value *value, struct err *err
     if (!text_is_made_of(value->text, "_") || isdigit((unsigned char)value->text[0]))
         return fail(err, "'%s' is not a variable's name: use letters, digits and _", value->text);
     if (starts_with(value->text, "dbox_"))
-        return fail(err, "variables that start with dbox_ are the entrypoint's own");
+        return fail(err, "variables that start with dbox_ are dbox's own");
     return 0;
 }
 

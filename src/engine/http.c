@@ -1,7 +1,7 @@
 /* Requests and replies, each bounded in time and size. */
+#include "engine/curl.h"
 #include "engine/engine.h"
 
-#include <curl/curl.h>
 #include <stdlib.h>
 #include <strings.h>
 

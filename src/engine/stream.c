@@ -1,7 +1,7 @@
 /* Connections that stay open both ways. libcurl connects; the request is ours to write. */
+#include "engine/curl.h"
 #include "engine/engine.h"
 
-#include <curl/curl.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define ARCHIVE(name) LAZY("libarchive.so.13", name)
+
 static const char *link_target(const char *path)
 {
     char target[PATH_MAX] = "";
@@ -54,14 +56,14 @@ int recipe_digest(const struct recipe *recipe, struct digest *digest, struct err
 static int add_header(struct archive *tar, const char *name, mode_t mode, off_t size,
                       const char *link)
 {
-    struct archive_entry *entry = archive_entry_new();
+    struct archive_entry *entry = ARCHIVE(archive_entry_new)();
 
-    archive_entry_set_pathname(entry, name);
-    archive_entry_set_mode(entry, mode);
-    archive_entry_set_size(entry, S_ISREG(mode) ? size : 0);
-    archive_entry_set_symlink(entry, S_ISLNK(mode) ? link : NULL);
-    int result = archive_write_header(tar, entry);
-    archive_entry_free(entry);
+    ARCHIVE(archive_entry_set_pathname)(entry, name);
+    ARCHIVE(archive_entry_set_mode)(entry, mode);
+    ARCHIVE(archive_entry_set_size)(entry, S_ISREG(mode) ? size : 0);
+    ARCHIVE(archive_entry_set_symlink)(entry, S_ISLNK(mode) ? link : NULL);
+    int result = ARCHIVE(archive_write_header)(tar, entry);
+    ARCHIVE(archive_entry_free)(entry);
     return result < ARCHIVE_WARN ? -1 : 0;
 }
 
@@ -69,7 +71,7 @@ static int add_text(struct archive *tar, const char *name, const char *text)
 {
     if (add_header(tar, name, S_IFREG | 0644, (off_t)strlen(text), NULL) < 0)
         return -1;
-    return archive_write_data(tar, text, strlen(text)) < 0 ? -1 : 0;
+    return ARCHIVE(archive_write_data)(tar, text, strlen(text)) < 0 ? -1 : 0;
 }
 
 static int add_path(struct archive *tar, const char *name, const char *path)
@@ -89,7 +91,7 @@ static int add_path(struct archive *tar, const char *name, const char *path)
         return -1;
     got = add_header(tar, name, info.st_mode, info.st_size, NULL);
     while (got >= 0 && (got = read(fd, chunk, sizeof(chunk))) > 0)
-        got = archive_write_data(tar, chunk, (size_t)got);
+        got = ARCHIVE(archive_write_data)(tar, chunk, (size_t)got);
     close(fd);
     return got < 0 ? -1 : 0;
 }
@@ -108,7 +110,7 @@ static int add_all(struct archive *tar, const char *prefix, const struct recipe 
     FOR_EACH_TEXT (name, recipe->paths)
         if (add_path(tar, fmt("%s%s", prefix, name), path_join(recipe->dir, name)) < 0)
             return fail_errno(err, "cannot pack %s", path_join(recipe->dir, name));
-    if (result < 0 || archive_write_close(tar) != ARCHIVE_OK)
+    if (result < 0 || ARCHIVE(archive_write_close)(tar) != ARCHIVE_OK)
         return fail_errno(err, "cannot pack the build's files");
     return 0;
 }
@@ -119,11 +121,11 @@ int recipe_archive(const struct recipe *recipe, FILE **tar, struct err *err)
     if (!(*tar = tmpfile()))
         return fail_errno(err, "cannot create a temporary file");
 
-    struct archive *writer = archive_write_new();
-    archive_write_set_format_gnutar(writer);
-    archive_write_open_fd(writer, fileno(*tar));
+    struct archive *writer = ARCHIVE(archive_write_new)();
+    ARCHIVE(archive_write_set_format_gnutar)(writer);
+    ARCHIVE(archive_write_open_fd)(writer, fileno(*tar));
     int result = add_all(writer, "", recipe, err);
-    archive_write_free(writer);
+    ARCHIVE(archive_write_free)(writer);
     if (result < 0)
         fclose(*tar);
     return result;
@@ -136,9 +138,9 @@ int recipe_copy(const struct recipe *recipe, const char *dir, struct err *err)
     if (dir_make(dir, 0700, err) < 0)
         return -1;
 
-    struct archive *writer = archive_write_disk_new();
-    archive_write_disk_set_options(writer, ARCHIVE_EXTRACT_PERM);
+    struct archive *writer = ARCHIVE(archive_write_disk_new)();
+    ARCHIVE(archive_write_disk_set_options)(writer, ARCHIVE_EXTRACT_PERM);
     int result = add_all(writer, fmt("%s/", dir), recipe, err);
-    archive_write_free(writer);
+    ARCHIVE(archive_write_free)(writer);
     return result;
 }

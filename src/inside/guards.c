@@ -137,24 +137,28 @@ void guards_print_mounts(void)
     char *mountinfo = read_mountinfo();
 
     for (char *mount; (mount = next_mount(&mountinfo)); free(mount))
-        printf("\n%s", mount);
-    puts("");
+        puts(mount);
     fflush(stdout);
 }
 
-/* An engine that restarts a service follows any symlink that has taken the place of a source. */
-const char *guards_compare_mounts(const char *recorded)
+/*
+ * An engine that restarts a service follows any symlink that has taken the place of a source or of
+ * a mount point. Either way, a line of the record is then missing.
+ */
+const char *guards_compare_mounts(char *recorded)
 {
-    char *mountinfo = read_mountinfo();
+    char *mountinfo = read_mountinfo(), *current = text("\n");
 
     for (char *mount; (mount = next_mount(&mountinfo)); free(mount)) {
-        int point = (int)strcspn(mount, " ");
+        char *shorter = current;
 
-        if (strstr(recorded, text("\n%.*s ", point, mount)) &&
-            !strstr(recorded, text("\n%s\n", mount)))
+        current = text("%s%s\n", shorter, mount);
+        free(shorter);
+    }
+    for (char *mount; (mount = strsep(&recorded, "\n"));)
+        if (*mount && !strstr(current, text("\n%s\n", mount)))
             return text("the source of %.*s is not what it was when the service was started\n"
                         "look for a symlink in its place; `d -r` accepts what is there now",
-                        point, mount);
-    }
+                        (int)strcspn(mount, " "), mount);
     return NULL;
 }

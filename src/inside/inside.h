@@ -51,17 +51,25 @@ char **errand_list(const struct errand *errand, enum item letter, size_t free_pl
 
 /* guards.c: each returns why the errand must not run, or NULL. */
 const char *guards_check(const struct errand *errand);
-const char *guards_compare_mounts(const char *recorded);
+const char *guards_compare_mounts(char *recorded);
 void guards_print_mounts(void);
 
 /* processes.c */
 void session_signal(pid_t session, int number);
 bool session_has_others(pid_t session);
-bool leftovers_kill(pid_t session, ino_t tools_input, int64_t waited_ms);
+enum { FILTER_IDLE_MS = 2000 }; /* for a filter that neither computes nor prints */
+struct clearing {
+    pid_t session;
+    ino_t tools_input;           /* a pipe that makes no filter of its reader */
+    int64_t begun_ms, active_ms; /* since when leftovers are ended, and when a filter last worked */
+};
+bool leftovers_kill(struct clearing *clearing);
+bool leftovers_wait_is_over(const struct clearing *clearing);
+int leftovers_pause_ms(const struct clearing *clearing);
 
 /* The supervisor and the runner exchange notes, over a socket pair. */
 struct note {
-    enum frame_type type; /* FOCUS to the runner; STOPPED or EXIT from it */
+    enum frame_type type; /* FOCUS to the runner; STARTED, STOPPED or EXIT from it */
     int value;
 };
 
@@ -99,7 +107,8 @@ _Noreturn void sequence_resume(char *state);
 struct runner {
     pid_t pid; /* and its session's id */
     int notes;
-    int ending; /* -1 until it is known */
+    int ending;     /* -1 until it is known */
+    bool runs_jobs; /* it is past the env files */
     bool is_reaped;
 };
 const char *runner_prepare(const struct errand *errand);
@@ -107,6 +116,7 @@ int runner_start(struct runner *runner, const struct errand *errand, const int s
                  int grace_seconds);
 int runner_next_stop(struct runner *runner);
 void runner_reap(struct runner *runner);
+void runner_clear(struct runner *runner, bool spares_filters);
 void runner_signal(const struct runner *runner, int number);
 void runner_focus(const struct runner *runner, bool has_focus);
 
@@ -117,6 +127,7 @@ struct streams {
     ino_t input_pipe;
     struct queue input;
     uint32_t input_taken; /* since the last grant */
+    size_t drained_after_end[3];
 };
 int streams_open(struct streams *streams, struct wire *wire, const struct errand *errand,
                  int tools[3]);

@@ -107,6 +107,17 @@ static _Noreturn void become_job(const struct jobs *jobs, char **argv, unsigned 
     program_exec(argv);
 }
 
+static void report_stop(struct jobs *jobs, int number)
+{
+    /* A child may have taken the terminal and died. As `fg` would, the runner hands it back. */
+    if (number == SIGTTIN || number == SIGTTOU) {
+        jobs->focused = jobs->group;
+        if (jobs->terminal >= 0 && jobs->has_focus)
+            tcsetpgrp(jobs->terminal, jobs->group);
+    }
+    send(jobs->notes, &(struct note){FRAME_STOPPED, number}, sizeof(struct note), MSG_DONTWAIT);
+}
+
 /* Returns the job's ending. */
 int jobs_run(struct jobs *jobs, char **argv, unsigned flags)
 {
@@ -125,8 +136,7 @@ int jobs_run(struct jobs *jobs, char **argv, unsigned flags)
     /* Other children are what an env file started in the background. */
     for (pid_t changed = 0; changed != pid || WIFSTOPPED(status);) {
         if (changed == pid)
-            send(jobs->notes, &(struct note){FRAME_STOPPED, WSTOPSIG(status)}, sizeof(struct note),
-                 MSG_DONTWAIT);
+            report_stop(jobs, WSTOPSIG(status));
         if ((changed = waitpid(-1, &status, WNOHANG | WUNTRACED)) <= 0)
             await_news(jobs, -1);
     }

@@ -10,8 +10,9 @@
 #include <unistd.h>
 
 enum {
-    BUSY_MS = 100,    /* for a process that has just been forked to show what it is */
-    FILTER_MS = 2000, /* for a filter to pass on the rest of its input */
+    BUSY_MS = 100,     /* for a process that has just been forked to show what it is */
+    FILTER_MS = 30000, /* for a filter that keeps computing or printing */
+    DYING_MS = 5000,   /* for killed processes to go */
     GROUP_LIMIT = 4096,
 };
 
@@ -118,18 +119,22 @@ static bool is_filter(pid_t pid, ino_t tools_input)
  * whole container. A filter gets a while to end by itself, since it may still hold output. Returns
  * whether any was alive, so the caller repeats this until nothing can write to the project.
  */
-bool leftovers_kill(pid_t session, ino_t tools_input, int64_t waited_ms)
+bool leftovers_kill(struct clearing *clearing)
 {
     bool owns_container = getpid() == 1, found = false, spared = false;
+    int64_t waited_ms = now_ms() - clearing->begun_ms;
     struct process process;
     DIR *proc = open_proc();
 
-    while (next_process(proc, owns_container ? 0 : session, &process)) {
+    while (next_process(proc, owns_container ? 0 : clearing->session, &process)) {
         bool is_busy = process.state == 'R' || process.state == 'D';
+        bool filters = waited_ms < FILTER_MS && now_ms() - clearing->active_ms < FILTER_IDLE_MS &&
+                       is_filter(process.pid, clearing->tools_input);
 
         found = true;
-        if ((is_busy && waited_ms < BUSY_MS) ||
-            (waited_ms < FILTER_MS && is_filter(process.pid, tools_input)))
+        if (filters && is_busy)
+            clearing->active_ms = now_ms();
+        if (filters || (is_busy && waited_ms < BUSY_MS))
             spared = true;
         else
             kill(process.pid, SIGKILL);
@@ -139,4 +144,19 @@ bool leftovers_kill(pid_t session, ino_t tools_input, int64_t waited_ms)
     if (owns_container && !spared && kill(-1, SIGKILL) == 0)
         found = true;
     return found;
+}
+
+/* Whether what is still alive cannot be killed, such as a process stuck on a network disk. */
+bool leftovers_wait_is_over(const struct clearing *clearing)
+{
+    int64_t idle_ms = clearing->active_ms + FILTER_IDLE_MS,
+            last_ms = clearing->begun_ms + FILTER_MS;
+
+    return now_ms() > (idle_ms < last_ms ? idle_ms : last_ms) + DYING_MS;
+}
+
+/* How long to wait before the next look. Most leftovers are gone at once. */
+int leftovers_pause_ms(const struct clearing *clearing)
+{
+    return now_ms() - clearing->begun_ms < 2 * BUSY_MS ? 2 : 50;
 }

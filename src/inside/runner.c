@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -79,6 +80,7 @@ int runner_next_stop(struct runner *runner)
     while ((got = recv(runner->notes, &note, sizeof(note), MSG_DONTWAIT)) > 0) {
         if (got == sizeof(note) && note.type == FRAME_STOPPED)
             return note.value;
+        runner->runs_jobs |= got == sizeof(note) && note.type == FRAME_STARTED;
         if (got == sizeof(note) && note.type == FRAME_EXIT)
             runner->ending = note.value & (0xff | EXIT_BY_SIGNAL);
     }
@@ -105,12 +107,34 @@ void runner_reap(struct runner *runner)
     }
 }
 
-/* The runner passes it on. Its own group is what the env files run, or have left running. */
+/* Kills what is left of the run, and waits until it has gone. */
+void runner_clear(struct runner *runner, bool spares_filters)
+{
+    struct clearing clearing = {runner->pid, 0, now_ms(), now_ms()};
+
+    if (!spares_filters)
+        clearing.active_ms -= FILTER_IDLE_MS;
+    while (runner->pid && leftovers_kill(&clearing) && !leftovers_wait_is_over(&clearing)) {
+        poll(NULL, 0, leftovers_pause_ms(&clearing));
+        runner_reap(runner);
+    }
+}
+
+/*
+ * The runner passes a signal on to its job. Before that, its own group is the shell that reads the
+ * env files; the kernel ignores SIGTSTP for that group, because no parent is in its session.
+ */
 void runner_signal(const struct runner *runner, int number)
 {
+    bool to_group = signal_asks_to_end(number);
+
     if (!runner->pid || runner->is_reaped)
         return;
-    if (!signal_asks_to_end(number) || kill(-runner->pid, number) < 0)
+    if (number == SIGCONT || (number == SIGTSTP && !runner->runs_jobs)) {
+        number = number == SIGTSTP ? SIGSTOP : number;
+        to_group = true;
+    }
+    if (!to_group || kill(-runner->pid, number) < 0)
         kill(runner->pid, number);
 }
 

@@ -128,6 +128,7 @@ static int run_command(struct jobs *jobs, const struct errand *errand, int grace
 
 static _Noreturn void run_all(struct jobs *jobs, const struct errand *errand, int grace_seconds)
 {
+    send(jobs->notes, &(struct note){FRAME_STARTED, 0}, sizeof(struct note), 0);
     run_pre_hooks(jobs, errand);
     int ending = run_command(jobs, errand, grace_seconds);
     run_post_hooks(jobs, errand, ending);
@@ -156,7 +157,7 @@ void sequence_begin(const struct errand *errand, int notes, int grace_seconds)
     run_all(&jobs, errand, grace_seconds);
 }
 
-/* Goes on after exec.sh. `state` is what environment_through_shell gave it. */
+/* Goes on after exec.sh. `state` is from environment_through_shell, with any signal that came. */
 void sequence_resume(char *state)
 {
     int errand_fd = (int)strtol(state, &state, 10), notes = (int)strtol(state, &state, 10);
@@ -170,7 +171,8 @@ void sequence_resume(char *state)
     if (errand_check(&errand) || close(errand_fd) < 0 || fcntl(notes, F_SETFD, FD_CLOEXEC) < 0)
         die("go on after the env files, which closed a descriptor of dbox's");
     jobs_open(&jobs, notes, &errand);
-    jobs.has_focus = strtol(state, NULL, 10) != 0;
+    jobs.has_focus = strtol(state, &state, 10) != 0;
+    jobs.ending_signal = (int)strtol(state, NULL, 10);
     environment_finish(&errand, true);
     run_all(&jobs, &errand, grace_seconds);
 }

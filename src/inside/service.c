@@ -89,12 +89,12 @@ static int refuse(const char *reason)
 static int run(struct service *self)
 {
     struct errand errand;
-    const char *mounts;
+    char *mounts;
 
     /* At the first start, the host surveys the mounts before anything else has run here. */
-    while (!(mounts = read_whole(SANDBOX "/mounts", &(size_t){0})) && !self->stop_signal &&
-           access(SANDBOX "/errand", F_OK) == 0)
-        turn(self, SURVEY_POLL_MS);
+    for (int64_t begun_ms = now_ms(); !(mounts = read_whole(SANDBOX "/mounts", &(size_t){0})) &&
+                                      !self->stop_signal && access(SANDBOX "/errand", F_OK) == 0;)
+        turn(self, now_ms() - begun_ms < 1000 ? SURVEY_POLL_MS : 500);
     if (self->stop_signal)
         return STATUS_SIGNAL + self->stop_signal;
     if (!mounts || !(errand.bytes = read_whole(SANDBOX "/errand", &errand.len)))
@@ -108,6 +108,7 @@ static int run(struct service *self)
     free(errand.bytes);
     while (!self->runner.is_reaped)
         turn(self, -1);
+    runner_clear(&self->runner, true);
     return ENDING_STATUS(self->runner.ending);
 }
 

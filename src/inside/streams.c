@@ -9,7 +9,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-enum { INPUT_WINDOW = 256 << 10, LEAST_GRANT = 32 << 10, CHUNK = 64 << 10 };
+enum { INPUT_WINDOW = 256 << 10, LEAST_GRANT = 32 << 10, CHUNK = 64 << 10, PIPE_LIMIT = 1 << 20 };
 
 static int open_terminal(struct streams *streams, const char *size, int tools[3])
 {
@@ -113,9 +113,10 @@ bool streams_can_drain(const struct streams *streams, const struct wire *wire, e
 }
 
 /*
- * Reads once from the tool's stdout or stderr. If the host's reader has left, a pipe is closed, so
- * that its writer gets SIGPIPE. With `is_last` the run is over, and an empty stream has ended even
- * if some daemon in a service still holds it open. Returns whether it passed any bytes on.
+ * Reads once from the tool's stdout or stderr, and returns whether it passed any bytes on. If the
+ * host's reader has left, a pipe is closed, so that its writer gets SIGPIPE. With `is_last` the run
+ * is over, but a daemon in a service may hold the stream open; so it ends once it is empty, or has
+ * given as much as a pipe can hold.
  */
 bool streams_drain(struct streams *streams, struct wire *wire, enum stream_id id, bool is_last)
 {
@@ -130,7 +131,10 @@ bool streams_drain(struct streams *streams, struct wire *wire, enum stream_id id
         got = read(streams->fds[id], chunk, room < sizeof(chunk) ? room : sizeof(chunk));
     if (got > 0 && !is_closed)
         wire_write(wire, id, chunk, (size_t)got);
-    if (got == 0 || (got < 0 && (errno != EAGAIN || is_last))) {
+    if (got > 0 && is_last)
+        streams->drained_after_end[id] += (size_t)got;
+    if (got == 0 || (got < 0 && (errno != EAGAIN || is_last)) ||
+        streams->drained_after_end[id] >= PIPE_LIMIT) {
         wire_end(wire, id);
         let_go(streams, id);
     }

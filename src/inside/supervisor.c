@@ -12,8 +12,6 @@
 enum {
     OUTGOING = 256 << 10,
     GRACE_SECONDS = 5,
-    CLEARING_POLL_MS = 2,
-    CLEARING_LIMIT_MS = 7000,
 };
 
 enum phase { AWAITING, RUNNING, CLEARING, OVER };
@@ -25,8 +23,8 @@ struct supervisor {
     struct errand errand;
     struct runner runner;
     struct streams streams;
-    bool is_hurried;     /* a signal has asked the run to end */
-    int64_t clearing_ms; /* since when leftovers have had the chance to end */
+    struct clearing clearing;
+    bool is_hurried; /* a signal has asked the run to end */
 };
 
 static void refuse(struct supervisor *self, const char *reason)
@@ -79,6 +77,10 @@ static void on_frame(void *user, const struct frame *frame)
         self->is_hurried |= signal_asks_to_end((int)frame->value);
         runner_signal(&self->runner, (int)frame->value);
         wire_send(&self->wire, FRAME_SIGNAL, frame->value);
+        /* There is no job that could stop, but the user's shell is waiting for dbox to. */
+        if (frame->value == SIGTSTP &&
+            (self->phase == CLEARING || (self->phase == RUNNING && !self->runner.runs_jobs)))
+            wire_send(&self->wire, FRAME_STOPPED, SIGTSTP);
         break;
     case FRAME_RESIZE:
         streams_resize(&self->streams, frame->value);
@@ -121,13 +123,16 @@ static bool is_held_up(const struct supervisor *self, enum stream_id id)
 /* EXIT goes out only when nothing of the run is alive, or else says so. */
 static void clear_up(struct supervisor *self)
 {
-    /* A filter cannot finish while the host's reader keeps it waiting. */
-    if (!self->is_hurried && (is_held_up(self, STREAM_OUT) || is_held_up(self, STREAM_ERR)))
-        self->clearing_ms = now_ms();
+    struct clearing *clearing = &self->clearing;
+    bool has_leftovers = leftovers_kill(clearing);
 
-    int64_t waited_ms = now_ms() - self->clearing_ms;
-    bool has_leftovers = leftovers_kill(self->runner.pid, self->streams.input_pipe, waited_ms);
-    if (has_leftovers && waited_ms < CLEARING_LIMIT_MS)
+    /* A filter cannot finish while the host's reader keeps it waiting, so its time starts anew. */
+    if (!self->is_hurried && (is_held_up(self, STREAM_OUT) || is_held_up(self, STREAM_ERR))) {
+        clearing->active_ms = now_ms();
+        if (clearing->begun_ms < now_ms() - 1000)
+            clearing->begun_ms = now_ms() - 1000;
+    }
+    if (has_leftovers && !leftovers_wait_is_over(clearing))
         return;
     wire_send(&self->wire, FRAME_EXIT,
               (uint32_t)self->runner.ending | (has_leftovers ? EXIT_LEFT_PROCESSES : 0));
@@ -155,7 +160,8 @@ static void follow_runner(struct supervisor *self)
         report_stop(self, number);
     if (self->phase == RUNNING && self->runner.is_reaped) {
         self->phase = CLEARING;
-        self->clearing_ms = now_ms();
+        self->clearing =
+            (struct clearing){self->runner.pid, self->streams.input_pipe, now_ms(), now_ms()};
     }
 }
 
@@ -178,14 +184,18 @@ static bool turn(struct supervisor *self, int timeout_ms)
 
     if (self->phase == OVER && (can_drain[STREAM_OUT] || can_drain[STREAM_ERR]))
         timeout_ms = 0;
-    poll(fds, COUNT(fds), self->phase == CLEARING ? CLEARING_POLL_MS : timeout_ms);
+    poll(fds, COUNT(fds),
+         self->phase == CLEARING ? leftovers_pause_ms(&self->clearing) : timeout_ms);
+    if (fds[NOTES].revents)
+        follow_runner(self);
     if (fds[CHANNEL].revents && !read_channel(self))
         return false;
     streams_feed(streams, &self->wire);
     for (enum stream_id id = STREAM_OUT; id <= STREAM_ERR; id++)
-        if (fds[id].revents || self->phase == OVER || self->wire.flows[id].is_closed)
-            streams_drain(streams, &self->wire, id, self->phase == OVER);
-    if (fds[SIGNALS].revents || fds[NOTES].revents)
+        if ((fds[id].revents || self->phase == OVER || self->wire.flows[id].is_closed) &&
+            streams_drain(streams, &self->wire, id, self->phase == OVER) && self->phase == CLEARING)
+            self->clearing.active_ms = now_ms();
+    if (fds[SIGNALS].revents)
         follow_runner(self);
     if (self->phase == CLEARING)
         clear_up(self);
@@ -220,11 +230,6 @@ int supervise(int in, int out, int64_t patience_ms)
     }
     if (self.phase == OVER)
         return ENDING_STATUS(self.runner.ending);
-    for (int64_t until = now_ms() + CLEARING_LIMIT_MS; self.runner.pid && now_ms() < until;) {
-        runner_reap(&self.runner);
-        if (!leftovers_kill(self.runner.pid, 0, INT64_MAX))
-            break;
-        poll(NULL, 0, CLEARING_POLL_MS);
-    }
+    runner_clear(&self.runner, false);
     return STATUS_FAILED;
 }

@@ -46,8 +46,8 @@ static void guard_config(struct search *search, const struct git_config *config,
 }
 
 /*
- * Guards `dir`, one of .git/worktrees/*. If the worktree lies outside the project, all of `dir` is
- * read-only: `git worktree prune` in the container would take it for stale and delete it.
+ * Guards `dir`, a folder in .git/worktrees. If the worktree lies outside the project, all of `dir`
+ * is read-only: `git worktree prune` in the container would take it for stale and delete it.
  */
 static int guard_worktree(struct search *search, const struct repo *repo, const char *dir)
 {

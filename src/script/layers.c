@@ -103,7 +103,7 @@ static void read_layer(struct spec *spec, enum layer layer, const char *dir, con
     }
 }
 
-/* What runs is the very buffer that was compared with the approval. */
+/* The file is read once, so the bytes that run are those that were compared with the approval. */
 static int read_project(struct spec *spec, struct err *err)
 {
     const char *file = project_file_find(&spec->host), *text;

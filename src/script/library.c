@@ -115,7 +115,7 @@ static int require(lua_State *L)
     return 1;
 }
 
-/* stdout is the tool's. */
+/* A config's `print` goes to stderr, because stdout belongs to the tool. */
 static int print_to_stderr(lua_State *L)
 {
     struct list words = {0};

@@ -129,8 +129,7 @@ void scripts_release(struct spec *spec)
     spec->scripts = NULL;
 }
 
-/* Every call from Lua into dbox starts here, so the limits hold for dbox's share of the work too.
- */
+/* Every call from Lua into dbox starts here, so the limits also hold for the work done in C. */
 struct vm *vm_of(lua_State *L)
 {
     void *user;

@@ -22,6 +22,10 @@ static int check_usable(const struct spec *spec, const struct service *service, 
                 service->is_legacy ? "was started by dbox 0.2" : "has lost its staged files");
         return with_hint(err, "recreate it with: d -r %s", word);
     }
+    if (ready_was_cut_short(slot)) {
+        err_set(err, "the start of the service %s was interrupted", word);
+        return with_hint(err, "finish it with: d -u %s", word);
+    }
     FOR_EACH_VALUE (mount, spec, S_MOUNTS) {
         if (mount->layer == L_COMMAND_LINE) {
             err_set(err, "nothing can be mounted into the running service %s", word);

@@ -103,6 +103,12 @@ static int survey(struct run *run, struct err *err)
     return file_replace(path, buf_text(&mounts), err);
 }
 
+/* Whether the container runs, but still waits for its survey. */
+bool ready_was_cut_short(const struct slot *slot)
+{
+    return path_exists(start_dir(slot)) && !path_exists(path_join(slot->sandbox, "mounts"));
+}
+
 /* A `ready` that hangs, or cannot be run, counts as a no. */
 static int await_ready(struct run *run, struct err *err)
 {

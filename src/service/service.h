@@ -26,6 +26,7 @@ int drift_check_guards(const struct spec *spec, const struct service *service, s
 
 /* ready.c: whether a service comes up. */
 int ready_stage(const struct run *run, struct err *err);
+bool ready_was_cut_short(const struct slot *slot);
 int ready_await(struct run *run, struct err *err);
 int ready_await_again(struct run *run, const struct service *service, struct err *err);
 

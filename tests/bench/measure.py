@@ -17,6 +17,17 @@ def timed(argv, **options):
     return time.perf_counter() - begun
 
 
+def time_to_start(argv):
+    """Seconds until the first line of a run that then takes a second."""
+    begun = time.perf_counter()
+    with subprocess.Popen([*argv, "sh", "-c", "echo; sleep 1"], stdin=subprocess.DEVNULL,
+                          stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"\n"
+        seconds = time.perf_counter() - begun
+    assert process.returncode == 0
+    return seconds
+
+
 def in_turn(rounds, *measures, between=lambda: None):
     """The median of each measure. They take turns, so that a slow spell is slow for all."""
     samples = [[] for _ in measures]

@@ -1,6 +1,7 @@
 """The rows of `make bench`, printed as a Markdown table. docs/performance.md has the method."""
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -8,7 +9,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from measure import Echo, in_turn, peak_memory, timed, together
+from measure import Echo, in_turn, peak_memory, time_to_start, timed, together
 
 D = Path(__file__).resolve().parents[2] / "build/dbox"
 ROUNDS = 21
@@ -49,7 +50,7 @@ def await_quiet():
 
 def start():
     ours, theirs = partial(timed, [D, "t", "true"]), partial(timed, [*docker_run(), "true"])
-    report("No-op, cold", "`docker run`", *in_turn(ROUNDS, ours, theirs, between=await_quiet), 0.85)
+    report("No-op, cold", "`docker run`", *in_turn(ROUNDS, ours, theirs, between=await_quiet), 0.75)
 
 
 def burst(run):
@@ -63,7 +64,10 @@ def standby():
     theirs = partial(timed, [*docker_run(), "true"])
     warm()
     apart = in_turn(ROUNDS, warm, theirs, between=partial(time.sleep, 1))
-    report("No-op, `standby`, a second apart", "`docker run`", *apart, 0.10)
+    report("No-op, `standby`, a second apart", "`docker run`", *apart, 0.06)
+    started = [time_to_start([D, *STANDBY, "t"]) for _ in range(ROUNDS + 1)][1:]
+    report("Start of a 1 s run, back to back, `standby`", "`docker run`",
+           statistics.median(started), apart[1], 0.15)
     warm_in_a_row, cold_in_a_row = in_turn(7, partial(burst, warm), partial(burst, cold),
                                            between=partial(time.sleep, 1))
     report("No-op, `standby`, back to back", "cold, back to back", warm_in_a_row, cold_in_a_row, 1)
@@ -77,8 +81,15 @@ def service():
     medians = in_turn(2 * ROUNDS, partial(timed, [D, "s", "true"]),
                       partial(timed, ["docker", "exec", "dbox-s-default", "env", "true"]),
                       between=partial(time.sleep, 0.2))
-    report("No-op in a service", "`docker exec`", *medians, 1)
+    report("No-op in a service", "`docker exec`", *medians, 0.3)
     timed([D, "-d", "s"], stderr=subprocess.DEVNULL)
+
+
+def inside_memory():
+    """The peak of dbox-inside, in MB."""
+    argv = [D, "t", "sh", "-c", f"{GIGABYTE[2]}; grep VmHWM /proc/1/status >&2"]
+    said = subprocess.run(argv, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE).stderr
+    return int(said.split()[1]) * 1024 / 1e6
 
 
 def stream():
@@ -86,15 +97,17 @@ def stream():
         5, partial(timed, [D, "t", *GIGABYTE]), partial(timed, docker_run() + GIGABYTE),
         partial(timed, docker_run("--log-driver", "none") + GIGABYTE), between=await_quiet)
     resident = peak_memory([D, "t", *GIGABYTE]) / 1e6
-    report(f"1 GB to stdout ({resident:.1f} MB resident)", "`docker run`", ours, logged, 0.2)
+    inside = inside_memory()
+    report(f"1 GB to stdout ({resident:.1f} MB resident, and {inside:.1f} MB inside)",
+           "`docker run`", ours, logged, 0.2)
     report("The same", "with `--log-driver none`", ours, unlogged, 1.1)
 
 
 def keys():
     ours, theirs = Echo([D, "t"]), Echo(docker_run("-it"))
     medians = in_turn(3000, ours.type, theirs.type, between=partial(time.sleep, 0.002))
-    report("Keystroke echo, median", "`docker run -it`", *medians, 1)
-    report("Keystroke echo, p99", "`docker run -it`", ours.p99(), theirs.p99(), 1)
+    report("Keystroke echo, median", "`docker run -it`", *medians, 1.1)
+    report("Keystroke echo, p99", "`docker run -it`", ours.p99(), theirs.p99(), 1.1)
     ours.close()
     theirs.close()
 

@@ -75,6 +75,7 @@ LIES = {
     "a long reason": (frame(HELLO, value=1) + frame(DATA, REASON, 1 << 20), "more of a stream"),
     "input for the host": (BEGINNING + frame(DATA, 0, data=b"x"), "out of its turn"),
     "endless windows": (BEGINNING + frame(WINDOW, 0, 0xffffffff) * 2, "4 GiB"),
+    "noise after output": (BEGINNING + frame(DATA, ERR, data=b"x\n") + b"\xff" * 8, "no frame"),
     "escapes": (frame(HELLO, value=1) + frame(DATA, REASON, data=b"\033]0;no\a\n\033[2J")
                 + frame(REFUSED), "]0;no"),
 }

@@ -95,14 +95,14 @@ def test_on_macos_homebrews_packages_are_named_and_keg_only_ones_found(box, scri
     keg_only = (linked / "libarchive.pc").rename(box.root / "libarchive.pc")
     box.env["PKG_CONFIG_LIBDIR"] = linked
     # The Makefile must still link for Linux.
-    fake_programs(box, brew=f"echo '{brew}'",
-                  uname='[ -n "$MAKELEVEL$MAKEFLAGS" ] && echo Linux || echo Darwin',
+    fake_programs(box, brew=f"echo '{brew}'", zig="exit 1",
+                  uname='[ -n "$MAKELEVEL$MAKEFLAGS" ] && exec /bin/uname "$@" || echo Darwin',
                   make='MAKEFLAGS=-s exec /usr/bin/make "$@"')
 
     result = run(box, script)
     assert result.status == 1 and "missing here: libarchive\n" in result.err
     formulae = result.err.partition("brew install ")[2].split()
-    assert {"lua@5.4", "cjson", "libarchive", "libedit", "nettle", "curl"} <= set(formulae)
+    assert {"lua@5.4", "cjson", "libarchive", "libedit", "nettle", "curl", "zig"} <= set(formulae)
 
     write(brew / "opt/libarchive/lib/pkgconfig/libarchive.pc", keg_only.read_text())
     assert f"{box.home}/.bash_profile" in succeed(box, script).out

@@ -60,6 +60,8 @@ SCRIPTS = {
     "$X sh -c 'for n in 1 2 3; do echo o$n; echo e$n >&2; done' >log 2>&1; cat log":
         "o1 e1 o2 e2 o3 e3",
     "$X bash -c 'exec > >(sleep 0.5; tee log); seq 20000' | wc -l; wc -l < log": "20000 20000",
+    "$X bash -c 'exec > >(while read -r n; do sleep 0.8; echo $n; done); seq 4' | wc -l": "4",
+    "$X sh -c '(sleep 1; kill -CONT $$) & kill -STOP $$; echo woken'": "woken",
     "yes | $X sh -c 'exec <&-; echo closed'; echo \"${PIPESTATUS[*]}\"": "closed 141 0",
     "timeout 3 $X ./tidy; echo $?": "waiting tidied 124",
 }
@@ -201,6 +203,22 @@ def ctrl_c_ends_a_loop_and_ctrl_z_stops_its_script(shell):
     return ["148", "130"] * 2
 
 
+def signals_during_a_slow_start(shell):
+    """An env file is to the box what a startup file is to a shell on the host."""
+    write(shell.box.project / "slow", "echo sourcing >&2; sleep 1000")
+    shell.box.write({"env": ". ./slow"})
+    shell.type("for n in 1 2; do BASH_ENV=./slow $X bash -c : | cat; done", "sourcing")
+    time.sleep(0.5)
+    shell.press("c")
+    shell.note()
+    shell.type("BASH_ENV=./slow $X bash -c : | cat", "sourcing")
+    time.sleep(0.5)
+    shell.press("z")
+    shell.note()
+    shell.type("kill %1", "Terminated")
+    return ["130", "148"]
+
+
 def stderr_alone_is_redirected(shell):
     shell.type("$X sh -c 'test -t 0 -a -t 1 -a ! -t 2 && echo apart >&2' 2>log", PROMPT)
     shell.note("$(<log)")
@@ -212,6 +230,7 @@ def stderr_alone_is_redirected(shell):
     stop_a_pipeline_whose_reader_is_slow, reading_in_the_background_stops,
     running_job_comes_to_the_foreground, tool_that_ignores_ctrl_z,
     ctrl_c_ends_a_loop_and_ctrl_z_stops_its_script, stderr_alone_is_redirected,
+    signals_during_a_slow_start,
 ], ids=lambda case: case.__name__)
 def test_interactive_shell(box, both_ways, case):
     def play(prefix):

@@ -134,3 +134,15 @@ def test_starting_folder_may_go(box):
     assert box.output(service.name, "pwd") == f"{box.project}\n"
     service.shut_door()
     assert box.output(service.name, "pwd") == f"{box.project}\n"
+
+
+def test_daemon_that_keeps_writing_does_not_keep_its_command_open(box):
+    service = Service(box)
+    service.do("-u")
+    assert box.output(service.name, "sh", "-c", "setsid yes & sleep 0.5").startswith("y\ny\n")
+
+
+def test_channel_of_a_command_has_no_name_once_it_runs(box):
+    service = Service(box)
+    service.do("-u")
+    assert box.sh("read -r _; find /sandbox/runs -type p", service.name, data=b"\n") == ""

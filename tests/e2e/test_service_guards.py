@@ -55,10 +55,12 @@ def test_command_is_refused_once_a_guard_has_lapsed(box, service, name, complain
     assert box.output(service.name, "cat", ".env") == ""
 
 
-def test_restart_by_the_engine_does_not_follow_a_swapped_source(box, service):
-    source, private = box.home / "data", write(box.home / "private/key", "secret").parent
-    service.write({"mappings": f"{MAP_PROJECT}d:{source}:/data\n",
-                   "service.sh": f'echo "saw $(ls /data)." >> seen; {WAIT}'})
+@pytest.mark.parametrize("place", ["elsewhere", "its own path"])
+def test_restart_by_the_engine_does_not_follow_a_swapped_source(box, service, place):
+    source, private = box.project / "data", write(box.home / "private/key", "secret").parent
+    target = "/data" if place == "elsewhere" else source
+    service.write({"mappings": f"{MAP_PROJECT}d:{source}:{target}:ro\n",
+                   "service.sh": f'echo "saw $(ls {target}/)." >> seen; {WAIT}'})
     service.do("-u")
     restart_by_engine(service)
     assert eventually(lambda: (box.project / "seen").read_text() == "saw .\n" * 2)
@@ -66,7 +68,7 @@ def test_restart_by_the_engine_does_not_follow_a_swapped_source(box, service):
     source.rmdir()
     source.symlink_to(private)
     box.engine.call("POST", f"/containers/{service.container_name}/start")
-    assert eventually(lambda: "the source of /data is not what it was" in logs(service))
+    assert eventually(lambda: f"the source of {target} is not what it was" in logs(service))
     assert (box.project / "seen").read_text() == "saw .\n" * 2
     service.do("-d")
 

@@ -2,11 +2,12 @@
 
 import os
 import signal
+import time
 
 import pytest
 
 from harness.scripts import IDLE, RECORD_EXIT_CODE
-from harness.waiting import eventually
+from harness.waiting import PATIENCE, eventually
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 TRAP_ALL = "".join(f"trap 'echo {s.name} > caught; exit 7' {s.name[3:]}; " for s in SIGNALS)
@@ -113,3 +114,29 @@ def test_sigkill_leaves_no_container(box, start):
     [container] = box.containers_in_use()
     os.killpg(program.pid, signal.SIGKILL)
     assert eventually(lambda: container["Id"] not in str(box.containers()), within=KILL_SECONDS)
+
+
+def test_signal_during_an_env_file_leads_to_the_post_hooks(box):
+    box.write({"t/env": IDLE})
+    running = box.start("t", "touch", "started")
+    running.expect_line("ready")
+    running.terminate()
+    assert running.finish().returncode == -signal.SIGTERM
+    assert (recorded(box, "started"), recorded(box, "exit-code")) == (None, "143")
+
+
+def test_signal_ends_a_run_whose_output_nobody_reads(box):
+    running = box.start("t", "sh", "-c", "echo ready; exec yes")
+    running.expect_line("ready")
+    running.terminate()
+    assert running.wait(PATIENCE) == -signal.SIGTERM
+
+
+def test_slow_reader_loses_nothing_after_a_signal_that_the_tool_survived(box):
+    script = f"trap 'head -c 150000 /dev/zero; exit 0' INT; {IDLE}"
+    running = box.start("t", "sh", "-c", script)
+    running.expect_line("ready")
+    running.send_signal(signal.SIGINT)
+    time.sleep(4)
+    result = running.finish()
+    assert (result.status, len(result.stdout)) == (0, 150000)

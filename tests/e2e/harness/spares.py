@@ -6,7 +6,7 @@ from .box import Box
 from .process import Process
 from .waiting import eventually
 
-NO_HOOKS = "pre_exec = nil; post_exec = nil"
+NO_HOOKS = "pre_exec = nil; post_exec = nil; env_files = nil"
 
 
 class StandbyBox(Box):
