@@ -148,6 +148,7 @@ void tree_remove(const char *path);
 /* process.c */
 int process_run(struct list argv, const char *input, struct buf *output, struct err *err);
 int process_query(struct list argv, struct buf *output, struct err *err);
+void process_query_ahead(struct list argv);
 int process_query_into(struct list argv, int fd, struct err *err);
 int process_open(struct list argv, struct list variables, struct err *err);
 bool process_interrupt(int number);

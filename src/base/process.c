@@ -16,6 +16,13 @@ extern char **environ;
 
 enum { INTERRUPT_POLL_MS = 100 };
 
+struct child {
+    struct list argv;
+    pid_t pid;
+    int output;
+};
+
+static struct child ahead;
 static volatile pid_t opened;                           /* by process_open */
 static volatile sig_atomic_t is_awaiting, interruption; /* see process_interrupt */
 
@@ -99,23 +106,47 @@ static int await(pid_t pid)
     return WIFSIGNALED(status) ? EXIT_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-static int run(struct list argv, int in, struct buf *output, int errors, struct err *err)
+static int start(struct child *child, struct list argv, int in, bool keeps_output, int errors)
 {
     int out[2];
-    pid_t pid;
 
     if (pipe_private(out) < 0)
-        return fail_errno(err, "cannot run %s", argv.at[0]);
-    is_awaiting = 1;
-    int status = spawn(argv, (int[]){in, output ? out[1] : STDERR_FILENO, errors}, NULL, &pid);
-    if (status < 0)
-        err_set_errno(err, "cannot run %s", argv.at[0]);
+        return -1;
+    *child = (struct child){.argv = argv, .output = out[0]};
+    int result =
+        spawn(argv, (int[]){in, keeps_output ? out[1] : STDERR_FILENO, errors}, NULL, &child->pid);
+    int saved = errno;
     close(out[1]);
-    if (output)
-        collect(out[0], output);
-    close(out[0]);
-    if (status == 0)
-        status = await(pid);
+    if (result < 0)
+        close(out[0]);
+    errno = saved;
+    return result;
+}
+
+/* Starts a query early, so that it runs beside dbox's own work. process_query collects it. */
+void process_query_ahead(struct list argv)
+{
+    if (start(&ahead, argv, -1, true, -1) < 0)
+        ahead.pid = 0;
+}
+
+static int run(struct list argv, int in, struct buf *output, int errors, struct err *err)
+{
+    bool is_ahead = ahead.pid && streq(digest_of(argv), digest_of(ahead.argv));
+    struct child child = ahead;
+    int status;
+
+    is_awaiting = 1;
+    if (is_ahead)
+        ahead.pid = 0;
+    if (is_ahead || start(&child, argv, in, output, errors) == 0) {
+        if (output)
+            collect(child.output, output);
+        close(child.output);
+        status = await(child.pid);
+    } else {
+        status = fail_errno(err, "cannot run %s", argv.at[0]);
+    }
     is_awaiting = 0;
 
     int number = interruption;

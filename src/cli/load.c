@@ -58,8 +58,11 @@ int load_word(const struct command *command, struct spec **spec, struct err *err
 /* The profile is created only when the config is sound and the engine answers. */
 int load_run(const struct command *command, struct run *run, struct err *err)
 {
-    if (load_word(command, &run->spec, err) < 0 || run_connect(run, err) < 0 ||
-        run_check_engine(run, err) < 0)
+    if (load_word(command, &run->spec, err) < 0)
+        return -1;
+    if (run->spec->mode == MODE_COMMAND && !spec_runs_in_service(run->spec))
+        view_look_ahead(&run->spec->host);
+    if (run_connect(run, err) < 0 || run_check_engine(run, err) < 0)
         return -1;
 
     const struct tool *tool = &run->spec->tool;

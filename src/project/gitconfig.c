@@ -1,15 +1,23 @@
 /* Reads git's configuration by running the host's git, which resolves includes and conditions. */
 #include "project/planning.h"
 
-/* `options` ends in "config" and what to read. Without git there is nothing to read. */
-int git_config_read(struct list options, struct git_config *config, struct err *err)
+/* `options` ends in "config" and what to read. */
+struct list git_config_argv(struct list options)
 {
     struct list argv = LIST("git");
+
+    list_extend(&argv, options);
+    list_extend(&argv, LIST("--list", "--show-origin", "-z"));
+    return argv;
+}
+
+/* Without git there is nothing to read. */
+int git_config_read(struct list options, struct git_config *config, struct err *err)
+{
+    struct list argv = git_config_argv(options);
     struct buf output = {0};
 
     *config = (struct git_config){0};
-    list_extend(&argv, options);
-    list_extend(&argv, LIST("--list", "--show-origin", "-z"));
     int status = process_query(argv, &output, err);
     if ((status > 0 && status != 127) || output.len > FILE_SIZE_LIMIT) {
         err_set(err, "git cannot read its configuration, so dbox cannot tell what to protect");

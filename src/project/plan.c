@@ -35,6 +35,12 @@ static void add_git_config(struct view *view, const struct git_config *config)
         mounts_put(&view->mounts, mount);
 }
 
+/* Lets git read its config while dbox connects to the engine. */
+void view_look_ahead(const struct host *host)
+{
+    process_query_ahead(git_config_argv(LIST("-C", host->cwd, "config")));
+}
+
 /* After a failure, view->audit holds as much as was found. */
 int view_plan(struct view *view, const struct spec *spec, struct err *err)
 {

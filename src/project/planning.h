@@ -7,6 +7,7 @@
 struct git_config {
     struct list files, keys, values; /* side by side */
 };
+struct list git_config_argv(struct list options);
 int git_config_read(struct list options, struct git_config *config, struct err *err);
 int git_config_read_file(const char *file, struct git_config *config, struct err *err);
 void git_config_extend(struct git_config *config, const struct git_config *more);

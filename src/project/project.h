@@ -36,6 +36,7 @@ struct list view_home_dirs(const struct view *view);
 bool view_has_loose_source(const struct view *view);
 
 /* plan.c: the view with its guards, and with what git needs. */
+void view_look_ahead(const struct host *host);
 int view_plan(struct view *view, const struct spec *spec, struct err *err);
 
 /* binds.c */
