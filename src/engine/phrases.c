@@ -8,7 +8,8 @@ static const struct {
     {"source path does not exist", ERR_UNSEEN_PATH}, /* Docker */
     {"ounts denied", ERR_UNSEEN_PATH},               /* Docker Desktop, with either "m" */
     {"statfs /", ERR_UNSEEN_PATH},                   /* Podman */
-    {"/dbox-inside: no such file", ERR_UNSEEN_PATH}, /* Podman mounted an empty folder instead */
+    /* Podman has mounted an empty folder in the sandbox's place, so there is no dbox-inside. */
+    {"invoke a command that was not found", ERR_UNSEEN_PATH},
     {"address already in use", ERR_PORT_TAKEN},
     {"port is already allocated", ERR_PORT_TAKEN},
     {"is too old", ERR_OLD_CLIENT},

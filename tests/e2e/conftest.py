@@ -52,6 +52,10 @@ def installation(engine):
         fcntl.flock(lock, fcntl.LOCK_EX)
         first_user = Box(folder, engine, installation)
         first_user.output("shell", "true")
+        # Nor may a test that moves its tool to another image get the base collected.
+        for image in engine.images("dbox.stand-in"):
+            if "dbox-base:" in str(image["RepoTags"]):
+                engine.request("POST", f"/images/{image['Id']}/tag", repo="kept-base")
         fcntl.flock(lock, fcntl.LOCK_UN)
         first_user.close()
         yield installation

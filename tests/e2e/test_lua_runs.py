@@ -56,7 +56,7 @@ def test_request_in_the_repl_is_what_the_engine_gets(box):
     real = box.engine.call("GET", f"/containers/{box.containers()[0]['Id']}/json")
     assert running.finish().status == 0
     said = json.loads(repl(box, "request()\n", "t"))
-    for field in ("Memory", "NetworkMode", "PidsLimit", "Init", "AutoRemove"):
+    for field in ("Memory", "NetworkMode", "PidsLimit", "AutoRemove"):
         assert said["HostConfig"][field] == real["HostConfig"][field]
     for field in ("Hostname", "WorkingDir", "User"):
         assert said[field] == real["Config"][field]

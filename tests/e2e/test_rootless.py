@@ -44,8 +44,10 @@ def rootless(box, needs_root):
               "config": f"IMAGE={BUSYBOX}\nNETWORK=none\nMASK=secret\n"})
     # conda-forge's Podman would look in its own prefix, which is closed to this account.
     write(folder / ".config/containers/containers.conf",
+          '[containers]\nseccomp_profile = "/usr/share/containers/seccomp.json"\n'
           f'[network]\nnetwork_config_dir = "{folder}/networks"\n'
-          f'[engine]\nhelper_binaries_dir = ["{PROGRAMS}", "/usr/lib/podman"]\n')
+          f'[engine]\nhooks_dir = ["{folder}"]\n'
+          f'helper_binaries_dir = ["{PROGRAMS}", "/usr/lib/podman"]\n')
     box.become(UID, UID)
     engine = Engine(f"unix://{folder}/docker.sock")
     # The pid namespace takes the engine's every process along when it ends.
