@@ -16,19 +16,28 @@ static void fill_standard_streams(void)
         close(fd);
 }
 
-int main(int argc, char **argv)
+/* Returns the exit status, or -1. */
+static int dispatch(struct list args, struct err *err)
 {
     struct command command;
+
+    if (args.len >= 2 && streq(args.at[0], "--complete"))
+        return host_discover(&command.host, err) < 0 ? -1 : complete_words(&command.host, args);
+    if (command_parse(&command, args, err) < 0) {
+        report_error(err);
+        return EXIT_USAGE;
+    }
+    return host_discover(&command.host, err) < 0 ? -1 : command.flag->run(&command, err);
+}
+
+int main(int argc, char **argv)
+{
     struct err err;
 
     fill_standard_streams();
     signals_exit_at_once();
     json_use_arena();
-    if (command_parse(&command, list_of((const char *const *)argv + (argc > 0)), &err) < 0) {
-        report_error(&err);
-        return EXIT_USAGE;
-    }
-    int status = host_discover(&command.host, &err) < 0 ? -1 : command.flag->run(&command, &err);
+    int status = dispatch(list_of((const char *const *)argv + (argc > 0)), &err);
     if (status >= 0 && fflush(stdout) != 0)
         status = errno == EPIPE ? status : fail_errno(&err, "cannot write the output");
     if (status < 0)

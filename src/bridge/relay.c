@@ -12,6 +12,7 @@
 enum {
     TICK_MS = 250,
     BACKGROUND_TICK_MS = 100,
+    DOOR_MS = 60000,        /* for a service to answer its door */
     UNANSWERED_MS = 5000,   /* keys without echo, before the engine is asked if it lives */
     UNCONFIRMED_MS = 10000, /* a signal without confirmation, before the run is ended by force */
 };
@@ -51,7 +52,7 @@ static int check_start(const struct relay *relay, struct err *err)
 
     if (engine && engine_too_slow(engine, waited_ms))
         return engine_lost(engine, "started the run, but nothing came of it", err);
-    if (engine || waited_ms < UNCONFIRMED_MS * (signals_fatal() ? 1 : 6))
+    if (engine || waited_ms < (signals_fatal() ? UNCONFIRMED_MS : DOOR_MS))
         return 0;
     err_set(err, "the service does not answer");
     return with_hint(err, "recreate it with `d -r`");

@@ -63,7 +63,7 @@ static void on_frame(void *user, const struct frame *frame)
     case FRAME_STOPPED:
         advance(session, RUNNING, RUNNING);
         if (session->stale_until == 0)
-            session->stop_signal = frame->value & 0xff;
+            session->stop_signal = (int)(frame->value & 0xff);
         break;
     case FRAME_EXIT:
         advance(session, RUNNING, EXITED);

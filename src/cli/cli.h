@@ -39,6 +39,10 @@ struct spec *load_quietly(const struct host *host, const struct tool *tool, enum
 struct spec *load_service(const struct host *host, const struct tool *tool,
                           const struct service *service);
 
+/* complete.c: `dbox --complete SHELL WORD...`. It is no verb, since it parses command lines itself.
+ */
+int complete_words(const struct host *host, struct list args);
+
 /* check.c */
 int check_tools(const struct host *host, struct list names);
 
@@ -60,6 +64,5 @@ int verb_allow(struct command *command, struct err *err);
 int verb_deny(struct command *command, struct err *err);
 int verb_doctor(struct command *command, struct err *err);
 int verb_prune(struct command *command, struct err *err);
-int verb_complete(struct command *command, struct err *err);
 int verb_help(struct command *command, struct err *err);
 int verb_version(struct command *command, struct err *err);

@@ -103,14 +103,13 @@ static void offer_tools(struct completion completion)
     }
 }
 
-int verb_complete(struct command *command, struct err *err)
+int complete_words(const struct host *host, struct list args)
 {
-    struct list typed = command->invocation.args;
+    struct list typed = list_of(args.at + 2);
     struct completion completion = {
-        .host = &command->host, .prefix = "", .describes = !streq(command->word, "bash")};
+        .host = host, .prefix = "", .describes = !streq(args.at[1], "bash")};
     struct command so_far;
 
-    (void)err;
     if (typed.len > 0) {
         completion.prefix = typed.at[--typed.len];
         typed.at[typed.len] = NULL;

@@ -33,7 +33,6 @@ const struct flag flags[] = {
     {0},
 };
 static const struct flag run = {0, NULL, NULL, verb_run, TOOL_AND_ARGS, M_LAUNCH, NULL};
-static const struct flag complete = {0, "complete", NULL, verb_complete, TOOL_AND_ARGS, 0, NULL};
 /* clang-format on */
 
 const char *flag_spelling(const struct flag *flag)
@@ -45,8 +44,6 @@ static const struct flag *find(const char *word, struct err *err)
 {
     struct list known = {0};
 
-    if (streq(word, "--complete"))
-        return &complete;
     for (const struct flag *flag = flags; flag->help; flag++) {
         if (streq(word, flag_spelling(flag)) ||
             (flag->letter && streq(word, fmt("-%c", flag->letter))))
@@ -108,7 +105,7 @@ static int take_flag(struct command *command, const char ***words, struct err *e
 
 static int take_flags(struct command *command, const char ***words, struct err *err)
 {
-    while (**words && (**words)[0] == '-' && (**words)[1] && command->flag != &complete) {
+    while (**words && (**words)[0] == '-' && (**words)[1]) {
         if (streq(**words, "--")) {
             ++*words;
             return 0;

@@ -115,6 +115,9 @@ int engine_refusal(const struct reply *reply, struct err *err)
     err->kind = engine_kind_of(message);
     if (err->kind == ERR_OLD_CLIENT)
         return with_hint(err, "this engine is newer than this dbox; update dbox");
+    if (err->kind == ERR_UNSEEN_PATH)
+        return with_hint(err, "the engine cannot see this machine's files; use a local engine, or "
+                              "share the path with its virtual machine");
     return reply->status < 500 ? -1 : with_hint(err, "its log may say more; `d --doctor` tests it");
 }
 

@@ -167,7 +167,12 @@ int image_remove(struct engine *engine, const char *name, bool with_parents)
     return engine_transfer(engine, transfer, &reply, &ignored) == 0 || reply.status == 404 ? 0 : -1;
 }
 
-/* Whether the registry has the image of that NAME@DIGEST. The engine asks, and pulls nothing. */
+static void ignore_line(void *user, const char *line)
+{
+    (void)user, (void)line;
+}
+
+/* Whether the registry has the image of that NAME@DIGEST. No tag changes. */
 bool image_is_in_registry(struct engine *engine, const char *name)
 {
     struct transfer transfer = {.method = "GET",
@@ -175,5 +180,8 @@ bool image_is_in_registry(struct engine *engine, const char *name)
                                 .header = credentials_for_pull(name)};
     struct reply reply;
 
+    /* Podman cannot be asked. A pull by digest costs it little, since it has the layers. */
+    if (engine->podman)
+        return image_pull(engine, name, ignore_line, NULL, &(struct err){0}) == 0;
     return engine_transfer(engine, transfer, &reply, &(struct err){0}) == 0;
 }

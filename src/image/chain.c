@@ -36,7 +36,8 @@ static const char *first_of(const cJSON *info, const char *list)
 
 /*
  * Whether an update may pull this name; a pull must not replace an image that was built here. Such
- * an image has no registry digest, except in containerd's store, where dbox asks the registry.
+ * an image has no registry digest, except on Podman and in containerd's store; there dbox asks the
+ * registry.
  */
 static bool came_from_registry(struct engine *engine, const char *name, const cJSON *info)
 {
@@ -45,7 +46,7 @@ static bool came_from_registry(struct engine *engine, const char *name, const cJ
     if (!digest || starts_with(first_of(info, "RepoDigests"), "localhost/") ||
         image_is_own(first_of(info, "RepoDigests")))
         return false;
-    if (!engine->can.containerd_store || strchr(name, '@') ||
+    if ((!engine->can.containerd_store && !engine->podman) || strchr(name, '@') ||
         image_is_in_registry(engine, fmt("%s%s", name, digest)))
         return true;
     note("not pulling %s: no registry says that it has the copy that is here", name);

@@ -158,5 +158,5 @@ bool leftovers_wait_is_over(const struct clearing *clearing)
 /* How long to wait before the next look. Most leftovers are gone at once. */
 int leftovers_pause_ms(const struct clearing *clearing)
 {
-    return now_ms() - clearing->begun_ms < 2 * BUSY_MS ? 2 : 50;
+    return now_ms() - clearing->begun_ms <= BUSY_MS ? 2 : 50;
 }

@@ -9,7 +9,7 @@ static int attend(struct run *run, struct buf errand, bool is_spare, struct err 
     int result = link_attach(&link, &run->engine, run->slot.container, err);
 
     if (result == 0 && !is_spare && !signals_fatal())
-        result = run_start(run, err);
+        result = container_start(&run->engine, run->slot.container, err);
     if (result == 0 && !signals_fatal())
         result =
             bridge_relay(&link, errand, run->spec->tty, reaper_tell_of_start, &run->outcome, err);

@@ -17,25 +17,10 @@ static int create(struct run *run, bool is_spare, struct err *err)
     return container_create(engine, name, request_build(run, is_spare), err);
 }
 
-static int explain(const struct run *run, struct err *err)
-{
-    if (err->kind != ERR_UNSEEN_PATH)
-        return -1;
-    return with_hint(err,
-                     "the engine at %s cannot see this machine's files; use a local engine, or "
-                     "share the path with its virtual machine",
-                     run->engine.endpoint.name);
-}
-
 /* In the slot that run->slot names, which the caller has created and will release. */
 int run_create(struct run *run, bool is_spare, struct err *err)
 {
     if (stage_inside(run, err) < 0 || binds_make_targets(&run->view, &run->slot, err) < 0)
         return -1;
-    return create(run, is_spare, err) < 0 ? explain(run, err) : 0;
-}
-
-int run_start(struct run *run, struct err *err)
-{
-    return container_start(&run->engine, run->slot.container, err) < 0 ? explain(run, err) : 0;
+    return create(run, is_spare, err);
 }

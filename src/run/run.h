@@ -51,7 +51,6 @@ int errand_make(const struct run *run, enum purpose purpose, struct buf *errand,
 
 /* create.c */
 int run_create(struct run *run, bool is_spare, struct err *err);
-int run_start(struct run *run, struct err *err);
 
 /* sweep.c */
 int slot_release(struct engine *engine, const struct slot *slot, struct err *err);

@@ -108,7 +108,8 @@ void standby_replenish(struct run *run)
     }
     if (offer(run, wanted, &err) < 0)
         return;
-    if (run_create(run, true, &err) < 0 || run_start(run, &err) < 0 ||
+    if (run_create(run, true, &err) < 0 ||
+        container_start(&run->engine, run->slot.container, &err) < 0 ||
         !streq(fingerprint(run), wanted))
         slot_release(&run->engine, &run->slot, &err);
     close(run->slot.lock);

@@ -79,8 +79,8 @@ static int start(struct run *run, struct err *err)
     run->slot = slot_named(run->spec, random_hex());
     if (slot_create(&run->slot, run->engine.endpoint.name, err) < 0)
         return -1;
-    if (stage(run, err) == 0 && run_create(run, false, err) == 0 && run_start(run, err) == 0 &&
-        ready_await(run, err) == 0)
+    if (stage(run, err) == 0 && run_create(run, false, err) == 0 &&
+        container_start(&run->engine, run->slot.container, err) == 0 && ready_await(run, err) == 0)
         return 0;
     explain_port(run->spec, err);
     egress_report(run->spec, &run->slot, 0);

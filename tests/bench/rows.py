@@ -88,8 +88,8 @@ def service():
 def inside_memory():
     """The peak of dbox-inside, in MB."""
     argv = [D, "t", "sh", "-c", f"{GIGABYTE[2]}; grep VmHWM /proc/1/status >&2"]
-    said = subprocess.run(argv, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE).stderr
-    return int(said.split()[1]) * 1024 / 1e6
+    done = subprocess.run(argv, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    return int(done.stderr.split()[1]) * 1024 / 1e6
 
 
 def stream():

@@ -12,7 +12,8 @@ from harness.engine import BUSYBOX
 from harness.faults import assert_explained
 from harness.guards import make_repository, succeeding
 
-HELLO, DATA, WINDOW, END, CLOSE, SIGNAL, RESIZE, FOCUS, STARTED, REFUSED, STOPPED, EXIT = range(1, 13)
+HELLO, DATA, WINDOW, END, CLOSE, SIGNAL = range(1, 7)
+STARTED, REFUSED, EXIT = 9, 10, 12
 OUT, ERR, REASON = 1, 2, 4
 MEGABYTE = 1_000_000
 OTHER_PROCESSOR = "aarch64" if platform.machine() == "x86_64" else "x86_64"
@@ -115,8 +116,9 @@ def test_program_for_the_other_processor_works_under_qemu(plain_box, inside):
     other = inside.with_name(f"dbox-inside-{OTHER_PROCESSOR}")
     make_repository(box)
     write(box.project / ".env", "secret")
-    box.tool({"mappings": f"{MAP_PROJECT}f:{qemu}:/qemu:ro\nf:{other}:/other:ro\n", "env": "A=file\n",
-              "config": f"IMAGE={BUSYBOX}\nMASK=.env\n", "post-exec": 'echo "$DBOX_EXIT_CODE" >&2'})
+    box.tool({"mappings": f"{MAP_PROJECT}f:{qemu}:/qemu:ro\nf:{other}:/other:ro\n",
+              "env": "A=file\n", "config": f"IMAGE={BUSYBOX}\nMASK=.env\n",
+              "post-exec": 'echo "$DBOX_EXIT_CODE" >&2'})
     data = os.urandom(3 * MEGABYTE)
     result = box.run("t", "sh", "-c", 'cat .env -; echo "$A" $(cut -c-5 /proc/1/comm) >&2; exit 3',
                      data=data)

@@ -75,7 +75,8 @@ def test_pipes_and_redirections(box, both_ways):
 
 def test_ends_by_the_signal_that_ended_the_tool_and_leaves_no_core(box, both_ways):
     def ending(prefix, script):
-        argv = ["sh", "-c", f'ulimit -c {0 if prefix == "env" else "unlimited"}; exec {prefix} "$@"',
+        cores = 0 if prefix == "env" else "unlimited"
+        argv = ["sh", "-c", f'ulimit -c {cores}; exec {prefix} "$@"',
                 "-", "sh", "-c", f"ulimit -c 0; {script}"]
         result = box.launch(Process, argv).finish()
         return result.returncode, result.err, list(box.project.glob("core*"))

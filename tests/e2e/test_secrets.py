@@ -161,7 +161,8 @@ def test_host_post_runs_when_a_secret_fails_after_host_pre(box, where):
 
 def test_sigterm_ends_a_secrets_command_and_its_children(box):
     hang = "trap '' TERM; sleep 1000 & echo $! > pid; wait"
-    box.tool({"tool.lua": HOST_HOOKS + f'env.KEY = secret {{ command = {{ "sh", "-c", "{hang}" }} }}'})
+    secret = f'env.KEY = secret {{ command = {{ "sh", "-c", "{hang}" }} }}'
+    box.tool({"tool.lua": HOST_HOOKS + secret})
     running, pid = box.start("t", "true"), box.project / "pid"
     child = eventually(lambda: pid.exists() and pid.read_text().strip())
     running.terminate()

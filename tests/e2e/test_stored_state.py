@@ -53,7 +53,8 @@ def test_service_of_0_3_is_listed_used_guarded_and_stopped(box, service, old, ve
     succeed(old("-u", service.name))
     assert service.listing().endswith("current")
     assert "already running" in service.do("-u")
-    result = box.run(service.name, "sh", "-c", 'cat .env -; ls /tmp/up; echo "$A"; exit 9', data=b"in")
+    script = 'cat .env -; ls /tmp/up; echo "$A"; exit 9'
+    result = box.run(service.name, "sh", "-c", script, data=b"in")
     assert (result.status, result.out, result.err) == (9, "in/tmp/up\n1\n", "")
     terminal = box.terminal(service.name, "sh", "-c", IDLE)
     terminal.expect_exact("ready")
@@ -104,7 +105,7 @@ def test_slot_of_a_later_format_is_named_and_left_alone(box, service):
     about = service.slot / "slot.json"
     about.write_text(json.dumps({**json.loads(about.read_text()), "format": 2}))
     before = service.inspect()["State"], sorted(service.slot.rglob("*"))
-    for args in (["--prune"], *([verb, service.name] for verb in ("-u", "-r", "-d")), [service.name]):
+    for args in ["--prune"], *([verb, service.name] for verb in ("-u", "-r", "-d", "--")):
         assert_explained(box.run(*args), about, "format 2", "later dbox")
     box.output("shell", "true")
     assert eventually(lambda: not box.has_leftovers())
