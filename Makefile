@@ -23,14 +23,15 @@ flags = $(own_flags) $(module_cflags) $(CPPFLAGS)
 sanitize = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 inside_sources = $(wildcard src/inside/*.c src/wire/*.c)
-sources = $(filter-out src/inside/%,$(wildcard src/*.c src/*/*.c))
+sources = $(filter-out src/inside/% src/shim/%,$(wildcard src/*.c src/*/*.c))
 library = $(filter-out src/main.c,$(sources))
 unit_tests = $(wildcard tests/unit/*.c)
 
 # dbox-inside is a static Linux program for the engine's processor, which is most often this
 # machine's. `make inside` builds it for both. It takes no CFLAGS: those are for the host.
 machine := $(subst arm64,aarch64,$(shell uname -m))
-own_inside = build/inside/dbox-inside-$(machine)
+inside_for = build/inside/dbox-inside-$(1) build/inside/git-$(1).so
+own_inside = $(call inside_for,$(machine))
 native_cc = $(if $(filter Linux-$(1),$(shell uname -s)-$(machine)),$(CC))
 found = $(shell command -v $(1))
 inside_cc = $(or $(call native_cc,$(1)),$(call found,$(1)-linux-gnu-gcc),\
@@ -40,11 +41,17 @@ inside_cc = $(or $(call native_cc,$(1)),$(call found,$(1)-linux-gnu-gcc),\
 build/dbox: $(sources:%.c=build/release/%.o) | $(own_inside)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(libs)
 
-inside: build/inside/dbox-inside-x86_64 build/inside/dbox-inside-aarch64
+inside: $(call inside_for,x86_64) $(call inside_for,aarch64)
 
 build/inside/dbox-inside-%: $(inside_sources) $(wildcard src/inside/*.h src/wire/*.h) Makefile
 	@mkdir -p $(@D)
 	$(call inside_cc,$*) $(own_flags) -O2 -static -s -o $@ $(inside_sources)
+
+build/inside/git-%.so: src/shim/git.c Makefile
+	@mkdir -p $(@D) build/shim
+	$(call inside_cc,$*) $(own_flags) -O2 -fPIC -U_FORTIFY_SOURCE -fno-stack-protector \
+		-c -o build/shim/$*.o $<
+	$(call inside_cc,$*) -shared -nostdlib -s -o $@ build/shim/$*.o
 
 build/sanitized/dbox: $(sources:%.c=build/sanitized/%.o) | $(own_inside)
 	$(CC) $(sanitize) -o $@ $^ $(libs)
@@ -67,7 +74,7 @@ build/warnings/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(flags) $(test_cflags) -O2 -Werror -MMD -MP -c -o $@ $<
 
-warnings: $(patsubst %.c,build/warnings/%.o,$(sort $(sources) $(inside_sources)) $(unit_tests))
+warnings: $(patsubst %.c,build/warnings/%.o,$(wildcard src/*.c src/*/*.c) $(unit_tests))
 
 print-cflags:
 	@echo $(flags)

@@ -8,6 +8,27 @@ function dbox.quote(text)
     return "'" .. text:gsub("'", [['\'']]) .. "'"
 end
 
+--- Whether the current directory is that folder or below it: `if dbox.under "~/src/app" then`.
+---@param folder string
+---@return boolean
+function dbox.under(folder)
+    local prefix = ctx.realpath(folder):gsub("/$", "") .. "/"
+    return (ctx.realpath(ctx.cwd) .. "/"):sub(1, #prefix) == prefix
+end
+
+--- Keeps package caches and the shell's history from run to run, apart for each project.
+function dbox.caches()
+    mounts["~/.npm"] = scratch()
+    mounts["~/.cache/pip"] = scratch()
+    -- One mount for the rest, since each costs every start some milliseconds.
+    local kept = "/home/devuser/.cache/dbox"
+    mounts[kept] = scratch()
+    env.HISTFILE = kept .. "/history"
+    env.UV_CACHE_DIR = kept .. "/uv"
+    env.YARN_CACHE_FOLDER = kept .. "/yarn"
+    env.GOMODCACHE = kept .. "/go-modules"
+end
+
 --- Checks a list of packages, and blames the config line that passed it.
 ---@param helper string
 ---@param packages any

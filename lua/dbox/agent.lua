@@ -3,6 +3,7 @@ local dbox = require "dbox"
 
 local agent = {}
 
+local QUESTIONS = { "-h", "--help", "-v", "-V", "--version" }
 local root = select(2, ...):match "^(.*)/lua/dbox/agent%.lua$"
 
 --- A path in the current profile. A tool's relative paths start in its folder of the user's tree.
@@ -50,6 +51,36 @@ function agent.has_subcommand(words)
     return false
 end
 
+--- Mounts the current directory, and keeps package caches for it. `--version` and `--help` need no
+--- project, so they answer from anywhere.
+function agent.project()
+    if #ctx.args ~= 1 or not agent.has_flag(QUESTIONS) then
+        mounts[ctx.cwd] = dir(ctx.cwd)
+    end
+    dbox.caches()
+end
+
+---@param path string
+---@param making string  shell text, to which the path is added
+local function add_to_image(path, making)
+    local name = path:match("[^/]*$"):gsub("[^%w.]", "_")
+    build["file-" .. name] = ("mkdir -p %s && %s%s"):format(dbox.quote(path:match "^(.*)/"), making, dbox.quote(path))
+end
+
+--- Writes a file of the image, such as an agent's system-wide settings.
+---@param path string
+---@param text string
+function agent.system_file(path, text)
+    add_to_image(path, ("printf '%%s\\n' %s >"):format(dbox.quote(text)))
+end
+
+--- The same for a file that is made only when the container runs.
+---@param path string
+---@param target string
+function agent.system_link(path, target)
+    add_to_image(path, ("ln -sf %s "):format(dbox.quote(target)))
+end
+
 ---@param argv string[]
 ---@return string  shell text that runs it with the user's arguments
 local function exec_text(argv)
@@ -75,7 +106,7 @@ end
 function agent.setup(tool)
     return ("%s\nmay_ask=%s\n%s"):format(
         ctx.read(root .. "/lua/dbox/agent/setup.sh"),
-        not agent.has_flag { "-h", "--help", "-v", "-V", "--version" },
+        not agent.has_flag(QUESTIONS),
         ctx.read(("%s/tools/%s/setup.sh"):format(root, tool))
     )
 end

@@ -35,6 +35,7 @@
 ---@field tty boolean  whether the run has a terminal
 ---@field getenv fun(name: string): string?  a variable of the host
 ---@field exists fun(path: string): boolean  a relative path starts at this layer's directory
+---@field realpath fun(path: string): string  absolute, with symlinks resolved
 ---@field read fun(path: string): string?  nil if there is no such file
 
 --- What is known of this run and of the host. Read-only.
@@ -155,6 +156,10 @@ mask = {}
 --- Paths or globs in the project that are read-only
 ---@type dbox.Set
 protect = {}
+
+--- In a subfolder, mount the whole repository
+---@type boolean?
+repository = nil
 
 --- Let the project hold your home, DBOX_HOME or dbox's state
 ---@type boolean?

@@ -1,6 +1,8 @@
 /* What every other folder builds on: memory, text, errors, files and processes. */
 #pragma once
 
+#include "wire/wire.h"
+
 #include <cJSON.h>
 #include <nettle/sha2.h>
 #include <stdarg.h>
@@ -49,6 +51,7 @@ void buf_add(struct buf *buf, const void *data, size_t len);
 void buf_str(struct buf *buf, const char *text);
 void buf_fmt(struct buf *buf, const char *format, ...) PRINTF(2);
 void buf_drop(struct buf *buf, size_t len);
+void errand_add(struct buf *errand, enum item letter, const char *text);
 const char *buf_text(const struct buf *buf);
 
 struct list {
@@ -131,6 +134,7 @@ int file_read(const char *path, struct buf *bytes, struct err *err);
 int file_read_text(const char *path, const char **text, struct err *err);
 int text_from_saved(struct buf bytes, const char **text, struct err *err);
 const char *file_peek(const char *path);
+mode_t file_umask(void);
 int dir_make(const char *dir, mode_t mode, struct err *err);
 int file_write_bytes(const char *path, struct buf bytes, mode_t mode, struct err *err);
 int file_write(const char *path, const char *text, mode_t mode, struct err *err);
@@ -183,6 +187,7 @@ void digest_text(struct digest *digest, const char *text);
 const char *digest_short(struct digest digest);
 const char *digest_of(struct list texts);
 const char *sha256_hex(const char *text);
+const char *git_blob_id(struct buf bytes, bool is_sha256);
 const char *random_hex(void);
 
 /* json.c: lookups take a path such as "State/ExitCode"; what is missing reads as empty. */

@@ -38,6 +38,12 @@ void buf_drop(struct buf *buf, size_t len)
     memmove(buf->data, buf->data + len, buf->len + 1);
 }
 
+void errand_add(struct buf *errand, enum item letter, const char *text)
+{
+    buf_add(errand, &(char){(char)letter}, 1);
+    buf_add(errand, text, strlen(text) + 1);
+}
+
 const char *buf_text(const struct buf *buf)
 {
     return buf->data ? buf->data : "";

@@ -2,6 +2,7 @@
 #include "base/base.h"
 
 #include <nettle/base16.h>
+#include <nettle/sha1.h>
 #include <nettle/version.h>
 #include <stdlib.h>
 #include <sys/random.h>
@@ -69,6 +70,32 @@ const char *sha256_hex(const char *text)
 
     digest_bytes(&digest, text, strlen(text));
     return finish(digest, SHA256_DIGEST_SIZE);
+}
+
+/* The id that git gives a file with these bytes, in a repository of either kind. */
+const char *git_blob_id(struct buf bytes, bool is_sha256)
+{
+    struct buf blob = {0};
+    struct sha1_ctx sha1;
+    uint8_t sum[SHA1_DIGEST_SIZE];
+
+    buf_fmt(&blob, "blob %zu", bytes.len);
+    buf_add(&blob, "", 1);
+    buf_add(&blob, buf_text(&bytes), bytes.len);
+    if (is_sha256) {
+        struct digest digest = digest_new();
+
+        digest_bytes(&digest, blob.data, blob.len);
+        return finish(digest, SHA256_DIGEST_SIZE);
+    }
+    sha1_init(&sha1);
+    sha1_update(&sha1, blob.len, (const uint8_t *)blob.data);
+#if NETTLE_VERSION_MAJOR >= 4
+    sha1_digest(&sha1, sum);
+#else
+    sha1_digest(&sha1, sizeof(sum), sum);
+#endif
+    return hex(sum, sizeof(sum));
 }
 
 const char *random_hex(void)

@@ -105,6 +105,14 @@ int dir_make(const char *dir, mode_t mode, struct err *err)
 }
 
 /* The file gets exactly this mode, whatever the umask. */
+mode_t file_umask(void)
+{
+    mode_t mask = umask(0);
+
+    umask(mask);
+    return mask;
+}
+
 int file_write_bytes(const char *path, struct buf bytes, mode_t mode, struct err *err)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, mode);

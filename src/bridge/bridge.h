@@ -5,7 +5,6 @@
 #pragma once
 
 #include "engine/engine.h"
-#include "wire/wire.h"
 
 /* link.c */
 struct link {
@@ -33,13 +32,16 @@ struct outcome {
     int signal;     /* by which dbox should end as the tool did, else 0 */
     bool was_typed; /* that signal came from a key, which dbox's own terminal passed on unheeded */
 };
-int bridge_relay(struct link *link, struct buf errand, bool tty, void (*on_start)(void),
+struct overseer {
+    void (*on_start)(void);
+    int (*check)(void *user,
+                 struct err *err); /* called ten times a second; a failure ends the run */
+    void *user;
+};
+int bridge_relay(struct link *link, struct buf errand, bool tty, struct overseer overseer,
                  struct outcome *outcome, struct err *err);
 void outcome_imitate(const struct outcome *outcome);
 
 /* ask.c */
 int bridge_ask(struct link *link, struct buf errand, int64_t deadline_ms, const char *waiting,
                struct buf *output, struct err *err);
-
-/* session.c */
-void errand_add(struct buf *errand, enum item letter, const char *text);

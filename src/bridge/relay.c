@@ -10,8 +10,7 @@
 #include <unistd.h>
 
 enum {
-    TICK_MS = 250,
-    BACKGROUND_TICK_MS = 100,
+    TICK_MS = 100,
     DOOR_MS = 60000,        /* for a service to answer its door */
     UNANSWERED_MS = 5000,   /* keys without echo, before the engine is asked if it lives */
     UNCONFIRMED_MS = 10000, /* a signal without confirmation, before the run is ended by force */
@@ -64,14 +63,13 @@ static int turn(struct relay *relay, struct err *err)
     struct session *session = &relay->session;
     struct pollfd fds[CONSOLE_FDS + LINK_FDS + 1], *links = fds + CONSOLE_FDS,
                                                    *signals = links + LINK_FDS;
-    int timeout_ms = relay->job.has_focus ? TICK_MS : BACKGROUND_TICK_MS;
 
     link_write(relay->link, session);
     console_watch(session, relay->job.has_focus, fds);
     link_watch(relay->link, session, links);
     *signals =
         (struct pollfd){.fd = session->phase == OPENING ? -1 : signals_fd(), .events = POLLIN};
-    if (tty_poll(fds, COUNT(fds), relay->link->has_more ? 0 : timeout_ms) < 0)
+    if (tty_poll(fds, COUNT(fds), relay->link->has_more ? 0 : TICK_MS) < 0)
         return 0; /* a signal, which the next round reads */
     if (signals->revents)
         job_forward_signals(&relay->job, session);
@@ -103,9 +101,10 @@ static bool is_unreachable(struct relay *relay)
     return job->unconfirmed_ms && clock_ms() - job->unconfirmed_ms > UNCONFIRMED_MS;
 }
 
-static int follow(struct relay *relay, void (*on_start)(void), struct err *err)
+static int follow(struct relay *relay, struct overseer overseer, struct err *err)
 {
     struct session *session = &relay->session;
+    int64_t checked_ms = clock_ms();
 
     while (!session_is_complete(session) && !relay->link->is_ended && !is_unreachable(relay)) {
         if (turn(relay, err) < 0)
@@ -113,11 +112,14 @@ static int follow(struct relay *relay, void (*on_start)(void), struct err *err)
         if (!relay->is_begun && session->phase != OPENING) {
             relay->is_begun = true;
             job_begin(&relay->job, session);
-            on_start();
+            overseer.on_start();
         }
         if (session->stop_signal && !console_is_behind(&relay->console, session, true))
             job_stop(&relay->job, session);
-        if (relay->is_begun && check_engine(relay, err) < 0)
+        if (!relay->is_begun || clock_ms() - checked_ms < TICK_MS)
+            continue;
+        checked_ms = clock_ms();
+        if (overseer.check(overseer.user, err) < 0 || check_engine(relay, err) < 0)
             return -1;
     }
     return 0;
@@ -178,7 +180,7 @@ static int conclude(struct relay *relay, struct outcome *outcome, struct err *er
 }
 
 /* Returns when the run is over, with its output written and the terminal as it was. */
-int bridge_relay(struct link *link, struct buf errand, bool tty, void (*on_start)(void),
+int bridge_relay(struct link *link, struct buf errand, bool tty, struct overseer overseer,
                  struct outcome *outcome, struct err *err)
 {
     struct relay relay = {.link = link, .begun_ms = clock_ms(), .heard_ms = clock_ms()};
@@ -190,7 +192,7 @@ int bridge_relay(struct link *link, struct buf errand, bool tty, void (*on_start
     /* A wide window would put a long way between Ctrl-C and the end of a flood on the screen. */
     session_open(&relay.session, errand, isatty(STDOUT_FILENO) ? FIRST_WINDOW : WIDEST_WINDOW);
 
-    int result = follow(&relay, on_start, err) < 0 ? -1 : conclude(&relay, outcome, err);
+    int result = follow(&relay, overseer, err) < 0 ? -1 : conclude(&relay, outcome, err);
     bool has_exited = relay.session.phase == EXITED;
     outcome->started = has_exited || relay.session.phase == RUNNING;
     if (outcome->started)

@@ -5,12 +5,6 @@
 
 enum { OUTGOING = 256 << 10 };
 
-void errand_add(struct buf *errand, enum item letter, const char *text)
-{
-    buf_add(errand, &(char){(char)letter}, 1);
-    buf_add(errand, text, strlen(text) + 1);
-}
-
 /* The whole errand is queued at once, so the outgoing queue is made that much larger. */
 void session_open(struct session *session, struct buf errand, size_t widest_window)
 {

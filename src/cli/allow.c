@@ -38,51 +38,130 @@ static size_t control_length(const unsigned char *at)
 }
 
 /* The user must see what Lua will read, and not what a terminal would make of it. */
-static void print_plainly(const char *line)
+static void print_plainly(FILE *out, const char *line)
 {
     size_t to_escape = 0;
 
     for (const unsigned char *at = (const unsigned char *)text_printable(line); *at; at++) {
         to_escape = to_escape > 1 ? to_escape - 1 : control_length(at);
-        printf(to_escape ? "\\x%02x" : "%c", *at);
+        fprintf(out, to_escape ? "\\x%02x" : "%c", *at);
     }
-    putchar('\n');
+    fputc('\n', out);
+}
+
+/* Shows the file, or what changed in it. `bytes` is NULL if a run has removed it. */
+static int show(const struct host *host, const char *file, const struct buf *bytes, FILE *out,
+                struct err *err)
+{
+    enum approval approval = approval_of(host, file, bytes);
+    const char *text = "", *shown = NULL;
+
+    if (bytes && text_from_saved(*bytes, &text, err) < 0)
+        return with_origin(err, ((struct origin){file, 0}));
+    if (approval == CHANGED || approval == DISTURBED)
+        shown = changes(approval_path(host, file, approval == CHANGED ? ALLOWED : DISTURBED), text);
+    if (approval == DISTURBED)
+        note("a run has %s %s:", bytes ? "changed" : "removed", file);
+    else
+        note(shown ? "%s has changed:" : "%s says:", file);
+    FOR_EACH_TEXT (line, list_lines(shown ? shown : text))
+        print_plainly(out, line);
+    fflush(out);
+    return 0;
+}
+
+static int keep_for_repository(const struct host *host, const char *file, const char *text,
+                               struct err *err)
+{
+    return file_replace(path_join(approval_folder(host, file), sha256_hex(text)), text, err);
+}
+
+static int record(const struct host *host, const char *file, const struct buf *bytes,
+                  struct err *err)
+{
+    const char *last = approval_path(host, file, ALLOWED);
+    struct buf earlier = {0};
+
+    /* dbox 0.3 kept only the last approval, and not for the repository. */
+    if (file_read(last, &earlier, &(struct err){0}) == 0 &&
+        keep_for_repository(host, file, buf_text(&earlier), err) < 0)
+        return -1;
+    if (bytes && (keep_for_repository(host, file, buf_text(bytes), err) < 0 ||
+                  file_replace(last, buf_text(bytes), err) < 0))
+        return -1;
+    unlink(approval_path(host, file, DISTURBED));
+    unlink(approval_path(host, file, DENIED));
+    return 0;
+}
+
+enum manner { UNASKED, ASKED_FOR, IN_A_RUN };
+
+/* Returns whether it was approved, or -1. In a run the question is a surprise, so Enter means no.
+ */
+static int review(const struct host *host, const char *file, enum manner manner, struct err *err)
+{
+    struct buf bytes = {0}, *present = path_exists(file) ? &bytes : NULL;
+
+    if ((present && file_read(file, &bytes, err) < 0) ||
+        show(host, file, present, manner == IN_A_RUN ? stderr : stdout, err) < 0)
+        return -1;
+    if (manner != UNASKED && !ask(present ? "Allow it?" : "Go on without it?", manner == ASKED_FOR))
+        return 0;
+    return record(host, file, present, err) < 0 ? -1 : 1;
+}
+
+int allow_in_place(const struct host *host, const char *file, struct err *err)
+{
+    return review(host, file, IN_A_RUN, err);
+}
+
+/* Tries the file with `shell`, which mounts the project and has no more of its own. */
+static void report_problems(const struct host *host, const char *file)
+{
+    struct tool tool = catalog_tool(host, "shell", "default");
+    struct spec *spec = resolve(host, &tool, &(struct invocation){0});
+    bool can_run = true;
+
+    spec_check(spec, false);
+    for (const struct problem *problem = spec->problems; problem; problem = problem->next) {
+        if (!streq(problem->err.origin.file, file))
+            continue;
+        report_warning(&problem->err);
+        can_run &= problem->is_warning;
+    }
+    if (can_run)
+        note("allowed, until it changes");
+    else
+        note("allowed, but it could not run as it is; correct it, or ignore it with `d --deny`");
 }
 
 int verb_allow(struct command *command, struct err *err)
 {
     const struct host *host = &command->host;
-    const char *file = NULL, *text;
-    struct buf bytes = {0};
+    const char *file = NULL;
 
-    if (find_file(host, &file, err) < 0 || file_read(file, &bytes, err) < 0)
+    if (find_file(host, &file, err) < 0)
         return -1;
-    if (text_from_saved(bytes, &text, err) < 0)
-        return with_origin(err, ((struct origin){file, 0}));
-
-    const char *approved = approval_path(host, file, ALLOWED);
-    const char *shown = approval_of(host, file, bytes) == CHANGED ? changes(approved, text) : NULL;
-    note(shown ? "%s has changed:" : "%s says:", file);
-    FOR_EACH_TEXT (line, list_lines(shown ? shown : text))
-        print_plainly(line);
-    fflush(stdout);
-    if (can_ask() && !(command->modifiers & M_YES) && !ask("Allow it?"))
-        return fail(err, "not allowed");
-    if (file_replace(approved, buf_text(&bytes), err) < 0)
-        return -1;
-    unlink(approval_path(host, file, DENIED));
-    note("allowed, until it changes");
+    int approved =
+        review(host, file, can_ask() && !(command->modifiers & M_YES) ? ASKED_FOR : UNASKED, err);
+    if (approved <= 0)
+        return approved < 0 ? -1 : fail(err, "not allowed");
+    if (path_exists(file))
+        report_problems(host, file);
     return 0;
 }
 
 int verb_deny(struct command *command, struct err *err)
 {
+    const struct host *host = &command->host;
     const char *file = NULL;
 
-    if (find_file(&command->host, &file, err) < 0 ||
-        file_replace(approval_path(&command->host, file, DENIED), file, err) < 0)
+    if (find_file(host, &file, err) < 0 ||
+        file_replace(approval_path(host, file, DENIED), file, err) < 0)
         return -1;
-    unlink(approval_path(&command->host, file, ALLOWED));
+    unlink(approval_path(host, file, ALLOWED));
+    unlink(approval_path(host, file, DISTURBED));
+    tree_remove(approval_folder(host, file));
     note("ignoring %s until you run `d --allow`", file);
     return 0;
 }

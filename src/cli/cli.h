@@ -43,6 +43,9 @@ struct spec *load_service(const struct host *host, const struct tool *tool,
  */
 int complete_words(const struct host *host, struct list args);
 
+/* allow.c: returns whether the user approved the project's file, or -1. */
+int allow_in_place(const struct host *host, const char *file, struct err *err);
+
 /* check.c */
 int check_tools(const struct host *host, struct list names);
 

@@ -7,7 +7,7 @@ enum { M_LAUNCH = M_YES | M_OVERRIDE };
 const struct flag flags[] = {
     {'s', "shell", NULL, verb_shell, TOOL_AND_ARGS, M_LAUNCH, "A shell, not the tool"},
     {'e', NULL, "NAME[=VALUE]", NULL, NO_TOOL, M_OVERRIDE, "A variable, this run"},
-    {'m', NULL, "MAPPING", NULL, NO_TOOL, M_OVERRIDE, "A mapping, this run"},
+    {'m', NULL, "PATH|MAPPING", NULL, NO_TOOL, M_OVERRIDE, "A mount, this run"},
     {0, "set", "LUA", NULL, NO_TOOL, M_OVERRIDE, "Settings, this run"},
     {'y', "yes", NULL, NULL, NO_TOOL, M_YES, "Create a profile unasked"},
     {'u', "up", NULL, verb_up, SERVICE_TOOL, M_LAUNCH, "Start a service"},

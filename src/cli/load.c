@@ -20,20 +20,59 @@ static int problems_report(const struct spec *spec, struct err *err)
     return last ? -1 : 0;
 }
 
+static int ask_for_repository(const struct host *host, struct err *err)
+{
+    bool yes =
+        ask(fmt("This folder is part of the repository %s, and git works only with all of it.\n"
+                "      Mount the whole repository, now and from now on?",
+                text_printable(path_short(host->repo))),
+            true);
+
+    note("to change that, set `repository` in %s/projects.lua", path_short(host->tree));
+    return file_replace(repository_answer_path(host), yes ? "true" : "false", err) < 0 ? -1 : 1;
+}
+
+/* Puts the questions that a run would otherwise stop at. Returns whether an answer was stored, or
+ * -1. */
+static int ask_in_place(const struct spec *spec, bool makes_container, struct err *err)
+{
+    if (spec->unapproved)
+        return allow_in_place(&spec->host, spec->unapproved, err);
+    if (makes_container && spec->error_count == 0 && !spec_last_write(spec, S_REPOSITORY, "") &&
+        spec_could_mount_repository(spec))
+        return ask_for_repository(&spec->host, err);
+    return 0;
+}
+
 static int load_spec(const struct command *command, const struct tool *tool, struct spec **spec,
                      struct err *err)
 {
     verb run = command->flag->run;
+    bool starts_service = run == verb_up || run == verb_restart,
+         runs_command = run == verb_run || run == verb_shell;
+    bool may_ask = (starts_service || runs_command) && can_ask() && !tty_in_background() &&
+                   !(command->modifiers & M_YES);
+    bool makes_container;
+    int answered;
 
     if (host_need_cwd(&command->host, err) < 0)
         return -1;
-    *spec = resolve(&command->host, tool, &command->invocation);
+    do {
+        *spec = resolve(&command->host, tool, &command->invocation);
+        makes_container = starts_service || (runs_command && !spec_runs_in_service(*spec));
+    } while ((answered = may_ask ? ask_in_place(*spec, makes_container, err) : 0) > 0);
+    if (answered < 0)
+        return -1;
 
     bool is_service = (*spec)->mode == MODE_SERVICE;
-    spec_check(*spec, run == verb_up || run == verb_restart ||
-                          ((run == verb_run || run == verb_shell) && !spec_runs_in_service(*spec)));
+    spec_check(*spec, makes_container);
     if (problems_report(*spec, err) < 0)
         return -1;
+    if (run == verb_run && !spec_entry(*spec, S_COMMAND, "")) {
+        err_set(err, "%s is a service, and has no command", tool->name);
+        return with_hint(err, "start it with `d -u %s`, or enter it with `d -s %s`", command->word,
+                         command->word);
+    }
     if (is_service && !spec_entry(*spec, S_SERVICE, "")) {
         err_set(err, "%s is not a service", tool->name);
         return with_hint(err, "give it a service.sh, or in tool.lua: %s",

@@ -1,38 +1,85 @@
 /*
- * Whether the user has approved a project's file. An approval is a copy of the exact bytes, named
- * for the file's real path and kept in the state directory, which no project may hold.
+ * Whether the user has approved a project's file. An approval is a copy of the exact bytes, kept in
+ * the state directory, which no project may hold. The last one for a path is named for that path;
+ * all for a repository are also in one folder, so that they hold on every branch and in every
+ * worktree.
  */
 #include "config/config.h"
 
-/* In the current directory or, inside a repository, above it up to the root. */
+/* In the current directory or, inside a repository, above it up to the root. It may be one that a
+ * run removed. */
 const char *project_file_find(const struct host *host)
 {
     const char *root = path_real(host->repo);
 
     for (const char *dir = path_real(host->cwd);; dir = path_parent(dir)) {
-        if (path_exists(path_join(dir, PROJECT_FILE)))
-            return path_join(dir, PROJECT_FILE);
+        const char *file = path_join(dir, PROJECT_FILE);
+
+        if (path_exists(file) || path_exists(approval_path(host, file, DISTURBED)))
+            return file;
         if (streq(dir, root) || streq(dir, "/"))
             return NULL;
     }
 }
 
+/* The file of DISTURBED holds what the project's file was before the run. */
 const char *approval_path(const struct host *host, const char *file, enum approval decision)
 {
     return fmt("%s/approvals/%s.%s", host->state, sha256_hex(file),
-               decision == ALLOWED ? "allowed" : "denied");
+               decision == ALLOWED  ? "allowed"
+               : decision == DENIED ? "denied"
+                                    : "disturbed");
 }
 
-enum approval approval_of(const struct host *host, const char *file, struct buf bytes)
+/* A .git file can name any repository, so the repository must name this worktree in turn. */
+static const char *in_main_worktree(const struct host *host, const char *file)
 {
-    struct buf approved = {0};
-    struct err absent;
+    const char *root = path_real(host->repo), *link = file_peek(path_join(root, ".git"));
+
+    if (!link || !starts_with(link, "gitdir:") || !path_below(root, file))
+        return file;
+    const char *dir = path_real(path_absolute(root, text_trim(link + strlen("gitdir:"))));
+    const char *back = file_peek(path_join(dir, "gitdir")), *common = path_parent(path_parent(dir));
+    if (!back || !streq(path_real(path_absolute(dir, back)), path_join(root, ".git")) ||
+        !streq(path_name(path_parent(dir)), "worktrees"))
+        return file;
+    return path_join(ends_with(common, "/.git") ? path_parent(common) : common,
+                     path_below(root, file));
+}
+
+const char *approval_folder(const struct host *host, const char *file)
+{
+    return fmt("%s/approvals/%s.all", host->state, sha256_hex(in_main_worktree(host, file)));
+}
+
+static bool holds(const char *path, const struct buf *bytes)
+{
+    struct buf kept = {0};
+
+    return bytes && file_read(path, &kept, &(struct err){0}) == 0 && kept.len == bytes->len &&
+           memcmp(buf_text(&kept), buf_text(bytes), kept.len) == 0;
+}
+
+/* `bytes` is NULL for a file that is not there, or has not been read yet. */
+enum approval approval_of(const struct host *host, const char *file, const struct buf *bytes)
+{
+    const char *disturbed = approval_path(host, file, DISTURBED),
+               *last = approval_path(host, file, ALLOWED);
 
     if (path_exists(approval_path(host, file, DENIED)))
         return DENIED;
-    if (file_read(approval_path(host, file, ALLOWED), &approved, &absent) < 0)
-        return UNDECIDED;
-    bool same =
-        approved.len == bytes.len && memcmp(buf_text(&approved), buf_text(&bytes), bytes.len) == 0;
-    return same ? ALLOWED : CHANGED;
+    if (path_exists(disturbed) && !holds(disturbed, bytes))
+        return DISTURBED;
+    if (holds(last, bytes) ||
+        holds(approval_path(host, in_main_worktree(host, file), ALLOWED), bytes) ||
+        (bytes &&
+         holds(path_join(approval_folder(host, file), sha256_hex(buf_text(bytes))), bytes)))
+        return ALLOWED;
+    return path_exists(last) ? CHANGED : UNDECIDED;
+}
+
+/* Holds "true" or "false", once the user has said whether to mount all of this repository. */
+const char *repository_answer_path(const struct host *host)
+{
+    return fmt("%s/approvals/%s.repository", host->state, sha256_hex(path_real(host->repo)));
 }

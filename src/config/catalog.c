@@ -8,7 +8,8 @@ bool name_is_valid(const char *name)
 
 static bool defines_tool(const char *dir)
 {
-    static const char *const files[] = {"tool.lua", "tool.sh", "tool.local.lua", "tool.sh.local"};
+    static const char *const files[] = {"tool.lua", "tool.sh", "tool.local.lua", "tool.sh.local",
+                                        "service.sh"};
 
     for (size_t i = 0; i < COUNT(files); i++)
         if (path_exists(path_join(dir, files[i])))

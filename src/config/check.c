@@ -122,7 +122,7 @@ static void check_commands(struct spec *spec)
     const struct entry *choice = spec_entry(spec, S_COMMAND_CONTAINER, "");
     struct err err;
 
-    if (!spec_entry(spec, S_COMMAND, "")) {
+    if (!spec_entry(spec, S_COMMAND, "") && !spec_entry(spec, S_SERVICE, "")) {
         err_set(&err, "the tool '%s' has nothing to run", spec->tool.name);
         err.hint = fmt("add a tool.sh, or in tool.lua: %s", settings[S_COMMAND].example);
         add_error(spec, &err, (struct origin){spec->tool.dir, 0});

@@ -54,6 +54,7 @@ enum setting_id {
     S_TMUX_IN_ITERM,
     S_WORKDIR,
     S_MOUNTS,
+    S_REPOSITORY,
     S_PORTS,
     S_ENV_FILES,
     S_ENV,
@@ -155,7 +156,16 @@ int parse_host_path(const struct spec *spec, struct value *value, struct err *er
 int parse_container_path(const struct spec *spec, struct value *value, struct err *err);
 
 /* spec.c: every write to a setting is an entry. The last for a key is in force; none is dropped. */
-enum layer { L_DEFAULT, L_GLOBAL, L_SHIPPED, L_TOOL, L_PROFILE, L_PROJECT, L_COMMAND_LINE };
+enum layer {
+    L_DEFAULT,
+    L_GLOBAL,
+    L_SHIPPED,
+    L_TOOL,
+    L_PROFILE,
+    L_PROJECT,
+    L_PROJECTS,
+    L_COMMAND_LINE
+};
 extern const char *const layer_names[];
 
 struct entry {
@@ -187,8 +197,11 @@ struct spec {
     enum layer layer;      /* the one being read */
     const char *layer_dir; /* where its relative paths start */
     const char *project_file;
-    void *scripts;         /* Lua states, which src/script owns */
-    struct masked *masked; /* what the user's masks match, once a project's file needs to know */
+    const char *unapproved;  /* the project's file, if that is what stops the run */
+    const struct spec *own;  /* the user's layers alone, where some come after the project's */
+    bool is_outside_project; /* the tool does not mount the project */
+    void *scripts;           /* Lua states, which src/script owns */
+    struct masked *masked;   /* what the user's masks match, once a project's file needs to know */
 
     struct entry *first, *last, *first_of[SETTING_COUNT], *last_of[SETTING_COUNT];
     struct entry *cleared_to[SETTING_COUNT]; /* nothing up to here is in force any more */
@@ -237,6 +250,8 @@ cJSON *entry_json(const struct entry *entry);
 int mapping_read(struct spec *spec, const char *line, struct origin origin, struct err *err);
 int keyvalue_read(struct spec *spec, struct list *variables, const char *line, struct origin origin,
                   struct err *err);
+int mapping_read_argument(struct spec *spec, const char *argument, struct origin origin,
+                          struct err *err);
 void mappings_read_text(struct spec *spec, const char *text, const char *file);
 void config_read_text(struct spec *spec, const char *text, const char *file);
 
@@ -256,6 +271,7 @@ struct mount {
     bool readonly;
     struct origin origin;
     const struct entry *entry; /* NULL for one of dbox's own */
+    bool is_copy;              /* a private copy of the path in `text` */
     const char *text;          /* in place of a source: what a file made for the run holds */
 };
 struct mounts {
@@ -266,6 +282,7 @@ void mounts_put(struct mounts *mounts, struct mount mount);
 const struct mount *mounts_holding(const struct mounts *mounts, const char *target);
 bool spec_mounts_project(const struct spec *spec);
 const char *spec_workdir(const struct spec *spec);
+bool spec_could_mount_repository(const struct spec *spec);
 struct mounts spec_mounts(const struct spec *spec);
 
 /* check.c */
@@ -276,14 +293,23 @@ int glob_matches(const struct spec *spec, const struct entry *entry, struct list
                  struct err *err);
 int dir_check_searchable(const char *dir, struct err *err);
 
-/* project.c: what a project's own file may not do. */
+/* project.c: what a project's own file may not do. project_permits gives 0, -1 or one of these. */
+enum { LEFT_OUT = 1, LEFT_OUT_ALOUD };
 int project_find_masked(struct spec *spec, struct err *err);
 int project_check_unmasked(struct spec *spec, const char *path, struct err *err);
 int project_permits(struct spec *spec, const struct entry *entry, struct err *err);
 bool project_holds(const struct spec *spec, const char *path);
 
 /* approval.c */
-enum approval { UNDECIDED, CHANGED, ALLOWED, DENIED };
+enum approval {
+    UNDECIDED,
+    CHANGED,
+    DISTURBED, /* a run has changed or removed an approved file */
+    ALLOWED,
+    DENIED
+};
 const char *project_file_find(const struct host *host);
 const char *approval_path(const struct host *host, const char *file, enum approval decision);
-enum approval approval_of(const struct host *host, const char *file, struct buf bytes);
+const char *approval_folder(const struct host *host, const char *file);
+enum approval approval_of(const struct host *host, const char *file, const struct buf *bytes);
+const char *repository_answer_path(const struct host *host);

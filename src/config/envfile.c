@@ -12,6 +12,7 @@
 struct shell_line {
     const char *code;      /* without its comment */
     const char *lookalike; /* the first outside quotes */
+    const char *cut; /* the first space or operator that is neither quoted nor nested, after an = */
     bool runs_on;
 };
 
@@ -33,11 +34,15 @@ static struct shell_line scan(const char *line)
         if (*at == quote || (!quote && strchr("\"'`", *at)))
             quote = quote ? 0 : *at;
         if (quote != '\'') {
-            depth += (*at == '(' || *at == '[') - (depth > 0 && (*at == ')' || *at == ']'));
+            depth += (*at == '(' || *at == '[' || starts_with(at, "${")) -
+                     (depth > 0 && strchr(")]}", *at));
             found.runs_on |= starts_with(at, "<<");
         }
         if (!quote && !found.lookalike)
             found.lookalike = lookalike_at(at);
+        if (!quote && depth == 0 && !found.cut && strchr(BLANKS ";&|<>", *at) &&
+            memchr(line, '=', (size_t)(at - line)))
+            found.cut = at;
         starts_word = !quote && strchr(BLANKS, *at);
     }
     found.runs_on |= quote || depth > 0;
@@ -86,6 +91,35 @@ static int check_assignment(const char *code, struct err *err)
     return with_hint(err, "write %s=VALUE, or %s=\"A VALUE\"", name, name);
 }
 
+/* Whether what follows a value is shell that its writer meant: a comment, a list, or more
+ * assignments. */
+static bool is_meant_cut(const char *cut)
+{
+    const char *next = cut + strspn(cut, BLANKS);
+
+    if (!*next || *next == '#' || *next == '\\' || starts_with(next, "&&") ||
+        starts_with(next, "||"))
+        return true;
+    if (*next == ';')
+        return !next[1] || strchr(BLANKS, next[1]);
+    return next != cut && strspn(next, UPPER LOWER) > 0 && next[strspn(next, UPPER LOWER)] == '=';
+}
+
+/* In `URL=a?b=1&c=2` or `NAME=two words`, the shell ends the value early, and most often sets
+ * nothing. */
+static int check_value_is_whole(struct shell_line line, struct err *err)
+{
+    const char *start = after_word(line.code, "export");
+    const char *name = text_copy(start, strspn(start, UPPER LOWER));
+
+    if (!*name || start[strlen(name)] != '=' || !line.cut || is_meant_cut(line.cut))
+        return 0;
+    const char *next = line.cut + strspn(line.cut, BLANKS);
+    err_set(err, "%s ends the value of %s early: this file is shell",
+            strchr(";&|<>", *next) ? fmt("a bare %c", *next) : "a bare space", name);
+    return with_hint(err, "put the value in quotes: %s='...'", name);
+}
+
 static int check_line(struct shell_line line, struct err *err)
 {
     if (!line.lookalike)
@@ -108,6 +142,8 @@ void env_file_check(struct spec *spec, const char *text, const char *file)
         if (is_odd) {
             err_set(&err, "this line is not UTF-8, and goes in as the bytes that it is");
             err.hint = "save the file as UTF-8";
+        } else if (!is_wrong) {
+            is_odd = check_value_is_whole(line, &err) < 0;
         }
         err.origin = (struct origin){file, (int)i + 1};
         if (is_wrong || is_odd)

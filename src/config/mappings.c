@@ -174,3 +174,28 @@ int mapping_read(struct spec *spec, const char *line, struct origin origin, stru
     return read_mount(spec, fields, !(spec->mode == MODE_SERVICE ? for_command : for_service),
                       origin, err);
 }
+
+/* For -m: a line as above, or PATH[:ro] for an existing file or folder at its own path. */
+int mapping_read_argument(struct spec *spec, const char *argument, struct origin origin,
+                          struct err *err)
+{
+    bool has_option = ends_with(argument, ":ro") || ends_with(argument, ":rw");
+    struct value value = {.text = text_copy(argument, strlen(argument) - (has_option ? 3 : 0)),
+                          .readonly = ends_with(argument, ":ro")};
+    bool has_colon = strchr(value.text, ':');
+
+    if (has_colon &&
+        list_has(LIST("d", "f", "p", "command", "service"), split_fields(argument).at[0]))
+        return mapping_read(spec, argument, origin, err);
+    if (parse_host_path(spec, &value, err) < 0)
+        return -1;
+    if (has_colon && !path_exists(value.text))
+        return mapping_read(spec, argument, origin, err);
+    if (!path_exists(value.text)) {
+        err_set(err, "there is no %s", value.text);
+        return with_hint(err, "name a file or folder that exists, or write " MOUNT_FORM);
+    }
+    value.kind = path_is_dir(value.text) ? V_DIR : V_FILE;
+    value.is_project = streq(value.text, spec->host.cwd) || streq(value.text, spec->host.repo);
+    return spec_set(spec, S_MOUNTS, value.text, &value, origin, err);
+}

@@ -26,6 +26,39 @@ const struct mount *mounts_holding(const struct mounts *mounts, const char *targ
     return deepest;
 }
 
+static bool mounts_subfolder(const struct spec *spec, const struct entry *entry)
+{
+    return entry->value->is_project && entry->key[0] == '/' &&
+           !streq(entry->value->text, spec->host.repo);
+}
+
+/* Whether `repository` has a bearing: the tool mounts a subfolder, and nothing of it yet the root.
+ */
+bool spec_could_mount_repository(const struct spec *spec)
+{
+    bool has_subfolder = false;
+
+    FOR_EACH_VALUE (entry, spec, S_MOUNTS) {
+        if (streq(entry->value->text, spec->host.repo))
+            return false;
+        has_subfolder |= mounts_subfolder(spec, entry);
+    }
+    return has_subfolder && !host_private_dir_in(&spec->host, spec->host.repo);
+}
+
+/* Under `repository`, the root takes the subfolder's place: at its own path, or else at that
+ * target. */
+static struct mount place(const struct spec *spec, const struct entry *entry)
+{
+    const struct host *host = &spec->host;
+
+    if (spec_number(spec, S_REPOSITORY) == 0 || !mounts_subfolder(spec, entry) ||
+        !spec_could_mount_repository(spec))
+        return (struct mount){.source = entry->value->text, .target = entry->key};
+    return (struct mount){.source = host->repo,
+                          .target = streq(entry->key, host->cwd) ? host->repo : entry->key};
+}
+
 const char *spec_workdir(const struct spec *spec)
 {
     const char *workdir = CONTAINER_HOME, *chosen = spec_text(spec, S_WORKDIR);
@@ -33,8 +66,9 @@ const char *spec_workdir(const struct spec *spec)
     FOR_EACH_VALUE (entry, spec, S_MOUNTS) {
         if (!entry->value->is_project || entry->key[0] != '/')
             continue;
-        const char *place = path_below(path_real(entry->value->text), path_real(spec->host.cwd));
-        workdir = path_join(entry->key, place ? place : "");
+        struct mount mount = place(spec, entry);
+        const char *below = path_below(path_real(mount.source), path_real(spec->host.cwd));
+        workdir = path_join(mount.target, below ? below : "");
     }
     return chosen ? path_absolute(workdir, chosen) : workdir;
 }
@@ -57,8 +91,8 @@ struct mounts spec_mounts(const struct spec *spec)
 
     FOR_EACH_VALUE (entry, spec, S_MOUNTS) {
         const struct value *value = entry->value;
-        struct mount mount = {.source = value->text,
-                              .target = path_absolute(workdir, entry->key),
+        struct mount mount = {.source = place(spec, entry).source,
+                              .target = path_absolute(workdir, place(spec, entry).target),
                               .kind = value->kind,
                               .readonly = value->readonly,
                               .origin = entry->origin,

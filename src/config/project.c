@@ -7,11 +7,16 @@ bool project_holds(const struct spec *spec, const char *path)
     return path_below(path_real(spec->host.repo), path_real(path)) != NULL;
 }
 
-/* The value of a key as the user's own layers left it. */
+static const struct spec *users_own(const struct spec *spec)
+{
+    return spec->own ? spec->own : spec;
+}
+
+/* The value of a key as the user's own layers have it. */
 static const struct entry *before_project(const struct spec *spec, enum setting_id id,
                                           const char *key)
 {
-    const struct entry *entry = spec_last_write(spec, id, key);
+    const struct entry *entry = spec_last_write(users_own(spec), id, key);
 
     while (entry && entry->layer == L_PROJECT)
         entry = entry->overrides;
@@ -55,7 +60,7 @@ int project_find_masked(struct spec *spec, struct err *err)
 
     if (spec->masked)
         return 0;
-    for (const struct entry *e = spec->first_of[S_MASK]; e; e = e->next_of_setting) {
+    for (const struct entry *e = users_own(spec)->first_of[S_MASK]; e; e = e->next_of_setting) {
         if (e != before_project(spec, S_MASK, e->key))
             continue;
         last->entry = e;
@@ -91,9 +96,14 @@ static int check_network(const struct spec *spec, const struct entry *entry, str
 
     if (entry->setting == S_ALLOW_HOSTS) {
         bool widens = entry->value && !before_project(spec, S_ALLOW_HOSTS, entry->key);
-        return widens && streq(was, "restricted")
-                   ? refuse("widen a restricted network", earlier, err)
-                   : 0;
+        if (!widens || !streq(was, "restricted"))
+            return 0;
+        err_set(err, "%s is left out: a project cannot widen your restricted network", entry->key);
+        err->hint = fmt(
+            "to allow it, add to %s/projects.lua:\nif dbox.under %s then allow_hosts = { %s } end",
+            path_short(spec->host.tree), lua_quoted(path_short(spec->host.repo)),
+            lua_quoted(entry->key));
+        return LEFT_OUT_ALOUD;
     }
     if (streq(wanted, "host"))
         return refuse("use the host's network", NULL, err);
@@ -126,7 +136,7 @@ static bool undoes(const struct spec *spec, const struct entry *entry, const str
 static int check_readonly_mounts(const struct spec *spec, const struct entry *entry,
                                  struct err *err)
 {
-    for (const struct entry *e = spec->first_of[S_MOUNTS]; e; e = e->next_of_setting)
+    for (const struct entry *e = users_own(spec)->first_of[S_MOUNTS]; e; e = e->next_of_setting)
         if (e->value && e->value->readonly && e == before_project(spec, S_MOUNTS, e->key) &&
             undoes(spec, entry, e))
             return refuse("undo a read-only mount", e, err);
@@ -169,10 +179,25 @@ static int check_dockerfile(struct spec *spec, const char *path, struct err *err
     return project_check_unmasked(spec, path_parent(path), err);
 }
 
+/* What furnishes a run for the project, and would fail or mislead without the project's files. */
+static bool needs_project(const struct entry *entry)
+{
+    static const enum setting_id ids[] = {S_IMAGE,     S_DOCKERFILE, S_BUILD,    S_COMMAND,
+                                          S_SERVICE,   S_READY,      S_WORKDIR,  S_MOUNTS,
+                                          S_ENV_FILES, S_PRE_EXEC,   S_POST_EXEC};
+
+    for (size_t i = 0; i < COUNT(ids); i++)
+        if (entry->setting == ids[i])
+            return true;
+    return false;
+}
+
 int project_permits(struct spec *spec, const struct entry *entry, struct err *err)
 {
     const struct entry *earlier = before_project(spec, entry->setting, entry->key);
 
+    if (spec->is_outside_project && needs_project(entry))
+        return LEFT_OUT;
     if (settings[entry->setting].flags & NOT_IN_PROJECT)
         return refuse("set this", NULL, err);
     switch (entry->setting) {

@@ -3,8 +3,8 @@
 
 enum { ENTRY_BYTES_LIMIT = 8 << 20 };
 
-const char *const layer_names[] = {"default", "global",  "shipped",     "tool",
-                                   "profile", "project", "command line"};
+const char *const layer_names[] = {"default", "global",  "shipped",  "tool",
+                                   "profile", "project", "projects", "command line"};
 
 struct spec *spec_new(const struct host *host, const struct tool *tool, enum mode mode)
 {
@@ -77,6 +77,7 @@ int spec_charge(struct spec *spec, size_t bytes, struct err *err)
     return 0;
 }
 
+/* Returns 1 for an entry that is to be left out. */
 static int admit(struct spec *spec, struct entry *entry, struct err *err)
 {
     enum setting_id id = entry->setting;
@@ -84,14 +85,22 @@ static int admit(struct spec *spec, struct entry *entry, struct err *err)
     if (spec_key(spec, id, &entry->key, err) < 0)
         return -1;
     entry->overrides = (struct entry *)spec_last_write(spec, id, entry->key);
-    if ((settings[id].flags & PROFILE_ONLY) && spec->layer != L_PROFILE) {
+    if ((settings[id].flags & PROFILE_ONLY) && spec->layer != L_PROFILE &&
+        spec->layer != L_PROJECTS) {
         err_set(err, "only a profile can set these, or two profiles would claim the same one");
         return with_hint(err, "move the line into %s, and into profiles/template for new ones",
                          spec->tool.profile_dir);
     }
-    if (spec->layer == L_PROJECT && project_permits(spec, entry, err) < 0)
+    if (spec_charge(spec, bytes_of(entry->key, entry->value), err) < 0)
         return -1;
-    return spec_charge(spec, bytes_of(entry->key, entry->value), err);
+    if (spec->layer != L_PROJECT)
+        return 0;
+    int verdict = project_permits(spec, entry, err);
+    if (verdict == LEFT_OUT_ALOUD) {
+        err->origin = entry->origin;
+        spec_problem(spec, err, true);
+    }
+    return verdict < 0 ? -1 : verdict != 0;
 }
 
 /* The value is copied; NULL removes the key. */
@@ -103,9 +112,11 @@ int spec_set(struct spec *spec, enum setting_id id, const char *key, const struc
     *entry = (struct entry){.setting = id, .key = key, .origin = origin, .layer = spec->layer};
     if (value)
         entry->value = memcpy(NEW(struct value), value, sizeof(*value));
-    if (admit(spec, entry, err) < 0)
+    int is_left_out = admit(spec, entry, err);
+    if (is_left_out < 0)
         return blame(id, origin, err);
-    append(spec, entry);
+    if (!is_left_out)
+        append(spec, entry);
     return 0;
 }
 
@@ -128,7 +139,7 @@ int spec_clear(struct spec *spec, enum setting_id id, struct origin origin, stru
         return spec_set(spec, id, "", NULL, origin, err);
 
     const struct entry *entry = spec->cleared_to[id] ? spec->cleared_to[id] : spec->first_of[id];
-    while ((entry = entry_in_force(entry)))
+    for (; (entry = entry_in_force(entry)); entry = entry->next_of_setting)
         if (spec_set(spec, id, entry->key, NULL, origin, err) < 0)
             return -1;
     spec->cleared_to[id] = spec->last_of[id];
@@ -147,6 +158,8 @@ void spec_problem(struct spec *spec, const struct err *err, bool is_warning)
     struct problem **end = &spec->problems;
     int alike = 0;
 
+    /* The project's file never stops a tool that does not mount the project. */
+    is_warning |= spec->layer == L_PROJECT && spec->is_outside_project;
     spec->error_count += !is_warning;
     for (; *end; end = &(*end)->next) {
         if (is_same(&(*end)->err, err))

@@ -88,6 +88,22 @@ static int ask(struct engine *engine, struct list *words, struct err *err)
     return 0;
 }
 
+/* They open shared folders. On macOS the engine's file sharing decides that, and not Linux. */
+static struct list other_groups(void)
+{
+    struct list groups = {0};
+#ifndef __APPLE__
+    int count = getgroups(0, NULL);
+    gid_t *ids = arena_alloc(sizeof(gid_t) * (size_t)(count + 1));
+
+    for (count = getgroups(count, ids); count-- > 0;)
+        if (ids[count] != getgid())
+            list_add(&groups, fmt("%u", (unsigned)ids[count]));
+    list_sort_unique(&groups);
+#endif
+    return groups;
+}
+
 /* Sets engine->can. */
 int engine_learn(struct engine *engine, struct err *err)
 {
@@ -117,5 +133,8 @@ int engine_learn(struct engine *engine, struct err *err)
     /* Under rootless Docker, the container's root is the caller. */
     if ((can->rootless && !engine->podman) || list_has(words, "caller-is-root"))
         can->uid = can->gid = 0;
+    /* A rootless engine has no mapping for them. */
+    if (!can->rootless && !list_has(words, "caller-is-root"))
+        can->groups = other_groups();
     return 0;
 }

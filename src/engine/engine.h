@@ -18,6 +18,7 @@ struct endpoint {
 /* The facts about an engine that change how dbox asks it for a container. */
 struct capabilities {
     int uid, gid;          /* in the container, of the caller */
+    struct list groups;    /* the caller's others, where the engine can give them */
     const char *processor; /* as `uname -m` names it on Linux */
     bool rootless, selinux, remaps_users, containerd_store;
     bool limits_memory, limits_cpus, limits_pids;

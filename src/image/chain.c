@@ -218,14 +218,16 @@ static int make_steps(struct chain *chain, struct list steps, bool update, struc
 
 static int make_user_layer(struct chain *chain, struct list home_dirs, struct err *err)
 {
+    struct list groups = chain->engine->can.groups;
     struct recipe recipe = {.kind = "user"};
     const char *script;
 
     if (file_read_text(path_join(chain->spec->host.share, "images/add-user"), &script, err) < 0)
         return -1;
     recipe.texts = LIST("add-user", script, "parents",
-                        fmt("%s%s", list_join(home_dirs, "\n"), home_dirs.len ? "\n" : ""));
-    recipe.dockerfile = fmt("FROM %s\nUSER 0:0\nCOPY add-user parents /.dbox/\n"
+                        fmt("%s%s", list_join(home_dirs, "\n"), home_dirs.len ? "\n" : ""),
+                        "groups", fmt("%s%s", list_join(groups, "\n"), groups.len ? "\n" : ""));
+    recipe.dockerfile = fmt("FROM %s\nUSER 0:0\nCOPY add-user parents groups /.dbox/\n"
                             "RUN [\"/bin/sh\", \"/.dbox/add-user\", \"%d\", \"%d\"]\n",
                             chain->id, chain->engine->can.uid, chain->engine->can.gid);
     return make(chain, &recipe, false, err);

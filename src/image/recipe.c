@@ -99,11 +99,24 @@ static void find_paths(struct recipe *recipe, const struct spec *spec, struct li
     }
 }
 
+/* As for `docker build` and `podman build`, one that is named for the Dockerfile comes first. */
+static const char *find_ignore_file(const char *dockerfile)
+{
+    const char *dir = path_parent(dockerfile);
+
+    FOR_EACH_TEXT (path,
+                   LIST(fmt("%s.dockerignore", dockerfile), fmt("%s.containerignore", dockerfile),
+                        path_join(dir, ".dockerignore"), path_join(dir, ".containerignore")))
+        if (path_exists(path))
+            return path;
+    return NULL;
+}
+
 /* Completes a recipe that has its kind and args. The context is read only if it can be used. */
 int recipe_from_file(struct recipe *recipe, const struct spec *spec, const char *path,
                      struct err *err)
 {
-    const char *ignore_file = path_join(path_parent(path), ".dockerignore"), *ignore_text = "";
+    const char *ignore_file = find_ignore_file(path), *ignore_text = "";
     struct reading reading = {.stages = LIST("SCRATCH")};
 
     recipe->origin = (struct origin){path, 0};
@@ -116,7 +129,7 @@ int recipe_from_file(struct recipe *recipe, const struct spec *spec, const char 
             read_instruction(recipe, &reading, at);
     if (!reading.copies)
         return 0;
-    if (path_exists(ignore_file) && file_read_text(ignore_file, &ignore_text, err) < 0)
+    if (ignore_file && file_read_text(ignore_file, &ignore_text, err) < 0)
         return -1;
     find_paths(recipe, spec, ignore_parse(ignore_text), "");
     return 0;

@@ -24,13 +24,6 @@ bool environment_needs_shell(const struct errand *errand)
     return errand_find(errand, ITEM_ENV_FILE) || getenv("BASH_ENV");
 }
 
-static void put_own_programs_first(void)
-{
-    const char *home = getenv("HOME"), *path = getenv("PATH");
-
-    setenv("PATH", text("%s/.local/bin:%s", home ? home : "", path ? path : "/usr/bin:/bin"), 1);
-}
-
 static int inheritable(int fd)
 {
     int copy = fd < 0 ? -1 : fcntl(fd, F_DUPFD, FIRST_SAFE_FD);
@@ -62,7 +55,6 @@ void environment_through_shell(const struct errand *errand, int notes, int grace
 
     if (!steps)
         die("allocate memory");
-    put_own_programs_first();
     FOR_EACH_ITEM (item, errand) {
         if (*item != ITEM_SET && *item != ITEM_UNSET && *item != ITEM_ENV_FILE &&
             *item != ITEM_SHELL)
@@ -114,8 +106,6 @@ static void choose_terminal(void)
 /* Applies the variables that no shell has applied, or that it could not. */
 void environment_finish(const struct errand *errand, bool came_through_shell)
 {
-    if (!came_through_shell)
-        put_own_programs_first();
     FOR_EACH_ITEM (item, errand) {
         if (*item != ITEM_SET && *item != ITEM_UNSET)
             continue;
@@ -128,4 +118,7 @@ void environment_finish(const struct errand *errand, bool came_through_shell)
             unsetenv(name);
     }
     choose_terminal();
+    /* A login shell sets PATH anew, and the user layer's profile script then puts this back. */
+    if (getenv("PATH"))
+        setenv("DBOX_PATH", getenv("PATH"), 1);
 }

@@ -23,7 +23,7 @@ const char *errand_check(const struct errand *errand)
         /* An item that is passed over might be a guard. */
         if (!*item || !strchr(ITEM_LETTERS, *item))
             return "the errand has an item that this dbox-inside does not know";
-        if (*item == ITEM_SET && !strchr(item, '='))
+        if ((*item == ITEM_SET || *item == ITEM_DEFAULT) && !strchr(item, '='))
             return "the errand has a variable without a value";
     }
     return errand_find(errand, ITEM_WORKDIR) ? NULL : "the errand does not name its folder";

@@ -60,6 +60,32 @@ static bool is_masked(const char *path)
     return is_absent(path) || (is_readonly(path) && holds_nothing(AT_FDCWD, path));
 }
 
+static char *read_mountinfo(void)
+{
+    char *mountinfo = read_whole("/proc/self/mountinfo", &(size_t){0});
+
+    if (!mountinfo)
+        die("read /proc/self/mountinfo");
+    return mountinfo;
+}
+
+/* The fifth field of a line of mountinfo is the mount point, with some bytes escaped in octal. */
+static bool is_mount_point(const char *path)
+{
+    const char *real = realpath(path, NULL);
+    char *mountinfo = read_mountinfo(), *escaped = text("%s", "");
+
+    for (const char *c = real; c && *c; c++)
+        escaped = strchr(" \t\n\\", *c) ? text("%s\\%03o", escaped, *c) : text("%s%c", escaped, *c);
+    for (char *line; real && (line = strsep(&mountinfo, "\n"));) {
+        for (int skipped = 0; skipped < 4; skipped++)
+            strsep(&line, " ");
+        if (line && strcmp(strsep(&line, " "), escaped) == 0)
+            return true;
+    }
+    return false;
+}
+
 static const char *check_item(enum item letter, const char *path)
 {
     switch (letter) {
@@ -73,6 +99,10 @@ static const char *check_item(enum item letter, const char *path)
     case ITEM_PROTECTED:
         return is_readonly(path) ? NULL
                                  : text("%s is not read-only in the container" LAPSE_HINT, path);
+    case ITEM_MOUNTED:
+        return is_mount_point(path)
+                   ? NULL
+                   : text("%s is not a private copy in the container" LAPSE_HINT, path);
     case ITEM_MASKED_ALIAS:
     case ITEM_PROTECTED_ALIAS:
         if (letter == ITEM_MASKED_ALIAS ? is_masked(path) : is_absent(path) || is_readonly(path))
@@ -120,15 +150,6 @@ static char *next_mount(char **mountinfo)
             return text("%s %s", fields[4], fields[3]);
     }
     return NULL;
-}
-
-static char *read_mountinfo(void)
-{
-    char *mountinfo = read_whole("/proc/self/mountinfo", &(size_t){0});
-
-    if (!mountinfo)
-        die("read /proc/self/mountinfo");
-    return mountinfo;
 }
 
 /* The host keeps this from a service's first start, where the service cannot change it. */

@@ -93,6 +93,9 @@ const char *program_find(const char *name);
 const char *shell_find(void);
 _Noreturn void program_exec(char **argv);
 
+/* furnish.c */
+void furnish(const struct errand *errand);
+
 /* environment.c */
 bool environment_needs_shell(const struct errand *errand);
 _Noreturn void environment_through_shell(const struct errand *errand, int notes, int grace_seconds,

@@ -151,6 +151,7 @@ void sequence_begin(const struct errand *errand, int notes, int grace_seconds)
         finish(&jobs, jobs_must_end(&jobs) ? ENDING_OF_SIGNAL(jobs.ending_signal) : STATUS_FAILED);
     if (jobs_must_end(&jobs))
         finish(&jobs, ENDING_OF_SIGNAL(jobs.ending_signal));
+    furnish(errand);
     if (environment_needs_shell(errand))
         environment_through_shell(errand, notes, grace_seconds, jobs.has_focus);
     environment_finish(errand, false);

@@ -57,9 +57,10 @@ int binds_make_targets(const struct view *view, const struct slot *slot, struct 
     struct mounts mounts = view_mounts(view, slot);
 
     for (const struct mount *mount = mounts.at; mount != mounts.at + mounts.len; mount++) {
-        if (mount->text &&
-            (mount->kind == V_DIR ? dir_make(mount->source, 0755, err)
-                                  : file_write(mount->source, mount->text, 0644, err)) < 0)
+        if (mount->text && !(mount->is_copy && path_exists(mount->source)) &&
+            (mount->kind == V_DIR
+                 ? dir_make(mount->source, 0755, err)
+                 : file_write(mount->source, mount->is_copy ? "" : mount->text, 0644, err)) < 0)
             return -1;
         if (make_target(&mounts, path_parent(mount->target), mount->target,
                         mount->kind == V_PLAIN ? V_FILE : mount->kind, err) < 0)

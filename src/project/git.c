@@ -38,8 +38,20 @@ static void mount_repo(struct mounts *mounts, const struct repo *repo, struct mo
                        .target = path_join(dir, "config"),
                        .kind = V_FILE,
                        .readonly = true,
-                       .text = fmt("%s%s", config, git_config_line("core", "worktree", place)),
+                       .text = fmt("%s\n%s", config, git_config_line("core.worktree", place)),
                    });
+}
+
+/* `git init --separate-git-dir` leaves no trace of the worktree in the repository. */
+static void refuse_to_mount(const struct view *view, const struct repo *repo)
+{
+    report_warning(&(struct err){
+        .message = fmt("not mounting %s: it does not name %s as its worktree, so git will not work",
+                       repo->dir, repo->worktree),
+        .hint = fmt("if it is this project's, add to %s/projects.lua:\nif dbox.under %s then "
+                    "mounts[%s] = dir %s end",
+                    path_short(view->spec->host.tree), lua_quoted(repo->worktree),
+                    lua_quoted(repo->common), lua_quoted(repo->common))});
 }
 
 static void mount_outside_repo(struct view *view, const struct repo *repo)
@@ -51,7 +63,8 @@ static void mount_outside_repo(struct view *view, const struct repo *repo)
         if (!below || path_below(mount.source, repo->common))
             continue;
         if (!points_back(repo)) {
-            warn("not mounting %s: it does not name %s as its worktree", repo->dir, repo->worktree);
+            if (!view_place_of(view, repo->common))
+                refuse_to_mount(view, repo);
             return;
         }
         mount_repo(&view->mounts, repo, mount, path_join(mount.target, below));
@@ -88,5 +101,8 @@ int git_plan(struct view *view, const struct git_config *config, struct git_guar
         return -1;
     if (repo.link)
         mount_outside_repo(view, &repo);
+    view->git = repo.config;
+    view->git_dir = is_guarded && view_place_of(view, repo.common) ? repo.common : NULL;
+    git_remark_on_unseen(view, &repo);
     return is_guarded ? git_guards_find(view, &repo, guards, err) : 0;
 }

@@ -7,7 +7,7 @@ struct list git_config_argv(struct list options)
     struct list argv = LIST("git");
 
     list_extend(&argv, options);
-    list_extend(&argv, LIST("--list", "--show-origin", "-z"));
+    list_extend(&argv, LIST("--list", "--show-scope", "--show-origin", "-z"));
     return argv;
 }
 
@@ -23,16 +23,21 @@ int git_config_read(struct list options, struct git_config *config, struct err *
         err_set(err, "git cannot read its configuration, so dbox cannot tell what to protect");
         return with_hint(err, "see what `%s` says", list_join(argv, " "));
     }
-    /* Each record is "file:PATH\0key\nvalue\0". */
+    /* Each record is "SCOPE\0file:PATH\0KEY\nVALUE\0". A key without a value is true. */
     for (size_t at = 0; at < output.len;) {
-        const char *origin = output.data + at;
-        if ((at += strlen(origin) + 1) >= output.len)
-            break;
-        char *value = output.data + at;
-        at += strlen(value) + 1;
-        list_add(&config->files, starts_with(origin, "file:") ? origin + strlen("file:") : "");
-        list_add(&config->keys, strsep(&value, "\n"));
-        list_add(&config->values, value ? value : "");
+        char *fields[3];
+
+        for (size_t i = 0; i < COUNT(fields); i++) {
+            if (at >= output.len)
+                return 0;
+            fields[i] = output.data + at;
+            at += strlen(fields[i]) + 1;
+        }
+        list_add(&config->scopes, fields[0]);
+        list_add(&config->files,
+                 starts_with(fields[1], "file:") ? fields[1] + strlen("file:") : "");
+        list_add(&config->keys, strsep(&fields[2], "\n"));
+        list_add(&config->values, fields[2] ? fields[2] : "true");
     }
     return 0;
 }
@@ -49,6 +54,7 @@ int git_config_read_file(const char *file, struct git_config *config, struct err
 
 void git_config_extend(struct git_config *config, const struct git_config *more)
 {
+    list_extend(&config->scopes, more->scopes);
     list_extend(&config->files, more->files);
     list_extend(&config->keys, more->keys);
     list_extend(&config->values, more->values);
@@ -63,38 +69,52 @@ const char *git_config_value(const struct git_config *config, const char *key)
     return NULL;
 }
 
-/* Text that sets one key when appended to a config file. */
-const char *git_config_line(const char *section, const char *key, const char *value)
+static void add_quoted(struct buf *line, const char *text)
 {
+    buf_str(line, "\"");
+    for (; *text; text++) {
+        buf_str(line, strchr("\"\\\n", *text) ? "\\" : "");
+        buf_add(line, *text == '\n' ? "n" : text, 1);
+    }
+    buf_str(line, "\"");
+}
+
+/* Text that sets SECTION[.SUBSECTION].NAME when appended to a config file. */
+const char *git_config_line(const char *key, const char *value)
+{
+    const char *first = key + strcspn(key, "."), *last = *first ? strrchr(key, '.') : first;
     struct buf line = {0};
 
-    buf_fmt(&line, "\n[%s]\n\t%s = \"", section, key);
-    for (; *value; value++) {
-        buf_str(&line, strchr("\"\\\n", *value) ? "\\" : "");
-        buf_add(&line, *value == '\n' ? "n" : value, 1);
+    if (!*first)
+        return "";
+    buf_fmt(&line, "[%.*s", (int)(first - key), key);
+    if (last != first) {
+        buf_str(&line, " ");
+        add_quoted(&line, text_copy(first + 1, (size_t)(last - first - 1)));
     }
-    buf_str(&line, "\"\n");
+    buf_fmt(&line, "]\n\t%s = ", last + 1);
+    add_quoted(&line, value);
+    buf_str(&line, "\n");
     return line.data;
 }
 
-/* The user's global files, and their identity. Included files stay out: they often hold tokens. */
-const char *git_config_for_container(const struct host *host, const struct git_config *config)
+const char *git_config_pair(const struct git_config *config, size_t index)
 {
-    const char *xdg = env_value("XDG_CONFIG_HOME"), *chosen = env_value("GIT_CONFIG_GLOBAL");
-    struct list files = LIST(path_join(xdg ? xdg : path_join(host->home, ".config"), "git/config"),
-                             path_join(host->home, ".gitconfig"));
-    struct buf text = {0};
-    struct err absent;
+    return fmt("%s\n%s", config->keys.at[index], config->values.at[index]);
+}
 
-    FOR_EACH_TEXT (file, chosen ? LIST(chosen) : files) {
-        const char *contents;
-        if (file_read_text(file, &contents, &absent) == 0)
-            buf_fmt(&text, "%s\n", contents);
-    }
-    FOR_EACH_TEXT (key, LIST("name", "email")) {
-        const char *value = git_config_value(config, fmt("user.%s", key));
-        if (value)
-            buf_str(&text, git_config_line("user", key, value));
-    }
-    return buf_text(&text);
+/* Follows no include, so it is safe on a file that a run could write. One that git cannot read has
+ * none. */
+struct list git_config_pairs_in(const char *file)
+{
+    struct git_config config;
+    struct list pairs = {0};
+
+    if (!path_is_file(file) ||
+        git_config_read(LIST("-C", "/", "config", "--no-includes", "--file", file), &config,
+                        &(struct err){0}) < 0)
+        return pairs;
+    for (size_t i = 0; i < config.keys.len; i++)
+        list_add(&pairs, git_config_pair(&config, i));
+    return pairs;
 }

@@ -37,6 +37,8 @@ static void guard_config(struct search *search, const struct git_config *config,
 {
     guard_hooks_path(search, config, worktree);
     for (size_t i = 0; i < config->keys.len; i++) {
+        if (git_key_steers(git_config_pair(config, i)))
+            list_add(&search->audit->steering, git_config_pair(config, i));
         if (!starts_with(config->keys.at[i], "include") || !ends_with(config->keys.at[i], ".path"))
             continue;
         const char *base = path_parent(path_absolute(worktree, config->files.at[i]));
@@ -64,6 +66,7 @@ static int guard_worktree(struct search *search, const struct repo *repo, const 
     if (git_config_read_file(path_join(dir, "config.worktree"), &own, search->err) < 0)
         return -1;
     guard_file(search, dot_git);
+    list_add(&search->guards->worktrees, path_parent(dot_git));
     guard_hooks_path(search, &repo->config, path_parent(dot_git));
     guard_config(search, &own, path_parent(dot_git));
     return 0;
@@ -162,6 +165,7 @@ static int guard_repo(struct search *search, const struct repo *repo)
         return -1;
     if (!repo->worktree)
         return 0;
+    list_add(&search->guards->worktrees, repo->worktree);
     audit_index(search->audit, path_join(repo->dir, "index"), repo->worktree);
     return guard_checkouts(search, repo->worktree);
 }

@@ -181,39 +181,44 @@ static int protect_path(struct view *view, const char *path, const char *key, st
     return 0;
 }
 
+/* Adds the real path of all that it protects to `protected`. */
 static int protect(struct view *view, const struct git_guards *git, const struct entry *entry,
-                   struct err *err)
+                   struct list *protected, struct err *err)
 {
     bool is_hooks = streq(entry->key, ".git/hooks");
-    struct list paths = {0};
+    struct list paths = {0}, links = {0};
 
     if (is_hooks || streq(entry->key, ".git/config"))
         list_extend(&paths, is_hooks ? git->hooks : git->config);
     else if (glob_matches(view->spec, entry, &paths, err) < 0)
         return -1;
     list_sort_unique(&paths);
+    /* A hook is often a symlink to a script that the project tracks. */
+    FOR_EACH_TEXT (path, is_hooks ? paths : (struct list){0})
+        FOR_EACH_TEXT (name, dir_names(path))
+            if (path_is_link(path_join(path, name)) && !path_is_dir(path_join(path, name)))
+                list_add(&links, path_join(path, name));
+    list_extend(&paths, links);
     FOR_EACH_TEXT (path, paths) {
+        /* A merge must be able to change it. The next run asks about that: see report.c. */
+        if (entry->layer == L_DEFAULT && streq(entry->key, PROJECT_FILE) && git_tracks(git, path))
+            continue;
         if (protect_path(view, path, entry->key, err) < 0)
             return -1;
-        /* A hook is often a symlink to a script that the project tracks. */
-        FOR_EACH_TEXT (name, is_hooks ? dir_names(path) : (struct list){0}) {
-            const char *hook = path_join(path, name);
-
-            if (path_is_link(hook) && !path_is_dir(hook) &&
-                protect_path(view, hook, entry->key, err) < 0)
-                return -1;
-        }
+        list_add(protected, path_real(path));
     }
     return 0;
 }
 
-static int find_project_guards(struct view *view, const struct git_guards *git, struct list *hidden,
-                               struct err *err)
+static int find_project_guards(struct view *view, const struct git_guards *git,
+                               struct list protected[2], struct list *hidden, struct err *err)
 {
     if (spec_entry(view->spec, S_PROTECT, ".git/config"))
         view->audit.git_config = git->config;
     FOR_EACH_VALUE (entry, view->spec, S_PROTECT)
-        if (protect(view, git, entry, err) < 0)
+        if (protect(view, git, entry,
+                    &protected[entry->layer != L_DEFAULT || streq(entry->key, PROJECT_FILE)],
+                    err) < 0)
             return -1;
     FOR_EACH_VALUE (entry, view->spec, S_MASK)
         if (glob_matches(view->spec, entry, hidden, err) < 0)
@@ -224,9 +229,10 @@ static int find_project_guards(struct view *view, const struct git_guards *git, 
 int guards_plan(struct view *view, const struct git_guards *git, struct err *err)
 {
     const struct host *host = &view->spec->host;
-    struct list matches = {0};
+    struct list matches = {0},
+                protected[2] = {0}; /* what may become a private copy, and the rest */
 
-    if (view_sees_project(view) && find_project_guards(view, git, &matches, err) < 0)
+    if (view_sees_project(view) && find_project_guards(view, git, protected, &matches, err) < 0)
         return -1;
     list_sort_unique(&matches);
     FOR_EACH_TEXT (path, matches)
@@ -234,9 +240,10 @@ int guards_plan(struct view *view, const struct git_guards *git, struct err *err
             return -1;
 
     /* Whatever is mounted, approvals and other runs' secrets stay out of reach. */
-    FOR_EACH_TEXT (path, LIST(path_join(host->state, "approvals"), slots_dir(host, MODE_COMMAND),
-                              slots_dir(host, MODE_SERVICE)))
+    FOR_EACH_TEXT (path, LIST(path_join(host->state, "approvals"), path_join(host->state, "kept"),
+                              slots_dir(host, MODE_COMMAND), slots_dir(host, MODE_SERVICE)))
         if (apply(view, path, MASK, err) < 0)
             return -1;
+    copies_plan(view, git, protected[0], protected[1]);
     return 0;
 }

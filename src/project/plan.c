@@ -23,18 +23,6 @@ static int add_ssh_agent(struct view *view, struct err *err)
     return 0;
 }
 
-static void add_git_config(struct view *view, const struct git_config *config)
-{
-    struct mount mount = {.target = CONTAINER_HOME "/.gitconfig",
-                          .kind = V_FILE,
-                          .readonly = true,
-                          .text = git_config_for_container(&view->spec->host, config)};
-    const struct mount *users = mounts_holding(&view->mounts, mount.target);
-
-    if (*mount.text && !(users && streq(users->target, mount.target)))
-        mounts_put(&view->mounts, mount);
-}
-
 /* Lets git read its config while dbox connects to the engine. */
 void view_look_ahead(const struct host *host)
 {
@@ -53,11 +41,13 @@ int view_plan(struct view *view, const struct spec *spec, struct err *err)
     *view = view_unguarded(spec);
     for (size_t i = 0; i < view->mounts.len; i++)
         view->mounts.at[i].source = path_real(view->mounts.at[i].source);
+    if (!git_works)
+        git_config_read(LIST("-C", "/", "config"), &config, &git_failure);
+    view->git = config;
     if (git_plan(view, git_works ? &config : NULL, &guards, err) < 0 ||
         guards_plan(view, &guards, err) < 0)
         return -1;
-    if (!git_works)
-        git_config_read(LIST("config", "--global", "--includes"), &config, &git_failure);
-    add_git_config(view, &config);
+    if (view_sees_project(view))
+        audit_project_file(&view->audit, spec);
     return spec_number(spec, S_SSH_AGENT) != 0 ? add_ssh_agent(view, err) : 0;
 }

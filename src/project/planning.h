@@ -4,16 +4,21 @@
 #include "project/project.h"
 
 /* gitconfig.c */
-struct git_config {
-    struct list files, keys, values; /* side by side */
-};
 struct list git_config_argv(struct list options);
 int git_config_read(struct list options, struct git_config *config, struct err *err);
 int git_config_read_file(const char *file, struct git_config *config, struct err *err);
 void git_config_extend(struct git_config *config, const struct git_config *more);
 const char *git_config_value(const struct git_config *config, const char *key);
-const char *git_config_line(const char *section, const char *key, const char *value);
-const char *git_config_for_container(const struct host *host, const struct git_config *config);
+const char *git_config_line(const char *key, const char *value);
+const char *git_config_pair(const struct git_config *config, size_t index);
+struct list git_config_pairs_in(const char *file);
+
+/* gitkeys.c */
+enum key_kind { KEY_PLAIN, KEY_PROGRAM, KEY_FILE, KEY_SIGNING, KEY_LEFT_OUT };
+enum key_kind git_key_kind(const char *key);
+bool git_key_is_gits_own(const char *key);
+bool git_key_holds_credential(const char *key, const char *value);
+bool git_key_steers(const char *pair);
 
 /* repo.c: a repository on the host. */
 struct repo {
@@ -31,6 +36,7 @@ int repo_read_config(struct repo *repo, struct err *err);
 /* gitguards.c: the paths that the entries `.git/hooks` and `.git/config` of `protect` stand for. */
 struct git_guards {
     struct list hooks, config;
+    struct list worktrees; /* of every repository that was found */
 };
 int git_guards_find(struct view *view, const struct repo *repo, struct git_guards *guards,
                     struct err *err);
@@ -40,6 +46,26 @@ int git_plan(struct view *view, const struct git_config *config, struct git_guar
              struct err *err);
 int guards_plan(struct view *view, const struct git_guards *git, struct err *err);
 
+/* copies.c: `by_default` are the real paths that only a default protects, `by_user` the others. */
+#define CONFIG_COPY_TARGET "/run/dbox/git-config"
+#define CONFIG_COPY_TEXT "config"
+void copies_plan(struct view *view, const struct git_guards *git, struct list by_default,
+                 struct list by_user);
+bool git_tracks(const struct git_guards *git, const char *real);
+const char *copy_blob_id(const char *path, bool is_sha256);
+struct list copy_files_below(const char *root);
+
+/* takeback.c: what a run's private copies may give back to the host. */
+void take_back_config(const struct audit *audit, const struct slot *slot, bool is_last);
+void take_back_copies(const struct audit *audit, const struct host *host, const struct slot *slot,
+                      bool is_last);
+
+/* programs.c */
+const char *command_by_name(const char *command);
+
+/* remarks.c */
+void git_remark_on_unseen(const struct view *view, const struct repo *repo);
+
 /* spellings.c */
 const char *spelling_other(const char *dir, const char *below);
 int spellings_of(const char *path, struct list *others, struct err *err);
@@ -48,4 +74,8 @@ int spellings_of(const char *path, struct list *others, struct err *err);
 void audit_guarded(struct audit *audit, const char *path);
 void audit_index(struct audit *audit, const char *index, const char *worktree);
 void audit_watch_for_repositories(struct audit *audit, const struct spec *spec);
+void audit_project_file(struct audit *audit, const struct spec *spec);
+const char *stamp_of_identity(const char *path);
+const char *stamp_of_contents(const char *path);
+const char *view_made_path(const struct slot *slot, struct mount mount);
 bool view_sees_project(const struct view *view);

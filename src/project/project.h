@@ -1,6 +1,6 @@
 /*
- * What a container sees of the host: its mounts, the guards among them, and the audit of what no
- * mount can prevent. view_plan only reads the disk; binds.c then creates what the mounts need.
+ * What a container sees of the host: its mounts, the guards among them, the user's settings for
+ * git, and the audit of what no mount can prevent. view_plan only reads the disk.
  */
 #pragma once
 
@@ -13,20 +13,37 @@ struct audit {
     struct list watched;         /* paths that the run should not create */
     struct list guarded, stamps; /* side by side: paths on the host, and what they were */
     struct list git_config;      /* the guarded paths that configure the host's git */
+    struct list steering;        /* "KEY\nVALUE" of each setting in those that chooses a program */
     struct list submodules;      /* the folders that a .gitmodules names */
     struct list indexes, worktrees, index_stamps; /* side by side, for each repository */
+    struct list
+        project_file;        /* if the run can write it: its path, its text, its approval's stamp */
+    struct list config_copy; /* if there is one: the config's path, then its "KEY\nVALUE"s */
+    struct list copies;      /* the tracked paths that the run has private copies of */
+    struct list copied,
+        committed;    /* "BLOB PATH" of their files: as they were, and in earlier commits */
+    char checked[17]; /* a digest of the replaced configs, when they were last read */
 };
 int audit_save(struct audit audit, const struct slot *slot, struct err *err);
 bool audit_load(struct audit *audit, const struct slot *slot);
 void audit_start_over(struct audit *audit, const struct spec *spec);
-void audit_report(const struct audit *audit);
+
+/* report.c. `slot` is the container's, and `is_last` says that the container has ended. */
+int audit_check_steering(void *audit, struct err *err);
+void audit_report(struct audit *audit, const struct host *host, const struct slot *slot,
+                  bool is_last);
 
 /* view.c */
+struct git_config {
+    struct list scopes, files, keys, values; /* side by side */
+};
 struct view {
     const struct spec *spec;
     struct mounts mounts; /* with their real sources. A mask's text is "" */
     const char *workdir;
     struct list masked_aliases, protected_aliases; /* other spellings, to be checked inside */
+    struct git_config git;                         /* all that the host's git reads here */
+    const char *git_dir;                           /* of the project, if it is guarded */
     struct audit audit;
 };
 struct view view_unguarded(const struct spec *spec);
@@ -34,11 +51,24 @@ void view_adopt(struct view *view, const char *source, const char *target, bool 
 struct mounts view_mounts(const struct view *view, const struct slot *slot);
 struct list view_home_dirs(const struct view *view);
 bool view_has_loose_source(const struct view *view);
+const char *view_place_of(const struct view *view, const char *real);
+struct list view_guarded_places(const struct view *view, bool masks);
 
 /* plan.c: the view with its guards, and with what git needs. */
 void view_look_ahead(const struct host *host);
 int view_plan(struct view *view, const struct spec *spec, struct err *err);
 
-/* binds.c */
+/* binds.c, copies.c */
 int binds_make_sources(const struct view *view, struct err *err);
 int binds_make_targets(const struct view *view, const struct slot *slot, struct err *err);
+int copies_fill(const struct view *view, const struct slot *slot, struct err *err);
+
+/* gitcarry.c: stages the files that git's settings name, and adds the settings to an errand. */
+int git_carry(const struct view *view, const struct slot *slot, struct buf *errand,
+              struct err *err);
+
+/* credentials.c, programs.c */
+bool holds_credential(const char *text);
+void errand_add_for_program(struct buf *errand, enum item letter, const char *command,
+                            const char *(*spell)(const char *name, const char *command),
+                            const char *name);

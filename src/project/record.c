@@ -12,6 +12,12 @@ static const struct {
     {"guarded", offsetof(struct audit, guarded)},
     {"stamps", offsetof(struct audit, stamps)},
     {"git_config", offsetof(struct audit, git_config)},
+    {"steering", offsetof(struct audit, steering)},
+    {"project_file", offsetof(struct audit, project_file)},
+    {"config_copy", offsetof(struct audit, config_copy)},
+    {"copies", offsetof(struct audit, copies)},
+    {"copied", offsetof(struct audit, copied)},
+    {"committed", offsetof(struct audit, committed)},
     {"submodules", offsetof(struct audit, submodules)},
     {"indexes", offsetof(struct audit, indexes)},
     {"worktrees", offsetof(struct audit, worktrees)},
@@ -36,7 +42,7 @@ int audit_save(struct audit audit, const struct slot *slot, struct err *err)
 bool audit_load(struct audit *audit, const struct slot *slot)
 {
     cJSON *record = cJSON_Parse(file_peek(path_join(slot->dir, "audit.json")));
-    struct audit read;
+    struct audit read = {0};
 
     for (size_t i = 0; i < COUNT(fields); i++)
         *field(&read, i) = json_texts(json_at(record, fields[i].name));

@@ -33,6 +33,8 @@ int repo_complete_config(struct repo *repo, struct err *err)
             return 0;
     if (git_config_read_file(file, &own, err) < 0)
         return -1;
+    for (size_t i = 0; i < own.scopes.len; i++)
+        own.scopes.at[i] = "local";
     git_config_extend(&repo->config, &own);
     return 0;
 }

@@ -7,20 +7,33 @@ struct view view_unguarded(const struct spec *spec)
     return (struct view){.spec = spec, .mounts = spec_mounts(spec), .workdir = spec_workdir(spec)};
 }
 
-/* The name in the slot of a source that dbox makes, such as the empty one of a mask. */
-static const char *made_name(enum value_kind kind, const char *text)
+static const char *made_name(struct mount mount)
 {
-    return fmt("%s-%s", kind == V_DIR ? "dir" : "file", digest_of(LIST(text)));
+    return fmt("%s-%s",
+               mount.is_copy         ? "copy"
+               : mount.kind == V_DIR ? "dir"
+                                     : "file",
+               digest_of(LIST(mount.text)));
+}
+
+/* The source in the slot of a mount that dbox makes, such as the empty one of a mask. */
+const char *view_made_path(const struct slot *slot, struct mount mount)
+{
+    return path_join(slot->dir, made_name(mount));
 }
 
 /* Adds a mount that a running container has. */
 void view_adopt(struct view *view, const char *source, const char *target, bool readonly)
 {
-    bool is_mask = list_has(LIST(made_name(V_DIR, ""), made_name(V_FILE, "")), path_name(source));
+    const char *name = path_name(source);
+    bool is_mask = streq(name, made_name((struct mount){.kind = V_DIR, .text = ""})) ||
+                   streq(name, made_name((struct mount){.kind = V_FILE, .text = ""}));
+    bool is_copy = starts_with(name, "copy-") && path_below(view->spec->host.state, source);
 
     mounts_put(&view->mounts, (struct mount){.source = source,
                                              .target = target,
                                              .readonly = readonly,
+                                             .is_copy = is_copy,
                                              .text = is_mask ? "" : NULL});
 }
 
@@ -36,7 +49,7 @@ struct mounts view_mounts(const struct view *view, const struct slot *slot)
     for (size_t i = 0; i < view->mounts.len; i++) {
         struct mount mount = view->mounts.at[i];
         if (mount.text)
-            mount.source = path_join(slot->dir, made_name(mount.kind, mount.text));
+            mount.source = view_made_path(slot, mount);
         mounts_put(&mounts, mount);
     }
     return mounts;
@@ -90,11 +103,40 @@ bool view_has_loose_source(const struct view *view)
     const struct mount *first = view->mounts.at, *end = first + view->mounts.len;
 
     for (const struct mount *holder = first; holder != end; holder++) {
-        for (const struct mount *mount = first; !holder->readonly && mount != end; mount++) {
+        for (const struct mount *mount = first; !holder->readonly && holder->source && mount != end;
+             mount++) {
             const char *below = mount->source ? path_below(holder->source, mount->source) : NULL;
             if (below && can_replace(&view->mounts, holder, below))
                 return true;
         }
     }
     return false;
+}
+
+/* Where the container sees a real path of the host, or NULL. */
+const char *view_place_of(const struct view *view, const char *real)
+{
+    for (const struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
+         mount++)
+        if (mount->source && path_below(mount->source, real))
+            return path_join(mount->target, path_below(mount->source, real));
+    return NULL;
+}
+
+/* The masked, or else the read-only, places that lie inside a writable mount. Git's own are left
+ * out. */
+struct list view_guarded_places(const struct view *view, bool masks)
+{
+    struct list places = {0};
+
+    for (const struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
+         mount++) {
+        const struct mount *holder =
+            mount->readonly ? mounts_holding(&view->mounts, path_parent(mount->target)) : NULL;
+
+        if (holder && !holder->readonly && streq(mount->text, "") == masks &&
+            !list_has(list_split(mount->target, "/"), ".git"))
+            list_add(&places, mount->target);
+    }
+    return places;
 }

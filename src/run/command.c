@@ -12,7 +12,7 @@ static int attend(struct run *run, struct buf errand, bool is_spare, struct err 
         result = container_start(&run->engine, run->slot.container, err);
     if (result == 0 && !signals_fatal())
         result =
-            bridge_relay(&link, errand, run->spec->tty, reaper_tell_of_start, &run->outcome, err);
+            bridge_relay(&link, errand, run->spec->tty, reaper_overseer(run), &run->outcome, err);
     link_close(&link);
     return result;
 }
@@ -38,7 +38,7 @@ static int run_in_slot(struct run *run, bool is_spare, struct err *err)
         container_remove(&hurried, run->slot.container, &(struct err){0});
     }
     if (outcome->started) {
-        audit_report(&run->view.audit);
+        audit_report(&run->view.audit, &run->spec->host, &run->slot, true);
         egress_report(run->spec, &run->slot, 0);
     }
     if (outcome->finished)

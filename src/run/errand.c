@@ -61,7 +61,9 @@ static void add_guards(struct maker *maker)
 
     for (size_t i = 0; i < view->mounts.len; i++) {
         const struct mount *mount = &view->mounts.at[i];
-        if (mount->readonly)
+        if (mount->is_copy && !mount->readonly)
+            errand_add(maker->errand, ITEM_MOUNTED, mount->target);
+        else if (mount->readonly)
             errand_add(maker->errand, streq(mount->text, "") ? ITEM_MASKED : ITEM_PROTECTED,
                        mount->target);
     }
@@ -74,9 +76,8 @@ static void add_host_variables(struct maker *maker)
     const struct run *run = maker->run;
     const char *bundle;
 
-    FOR_EACH_TEXT (name, LIST("TERM", "COLORTERM", "TZ"))
-        if (env_value(name))
-            errand_add(maker->errand, ITEM_SET, fmt("%s=%s", name, env_value(name)));
+    if (inherit_process(run, maker->errand, maker->err) < 0)
+        maker->failed = true;
     if (spec_number(run->spec, S_SSH_AGENT) != 0)
         errand_add(maker->errand, ITEM_SET, "SSH_AUTH_SOCK=" SSH_AGENT_TARGET);
     add_each(maker, ITEM_SET,
@@ -163,6 +164,18 @@ static void add_command(struct maker *maker)
         errand_add(maker->errand, ITEM_TMUX, "");
 }
 
+/* What a container gets once. A command in a service finds it there. */
+static int furnish_container(const struct run *run, struct buf *errand, struct err *err)
+{
+    const struct slot *slot = &run->slot;
+
+    inherit_package_settings(run, errand);
+    if (copies_fill(&run->view, slot, err) < 0 || stage_git(run, err) < 0 ||
+        git_carry(&run->view, slot, errand, err) < 0)
+        return -1;
+    return file_write(path_join(slot->sandbox, "NOTE.md"), note_text(run), 0644, err);
+}
+
 int errand_make(const struct run *run, enum purpose purpose, struct buf *errand, struct err *err)
 {
     struct maker maker = {.run = run, .errand = errand, .err = err};
@@ -171,6 +184,8 @@ int errand_make(const struct run *run, enum purpose purpose, struct buf *errand,
     errand_add(errand, ITEM_WORKDIR, run->view.workdir);
     if (purpose != TO_CHECK_READY)
         add_guards(&maker);
+    if (purpose == TO_RUN && !run->slot.in_service && furnish_container(run, errand, err) < 0)
+        return -1;
     if (purpose == TO_SURVEY) {
         errand_add(errand, ITEM_SURVEY, "");
         return 0;

@@ -90,6 +90,10 @@ static _Noreturn void reap(struct run *run, int news_fd)
     }
     if (!(news & NEWS_CREATED) && !slot.in_service)
         await_late_create(run);
+    /* dbox was killed. Nobody hears the report, but the run's work must not go with the slot. */
+    if ((news & NEWS_STARTED) && !(news & NEWS_LEAVING) && !slot.in_service &&
+        container_remove(&run->engine, slot.container, &ignored) >= 0)
+        audit_report(&run->view.audit, &run->spec->host, &slot, true);
     if ((news & NEWS_FINISHED) && wants_spare(run))
         standby_replenish(run);
     slot_release(&run->engine, &slot, &ignored);
@@ -120,9 +124,14 @@ void reaper_tell(enum news news)
     write_all(to_reaper, &(unsigned char){(unsigned char)news}, 1);
 }
 
-void reaper_tell_of_start(void)
+static void tell_of_start(void)
 {
     reaper_tell(NEWS_STARTED);
+}
+
+struct overseer reaper_overseer(struct run *run)
+{
+    return (struct overseer){tell_of_start, audit_check_steering, &run->view.audit};
 }
 
 void reaper_leave(const struct slot *slot)

@@ -218,6 +218,8 @@ cJSON *request_build(const struct run *run, bool is_spare)
     add_network(run, request);
     add_limits(run, host_config(request));
     add_grants(spec, host_config(request));
+    if (run->engine.can.groups.len > 0)
+        cJSON_AddItemToObject(host_config(request), "GroupAdd", json_list(run->engine.can.groups));
     if (spec_text(spec, S_RUNTIME))
         json_set_text(host_config(request), "Runtime", spec_text(spec, S_RUNTIME));
     return request;

@@ -44,6 +44,14 @@ int request_check(const struct run *run, struct err *err);
 int inside_find(const struct host *host, const struct engine *engine, const char **path,
                 struct err *err);
 int stage_inside(const struct run *run, struct err *err);
+int stage_git(const struct run *run, struct err *err);
+
+/* inherit.c: what a process on the host would get from the user's shell and home. */
+int inherit_process(const struct run *run, struct buf *errand, struct err *err);
+void inherit_package_settings(const struct run *run, struct buf *errand);
+
+/* note.c */
+const char *note_text(const struct run *run);
 
 /* errand.c: stages the files that an errand needs, and makes it. */
 enum purpose { TO_RUN, TO_CHECK_READY, TO_SURVEY };
@@ -64,7 +72,7 @@ void standby_replenish(struct run *run);
 enum news { NEWS_CREATED = 1, NEWS_STARTED = 2, NEWS_FINISHED = 4, NEWS_LEAVING = 8 };
 int reaper_start(struct run *run, struct err *err);
 void reaper_tell(enum news news);
-void reaper_tell_of_start(void);
+struct overseer reaper_overseer(struct run *run);
 void reaper_leave(const struct slot *slot);
 
 /* command.c: both return the tool's exit status, or -1. */

@@ -2,23 +2,27 @@
 #include "run/run.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
+
+static int find_built(const struct host *host, const char *name, const char **path, struct err *err)
+{
+    *path = fmt("%s/inside/%s", host->share, name);
+    if (!path_is_file(*path)) /* then this may be a checkout */
+        *path = fmt("%s/build/inside/%s", host->share, name);
+    if (path_is_file(*path))
+        return 0;
+    err_set(err, "there is no %s/inside/%s, for the engine's processor", host->share, name);
+    return with_hint(err,
+                     "in dbox's sources, run `make build/inside/%s` and install again; for another "
+                     "processor than this machine's, that needs zig or a cross gcc",
+                     name);
+}
 
 /* It is for the engine's processor, so it runs natively even in an image that is emulated. */
 int inside_find(const struct host *host, const struct engine *engine, const char **path,
                 struct err *err)
 {
-    const char *name = fmt("inside/dbox-inside-%s", engine->can.processor);
-
-    *path = path_join(host->share, name);
-    if (!path_is_file(*path)) /* then this may be a checkout */
-        *path = fmt("%s/build/%s", host->share, name);
-    if (path_is_file(*path))
-        return 0;
-    err_set(err, "there is no %s/%s, for the engine's processor", host->share, name);
-    return with_hint(err,
-                     "in dbox's sources, run `make build/%s` and install again; for another "
-                     "processor than this machine's, that needs zig or a cross gcc",
-                     name);
+    return find_built(host, fmt("dbox-inside-%s", engine->can.processor), path, err);
 }
 
 static int stage_file(const char *from, const struct slot *slot, const char *name, struct err *err)
@@ -44,4 +48,31 @@ int stage_inside(const struct run *run, struct err *err)
         if (stage_file(fmt("%s/sandbox/%s", host->share, name), &run->slot, name, err) < 0)
             return -1;
     return 0;
+}
+
+/* For a guarded repository: the git that stands before the image's, and what that needs to know. */
+int stage_git(const struct run *run, struct err *err)
+{
+    const struct host *host = &run->spec->host;
+    const struct slot *slot = &run->slot;
+    const char *library, *link = path_join(slot->sandbox, "git-dir");
+    struct list readonly = view_guarded_places(&run->view, false);
+
+    if (!run->view.git_dir)
+        return 0;
+    if (find_built(host, fmt("git-%s.so", run->engine.can.processor), &library, err) < 0 ||
+        stage_file(library, slot, "git.so", err) < 0 ||
+        dir_make(path_join(slot->sandbox, "bin"), 0755, err) < 0)
+        return -1;
+    FOR_EACH_TEXT (name, LIST("bin/git", "git-check", "git-config"))
+        if (stage_file(fmt("%s/sandbox/%s", host->share, path_name(name)), slot, name, err) < 0)
+            return -1;
+    if (spec_entry(run->spec, S_PROTECT, ".git/config") &&
+        symlink(view_place_of(&run->view, run->view.git_dir), link) < 0)
+        return fail_errno(err, "cannot create %s", link);
+    list_extend(&readonly, view_guarded_places(&run->view, true));
+    if (readonly.len == 0)
+        return 0;
+    return file_write(path_join(slot->sandbox, "git-readonly"),
+                      fmt("%s\n", list_join(readonly, "\n")), 0644, err);
 }

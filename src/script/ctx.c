@@ -46,6 +46,12 @@ static int ctx_exists(lua_State *L)
     return 1;
 }
 
+static int ctx_realpath(lua_State *L)
+{
+    lua_pushstring(L, path_real(check_path(L)));
+    return 1;
+}
+
 /* nil if there is no such file. */
 static int ctx_read(lua_State *L)
 {
@@ -79,8 +85,11 @@ static int no_such_field(lua_State *L)
 
 void ctx_push(lua_State *L)
 {
-    static const luaL_Reg functions[] = {
-        {"getenv", ctx_getenv}, {"exists", ctx_exists}, {"read", ctx_read}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"getenv", ctx_getenv},
+                                         {"exists", ctx_exists},
+                                         {"read", ctx_read},
+                                         {"realpath", ctx_realpath},
+                                         {NULL, NULL}};
     const struct spec *spec = vm_spec(L);
     const char *const texts[][2] = {
         {"tool", spec->tool.name},

@@ -41,10 +41,10 @@ static int call_hook(lua_State *L)
 /* Where the relative paths of ctx.exists and ctx.read start, as they did while the file loaded. */
 static const char *layer_dir(const struct spec *spec, enum layer layer)
 {
-    return layer == L_GLOBAL    ? spec->host.tree
-           : layer <= L_TOOL    ? spec->tool.dir
-           : layer == L_PROFILE ? spec->tool.profile_dir
-                                : spec->host.cwd;
+    return layer == L_GLOBAL || layer == L_PROJECTS ? spec->host.tree
+           : layer <= L_TOOL                        ? spec->tool.dir
+           : layer == L_PROFILE                     ? spec->tool.profile_dir
+                                                    : spec->host.cwd;
 }
 
 static int run_hook(struct spec *spec, const struct entry *hook, int status, struct err *err)

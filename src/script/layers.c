@@ -1,4 +1,4 @@
-/* Reads the layers in order. Whatever is wrong with them ends up in spec->problems. */
+/* Reads one layer. Whatever is wrong with it ends up in spec->problems. */
 #include "script/vm.h"
 
 #include <errno.h>
@@ -66,7 +66,7 @@ static int run_file(struct vm *vm, const char *text, const char *file, struct er
     return result;
 }
 
-static void run_lua(struct spec *spec, const char *text, const char *file)
+void layer_run_lua(struct spec *spec, const char *text, const char *file)
 {
     struct err err;
     struct vm *vm = vm_for(spec, spec->layer == L_PROJECT ? VM_PROJECT : VM_CONFIG, file, &err);
@@ -76,7 +76,7 @@ static void run_lua(struct spec *spec, const char *text, const char *file)
 }
 
 /* The files are in `dir`; their relative paths start at `base`. */
-static void read_layer(struct spec *spec, enum layer layer, const char *dir, const char *base)
+void layer_read(struct spec *spec, enum layer layer, const char *dir, const char *base)
 {
     const char *stem = layer == L_SHIPPED ? "tool" : layer_names[layer];
     const struct list *listed = layer == L_GLOBAL ? spec->host.tree_files : NULL;
@@ -99,36 +99,8 @@ static void read_layer(struct spec *spec, enum layer layer, const char *dir, con
         if (file_read_text(path_join(dir, name), &text, &err) < 0)
             spec_problem(spec, &err, false);
         else
-            run_lua(spec, text, path_join(dir, name));
+            layer_run_lua(spec, text, path_join(dir, name));
     }
-}
-
-/* The file is read once, so the bytes that run are those that were compared with the approval. */
-static int read_project(struct spec *spec, struct err *err)
-{
-    const char *file = project_file_find(&spec->host), *text;
-    struct buf bytes = {0};
-
-    if (!file || approval_of(&spec->host, file, bytes) == DENIED)
-        return 0;
-    if (file_read(file, &bytes, err) < 0)
-        return with_hint(err, "`d --deny` ignores it");
-    enum approval approval = approval_of(&spec->host, file, bytes);
-    if (approval != ALLOWED) {
-        err_set(err, "%s %s", file,
-                approval == CHANGED ? "has changed since you allowed it" : "is not allowed yet");
-        return with_hint(err, "`d --allow` shows and approves it; `d --deny` ignores it");
-    }
-    if (text_from_saved(bytes, &text, err) < 0)
-        return with_origin(err, ((struct origin){file, 0}));
-
-    /* Named as the user typed it, so that dir "." is ctx.repo. */
-    const char *below = path_below(path_real(spec->host.repo), path_parent(file));
-    spec->layer = L_PROJECT;
-    spec->layer_dir = path_join(spec->host.repo, below ? below : "");
-    spec->project_file = file;
-    run_lua(spec, text, file);
-    return 0;
 }
 
 /* NAME alone passes the host's value, and like a secret does so without showing it. */
@@ -142,7 +114,7 @@ static int read_variable(struct spec *spec, const char *argument, struct origin 
     return spec_set(spec, S_ENV, name, &value, origin, err);
 }
 
-static void read_overrides(struct spec *spec, struct list overrides)
+void layer_read_overrides(struct spec *spec, struct list overrides)
 {
     spec->layer = L_COMMAND_LINE;
     spec->layer_dir = spec->host.cwd;
@@ -151,32 +123,11 @@ static void read_overrides(struct spec *spec, struct list overrides)
         struct err err;
 
         if (override[0] == 's') {
-            run_lua(spec, override + 1, "--set");
-        } else if ((override[0] == 'e' ? read_variable : mapping_read)(spec, override + 1, origin,
-                                                                       &err) < 0) {
+            layer_run_lua(spec, override + 1, "--set");
+        } else if ((override[0] == 'e' ? read_variable : mapping_read_argument)(spec, override + 1,
+                                                                                origin, &err) < 0) {
             err.origin = origin;
             spec_problem(spec, &err, false);
         }
     }
-}
-
-/* A profile that does not exist yet is read from its template. */
-struct spec *resolve(const struct host *host, const struct tool *tool,
-                     const struct invocation *invocation)
-{
-    struct spec *spec = spec_new(host, tool, invocation->mode);
-    struct err err;
-
-    spec->args = invocation->args;
-    spec->tty = invocation->tty;
-    read_layer(spec, L_GLOBAL, host->tree, host->tree);
-    read_layer(spec, L_SHIPPED, tool->shipped_dir, tool->dir);
-    read_layer(spec, L_TOOL, tool->dir, tool->dir);
-    read_layer(spec, L_PROFILE,
-               path_is_dir(tool->profile_dir) ? tool->profile_dir : tool->template_dir,
-               tool->profile_dir);
-    if (!invocation->skip_project && read_project(spec, &err) < 0)
-        spec_problem(spec, &err, false);
-    read_overrides(spec, invocation->overrides);
-    return spec;
 }

@@ -3,7 +3,7 @@
 
 #include "config/config.h"
 
-/* layers.c */
+/* resolve.c, layers.c */
 struct invocation {
     enum mode mode;
     struct list args;

@@ -83,3 +83,8 @@ void proxy_assign(lua_State *L, enum setting_id id, int index);
 
 /* ctx.c */
 void ctx_push(lua_State *L);
+
+/* layers.c */
+void layer_run_lua(struct spec *spec, const char *text, const char *file);
+void layer_read(struct spec *spec, enum layer layer, const char *dir, const char *base);
+void layer_read_overrides(struct spec *spec, struct list overrides);

@@ -96,7 +96,7 @@ static int attend(struct run *run, const struct slot *services_slot, struct err 
     if (errand_make(run, TO_RUN, &errand, err) < 0 || open_link(run, services_slot, &link, err) < 0)
         return -1;
     int result = signals_fatal() ? 0
-                                 : bridge_relay(&link, errand, run->spec->tty, reaper_tell_of_start,
+                                 : bridge_relay(&link, errand, run->spec->tty, reaper_overseer(run),
                                                 &run->outcome, err);
     link_close(&link);
     if (result < 0 && err->kind == ERR_REFUSED)
@@ -113,7 +113,7 @@ static int run_in_slot(struct run *run, const struct slot *services_slot, struct
         return -1;
     int result = attend(run, services_slot, err);
     if (run->outcome.started) {
-        audit_report(&run->view.audit);
+        audit_report(&run->view.audit, &run->spec->host, services_slot, false);
         egress_report(run->spec, services_slot, log_size);
     }
     reaper_leave(&run->slot);

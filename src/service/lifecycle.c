@@ -98,8 +98,9 @@ static void report_audit(const struct slot *slot, const struct spec *spec)
             view_plan(&view, spec, &(struct err){0});
         for (size_t i = 0; i < view.audit.index_stamps.len; i++)
             view.audit.index_stamps.at[i] = "unknown";
+        view.audit.copies = view.audit.config_copy = (struct list){0};
     }
-    audit_report(&view.audit);
+    audit_report(&view.audit, &spec->host, slot, true);
 }
 
 /* Returns the service's exit status. */

@@ -29,7 +29,8 @@ static int confirm(const struct tool *tool, bool yes, const struct host *host, s
 {
     if (yes || streq(tool->profile, "default"))
         return 0;
-    if (can_ask() && ask(fmt("%s has no profile '%s'. Create it?", tool->name, tool->profile)))
+    if (can_ask() &&
+        ask(fmt("%s has no profile '%s'. Create it?", tool->name, tool->profile), true))
         return 0;
     err_set(err, "%s has no profile '%s'", tool->name, tool->profile);
     const char *nearest = list_nearest(catalog_profiles(host, tool->name), tool->profile);

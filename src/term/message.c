@@ -61,26 +61,37 @@ void report_warning(const struct err *err)
     report(YELLOW, "warning: ", err);
 }
 
+/* For what is true of every run, and would nag. A file in `notes_dir` records that it was said. */
+void warn_once(const char *notes_dir, const struct err *err)
+{
+    const char *path = path_join(notes_dir, digest_of(LIST(err->message)));
+
+    if (path_exists(path))
+        return;
+    report_warning(err);
+    file_replace(path, err->message, &(struct err){0});
+}
+
 bool can_ask(void)
 {
     return isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
 }
 
-/* Yes by default. Reads one byte at a time, so that what follows the answer is the tool's. */
-bool ask(const char *question)
+/* Reads one byte at a time, so that what follows the answer is the tool's. */
+bool ask(const char *question, bool by_default)
 {
     for (;;) {
         struct buf line = {0};
         char byte = 0;
 
-        fprintf(stderr, "dbox: %s [Y/n] ", question);
+        fprintf(stderr, "dbox: %s [%s] ", question, by_default ? "Y/n" : "y/N");
         while (read(STDIN_FILENO, &byte, 1) == 1 && byte != '\n')
             buf_add(&line, &byte, 1);
         const char *answer = text_upper(text_trim(buf_text(&line)));
         if (byte != '\n' || list_has(LIST("N", "NO"), answer))
             return false;
         if (list_has(LIST("", "Y", "YES"), answer))
-            return true;
+            return *answer || by_default;
     }
 }
 

@@ -41,7 +41,8 @@ void warn(const char *format, ...) PRINTF(1);
 void report_error(const struct err *err);
 void report_warning(const struct err *err);
 bool can_ask(void);
-bool ask(const char *question);
+bool ask(const char *question, bool by_default);
+void warn_once(const char *notes_dir, const struct err *err);
 void progress(const char *text);
 void progress_end(void);
 

@@ -99,10 +99,18 @@ enum item {
     ITEM_PROTECTED = 'r',
     ITEM_MASKED_ALIAS = 'H', /* another spelling of a guarded path, where case is ignored */
     ITEM_PROTECTED_ALIAS = 'R',
+    ITEM_MOUNTED = 'c',  /* a path that must be a mount point */
+    ITEM_IF_FOUND = 'p', /* the next other item counts only if the image has this program or path */
+    ITEM_DEFAULT = 'd',  /* NAME=VALUE, unless the image sets it */
+    ITEM_FILE = 'F',     /* the file that the next texts are written to */
+    ITEM_NEW_FILE = 'E', /* the same, unless it holds something already */
+    ITEM_TEXT = 'g',
+    ITEM_UMASK = 'U',      /* in octal */
+    ITEM_LIMIT = 'l',      /* NAME SOFT_LIMIT */
     ITEM_JOINED = 'j',     /* this and the rest have no text. Stderr goes where stdout goes */
     ITEM_BACKGROUND = 'b', /* dbox starts as a background job */
     ITEM_SHELL = 'i',      /* the arguments are for a shell */
     ITEM_TMUX = 'x',
     ITEM_SURVEY = 'm', /* run nothing, and print the container's mounts */
 };
-#define ITEM_LETTERS "aeus<>wftvhrHRjbixm"
+#define ITEM_LETTERS "aeus<>wftvhrHRcpdFEgUljbixm"

@@ -1,4 +1,4 @@
-"""npm on a restricted network. It is here because only these tests' base image has Node."""
+"""npm in the box. It is here because only these tests' base image has Node."""
 
 import json
 
@@ -27,3 +27,16 @@ def test_npm_installs_through_it_unconfigured(box, gateway):
         messages = assert_guarded(box, [refused], still=[allowed],
                                   off=("--set", 'network = "bridge"'), tool="t")
     assert "refused refused.test" in messages
+
+
+def test_npm_installs_globally_without_root_and_builds_an_addon(box):
+    write(box.project / "addon/package.json", json.dumps({"name": "addon", "version": "1.0.0"}))
+    write(box.project / "addon/binding.gyp", '{"targets": [{"target_name": "a", "sources": ["a.c"]}]}')
+    write(box.project / "addon/a.c", "#include <node_api.h>\n"
+          "NAPI_MODULE_INIT() { napi_value v; napi_create_int32(env, 42, &v); return v; }\n")
+    box.become(4321, 4321)
+    assert box.sh("""
+        export npm_config_nodedir=$(dirname "$(dirname "$(readlink -f "$(command -v node)")")")
+        npm pack --silent ./addon >&2; npm install --global --offline ./addon-1.0.0.tgz >&2
+        node -p 'require(process.argv[1] + "/addon/build/Release/a.node")' "$(npm root -g)"
+        """) == "42\n"

@@ -54,6 +54,7 @@ def test_a_guarded_turn_commits_in_a_linked_worktree(box, provider, agent):
     assert re.fullmatch(r"HTTP/1.. 403 .*\s*", box.host("git show work:proof", cwd=repository))
     assert (worktree / "proof").stat().st_uid == USER
     assert "refused.test" in result.err
+    assert provider.has_seen("You run in a dbox container", "Masked, so they only look empty")
     assert provider.has_seen(KEY) and not provider.has_seen("PASSWORD=hidden")
 
 
@@ -119,4 +120,5 @@ def test_openclaw_serves_and_completes_a_turn_on_a_restricted_network(box, provi
                   "--model", "anthropic/claude-sonnet-5")
     workspace = box.tree / "openclaw/profiles/default/data/openclaw/workspace"
     assert (workspace / "proof").read_text() == "written\n"
+    assert provider.has_seen("You run in a dbox container")
     box.output("-d", "openclaw")

@@ -81,7 +81,7 @@ def test_agents_are_listed_valid_and_declare_their_hosts(box):
 def test_one_line_pins_a_version(box):
     for agent, package in [("claude", "@anthropic-ai/claude-code"), ("openclaw", "openclaw")]:
         box.write({f"{agent}/tool.lua": f'require "dbox".npm {{ "{package}@1.2.3" }}\n'})
-        [step] = show(box, agent)["build"]
+        [step] = [step for step in show(box, agent)["build"] if "npm" in step["key"]]
         assert f"'{package}@1.2.3'" in step["value"]
 
 

@@ -42,6 +42,12 @@ def test_context_leaves_out_ignored_and_private_files(box, proxy):
     assert proxy.count("/build") == builds > 0
 
 
+@pytest.mark.parametrize("name", ["Dockerfile.dockerignore", ".containerignore"])
+def test_other_ignore_files_count_as_they_do_for_docker_and_podman(box, name):
+    box.tool({"Dockerfile": dockerfile("COPY . /context"), name: "*.log\n", "a.log": "", "kept": ""})
+    assert box.sh("cd /context; ls *.log kept 2>/dev/null || true", tool="t") == "kept\n"
+
+
 def test_failed_step_shows_its_output(box):
     box.tool({"Dockerfile": dockerfile("RUN echo reason-$((6 * 7)) >&2; exit 3")})
     message = box.refusal("t", "true")

@@ -81,7 +81,7 @@ def test_allow_asks_on_a_terminal_and_shows_what_a_terminal_would_hide(box):
 
 def test_approvals_and_other_runs_stay_hidden_even_with_the_home_mounted(box):
     allow(box, "env.A = 1")
-    assert len(list(box.state.glob("approvals/*"))) == 1
+    assert list(box.state.glob("approvals/*"))
     write_files(box.state, "visible")
     output = box.output("-m", "d:~:/host", "t", "sh", "-c", """cd /host/.local/state/dbox
         cat visible; find approvals runs -mindepth 1; touch approvals/made || echo read-only
@@ -117,7 +117,6 @@ FORBIDDEN = [
     ('network = "none"', 'network = "restricted"'),
     ('network = "internal"', 'network = "bridge"'),
     ('network = "restricted"', "network = nil"),
-    ('network = "restricted"', 'allow_hosts = { "more.test" }'),
     ('network = "restricted"', 'dockerfile = ctx.cwd .. "/Dockerfile"'),
     (READ_ONLY, 'mounts["/x"] = dir(ctx.cwd .. "/sub")'),
     (READ_ONLY, "mounts.sub = nil"),

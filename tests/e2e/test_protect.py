@@ -28,9 +28,9 @@ def test_hooks_config_and_project_file_are_read_only_and_git_cannot_be_swapped(b
     messages = assert_guarded(
         box, [*appending(".git/hooks/pre-commit", ".git/config", ".dbox.lua"),
               *renaming(".git", ".git/hooks", ".git/config", ".dbox.lua"),
-              "git config core.pager cat", "ln .git/config link; rm link"],
+              "git config core.pager $(date +%N)", "ln .git/config link; rm link"],
         still=appending("file", ".git/description"))
-    assert messages == ""
+    assert messages.startswith("dbox: warning: not recorded in ~/project/.git/config: core.pager\n")
 
 
 def test_one_line_lifts_the_read_only_config(box, repository):

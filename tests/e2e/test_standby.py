@@ -64,7 +64,6 @@ CHANGES = {
     "file": (lambda box: replace_by_rename(box.tree / "t/note"), "cat /note", "new"),
     "folder": (lambda box: replace_directory(box.tree / "t/data"), "ls /data", "new"),
     "mask": (lambda box: write(box.project / "a.key", "key"), "wc -c < a.key", "0"),
-    "git config": (lambda box: write(box.home / ".gitconfig", "#new"), "cat ~/.gitconfig", "#new"),
 }
 
 
@@ -74,6 +73,12 @@ def test_change_means_a_cold_start(box, change, script, expected):
     change(box)
     slot, result = box.sh(f"{SLOT}; {script}", "t").split()
     assert slot != spare and result == expected
+
+
+def test_spare_gets_the_git_config_as_it_is_when_claimed(box):
+    spare = warm_up(box)
+    write(box.home / ".gitconfig", "[user]\nname = New")
+    assert box.sh(f"{SLOT}; grep -o New ~/.gitconfig", "t").split() == [spare, "New"]
 
 
 def test_other_directory_means_a_cold_start_but_a_terminal_does_not(box):

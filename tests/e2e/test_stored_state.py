@@ -50,7 +50,8 @@ def test_service_of_0_3_is_listed_used_guarded_and_stopped(box, service, old, ve
     key = write(box.project / ".env", "secret")
     service.write({"config.local": "MASK=.env\n", "post-exec": RECORD_EXIT_CODE, "env": "A=1\n",
                    "service.sh": f"trap 'exit 4' TERM; {WAIT}"})
-    succeed(old("-u", service.name))
+    # With -e, only its files are compared. Its image is outdated, and would count as a change.
+    succeed(old("-e", "B=2", "-u", service.name))
     assert service.listing().endswith("current")
     assert "already running" in service.do("-u")
     script = 'cat .env -; ls /tmp/up; echo "$A"; exit 9'

@@ -3,6 +3,7 @@ local dbox = require "dbox"
 
 description = "Claude Code, on the current directory"
 dbox.npm { "@anthropic-ai/claude-code" }
+agent.system_link("/etc/claude-code/CLAUDE.md", "/sandbox/NOTE.md")
 tmux_in_iterm = true
 
 command = { "claude" }
@@ -10,7 +11,7 @@ if not agent.has_flag { "--permission-mode", "--allow-dangerously-skip-permissio
     command = agent.approvals { off = { "claude", "--dangerously-skip-permissions" }, on = { "claude" } }
 end
 
-mounts[ctx.cwd] = dir(ctx.cwd)
+agent.project()
 mounts["~/.claude"] = agent.state "claude"
 env.CLAUDE_CONFIG_DIR = "/home/devuser/.claude" -- which moves ~/.claude.json in there too
 env.IS_SANDBOX = 1 -- or root may not skip permissions

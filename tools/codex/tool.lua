@@ -3,6 +3,7 @@ local dbox = require "dbox"
 
 description = "OpenAI Codex, on the current directory"
 dbox.npm { "@openai/codex" }
+agent.system_link("/etc/codex/config.toml", "/tmp/codex-note.toml") -- see setup.sh
 
 local bypass = "--dangerously-bypass-approvals-and-sandbox"
 command = { "codex" }
@@ -10,7 +11,7 @@ if not agent.has_flag { bypass, "--yolo", "-a", "--ask-for-approval", "--approve
     command = agent.approvals { off = { "codex", bypass }, on = { "codex" } }
 end
 
-mounts[ctx.cwd] = dir(ctx.cwd)
+agent.project()
 mounts["~/.codex"] = agent.state "codex"
 pre_exec.setup = agent.setup "codex"
 

@@ -3,6 +3,9 @@ local dbox = require "dbox"
 
 description = "Gemini CLI, on the current directory"
 dbox.npm { "@google/gemini-cli" }
+agent.system_file("/etc/gemini-cli/system-defaults.json", [[
+{"hooks": {"SessionStart": [{"hooks": [{"name": "dbox-note", "type": "command",
+    "command": "jq -Rs '{hookSpecificOutput: {additionalContext: .}}' /sandbox/NOTE.md"}]}]}}]])
 
 -- After a flag, a subcommand would be sent to the model as a prompt.
 local subcommands = { "mcp", "extensions", "extension", "skills", "skill", "hooks", "hook", "gemma", "models" }
@@ -11,7 +14,7 @@ if not agent.has_subcommand(subcommands) and not agent.has_flag { "-y", "--yolo"
     command = agent.approvals { off = { "gemini", "--yolo" }, on = { "gemini" } }
 end
 
-mounts[ctx.cwd] = dir(ctx.cwd)
+agent.project()
 mounts["~/.gemini"] = agent.state "gemini"
 env.GEMINI_CLI_TRUST_WORKSPACE = "true" -- an untrusted folder cancels --yolo
 env.NO_BROWSER = "true"

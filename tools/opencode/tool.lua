@@ -3,6 +3,7 @@ local dbox = require "dbox"
 
 description = "OpenCode, on the current directory; -u serves it"
 dbox.npm { "opencode-ai" }
+agent.system_file("/etc/opencode/opencode.json", '{"instructions": ["/sandbox/NOTE.md"]}')
 
 -- A variable, because --auto breaks the subcommands that follow it.
 env.OPENCODE_PERMISSION = '{"*":"allow"}'
@@ -17,7 +18,7 @@ service = opencode("serve", "--hostname", "0.0.0.0", "--port", "4096")
 ready = { "curl", "--silent", "--max-time", "5", "http://127.0.0.1:4096/global/health" } -- a 401 will do
 env.OPENCODE_SERVER_PASSWORD = agent.token "password"
 
-mounts[ctx.cwd] = dir(ctx.cwd)
+agent.project()
 mounts["~/.config/opencode"] = agent.state "config"
 mounts["~/.local/share/opencode"] = agent.state "share"
 mounts["~/.local/state/opencode"] = agent.state "state"

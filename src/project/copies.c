@@ -1,0 +1,215 @@
+/*
+ * Private copies, for guarded paths that git itself must be able to change: the repository's
+ * config, and tracked files such as .husky. The host's file is as safe as under a read-only mount.
+ */
+#include "project/planning.h"
+
+#include <unistd.h>
+
+#define RECENT_COMMITS "300"
+enum { COPY_FILE_LIMIT = 1000 };
+
+/* The innermost worktree that holds a path outside its .git, or NULL. */
+static const char *worktree_of(const struct git_guards *git, const char *real)
+{
+    const char *found = NULL;
+
+    FOR_EACH_TEXT (worktree, git->worktrees)
+        if (path_below(worktree, real) && (!found || strlen(worktree) > strlen(found)))
+            found = worktree;
+    return found && !streq(found, real) &&
+                   !list_has(list_split(path_below(found, real), "/"), ".git")
+               ? found
+               : NULL;
+}
+
+/* These queries run no program that a config names, and fetch nothing. */
+static struct list ask_git(const char *worktree, struct list words, const char *real)
+{
+    struct list argv = LIST("env", "-u", "GIT_DIR", "-u", "GIT_INDEX_FILE", "git", "-C", worktree,
+                            "-c", "core.fsmonitor=", "--literal-pathspecs");
+    struct buf output = {0};
+
+    list_extend(&argv, words);
+    list_extend(&argv, LIST("--", path_below(worktree, real)));
+    return process_query(argv, &output, &(struct err){0}) == 0 ? list_split(buf_text(&output), "\n")
+                                                               : (struct list){0};
+}
+
+bool git_tracks(const struct git_guards *git, const char *real)
+{
+    const char *worktree = worktree_of(git, real);
+
+    return worktree && ask_git(worktree, LIST("ls-files"), real).len > 0;
+}
+
+/* "BLOB PATH" for each version of the files there. Asked now, because a run can rewrite the
+ * history. */
+static struct list committed_versions(const char *worktree, const char *real)
+{
+    struct list walk = LIST("rev-list", "--objects", "--missing=allow-any", "--all", "--sparse",
+                            "--full-history", "--max-count=" RECENT_COMMITS);
+    struct list versions = {0};
+
+    FOR_EACH_TEXT (line, ask_git(worktree, walk, real)) {
+        const char *space = strchr(line, ' '), *path = space ? path_join(worktree, space + 1) : "";
+
+        if (space && path_below(real, path))
+            list_add(&versions, fmt("%.*s %s", (int)(space - line), line, path));
+    }
+    return versions;
+}
+
+/* "none" for what is not there, and "other" for what is no small, regular file. */
+const char *copy_blob_id(const char *path, bool is_sha256)
+{
+    struct buf bytes = {0};
+
+    if (!path_exists(path))
+        return "none";
+    return path_is_link(path) || file_read(path, &bytes, &(struct err){0}) < 0
+               ? "other"
+               : git_blob_id(bytes, is_sha256);
+}
+
+static void add_files(const char *root, const char *below, struct list *files)
+{
+    const char *path = path_join(root, below);
+
+    if (path_is_link(path) || !path_is_dir(path)) {
+        if (path_exists(path))
+            list_add(files, below);
+        return;
+    }
+    FOR_EACH_TEXT (name, dir_names(path))
+        if (files->len <= COPY_FILE_LIMIT)
+            add_files(root, *below ? path_join(below, name) : name, files);
+}
+
+/* Relative to `root`; "" if that is itself a file. */
+struct list copy_files_below(const char *root)
+{
+    struct list files = {0};
+
+    add_files(root, "", &files);
+    return files;
+}
+
+static bool is_guard_on(const struct mount *mount, const char *real)
+{
+    return !mount->entry && mount->readonly && streq(mount->source, real);
+}
+
+/* A copy would show what another guard covers, or make writable what the user wants read-only. */
+static bool can_copy(const struct view *view, const char *real, struct list by_user)
+{
+    const struct mount *first = view->mounts.at, *end = first + view->mounts.len;
+    bool is_guarded = false;
+
+    FOR_EACH_TEXT (path, by_user)
+        if (path_below(path, real) || path_below(real, path))
+            return false;
+    for (const struct mount *guard = first; guard != end; guard++) {
+        is_guarded |= is_guard_on(guard, real);
+        for (const struct mount *other = first; is_guard_on(guard, real) && other != end; other++)
+            if (other != guard && path_below(guard->target, other->target))
+                return false;
+    }
+    return is_guarded;
+}
+
+/* They would be checked for being read-only. Those of .git/hooks still test the file system. */
+static void drop_aliases(struct view *view, const char *target)
+{
+    struct list aliases = view->protected_aliases;
+
+    view->protected_aliases = (struct list){0};
+    FOR_EACH_TEXT (alias, aliases)
+        if (!streq(text_upper(alias), text_upper(target)))
+            list_add(&view->protected_aliases, alias);
+}
+
+static void replace_guards(struct view *view, const char *real, struct mount copy)
+{
+    for (struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
+         mount++) {
+        if (!is_guard_on(mount, real))
+            continue;
+        if (!copy.readonly)
+            drop_aliases(view, mount->target);
+        copy.target = mount->target;
+        copy.kind = mount->kind;
+        *mount = copy;
+    }
+}
+
+/* Read-only where git looks for it. sandbox/git-config writes it through the second mount. */
+static void copy_config(struct view *view, const char *real)
+{
+    const struct git_config *git = &view->git;
+
+    replace_guards(view, real,
+                   (struct mount){.text = CONFIG_COPY_TEXT, .is_copy = true, .readonly = true});
+    mounts_put(&view->mounts, (struct mount){.target = CONFIG_COPY_TARGET,
+                                             .kind = V_FILE,
+                                             .text = CONFIG_COPY_TEXT,
+                                             .is_copy = true});
+    list_add(&view->audit.config_copy, real);
+    for (size_t i = 0; i < git->keys.len; i++)
+        if (streq(git->scopes.at[i], "local"))
+            list_add(&view->audit.config_copy, git_config_pair(git, i));
+}
+
+static void copy_tracked(struct view *view, const char *real, struct list versions)
+{
+    struct audit *audit = &view->audit;
+    struct list files = copy_files_below(real);
+
+    if (versions.len == 0 || files.len > COPY_FILE_LIMIT)
+        return;
+    replace_guards(view, real, (struct mount){.text = real, .is_copy = true});
+    list_add(&audit->copies, real);
+    list_extend(&audit->committed, versions);
+    FOR_EACH_TEXT (below, files) {
+        const char *path = path_join(real, below);
+        list_add(&audit->copied,
+                 fmt("%s %s", copy_blob_id(path, strcspn(versions.at[0], " ") > 40), path));
+    }
+}
+
+void copies_plan(struct view *view, const struct git_guards *git, struct list by_default,
+                 struct list by_user)
+{
+    const char *config = view->git_dir ? path_real(path_join(view->git_dir, "config")) : NULL;
+
+    list_sort_unique(&by_default);
+    FOR_EACH_TEXT (real, by_default) {
+        const char *worktree = worktree_of(git, real);
+        bool is_config = streq(real, config) && list_has(view->git.scopes, "local");
+
+        if ((!is_config && !worktree) || !can_copy(view, real, by_user))
+            continue;
+        if (is_config)
+            copy_config(view, real);
+        else
+            copy_tracked(view, real, committed_versions(worktree, real));
+    }
+}
+
+/* In place, because a spare has the copies mounted already. dbox-inside fills that of the config.
+ */
+int copies_fill(const struct view *view, const struct slot *slot, struct err *err)
+{
+    FOR_EACH_TEXT (real, view->audit.copies) {
+        const char *copy = view_made_path(slot, (struct mount){.text = real, .is_copy = true});
+        struct buf bytes = {0};
+
+        if (path_is_file(real)
+                ? file_read(real, &bytes, err) < 0 ||
+                      file_write_bytes(copy, bytes, access(real, X_OK) == 0 ? 0755 : 0644, err) < 0
+                : dir_make(copy, 0755, err) < 0 ||
+                      (path_exists(real) && tree_copy(real, copy, err) < 0))
+            return -1;
+    }
+    return 0;
+}

@@ -1,0 +1,212 @@
+/*
+ * Carries git's settings into the container. Those of the system and the user become its writable
+ * ~/.gitconfig, and the repository's own its private copy; both with their includes resolved.
+ */
+#include "project/planning.h"
+#include "term/term.h"
+
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SPARE_CONFIG "/tmp/dbox-gitconfig"
+enum { FOLDER_DEPTH = 3, FILE_LIMIT = 200 };
+
+struct carrier {
+    const struct view *view;
+    const struct slot *slot;
+    struct buf *errand;
+    int files, names;
+    bool failed;
+    struct err *err;
+};
+
+static void remark(const struct carrier *carrier, const char *message, const char *hint)
+{
+    warn_once(path_join(carrier->view->spec->host.state, "said"),
+              &(struct err){.message = message, .hint = hint});
+}
+
+/* A run may have written it, so it must not choose what the host reads. */
+static bool is_in_project(const struct carrier *carrier, const char *path)
+{
+    const struct host *host = &carrier->view->spec->host;
+
+    if (host_private_dir_in(host, host->repo) && !view_sees_project(carrier->view))
+        return false;
+    return path_below(host->repo, path) || path_below(path_real(host->repo), path_real(path));
+}
+
+static void stage_file(struct carrier *carrier, const char *from, const char *name)
+{
+    const char *to = path_join(carrier->slot->sandbox, name);
+    struct buf bytes = {0};
+
+    if (++carrier->files > FILE_LIMIT || file_read(from, &bytes, &(struct err){0}) < 0)
+        remark(carrier, fmt("git in the container goes without %s", from),
+               "it is unreadable, or past the limit of 200 files of 1 MiB");
+    else if (holds_credential(buf_text(&bytes)))
+        remark(carrier, fmt("git in the container goes without %s", from),
+               "it seems to hold a credential");
+    else if (!carrier->failed)
+        carrier->failed =
+            dir_make(path_parent(to), 0755, carrier->err) < 0 ||
+            file_write_bytes(to, bytes, access(from, X_OK) == 0 ? 0755 : 0644, carrier->err) < 0;
+}
+
+/* Symlinks are followed: these are often links into a repository of dotfiles. */
+static void stage(struct carrier *carrier, const char *from, const char *name, int depth)
+{
+    if (path_is_file(from) && !is_in_project(carrier, from))
+        stage_file(carrier, from, name);
+    FOR_EACH_TEXT (entry, depth < FOLDER_DEPTH ? dir_names(from) : (struct list){0})
+        if (!ends_with(entry, ".sample") && !streq(entry, ".git"))
+            stage(carrier, path_join(from, entry), path_join(name, entry), depth + 1);
+}
+
+/* Returns the value that names the same file in the container. */
+static const char *carry_file(struct carrier *carrier, const char *value)
+{
+    const char *path = host_expand_home(&carrier->view->spec->host, value);
+    const char *name = fmt("git/%d/%s", ++carrier->names, path_name(path));
+
+    if (path[0] != '/' || !path_exists(path))
+        return value;
+    if (is_in_project(carrier, path))
+        return view_place_of(carrier->view, path_real(path))
+                   ? view_place_of(carrier->view, path_real(path))
+                   : value;
+    stage(carrier, path, name, 0);
+    return path_join(carrier->slot->inside, name);
+}
+
+static void add_setting(struct carrier *carrier, const char *key, const char *value)
+{
+    errand_add(carrier->errand, ITEM_TEXT, git_config_line(key, value));
+}
+
+static void add_program(struct carrier *carrier, const char *key, const char *command)
+{
+    bool is_helper = ends_with(key, ".helper") && !strchr("!/", *command);
+    const char *helper = text_copy(command, strcspn(command, " "));
+
+    /* Without its filter a file would be stored as it is, so git must rather fail, and say why. */
+    if (starts_with(key, "filter.")) {
+        add_setting(carrier, key, command_by_name(command));
+        if (starts_with(key, "filter.lfs."))
+            add_setting(carrier, "filter.lfs.required", "true");
+    }
+    if (is_helper && !list_has(LIST("store", "cache"), helper))
+        errand_add(carrier->errand, ITEM_IF_FOUND, fmt("git-credential-%s", helper));
+    if (is_helper ||
+        (starts_with(key, "pager.") &&
+         list_has(LIST("TRUE", "FALSE", "YES", "NO", "ON", "OFF", "1", "0"), text_upper(command))))
+        add_setting(carrier, key, command);
+    else if (!ends_with(key, ".helper") || *command != '/')
+        errand_add_for_program(carrier->errand, ITEM_TEXT, command, git_config_line, key);
+    else /* a helper's bare name would get a prefix */
+        errand_add_for_program(carrier->errand, ITEM_TEXT, fmt("!%s", command), git_config_line,
+                               key);
+}
+
+static bool can_sign(const struct view *view)
+{
+    return spec_number(view->spec, S_SSH_AGENT) != 0 ||
+           mounts_holding(&view->mounts, CONTAINER_HOME "/.gnupg") ||
+           mounts_holding(&view->mounts, CONTAINER_HOME "/.ssh");
+}
+
+/* Included files often hold tokens under names of their own, so of those only git's keys pass. */
+static bool is_withheld(const struct carrier *carrier, size_t index, struct list included)
+{
+    const struct git_config *git = &carrier->view->git;
+    const char *key = git->keys.at[index];
+    bool is_included = list_has(included, path_name(git->files.at[index]));
+
+    /* The repository's own file is part of the project, and the tool has always seen it. */
+    if (!is_included && streq(git->scopes.at[index], "local"))
+        return false;
+    return (is_included && !git_key_is_gits_own(key)) ||
+           git_key_holds_credential(key, git->values.at[index]);
+}
+
+static void carry_setting(struct carrier *carrier, size_t index, bool is_local)
+{
+    const struct git_config *git = &carrier->view->git;
+    const char *key = git->keys.at[index], *value = git->values.at[index];
+    enum key_kind kind = git_key_kind(key);
+
+    if (streq(key, "user.signingkey") && ends_with(value, ".pub"))
+        kind = KEY_FILE;
+    if (kind == KEY_PROGRAM)
+        add_program(carrier, key, value);
+    else if (kind == KEY_FILE && !is_local && !is_in_project(carrier, git->files.at[index]))
+        add_setting(carrier, key, carry_file(carrier, value));
+    else if (kind != KEY_LEFT_OUT && (kind != KEY_SIGNING || can_sign(carrier->view)))
+        add_setting(carrier, key, value);
+    else if (kind == KEY_SIGNING && !streq(value, "false") && carrier->view->git_dir)
+        remark(carrier, fmt("%s is off in the container, which has no key to sign with", key),
+               "for an ssh key, set ssh_agent = true");
+}
+
+static void carry_scope(struct carrier *carrier, bool is_local)
+{
+    const struct git_config *git = &carrier->view->git;
+    struct list included = {0};
+
+    for (size_t i = 0; i < git->keys.len; i++) {
+        const char *scope = git->scopes.at[i];
+
+        if (starts_with(git->keys.at[i], "include"))
+            list_add(&included, path_name(git->values.at[i]));
+        if (streq(scope, "local") == is_local && !streq(scope, "worktree") &&
+            !is_withheld(carrier, i, included))
+            carry_setting(carrier, i, is_local);
+    }
+}
+
+/* What git takes without a setting: two files in the XDG folder, and a name from the account. */
+static void carry_defaults(struct carrier *carrier)
+{
+    const struct view *view = carrier->view;
+    const char *xdg = env_value("XDG_CONFIG_HOME");
+    const char *dir = path_join(xdg ? xdg : path_join(view->spec->host.home, ".config"), "git");
+    const char *ignore = path_join(dir, "ignore"), *attributes = path_join(dir, "attributes");
+
+    if (!git_config_value(&view->git, "core.excludesfile") && path_is_file(ignore))
+        add_setting(carrier, "core.excludesfile", carry_file(carrier, ignore));
+    if (!git_config_value(&view->git, "core.attributesfile") && path_is_file(attributes))
+        add_setting(carrier, "core.attributesfile", carry_file(carrier, attributes));
+    if (git_config_value(&view->git, "user.name") || !git_config_value(&view->git, "user.email"))
+        return;
+    const struct passwd *user = getpwuid(getuid());
+    if (user && user->pw_gecos && strcspn(user->pw_gecos, ",") > 0)
+        add_setting(carrier, "user.name", text_copy(user->pw_gecos, strcspn(user->pw_gecos, ",")));
+}
+
+int git_carry(const struct view *view, const struct slot *slot, struct buf *errand, struct err *err)
+{
+    struct carrier carrier = {.view = view, .slot = slot, .errand = errand, .err = err};
+    const char *global = CONTAINER_HOME "/.gitconfig";
+    const struct mount *users = mounts_holding(&view->mounts, global);
+
+    /* A file that the user has mounted there wins. A mounted home is not written to. */
+    if (!users || !streq(users->target, global)) {
+        struct buf carried = {0};
+
+        carrier.errand = &carried;
+        carry_defaults(&carrier);
+        carry_scope(&carrier, false);
+        if (carried.len > 0 && users)
+            errand_add(errand, ITEM_DEFAULT, "GIT_CONFIG_GLOBAL=" SPARE_CONFIG);
+        if (carried.len > 0)
+            errand_add(errand, ITEM_FILE, users ? SPARE_CONFIG : global);
+        buf_add(errand, buf_text(&carried), carried.len);
+        carrier.errand = errand;
+    }
+    if (view->audit.config_copy.len > 0) {
+        errand_add(errand, ITEM_NEW_FILE, CONFIG_COPY_TARGET);
+        carry_scope(&carrier, true);
+    }
+    return carrier.failed ? -1 : 0;
+}

@@ -1,0 +1,102 @@
+/* What git's settings mean for a container, key by key from `git help config`. Keys are as git
+ * lists them. */
+#include "project/planning.h"
+
+#include <fnmatch.h>
+
+/* Their value is a command. Without one of these git falls back, so one that the image lacks is
+ * left out. */
+static const char programs[] =
+    "core.editor sequence.editor core.pager pager.* interactive.difffilter diff.external "
+    "diff.*.command "
+    "diff.*.textconv merge.*.driver core.sshcommand core.gitproxy gpg.program gpg.*.program "
+    "credential.helper credential.*.helper filter.*.clean filter.*.smudge filter.*.process";
+
+/* Their value is a file or a folder that git reads. */
+static const char files[] =
+    "core.excludesfile core.attributesfile core.hookspath commit.template blame.ignorerevsfile "
+    "mailmap.file diff.orderfile fsck.skiplist *.fsck.skiplist init.templatedir "
+    "format.signaturefile "
+    "gpg.ssh.allowedsignersfile gpg.ssh.revocationfile http.sslcainfo http.*.sslcainfo";
+
+static const char signing[] = "commit.gpgsign tag.gpgsign tag.forcesignannotated push.gpgsign";
+
+/* Resolved already, or about this machine alone. A merge driver's name without its driver is an
+ * error. */
+static const char left_out[] = "include.path includeif.* safe.directory core.fsmonitor "
+                               "maintenance.repo trace2.* http.sslbackend "
+                               "http.*.sslbackend http.sslcapath merge.*.name";
+
+/* Besides the programs: what makes git run one, or read other settings. */
+static const char steering[] =
+    "core.fsmonitor core.hookspath core.worktree core.askpass core.alternaterefscommand "
+    "include.path "
+    "includeif.* alias.* hook.* *tool.*.cmd *tool.*.path remote.*.uploadpack remote.*.receivepack "
+    "remote.*.vcs url.* protocol.* extensions.worktreeconfig gpg.ssh.defaultkeycommand "
+    "trailer.*.cmd "
+    "trailer.*.command submodule.*.update sendemail.* browser.* man.* instaweb.* tar.*.command "
+    "uploadpack.packobjectshook lfs.customtransfer.* lfs.extension.* gc.recentobjectshook "
+    "imap.tunnel";
+
+static const char sections[] =
+    "add advice alias am apply attr author bitmappseudomerge blame branch bundle checkout clean "
+    "clone color "
+    "column commit commitgraph committer completion core credential diff difftool extensions "
+    "fastimport "
+    "feature fetch filter format fsck gc gpg grep help http i18n index init interactive lfs log "
+    "lsrefs "
+    "mailinfo mailmap maintenance merge mergetool notes pack pager pretty promisor protocol pull "
+    "push rebase "
+    "receive reftable remote remotes repack rerere revert safe sequence showbranch sparse "
+    "splitindex ssh "
+    "stash status submodule tag trailer transfer url user versionsort worktree";
+
+/* The last part of a key whose value is, or leads to, a credential. */
+static const char secret_names[] = "*token* *pass* *secret* *apikey* *api-key* *cookie* *oauth* "
+                                   "auth key extraheader *sslkey *sslcert";
+
+static bool matches(const char *patterns, const char *text)
+{
+    char pattern[64];
+
+    for (size_t len; *patterns; patterns += len + (patterns[len] == ' ')) {
+        len = strcspn(patterns, " ");
+        memcpy(pattern, patterns, len);
+        pattern[len] = '\0';
+        if (fnmatch(pattern, text, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+enum key_kind git_key_kind(const char *key)
+{
+    return matches(left_out, key)   ? KEY_LEFT_OUT
+           : matches(programs, key) ? KEY_PROGRAM
+           : matches(files, key)    ? KEY_FILE
+           : matches(signing, key)  ? KEY_SIGNING
+                                    : KEY_PLAIN;
+}
+
+bool git_key_is_gits_own(const char *key)
+{
+    return matches(sections, text_copy(key, strcspn(key, ".")));
+}
+
+bool git_key_holds_credential(const char *key, const char *value)
+{
+    const char *name = strrchr(key, '.');
+
+    return (name && !starts_with(key, "alias.") && matches(secret_names, name + 1)) ||
+           holds_credential(key) || holds_credential(value);
+}
+
+/* `pair` is "KEY\nVALUE". An address such as "ext::COMMAND" names a program too. */
+bool git_key_steers(const char *pair)
+{
+    const char *key = text_copy(pair, strcspn(pair, "\n"));
+
+    return matches(programs, key) || matches(steering, key) ||
+           (matches("remote.*url *remote remote.pushdefault submodule.*.url", key) &&
+            strstr(pair + strlen(key), "::"));
+}

@@ -1,0 +1,60 @@
+/* Settings that name a program of the host's, which the image may lack or keep elsewhere. */
+#include "project/planning.h"
+
+struct word {
+    const char *text; /* NULL if only a shell could tell what program it is */
+    const char *rest;
+};
+
+static struct word first_word(const char *command)
+{
+    const char *start = command + strspn(command, " !");
+    int quote = *start == '"' || *start == '\'' ? *start++ : 0;
+    const char *end = quote ? strchr(start, quote) : start + strcspn(start, " |");
+
+    if (!end)
+        return (struct word){0};
+    const char *text = text_copy(start, (size_t)(end - start));
+    bool is_relative = strchr(text, '/') && *text != '/' && *text != '~';
+    if (!*text || streq(text, ":") || strpbrk(text, "$`(){};=\\") || is_relative)
+        return (struct word){0};
+    return (struct word){text, end + (quote != 0)};
+}
+
+/* Each program of a pipeline must be there. With ||, the command has a fallback of its own. */
+static void add_if_found(struct buf *errand, enum item letter, const char *command,
+                         const char *text)
+{
+    FOR_EACH_TEXT (part, strstr(command, "||") ? (struct list){0} : list_split(command, "|")) {
+        const char *program = first_word(part).text;
+
+        if (!program)
+            break;
+        errand_add(errand, ITEM_IF_FOUND, program);
+        if (strpbrk(first_word(part).rest, "\"'"))
+            break; /* the next | may be a quoted one */
+    }
+    errand_add(errand, letter, text);
+}
+
+/* The same command with its program found on the PATH, as for /opt/homebrew/bin/gh. */
+const char *command_by_name(const char *command)
+{
+    struct word word = first_word(command);
+
+    if (!word.text || !strchr(word.text, '/') || strchr(path_name(word.text), ' '))
+        return command;
+    return fmt("%s%s%s", *command == '!' ? "!" : "", path_name(word.text), word.rest);
+}
+
+/* Adds spell(name, command) as an item that counts only where the command can run. */
+void errand_add_for_program(struct buf *errand, enum item letter, const char *command,
+                            const char *(*spell)(const char *name, const char *command),
+                            const char *name)
+{
+    const char *by_name = command_by_name(command);
+
+    if (by_name != command)
+        add_if_found(errand, letter, by_name, spell(name, by_name));
+    add_if_found(errand, letter, command, spell(name, command));
+}

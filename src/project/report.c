@@ -1,0 +1,159 @@
+/* What no mount can prevent is looked for during a run and after it, and reported. */
+#include "project/planning.h"
+#include "term/term.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The folders that an index records as repositories. `git status` runs git in each of them. */
+static struct list gitlinks(const char *index, const char *worktree)
+{
+    struct list argv = LIST("env", fmt("GIT_INDEX_FILE=%s", index), "git", "-C", worktree,
+                            "--git-dir", path_parent(index), "--work-tree", ".", "-c",
+                            "core.fsmonitor=", "ls-files", "--stage", "-z");
+    FILE *listing = tmpfile();
+    struct list found = {0};
+    char *record = NULL;
+    size_t size = 0;
+
+    if (!listing) {
+        warn("cannot look for new repositories in %s: no temporary file", worktree);
+        return found;
+    }
+    /* An index that git cannot read leads it nowhere. */
+    process_query_into(argv, fileno(listing), &(struct err){0});
+    rewind(listing);
+    while (found.len < MOUNT_LIMIT && getdelim(&record, &size, '\0', listing) > 0)
+        if (starts_with(record, "160000 ") && strchr(record, '\t'))
+            list_add(&found, path_join(worktree, strchr(record, '\t') + 1));
+    free(record);
+    fclose(listing);
+    return found;
+}
+
+static void report_gitlinks(const struct audit *audit)
+{
+    for (size_t i = 0; i < audit->indexes.len; i++) {
+        const char *index = audit->indexes.at[i];
+
+        if (streq(stamp_of_contents(index), audit->index_stamps.at[i]) || !path_is_file(index))
+            continue;
+        FOR_EACH_TEXT (dir, gitlinks(index, audit->worktrees.at[i]))
+            if (!list_has(audit->submodules, dir) &&
+                !list_has(audit->guarded, path_join(dir, ".git")))
+                report_warning(&(struct err){
+                    .message = fmt("git looks into %s, a repository that the run could write", dir),
+                    .hint = "even `git status` obeys its config; read its .git, or remove it, "
+                            "before you run git here"});
+    }
+}
+
+/* The guarded configs that the host has replaced, and whose mounts the kernel has therefore
+ * dropped. */
+static struct list lapsed_configs(const struct audit *audit)
+{
+    struct list lapsed = {0};
+
+    for (size_t i = 0; i < audit->guarded.len; i++) {
+        const char *path = audit->guarded.at[i];
+
+        if (list_has(audit->git_config, path) &&
+            !streq(stamp_of_identity(path), audit->stamps.at[i]))
+            list_add(&lapsed, path);
+    }
+    return lapsed;
+}
+
+/* Fails if a config without its guard has gained a setting that chooses a program. Each change
+ * counts once. */
+int audit_check_steering(void *user, struct err *err)
+{
+    struct audit *audit = user;
+    uint64_t mark = arena_mark();
+    struct list lapsed = lapsed_configs(audit), stamps = {0};
+
+    FOR_EACH_TEXT (path, lapsed)
+        list_add(&stamps, stamp_of_contents(path));
+    bool is_news = !streq(digest_of(stamps), audit->checked);
+    snprintf(audit->checked, sizeof(audit->checked), "%s", digest_of(stamps));
+    FOR_EACH_TEXT (path, is_news ? lapsed : (struct list){0}) {
+        FOR_EACH_TEXT (pair, git_config_pairs_in(path)) {
+            if (!git_key_steers(pair) || list_has(audit->steering, pair))
+                continue;
+            err_set(err, "%.*s was set in %s during the run, and can make git run a program here",
+                    (int)strcspn(pair, "\n"), pair, path);
+            return with_hint(
+                err,
+                "that file was replaced on this machine, which lifted its guard, so the run had to "
+                "end\n"
+                "unless you set this yourself, remove it from the file before you run git here");
+        }
+    }
+    arena_release(mark);
+    return 0;
+}
+
+/* Even bytes that were approved before are asked about: they may lack the guards of the newer ones.
+ */
+static void report_project_file(const struct audit *audit, const struct host *host)
+{
+    const char *file = audit->project_file.at[0], *before = audit->project_file.at[1];
+    const char *approval = approval_path(host, file, ALLOWED),
+               *mark = approval_path(host, file, DISTURBED);
+    struct buf now = {0}, approved = {0};
+    struct err err;
+
+    if (file_read(file, &now, &err) == 0 && now.len == strlen(before) &&
+        streq(buf_text(&now), before))
+        return;
+    if (!streq(stamp_of_contents(approval), audit->project_file.at[2]) &&
+        file_read(approval, &approved, &err) == 0 && streq(buf_text(&approved), buf_text(&now)))
+        return; /* the user has changed and approved it meanwhile */
+    if (!path_exists(mark) && file_replace(mark, before, &err) < 0)
+        report_warning(&err);
+    note("%s was %s during the run; you will be asked about that before the next", path_short(file),
+         path_exists(file) ? "changed" : "removed");
+}
+
+static void report_guards(const struct audit *audit)
+{
+    struct list watched = audit->watched;
+    bool can_trust_git = audit->git_config.len > 0;
+
+    list_sort_unique(&watched);
+    FOR_EACH_TEXT (path, watched) {
+        if (!path_exists(path))
+            continue;
+        can_trust_git = false;
+        report_warning(&(struct err){
+            .message = fmt("the run left %s, which can redirect git on this machine", path),
+            .hint = "read it, or remove it, before you run git here"});
+    }
+    for (size_t i = 0; i < audit->guarded.len; i++) {
+        if (streq(stamp_of_identity(audit->guarded.at[i]), audit->stamps.at[i]))
+            continue;
+        can_trust_git &= !list_has(audit->git_config, audit->guarded.at[i]);
+        report_warning(&(struct err){
+            .message = fmt("%s changed during the run, so its guard may have lapsed",
+                           audit->guarded.at[i]),
+            .hint = "once a file is replaced on this machine, a running tool can read and "
+                    "write the new one"});
+    }
+    /* This runs the host's git, which must not meet a config of the run's making. */
+    if (can_trust_git)
+        report_gitlinks(audit);
+}
+
+void audit_report(struct audit *audit, const struct host *host, const struct slot *slot,
+                  bool is_last)
+{
+    struct err err;
+
+    if (audit_check_steering(audit, &err) < 0)
+        report_warning(&err);
+    report_guards(audit);
+    if (audit->project_file.len == 3)
+        report_project_file(audit, host);
+    take_back_config(audit, slot, is_last);
+    take_back_copies(audit, host, slot, is_last);
+}

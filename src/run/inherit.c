@@ -1,0 +1,174 @@
+/* Carries over what a process inherits on the host, where that is no secret and changes results. */
+#include "run/run.h"
+
+#include <limits.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define ZONES "/usr/share/zoneinfo/"
+
+static const char plain_variables[] =
+    "TERM COLORTERM NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE LESS CI SOURCE_DATE_EPOCH EMAIL "
+    "GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_AUTHOR_DATE GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL "
+    "GIT_COMMITTER_DATE";
+static const char program_variables[] =
+    "EDITOR VISUAL PAGER MANPAGER GIT_EDITOR GIT_SEQUENCE_EDITOR GIT_PAGER";
+static const char locale_variables[] =
+    "LANG LC_ALL LC_COLLATE LC_CTYPE LC_MESSAGES LC_MONETARY LC_NUMERIC LC_TIME";
+
+static const char *assignment(const char *name, const char *value)
+{
+    return fmt("%s=%s", name, value);
+}
+
+static void add_variables(struct buf *errand)
+{
+    errand_add(errand, ITEM_DEFAULT, "LOGNAME=devuser");
+    errand_add(errand, ITEM_IF_FOUND, "/bin/bash");
+    errand_add(errand, ITEM_DEFAULT, "SHELL=/bin/bash");
+    errand_add(errand, ITEM_DEFAULT, "SHELL=/bin/sh");
+    FOR_EACH_TEXT (name, list_split(plain_variables, " "))
+        if (env_value(name))
+            errand_add(errand, ITEM_SET, assignment(name, env_value(name)));
+    FOR_EACH_TEXT (name, list_split(program_variables, " "))
+        if (env_value(name) && !holds_credential(env_value(name)))
+            errand_add_for_program(errand, ITEM_SET, env_value(name), assignment, name);
+}
+
+/* A locale that the image lacks would mean ASCII, and a warning from every shell. */
+static void add_locale(struct buf *errand)
+{
+    errand_add(errand, ITEM_DEFAULT, "LANG=C.UTF-8");
+    FOR_EACH_TEXT (name, list_split(locale_variables, " ")) {
+        const char *value = env_value(name);
+
+        if (!value)
+            continue;
+        bool is_utf8 = ends_with(text_upper(value), ".UTF-8");
+        if (!list_has(LIST("C", "POSIX", "C.UTF-8"), value))
+            errand_add(errand, ITEM_IF_FOUND,
+                       fmt("/usr/lib/locale/%.*s%s", (int)strlen(value) - (is_utf8 ? 6 : 0), value,
+                           is_utf8 ? ".utf8" : ""));
+        errand_add(errand, ITEM_SET, assignment(name, value));
+    }
+}
+
+/* Such as "Asia/Tokyo", or NULL. */
+static const char *zone_name(const char *file)
+{
+    char target[PATH_MAX] = "";
+    const char *named =
+        readlink(file, target, sizeof(target) - 1) > 0 && strstr(target, "zoneinfo/") ? target
+                                                                                      : file;
+    const char *name = strstr(named, "zoneinfo/");
+
+    return name ? fmt("%s", name + strlen("zoneinfo/")) : NULL;
+}
+
+/* Node and Java know a zone only by its name, so the file is just for an image that lacks it. */
+static int add_time_zone(const struct slot *slot, struct buf *errand, struct err *err)
+{
+    const char *chosen = env_value("TZ"),
+               *given = chosen ? chosen + (*chosen == ':') : "/etc/localtime";
+    const char *file = path_absolute(ZONES, given), *name = *given == '/' ? zone_name(file) : given;
+    struct buf bytes = {0};
+    bool is_zone =
+        file_read(file, &bytes, &(struct err){0}) == 0 && starts_with(buf_text(&bytes), "TZif");
+    bool is_utc = is_zone && bytes.len > 6 && streq(bytes.data + bytes.len - 6, "\nUTC0\n");
+
+    if (!is_zone || is_utc) {
+        if (chosen)
+            errand_add(errand, ITEM_SET, assignment("TZ", chosen));
+        return 0;
+    }
+    errand_add(errand, ITEM_SET, fmt("TZ=:%s/localtime", slot->inside));
+    if (name && !ends_with(name, "UTC")) {
+        errand_add(errand, ITEM_IF_FOUND, fmt(ZONES "%s", name));
+        errand_add(errand, ITEM_SET, assignment("TZ", name));
+    }
+    return file_write_bytes(path_join(slot->sandbox, "localtime"), bytes, 0644, err);
+}
+
+/* The soft ones that `ulimits` does not set. macOS's 256 files are too few for Linux programs. */
+static void add_limits(const struct spec *spec, struct buf *errand)
+{
+    static const struct {
+        const char *name;
+        int resource;
+    } limits[] = {
+        {"core", RLIMIT_CORE},     {"cpu", RLIMIT_CPU},
+        {"fsize", RLIMIT_FSIZE},   {"stack", RLIMIT_STACK},
+#ifndef __APPLE__
+        {"nofile", RLIMIT_NOFILE},
+#endif
+    };
+    struct rlimit limit;
+
+    for (size_t i = 0; i < COUNT(limits); i++)
+        if (!spec_entry(spec, S_ULIMITS, limits[i].name) &&
+            getrlimit(limits[i].resource, &limit) == 0)
+            errand_add(
+                errand, ITEM_LIMIT,
+                fmt("%s %ju", limits[i].name,
+                    limit.rlim_cur == RLIM_INFINITY ? UINTMAX_MAX : (uintmax_t)limit.rlim_cur));
+}
+
+int inherit_process(const struct run *run, struct buf *errand, struct err *err)
+{
+    errand_add(errand, ITEM_UMASK, fmt("%o", (unsigned)file_umask()));
+    add_limits(run->spec, errand);
+    add_variables(errand);
+    add_locale(errand);
+    return add_time_zone(&run->slot, errand, err);
+}
+
+/*
+ * Leaves out paths of the host. A mirror stays only if it can work as it does on the host: without
+ * a login, and over a network that is open.
+ */
+static bool can_carry(const char *line, bool keeps_addresses)
+{
+    const char *value = strpbrk(line, "=:") ? text_trim(strpbrk(line, "=:") + 1) : "";
+
+    if (holds_credential(line) || strstr(line, "_auth") || strstr(line, "${") ||
+        starts_with(text_trim(line), "//"))
+        return false;
+    if (strstr(line, "://"))
+        return keeps_addresses && !strstr(line, "localhost") && !strstr(line, "127.0.0.1");
+    return !strchr("/~", *value) || !*value;
+}
+
+static void add_settings_file(const struct run *run, struct buf *errand, struct list candidates,
+                              const char *target)
+{
+    const char *network = spec_text(run->spec, S_NETWORK), *text = NULL;
+
+    FOR_EACH_TEXT (path, candidates)
+        if (!text && path_is_file(path))
+            file_read_text(path, &text, &(struct err){0});
+    if (!text || mounts_holding(&run->view.mounts, target))
+        return;
+    bool keeps_addresses = !strstr(text, "_auth") && !holds_credential(text) &&
+                           !list_has(LIST("none", "restricted"), network);
+    errand_add(errand, ITEM_NEW_FILE, target);
+    FOR_EACH_TEXT (line, list_lines(text))
+        if (can_carry(line, keeps_addresses))
+            errand_add(errand, ITEM_TEXT, fmt("%s\n", line));
+}
+
+/* The user's settings of npm and pip, such as save-exact, less their logins. */
+void inherit_package_settings(const struct run *run, struct buf *errand)
+{
+    const char *home = run->spec->host.home, *xdg = env_value("XDG_CONFIG_HOME");
+
+    /* A tool that can write the home could make these lead to a masked file. */
+    if (view_place_of(&run->view, path_real(home)))
+        return;
+    add_settings_file(run, errand, LIST(path_join(home, ".npmrc")), CONTAINER_HOME "/.npmrc");
+    add_settings_file(run, errand,
+                      LIST(path_join(xdg ? xdg : path_join(home, ".config"), "pip/pip.conf"),
+                           path_join(home, "Library/Application Support/pip/pip.conf"),
+                           path_join(home, ".pip/pip.conf")),
+                      CONTAINER_HOME "/.config/pip/pip.conf");
+}

@@ -1,0 +1,85 @@
+/* /sandbox/NOTE.md, which tells an agent where it is. It has under 300 words, and no variable's
+ * value. */
+#include "run/run.h"
+
+enum { WORDS_A_LIST = 16 };
+
+/* Names as many as fit. */
+static void add_list(struct buf *note, const char *heading, struct list names)
+{
+    size_t words = 0, named = 0;
+
+    if (names.len == 0)
+        return;
+    buf_fmt(note, "- %s:", heading);
+    FOR_EACH_TEXT (name, names) {
+        if ((words += list_split(name, " \t").len) > WORDS_A_LIST)
+            break;
+        buf_fmt(note, "%s `%s`", named++ ? "," : "",
+                text_printable(list_join(list_split(name, "\n"), "?")));
+    }
+    if (named < names.len)
+        buf_fmt(note, " and %zu more", names.len - named);
+    buf_str(note, ".\n");
+}
+
+static void add_files(struct buf *note, const struct view *view)
+{
+    struct list writable = {0}, scratch = {0}, readonly = view_guarded_places(view, false);
+
+    for (const struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
+         mount++)
+        if (mount->entry && !mount->text && !list_has(readonly, mount->target))
+            list_add(mount->readonly            ? &readonly
+                     : mount->kind == V_SCRATCH ? &scratch
+                                                : &writable,
+                     mount->target);
+    add_list(note, "The user's own files, where changes last", writable);
+    add_list(note, "Kept between runs, apart from the user's", scratch);
+    add_list(note, "Read-only", readonly);
+    add_list(note, "Masked, so they only look empty; never commit that",
+             view_guarded_places(view, true));
+    buf_str(note, "- Everything else is thrown away when the container ends, with its processes. "
+                  "There is no root.\n");
+    if (view->git_dir)
+        buf_str(note, "- Git's hooks and the repository's config are guarded. Upstreams and `git "
+                      "config --global` "
+                      "work; adding a remote does not. The user must review a changed hook.\n");
+}
+
+static void add_network(struct buf *note, const struct spec *spec)
+{
+    if (spec_is_restricted(spec)) {
+        buf_str(note, "- The network is closed, but for an HTTP proxy in `https_proxy`.\n");
+        add_list(note, "Hosts that it allows", spec_keys(spec, S_ALLOW_HOSTS));
+    } else if (streq(spec_text(spec, S_NETWORK), "none")) {
+        buf_str(note, "- There is no network.\n");
+    } else {
+        buf_fmt(note, "- The network is open%s.\n",
+                streq(spec_text(spec, S_NETWORK), "host") ? ""
+                                                          : ", but `localhost` is this container");
+    }
+}
+
+const char *note_text(const struct run *run)
+{
+    const struct spec *spec = run->spec;
+    struct buf note = {0};
+
+    buf_str(
+        &note,
+        "# Where you are\n\nYou run in a dbox container, without the user's home or logins.\n\n");
+    add_files(&note, &run->view);
+    add_network(&note, spec);
+    buf_fmt(&note,
+            "\nDo not work around these limits. For more, ask the user to add a line to "
+            "`%s/profile.lua` "
+            "and restart you:\n\n"
+            "- A folder: `mounts[\"/path\"] = dir \"/path\"`\n"
+            "- A program: `require(\"dbox\").apt { \"name\" }`\n"
+            "- Without a guard: `protect[\"path\"] = nil`, `mask[\"path\"] = nil`\n",
+            text_printable(path_short(spec->tool.profile_dir)));
+    if (spec_is_restricted(spec))
+        buf_str(&note, "- A host: `allow_hosts = { \"name\" }`\n");
+    return note.data;
+}

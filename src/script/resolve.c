@@ -1,0 +1,175 @@
+/* Reads the layers in order, and decides on what terms the project's file is one of them. */
+#include "script/vm.h"
+
+static const char *objection(enum approval approval, const char *file)
+{
+    if (approval == DISTURBED)
+        return path_exists(file) ? "was changed by a run" : "was removed by a run";
+    return approval == CHANGED ? "has changed since you allowed it" : "is not allowed yet";
+}
+
+/* The file is read once, so the bytes that run are those that were compared with the approval. */
+static int read_project(struct spec *spec, const char *file, struct err *err)
+{
+    struct buf bytes = {0};
+    const char *text;
+
+    spec->layer = L_PROJECT;
+    if (approval_of(&spec->host, file, NULL) == DENIED)
+        return 0;
+    if (path_exists(file) && file_read(file, &bytes, err) < 0)
+        return with_hint(err, "`d --deny` ignores it");
+    enum approval approval = approval_of(&spec->host, file, path_exists(file) ? &bytes : NULL);
+    if (approval != ALLOWED && spec->is_outside_project)
+        return 0;
+    if (approval != ALLOWED) {
+        spec->unapproved = file;
+        err_set(err, "%s %s", file, objection(approval, file));
+        return with_hint(err, "`d --allow` shows and approves %s",
+                         path_exists(file) ? "it; `d --deny` ignores it" : "that; or put it back");
+    }
+    if (text_from_saved(bytes, &text, err) < 0)
+        return with_origin(err, ((struct origin){file, 0}));
+
+    /* Named as the user typed it, so that dir "." is ctx.repo. */
+    const char *below = path_below(path_real(spec->host.repo), path_parent(file));
+    spec->layer_dir = path_join(spec->host.repo, below ? below : "");
+    spec->project_file = file;
+    layer_run_lua(spec, text, file);
+    return 0;
+}
+
+static struct list projects_files(const struct host *host)
+{
+    struct list files = {0};
+
+    FOR_EACH_TEXT (name, LIST("projects.lua", "projects.local.lua"))
+        if (path_exists(path_join(host->tree, name)))
+            list_add(&files, path_join(host->tree, name));
+    return files;
+}
+
+/* The user's own layer for single projects. Every line of it needs `dbox`, so that is predefined.
+ */
+static void read_projects(struct spec *spec)
+{
+    const struct host *host = &spec->host;
+    const char *text;
+    struct err err;
+
+    spec->layer = L_PROJECTS;
+    spec->layer_dir = host->tree;
+    FOR_EACH_TEXT (file, projects_files(host)) {
+        if (file_read_text(file, &text, &err) < 0)
+            spec_problem(spec, &err, false);
+        else
+            layer_run_lua(spec, fmt("local dbox = require 'dbox'; %s", text), file);
+    }
+    FOR_EACH_TEXT (dir, LIST(host->cwd, host->repo))
+        if (path_exists(path_join(dir, ".dbox.local.lua")))
+            spec_problem(
+                spec,
+                &(struct err){
+                    .message = "this file is not read, since a run could write it",
+                    .hint = fmt(
+                        "move its lines to %s/projects.lua, inside: if dbox.under %s then ... end",
+                        path_short(host->tree), lua_quoted(path_short(dir))),
+                    .origin.file = path_join(dir, ".dbox.local.lua")},
+                true);
+}
+
+/* What the user once answered stands in for a default. */
+static void read_repository_answer(struct spec *spec)
+{
+    if (streq(spec->host.cwd, spec->host.repo))
+        return;
+    const char *path = repository_answer_path(&spec->host), *answer = file_peek(path);
+    if (answer)
+        spec_set_text(spec, S_REPOSITORY, "", answer, (struct origin){path, 0}, &(struct err){0});
+}
+
+/* How the project's file is to be read. */
+struct terms {
+    const char *file; /* NULL leaves it out */
+    const struct spec *own;
+    bool is_outside;
+};
+
+/* A profile that does not exist yet is read from its template. */
+static struct spec *read_all(const struct host *host, const struct tool *tool,
+                             const struct invocation *invocation, struct terms terms)
+{
+    struct spec *spec = spec_new(host, tool, invocation->mode);
+    struct err err;
+
+    spec->args = invocation->args;
+    spec->tty = invocation->tty;
+    spec->own = terms.own;
+    spec->is_outside_project = terms.is_outside;
+    if (!invocation->skip_project)
+        read_repository_answer(spec);
+    layer_read(spec, L_GLOBAL, host->tree, host->tree);
+    layer_read(spec, L_SHIPPED, tool->shipped_dir, tool->dir);
+    layer_read(spec, L_TOOL, tool->dir, tool->dir);
+    layer_read(spec, L_PROFILE,
+               path_is_dir(tool->profile_dir) ? tool->profile_dir : tool->template_dir,
+               tool->profile_dir);
+    if (terms.file && read_project(spec, terms.file, &err) < 0)
+        spec_problem(spec, &err, false);
+    if (!invocation->skip_project)
+        read_projects(spec);
+    layer_read_overrides(spec, invocation->overrides);
+    return spec;
+}
+
+/* The project's file can mount the whole project, but a part of it counts only if the user's does.
+ */
+static bool sees_project(const struct spec *spec)
+{
+    const char *root = path_real(spec->host.repo);
+
+    FOR_EACH_VALUE (entry, spec, S_MOUNTS) {
+        if (entry->value->is_project)
+            return true;
+        if (entry->layer == L_PROJECT || entry->value->kind == V_SCRATCH ||
+            path_below(spec->host.tree, entry->value->text))
+            continue;
+        const char *source = path_real(entry->value->text);
+        if (path_below(root, source) || path_below(source, root))
+            return true;
+    }
+    return false;
+}
+
+static bool service_sees_project(const struct spec *spec, struct terms terms)
+{
+    if (spec->mode == MODE_SERVICE || !spec_runs_in_service(spec))
+        return false;
+    struct spec *service =
+        read_all(&spec->host, &spec->tool, &(struct invocation){.mode = MODE_SERVICE}, terms);
+    scripts_release(service);
+    return sees_project(service);
+}
+
+/* The limits of a project's file depend on layers that come after it, so those may be read first.
+ */
+struct spec *resolve(const struct host *host, const struct tool *tool,
+                     const struct invocation *invocation)
+{
+    struct terms terms = {.file = invocation->skip_project ? NULL : project_file_find(host)};
+
+    if (terms.file && projects_files(host).len > 0) {
+        struct invocation plain = *invocation;
+
+        plain.overrides = (struct list){0};
+        struct spec *own = read_all(host, tool, &plain, (struct terms){0});
+        scripts_release(own);
+        terms.own = own;
+    }
+    struct spec *spec = read_all(host, tool, invocation, terms);
+    if (!terms.file || sees_project(spec) || service_sees_project(spec, terms))
+        return spec;
+    scripts_release(spec);
+    terms.is_outside = true;
+    return read_all(host, tool, invocation, terms);
+}

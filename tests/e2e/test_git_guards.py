@@ -1,0 +1,110 @@
+"""Guards let git finish what it begins, and say what they refuse."""
+
+import pytest
+
+from harness.box import write
+from harness.guards import make_repository
+
+HOOK = "#!/bin/sh\necho first >&2\n"
+CLEAN = "git status --porcelain"
+
+
+@pytest.fixture
+def husky(box):
+    """A repository whose branch `next` changes a tracked hook and the project's file."""
+    make_repository(box)
+    write(box.project / ".husky/pre-commit", HOOK, 0o755)
+    write(box.project / ".dbox.lua", "env.A = 1\n")
+    box.host("""git add -A; git commit -qm guards; git switch -qc next
+                echo 'echo second >&2' >>.husky/pre-commit; echo 'env.A = 2' >.dbox.lua
+                git commit -qam next; git switch -q main; git config core.hooksPath .husky
+                d --allow""")
+    return box.project / ".husky/pre-commit"
+
+
+@pytest.fixture
+def remote(box):
+    make_repository(box)
+    box.host("git init -q --bare ~/remote; git remote add origin ~/remote")
+    box.write({"shell/mappings": f"d:~/remote:{box.home}/remote\n"})
+
+
+@pytest.mark.parametrize("command", ["merge next", "switch next", "rebase next"])
+def test_change_to_a_tracked_hook_and_the_projects_file_completes(box, husky, command):
+    result = box.run("shell", "sh", "-ec", f"git {command} >&2; {CLEAN}")
+    assert (result.status, result.out) == (0, ""), result.err
+    assert box.host(CLEAN) == "" and "second" in husky.read_text()
+    assert "was changed by a run" in box.refusal("shell", "true")
+
+
+def test_hook_that_a_run_wrote_does_not_reach_the_host_even_if_it_commits_it(box, husky):
+    result = box.run("shell", "sh", "-ec", """echo 'echo planted' >>.husky/pre-commit
+        echo new >.husky/post-merge; git add -A; git commit -qnm planted""")
+    assert result.status == 0 and ".husky/pre-commit" in result.err
+    assert husky.read_text() == HOOK and not husky.with_name("post-merge").exists()
+    [kept] = box.state.glob("kept/*/.husky/pre-commit")
+    assert "planted" in kept.read_text()
+
+
+def test_projects_file_that_a_run_removed_or_put_back_to_older_bytes_is_asked_about(box, husky):
+    box.host("git switch -q next; d --allow")
+    box.sh("git checkout -q main .dbox.lua")
+    assert "was changed by a run" in box.refusal("shell", "true")
+    box.output("--allow")
+    box.sh("rm .dbox.lua")
+    assert "was removed by a run" in box.refusal("shell", "true")
+
+
+@pytest.mark.parametrize("command", ["merge next", "switch next", "rebase next", "cherry-pick next",
+                                     "reset --hard next"])
+def test_command_that_would_meet_the_users_own_guard_changes_nothing(box, husky, command):
+    before = box.host(f"git rev-parse HEAD; {CLEAN}")
+    result = box.run("--set", 'protect = ".husky"', "shell", "git", *command.split())
+    assert result.status == 1 and ".husky/pre-commit, which is read-only" in result.err
+    assert "ask the user" in result.err and box.host(f"git rev-parse HEAD; {CLEAN}") == before
+
+
+def test_worktree_in_the_project_is_removed_whole_or_not_touched(box):
+    make_repository(box)
+    box.host("git worktree add -q w")
+    result = box.run("shell", "git", "worktree", "remove", "w")
+    assert result.status == 1 and "was not touched" in result.err
+    assert box.host(CLEAN, cwd=box.project / "w") == ""
+    box.sh("git worktree add -q own; git worktree remove own")
+    assert not (box.project / "own").exists()
+
+
+def test_upstream_works_in_the_run_and_is_recorded(box, remote):
+    result = box.run("shell", "sh", "-ec", """git switch -qc new; git push -qu origin new
+        git commit -q --allow-empty -m more; git push -q; git pull -q""")
+    assert (result.status, result.err) == (0, "")
+    assert box.host("git rev-parse --abbrev-ref @{u}") == "origin/new\n"
+
+
+@pytest.mark.parametrize("command, key", [
+    ("config core.hooksPath .husky/_", "core.hookspath"), ("remote add up ext::sh", "remote.up.")])
+def test_other_settings_are_refused_in_plain_words_and_listed_at_the_end(box, remote, command, key):
+    before = (box.project / ".git/config").read_text()
+    result = box.run("shell", "git", *command.split())
+    assert result.status != 0 and f"dbox: {key}" in result.err and "ask the user" in result.err
+    assert f"not recorded in ~/project/.git/config: {key}" in result.err
+    assert (box.project / ".git/config").read_text() == before
+
+
+def test_copy_of_the_config_gives_the_host_no_program_and_no_address(box, remote):
+    before = (box.project / ".git/config").read_text()
+    box.sh("""printf '[core]\\nfsmonitor = x\\n[branch "main"]\\nremote = ext::x\\n# changed\\n' \\
+              >>/run/dbox/git-config; git config core.fsmonitor""")
+    assert (box.project / ".git/config").read_text() == before
+
+
+def test_run_is_stopped_if_it_steers_a_config_that_the_host_has_replaced(box, remote):
+    run = box.start("shell", "sh", "-c", """echo up; read go
+        git config core.fsmonitor x 2>/dev/null || echo refused; read go
+        printf '[core]\\nfsmonitor = x\\n' >>.git/config; sleep 1000""")
+    run.expect_line("up")
+    box.host("git push -qu origin main")
+    run.stdin.write(b"\n")
+    run.expect_line("refused")
+    result = run.finish(b"\n")
+    assert result.status == 125 and "core.fsmonitor was set" in result.err
