@@ -4,6 +4,7 @@
  */
 #include "project/planning.h"
 
+#include <limits.h>
 #include <unistd.h>
 
 #define RECENT_COMMITS "300"
@@ -26,8 +27,9 @@ static const char *worktree_of(const struct git_guards *git, const char *real)
 /* These queries run no program that a config names, and fetch nothing. */
 static struct list ask_git(const char *worktree, struct list words, const char *real)
 {
-    struct list argv = LIST("env", "-u", "GIT_DIR", "-u", "GIT_INDEX_FILE", "git", "-C", worktree,
-                            "-c", "core.fsmonitor=", "--literal-pathspecs");
+    struct list argv =
+        LIST("env", "-u", "GIT_DIR", "-u", "GIT_INDEX_FILE", "git", "-C", worktree, "-c",
+             "core.fsmonitor=", "-c", "core.quotePath=false", "--literal-pathspecs");
     struct buf output = {0};
 
     list_extend(&argv, words);
@@ -43,33 +45,64 @@ bool git_tracks(const struct git_guards *git, const char *real)
     return worktree && ask_git(worktree, LIST("ls-files"), real).len > 0;
 }
 
-/* "BLOB PATH" for each version of the files there. Asked now, because a run can rewrite the
- * history. */
-static struct list committed_versions(const char *worktree, const char *real)
+static void add_version(struct list *versions, const char *mode, const char *blob, const char *path)
 {
-    struct list walk = LIST("rev-list", "--objects", "--missing=allow-any", "--all", "--sparse",
-                            "--full-history", "--max-count=" RECENT_COMMITS);
-    struct list versions = {0};
+    if (!streq(mode, "000000"))
+        list_add(versions, fmt("%s:%s %s", mode, blob, path));
+}
 
-    FOR_EACH_TEXT (line, ask_git(worktree, walk, real)) {
-        const char *space = strchr(line, ' '), *path = space ? path_join(worktree, space + 1) : "";
+/* "MODE:BLOB PATH" for each version of the files there, in HEAD and in the recent commits. */
+struct list copy_versions(const char *worktree, const char *real)
+{
+    struct list lines = ask_git(worktree, LIST("ls-tree", "-r", "HEAD"), real), versions = {0};
+    struct list walk =
+        list_split("log --raw -m --root --no-renames --no-abbrev --no-color --format= "
+                   "--no-show-signature --no-follow --all --sparse --full-history "
+                   "--max-count=" RECENT_COMMITS,
+                   " ");
 
-        if (space && path_below(real, path))
-            list_add(&versions, fmt("%.*s %s", (int)(space - line), line, path));
+    list_extend(&lines, ask_git(worktree, walk, real));
+    FOR_EACH_TEXT (line, lines) {
+        char *name = fmt("%s", line);
+        struct list words = list_split(strsep(&name, "\t"), ": ");
+
+        if (name && words.len >= 3)
+            add_version(&versions, words.at[0], words.at[2], path_join(worktree, name));
+        if (name && words.len == 5)
+            add_version(&versions, words.at[1], words.at[3], path_join(worktree, name));
     }
+    list_sort_unique(&versions);
     return versions;
 }
 
-/* "none" for what is not there, and "other" for what is no small, regular file. */
-const char *copy_blob_id(const char *path, bool is_sha256)
+/* Holds the versions that runs have committed, which must not pass for the user's in a later run.
+ */
+const char *copy_unseen_path(const struct host *host, const char *real)
 {
-    struct buf bytes = {0};
+    return fmt("%s/approvals/%s.unseen", host->state, sha256_hex(real));
+}
 
-    if (!path_exists(path))
-        return "none";
-    return path_is_link(path) || file_read(path, &bytes, &(struct err){0}) < 0
-               ? "other"
-               : git_blob_id(bytes, is_sha256);
+/* As in a version; "none" for what is not there, and "other" for what git would not store. */
+const char *copy_id(const char *path, bool is_sha256, struct buf *bytes)
+{
+    char target[PATH_MAX];
+    ssize_t len = readlink(path, target, sizeof(target));
+
+    *bytes = (struct buf){0};
+    if (len >= 0)
+        buf_add(bytes, target, (size_t)len);
+    else if (file_read(path, bytes, &(struct err){0}) < 0)
+        return path_exists(path) ? "other" : "none";
+    return fmt("%s:%s",
+               len >= 0                  ? "120000"
+               : access(path, X_OK) == 0 ? "100755"
+                                         : "100644",
+               git_blob_id(*bytes, is_sha256));
+}
+
+bool copy_is_sha256(const struct audit *audit)
+{
+    return audit->committed.len > 0 && strcspn(audit->committed.at[0], " ") > 64;
 }
 
 static void add_files(const char *root, const char *below, struct list *files)
@@ -160,20 +193,22 @@ static void copy_config(struct view *view, const char *real)
             list_add(&view->audit.config_copy, git_config_pair(git, i));
 }
 
-static void copy_tracked(struct view *view, const char *real, struct list versions)
+static void copy_tracked(struct view *view, const char *real, const char *worktree)
 {
     struct audit *audit = &view->audit;
-    struct list files = copy_files_below(real);
+    struct list files = copy_files_below(real), versions = copy_versions(worktree, real);
 
     if (versions.len == 0 || files.len > COPY_FILE_LIMIT)
         return;
     replace_guards(view, real, (struct mount){.text = real, .is_copy = true});
     list_add(&audit->copies, real);
+    list_add(&audit->copy_worktrees, worktree);
     list_extend(&audit->committed, versions);
     FOR_EACH_TEXT (below, files) {
         const char *path = path_join(real, below);
+
         list_add(&audit->copied,
-                 fmt("%s %s", copy_blob_id(path, strcspn(versions.at[0], " ") > 40), path));
+                 fmt("%s %s", copy_id(path, copy_is_sha256(audit), &(struct buf){0}), path));
     }
 }
 
@@ -192,7 +227,7 @@ void copies_plan(struct view *view, const struct git_guards *git, struct list by
         if (is_config)
             copy_config(view, real);
         else
-            copy_tracked(view, real, committed_versions(worktree, real));
+            copy_tracked(view, real, worktree);
     }
 }
 

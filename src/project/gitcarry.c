@@ -41,13 +41,17 @@ static void stage_file(struct carrier *carrier, const char *from, const char *na
 {
     const char *to = path_join(carrier->slot->sandbox, name);
     struct buf bytes = {0};
+    struct err lack = {.message = fmt("git in the container goes without %s", from)};
 
     if (++carrier->files > FILE_LIMIT || file_read(from, &bytes, &(struct err){0}) < 0)
-        remark(carrier, fmt("git in the container goes without %s", from),
-               "it is unreadable, or past the limit of 200 files of 1 MiB");
+        lack.hint = "it is unreadable, or past the limit of 200 files of 1 MiB";
     else if (holds_credential(buf_text(&bytes)))
-        remark(carrier, fmt("git in the container goes without %s", from),
-               "it seems to hold a credential");
+        lack.hint = "it seems to hold a credential";
+    /* A hook may be a check that the user counts on, so its lack is said every time. */
+    if (lack.hint && access(from, X_OK) == 0 && carrier->view->git_dir)
+        report_warning(&lack);
+    else if (lack.hint)
+        remark(carrier, lack.message, lack.hint);
     else if (!carrier->failed)
         carrier->failed =
             dir_make(path_parent(to), 0755, carrier->err) < 0 ||
@@ -60,7 +64,7 @@ static void stage(struct carrier *carrier, const char *from, const char *name, i
     if (path_is_file(from) && !is_in_project(carrier, from))
         stage_file(carrier, from, name);
     FOR_EACH_TEXT (entry, depth < FOLDER_DEPTH ? dir_names(from) : (struct list){0})
-        if (!ends_with(entry, ".sample") && !streq(entry, ".git"))
+        if (!ends_with(entry, ".sample") && entry[0] != '.')
             stage(carrier, path_join(from, entry), path_join(name, entry), depth + 1);
 }
 
@@ -116,7 +120,7 @@ static bool can_sign(const struct view *view)
            mounts_holding(&view->mounts, CONTAINER_HOME "/.ssh");
 }
 
-/* Included files often hold tokens under names of their own, so of those only git's keys pass. */
+/* Other programs keep their tokens here under names of their own, so only git's keys pass. */
 static bool is_withheld(const struct carrier *carrier, size_t index, struct list included)
 {
     const struct git_config *git = &carrier->view->git;
@@ -126,8 +130,7 @@ static bool is_withheld(const struct carrier *carrier, size_t index, struct list
     /* The repository's own file is part of the project, and the tool has always seen it. */
     if (!is_included && streq(git->scopes.at[index], "local"))
         return false;
-    return (is_included && !git_key_is_gits_own(key)) ||
-           git_key_holds_credential(key, git->values.at[index]);
+    return !git_key_is_gits_own(key) || git_key_holds_credential(key, git->values.at[index]);
 }
 
 static void carry_setting(struct carrier *carrier, size_t index, bool is_local)

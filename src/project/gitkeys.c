@@ -49,7 +49,7 @@ static const char sections[] =
     "push rebase "
     "receive reftable remote remotes repack rerere revert safe sequence showbranch sparse "
     "splitindex ssh "
-    "stash status submodule tag trailer transfer url user versionsort worktree";
+    "delta gitflow hook stash status submodule tag trailer transfer url user versionsort worktree";
 
 /* The last part of a key whose value is, or leads to, a credential. */
 static const char secret_names[] = "*token* *pass* *secret* *apikey* *api-key* *cookie* *oauth* "

@@ -52,10 +52,16 @@ int guards_plan(struct view *view, const struct git_guards *git, struct err *err
 void copies_plan(struct view *view, const struct git_guards *git, struct list by_default,
                  struct list by_user);
 bool git_tracks(const struct git_guards *git, const char *real);
-const char *copy_blob_id(const char *path, bool is_sha256);
+struct list copy_versions(const char *worktree, const char *real);
+const char *copy_unseen_path(const struct host *host, const char *real);
+const char *copy_id(const char *path, bool is_sha256, struct buf *bytes);
+bool copy_is_sha256(const struct audit *audit);
 struct list copy_files_below(const char *root);
 
-/* takeback.c: what a run's private copies may give back to the host. */
+/* upstreams.c, takeback.c: what a run's private copies may give back to the host. */
+const char *some_of(struct list names);
+void report_config_changes(const struct audit *audit);
+void note_unseen_versions(const struct audit *audit, const struct host *host);
 void take_back_config(const struct audit *audit, const struct slot *slot, bool is_last);
 void take_back_copies(const struct audit *audit, const struct host *host, const struct slot *slot,
                       bool is_last);

@@ -16,20 +16,21 @@ struct audit {
     struct list steering;        /* "KEY\nVALUE" of each setting in those that chooses a program */
     struct list submodules;      /* the folders that a .gitmodules names */
     struct list indexes, worktrees, index_stamps; /* side by side, for each repository */
-    struct list
-        project_file;        /* if the run can write it: its path, its text, its approval's stamp */
-    struct list config_copy; /* if there is one: the config's path, then its "KEY\nVALUE"s */
-    struct list copies;      /* the tracked paths that the run has private copies of */
-    struct list copied,
-        committed;    /* "BLOB PATH" of their files: as they were, and in earlier commits */
-    char checked[17]; /* a digest of the replaced configs, when they were last read */
+    struct list project_file; /* if the run can write it: its path, text and approval's stamp */
+    struct list config_copy;  /* if there is one: the config's path, then its "KEY\nVALUE"s */
+    struct list copies, copy_worktrees; /* side by side: tracked paths that have private copies */
+    struct list copied, committed; /* versions of their files: as copied, and in earlier commits */
+    char checked[17], refreshed[17]; /* digests of the replaced configs and the copies' originals */
 };
 int audit_save(struct audit audit, const struct slot *slot, struct err *err);
 bool audit_load(struct audit *audit, const struct slot *slot);
 void audit_start_over(struct audit *audit, const struct spec *spec);
 
+/* takeback.c: follows what the host does to the originals of private copies. */
+void copies_refresh(struct audit *audit, const struct slot *slot);
+
 /* report.c. `slot` is the container's, and `is_last` says that the container has ended. */
-int audit_check_steering(void *audit, struct err *err);
+int audit_check_steering(struct audit *audit, struct err *err);
 void audit_report(struct audit *audit, const struct host *host, const struct slot *slot,
                   bool is_last);
 
@@ -68,7 +69,9 @@ int git_carry(const struct view *view, const struct slot *slot, struct buf *erra
               struct err *err);
 
 /* credentials.c, programs.c */
+bool holds_key(const char *text);
 bool holds_credential(const char *text);
+bool holds_token_in_path(const char *text);
 void errand_add_for_program(struct buf *errand, enum item letter, const char *command,
                             const char *(*spell)(const char *name, const char *command),
                             const char *name);

@@ -16,6 +16,7 @@ static const struct {
     {"project_file", offsetof(struct audit, project_file)},
     {"config_copy", offsetof(struct audit, config_copy)},
     {"copies", offsetof(struct audit, copies)},
+    {"copy_worktrees", offsetof(struct audit, copy_worktrees)},
     {"copied", offsetof(struct audit, copied)},
     {"committed", offsetof(struct audit, committed)},
     {"submodules", offsetof(struct audit, submodules)},
@@ -47,7 +48,8 @@ bool audit_load(struct audit *audit, const struct slot *slot)
     for (size_t i = 0; i < COUNT(fields); i++)
         *field(&read, i) = json_texts(json_at(record, fields[i].name));
     if (!json_at(record, "watched") || read.stamps.len != read.guarded.len ||
-        read.worktrees.len != read.indexes.len || read.index_stamps.len != read.indexes.len)
+        read.copy_worktrees.len != read.copies.len || read.worktrees.len != read.indexes.len ||
+        read.index_stamps.len != read.indexes.len)
         return false;
     *audit = read;
     return true;

@@ -66,9 +66,8 @@ static struct list lapsed_configs(const struct audit *audit)
 
 /* Fails if a config without its guard has gained a setting that chooses a program. Each change
  * counts once. */
-int audit_check_steering(void *user, struct err *err)
+int audit_check_steering(struct audit *audit, struct err *err)
 {
-    struct audit *audit = user;
     uint64_t mark = arena_mark();
     struct list lapsed = lapsed_configs(audit), stamps = {0};
 
@@ -115,7 +114,8 @@ static void report_project_file(const struct audit *audit, const struct host *ho
          path_exists(file) ? "changed" : "removed");
 }
 
-static void report_guards(const struct audit *audit)
+/* Returns whether the host's git can be run here, without meeting a config of the run's making. */
+static bool report_guards(const struct audit *audit)
 {
     struct list watched = audit->watched;
     bool can_trust_git = audit->git_config.len > 0;
@@ -139,9 +139,7 @@ static void report_guards(const struct audit *audit)
             .hint = "once a file is replaced on this machine, a running tool can read and "
                     "write the new one"});
     }
-    /* This runs the host's git, which must not meet a config of the run's making. */
-    if (can_trust_git)
-        report_gitlinks(audit);
+    return can_trust_git;
 }
 
 void audit_report(struct audit *audit, const struct host *host, const struct slot *slot,
@@ -151,7 +149,12 @@ void audit_report(struct audit *audit, const struct host *host, const struct slo
 
     if (audit_check_steering(audit, &err) < 0)
         report_warning(&err);
-    report_guards(audit);
+    if (report_guards(audit)) {
+        report_gitlinks(audit);
+        note_unseen_versions(audit, host);
+    }
+    if (audit->config_copy.len > 0 && list_has(lapsed_configs(audit), audit->config_copy.at[0]))
+        report_config_changes(audit);
     if (audit->project_file.len == 3)
         report_project_file(audit, host);
     take_back_config(audit, slot, is_last);

@@ -1,153 +1,122 @@
-/* Brings back from a run's private copies what cannot steer the host, and says what it leaves. */
+/* Brings back from a run's copies of tracked hooks what the user had committed, and no more. */
 #include "project/planning.h"
 #include "term/term.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { NAMED_LIMIT = 8 };
-
-static const char *key_of(const char *pair)
+static const char *path_in(const char *version)
 {
-    return text_copy(pair, strcspn(pair, "\n"));
+    return strchr(version, ' ') + 1;
 }
 
-/* The last pair for a key, or NULL. */
-static const char *pair_for(struct list pairs, const char *key)
+static const char *id_for(struct list versions, const char *path)
 {
-    const char *found = NULL, *prefix = fmt("%s\n", key);
-
-    FOR_EACH_TEXT (pair, pairs)
-        found = starts_with(pair, prefix) ? pair : found;
-    return found;
-}
-
-static const char *some_of(struct list names)
-{
-    struct list first = {0};
-
-    list_sort_unique(&names);
-    for (size_t i = 0; i < names.len && i < NAMED_LIMIT; i++)
-        list_add(&first, names.at[i]);
-    return fmt("%s%s", list_join(first, ", "), names.len > NAMED_LIMIT ? " and more" : "");
-}
-
-/* A branch may follow a remote that the user has, but no address of the run's choosing. */
-static bool is_upstream(const char *key, const char *pair, struct list hosts)
-{
-    const char *value = pair ? pair + strlen(key) + 1 : NULL;
-
-    if (!starts_with(key, "branch.") || !strchr(key + strlen("branch."), '.'))
-        return false;
-    if (ends_with(key, ".remote") || ends_with(key, ".pushremote"))
-        return !value || streq(value, ".") || pair_for(hosts, fmt("remote.%s.url", value));
-    if (ends_with(key, ".rebase"))
-        return !value || list_has(LIST("true", "false", "merges"), value);
-    return !value || ends_with(key, ".description") ||
-           (ends_with(key, ".merge") && starts_with(value, "refs/"));
-}
-
-static int edit(const char *draft, const char *key, struct list runs)
-{
-    const char *pair = pair_for(runs, key);
-    struct list argv =
-        LIST("git", "-C", "/", "config", "--file", draft, pair ? "--replace-all" : "--unset-all",
-             "--", key, pair ? pair + strlen(key) + 1 : NULL);
-
-    return process_query(argv, &(struct buf){0}, &(struct err){0});
-}
-
-/*
- * Under git's own lock, and in place: a new file would take the guard from every other run that has
- * this one mounted. The lock holds the whole new text meanwhile.
- */
-static bool record(const char *config, struct list keys, struct list runs, const struct slot *slot)
-{
-    const char *lock = fmt("%s.lock", config), *draft = path_join(slot->dir, random_hex());
-    int locked = open(lock, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    int fd = locked < 0 ? -1 : open(config, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    bool is_done = fd >= 0 && file_copy(config, draft, 0600) == 0;
-    struct buf bytes = {0};
-
-    FOR_EACH_TEXT (key, keys)
-        is_done = is_done && edit(draft, key, runs) == 0;
-    is_done = is_done && file_read(draft, &bytes, &(struct err){0}) == 0 &&
-              write_all(locked, bytes.data, bytes.len) == 0 &&
-              write_all(fd, bytes.data, bytes.len) == 0 && ftruncate(fd, (off_t)bytes.len) == 0;
-    unlink(draft);
-    if (fd >= 0)
-        close(fd);
-    if (locked >= 0) {
-        close(locked);
-        unlink(lock);
-    }
-    return is_done;
-}
-
-/* The keys of the sections that sandbox/git-config lets through, where the two differ. */
-static struct list changed_keys(struct list before, struct list runs)
-{
-    struct list all = {0}, keys = {0};
-
-    list_extend(&all, before);
-    list_extend(&all, runs);
-    FOR_EACH_TEXT (pair, all) {
-        const char *key = key_of(pair);
-
-        if (keys.len < MOUNT_LIMIT &&
-            (starts_with(key, "branch.") || starts_with(key, "user.") ||
-             starts_with(key, "submodule.")) &&
-            !(list_has(before, pair) && list_has(runs, pair)))
-            list_add(&keys, key);
-    }
-    list_sort_unique(&keys);
-    return keys;
-}
-
-void take_back_config(const struct audit *audit, const struct slot *slot, bool is_last)
-{
-    struct list upstreams = {0}, left = {0};
-
-    if (audit->config_copy.len == 0)
-        return;
-    const char *copy =
-        view_made_path(slot, (struct mount){.text = CONFIG_COPY_TEXT, .is_copy = true});
-    const char *text = file_peek(copy);
-    /* sandbox/git-config leaves its mark, which spares an ordinary run a call of git. */
-    if (!text || !strstr(text, "\n# "))
-        return;
-    const char *config = audit->config_copy.at[0];
-    struct list before = list_of(audit->config_copy.at + 1), runs = git_config_pairs_in(copy);
-    struct list hosts = git_config_pairs_in(config);
-    FOR_EACH_TEXT (key, runs.len > 0 && runs.len < LINE_LIMIT ? changed_keys(before, runs)
-                                                              : (struct list){0}) {
-        const char *wanted = pair_for(runs, key), *now = pair_for(hosts, key);
-
-        if (wanted == now || streq(wanted, now))
-            continue;
-        bool is_hosts_as_before = now ? streq(now, pair_for(before, key)) : !pair_for(before, key);
-        list_add(is_hosts_as_before && is_upstream(key, wanted, hosts) ? &upstreams : &left, key);
-    }
-    if (upstreams.len > 0 && !record(config, upstreams, runs, slot))
-        list_extend(&left, upstreams);
-    FOR_EACH_TEXT (line, list_lines(text))
-        if (starts_with(line, "# refused: "))
-            list_add(&left, fmt("%.200s", line + strlen("# refused: ")));
-    if (left.len > 0 && is_last)
-        report_warning(&(struct err){
-            .message = fmt("not recorded in %s: %s", path_short(config), some_of(left)),
-            .hint = "a run can only give branches their upstream; set the rest yourself, if you "
-                    "want it"});
-}
-
-static const char *id_for(struct list ids, const char *path)
-{
-    FOR_EACH_TEXT (line, ids)
-        if (streq(strchr(line, ' ') + 1, path))
-            return text_copy(line, strcspn(line, " "));
+    FOR_EACH_TEXT (version, versions)
+        if (streq(path_in(version), path))
+            return text_copy(version, strcspn(version, " "));
     return "none";
+}
+
+static const char *copy_of(const struct slot *slot, const char *real)
+{
+    return view_made_path(slot, (struct mount){.text = real, .is_copy = true});
+}
+
+/* The files that are below `root` now, and those that were below `real` when it was copied. */
+static struct list files_of(const struct audit *audit, const char *real, const char *root)
+{
+    struct list files = copy_files_below(root);
+
+    FOR_EACH_TEXT (version, audit->copied)
+        if (path_below(real, path_in(version)))
+            list_add(&files, path_below(real, path_in(version)));
+    list_sort_unique(&files);
+    return files;
+}
+
+static int put_version(const char *path, const char *id, struct buf bytes)
+{
+    mode_t mode = (starts_with(id, "100755") ? 0777 : 0666) & ~file_umask();
+
+    if (streq(id, "none"))
+        return unlink(path);
+    if (dir_make(path_parent(path), 0777, &(struct err){0}) < 0)
+        return -1;
+    if (path_is_link(path) || starts_with(id, "120000"))
+        unlink(path);
+    return starts_with(id, "120000") ? symlink(buf_text(&bytes), path)
+                                     : file_write_bytes(path, bytes, mode, &(struct err){0});
+}
+
+/* The tool can swap anything below the copy's top, so a file gets there only by a rename. */
+static void refresh_file(struct audit *audit, const struct slot *slot, const char *real,
+                         const char *below)
+{
+    const char *path = path_join(real, below), *copy = path_join(copy_of(slot, real), below);
+    const char *draft = *below ? path_join(slot->dir, "refreshed") : copy;
+    struct list copied = audit->copied;
+    struct buf bytes;
+    const char *runs = copy_id(copy, copy_is_sha256(audit), &bytes);
+    const char *hosts = copy_id(path, copy_is_sha256(audit), &bytes);
+
+    if (strchr(below, '/') || streq(hosts, runs) || streq(hosts, "other") ||
+        !streq(runs, id_for(copied, path)))
+        return;
+    if (streq(hosts, "none") ? !*below || unlink(copy) < 0
+                             : put_version(draft, hosts, bytes) < 0 || rename(draft, copy) < 0)
+        return;
+    audit->copied = LIST(fmt("%s %s", hosts, path));
+    FOR_EACH_TEXT (version, copied)
+        if (!streq(path_in(version), path))
+            list_add(&audit->copied, version);
+}
+
+/* Or else, after a pull on the host, the tool's next `git commit -a` would bring the old hook back.
+ */
+void copies_refresh(struct audit *audit, const struct slot *slot)
+{
+    uint64_t mark = arena_mark();
+    struct digest stamps = digest_new();
+
+    FOR_EACH_TEXT (real, audit->copies)
+        FOR_EACH_TEXT (below, files_of(audit, real, real))
+            digest_text(&stamps, stamp_of_contents(path_join(real, below)));
+    bool is_news = !streq(digest_short(stamps), audit->refreshed);
+    snprintf(audit->refreshed, sizeof(audit->refreshed), "%s", digest_short(stamps));
+    arena_release(mark);
+    FOR_EACH_TEXT (real, is_news ? audit->copies : (struct list){0})
+        FOR_EACH_TEXT (below, files_of(audit, real, real))
+            refresh_file(audit, slot, real, below);
+}
+
+static struct list unseen_versions(const struct host *host, const char *real)
+{
+    const char *text = file_peek(copy_unseen_path(host, real));
+
+    return list_lines(text ? text : "");
+}
+
+/* Runs the host's git. A version counts as seen once the user has it in the worktree. */
+void note_unseen_versions(const struct audit *audit, const struct host *host)
+{
+    for (size_t i = 0; i < audit->copies.len; i++) {
+        const char *real = audit->copies.at[i];
+        struct list before = unseen_versions(host, real), unseen = {0};
+
+        FOR_EACH_TEXT (version, before)
+            if (!list_has(audit->copied, version))
+                list_add(&unseen, version);
+        FOR_EACH_TEXT (version, copy_versions(audit->copy_worktrees.at[i], real))
+            if (!list_has(audit->committed, version) && !list_has(audit->copied, version))
+                list_add(&unseen, version);
+        list_sort_unique(&unseen);
+        struct err err;
+        if (before.len + unseen.len > 0 &&
+            file_replace(copy_unseen_path(host, real), list_join(unseen, "\n"), &err) < 0)
+            report_warning(&err);
+    }
 }
 
 static bool was_committed(const struct audit *audit, const char *id, const char *path)
@@ -155,28 +124,23 @@ static bool was_committed(const struct audit *audit, const char *id, const char 
     return streq(id, "none") || list_has(audit->committed, fmt("%s %s", id, path));
 }
 
-/* Returns whether the host now has what the run has. Nothing is lost: the old text is in a commit
- * too. */
-static bool take_back_file(const struct audit *audit, const char *copy, const char *path)
-{
-    bool is_sha256 = strcspn(audit->committed.at[0], " ") > 40;
-    const char *before = id_for(audit->copied, path), *now = copy_blob_id(path, is_sha256);
-    const char *wanted = copy_blob_id(copy, is_sha256);
-    struct buf bytes = {0};
-    struct err ignored;
+enum fate { AS_IT_WAS, TAKEN, LEFT };
 
-    if (streq(wanted, before) || streq(wanted, now))
-        return true;
-    if (!was_committed(audit, now, path) || !was_committed(audit, wanted, path) ||
-        !streq(path_real(path), path))
-        return false;
-    if (streq(wanted, "none"))
-        return unlink(path) == 0;
-    /* A service may still be writing, so the bytes that go to the host are checked themselves. */
-    return file_read(copy, &bytes, &ignored) == 0 && streq(git_blob_id(bytes, is_sha256), wanted) &&
-           dir_make(path_parent(path), 0777, &ignored) == 0 &&
-           file_write_bytes(path, bytes, (access(copy, X_OK) == 0 ? 0777 : 0666) & ~file_umask(),
-                            &ignored) == 0;
+/* Nothing is lost, since the host's old text is in a commit too. */
+static enum fate take_back_file(const struct audit *audit, struct list unseen, const char *copy,
+                                const char *path)
+{
+    struct buf bytes;
+    const char *hosts = copy_id(path, copy_is_sha256(audit), &bytes);
+    const char *runs = copy_id(copy, copy_is_sha256(audit), &bytes);
+
+    if (streq(runs, id_for(audit->copied, path)) || streq(runs, hosts))
+        return AS_IT_WAS;
+    if (!was_committed(audit, hosts, path) || !was_committed(audit, runs, path) ||
+        list_has(unseen, fmt("%s %s", runs, path)) ||
+        !streq(path_real(path_parent(path)), path_parent(path)))
+        return LEFT;
+    return put_version(path, runs, bytes) < 0 ? LEFT : TAKEN;
 }
 
 /* The slot is about to go, and with it the only trace of that work. */
@@ -199,19 +163,19 @@ void take_back_copies(const struct audit *audit, const struct host *host, const 
                       bool is_last)
 {
     FOR_EACH_TEXT (real, audit->copies) {
-        const char *copy = view_made_path(slot, (struct mount){.text = real, .is_copy = true});
-        struct list files = copy_files_below(copy), left = {0};
+        const char *copy = copy_of(slot, real);
+        struct list unseen = unseen_versions(host, real), fates[LEFT + 1] = {0};
 
-        if (!path_exists(copy))
-            continue;
-        FOR_EACH_TEXT (line, audit->copied)
-            if (path_below(real, strchr(line, ' ') + 1))
-                list_add(&files, path_below(real, strchr(line, ' ') + 1));
-        list_sort_unique(&files);
-        FOR_EACH_TEXT (below, files)
-            if (!take_back_file(audit, path_join(copy, below), path_join(real, below)))
-                list_add(&left, path_short(path_join(real, below)));
-        if (left.len > 0 && is_last)
-            keep_aside(host, copy, real, left);
+        FOR_EACH_TEXT (below, path_exists(copy) ? files_of(audit, real, copy) : (struct list){0}) {
+            const char *path = path_join(real, below);
+
+            list_add(&fates[take_back_file(audit, unseen, path_join(copy, below), path)],
+                     path_short(path));
+        }
+        if (fates[TAKEN].len > 0 && isatty(STDERR_FILENO))
+            note("the run has removed these hooks, or changed them to a committed version: %s",
+                 some_of(fates[TAKEN]));
+        if (fates[LEFT].len > 0 && is_last)
+            keep_aside(host, copy, real, fates[LEFT]);
     }
 }

@@ -135,7 +135,8 @@ static bool can_carry(const char *line, bool keeps_addresses)
         starts_with(text_trim(line), "//"))
         return false;
     if (strstr(line, "://"))
-        return keeps_addresses && !strstr(line, "localhost") && !strstr(line, "127.0.0.1");
+        return keeps_addresses && !holds_token_in_path(line) && !strstr(line, "localhost") &&
+               !strstr(line, "127.0.0.1");
     return !strchr("/~", *value) || !*value;
 }
 

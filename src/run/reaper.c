@@ -129,9 +129,18 @@ static void tell_of_start(void)
     reaper_tell(NEWS_STARTED);
 }
 
+static int check_guards(void *user, struct err *err)
+{
+    struct run *run = user;
+
+    if (!run->slot.in_service)
+        copies_refresh(&run->view.audit, &run->slot);
+    return audit_check_steering(&run->view.audit, err);
+}
+
 struct overseer reaper_overseer(struct run *run)
 {
-    return (struct overseer){tell_of_start, audit_check_steering, &run->view.audit};
+    return (struct overseer){tell_of_start, check_guards, run};
 }
 
 void reaper_leave(const struct slot *slot)

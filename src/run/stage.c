@@ -50,6 +50,22 @@ int stage_inside(const struct run *run, struct err *err)
     return 0;
 }
 
+/* Links, named from "a" on, to the private copies that are single files. */
+static int link_copies(const struct run *run, struct err *err)
+{
+    const char *dir = path_join(run->slot.sandbox, "git-copies");
+    const struct mounts *mounts = &run->view.mounts;
+    char name = 'a';
+
+    for (const struct mount *mount = mounts->at; mount != mounts->at + mounts->len; mount++) {
+        if (!mount->is_copy || mount->kind != V_FILE || mount->text[0] != '/' || name > 'z')
+            continue;
+        if (dir_make(dir, 0755, err) < 0 || symlink(mount->target, fmt("%s/%c", dir, name++)) < 0)
+            return fail_errno(err, "cannot create a link in %s", dir);
+    }
+    return 0;
+}
+
 /* For a guarded repository: the git that stands before the image's, and what that needs to know. */
 int stage_git(const struct run *run, struct err *err)
 {
@@ -61,7 +77,7 @@ int stage_git(const struct run *run, struct err *err)
     if (!run->view.git_dir)
         return 0;
     if (find_built(host, fmt("git-%s.so", run->engine.can.processor), &library, err) < 0 ||
-        stage_file(library, slot, "git.so", err) < 0 ||
+        stage_file(library, slot, "git.so", err) < 0 || link_copies(run, err) < 0 ||
         dir_make(path_join(slot->sandbox, "bin"), 0755, err) < 0)
         return -1;
     FOR_EACH_TEXT (name, LIST("bin/git", "git-check", "git-config"))

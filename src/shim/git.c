@@ -10,9 +10,11 @@
 #include <limits.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -48,13 +50,30 @@ int rename(const char *from, const char *to)
     return -1;
 }
 
-/* A writable file that is a mount point cannot go, so it is emptied. */
+/* By the system call, since older versions of glibc have no function named stat. */
+static bool is_private_copy(const char *path)
+{
+    char link[] = "/sandbox/git-copies/a";
+    struct stat own, copy;
+
+    if (syscall(SYS_newfstatat, AT_FDCWD, path, &own, AT_SYMLINK_NOFOLLOW) < 0)
+        return false;
+    for (char *name = strrchr(link, '/') + 1;
+         syscall(SYS_newfstatat, AT_FDCWD, link, &copy, 0) == 0; ++*name)
+        if (copy.st_dev == own.st_dev && copy.st_ino == own.st_ino)
+            return true;
+    errno = EBUSY;
+    return false;
+}
+
+/* A private copy is a mount point and cannot go, so it is emptied. */
 int unlink(const char *path)
 {
     int result = unlinkat(AT_FDCWD, path, 0);
     size_t size = strlen(path) + 1;
 
-    if (result == 0 || errno != EBUSY || size > sizeof(emptied) || truncate(path, 0) < 0)
+    if (result == 0 || errno != EBUSY || size > sizeof(emptied) || !is_private_copy(path) ||
+        truncate(path, 0) < 0)
         return result;
     memcpy(emptied, path, size);
     return 0;

@@ -100,7 +100,7 @@ def test_copy_of_the_config_gives_the_host_no_program_and_no_address(box, remote
 
 def test_run_is_stopped_if_it_steers_a_config_that_the_host_has_replaced(box, remote):
     run = box.start("shell", "sh", "-c", """echo up; read go
-        git config core.fsmonitor x 2>/dev/null || echo refused; read go
+        git config core.fsmonitor x || git config branch.main.pushRemote a:b || echo refused; read go
         printf '[core]\\nfsmonitor = x\\n' >>.git/config; sleep 1000""")
     run.expect_line("up")
     box.host("git push -qu origin main")
@@ -108,3 +108,64 @@ def test_run_is_stopped_if_it_steers_a_config_that_the_host_has_replaced(box, re
     run.expect_line("refused")
     result = run.finish(b"\n")
     assert result.status == 125 and "core.fsmonitor was set" in result.err
+
+
+def test_hook_that_one_run_committed_is_not_taken_from_the_next(box, husky):
+    box.sh("""git switch -qc wip; echo planted >.husky/post-merge; git add -A; git commit -qnm wip
+              git switch -q main""")
+    result = box.run("shell", "git", "merge", "wip")
+    assert ".husky/post-merge" in result.err and not husky.with_name("post-merge").exists()
+
+
+@pytest.mark.parametrize("change", [
+    "cp pre-commit twin", "git mv pre-commit pre-push", "chmod -x pre-commit", "ln -s pre-commit l"])
+def test_every_kind_of_change_to_hooks_is_merged(box, husky, change):
+    box.host(f"git switch -qc kind; {change}; git add -A; git commit -qnm kind; git switch -q main",
+             cwd=husky.parent)
+    assert box.run("shell", "git", "merge", "-q", "kind").err == ""
+    assert box.host(CLEAN) == ""
+
+
+def test_hook_that_the_host_pulls_during_a_run_arrives_in_the_box(box, husky):
+    run = box.start("shell", "sh", "-c", f"""echo up
+        until grep -q second .husky/pre-commit; do sleep 0.1; done; {CLEAN} .husky""")
+    run.expect_line("up")
+    box.host("git checkout -q next .husky; git commit -qnm pulled")
+    assert run.finish().out == ""
+
+
+def test_script_that_a_hook_links_to_is_switched_but_not_removed(box):
+    make_repository(box)
+    box.host("""for word in one two; do
+            git switch -qc $word; echo $word >script; git add script; git commit -qm $word
+        done; ln -s ../../script .git/hooks/pre-push""")
+    assert box.sh("git switch -q one; cat script") == "one\n"
+    assert "would remove script" in box.run("shell", "git", "switch", "main").err
+    assert box.host(f"{CLEAN}; cat script") == "one\n"
+
+
+def test_git_does_not_empty_a_file_that_is_mounted_into_the_project(box):
+    make_repository(box)
+    mounted = write(box.home / "dev.env", "A=1\n")
+    box.run("-m", f"f:{mounted}:{box.project}/.env", "shell", "git", "clean", "-fdx")
+    assert mounted.read_text() == "A=1\n"
+
+
+@pytest.mark.parametrize("command", ["rm lib", "submodule deinit -f lib", "clean -ffdx",
+                                     "switch --recurse-submodules bare", "remote remove origin"])
+def test_removal_that_would_stop_half_way_is_refused_first(box, remote, command):
+    library = make_repository(box, box.home / "library")
+    box.host(f"""git branch bare; git submodule -q add {library} lib; git commit -qm lib
+                 git push -qu origin main; git worktree add -q w""")
+    state = f"{CLEAN}; ls lib w; git for-each-ref; git config --local --list"
+    before = box.host(state)
+    result = box.run("shell", "git", *command.split())
+    assert result.status == 1 and "ask the user" in result.err and box.host(state) == before
+
+
+def test_only_what_a_command_would_write_counts_against_it(box, husky):
+    protected = ("--set", 'protect = ".husky"', "shell", "git")
+    box.host("git switch -q next; d --allow")
+    assert "nothing was changed" in box.run(*protected, "rebase", "-f", "main").err
+    box.output(*protected, "rebase", "main")
+    box.output(*protected, "checkout", "main", "file")

@@ -53,7 +53,7 @@ def test_programs_that_the_image_lacks_are_left_out_and_others_are_found_by_name
 def test_global_hooks_run_and_are_read_only(box):
     make_repository(box)
     configure(box, "[core]\nhooksPath = ~/hooks\n")
-    write(box.home / "hooks/pre-commit", "#!/bin/sh\ntouch hooked\n", 0o755)
+    write(box.home / "hooks/pre-commit", "#!/bin/sh\ngrep 'PRIVATE KEY-----' file\ntouch hooked\n", 0o755)
     box.sh(f'{COMMIT}; ! echo >>"$(git config core.hooksPath)/pre-commit"')
     assert (box.project / "hooked").exists()
 
@@ -71,10 +71,15 @@ def test_nothing_that_holds_a_credential_is_carried_in(box):
     write(box.home / "private", f"[service]\nlogin = {secret}\n[core]\nabbrev = 11\n")
     write(box.home / "message", f"password = {secret}\n")
     write(box.home / ".git-credentials", f"https://me:{secret}@example.test\n")
-    write(box.home / ".npmrc", f"save-exact=true\n//example.test/:_authToken={secret}\n")
+    write(box.home / ".npmrc", f"save-exact=true\nregistry=https://example.test/{secret}/me/\n")
+    write(box.home / "hooks/.env", f"ANYTHING={secret}\n")
+    write(box.home / "hooks/pre-push", f"AWS_SECRET_ACCESS_KEY={secret}\n", 0o755)
     write(box.home / ".config/pip/pip.conf", f"[global]\nindex-url = https://a:{secret}@b.test\n")
     configure(box, f"""[include]\npath = private
-        [github]\ntoken = {secret}
+        [github]\ntoken = {secret}\npat = {secret}
+        [remote "a"]\nproxy = me:{secret}@proxy.test:8080
+        [alias]\napi = !curl -u me:{secret} example.test
+        [core]\nhooksPath = ~/hooks
         [http]\nextraHeader = Authorization: Bearer {secret}\nproxy = http://me:{secret}@proxy.test
         [url "https://{secret}@example.test/"]\ninsteadOf = https://example.test/
         [sendemail]\nsmtpPass = {secret}

@@ -1,0 +1,157 @@
+/* Records the upstreams that a run gave its branches in its private copy of the config. */
+#include "project/planning.h"
+#include "term/term.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { NAMED_LIMIT = 8 };
+
+static const char *key_of(const char *pair)
+{
+    return text_copy(pair, strcspn(pair, "\n"));
+}
+
+/* The last pair for a key, or NULL. */
+static const char *pair_for(struct list pairs, const char *key)
+{
+    const char *found = NULL, *prefix = fmt("%s\n", key);
+
+    FOR_EACH_TEXT (pair, pairs)
+        found = starts_with(pair, prefix) ? pair : found;
+    return found;
+}
+
+const char *some_of(struct list names)
+{
+    struct list first = {0};
+
+    list_sort_unique(&names);
+    for (size_t i = 0; i < names.len && i < NAMED_LIMIT; i++)
+        list_add(&first, names.at[i]);
+    return fmt("%s%s", list_join(first, ", "), names.len > NAMED_LIMIT ? " and more" : "");
+}
+
+/* A branch may follow a remote that the user has, but no address of the run's choosing. */
+static bool is_upstream(const char *key, const char *pair, struct list hosts)
+{
+    const char *value = pair ? pair + strlen(key) + 1 : NULL;
+
+    if (!starts_with(key, "branch.") || !strchr(key + strlen("branch."), '.'))
+        return false;
+    if (ends_with(key, ".remote") || ends_with(key, ".pushremote"))
+        return !value || streq(value, ".") || pair_for(hosts, fmt("remote.%s.url", value));
+    if (ends_with(key, ".rebase"))
+        return !value || list_has(LIST("true", "false", "merges"), value);
+    return !value || ends_with(key, ".description") ||
+           (ends_with(key, ".merge") && starts_with(value, "refs/"));
+}
+
+static int edit(const char *draft, const char *key, struct list runs)
+{
+    const char *pair = pair_for(runs, key);
+    struct list argv =
+        LIST("git", "-C", "/", "config", "--file", draft, pair ? "--replace-all" : "--unset-all",
+             "--", key, pair ? pair + strlen(key) + 1 : NULL);
+
+    return process_query(argv, &(struct buf){0}, &(struct err){0});
+}
+
+/*
+ * Under git's own lock, and in place: a new file would take the guard from every other run that has
+ * this one mounted. The lock holds the whole new text meanwhile.
+ */
+static bool record(const char *config, struct list keys, struct list runs, const struct slot *slot)
+{
+    const char *lock = fmt("%s.lock", config), *draft = path_join(slot->dir, random_hex());
+    int locked = open(lock, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = locked < 0 ? -1 : open(config, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    bool is_done = fd >= 0 && file_copy(config, draft, 0600) == 0;
+    struct buf bytes = {0};
+
+    FOR_EACH_TEXT (key, keys)
+        is_done = is_done && edit(draft, key, runs) == 0;
+    is_done = is_done && file_read(draft, &bytes, &(struct err){0}) == 0 &&
+              write_all(locked, bytes.data, bytes.len) == 0 &&
+              write_all(fd, bytes.data, bytes.len) == 0 && ftruncate(fd, (off_t)bytes.len) == 0;
+    unlink(draft);
+    if (fd >= 0)
+        close(fd);
+    if (locked >= 0) {
+        close(locked);
+        unlink(lock);
+    }
+    return is_done;
+}
+
+/* The keys of the sections that sandbox/git-config lets through, where the two differ. */
+static struct list changed_keys(struct list before, struct list runs)
+{
+    struct list all = {0}, keys = {0};
+
+    list_extend(&all, before);
+    list_extend(&all, runs);
+    FOR_EACH_TEXT (pair, all) {
+        const char *key = key_of(pair);
+
+        if (keys.len < MOUNT_LIMIT &&
+            (starts_with(key, "branch.") || starts_with(key, "user.") ||
+             starts_with(key, "submodule.")) &&
+            !(list_has(before, pair) && list_has(runs, pair)))
+            list_add(&keys, key);
+    }
+    list_sort_unique(&keys);
+    return keys;
+}
+
+void take_back_config(const struct audit *audit, const struct slot *slot, bool is_last)
+{
+    struct list upstreams = {0}, left = {0};
+
+    if (audit->config_copy.len == 0)
+        return;
+    const char *copy =
+        view_made_path(slot, (struct mount){.text = CONFIG_COPY_TEXT, .is_copy = true});
+    const char *text = file_peek(copy);
+    /* sandbox/git-config leaves its mark, which spares an ordinary run a call of git. */
+    if (!text || !strstr(text, "\n# "))
+        return;
+    const char *config = audit->config_copy.at[0];
+    struct list before = list_of(audit->config_copy.at + 1), runs = git_config_pairs_in(copy);
+    struct list hosts = git_config_pairs_in(config);
+    FOR_EACH_TEXT (key, runs.len > 0 && runs.len < LINE_LIMIT ? changed_keys(before, runs)
+                                                              : (struct list){0}) {
+        const char *wanted = pair_for(runs, key), *now = pair_for(hosts, key);
+
+        if (wanted == now || streq(wanted, now))
+            continue;
+        bool is_hosts_as_before = now ? streq(now, pair_for(before, key)) : !pair_for(before, key);
+        list_add(is_hosts_as_before && is_upstream(key, wanted, hosts) ? &upstreams : &left, key);
+    }
+    if (upstreams.len > 0 && !record(config, upstreams, runs, slot))
+        list_extend(&left, upstreams);
+    FOR_EACH_TEXT (line, list_lines(text))
+        if (starts_with(line, "# refused: "))
+            list_add(&left, fmt("%.200s", line + strlen("# refused: ")));
+    if (left.len > 0 && is_last)
+        report_warning(&(struct err){
+            .message = fmt("not recorded in %s: %s", path_short(config), some_of(left)),
+            .hint = "a run can only give branches their upstream; set the rest yourself, if you "
+                    "want it"});
+}
+
+/* For a config that the host has replaced: from then on, the run could write it too. */
+void report_config_changes(const struct audit *audit)
+{
+    const char *config = audit->config_copy.at[0];
+    struct list before = list_of(audit->config_copy.at + 1), keys = {0};
+    struct list now = git_config_pairs_in(config);
+
+    FOR_EACH_TEXT (pair, now.len < LINE_LIMIT ? now : (struct list){0})
+        if (!list_has(before, pair) && !is_upstream(key_of(pair), pair, before))
+            list_add(&keys, key_of(pair));
+    if (keys.len > 0)
+        warn("set in %s during the run, by you or by it: %s", path_short(config), some_of(keys));
+}
