@@ -17,17 +17,30 @@ static void fill_standard_streams(void)
 }
 
 /* Returns the exit status, or -1. */
-static int dispatch(struct list args, struct err *err)
+static int dispatch(const char *program, struct list args, struct err *err)
 {
     struct command command;
+    struct host host;
+    bool has_host = host_discover(&host, err) == 0;
+    struct err usage;
 
+    if (has_host && link_names_tool(&host, program)) {
+        struct list words = LIST("--", path_name(program));
+
+        list_extend(&words, args);
+        args = words;
+    }
     if (args.len >= 2 && streq(args.at[0], "--complete"))
-        return host_discover(&command.host, err) < 0 ? -1 : complete_words(&command.host, args);
-    if (command_parse(&command, args, err) < 0) {
-        report_error(err);
+        return has_host ? complete_words(&host, args) : -1;
+    if (command_parse(&command, args, &usage) < 0) {
+        report_error(&usage);
         return EXIT_USAGE;
     }
-    return host_discover(&command.host, err) < 0 ? -1 : command.flag->run(&command, err);
+    if (!has_host)
+        return -1;
+    command.program = program;
+    command.host = host;
+    return command.flag->run(&command, err);
 }
 
 int main(int argc, char **argv)
@@ -37,7 +50,8 @@ int main(int argc, char **argv)
     fill_standard_streams();
     signals_exit_at_once();
     json_use_arena();
-    int status = dispatch(list_of((const char *const *)argv + (argc > 0)), &err);
+    int status = dispatch(argc > 0 ? argv[0] : "dbox",
+                          list_of((const char *const *)argv + (argc > 0)), &err);
     if (status >= 0 && fflush(stdout) != 0)
         status = errno == EPIPE ? status : fail_errno(&err, "cannot write the output");
     if (status < 0)

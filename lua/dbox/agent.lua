@@ -51,13 +51,14 @@ function agent.has_subcommand(words)
     return false
 end
 
---- Mounts the current directory, and keeps package caches for it. `--version` and `--help` need no
---- project, so they answer from anywhere.
+--- Mounts the current directory, keeps package caches for it, and lets images be pasted.
+--- `--version` and `--help` need no project, so they answer from anywhere.
 function agent.project()
     if #ctx.args ~= 1 or not agent.has_flag(QUESTIONS) then
         mounts[ctx.cwd] = dir(ctx.cwd)
     end
     dbox.caches()
+    paste = true
 end
 
 ---@param path string
@@ -93,11 +94,11 @@ end
 
 --- A `command` or `service` that is `off` unless NO_SKIP_PERMISSIONS is set, and `on` if it is.
 --- Env files are sourced in the container, so only a shell there can choose.
----@param argvs { off: string[], on: string[] }
+---@param argvs { off: string[], on: string[], first: string? }  `first` is shell text that runs before
 ---@return dbox.Argv
 function agent.approvals(argvs)
     local choice = 'if [ "${NO_SKIP_PERMISSIONS:-0}" = 0 ]; then %s; else %s; fi'
-    return { "sh", "-c", choice:format(exec_text(argvs.off), exec_text(argvs.on)), ctx.tool }
+    return { "sh", "-c", (argvs.first or "") .. choice:format(exec_text(argvs.off), exec_text(argvs.on)), ctx.tool }
 end
 
 --- The text of a pre hook: a shipped tool's setup.sh, after the functions of agent/setup.sh.
@@ -109,6 +110,12 @@ function agent.setup(tool)
         not agent.has_flag(QUESTIONS),
         ctx.read(("%s/tools/%s/setup.sh"):format(root, tool))
     )
+end
+
+--- Shows the agent your own instructions, skills, commands, subagents and MCP servers, read-only.
+--- Under any other tool it does nothing, so it can stand in global.lua.
+function agent.from_host()
+    require("dbox.agent.host").show()
 end
 
 --- A random secret, made on first use and kept in the profile: `env.TOKEN = agent.token "token"`.

@@ -12,15 +12,23 @@
 ---@class (exact) dbox.MountOptions
 ---@field [1] string  the path on the host
 ---@field readonly boolean?
+---@field copy boolean?  a read-only copy for each run, with symlinks followed
 
 ---@alias dbox.Argv (string|number)[]
 ---@alias dbox.Set table<string, boolean>|string[]|string
+---@alias dbox.Ports dbox.Set|(integer|string)[]|integer
 ---@alias dbox.Duration string|number  such as "90s", "10m" or "1h30m"; a number is seconds
 ---@alias dbox.Size string|number  such as "512m" or "4g"; a number is bytes
 
 ---@class (exact) dbox.Run
 ---@field exec fun(argv: dbox.Argv)  runs a program on the host; its failure is an error
 ---@field status integer?  the tool's exit status, in host_post
+
+---@class (exact) dbox.Call
+---@field args string[]
+---@field stdin string  read at its first use, up to 1 MiB
+---@field write fun(text: string)  to the caller's stdout
+---@field exec fun(argv: dbox.Argv, input: string?)  runs a program on the host; its failure is an error
 
 ---@class (exact) dbox.Context
 ---@field tool string
@@ -36,6 +44,7 @@
 ---@field getenv fun(name: string): string?  a variable of the host
 ---@field exists fun(path: string): boolean  a relative path starts at this layer's directory
 ---@field realpath fun(path: string): string  absolute, with symlinks resolved
+---@field json fun(path: string): any  a JSON file as Lua values; nil if there is no such file
 ---@field read fun(path: string): string?  nil if there is no such file
 
 --- What is known of this run and of the host. Read-only.
@@ -148,6 +157,26 @@ allow_hosts = {}
 --- Pass the host's proxy variables to runs
 ---@type boolean?
 proxy_env = nil
+
+--- The container's ports on the host's loopback, or auto
+---@type dbox.Ports
+forward = {}
+
+--- Ports of the host's loopback on the container's
+---@type dbox.Ports
+allow_localhost = {}
+
+--- Whose links the tool may open in your browser
+---@type dbox.Set
+open_hosts = {}
+
+--- Pasted and dragged images reach the tool
+---@type boolean?
+paste = nil
+
+--- Functions on the host that are programs in the container
+---@type table<string, fun(call: dbox.Call): integer?>
+host_commands = {}
 
 --- Paths or globs in the project that are hidden
 ---@type dbox.Set

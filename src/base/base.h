@@ -150,6 +150,8 @@ int tree_copy(const char *from, const char *to, struct err *err);
 void tree_remove(const char *path);
 
 /* process.c */
+int process_start(struct list argv, const int streams[3], pid_t *pid);
+int process_status(int wait_status);
 int process_run(struct list argv, const char *input, struct buf *output, struct err *err);
 int process_query(struct list argv, struct buf *output, struct err *err);
 void process_query_ahead(struct list argv);
@@ -159,6 +161,7 @@ bool process_interrupt(int number);
 void process_kill_opened(void);
 int process_close(int output, bool kill_it);
 int pipe_private(int fds[2]);
+void close_all_but(int kept);
 const char *process_executable(void);
 
 /* descendants.c */
@@ -192,6 +195,7 @@ const char *random_hex(void);
 
 /* json.c: lookups take a path such as "State/ExitCode"; what is missing reads as empty. */
 void json_use_arena(void);
+cJSON *json_parse_as_typed(const char *text);
 cJSON *json_at(const cJSON *json, const char *path);
 const char *json_text(const cJSON *json, const char *path);
 double json_number(const cJSON *json, const char *path);

@@ -13,6 +13,24 @@ void json_use_arena(void)
     cJSON_InitHooks(&(cJSON_Hooks){arena_alloc, leave_to_arena});
 }
 
+/* Takes comments and trailing commas too, as settings files have them. Returns NULL on failure. */
+cJSON *json_parse_as_typed(const char *text)
+{
+    char *plain = fmt("%s", text);
+    bool is_quoted = false;
+
+    cJSON_Minify(plain);
+    for (char *c = plain; *c; c++) {
+        if (is_quoted && *c == '\\' && c[1])
+            c++;
+        else if (*c == '"')
+            is_quoted = !is_quoted;
+        else if (!is_quoted && *c == ',' && (c[1] == ']' || c[1] == '}'))
+            *c = ' ';
+    }
+    return cJSON_ParseWithOpts(plain, NULL, true);
+}
+
 cJSON *json_at(const cJSON *json, const char *path)
 {
     FOR_EACH_TEXT (name, list_split(path, "/"))

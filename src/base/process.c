@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #ifdef __APPLE__
@@ -34,6 +35,17 @@ int pipe_private(int fds[2])
     fcntl(fds[0], F_SETFD, FD_CLOEXEC);
     fcntl(fds[1], F_SETFD, FD_CLOEXEC);
     return 0;
+}
+
+/* For a fork that runs on: it must not keep dbox's ports, locks and links open. */
+void close_all_but(int kept)
+{
+    FOR_EACH_TEXT (name, dir_names("/dev/fd")) {
+        int fd = (int)strtol(name, NULL, 10);
+
+        if (fd > STDERR_FILENO && fd != kept)
+            close(fd);
+    }
 }
 
 /*
@@ -64,6 +76,19 @@ static int spawn(struct list argv, const int streams[3], const char **environmen
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return errno ? -1 : 0;
+}
+
+/* Starts a program that the caller waits for. Fails with errno. */
+int process_start(struct list argv, const int streams[3], pid_t *pid)
+{
+    return spawn(argv, streams, NULL, pid);
+}
+
+/* As a shell shows it. */
+int process_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? EXIT_SIGNAL + WTERMSIG(wait_status)
+                                    : WEXITSTATUS(wait_status);
 }
 
 /*
@@ -103,7 +128,7 @@ static int await(pid_t pid)
         if (errno != EINTR)
             break;
     }
-    return WIFSIGNALED(status) ? EXIT_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+    return process_status(status);
 }
 
 static int start(struct child *child, struct list argv, int in, bool keeps_output, int errors)

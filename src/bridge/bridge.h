@@ -5,11 +5,13 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "project/project.h"
 
 /* link.c */
 struct link {
     struct engine *engine; /* NULL for a service's door, in which the engine has no part */
     int from, to, door;
+    enum { FOR_ENGINE, FIFOS_OFFERED, FOR_FIFOS } way;
     struct stream stream, wait;
     struct frames frames;
     const char *exec_id;
@@ -22,7 +24,24 @@ int link_exec(struct link *link, struct engine *engine, const char *container, s
               struct err *err);
 int door_make(const char *sandbox, struct err *err);
 bool link_knock(struct link *link, const char *sandbox, const char *folder);
+void link_offer_fifos(struct link *link, const struct slot *slot, struct buf *errand);
 void link_close(struct link *link);
+
+/* gate.c: the run's way to the host's ports, ssh agent, browser, commands and clipboard. */
+struct gate;
+
+struct grants {
+    struct spec *spec;
+    const struct view *view;
+    const struct slot *slot;
+    struct list proxy_ports; /* allowed beside allow_localhost */
+    bool shares_loopback;    /* the container's is the host's */
+};
+
+int gate_open(struct gate **opened, const struct grants *grants, struct buf *errand,
+              struct err *err);
+bool gate_has_ports(const struct gate *gate);
+void gate_close(struct gate *gate);
 
 /* relay.c */
 struct outcome {
@@ -38,7 +57,7 @@ struct overseer {
                  struct err *err); /* called ten times a second; a failure ends the run */
     void *user;
 };
-int bridge_relay(struct link *link, struct buf errand, bool tty, struct overseer overseer,
+int bridge_relay(struct link *link, struct gate *gate, struct buf errand, struct overseer overseer,
                  struct outcome *outcome, struct err *err);
 void outcome_imitate(const struct outcome *outcome);
 

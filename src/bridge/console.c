@@ -35,11 +35,19 @@ void console_open(struct console *console, bool tty, struct buf *errand)
         errand_add(errand, ITEM_JOINED, "");
 }
 
-/* An idle output is watched too: poll reports an error on a pipe as soon as its reader has left. */
-void console_watch(const struct session *session, bool has_focus, struct pollfd *fds)
+static size_t input_room(const struct console *console, const struct session *session)
 {
-    bool wants_input =
-        session->phase == RUNNING && has_focus && wire_room(&session->wire, STREAM_IN) > 0;
+    size_t room = wire_room(&session->wire, STREAM_IN);
+    size_t held = console->paste ? console->paste->typed.len + console->paste->cleared.len : 0;
+
+    return room > held ? room - held : 0;
+}
+
+/* An idle output is watched too: poll reports an error on a pipe as soon as its reader has left. */
+void console_watch(const struct console *console, const struct session *session, bool has_focus,
+                   struct pollfd *fds)
+{
+    bool wants_input = session->phase == RUNNING && has_focus && input_room(console, session) > 0;
 
     fds[STDIN_FILENO] = (struct pollfd){.fd = wants_input ? STDIN_FILENO : -1, .events = POLLIN};
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
@@ -50,7 +58,7 @@ void console_watch(const struct session *session, bool has_focus, struct pollfd 
 void console_read(struct console *console, struct session *session)
 {
     char chunk[64 << 10];
-    size_t room = wire_room(&session->wire, STREAM_IN);
+    size_t room = input_room(console, session);
 
     if (room == 0)
         return;
@@ -60,13 +68,30 @@ void console_read(struct console *console, struct session *session)
             wire_end(&session->wire, STREAM_IN);
         return;
     }
-    wire_write(&session->wire, STREAM_IN, chunk, (size_t)got);
+    if (console->paste)
+        buf_add(&console->paste->typed, chunk, (size_t)got);
+    else
+        wire_write(&session->wire, STREAM_IN, chunk, (size_t)got);
     if (!console->tty)
         return;
     if (memchr(chunk, CTRL_C, (size_t)got) || memchr(chunk, CTRL_BACKSLASH, (size_t)got))
         console->typed_signal = memchr(chunk, CTRL_C, (size_t)got) ? SIGINT : SIGQUIT;
     if (!console->typed_ms)
         console->typed_ms = clock_ms();
+}
+
+/* Sends the keys that have been looked at for pictures. */
+void console_feed(struct console *console, struct session *session)
+{
+    if (!console->paste)
+        return;
+    paste_advance(console->paste, &session->tunnels);
+
+    struct buf *cleared = &console->paste->cleared;
+    size_t room = wire_room(&session->wire, STREAM_IN),
+           len = cleared->len < room ? cleared->len : room;
+    wire_write(&session->wire, STREAM_IN, cleared->data, len);
+    buf_drop(cleared, len);
 }
 
 static bool can_write(int fd)

@@ -7,16 +7,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { FIFO_SIZE = 256 << 10 };
+enum { ENGINES, FIFO, DOOR, OUTGOING };
+
 static void use_stream(struct link *link)
 {
-    link->from = link->to = link->stream.fd;
     link->has_more = link->stream.early.len > 0;
 }
 
 /* Call before the container starts, so as to miss nothing. */
 int link_attach(struct link *link, struct engine *engine, const char *container, struct err *err)
 {
-    *link = (struct link){.engine = engine};
+    *link = (struct link){.engine = engine, .from = -1, .to = -1, .door = -1};
     if (container_attach(engine, container, &link->stream, err) < 0)
         return -1;
     use_stream(link);
@@ -26,7 +28,7 @@ int link_attach(struct link *link, struct engine *engine, const char *container,
 int link_exec(struct link *link, struct engine *engine, const char *container, struct list argv,
               struct err *err)
 {
-    *link = (struct link){.engine = engine};
+    *link = (struct link){.engine = engine, .from = -1, .to = -1, .door = -1};
     if (exec_start(engine, container, argv, &link->exec_id, &link->stream, err) < 0)
         return -1;
     use_stream(link);
@@ -43,7 +45,39 @@ int door_make(const char *sandbox, struct err *err)
 static int open_new_fifo(const char *path, int access)
 {
     unlink(path);
-    return mkfifo(path, 0600) < 0 ? -1 : open(path, access | O_NONBLOCK | O_CLOEXEC);
+    int fd = mkfifo(path, 0600) < 0 ? -1 : open(path, access | O_NONBLOCK | O_CLOEXEC);
+#ifdef F_SETPIPE_SZ
+    fcntl(fd, F_SETPIPE_SZ, FIFO_SIZE);
+#endif
+    return fd;
+}
+
+/* "in" is read-write, because a FIFO cannot be opened for writing alone before it has a reader. */
+static bool open_fifos(struct link *link, const char *folder)
+{
+    link->fifos = folder;
+    link->from = open_new_fifo(path_join(folder, "out"), O_RDONLY);
+    link->to = open_new_fifo(path_join(folder, "in"), O_RDWR);
+    return link->from >= 0 && link->to >= 0;
+}
+
+/* Without their names, no tool can open them too. */
+static void unlink_fifos(struct link *link)
+{
+    if (link->fifos) {
+        unlink(path_join(link->fifos, "in"));
+        unlink(path_join(link->fifos, "out"));
+    }
+    link->fifos = NULL;
+}
+
+/* For an attach. dbox-inside answers on these if it shares the kernel, and else as usual. */
+void link_offer_fifos(struct link *link, const struct slot *slot, struct buf *errand)
+{
+    if (!open_fifos(link, slot->sandbox))
+        return;
+    link->way = FIFOS_OFFERED;
+    errand_add(errand, ITEM_DIRECT, slot->inside);
 }
 
 /*
@@ -58,12 +92,8 @@ bool link_knock(struct link *link, const char *sandbox, const char *folder)
 
     if (door < 0)
         return false;
-    /* Read-write, because a FIFO cannot be opened for writing alone before it has a reader. */
-    *link = (struct link){.fifos = folder,
-                          .door = door,
-                          .from = open_new_fifo(path_join(folder, "out"), O_RDONLY),
-                          .to = open_new_fifo(path_join(folder, "in"), O_RDWR)};
-    bool has_rung = link->from >= 0 && link->to >= 0 && write_all(door, ring, strlen(ring)) == 0;
+    *link = (struct link){.door = door, .way = FOR_FIFOS};
+    bool has_rung = open_fifos(link, folder) && write_all(door, ring, strlen(ring)) == 0;
     if (!has_rung)
         link_close(link);
     return has_rung;
@@ -75,21 +105,26 @@ void link_close(struct link *link)
     if (link->engine) {
         stream_close(&link->stream);
         stream_close(&link->wait);
-    } else {
-        close(link->door);
-        close(link->from);
-        close(link->to);
     }
+    close(link->door);
+    close(link->from);
+    close(link->to);
 }
 
 void link_watch(const struct link *link, const struct session *session, struct pollfd *fds)
 {
-    bool has_frames = session->wire.out.len > 0 && !link->is_ended;
+    int engines = link->engine ? link->stream.fd : -1;
 
-    fds[0] = (struct pollfd){.fd = link->is_ended ? -1 : link->from, .events = POLLIN};
-    fds[1] = (struct pollfd){.fd = has_frames ? link->to : -1, .events = POLLOUT};
+    fds[ENGINES] = (struct pollfd){.fd = engines, .events = POLLIN};
+    fds[FIFO] = (struct pollfd){.fd = link->way == FOR_ENGINE ? -1 : link->from, .events = POLLIN};
     /* Poll reports an error on the door if the service ends before it has answered. */
-    fds[2] = (struct pollfd){.fd = link->fifos && !link->is_ended ? link->door : -1};
+    fds[DOOR] = (struct pollfd){.fd = link->fifos ? link->door : -1};
+    fds[OUTGOING] = (struct pollfd){.fd = session->wire.out.len == 0 ? -1
+                                          : link->way == FOR_FIFOS   ? link->to
+                                                                     : engines,
+                                    .events = POLLOUT};
+    for (size_t i = 0; link->is_ended && i < LINK_FDS; i++)
+        fds[i].fd = -1;
 }
 
 struct receiver {
@@ -103,10 +138,13 @@ static void on_engine_frame(void *user, int fd, const char *data, size_t len)
     char *remarks = receiver->link->remarks;
     size_t room = sizeof(receiver->link->remarks) - 1 - strlen(remarks);
 
-    if (fd == STDOUT_FILENO)
+    if (fd == STDOUT_FILENO && receiver->link->way != FOR_FIFOS) {
+        receiver->link->way = FOR_ENGINE;
+        unlink_fifos(receiver->link);
         session_receive(receiver->session, data, len);
-    else
+    } else {
         memcpy(remarks + strlen(remarks), data, len < room ? len : room);
+    }
 }
 
 static int read_engine(struct link *link, struct session *session, char *chunk, size_t size,
@@ -131,21 +169,16 @@ int link_read(struct link *link, struct session *session, const struct pollfd *f
 {
     static char chunk[256 << 10];
 
-    if (!fds[0].revents && !link->has_more) {
-        link->is_ended |= fds[2].revents != 0;
-        return 0;
+    if (!fds[FIFO].revents) {
+        link->is_ended |= fds[DOOR].revents != 0;
+        return fds[ENGINES].revents || link->has_more
+                   ? read_engine(link, session, chunk, sizeof(chunk), err)
+                   : 0;
     }
-    if (link->engine)
-        return read_engine(link, session, chunk, sizeof(chunk), err);
-
     ssize_t got = read(link->from, chunk, sizeof(chunk));
     link->is_ended = got == 0;
-    /* dbox-inside has both open by now. Without their names, no tool can open them too. */
-    if (link->fifos) {
-        unlink(path_join(link->fifos, "in"));
-        unlink(path_join(link->fifos, "out"));
-        link->fifos = NULL;
-    }
+    link->way = FOR_FIFOS;
+    unlink_fifos(link); /* dbox-inside has both open by now */
     if (got > 0)
         session_receive(session, chunk, (size_t)got);
     return got > 0;
@@ -159,9 +192,9 @@ void link_write(struct link *link, struct session *session)
 
     if (len == 0)
         return;
-    ssize_t sent =
-        link->engine ? stream_write(&link->stream, data, len) : write(link->to, data, len);
-    if (sent >= 0 || link->engine || errno != EAGAIN)
+    ssize_t sent = link->way == FOR_FIFOS ? write(link->to, data, len)
+                                          : stream_write(&link->stream, data, len);
+    if (sent >= 0 || link->way != FOR_FIFOS || errno != EAGAIN)
         queue_drop(&session->wire.out, sent < 0 ? len : (size_t)sent);
 }
 

@@ -11,6 +11,8 @@
 
 enum {
     TICK_MS = 100,
+    PASTE_TICK_MS = 2,
+    LINGER_MS = 2000,       /* for connections to take their last bytes, once the run is over */
     DOOR_MS = 60000,        /* for a service to answer its door */
     UNANSWERED_MS = 5000,   /* keys without echo, before the engine is asked if it lives */
     UNCONFIRMED_MS = 10000, /* a signal without confirmation, before the run is ended by force */
@@ -18,6 +20,7 @@ enum {
 
 struct relay {
     struct link *link;
+    struct gate *gate;
     struct session session;
     struct console console;
     struct job job;
@@ -61,16 +64,21 @@ static int check_start(const struct relay *relay, struct err *err)
 static int turn(struct relay *relay, struct err *err)
 {
     struct session *session = &relay->session;
-    struct pollfd fds[CONSOLE_FDS + LINK_FDS + 1], *links = fds + CONSOLE_FDS,
-                                                   *signals = links + LINK_FDS;
+    struct pollfd fds[CONSOLE_FDS + LINK_FDS + 1 + GATE_FDS], *links = fds + CONSOLE_FDS,
+                                                              *signals = links + LINK_FDS;
 
+    console_feed(&relay->console, session);
     link_write(relay->link, session);
-    console_watch(session, relay->job.has_focus, fds);
+    console_watch(&relay->console, session, relay->job.has_focus, fds);
     link_watch(relay->link, session, links);
     *signals =
         (struct pollfd){.fd = session->phase == OPENING ? -1 : signals_fd(), .events = POLLIN};
-    if (tty_poll(fds, COUNT(fds), relay->link->has_more ? 0 : TICK_MS) < 0)
+    size_t gated = session->phase == OPENING ? 0 : gate_watch(relay->gate, signals + 1);
+    int timeout_ms = paste_is_waiting(&relay->gate->paste) ? PASTE_TICK_MS : TICK_MS;
+    if (tty_poll(fds, COUNT(fds) - GATE_FDS + gated, relay->link->has_more ? 0 : timeout_ms) < 0)
         return 0; /* a signal, which the next round reads */
+    if (gated)
+        gate_move(relay->gate, signals + 1);
     if (signals->revents)
         job_forward_signals(&relay->job, session);
     if (session->phase == RUNNING && !relay->job.has_focus)
@@ -134,7 +142,10 @@ static void deliver_rest(struct relay *relay)
     relay->link->has_more = false;
     session->wire.fault = NULL;
     session->phase = EXITED;
-    while (console_is_behind(&relay->console, session, false) && turn(relay, &(struct err){0}) == 0)
+    int64_t deadline_ms = clock_ms() + LINGER_MS;
+    while ((console_is_behind(&relay->console, session, false) ||
+            (tunnels_are_behind(&session->tunnels) && clock_ms() < deadline_ms)) &&
+           turn(relay, &(struct err){0}) == 0)
         if (session->stop_signal)
             job_stop(&relay->job, session);
 }
@@ -180,10 +191,12 @@ static int conclude(struct relay *relay, struct outcome *outcome, struct err *er
 }
 
 /* Returns when the run is over, with its output written and the terminal as it was. */
-int bridge_relay(struct link *link, struct buf errand, bool tty, struct overseer overseer,
+int bridge_relay(struct link *link, struct gate *gate, struct buf errand, struct overseer overseer,
                  struct outcome *outcome, struct err *err)
 {
-    struct relay relay = {.link = link, .begun_ms = clock_ms(), .heard_ms = clock_ms()};
+    bool tty = gate->spec->tty;
+    struct relay relay = {
+        .link = link, .gate = gate, .begun_ms = clock_ms(), .heard_ms = clock_ms()};
 
     *outcome = (struct outcome){0};
     signals_follow_terminal(true);
@@ -192,11 +205,15 @@ int bridge_relay(struct link *link, struct buf errand, bool tty, struct overseer
     /* A wide window would put a long way between Ctrl-C and the end of a flood on the screen. */
     session_open(&relay.session, errand, isatty(STDOUT_FILENO) ? FIRST_WINDOW : WIDEST_WINDOW);
 
+    relay.console.paste = gate->paste.folder ? &gate->paste : NULL;
+    relay.session.on_port = gate_hear_of_port;
+    gate_join(gate, &relay.session.tunnels);
     int result = follow(&relay, overseer, err) < 0 ? -1 : conclude(&relay, outcome, err);
     bool has_exited = relay.session.phase == EXITED;
     outcome->started = has_exited || relay.session.phase == RUNNING;
     if (outcome->started)
         deliver_rest(&relay);
+    tunnels_close(&relay.session.tunnels);
     if (tty && outcome->started && !has_exited && relay.job.has_focus)
         tty_reset_screen();
     tty_restore();

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-enum { OUTGOING = 256 << 10 };
+enum { OUTGOING = 384 << 10 };
 
 /* The whole errand is queued at once, so the outgoing queue is made that much larger. */
 void session_open(struct session *session, struct buf errand, size_t widest_window)
@@ -11,6 +11,7 @@ void session_open(struct session *session, struct buf errand, size_t widest_wind
     size_t size = OUTGOING + errand.len;
 
     *session = (struct session){0};
+    session->tunnels.wire = &session->wire;
     wire_open(&session->wire, WIRE_HOST, arena_alloc(size), size);
     for (enum stream_id id = STREAM_OUT; id <= STREAM_ERR; id++) {
         session->outputs[id] =
@@ -39,7 +40,15 @@ static void on_frame(void *user, const struct frame *frame)
 {
     struct session *session = user;
 
+    if (frame->stream >= (int)FIRST_TUNNEL_STREAM) {
+        tunnels_receive(&session->tunnels, frame);
+        return;
+    }
     switch (frame->type) {
+    case FRAME_LISTENS:
+        if (session->on_port)
+            session->on_port(session->tunnels.user, frame->value);
+        break;
     case FRAME_DATA:
         if (frame->stream == STREAM_REASON)
             buf_add(&session->reason, frame->data, frame->value);

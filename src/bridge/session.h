@@ -1,7 +1,7 @@
 /* The parts of a relay, which only this folder calls. */
 #pragma once
 
-#include "bridge/bridge.h"
+#include "bridge/gate.h"
 
 #include <poll.h>
 
@@ -16,6 +16,8 @@ struct session {
     struct wire wire;
     enum phase phase;
     struct output outputs[3]; /* by stream */
+    struct tunnels tunnels;
+    void (*on_port)(void *user, uint32_t report); /* gets the user of the tunnels */
     struct buf reason;
     uint32_t ending;
     int stop_signal;      /* Linux's number, until the stop has been dealt with */
@@ -36,7 +38,7 @@ int signal_to_linux(int number);
 int signal_from_linux(int number);
 
 /* link.c */
-enum { LINK_FDS = 3 };
+enum { LINK_FDS = 4 };
 void link_watch(const struct link *link, const struct session *session, struct pollfd *fds);
 int link_read(struct link *link, struct session *session, const struct pollfd *fds,
               struct err *err);
@@ -52,13 +54,16 @@ struct sink {
 struct console {
     bool tty;             /* the tool has a terminal */
     struct sink sinks[3]; /* by descriptor */
+    struct paste *paste;  /* NULL if keys go straight to the tool */
     int write_error;
     int typed_signal; /* of the last key that would send one */
     int64_t typed_ms; /* of the first key that has had no answer */
 };
 void console_open(struct console *console, bool tty, struct buf *errand);
-void console_watch(const struct session *session, bool has_focus, struct pollfd *fds);
+void console_watch(const struct console *console, const struct session *session, bool has_focus,
+                   struct pollfd *fds);
 void console_read(struct console *console, struct session *session);
+void console_feed(struct console *console, struct session *session);
 void console_write(struct console *console, struct session *session, const struct pollfd *fds,
                    bool is_in_a_hurry);
 bool console_is_behind(const struct console *console, const struct session *session,

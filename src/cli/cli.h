@@ -26,7 +26,8 @@ const char *flag_spelling(const struct flag *flag);
 struct command {
     const struct flag *flag;
     unsigned modifiers;
-    const char *word; /* tool[-profile] */
+    const char *program; /* as dbox was called */
+    const char *word;    /* tool[-profile] */
     struct invocation invocation;
     struct host host;
 };
@@ -46,6 +47,9 @@ int complete_words(const struct host *host, struct list args);
 /* allow.c: returns whether the user approved the project's file, or -1. */
 int allow_in_place(const struct host *host, const char *file, struct err *err);
 
+/* link.c: whether dbox was called by a link that --link has made. */
+bool link_names_tool(const struct host *host, const char *program);
+
 /* check.c */
 int check_tools(const struct host *host, struct list names);
 
@@ -63,6 +67,7 @@ int verb_repl(struct command *command, struct err *err);
 int verb_check(struct command *command, struct err *err);
 int verb_tools(struct command *command, struct err *err);
 int verb_new(struct command *command, struct err *err);
+int verb_link(struct command *command, struct err *err);
 int verb_allow(struct command *command, struct err *err);
 int verb_deny(struct command *command, struct err *err);
 int verb_doctor(struct command *command, struct err *err);

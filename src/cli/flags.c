@@ -8,6 +8,7 @@ const struct flag flags[] = {
     {'s', "shell", NULL, verb_shell, TOOL_AND_ARGS, M_LAUNCH, "A shell, not the tool"},
     {'e', NULL, "NAME[=VALUE]", NULL, NO_TOOL, M_OVERRIDE, "A variable, this run"},
     {'m', NULL, "PATH|MAPPING", NULL, NO_TOOL, M_OVERRIDE, "A mount, this run"},
+    {'p', NULL, "[HOST_PORT:]PORT", NULL, NO_TOOL, M_OVERRIDE, "A port, this run"},
     {0, "set", "LUA", NULL, NO_TOOL, M_OVERRIDE, "Settings, this run"},
     {'y', "yes", NULL, NULL, NO_TOOL, M_YES, "Create a profile unasked"},
     {'u', "up", NULL, verb_up, SERVICE_TOOL, M_LAUNCH, "Start a service"},
@@ -22,6 +23,7 @@ const struct flag flags[] = {
     {0, "check", NULL, verb_check, MAYBE_TOOL, 0, "Validate configs"},
     {0, "tools", NULL, verb_tools, NO_TOOL, 0, "Tools and profiles"},
     {0, "new", NULL, verb_new, NEW_NAME, 0, "Scaffold a tool"},
+    {0, "link", NULL, verb_link, TOOL, M_YES, "Run a tool by its name"},
     {0, "build", NULL, verb_build, TOOL, M_LAUNCH, "Build a tool's image"},
     {0, "update", NULL, verb_update, TOOL, M_LAUNCH, "Upgrade a tool's image"},
     {0, "allow", NULL, verb_allow, NO_TOOL, M_YES, "Trust " PROJECT_FILE},
@@ -125,7 +127,7 @@ static int check_usage(const struct command *command, struct err *err)
     for (const struct flag *flag = flags; flag->help; flag++)
         if (!flag->run && (flag->modifiers & command->modifiers & ~chosen->modifiers))
             return fail(err, "%s does not go with %s",
-                        flag->modifiers == M_OVERRIDE ? "-e, -m or --set" : flag_spelling(flag),
+                        flag->modifiers == M_OVERRIDE ? "-e, -m, -p or --set" : flag_spelling(flag),
                         name);
     if (command->word && operand == NO_TOOL)
         return fail(err, "%s takes no tool", name);

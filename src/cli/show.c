@@ -17,7 +17,8 @@ static bool is_shown(const struct spec *spec, enum setting_id id)
     if (id == S_IMAGE || id == S_DOCKERFILE)
         return !is_superseded(spec, id, id == S_IMAGE ? S_DOCKERFILE : S_IMAGE);
     if (spec->mode == MODE_SERVICE)
-        return id != S_COMMAND && id != S_STANDBY && id != S_TMUX_IN_ITERM;
+        return id != S_COMMAND && id != S_STANDBY && id != S_TMUX_IN_ITERM &&
+               !(settings[id].flags & COMMAND_ONLY);
     return id != S_PORTS && id != S_READY && id != S_READY_TIMEOUT;
 }
 

@@ -42,6 +42,8 @@ static int check_mount(const struct spec *spec, const struct mount *mount, bool 
     const char *source = mount->source, *existing = path_existing(source);
     bool is_project = mount->entry->value->is_project;
 
+    if (mount->entry->value->copies && access(source, F_OK) < 0)
+        return 0; /* the copy is then empty */
     if (is_project && check_cwd && check_project_mount(spec, mount, err) < 0)
         return -1;
     if ((streq(mount->target, "/") && (check_cwd || !is_project)) || streq(mount->target, SANDBOX))

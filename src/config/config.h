@@ -67,6 +67,11 @@ enum setting_id {
     S_NETWORK,
     S_ALLOW_HOSTS,
     S_PROXY_ENV,
+    S_FORWARD,
+    S_ALLOW_LOCALHOST,
+    S_OPEN_HOSTS,
+    S_PASTE,
+    S_HOST_COMMANDS,
     S_MASK,
     S_PROTECT,
     S_ALLOW_HOME,
@@ -89,6 +94,7 @@ enum setting_flag {
     FLAT = 1,           /* has an upper-case key in `config` */
     NOT_IN_PROJECT = 2, /* a project's file may not set it */
     PROFILE_ONLY = 4,
+    COMMAND_ONLY = 8, /* it needs a running dbox, so it has no bearing on a service itself */
 };
 
 struct spec;
@@ -110,6 +116,7 @@ struct value {
     struct list argv;
     const char *script; /* the flat file that `text` was read from */
     bool readonly;
+    bool copies;     /* the container gets a copy of the source, with symlinks followed */
     bool is_project; /* a mount of {cwd} or {repo} itself */
     void *lua;       /* a function: its state, and its reference there */
     int ref;
@@ -139,6 +146,8 @@ int parse_duration(const struct spec *spec, struct value *value, struct err *err
 int parse_limit(const struct spec *spec, struct value *value, struct err *err);
 int parse_gpus(const struct spec *spec, struct value *value, struct err *err);
 int parse_host_port(const struct spec *spec, struct value *value, struct err *err);
+int parse_port_pair(const struct spec *spec, struct value *value, struct err *err);
+int parse_forward(const struct spec *spec, struct value *value, struct err *err);
 int parse_container_port(const struct spec *spec, struct value *value, struct err *err);
 
 /* names.c */

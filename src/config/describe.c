@@ -52,7 +52,9 @@ const char *entry_text(const struct entry *entry)
     switch (value->kind) {
     case V_DIR:
     case V_FILE:
-        return fmt(value->readonly ? "%s { %s, readonly = true }" : "%s %s",
+        return fmt(value->copies     ? "%s { %s, copy = true }"
+                   : value->readonly ? "%s { %s, readonly = true }"
+                                     : "%s %s",
                    value->kind == V_DIR ? "dir" : "file", lua_quoted(value->text));
     case V_SCRATCH:
         return "scratch()";
@@ -95,6 +97,8 @@ static cJSON *mount_json(const struct value *value)
                                           : "scratch");
     json_set_text(mount, "source", value->text);
     cJSON_AddBoolToObject(mount, "readonly", value->readonly);
+    if (value->copies)
+        cJSON_AddTrueToObject(mount, "copy");
     return mount;
 }
 

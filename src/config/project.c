@@ -158,6 +158,8 @@ static int check_mount(const struct spec *spec, const struct entry *entry, struc
 
     if (path_below(SANDBOX, path_absolute(spec_workdir(spec), entry->key)))
         return refuse("mount over " SANDBOX, NULL, err);
+    if (value && value->copies)
+        return refuse("mount a copy, which follows symlinks", NULL, err);
     if (value && value->kind != V_SCRATCH && check_inside(spec, value->text, err) < 0)
         return -1;
     return check_readonly_mounts(spec, entry, err);
@@ -203,6 +205,9 @@ int project_permits(struct spec *spec, const struct entry *entry, struct err *er
     switch (entry->setting) {
     case S_ENV:
         return entry->value && entry->value->kind != V_PLAIN ? refuse("use secrets", NULL, err) : 0;
+    case S_FORWARD:
+        return entry->value && streq(entry->key, "auto") ? refuse("forward every port", NULL, err)
+                                                         : 0;
     case S_MASK:
     case S_PROTECT:
         return !entry->value && earlier ? refuse(fmt("lift '%s'", entry->key), earlier, err) : 0;

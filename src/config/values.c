@@ -176,3 +176,26 @@ int parse_container_port(const struct spec *spec, struct value *value, struct er
     value->text = fmt("%d/%s", (int)value->number, protocol ? protocol : "tcp");
     return 0;
 }
+
+/* PORT or PORT:PORT. One that is the same on both sides is written once. */
+int parse_port_pair(const struct spec *spec, struct value *value, struct err *err)
+{
+    char *second = fmt("%s", value->text);
+    const char *first = strsep(&second, ":");
+    double ports[2];
+
+    (void)spec;
+    if (read_port(first, &ports[0], err) < 0 ||
+        read_port(second ? second : first, &ports[1], err) < 0)
+        return -1;
+    value->text = fmt(ports[0] == ports[1] ? "%.0f" : "%.0f:%.0f", ports[0], ports[1]);
+    return 0;
+}
+
+int parse_forward(const struct spec *spec, struct value *value, struct err *err)
+{
+    if (!streq(text_upper(value->text), "AUTO"))
+        return parse_port_pair(spec, value, err);
+    value->text = "auto";
+    return 0;
+}

@@ -19,6 +19,7 @@
 #define curl_easy_send LAZY(LIBCURL, curl_easy_send)
 #define curl_easy_setopt LAZY(LIBCURL, curl_easy_setopt)
 #define curl_easy_strerror LAZY(LIBCURL, curl_easy_strerror)
+#define curl_easy_unescape LAZY(LIBCURL, curl_easy_unescape)
 #define curl_free LAZY(LIBCURL, curl_free)
 #define curl_slist_append LAZY(LIBCURL, curl_slist_append)
 #define curl_slist_free_all LAZY(LIBCURL, curl_slist_free_all)

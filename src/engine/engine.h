@@ -84,6 +84,7 @@ bool engine_too_slow(const struct engine *engine, int64_t waited_ms);
 int engine_check_idle(const struct engine *engine, int64_t silent_ms, struct err *err);
 void *engine_new_handle(const struct engine *engine);
 const char *url_escape(const char *text);
+const char *url_unescape(const char *text);
 const char *url_filter(const char *name, const char *value);
 
 /* parse.c: what arrives on a connection that libcurl does not parse for us. */

@@ -25,13 +25,22 @@ struct exchange {
     int api_minor;
 };
 
+static const char *taken_from_curl(char *text)
+{
+    const char *copy = fmt("%s", text);
+
+    curl_free(text);
+    return copy;
+}
+
 const char *url_escape(const char *text)
 {
-    char *escaped = curl_easy_escape(NULL, text, 0);
-    const char *copy = fmt("%s", escaped);
+    return taken_from_curl(curl_easy_escape(NULL, text, 0));
+}
 
-    curl_free(escaped);
-    return copy;
+const char *url_unescape(const char *text)
+{
+    return taken_from_curl(curl_easy_unescape(NULL, text, 0, NULL));
 }
 
 const char *url_filter(const char *name, const char *value)

@@ -23,15 +23,17 @@ static int machine_of(const char *program)
 }
 
 /* dbox's git stands before the image's. The library that it loads is of no use under emulation. */
-static void set_path(void)
+static void set_path(const struct errand *errand)
 {
     const char *home = getenv("HOME"), *path = getenv("PATH");
     bool wraps_git = access("/sandbox/bin/git", X_OK) == 0 && program_find("git") &&
                      machine_of("/bin/sh") == machine_of("/sandbox/git.so");
 
+    const char *more = errand_find(errand, ITEM_PATH);
+
     setenv("PATH",
-           text("%s/.local/bin:%s%s", home ? home : "", wraps_git ? "/sandbox/bin:" : "",
-                path ? path : "/usr/bin:/bin"),
+           text("%s/.local/bin:%s%s%s", home ? home : "", more ? text("%s:", more) : "",
+                wraps_git ? "/sandbox/bin:" : "", path ? path : "/usr/bin:/bin"),
            1);
 }
 
@@ -113,7 +115,7 @@ static void set_limit(const char *item)
 
 void furnish(const struct errand *errand)
 {
-    set_path();
+    set_path(errand);
     apply_conditions(errand);
     write_files(errand);
     FOR_EACH_ITEM (item, errand) {

@@ -139,6 +139,33 @@ void streams_feed(struct streams *streams, struct wire *wire);
 bool streams_can_drain(const struct streams *streams, const struct wire *wire, enum stream_id id);
 bool streams_drain(struct streams *streams, struct wire *wire, enum stream_id id, bool is_last);
 
+/* outlets.c */
+enum { LISTENER_LIMIT = 66, OUTLET_FDS = 2 * LISTENER_LIMIT + TUNNEL_LIMIT };
+
+struct listener {
+    enum tunnel_kind kind;
+    int fds[2], port;
+    const char *path; /* in place of a port */
+};
+
+struct outlets {
+    struct tunnels tunnels;
+    struct listener listeners[LISTENER_LIMIT];
+    size_t listener_count;
+    const char *pictures;
+    bool follows_ports;
+    uint8_t reported[65536 / 8]; /* a bit for each port that the host takes to be listening */
+    int64_t looked_ms;
+};
+
+const char *outlets_open(struct outlets *outlets, const struct errand *errand);
+size_t outlets_watch(const struct outlets *outlets, struct pollfd *fds, int *timeout_ms);
+void outlets_move(struct outlets *outlets, const struct pollfd *fds, size_t count);
+void outlets_close(struct outlets *outlets);
+
+/* call.c */
+int call_host(const char *socket_path, char **words);
+
 /* supervisor.c, service.c: both return the program's exit status. */
 int supervise(int in, int out, int64_t patience_ms);
 int serve(void);

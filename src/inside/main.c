@@ -3,6 +3,7 @@
  * dbox-inside service ID         the errand in /sandbox, and channels through the door
  * dbox-inside resume STATE       for exec.sh: go on with the errand
  * dbox-inside exec PROGRAM...    for sandbox/tmux: start a program as the runner would
+ * dbox-inside call SOCKET NAME...  for the scripts that stand for host commands
  *
  * ID is only there for a list of processes to show.
  */
@@ -30,6 +31,8 @@ int main(int argc, char **argv)
         sequence_resume(argv[2]);
     if (strcmp(role, "exec") == 0)
         program_exec(argv + 2);
+    if (strcmp(role, "call") == 0 && argc > 3)
+        return call_host(argv[2], argv + 3);
     say("error: dbox-inside " DBOX_VERSION " is for dbox to start, in a container");
     return 2;
 }

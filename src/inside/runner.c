@@ -36,7 +36,7 @@ static int close_all_but(int notes)
 
     if (notes != KEPT && dup3(notes, KEPT, O_CLOEXEC) < 0)
         die("keep a descriptor");
-    for (int fd = KEPT + 1; fd < MOST_OPEN; fd++)
+    for (int fd = KEPT + 1; fd < MOST_OPEN || fd <= notes; fd++)
         close(fd);
     return KEPT;
 }

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 enum {
-    OUTGOING = 256 << 10,
+    OUTGOING = 384 << 10,
     GRACE_SECONDS = 5,
 };
 
@@ -18,11 +18,13 @@ enum phase { AWAITING, RUNNING, CLEARING, OVER };
 
 struct supervisor {
     int in, out, signals;
+    int first_in; /* the link that the channel has moved away from, whose end still ends the run */
     enum phase phase;
     struct wire wire;
     struct errand errand;
     struct runner runner;
     struct streams streams;
+    struct outlets outlets;
     struct clearing clearing;
     bool is_hurried; /* a signal has asked the run to end */
 };
@@ -39,11 +41,31 @@ static void refuse(struct supervisor *self, const char *reason)
     self->phase = OVER;
 }
 
+/* Leaves the engine out, which copies each byte three times. Opening "out" fails in another kernel.
+ */
+static void move_channel(struct supervisor *self, const char *folder)
+{
+    int in = open(text("%s/in", folder), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    int out = in < 0 ? -1 : open(text("%s/out", folder), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+
+    if (out < 0) {
+        close(in);
+        return;
+    }
+    self->first_in = self->in;
+    self->in = in;
+    self->out = out;
+}
+
 static void start(struct supervisor *self)
 {
     const char *reason = runner_prepare(&self->errand);
     int tools[3];
 
+    if (!reason && errand_find(&self->errand, ITEM_DIRECT))
+        move_channel(self, errand_find(&self->errand, ITEM_DIRECT));
+    if (!reason)
+        reason = outlets_open(&self->outlets, &self->errand);
     if (!reason && (streams_open(&self->streams, &self->wire, &self->errand, tools) < 0 ||
                     runner_start(&self->runner, &self->errand, tools, GRACE_SECONDS) < 0))
         reason = text("cannot start the run in the container: %s", strerror(errno));
@@ -62,6 +84,10 @@ static void on_frame(void *user, const struct frame *frame)
 {
     struct supervisor *self = user;
 
+    if (frame->stream >= (int)FIRST_TUNNEL_STREAM) {
+        tunnels_receive(&self->outlets.tunnels, frame);
+        return;
+    }
     switch (frame->type) {
     case FRAME_DATA:
         if (frame->stream == STREAM_ERRAND)
@@ -96,7 +122,7 @@ static void on_frame(void *user, const struct frame *frame)
 /* Returns false once the host has hung up, or broken the protocol. */
 static bool read_channel(struct supervisor *self)
 {
-    static char chunk[64 << 10];
+    static char chunk[128 << 10];
     ssize_t got = read(self->in, chunk, sizeof(chunk));
 
     if (got > 0)
@@ -104,11 +130,17 @@ static bool read_channel(struct supervisor *self)
     return !self->wire.fault && (got > 0 || (got < 0 && errno == EAGAIN));
 }
 
+/* Even the greeting waits for the errand, which may move the channel. */
+static bool can_write(const struct supervisor *self)
+{
+    return self->wire.out.len > 0 && (self->phase != AWAITING || self->wire.fault);
+}
+
 static bool write_channel(struct supervisor *self)
 {
     const char *data;
     size_t len = queue_front(&self->wire.out, &data);
-    ssize_t wrote = len > 0 ? write(self->out, data, len) : 0;
+    ssize_t wrote = can_write(self) ? write(self->out, data, len) : 0;
 
     if (wrote > 0)
         queue_drop(&self->wire.out, (size_t)wrote);
@@ -171,21 +203,26 @@ static bool turn(struct supervisor *self, int timeout_ms)
     struct streams *streams = &self->streams;
     bool can_drain[] = {false, streams_can_drain(streams, &self->wire, STREAM_OUT),
                         streams_can_drain(streams, &self->wire, STREAM_ERR)};
-    struct pollfd fds[] = {
+    enum { CHANNEL = 3, SIGNALS, NOTES, FIRST_LINK = 7, OUTLETS };
+    struct pollfd fds[OUTLETS + OUTLET_FDS] = {
         {.fd = streams->input.len ? streams->fds[STREAM_IN] : -1, .events = POLLOUT},
         {.fd = can_drain[STREAM_OUT] ? streams->fds[STREAM_OUT] : -1, .events = POLLIN},
         {.fd = can_drain[STREAM_ERR] ? streams->fds[STREAM_ERR] : -1, .events = POLLIN},
         {.fd = self->in, .events = POLLIN},
         {.fd = self->signals, .events = POLLIN},
         {.fd = self->phase == RUNNING ? self->runner.notes : -1, .events = POLLIN},
-        {.fd = self->wire.out.len ? self->out : -1, .events = POLLOUT},
+        {.fd = can_write(self) ? self->out : -1, .events = POLLOUT},
+        {.fd = self->first_in, .events = POLLIN},
     };
-    enum { CHANNEL = 3, SIGNALS, NOTES };
+    size_t outlets = outlets_watch(&self->outlets, fds + OUTLETS, &timeout_ms);
 
     if (self->phase == OVER && (can_drain[STREAM_OUT] || can_drain[STREAM_ERR]))
         timeout_ms = 0;
-    poll(fds, COUNT(fds),
+    poll(fds, OUTLETS + outlets,
          self->phase == CLEARING ? leftovers_pause_ms(&self->clearing) : timeout_ms);
+    if (fds[FIRST_LINK].revents)
+        return false;
+    outlets_move(&self->outlets, fds + OUTLETS, outlets);
     if (fds[NOTES].revents)
         follow_runner(self);
     if (fds[CHANNEL].revents && !read_channel(self))
@@ -211,12 +248,14 @@ int supervise(int in, int out, int64_t patience_ms)
     static char outgoing[OUTGOING];
     struct supervisor self = {.in = in,
                               .out = out,
+                              .first_in = -1,
                               .signals = signals_open(),
                               .runner.ending = -1,
                               .streams.fds = {-1, -1, -1}};
     int64_t deadline_ms = now_ms() + patience_ms;
 
     wire_open(&self.wire, WIRE_INSIDE, outgoing, sizeof(outgoing));
+    self.outlets.tunnels.wire = &self.wire;
     fcntl(out, F_SETFL, fcntl(out, F_GETFL) | O_NONBLOCK);
     while (patience_ms >= 0 && !self.wire.is_greeted) {
         if (now_ms() >= deadline_ms || !turn(&self, 1000))
@@ -224,6 +263,7 @@ int supervise(int in, int out, int64_t patience_ms)
     }
     while (turn(&self, -1))
         continue;
+    outlets_close(&self.outlets);
     if (self.wire.fault) {
         write_channel(&self); /* the greeting, which tells the host this version */
         say("error: the host %s", self.wire.fault);

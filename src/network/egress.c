@@ -8,19 +8,20 @@
 
 #include <sys/stat.h>
 
-#define PROXY_PORT "31280"
+#define TEXT_OF(number) #number
+#define TEXT(number) TEXT_OF(number)
 
 static const char proxy_config[] = "Listen 127.0.0.1\n"
-                                   "Port " PROXY_PORT "\n"
-                                   "Timeout 3600\n"
-                                   "MaxClients 512\n"
-                                   "LogFile \"/config/log\"\n"
-                                   "LogLevel Notice\n"
-                                   "DisableViaHeader Yes\n"
-                                   "Filter \"/config/allowed\"\n"
-                                   "FilterType ere\n"
-                                   "FilterURLs On\n"
-                                   "FilterDefaultDeny Yes\n";
+                                   "Port " TEXT(PROXY_PORT) "\n"
+                                                            "Timeout 3600\n"
+                                                            "MaxClients 512\n"
+                                                            "LogFile \"/config/log\"\n"
+                                                            "LogLevel Notice\n"
+                                                            "DisableViaHeader Yes\n"
+                                                            "Filter \"/config/allowed\"\n"
+                                                            "FilterType ere\n"
+                                                            "FilterURLs On\n"
+                                                            "FilterDefaultDeny Yes\n";
 
 /* The sidecar and its volume share this name. */
 const char *egress_name(const struct slot *slot)
@@ -39,7 +40,7 @@ struct list egress_variables(void)
                                  "NO_PROXY=localhost,127.0.0.1,::1", "NODE_USE_ENV_PROXY=1");
 
     FOR_EACH_TEXT (name, LIST("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"))
-        list_add(&variables, fmt("%s=http://127.0.0.1:" PROXY_PORT, name));
+        list_add(&variables, fmt("%s=http://127.0.0.1:" TEXT(PROXY_PORT), name));
     return variables;
 }
 
@@ -47,7 +48,7 @@ struct list egress_variables(void)
 const char *egress_forwards(const struct spec *spec)
 {
     bool is_service = spec->mode == MODE_SERVICE;
-    struct list words = LIST(is_service ? "service" : "run", PROXY_PORT);
+    struct list words = LIST(is_service ? "service" : "run", TEXT(PROXY_PORT));
 
     if (is_service)
         list_extend(&words, spec_keys(spec, S_PORTS));

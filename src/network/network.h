@@ -11,9 +11,11 @@ struct list certificates_variables(const char *bundle_path);
 
 /* proxies.c: NAME=VALUE for each proxy variable. */
 struct list proxies_for_build(const struct engine *engine);
+struct list proxies_on_loopback(const struct engine *engine, const struct spec *spec);
 struct list proxies_for_run(const struct engine *engine, const struct spec *spec);
 
 /* egress.c: the restricted network. The caller makes the sidecar's request. */
+#define PROXY_PORT 31280
 #define EGRESS_DIR "/egress"
 const char *egress_name(const struct slot *slot);
 const char *egress_config_dir(const struct slot *slot);

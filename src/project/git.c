@@ -58,7 +58,7 @@ static void mount_outside_repo(struct view *view, const struct repo *repo)
 {
     for (size_t i = 0, users = view->mounts.len; i < users; i++) {
         struct mount mount = view->mounts.at[i];
-        const char *below = path_below(mount.source, repo->worktree);
+        const char *below = mount.source ? path_below(mount.source, repo->worktree) : NULL;
 
         if (!below || path_below(mount.source, repo->common))
             continue;

@@ -16,6 +16,7 @@ struct carrier {
     const struct view *view;
     const struct slot *slot;
     struct buf *errand;
+    struct signing signing;
     int files, names;
     bool failed;
     struct err *err;
@@ -113,13 +114,6 @@ static void add_program(struct carrier *carrier, const char *key, const char *co
                                key);
 }
 
-static bool can_sign(const struct view *view)
-{
-    return spec_number(view->spec, S_SSH_AGENT) != 0 ||
-           mounts_holding(&view->mounts, CONTAINER_HOME "/.gnupg") ||
-           mounts_holding(&view->mounts, CONTAINER_HOME "/.ssh");
-}
-
 /* Other programs keep their tokens here under names of their own, so only git's keys pass. */
 static bool is_withheld(const struct carrier *carrier, size_t index, struct list included)
 {
@@ -139,17 +133,14 @@ static void carry_setting(struct carrier *carrier, size_t index, bool is_local)
     const char *key = git->keys.at[index], *value = git->values.at[index];
     enum key_kind kind = git_key_kind(key);
 
-    if (streq(key, "user.signingkey") && ends_with(value, ".pub"))
-        kind = KEY_FILE;
-    if (kind == KEY_PROGRAM)
+    if (kind == KEY_SIGNING || streq(key, "user.signingkey"))
+        signing_carry(&carrier->signing, carrier->errand, key, value);
+    else if (kind == KEY_PROGRAM)
         add_program(carrier, key, value);
     else if (kind == KEY_FILE && !is_local && !is_in_project(carrier, git->files.at[index]))
         add_setting(carrier, key, carry_file(carrier, value));
-    else if (kind != KEY_LEFT_OUT && (kind != KEY_SIGNING || can_sign(carrier->view)))
+    else if (kind != KEY_LEFT_OUT)
         add_setting(carrier, key, value);
-    else if (kind == KEY_SIGNING && !streq(value, "false") && carrier->view->git_dir)
-        remark(carrier, fmt("%s is off in the container, which has no key to sign with", key),
-               "for an ssh key, set ssh_agent = true");
 }
 
 static void carry_scope(struct carrier *carrier, bool is_local)
@@ -189,7 +180,11 @@ static void carry_defaults(struct carrier *carrier)
 
 int git_carry(const struct view *view, const struct slot *slot, struct buf *errand, struct err *err)
 {
-    struct carrier carrier = {.view = view, .slot = slot, .errand = errand, .err = err};
+    struct carrier carrier = {.view = view,
+                              .slot = slot,
+                              .errand = errand,
+                              .signing = signing_plan(view, errand),
+                              .err = err};
     const char *global = CONTAINER_HOME "/.gitconfig";
     const struct mount *users = mounts_holding(&view->mounts, global);
 

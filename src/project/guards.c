@@ -132,7 +132,8 @@ static int guard_path(struct view *view, const char *path, enum guard guard, str
 static bool is_writable_inside(const struct mounts *mounts, const char *real)
 {
     for (const struct mount *mount = mounts->at; mount != mounts->at + mounts->len; mount++) {
-        const char *below = mount->readonly ? NULL : path_below(mount->source, real);
+        const char *below =
+            mount->readonly || !mount->source ? NULL : path_below(mount->source, real);
         if (below && shows(mounts, mount, below))
             return true;
     }

@@ -66,6 +66,16 @@ void take_back_config(const struct audit *audit, const struct slot *slot, bool i
 void take_back_copies(const struct audit *audit, const struct host *host, const struct slot *slot,
                       bool is_last);
 
+/* signing.c */
+struct signing {
+    bool is_possible;
+    const char *key; /* if it is the ssh agent that signs */
+};
+
+struct signing signing_plan(const struct view *view, struct buf *errand);
+void signing_carry(const struct signing *signing, struct buf *errand, const char *key,
+                   const char *value);
+
 /* programs.c */
 const char *command_by_name(const char *command);
 

@@ -56,10 +56,12 @@ const char *view_place_of(const struct view *view, const char *real);
 struct list view_guarded_places(const struct view *view, bool masks);
 
 /* plan.c: the view with its guards, and with what git needs. */
+int ssh_agent_find(const struct spec *spec, const char **socket, struct err *err);
 void view_look_ahead(const struct host *host);
 int view_plan(struct view *view, const struct spec *spec, struct err *err);
 
-/* binds.c, copies.c */
+/* binds.c, copies.c, lending.c */
+int lend_copies(const struct view *view, const struct slot *slot, struct err *err);
 int binds_make_sources(const struct view *view, struct err *err);
 int binds_make_targets(const struct view *view, const struct slot *slot, struct err *err);
 int copies_fill(const struct view *view, const struct slot *slot, struct err *err);

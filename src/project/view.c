@@ -4,7 +4,17 @@
 /* Only what the config itself mounts, which is all that bears on the image. */
 struct view view_unguarded(const struct spec *spec)
 {
-    return (struct view){.spec = spec, .mounts = spec_mounts(spec), .workdir = spec_workdir(spec)};
+    struct view view = {.spec = spec, .mounts = spec_mounts(spec), .workdir = spec_workdir(spec)};
+
+    /* These are made for each run, so the source is in its slot. */
+    for (struct mount *mount = view.mounts.at; mount != view.mounts.at + view.mounts.len; mount++) {
+        if (!mount->entry->value->copies)
+            continue;
+        mount->text = fmt("of %s", mount->source);
+        mount->source = NULL;
+        mount->is_copy = true;
+    }
+    return view;
 }
 
 static const char *made_name(struct mount mount)

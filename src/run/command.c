@@ -8,11 +8,12 @@ static int attend(struct run *run, struct buf errand, bool is_spare, struct err 
     struct link link;
     int result = link_attach(&link, &run->engine, run->slot.container, err);
 
+    if (result == 0 && gate_has_ports(run->gate))
+        link_offer_fifos(&link, &run->slot, &errand);
     if (result == 0 && !is_spare && !signals_fatal())
         result = container_start(&run->engine, run->slot.container, err);
     if (result == 0 && !signals_fatal())
-        result =
-            bridge_relay(&link, errand, run->spec->tty, reaper_overseer(run), &run->outcome, err);
+        result = bridge_relay(&link, run->gate, errand, reaper_overseer(run), &run->outcome, err);
     link_close(&link);
     return result;
 }
@@ -24,13 +25,15 @@ static int run_in_slot(struct run *run, bool is_spare, struct err *err)
 
     if (reaper_start(run, err) < 0)
         return -1;
-    int result = errand_make(run, TO_RUN, &errand, err);
+    int result = errand_make_with_gate(run, &errand, err);
     if (result == 0 && !is_spare)
         result = run_create(run, false, err);
     if (result == 0 || err->kind != ERR_ENGINE_LOST)
         reaper_tell(NEWS_CREATED);
     if (result == 0)
         result = attend(run, errand, is_spare, err);
+
+    gate_close(run->gate);
 
     /* Unless dbox-inside has said that nothing is alive, dbox waits until the engine says so. */
     if (outcome->started && !outcome->finished && (result == 0 || err->kind != ERR_ENGINE_LOST)) {

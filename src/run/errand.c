@@ -78,7 +78,7 @@ static void add_host_variables(struct maker *maker)
 
     if (inherit_process(run, maker->errand, maker->err) < 0)
         maker->failed = true;
-    if (spec_number(run->spec, S_SSH_AGENT) != 0)
+    if (run->spec->mode == MODE_SERVICE && spec_number(run->spec, S_SSH_AGENT) != 0)
         errand_add(maker->errand, ITEM_SET, "SSH_AUTH_SOCK=" SSH_AGENT_TARGET);
     add_each(maker, ITEM_SET,
              run->slot.has_egress ? egress_variables() : proxies_for_run(&run->engine, run->spec));
@@ -170,8 +170,8 @@ static int furnish_container(const struct run *run, struct buf *errand, struct e
     const struct slot *slot = &run->slot;
 
     inherit_package_settings(run, errand);
-    if (copies_fill(&run->view, slot, err) < 0 || stage_git(run, err) < 0 ||
-        git_carry(&run->view, slot, errand, err) < 0)
+    if (copies_fill(&run->view, slot, err) < 0 || lend_copies(&run->view, slot, err) < 0 ||
+        stage_git(run, err) < 0 || git_carry(&run->view, slot, errand, err) < 0)
         return -1;
     return file_write(path_join(slot->sandbox, "NOTE.md"), note_text(run), 0644, err);
 }
@@ -196,4 +196,29 @@ int errand_make(const struct run *run, enum purpose purpose, struct buf *errand,
     else
         add_command(&maker);
     return maker.failed ? -1 : 0;
+}
+
+/* A rootless Docker's "host" network is its own, and on macOS that of a virtual machine. */
+static bool shares_loopback(const struct run *run)
+{
+#ifdef __APPLE__
+    (void)run;
+    return false;
+#else
+    return streq(spec_text(run->spec, S_NETWORK), "host") &&
+           (run->engine.podman || !run->engine.can.rootless);
+#endif
+}
+
+/* The errand of a command, with what that may ask of the host. Call once the reaper has forked. */
+int errand_make_with_gate(struct run *run, struct buf *errand, struct err *err)
+{
+    struct grants grants = {.spec = run->spec,
+                            .view = &run->view,
+                            .slot = &run->slot,
+                            .proxy_ports = proxies_on_loopback(&run->engine, run->spec),
+                            .shares_loopback = shares_loopback(run)};
+
+    return errand_make(run, TO_RUN, errand, err) < 0 ? -1
+                                                     : gate_open(&run->gate, &grants, errand, err);
 }

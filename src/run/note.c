@@ -2,7 +2,7 @@
  * value. */
 #include "run/run.h"
 
-enum { WORDS_A_LIST = 16 };
+enum { WORDS_A_LIST = 12 };
 
 /* Names as many as fit. */
 static void add_list(struct buf *note, const char *heading, struct list names)
@@ -61,6 +61,13 @@ static void add_network(struct buf *note, const struct spec *spec)
     }
 }
 
+static void add_host(struct buf *note, const struct spec *spec)
+{
+    add_list(note, "Your ports that the user reaches", spec_keys(spec, S_FORWARD));
+    add_list(note, "The user's ports on your `localhost`", spec_keys(spec, S_ALLOW_LOCALHOST));
+    add_list(note, "Commands that run on the host", spec_keys(spec, S_HOST_COMMANDS));
+}
+
 const char *note_text(const struct run *run)
 {
     const struct spec *spec = run->spec;
@@ -71,12 +78,14 @@ const char *note_text(const struct run *run)
         "# Where you are\n\nYou run in a dbox container, without the user's home or logins.\n\n");
     add_files(&note, &run->view);
     add_network(&note, spec);
+    add_host(&note, spec);
     buf_fmt(&note,
             "\nDo not work around these limits. For more, ask the user to add a line to "
             "`%s/profile.lua` "
             "and restart you:\n\n"
             "- A folder: `mounts[\"/path\"] = dir \"/path\"`\n"
             "- A program: `require(\"dbox\").apt { \"name\" }`\n"
+            "- A port: `forward = { 3000 }`, `allow_localhost = { 5432 }`\n"
             "- Without a guard: `protect[\"path\"] = nil`, `mask[\"path\"] = nil`\n",
             text_printable(path_short(spec->tool.profile_dir)));
     if (spec_is_restricted(spec))

@@ -170,7 +170,7 @@ static void add_grants(const struct spec *spec, cJSON *host)
     }
 #ifdef __APPLE__
     /* Docker Desktop's agent socket belongs to the group root. */
-    if (spec_number(spec, S_SSH_AGENT) != 0)
+    if (spec->mode == MODE_SERVICE && spec_number(spec, S_SSH_AGENT) != 0)
         cJSON_AddItemToObject(host, "GroupAdd", json_list(LIST("0")));
 #endif
 }

@@ -19,6 +19,7 @@ struct run {
     const char *image, *egress_image;
     struct list secrets; /* NAME=VALUE, once fetched */
     struct slot slot;
+    struct gate *gate;
     cJSON *labels; /* besides those that every container has */
     bool owes_host_post;
     struct outcome outcome;
@@ -56,6 +57,8 @@ const char *note_text(const struct run *run);
 /* errand.c: stages the files that an errand needs, and makes it. */
 enum purpose { TO_RUN, TO_CHECK_READY, TO_SURVEY };
 int errand_make(const struct run *run, enum purpose purpose, struct buf *errand, struct err *err);
+
+int errand_make_with_gate(struct run *run, struct buf *errand, struct err *err);
 
 /* create.c */
 int run_create(struct run *run, bool is_spare, struct err *err);

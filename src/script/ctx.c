@@ -67,6 +67,43 @@ static int ctx_read(lua_State *L)
     return 1;
 }
 
+static void push_json(lua_State *L, const cJSON *json)
+{
+    const cJSON *item;
+    lua_Integer count = 0;
+
+    luaL_checkstack(L, 3, "the JSON is nested too deeply");
+    if (cJSON_IsNumber(json) && json->valuedouble == json->valueint)
+        lua_pushinteger(L, json->valueint);
+    else if (cJSON_IsNumber(json))
+        lua_pushnumber(L, json->valuedouble);
+    else if (cJSON_IsBool(json))
+        lua_pushboolean(L, cJSON_IsTrue(json));
+    else if (cJSON_IsArray(json) || cJSON_IsObject(json))
+        lua_newtable(L);
+    else
+        lua_pushstring(L, cJSON_GetStringValue(json));
+    cJSON_ArrayForEach (item, json) {
+        push_json(L, item);
+        if (item->string)
+            lua_setfield(L, -2, item->string);
+        else
+            lua_rawseti(L, -2, ++count);
+    }
+}
+
+static int ctx_json(lua_State *L)
+{
+    ctx_read(L);
+    if (lua_isnil(L, -1))
+        return 1;
+    cJSON *json = json_parse_as_typed(lua_tostring(L, -1));
+    if (!json)
+        return luaL_error(L, "%s is not JSON", check_path(L));
+    push_json(L, json);
+    return 1;
+}
+
 static int no_such_field(lua_State *L)
 {
     struct list fields = {0};
@@ -85,11 +122,9 @@ static int no_such_field(lua_State *L)
 
 void ctx_push(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"getenv", ctx_getenv},
-                                         {"exists", ctx_exists},
-                                         {"read", ctx_read},
-                                         {"realpath", ctx_realpath},
-                                         {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"getenv", ctx_getenv}, {"exists", ctx_exists},
+                                         {"read", ctx_read},     {"realpath", ctx_realpath},
+                                         {"json", ctx_json},     {NULL, NULL}};
     const struct spec *spec = vm_spec(L);
     const char *const texts[][2] = {
         {"tool", spec->tool.name},

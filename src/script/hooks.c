@@ -1,10 +1,13 @@
-/* Host hooks: the one place where a config's Lua can act on the machine. */
+/* Host hooks and host commands: the one place where a config's Lua can act on the machine. */
 #include "script/vm.h"
 #include "term/term.h"
 
+#include <unistd.h>
+
 struct call {
     const struct entry *hook;
-    int status; /* -1 before the run */
+    int status; /* of the run, or -1 before it; of a command, the one that it ends with */
+    struct caller *caller;
 };
 
 /* A program that fails is an error, so that a host_pre stops the run. */
@@ -38,6 +41,75 @@ static int call_hook(lua_State *L)
     return 0;
 }
 
+static struct call *call_of(lua_State *L)
+{
+    return lua_touserdata(L, lua_upvalueindex(1));
+}
+
+/* As with run.exec, a failure is an error. Unless that is caught, its status is the command's. */
+static int command_exec(lua_State *L)
+{
+    struct call *call = call_of(L);
+    struct list argv = {0};
+    struct buf input = {0};
+    struct err err;
+
+    if (convert_argv(L, 1, &argv, &err) < 0)
+        return luaL_error(L, "call.exec: %s\nwrite: call.exec { \"program\", \"argument\" }",
+                          err.message);
+    input.data = (char *)luaL_optlstring(L, 2, "", &input.len);
+    call->status = call->caller->exec(call->caller, argv, input, &err);
+    if (call->status > 0)
+        err_set(&err, "%s ended with status %d", argv.at[0], call->status);
+    return call->status == 0 ? 0 : vm_raise(L, &err);
+}
+
+static int command_write(lua_State *L)
+{
+    size_t len;
+    const char *text = luaL_checklstring(L, 1, &len);
+
+    call_of(L)->caller->write(call_of(L)->caller, STDOUT_FILENO, text, len);
+    return 0;
+}
+
+/* `stdin` is read at its first use, since a caller's may never end. */
+static int command_index(lua_State *L)
+{
+    struct buf input = {0};
+    struct err err;
+
+    if (!streq(lua_tostring(L, 2), "stdin"))
+        return 0;
+    if (call_of(L)->caller->read(call_of(L)->caller, &input, &err) < 0)
+        return vm_raise(L, &err);
+    lua_pushlstring(L, buf_text(&input), input.len);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, 1, "stdin");
+    return 1;
+}
+
+static int call_command(lua_State *L)
+{
+    static const luaL_Reg fields[] = {
+        {"exec", command_exec}, {"write", command_write}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"__index", command_index}, {NULL, NULL}};
+    struct call *call = lua_touserdata(L, 1);
+
+    lua_rawgeti(L, LUA_REGISTRYINDEX, call->hook->value->ref);
+    for (int table = 0; table < 2; table++) {
+        lua_newtable(L);
+        lua_pushlightuserdata(L, call);
+        luaL_setfuncs(L, table == 0 ? fields : methods, 1);
+    }
+    lua_setmetatable(L, -2);
+    push_list(L, call->caller->args);
+    lua_setfield(L, -2, "args");
+    lua_call(L, 1, 1);
+    call->status = lua_type(L, -1) == LUA_TNUMBER ? (int)(lua_tointeger(L, -1) & 0xff) : 0;
+    return 0;
+}
+
 /* Where the relative paths of ctx.exists and ctx.read start, as they did while the file loaded. */
 static const char *layer_dir(const struct spec *spec, enum layer layer)
 {
@@ -47,11 +119,13 @@ static const char *layer_dir(const struct spec *spec, enum layer layer)
                                                     : spec->host.cwd;
 }
 
-static int run_hook(struct spec *spec, const struct entry *hook, int status, struct err *err)
+static int run_function(struct spec *spec, lua_CFunction function, struct call *call,
+                        struct err *err)
 {
+    const struct entry *hook = call->hook;
+
     spec->layer_dir = layer_dir(spec, hook->layer);
-    if (vm_call(hook->value->lua, hook->origin.file, call_hook, &(struct call){hook, status},
-                err) == 0)
+    if (vm_call(hook->value->lua, hook->origin.file, function, call, err) == 0)
         return 0;
     err->message = fmt("%s: %s", entry_name(hook), err->message);
     return err->origin.line ? -1 : with_origin(err, hook->origin);
@@ -60,7 +134,7 @@ static int run_hook(struct spec *spec, const struct entry *hook, int status, str
 int hooks_run_pre(struct spec *spec, struct err *err)
 {
     FOR_EACH_VALUE (hook, spec, S_HOST_PRE)
-        if (run_hook(spec, hook, -1, err) < 0)
+        if (run_function(spec, call_hook, &(struct call){.hook = hook, .status = -1}, err) < 0)
             return -1;
     return 0;
 }
@@ -71,6 +145,22 @@ void hooks_run_post(struct spec *spec, int status)
     struct err err;
 
     FOR_EACH_TEXT (key, spec_keys_in_running_order(spec, S_HOST_POST))
-        if (run_hook(spec, spec_entry(spec, S_HOST_POST, key), status, &err) < 0)
+        if (run_function(
+                spec, call_hook,
+                &(struct call){.hook = spec_entry(spec, S_HOST_POST, key), .status = status},
+                &err) < 0)
             report_warning(&err);
+}
+
+/* Returns its exit status. An error goes to the caller. */
+int hooks_run_command(struct spec *spec, const struct entry *command, struct caller *caller)
+{
+    struct call call = {.hook = command, .caller = caller};
+    struct err err;
+
+    if (run_function(spec, call_command, &call, &err) == 0)
+        return call.status;
+    const char *message = fmt("dbox: error: %s: %s\n", origin_text(err.origin), err.message);
+    caller->write(caller, STDERR_FILENO, message, strlen(message));
+    return call.status > 0 ? call.status : 1;
 }

@@ -114,18 +114,30 @@ static int read_variable(struct spec *spec, const char *argument, struct origin 
     return spec_set(spec, S_ENV, name, &value, origin, err);
 }
 
+static int read_forward(struct spec *spec, const char *argument, struct origin origin,
+                        struct err *err)
+{
+    if (spec->mode == MODE_COMMAND)
+        return spec_set_text(spec, S_FORWARD, argument, "true", origin, err);
+    err_set(err, "a port is forwarded only while a command runs");
+    return with_hint(err, "a service publishes its own, in its profile: %s",
+                     settings[S_PORTS].example);
+}
+
 void layer_read_overrides(struct spec *spec, struct list overrides)
 {
     spec->layer = L_COMMAND_LINE;
     spec->layer_dir = spec->host.cwd;
     FOR_EACH_TEXT (override, overrides) {
-        struct origin origin = {override[0] == 'e' ? "-e" : "-m", 0};
+        struct origin origin = {fmt("-%c", override[0]), 0};
         struct err err;
 
         if (override[0] == 's') {
             layer_run_lua(spec, override + 1, "--set");
-        } else if ((override[0] == 'e' ? read_variable : mapping_read_argument)(spec, override + 1,
-                                                                                origin, &err) < 0) {
+        } else if ((override[0] == 'e' ? read_variable
+                    : override[0] == 'p'
+                        ? read_forward
+                        : mapping_read_argument)(spec, override + 1, origin, &err) < 0) {
             err.origin = origin;
             spec_problem(spec, &err, false);
         }

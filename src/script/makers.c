@@ -95,13 +95,15 @@ static int read_mount(lua_State *L, struct value *value, struct err *err)
         if (convert_text(L, -2, &field, err) < 0 ||
             (streq(field, "1") && convert_text(L, -1, &value->text, err) < 0))
             return -1;
-        if (streq(field, "readonly") && !lua_isboolean(L, -1))
-            return fail(err, "readonly is true or false");
-        if (streq(field, "readonly")) {
-            value->readonly = lua_toboolean(L, -1);
+        bool is_switch = streq(field, "readonly") || streq(field, "copy");
+        if (is_switch && !lua_isboolean(L, -1))
+            return fail(err, "%s is true or false", field);
+        if (is_switch) {
+            value->readonly |= lua_toboolean(L, -1);
+            value->copies |= streq(field, "copy") && lua_toboolean(L, -1);
         } else if (!streq(field, "1")) {
             err_set(err, "a mount has no field '%s'", field);
-            err_suggest(err, LIST("readonly"), field);
+            err_suggest(err, LIST("readonly", "copy"), field);
             return -1;
         }
     }
@@ -121,8 +123,9 @@ static int make_mount(lua_State *L, enum value_kind kind)
         /* "~" means the home directory even for a user who happens to be in it. */
         bool is_spelt_out = value.text[0] != '~';
         result = parse_host_path(spec, &value, &err);
-        value.is_project = is_spelt_out && (streq(value.text, spec->host.cwd) ||
-                                            streq(value.text, spec->host.repo));
+        value.is_project =
+            is_spelt_out && !value.copies &&
+            (streq(value.text, spec->host.cwd) || streq(value.text, spec->host.repo));
     }
     return finish(L, result, &value, MOUNT_FORM, &err);
 }

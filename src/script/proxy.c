@@ -53,10 +53,18 @@ static int add_member(lua_State *L, enum setting_id id, int index, struct err *e
     return spec_set_text(vm_spec(L), id, member, "true", vm_origin(L), err);
 }
 
+static bool holds_ports(enum setting_id id)
+{
+    return id == S_FORWARD || id == S_ALLOW_LOCALHOST;
+}
+
 static int store_pair(lua_State *L, enum setting_id id, int key_index, int index, struct err *err)
 {
     const char *key = NULL;
 
+    /* A boolean at a number, as in forward[3000] = false, is about that port. */
+    if (lua_type(L, key_index) == LUA_TNUMBER && holds_ports(id) && !lua_isstring(L, index))
+        return convert_text(L, key_index, &key, err) < 0 ? -1 : store(L, id, key, index, err);
     if (lua_type(L, key_index) == LUA_TNUMBER && settings[id].shape == SET)
         return add_member(L, id, index, err);
     if (lua_type(L, key_index) == LUA_TNUMBER && (id != S_PORTS || lua_tonumber(L, key_index) == 1))
@@ -152,7 +160,8 @@ void proxy_assign(lua_State *L, enum setting_id id, int index)
         settle(L, id, store(L, id, "", index, &err), &err);
     else if (lua_istable(L, index))
         store_table(L, id, index);
-    else if (shape == SET && lua_type(L, index) == LUA_TSTRING)
+    else if (shape == SET &&
+             (lua_type(L, index) == LUA_TSTRING || (lua_isinteger(L, index) && holds_ports(id))))
         settle(L, id, add_lone_member(L, id, index, &err), &err);
     else
         settle(L, id, fail(&err, "expected a table, got a %s", luaL_typename(L, index)), &err);

@@ -8,7 +8,7 @@ struct invocation {
     enum mode mode;
     struct list args;
     bool tty;
-    struct list overrides; /* in order, each after its flag's letter: e, m, or s for --set */
+    struct list overrides; /* in order, each after its flag's letter: e, m, p, or s for --set */
     bool skip_project;
 };
 struct spec *resolve(const struct host *host, const struct tool *tool,
@@ -21,3 +21,13 @@ void scripts_release(struct spec *spec);
 /* hooks.c */
 int hooks_run_pre(struct spec *spec, struct err *err);
 void hooks_run_post(struct spec *spec, int status);
+
+/* The program in the container that has called a host command. */
+struct caller {
+    struct list args;
+    int (*read)(struct caller *caller, struct buf *input, struct err *err);
+    void (*write)(struct caller *caller, int fd, const char *data, size_t len);
+    int (*exec)(struct caller *caller, struct list argv, struct buf input, struct err *err);
+};
+
+int hooks_run_command(struct spec *spec, const struct entry *command, struct caller *caller);

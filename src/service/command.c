@@ -2,6 +2,8 @@
 #include "service/service.h"
 #include "term/term.h"
 
+#include <unistd.h>
+
 static int check_usable(const struct spec *spec, const struct service *service, struct slot *slot,
                         struct err *err)
 {
@@ -80,8 +82,13 @@ static int open_link(struct run *run, const struct slot *services_slot, struct l
 {
     const struct slot *slot = &run->slot;
 
-    if (link_knock(link, services_slot->sandbox, slot->sandbox))
+    const char *program = path_join(slot->sandbox, "dbox-inside");
+
+    /* The scripts of host commands look for it there. */
+    if (symlink(SANDBOX "/dbox-inside", program) == 0 &&
+        link_knock(link, services_slot->sandbox, slot->sandbox))
         return 0;
+    unlink(program);
     if (stage_inside(run, err) < 0)
         return -1;
     return link_exec(link, &run->engine, slot->container,
@@ -93,10 +100,11 @@ static int attend(struct run *run, const struct slot *services_slot, struct err 
     struct buf errand;
     struct link link;
 
-    if (errand_make(run, TO_RUN, &errand, err) < 0 || open_link(run, services_slot, &link, err) < 0)
+    if (errand_make_with_gate(run, &errand, err) < 0 ||
+        open_link(run, services_slot, &link, err) < 0)
         return -1;
     int result = signals_fatal() ? 0
-                                 : bridge_relay(&link, errand, run->spec->tty, reaper_overseer(run),
+                                 : bridge_relay(&link, run->gate, errand, reaper_overseer(run),
                                                 &run->outcome, err);
     link_close(&link);
     if (result < 0 && err->kind == ERR_REFUSED)
@@ -112,6 +120,7 @@ static int run_in_slot(struct run *run, const struct slot *services_slot, struct
     if (slot_create(&run->slot, run->engine.endpoint.name, err) < 0 || reaper_start(run, err) < 0)
         return -1;
     int result = attend(run, services_slot, err);
+    gate_close(run->gate);
     if (run->outcome.started) {
         audit_report(&run->view.audit, &run->spec->host, services_slot, false);
         egress_report(run->spec, services_slot, log_size);

@@ -6,7 +6,7 @@ static bool is_read_afresh(enum setting_id id)
 {
     return id == S_DESCRIPTION || id == S_COMMAND || id == S_COMMAND_CONTAINER ||
            id == S_TMUX_IN_ITERM || id == S_READY || id == S_READY_TIMEOUT || id == S_STANDBY ||
-           id == S_HOST_PRE || id == S_HOST_POST;
+           id == S_HOST_PRE || id == S_HOST_POST || (settings[id].flags & COMMAND_ONLY);
 }
 
 static bool is_last_in_files(const struct spec *spec, const struct entry *entry)

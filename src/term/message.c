@@ -18,10 +18,15 @@ const char *paint(int fd, enum colour colour, const char *text)
     return is_fancy(fd) && !env_value("NO_COLOR") ? fmt("\033[%dm%s\033[0m", colour, text) : text;
 }
 
+static const char *line_end(void)
+{
+    return tty_is_raw() && isatty(STDERR_FILENO) ? "\r\n" : "\n";
+}
+
 static void say(const char *label, const char *text)
 {
     progress_end();
-    fprintf(stderr, "dbox: %s%s\n", label, text_printable(text));
+    fprintf(stderr, "dbox: %s%s%s", label, text_printable(text), line_end());
 }
 
 void note(const char *format, ...)
@@ -48,7 +53,7 @@ static void report(enum colour colour, const char *label, const struct err *err)
 
     say(paint(STDERR_FILENO, colour, label), fmt("%s%s", where, err->message));
     FOR_EACH_TEXT (line, list_lines(err->hint ? err->hint : ""))
-        fprintf(stderr, "  %s\n", text_printable(line));
+        fprintf(stderr, "  %s%s", text_printable(line), line_end());
 }
 
 void report_error(const struct err *err)

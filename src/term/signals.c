@@ -118,6 +118,15 @@ void signals_ignore(void)
     signal(SIGCONT, SIG_DFL);
 }
 
+/* For a fork that is to end as any program does. */
+void signals_default(void)
+{
+    for (size_t i = 0; i < COUNT(forwarded); i++)
+        signal(forwarded[i], SIG_DFL);
+    signal(SIGCONT, SIG_DFL);
+    signals_follow_terminal(false);
+}
+
 /*
  * Stops as a job until a shell continues it; with `whole_job`, so does the rest of its pipeline or
  * script. If there is no shell to return to, the kernel lets dbox run straight on.

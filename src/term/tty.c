@@ -56,6 +56,11 @@ void tty_make_raw(void)
     tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
 }
 
+bool tty_is_raw(void)
+{
+    return is_raw;
+}
+
 /* Safe to repeat, and to call from a signal handler. */
 void tty_restore(void)
 {

@@ -5,6 +5,8 @@
 
 static enum wire_end writer_of(enum stream_id stream)
 {
+    if (stream >= (int)FIRST_TUNNEL_STREAM)
+        return stream % 2 == 0 ? WIRE_HOST : WIRE_INSIDE;
     return stream == STREAM_IN || stream == STREAM_ERRAND ? WIRE_HOST : WIRE_INSIDE;
 }
 
@@ -17,6 +19,9 @@ static bool may_send(enum wire_end sender, enum frame_type type, enum stream_id 
     case FRAME_WINDOW:
     case FRAME_CLOSE:
         return sender != writer_of(stream);
+    case FRAME_OPEN:
+        return stream >= (int)FIRST_TUNNEL_STREAM && sender == writer_of(stream) &&
+               (stream < FIRST_TUNNEL_STREAM + TUNNEL_LIMIT) == (sender == WIRE_HOST);
     case FRAME_HELLO:
     case FRAME_SIGNAL:
         return stream == 0;
@@ -99,6 +104,42 @@ void wire_close(struct wire *wire, enum stream_id stream)
     wire->flows[stream].is_closed = true;
 }
 
+static void begin_tunnel(struct wire *wire, enum stream_id stream)
+{
+    wire->flows[stream] = wire->flows[stream ^ 1] =
+        (struct flow){.window = TUNNEL_WINDOW, .is_open = true};
+}
+
+/* Its numbers are free again once each end has closed the stream that it reads. */
+static void close_tunnel_stream(struct wire *wire, enum stream_id stream)
+{
+    wire->flows[stream].is_closed = true;
+    if (wire->flows[stream ^ 1].is_closed)
+        wire->flows[stream].is_open = wire->flows[stream ^ 1].is_open = false;
+}
+
+/* `stream` is the one that this end writes. */
+void wire_open_tunnel(struct wire *wire, enum stream_id stream, uint32_t value)
+{
+    put_head(wire, FRAME_OPEN, stream, value);
+    begin_tunnel(wire, stream);
+}
+
+/* `stream` is the one that this end reads. This is its last frame for the tunnel. */
+void wire_close_tunnel(struct wire *wire, enum stream_id stream, bool has_failed)
+{
+    put_head(wire, FRAME_CLOSE, stream, has_failed);
+    close_tunnel_stream(wire, stream);
+}
+
+/* Whether the other end may still speak of that tunnel or, with OPEN, anew. */
+static bool fits_tunnel(const struct wire *wire, const struct frame *frame)
+{
+    const struct flow *own = &wire->flows[frame->stream ^ (writer_of(frame->stream) != wire->end)];
+
+    return frame->type == FRAME_OPEN ? !own->is_open : own->is_open && !own->is_closed;
+}
+
 static const char *accept_hello(struct wire *wire, uint32_t version)
 {
     if (wire->is_greeted)
@@ -135,6 +176,11 @@ static const char *accept_frame(struct wire *wire, const struct frame *frame)
         return NULL;
     case FRAME_CLOSE:
         flow->is_closed = true;
+        if (flow->is_open)
+            close_tunnel_stream(wire, frame->stream);
+        return NULL;
+    case FRAME_OPEN:
+        begin_tunnel(wire, frame->stream);
         return NULL;
     default:
         return NULL;
@@ -147,13 +193,14 @@ static const char *read_head(struct wire *wire, struct frame *frame)
     unsigned stream = (unsigned)head[2] << 8 | head[3];
     enum wire_end sender = wire->end == WIRE_HOST ? WIRE_INSIDE : WIRE_HOST;
 
-    if (head[0] == 0 || head[0] >= FRAME_TYPES || head[1] != 0 || stream >= STREAM_COUNT)
+    if (head[0] == 0 || head[0] >= FRAME_TYPES || head[1] != 0 || stream >= STREAM_LIMIT)
         return "sent something that is no frame";
     *frame = (struct frame){.type = head[0], .stream = stream};
     for (int i = 4; i < FRAME_HEAD; i++)
         frame->value = frame->value << 8 | head[i];
     if (!may_send(sender, frame->type, frame->stream) ||
-        (!wire->is_greeted && frame->type != FRAME_HELLO))
+        (!wire->is_greeted && frame->type != FRAME_HELLO) ||
+        (stream >= STREAM_COUNT && !fits_tunnel(wire, frame)))
         return "sent a frame out of its turn";
     return accept_frame(wire, frame);
 }

@@ -1,7 +1,6 @@
 /*
  * The channel between dbox and dbox-inside, which docs/protocol.md specifies. Both ends are built
- * from this folder. It does no I/O and allocates nothing, so memory is bounded by what callers
- * lend.
+ * from this folder. The frames do no I/O and allocate nothing; tunnels hold at most their windows.
  *
  * A running service keeps its dbox-inside, so these numbers and letters are a stored format.
  */
@@ -40,15 +39,25 @@ enum frame_type {
     FRAME_REFUSED, /* from inside: nothing has run; the reason came on STREAM_REASON */
     FRAME_STOPPED, /* from inside: this signal has stopped the tool */
     FRAME_EXIT,    /* from inside: the status, with the flags below */
+    FRAME_OPEN,    /* begins a tunnel: kind << 16 | number */
+    FRAME_LISTENS, /* from inside: something listens on this port, or with PORT_GONE no longer */
     FRAME_TYPES
 };
-enum { EXIT_BY_SIGNAL = 0x100, EXIT_LEFT_PROCESSES = 0x200 };
+enum { EXIT_BY_SIGNAL = 0x100, EXIT_LEFT_PROCESSES = 0x200, PORT_GONE = 0x10000 };
 enum stream_id { STREAM_IN, STREAM_OUT, STREAM_ERR, STREAM_ERRAND, STREAM_REASON, STREAM_COUNT };
 enum {
     FRAME_HEAD = 8,
     ERRAND_LIMIT = 16 << 20, /* this and the next are the first windows; the others start shut */
     REASON_LIMIT = 8 << 10,
-    WIRE_RESERVE = 16 << 10, /* of the outgoing queue, which DATA may not fill */
+    WIRE_RESERVE = 64 << 10, /* of the outgoing queue, which DATA may not fill */
+};
+
+/* A tunnel is two streams, of which the host writes the first. The host opens the lower half. */
+enum {
+    TUNNEL_LIMIT = 512,
+    TUNNEL_WINDOW = 32 << 10, /* the first, in each direction */
+    FIRST_TUNNEL_STREAM = 16,
+    STREAM_LIMIT = FIRST_TUNNEL_STREAM + 2 * TUNNEL_LIMIT,
 };
 
 struct frame {
@@ -60,12 +69,13 @@ struct frame {
 struct flow {
     uint32_t window; /* the bytes that may still be sent */
     bool is_ended, is_closed;
+    bool is_open; /* of a tunnel, until both of its streams are closed */
 };
 enum wire_end { WIRE_HOST, WIRE_INSIDE };
 struct wire {
     enum wire_end end;
     struct queue out; /* what waits to be written to the other end */
-    struct flow flows[STREAM_COUNT];
+    struct flow flows[STREAM_LIMIT];
     bool is_greeted;
     const char *fault; /* why the channel cannot go on, else NULL */
     unsigned char head[FRAME_HEAD];
@@ -80,8 +90,70 @@ void wire_write(struct wire *wire, enum stream_id stream, const char *data, size
 void wire_grant(struct wire *wire, enum stream_id stream, uint32_t len);
 void wire_end(struct wire *wire, enum stream_id stream);
 void wire_close(struct wire *wire, enum stream_id stream);
+void wire_open_tunnel(struct wire *wire, enum stream_id stream, uint32_t value);
+void wire_close_tunnel(struct wire *wire, enum stream_id stream, bool has_failed);
 void wire_receive(struct wire *wire, const char *data, size_t len, wire_handler handler,
                   void *user);
+
+/* tunnels.c: joins a descriptor at one end of the channel to a descriptor at the other. */
+enum tunnel_kind {
+    TUNNEL_PORT = 1, /* to the other end's loopback; the number is the container's port */
+    TUNNEL_PICTURE,  /* from the host, into a new file; the number makes its name */
+    TUNNEL_AGENT,    /* from inside, to the ssh agent */
+    TUNNEL_CALL,     /* from inside, to a host command or the browser */
+};
+
+enum verdict { VERDICT_PENDING, VERDICT_DONE, VERDICT_FAILED };
+
+struct tunnel {
+    int fd;
+    struct queue queue; /* what fd has not taken yet; its size is the window */
+    uint32_t taken;     /* since the last grant */
+    bool is_shut, has_failed;
+    enum verdict *verdict; /* where the opener wants to learn how the other end fared */
+};
+
+struct tunnels {
+    struct wire *wire;
+    /* Returns the descriptor for a tunnel that the other end opens, or -1 to refuse it. */
+    int (*answer)(void *user, enum tunnel_kind kind, int number);
+    void *user;
+    struct tunnel at[TUNNEL_LIMIT];
+    uint16_t active[TUNNEL_LIMIT]; /* those that have a descriptor, least recently read first */
+    size_t active_count, growth;
+};
+
+struct pollfd;
+bool tunnels_can_open(const struct tunnels *tunnels);
+struct tunnel *tunnels_open(struct tunnels *tunnels, int fd, enum tunnel_kind kind, int number);
+void tunnels_accept(struct tunnels *tunnels, int listener, enum tunnel_kind kind, int number);
+void tunnels_receive(struct tunnels *tunnels, const struct frame *frame);
+size_t tunnels_watch(const struct tunnels *tunnels, struct pollfd *fds);
+void tunnels_move(struct tunnels *tunnels, const struct pollfd *fds, size_t count);
+bool tunnels_are_behind(const struct tunnels *tunnels);
+void tunnels_close(struct tunnels *tunnels);
+
+/* sockets.c: all are non-blocking and close on exec. Failures set errno. */
+int socket_prepare(int fd);
+int loopback_listen(int port, int fds[2]);
+int loopback_connect(int port);
+int loopback_port_of(int fd);
+int local_listen(const char *path);
+int local_connect(const char *path);
+
+/* The name of the picture with that number, below the errand's folder: "%d.%s". */
+#define PICTURE_TYPES                                                                              \
+    {                                                                                              \
+        "png", "jpg", "gif", "webp"                                                                \
+    }
+
+/*
+ * On a TUNNEL_CALL the caller sends a length of four bytes, and so many bytes of words that each
+ * end in a zero. The host answers with records: a letter, a length of four bytes, and so many
+ * bytes.
+ */
+enum call_record { CALL_OUT = '1', CALL_ERR = '2', CALL_WANTS_INPUT = 'i', CALL_STATUS = 'x' };
+enum { CALL_WORDS_LIMIT = 128 << 10, CALL_INPUT_LIMIT = 1 << 20 };
 
 /* An errand tells dbox-inside what to run. It is items: a letter, a text and a zero byte each. */
 enum item {
@@ -105,12 +177,17 @@ enum item {
     ITEM_FILE = 'F',     /* the file that the next texts are written to */
     ITEM_NEW_FILE = 'E', /* the same, unless it holds something already */
     ITEM_TEXT = 'g',
-    ITEM_UMASK = 'U',      /* in octal */
-    ITEM_LIMIT = 'l',      /* NAME SOFT_LIMIT */
-    ITEM_JOINED = 'j',     /* this and the rest have no text. Stderr goes where stdout goes */
-    ITEM_BACKGROUND = 'b', /* dbox starts as a background job */
-    ITEM_SHELL = 'i',      /* the arguments are for a shell */
+    ITEM_UMASK = 'U',        /* in octal */
+    ITEM_LIMIT = 'l',        /* NAME SOFT_LIMIT */
+    ITEM_PATH = 'P',         /* a folder to put on the PATH */
+    ITEM_LISTEN = 'L',       /* KIND PORT or KIND PATH: each connection there opens a tunnel */
+    ITEM_PICTURES = 'I',     /* the folder for them */
+    ITEM_DIRECT = 'D',       /* a folder with two FIFOs, for the channel to move to if they work */
+    ITEM_FOLLOW_PORTS = 'A', /* this and the rest have no text. Tell the host what listens */
+    ITEM_JOINED = 'j',       /* stderr goes where stdout goes */
+    ITEM_BACKGROUND = 'b',   /* dbox starts as a background job */
+    ITEM_SHELL = 'i',        /* the arguments are for a shell */
     ITEM_TMUX = 'x',
     ITEM_SURVEY = 'm', /* run nothing, and print the container's mounts */
 };
-#define ITEM_LETTERS "aeus<>wftvhrHRcpdFEgUljbixm"
+#define ITEM_LETTERS "aeus<>wftvhrHRcpdFEgUlPLIDAjbixm"

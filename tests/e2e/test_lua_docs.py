@@ -84,14 +84,15 @@ def test_every_example_of_the_reference_sets_its_setting(box, schema):
 
 def test_annotations_match_the_schema(schema):
     annotated = re.findall(r"^--- (.*)\n---@type (.*)\n(\w+) = (.*)$", TYPES, re.M)
-    shapes = {name: (text, "set" if kind == "dbox.Set" else "map" if start == "{}" else "single")
+    shapes = {name: (text, "set" if kind in ("dbox.Set", "dbox.Ports")
+                     else "map" if start == "{}" else "single")
               for text, kind, name, start in annotated if name != "ctx"}
     assert shapes == {setting["name"]: (setting["help"], setting["shape"]) for setting in schema}
 
 
 def test_annotated_types_are_the_accepted_ones(box, schema):
     """Whether a boolean, a list or a function is taken follows from the annotation."""
-    samples = {"true": "boolean|Set", '{ "x" }': "Argv", "function() end": "fun"}
+    samples = {"true": "boolean|Set|Ports", '{ "x" }': "Argv", "function() end": "fun"}
     kinds = {name: kind for kind, name in re.findall(r"^---@type (.*)\n(\w+) =", TYPES, re.M)}
     for sample, pattern in samples.items():
         lines = [f"{s['name']}{'' if s['shape'] == 'single' else '.core'} = {sample}"

@@ -6,10 +6,11 @@ dbox.npm { "@anthropic-ai/claude-code" }
 agent.system_link("/etc/claude-code/CLAUDE.md", "/sandbox/NOTE.md")
 tmux_in_iterm = true
 
-command = { "claude" }
-if not agent.has_flag { "--permission-mode", "--allow-dangerously-skip-permissions", "--restricted" } then
-    command = agent.approvals { off = { "claude", "--dangerously-skip-permissions" }, on = { "claude" } }
-end
+-- from_host() names a file of MCP servers, which only a flag can add to the profile's own.
+local servers = 'set -- ${DBOX_MCP_CONFIG:+"--mcp-config=$DBOX_MCP_CONFIG"} "$@"; '
+local is_chosen = agent.has_flag { "--permission-mode", "--allow-dangerously-skip-permissions", "--restricted" }
+local skipping = is_chosen and { "claude" } or { "claude", "--dangerously-skip-permissions" }
+command = agent.approvals { off = skipping, on = { "claude" }, first = servers }
 
 agent.project()
 mounts["~/.claude"] = agent.state "claude"
@@ -18,4 +19,5 @@ env.IS_SANDBOX = 1 -- or root may not skip permissions
 env.DISABLE_UPDATES = 1
 pre_exec.setup = agent.setup "claude"
 
+open_hosts = { "claude.ai", "claude.com", "platform.claude.com", "console.anthropic.com" }
 allow_hosts = { "api.anthropic.com", "platform.claude.com", "claude.ai", "claude.com" }

@@ -22,7 +22,7 @@ save_endpoint() {
 }
 
 # This is its system-wide config, which cannot name a file of instructions.
-jq -Rsr '"developer_instructions = \(@json)"' /sandbox/NOTE.md >/tmp/codex-note.toml
+jq -Rsr '"developer_instructions = \(@json)"' /sandbox/NOTE.md >>/tmp/codex-note.toml
 [ -e "$config" ] || replace "$config" print_defaults
 [ -n "${CODEX_API_KEY-}" ] || [ -e "$state/auth.json" ] ||
     grep -Eq '^[^#]*(model_provider|openai_base_url)' "$config" ||

@@ -15,4 +15,5 @@ agent.project()
 mounts["~/.codex"] = agent.state "codex"
 pre_exec.setup = agent.setup "codex"
 
+open_hosts = { "auth.openai.com" }
 allow_hosts = { "api.openai.com", "auth.openai.com", "chatgpt.com" }

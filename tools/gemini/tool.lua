@@ -20,6 +20,7 @@ env.GEMINI_CLI_TRUST_WORKSPACE = "true" -- an untrusted folder cancels --yolo
 env.NO_BROWSER = "true"
 pre_exec.setup = agent.setup "gemini"
 
+open_hosts = { "accounts.google.com" }
 allow_hosts = {
     "generativelanguage.googleapis.com", "cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com",
 }

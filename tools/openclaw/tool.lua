@@ -23,6 +23,8 @@ mounts["~/.openclaw"] = agent.state "openclaw"
 dbox.caches()
 env.OPENCLAW_NO_AUTO_UPDATE = 1
 
+paste = true
+open_hosts = { "auth.openai.com" }
 allow_hosts = {
     "api.anthropic.com", "api.openai.com", "auth.openai.com", "chatgpt.com", "generativelanguage.googleapis.com",
 }

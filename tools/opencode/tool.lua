@@ -25,6 +25,7 @@ mounts["~/.local/state/opencode"] = agent.state "state"
 mounts["~/.cache/opencode"] = agent.state "cache"
 env.OPENCODE_DISABLE_AUTOUPDATE = 1
 
+open_hosts = { "opencode.ai", "auth.openai.com" }
 allow_hosts = {
     "opencode.ai", "*.opencode.ai", "api.anthropic.com", "api.openai.com", "auth.openai.com", "chatgpt.com",
     "generativelanguage.googleapis.com",

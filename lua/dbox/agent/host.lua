@@ -1,0 +1,137 @@
+--- agent.from_host(): where each agent keeps what a user has written for it.
+local dbox = require "dbox"
+local mcp = require "dbox.agent.mcp"
+
+local host = {}
+
+local SERVERS = "/tmp/dbox-mcp"
+
+---@class dbox.AgentFiles
+---@field home string  its folder on the host
+---@field inside string  and in the box
+---@field names string  what is shown of it
+---@field servers fun(home: string): table?
+---@field load string  shell text that hands the agent the lines in $servers
+
+---@param settings table?
+---@param key string
+---@return table?
+local function field(settings, key)
+    return type(settings) == "table" and settings[key] or nil
+end
+
+---@type table<string, dbox.AgentFiles>
+local AGENTS = {
+    claude = {
+        home = ctx.getenv "CLAUDE_CONFIG_DIR" or "~/.claude",
+        inside = "~/.claude",
+        names = "CLAUDE.md rules skills commands agents output-styles",
+        servers = function()
+            local settings = ctx.json((ctx.getenv "CLAUDE_CONFIG_DIR" or "~") .. "/.claude.json")
+            local servers = field(settings, "mcpServers") or {}
+            for name, server in pairs(field(field(field(settings, "projects"), ctx.repo), "mcpServers") or {}) do
+                servers[name] = server
+            end
+            return servers
+        end,
+        load = [[jq -s '{mcpServers: (add // {})}' "$servers" >"$servers.json"]],
+    },
+    codex = {
+        home = ctx.getenv "CODEX_HOME" or "~/.codex",
+        inside = "~/.codex",
+        names = "AGENTS.md AGENTS.override.md prompts agents skills",
+        servers = function(home)
+            return require("dbox.agent.toml").parse(ctx.read(home .. "/config.toml") or "").mcp_servers
+        end,
+        load = [[cat "$servers" >>/tmp/codex-note.toml]],
+    },
+    gemini = {
+        home = (ctx.getenv "GEMINI_CLI_HOME" or "~") .. "/.gemini",
+        inside = "~/.gemini",
+        names = "GEMINI.md commands skills agents",
+        servers = function(home) return field(ctx.json(home .. "/settings.json"), "mcpServers") end,
+        load = [[jq -s '.[0] + {mcpServers: (.[1:] | add // {})}' /etc/gemini-cli/system-defaults.json "$servers" \
+            >"$servers.json"]],
+    },
+    opencode = {
+        home = (ctx.getenv "XDG_CONFIG_HOME" or "~/.config") .. "/opencode",
+        inside = "~/.config/opencode",
+        names = "AGENTS.md agent agents command commands skill skills",
+        servers = function(home)
+            return field(ctx.json(home .. "/opencode.jsonc") or ctx.json(home .. "/opencode.json"), "mcp")
+        end,
+        load = [[jq -s '{mcp: (add // {})}' "$servers" >"$servers.json"]],
+    },
+}
+
+---@param source string
+---@param target string
+local function lend(source, target)
+    if ctx.exists(source) and not mounts[target] then
+        mounts[target] = (source:find "%.md$" and file or dir) { source, copy = true }
+    end
+end
+
+--- Shell text for one server. Only the container knows which programs it has.
+---@param name string
+---@param server table
+---@return string
+local function adding(name, server)
+    local objection, program = mcp.examine(server)
+    local function leaving_out(why)
+        return "leave_out " .. dbox.quote((("the MCP server %s: %s"):format(name, why):gsub("%c", "?")))
+    end
+    if objection then
+        return leaving_out(objection)
+    end
+    local line = ctx.tool == "codex" and ("mcp_servers.%s = %s"):format(mcp.encode(name, ""), mcp.encode(server, " = "))
+        or mcp.encode({ [name] = server }, ": ")
+    return ('if command -v %s >/dev/null; then printf "%%s\\n" %s >>"$servers"; else %s; fi'):format(
+        dbox.quote(program or "sh"), dbox.quote(line), leaving_out(("the image has no %s"):format(program)))
+end
+
+---@param agent dbox.AgentFiles
+local function show_servers(agent)
+    local is_read, servers = pcall(agent.servers, agent.home)
+    local lines = {
+        "set -e; servers=" .. SERVERS .. '; : >"$servers"; left=',
+        'leave_out() { left="${left}dbox: left out $1\n"; }',
+    }
+    if not is_read then
+        lines[#lines + 1] = "leave_out " .. dbox.quote("your MCP servers: " .. tostring(servers):gsub("%c", " "))
+    end
+    for name, server in pairs(is_read and type(servers) == "table" and servers or {}) do
+        lines[#lines + 1] = type(server) == "table" and adding(tostring(name), server) or nil
+    end
+    if #lines == 2 then
+        return
+    end
+    -- Said when it is news, and kept where the user can read it again.
+    lines[#lines + 1] = ([[said=%s/.dbox-left-out
+        printf %%s "$left" | cmp -s - "$said" || printf %%s "$left" | tee "$said" >&2
+        %s]]):format(agent.inside, agent.load)
+    pre_exec.from_host = table.concat(lines, "\n")
+    if ctx.tool == "claude" then
+        env.DBOX_MCP_CONFIG = SERVERS .. ".json" -- see its tool.lua
+    elseif ctx.tool ~= "codex" then
+        env[ctx.tool == "gemini" and "GEMINI_CLI_SYSTEM_DEFAULTS_PATH" or "OPENCODE_CONFIG"] = SERVERS .. ".json"
+    end
+end
+
+function host.show()
+    local agent = AGENTS[ctx.tool]
+    if not agent then
+        return
+    end
+    for name in agent.names:gmatch "%S+" do
+        -- Codex writes skills of its own into that folder, so yours go into its system-wide one.
+        local inside = ctx.tool == "codex" and name == "skills" and "/etc/codex" or agent.inside
+        lend(("%s/%s"):format(agent.home, name), ("%s/%s"):format(inside, name))
+    end
+    if ctx.tool ~= "claude" then
+        lend("~/.agents/skills", "~/.agents/skills")
+    end
+    show_servers(agent)
+end
+
+return host

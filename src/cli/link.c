@@ -1,0 +1,59 @@
+/* --link: a tool's name on the PATH, so that editors and scripts that run it get the box. */
+#include "cli/cli.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+bool link_names_tool(const struct host *host, const char *program)
+{
+    const char *name = path_name(program);
+    struct tool tool;
+
+    if (streq(name, "d") || streq(name, "dbox"))
+        return false;
+    /* A name that is ambiguous is a tool's too, and gets its error later. */
+    return catalog_find(host, name, &tool, &(struct err){0}) == 0 || tool.name;
+}
+
+/* As the shell finds it, with no symlink resolved: a package manager moves the real file. */
+static const char *find_on_path(const struct host *host, const char *name)
+{
+    const char *here = host->cwd ? host->cwd : "/", *path = env_value("PATH");
+
+    if (strchr(name, '/'))
+        return path_absolute(here, name);
+    FOR_EACH_TEXT (dir, list_split(path ? path : "", ":"))
+        if (path_is_file(path_join(dir, name)) && access(path_join(dir, name), X_OK) == 0)
+            return path_absolute(here, path_join(dir, name));
+    return NULL;
+}
+
+int verb_link(struct command *command, struct err *err)
+{
+    const struct host *host = &command->host;
+    const char *own = find_on_path(host, command->program), *word = command->word;
+    struct tool tool;
+
+    if (catalog_find(host, word, &tool, err) < 0 ||
+        (!path_is_dir(tool.profile_dir) &&
+         profile_ensure(host, &tool, command->modifiers & M_YES, err) < 0))
+        return -1;
+    if (!link_names_tool(host, word))
+        return fail(err, "a link named %s would run dbox itself", word);
+    own = own ? own : process_executable();
+
+    const char *link = path_join(path_parent(own), word);
+    if (symlink(path_name(own), link) < 0 &&
+        (errno != EEXIST || !streq(path_real(link), path_real(own)))) {
+        err_set_errno(err, "cannot create %s", link);
+        return with_hint(err, "%s",
+                         path_exists(link) ? "dbox replaces no file; move that one away first"
+                                           : "install dbox in a folder of your own");
+    }
+    note("%s now runs `d %s`; remove it to undo that", path_short(link), word);
+    const char *first = find_on_path(host, word);
+    if (first && !streq(path_real(first), path_real(own)))
+        warn("%s comes first on your PATH", path_short(first));
+    return 0;
+}

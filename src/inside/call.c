@@ -1,0 +1,60 @@
+/* The program in the container that stands for a host command, or for the browser. */
+#include "inside/inside.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static void send_words(FILE *to, char **words)
+{
+    uint32_t len = 0;
+
+    for (char **word = words; *word; word++)
+        len += (uint32_t)strlen(*word) + 1;
+    if (len > CALL_WORDS_LIMIT) {
+        say("error: %s: the arguments come to more than 128 KiB", words[0]);
+        _exit(STATUS_FAILED);
+    }
+    fwrite(&(uint32_t){htonl(len)}, sizeof(len), 1, to);
+    for (char **word = words; *word; word++)
+        fwrite(*word, strlen(*word) + 1, 1, to);
+    fflush(to);
+}
+
+static void copy(FILE *from, FILE *to, size_t most)
+{
+    char chunk[16384];
+
+    for (size_t got; most > 0; most -= got)
+        if (!(got = fread(chunk, 1, most < sizeof(chunk) ? most : sizeof(chunk), from)) ||
+            !fwrite(chunk, got, 1, to))
+            break;
+    fflush(to);
+}
+
+/* Stdin is read only if the command asks for it. Returns the command's status. */
+int call_host(const char *socket_path, char **words)
+{
+    int fd = local_connect(socket_path);
+    FILE *from = fd < 0 ? NULL : fdopen(fd, "r"), *to = from ? fdopen(dup(fd), "w") : NULL;
+    uint32_t len;
+
+    if (!to || fcntl(fd, F_SETFL, 0) < 0)
+        die(text("reach the host for %s", words[0]));
+    send_words(to, words);
+    for (int letter; (letter = fgetc(from)) != EOF && fread(&len, sizeof(len), 1, from) == 1;) {
+        if (letter == CALL_STATUS)
+            return fgetc(from) & 0xff;
+        if (letter != CALL_WANTS_INPUT) {
+            copy(from, letter == CALL_OUT ? stdout : stderr, ntohl(len));
+            continue;
+        }
+        copy(stdin, to, isatty(STDIN_FILENO) ? 0 : CALL_INPUT_LIMIT + 1);
+        shutdown(fd, SHUT_WR);
+    }
+    say("error: the host did not finish %s", words[0]);
+    return STATUS_FAILED;
+}

@@ -1,0 +1,157 @@
+/* The container's ends of tunnels: what it listens on for the host, and what the host may reach. */
+#include "inside/inside.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { LOOK_MS = 250, RETRY_MS = 100 };
+
+static int create_picture(const struct outlets *outlets, int number)
+{
+    static const char *const types[] = PICTURE_TYPES;
+    char path[PATH_MAX];
+
+    if (!outlets->pictures)
+        return -1;
+    mkdir(outlets->pictures, 0700);
+    snprintf(path, sizeof(path), "%s/%d.%s", outlets->pictures, number,
+             types[number % COUNT(types)]);
+    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+static int answer(void *user, enum tunnel_kind kind, int number)
+{
+    return kind == TUNNEL_PORT      ? loopback_connect(number)
+           : kind == TUNNEL_PICTURE ? create_picture(user, number)
+                                    : -1;
+}
+
+static int begin_listening(struct listener *listener)
+{
+    if (!listener->path)
+        return loopback_listen(listener->port, listener->fds);
+    return listener->fds[0] = local_listen(listener->path);
+}
+
+/* Another command in the same service may have the port. It serves both, until it ends. */
+static const char *add_listener(struct outlets *outlets, const char *item)
+{
+    struct listener *listener = &outlets->listeners[outlets->listener_count];
+    char *place;
+
+    if (outlets->listener_count == LISTENER_LIMIT)
+        return "allow_localhost has more than 64 ports";
+    outlets->listener_count++;
+    *listener = (struct listener){.kind = strtol(item, &place, 10), .fds = {-1, -1}};
+    place += strspn(place, " ");
+    listener->path = *place == '/' ? text("%s", place) : NULL;
+    listener->port = (int)strtol(place, NULL, 10);
+    if (begin_listening(listener) >= 0 || (errno == EADDRINUSE && getpid() != 1 && !listener->path))
+        return NULL;
+    return text("cannot listen on %s in the container: %s%s", place, strerror(errno),
+                errno == EACCES ? "\nchoose one above 1023, as in allow_localhost = { \"8080:80\" }"
+                                : "");
+}
+
+/* Returns why the errand cannot run, or NULL. */
+const char *outlets_open(struct outlets *outlets, const struct errand *errand)
+{
+    const char *pictures = errand_find(errand, ITEM_PICTURES), *reason = NULL;
+
+    outlets->tunnels.answer = answer;
+    outlets->tunnels.user = outlets;
+    outlets->pictures = pictures ? text("%s", pictures) : NULL;
+    outlets->follows_ports = errand_find(errand, ITEM_FOLLOW_PORTS);
+    FOR_EACH_ITEM (item, errand)
+        if (*item == ITEM_LISTEN && !reason)
+            reason = add_listener(outlets, item + 1);
+    return reason;
+}
+
+void outlets_close(struct outlets *outlets)
+{
+    for (size_t i = 0; i < outlets->listener_count; i++)
+        if (outlets->listeners[i].path)
+            unlink(outlets->listeners[i].path);
+}
+
+/* Fills at most OUTLET_FDS places, and returns how many. It may shorten the timeout. */
+size_t outlets_watch(const struct outlets *outlets, struct pollfd *fds, int *timeout_ms)
+{
+    bool can_open = outlets->listener_count > 0 && tunnels_can_open(&outlets->tunnels);
+    int most_ms = outlets->follows_ports ? LOOK_MS : -1;
+
+    for (size_t i = 0; i < 2 * outlets->listener_count; i++) {
+        const struct listener *listener = &outlets->listeners[i / 2];
+
+        fds[i] = (struct pollfd){.fd = can_open ? listener->fds[i % 2] : -1, .events = POLLIN};
+        most_ms = listener->fds[0] < 0 ? RETRY_MS : most_ms;
+    }
+    if (most_ms >= 0 && (*timeout_ms < 0 || *timeout_ms > most_ms))
+        *timeout_ms = most_ms;
+    return 2 * outlets->listener_count +
+           tunnels_watch(&outlets->tunnels, fds + 2 * outlets->listener_count);
+}
+
+/* The kernel lists listeners first. Docker's resolver, on 127.0.0.11, is not the tool's. */
+static void find_listening(const char *table, uint8_t *ports)
+{
+    FILE *file = fopen(table, "re");
+    char line[256], address[40], port[8], state[4];
+
+    for (bool is_heading = true; file && fgets(line, sizeof(line), file); is_heading = false) {
+        if (is_heading)
+            continue;
+        if (sscanf(line, "%*s %39[^:]:%7s %*s %3s", address, port, state) != 3 ||
+            strcmp(state, "0A") != 0)
+            break;
+        uint16_t number = (uint16_t)strtoul(port, NULL, 16);
+        if (strcmp(address, "0B00007F") != 0)
+            ports[number / 8] |= 1 << number % 8;
+    }
+    if (file)
+        fclose(file);
+}
+
+static void report_ports(struct outlets *outlets)
+{
+    struct wire *wire = outlets->tunnels.wire;
+    uint8_t now[sizeof(outlets->reported)] = {0};
+
+    outlets->looked_ms = now_ms();
+    find_listening("/proc/net/tcp", now);
+    find_listening("/proc/net/tcp6", now);
+    for (uint32_t port = 0; port < 8 * sizeof(now) && queue_room(&wire->out) > WIRE_RESERVE;
+         port++) {
+        int bit = 1 << port % 8;
+
+        if ((now[port / 8] ^ outlets->reported[port / 8]) & bit) {
+            wire_send(wire, FRAME_LISTENS, port | (now[port / 8] & bit ? 0 : PORT_GONE));
+            outlets->reported[port / 8] ^= bit;
+        }
+    }
+}
+
+void outlets_move(struct outlets *outlets, const struct pollfd *fds, size_t count)
+{
+    size_t listening = 2 * outlets->listener_count;
+
+    tunnels_move(&outlets->tunnels, fds + listening, count - listening);
+    for (size_t i = 0; i < listening; i++) {
+        struct listener *listener = &outlets->listeners[i / 2];
+
+        if (fds[i].revents)
+            tunnels_accept(&outlets->tunnels, fds[i].fd, listener->kind, listener->port);
+        else if (i % 2 == 0 && listener->fds[0] < 0)
+            begin_listening(listener);
+    }
+    if (outlets->follows_ports && now_ms() - outlets->looked_ms >= LOOK_MS)
+        report_ports(outlets);
+}

@@ -1,0 +1,101 @@
+/*
+ * Fills the mounts that have `copy = true`. People keep such files as symlinks into a repository of
+ * dotfiles, so links are followed; but never to a key, nor out of a repository that a run could
+ * write.
+ */
+#include "project/planning.h"
+#include "term/term.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <unistd.h>
+
+enum { FILE_LIMIT = 2000, DEPTH_LIMIT = 12, LINK_LIMIT = 40 };
+
+struct lender {
+    const struct spec *spec;
+    int files;
+    struct err *err;
+};
+
+static bool is_private_name(const char *name)
+{
+    static const char *const patterns[] = {
+        ".*",      "*.pem", "*.key", "id_*", "*credentials*", "auth.json", "oauth_creds.json",
+        "history*"};
+
+    for (size_t i = 0; i < COUNT(patterns); i++)
+        if (fnmatch(patterns[i], name, 0) == 0)
+            return true;
+    return false;
+}
+
+/* Whether each repository on the way to the file, through all its links, also holds the file. */
+static bool stays_in_repositories(const char *path)
+{
+    const char *real = path_real(path);
+    char target[PATH_MAX];
+
+    for (int links = 0; links < LINK_LIMIT; links++) {
+        for (const char *dir = path_parent(path); !streq(dir, "/"); dir = path_parent(dir))
+            if (path_exists(path_join(dir, ".git")) && !path_below(path_real(dir), real))
+                return false;
+        ssize_t len = readlink(path, target, sizeof(target));
+        if (len < 0)
+            return true;
+        path = path_absolute(path_real(path_parent(path)), text_copy(target, (size_t)len));
+    }
+    return false;
+}
+
+static int leave_out(const struct lender *lender, const char *path, const char *why)
+{
+    warn_once(path_join(lender->spec->host.state, "said"),
+              &(struct err){.message = fmt("the container goes without %s", path_short(path)),
+                            .hint = why});
+    return 0;
+}
+
+static int lend(struct lender *lender, const char *from, const char *to, int depth)
+{
+    struct buf bytes = {0};
+
+    for (const char *part = from; !streq(part, "/"); part = depth ? "/" : path_parent(part))
+        if (path_is_link(part) && access(part, F_OK) == 0 &&
+            (!stays_in_repositories(part) ||
+             (path_is_file(part) && is_private_name(path_name(path_real(part))))))
+            return leave_out(lender, from,
+                             "it is a link to a private file, or out of a repository");
+    if (path_is_file(from)) {
+        if (++lender->files > FILE_LIMIT || file_read(from, &bytes, &(struct err){0}) < 0)
+            return lender->files > FILE_LIMIT + 1
+                       ? 0
+                       : leave_out(lender, from,
+                                   "it is unreadable, or past the limit of 2,000 files of 1 MiB");
+        if (holds_key(buf_text(&bytes)))
+            return leave_out(lender, from, "it seems to hold a key");
+        return file_write_bytes(to, bytes, access(from, X_OK) == 0 ? 0755 : 0644, lender->err);
+    }
+    if (!path_is_dir(from) || depth > DEPTH_LIMIT || lender->files > FILE_LIMIT)
+        return 0;
+    if (dir_make(to, 0755, lender->err) < 0)
+        return -1;
+    FOR_EACH_TEXT (name, dir_names(from))
+        if (!is_private_name(name) &&
+            lend(lender, path_join(path_real(from), name), path_join(to, name), depth + 1) < 0)
+            return -1;
+    return 0;
+}
+
+/* In place, because a spare has them mounted already. */
+int lend_copies(const struct view *view, const struct slot *slot, struct err *err)
+{
+    struct lender lender = {.spec = view->spec, .err = err};
+
+    for (const struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
+         mount++)
+        if (mount->entry && mount->entry->value->copies &&
+            lend(&lender, mount->entry->value->text, view_made_path(slot, *mount), 0) < 0)
+            return with_origin(err, mount->origin);
+    return 0;
+}

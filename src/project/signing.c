@@ -1,0 +1,82 @@
+/* Commits are signed through the ssh agent where that can work, and else left unsigned. */
+#include "project/planning.h"
+#include "term/term.h"
+
+#include <string.h>
+
+/* user.signingkey is a public key, or the path of either half of one. */
+static const char *public_key(const struct view *view)
+{
+    const char *named = git_config_value(&view->git, "user.signingkey");
+
+    if (!named || starts_with(named, "key::") || starts_with(named, "ssh-"))
+        return named && starts_with(named, "key::") ? named + strlen("key::") : named;
+    named = path_absolute(view->spec->host.repo, host_expand_home(&view->spec->host, named));
+    return file_peek(ends_with(named, ".pub") ? named : fmt("%s.pub", named));
+}
+
+/* The agent's own line for that key, so that no other text of a file is carried in. */
+static const char *key_in_agent(const struct view *view)
+{
+    const char *wanted = public_key(view);
+    struct list words = list_split(wanted ? wanted : "", " ");
+    struct buf keys = {0};
+
+    if (words.len < 2 || process_query(LIST("ssh-add", "-L"), &keys, &(struct err){0}) != 0)
+        return NULL;
+    FOR_EACH_TEXT (line, list_lines(buf_text(&keys)))
+        if (starts_with(fmt("%s ", line), fmt("%s %s ", words.at[0], words.at[1])))
+            return line;
+    return NULL;
+}
+
+/* Says once why what the user wants signed will not be. */
+struct signing signing_plan(const struct view *view, struct buf *errand)
+{
+    const struct git_config *git = &view->git;
+    bool by_ssh = streq(git_config_value(git, "gpg.format"), "ssh");
+    bool has_agent = spec_number(view->spec, S_SSH_AGENT) != 0;
+    struct signing signing = {.key = by_ssh && has_agent ? key_in_agent(view) : NULL};
+    struct list overrides = {0};
+
+    signing.is_possible =
+        signing.key ||
+        (by_ssh && has_agent && git_config_value(git, "gpg.ssh.defaultkeycommand")) ||
+        mounts_holding(&view->mounts,
+                       by_ssh ? CONTAINER_HOME "/.ssh/key" : CONTAINER_HOME "/.gnupg");
+    for (size_t i = 0; i < git->keys.len && !signing.is_possible; i++) {
+        if (git_key_kind(git->keys.at[i]) != KEY_SIGNING || streq(git->values.at[i], "false"))
+            continue;
+        if (view_sees_project(view))
+            warn_once(
+                path_join(view->spec->host.state, "said"),
+                &(struct err){
+                    .message = "commits and tags that are made in the container are not signed",
+                    .hint = !by_ssh ? "only an ssh key can sign there: see gpg.format"
+                            : !has_agent
+                                ? "to sign them, set ssh_agent = true"
+                                : "the ssh agent lacks user.signingkey; see `ssh-add -L`"});
+        /* The container reads the repository's own file, unless it has a copy. */
+        if (streq(git->scopes.at[i], "worktree") ||
+            (streq(git->scopes.at[i], "local") && view->audit.config_copy.len == 0))
+            list_add(&overrides, fmt("'%s=false'", git->keys.at[i]));
+    }
+    if (overrides.len > 0)
+        errand_add(errand, ITEM_DEFAULT,
+                   fmt("GIT_CONFIG_PARAMETERS=%s", list_join(overrides, " ")));
+    return signing;
+}
+
+/* For user.signingkey, and for the settings that turn signing on. */
+void signing_carry(const struct signing *signing, struct buf *errand, const char *key,
+                   const char *value)
+{
+    bool is_key = streq(key, "user.signingkey");
+
+    if (!is_key && !signing->is_possible)
+        return;
+    if (!is_key && signing->key)
+        errand_add(errand, ITEM_IF_FOUND, "ssh-keygen");
+    errand_add(errand, ITEM_TEXT,
+               git_config_line(key, is_key && signing->key ? fmt("key::%s", signing->key) : value));
+}

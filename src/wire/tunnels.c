@@ -1,0 +1,254 @@
+/*
+ * Moves bytes between descriptors and their tunnels, never blocking. Each tunnel has windows of its
+ * own, so one that stalls holds up nothing else. END is a half-close, and CLOSE the last word.
+ */
+#include "wire/wire.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    WIDEST_WINDOW = 1 << 20,
+    GROWTH_LIMIT = 4 << 20, /* for all windows together, beyond their first size */
+    CHUNK = 128 << 10,      /* also as much as a keystroke can have queued before it */
+};
+
+static enum stream_id outgoing(const struct tunnels *tunnels, size_t id)
+{
+    return FIRST_TUNNEL_STREAM + 2 * id + (tunnels->wire->end == WIRE_INSIDE);
+}
+
+static struct tunnel *join(struct tunnels *tunnels, size_t id, int fd)
+{
+    tunnels->at[id] = (struct tunnel){.fd = fd, .queue.size = TUNNEL_WINDOW};
+    tunnels->active[tunnels->active_count++] = (uint16_t)id;
+    return &tunnels->at[id];
+}
+
+static void deactivate(struct tunnels *tunnels, size_t id)
+{
+    uint16_t *place = tunnels->active, *end = place + --tunnels->active_count;
+
+    while (*place != id)
+        place++;
+    memmove(place, place + 1, (size_t)(end - place) * sizeof(*place));
+}
+
+static void let_go(struct tunnels *tunnels, size_t id)
+{
+    struct tunnel *tunnel = &tunnels->at[id];
+
+    close(tunnel->fd);
+    free(tunnel->queue.data);
+    tunnels->growth -= tunnel->queue.size - TUNNEL_WINDOW;
+    *tunnel = (struct tunnel){.fd = -1, .verdict = tunnel->verdict};
+    deactivate(tunnels, id);
+}
+
+static size_t free_id(const struct tunnels *tunnels)
+{
+    size_t id = tunnels->wire->end == WIRE_HOST ? 0 : TUNNEL_LIMIT / 2;
+
+    for (size_t end = id + TUNNEL_LIMIT / 2; id < end; id++)
+        if (!tunnels->wire->flows[outgoing(tunnels, id)].is_open)
+            return id;
+    return TUNNEL_LIMIT;
+}
+
+/* Until it can, connections wait in their listener's backlog. */
+bool tunnels_can_open(const struct tunnels *tunnels)
+{
+    return free_id(tunnels) < TUNNEL_LIMIT && queue_room(&tunnels->wire->out) > WIRE_RESERVE;
+}
+
+/* Takes over `fd`. The caller has asked tunnels_can_open. */
+struct tunnel *tunnels_open(struct tunnels *tunnels, int fd, enum tunnel_kind kind, int number)
+{
+    size_t id = free_id(tunnels);
+
+    wire_open_tunnel(tunnels->wire, outgoing(tunnels, id), (uint32_t)kind << 16 | (uint16_t)number);
+    return join(tunnels, id, fd);
+}
+
+void tunnels_accept(struct tunnels *tunnels, int listener, enum tunnel_kind kind, int number)
+{
+    for (int fd; tunnels_can_open(tunnels) && (fd = accept(listener, NULL, NULL)) >= 0;)
+        tunnels_open(tunnels, socket_prepare(fd), kind, number);
+}
+
+/* A window doubles while the reader keeps up, so only fast tunnels get a wide one. */
+static void grant(struct tunnels *tunnels, size_t id)
+{
+    struct tunnel *tunnel = &tunnels->at[id];
+    size_t size = tunnel->queue.size;
+
+    if (tunnel->taken < size / 4)
+        return;
+    if (tunnel->queue.len == 0 && size < WIDEST_WINDOW && tunnels->growth + size <= GROWTH_LIMIT) {
+        free(tunnel->queue.data);
+        tunnel->queue = (struct queue){.size = 2 * size};
+        tunnels->growth += size;
+        tunnel->taken += (uint32_t)size;
+    }
+    wire_grant(tunnels->wire, outgoing(tunnels, id) ^ 1, tunnel->taken);
+    tunnel->taken = 0;
+}
+
+/* Passes on ends, and closes the tunnel when neither direction has more to do. */
+static void settle(struct tunnels *tunnels, size_t id)
+{
+    struct tunnel *tunnel = &tunnels->at[id];
+    enum stream_id out = outgoing(tunnels, id), in = out ^ 1;
+    const struct flow *flows = tunnels->wire->flows;
+
+    if (tunnel->queue.len == 0 && flows[in].is_ended && !tunnel->is_shut) {
+        shutdown(tunnel->fd, SHUT_WR);
+        tunnel->is_shut = true;
+    }
+    if (tunnel->queue.len == 0 &&
+        (flows[out].is_closed || (tunnel->is_shut && flows[out].is_ended))) {
+        wire_close_tunnel(tunnels->wire, in, tunnel->has_failed);
+        let_go(tunnels, id);
+    } else if (!tunnel->is_shut) {
+        grant(tunnels, id);
+    }
+}
+
+/* After a failed write the rest is dropped, but the peer's last answer is still read. */
+static size_t write_some(struct tunnel *tunnel, const char *data, size_t len)
+{
+    ssize_t wrote = tunnel->is_shut ? (ssize_t)len : write(tunnel->fd, data, len);
+
+    if (wrote < 0 && (errno == EAGAIN || errno == EINTR || errno == ENOTCONN))
+        return 0;
+    if (wrote < 0)
+        tunnel->is_shut = tunnel->has_failed = true;
+    wrote = wrote < 0 ? (ssize_t)len : wrote;
+    tunnel->taken += (uint32_t)wrote;
+    return (size_t)wrote;
+}
+
+static void deliver(struct tunnel *tunnel, const char *data, size_t len)
+{
+    size_t wrote = tunnel->queue.len == 0 ? write_some(tunnel, data, len) : 0;
+
+    if (wrote == len)
+        return;
+    if (!tunnel->queue.data && !(tunnel->queue.data = malloc(tunnel->queue.size)))
+        abort();
+    queue_add(&tunnel->queue, data + wrote, len - wrote);
+}
+
+static void answer(struct tunnels *tunnels, size_t id, uint32_t value)
+{
+    int fd = tunnels->answer ? tunnels->answer(tunnels->user, value >> 16, value & 0xffff) : -1;
+
+    tunnels->at[id].verdict = NULL;
+    if (fd < 0)
+        wire_close_tunnel(tunnels->wire, outgoing(tunnels, id) ^ 1, true);
+    else
+        join(tunnels, id, fd);
+}
+
+/* For every frame of a stream from FIRST_TUNNEL_STREAM on. */
+void tunnels_receive(struct tunnels *tunnels, const struct frame *frame)
+{
+    size_t id = (frame->stream - FIRST_TUNNEL_STREAM) / 2;
+    struct tunnel *tunnel = &tunnels->at[id];
+
+    if (frame->type == FRAME_OPEN) {
+        answer(tunnels, id, frame->value);
+        return;
+    }
+    if (frame->type == FRAME_CLOSE && tunnel->verdict)
+        *tunnel->verdict = frame->value ? VERDICT_FAILED : VERDICT_DONE;
+    if (tunnels->wire->flows[outgoing(tunnels, id) ^ 1].is_closed)
+        return;
+    if (frame->type == FRAME_DATA)
+        deliver(tunnel, frame->data, frame->value);
+    /* A reset tells a client that nothing is listening, where a plain close would look like an
+     * answer. */
+    if (frame->type == FRAME_CLOSE && frame->value &&
+        !tunnels->wire->flows[outgoing(tunnels, id) ^ 1].is_ended)
+        setsockopt(tunnel->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+                   sizeof(struct linger));
+    settle(tunnels, id);
+}
+
+static size_t room_for(const struct tunnels *tunnels, size_t id)
+{
+    size_t room = wire_room(tunnels->wire, outgoing(tunnels, id));
+
+    return tunnels->wire->out.len >= CHUNK ? 0 : room < CHUNK ? room : CHUNK;
+}
+
+/* Fills at most TUNNEL_LIMIT places, and returns how many. */
+size_t tunnels_watch(const struct tunnels *tunnels, struct pollfd *fds)
+{
+    for (size_t i = 0; i < tunnels->active_count; i++) {
+        const struct tunnel *tunnel = &tunnels->at[tunnels->active[i]];
+        int events = (room_for(tunnels, tunnels->active[i]) ? POLLIN : 0) |
+                     (tunnel->queue.len ? POLLOUT : 0);
+
+        fds[i] = (struct pollfd){.fd = events ? tunnel->fd : -1, .events = (short)events};
+    }
+    return tunnels->active_count;
+}
+
+static void read_some(struct tunnels *tunnels, size_t id)
+{
+    static char chunk[CHUNK];
+    size_t room = room_for(tunnels, id);
+
+    if (room == 0)
+        return;
+    ssize_t got = read(tunnels->at[id].fd, chunk, room);
+    if (got > 0)
+        wire_write(tunnels->wire, outgoing(tunnels, id), chunk, (size_t)got);
+    else if (got == 0 || (errno != EAGAIN && errno != EINTR))
+        wire_end(tunnels->wire, outgoing(tunnels, id));
+    deactivate(tunnels, id); /* to the back of the line */
+    tunnels->active[tunnels->active_count++] = (uint16_t)id;
+}
+
+/* Call right after the poll, before any tunnel is opened or any frame received. */
+void tunnels_move(struct tunnels *tunnels, const struct pollfd *fds, size_t count)
+{
+    uint16_t watched[TUNNEL_LIMIT];
+
+    memcpy(watched, tunnels->active, count * sizeof(*watched));
+    for (size_t i = 0; i < count; i++) {
+        struct tunnel *tunnel = &tunnels->at[watched[i]];
+        const char *data;
+
+        if (!fds[i].revents)
+            continue;
+        if (tunnel->queue.len > 0) {
+            size_t len = queue_front(&tunnel->queue, &data);
+
+            queue_drop(&tunnel->queue, write_some(tunnel, data, len));
+        }
+        if (fds[i].revents & ~POLLOUT)
+            read_some(tunnels, watched[i]);
+        settle(tunnels, watched[i]);
+    }
+}
+
+/* Whether some descriptor has yet to take what has come for it. */
+bool tunnels_are_behind(const struct tunnels *tunnels)
+{
+    for (size_t i = 0; i < tunnels->active_count; i++)
+        if (tunnels->at[tunnels->active[i]].queue.len > 0)
+            return true;
+    return false;
+}
+
+void tunnels_close(struct tunnels *tunnels)
+{
+    while (tunnels->active_count > 0)
+        let_go(tunnels, tunnels->active[0]);
+}
