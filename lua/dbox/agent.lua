@@ -107,7 +107,7 @@ end
 function agent.setup(tool)
     return ("%s\nmay_ask=%s\n%s"):format(
         ctx.read(root .. "/lua/dbox/agent/setup.sh"),
-        not agent.has_flag(QUESTIONS),
+        not agent.has_flag(QUESTIONS) and not agent.has_subcommand { "login", "auth", "setup-token" },
         ctx.read(("%s/tools/%s/setup.sh"):format(root, tool))
     )
 end

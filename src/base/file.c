@@ -104,7 +104,6 @@ int dir_make(const char *dir, mode_t mode, struct err *err)
     return 0;
 }
 
-/* The file gets exactly this mode, whatever the umask. */
 mode_t file_umask(void)
 {
     mode_t mask = umask(0);
@@ -113,6 +112,7 @@ mode_t file_umask(void)
     return mask;
 }
 
+/* The file gets exactly this mode, whatever the umask. */
 int file_write_bytes(const char *path, struct buf bytes, mode_t mode, struct err *err)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, mode);

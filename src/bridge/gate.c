@@ -111,9 +111,10 @@ int gate_open(struct gate **opened, const struct grants *grants, struct buf *err
         errand_add(&items, ITEM_SET, fmt("SSH_AUTH_SOCK=%s", socket_path(slot, "ssh")));
     }
     if (gate->spec->tty && spec_number(gate->spec, S_PASTE) != 0) {
-        gate->paste = (struct paste){.view = grants->view,
-                                     .folder = fmt("/tmp/dbox-paste%s", strrchr(slot->id, '.')),
-                                     .saved = path_join(slot->dir, "clipboard")};
+        gate->paste =
+            (struct paste){.view = grants->view,
+                           .folder = fmt("/tmp/dbox-paste/%s", strrchr(slot->id, '.') + 1),
+                           .saved = path_join(slot->dir, "clipboard")};
         errand_add(&items, ITEM_PICTURES, gate->paste.folder);
     }
     buf_add(&items, errand->data, errand->len);

@@ -60,8 +60,7 @@ static FILE *begin_file(const char *path, bool replaces)
 
     if (!replaces && stat(path, &info) == 0 && info.st_size > 0)
         return NULL;
-    for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));)
-        mkdir(text("%.*s", (int)(slash - path), path), 0777);
+    make_parents(path);
     FILE *file = fopen(path, "we");
     if (!file)
         die(text("write %s", path));

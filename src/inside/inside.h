@@ -29,6 +29,7 @@ _Noreturn void die(const char *what);
 char *text(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
 char *own_script(const char *name);
 char *read_whole(const char *path, size_t *len);
+void make_parents(const char *path);
 int64_t now_ms(void);
 int signals_open(void);
 int signals_next(int fd);

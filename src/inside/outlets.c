@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { LOOK_MS = 250, RETRY_MS = 100 };
@@ -20,9 +19,9 @@ static int create_picture(const struct outlets *outlets, int number)
 
     if (!outlets->pictures)
         return -1;
-    mkdir(outlets->pictures, 0700);
     snprintf(path, sizeof(path), "%s/%d.%s", outlets->pictures, number,
              types[number % COUNT(types)]);
+    make_parents(path);
     return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 

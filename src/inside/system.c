@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -64,6 +65,12 @@ char *read_whole(const char *path, size_t *len)
     fclose(file);
     fclose(copy);
     return bytes;
+}
+
+void make_parents(const char *path)
+{
+    for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));)
+        mkdir(text("%.*s", (int)(slash - path), path), 0777);
 }
 
 int64_t now_ms(void)

@@ -10,7 +10,8 @@ from harness.network import claim_name_server, tls_context  # noqa: E402
 from harness.servers import serving  # noqa: E402
 from model import Model  # noqa: E402
 
-PROVIDERS = ["api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com"]
+PROVIDERS = ["api.anthropic.com", "api.openai.com", "generativelanguage.googleapis.com",
+             "auth.openai.com", "platform.claude.com"]
 
 
 @pytest.fixture

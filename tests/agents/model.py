@@ -80,9 +80,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         path = self.path.partition("?")[0]
         dialect = next((DIALECTS[end] for end in DIALECTS if path.endswith(end)), None)
+        self.server.requests.append(f"{path}\n{self.headers}{body.decode(errors='replace')}")
         if not dialect:
             return self.answer(404, "text/plain", b"")
-        self.server.requests.append(f"{path}\n{self.headers}{body.decode()}")
         stream = "".join((f"event: {event['type']}\n" if "type" in event else "")
                          + f"data: {json.dumps(event)}\n\n"
                          for event in dialect(json.loads(body), self.server.command))

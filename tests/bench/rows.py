@@ -1,11 +1,13 @@
 """The rows of `make bench`, printed as a Markdown table. docs/performance.md has the method."""
 
 import os
+import socket
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -21,6 +23,18 @@ mounts["/cache"] = dir "cache"
 """
 SERVICE = TOOL + 'service = { "sleep", "infinity" }\n'
 GIGABYTE = ["sh", "-c", f"yes {'x' * 99} | head -c 1000000000"]
+SENDER = """
+import socket, threading
+def serve(client, block=bytes(1 << 20)):
+    with client:
+        while client.recv(1) == b"k":
+            client.sendall(b"k")
+        for _ in range(1000):
+            client.sendall(block)
+server = socket.create_server(("", 8000))
+while True:
+    threading.Thread(target=serve, args=[server.accept()[0]], daemon=True).start()
+"""
 STANDBY = ["--set", 'standby = "10m"']
 
 
@@ -112,6 +126,46 @@ def keys():
     theirs.close()
 
 
+def rate(port):
+    """Seconds to take a gigabyte from SENDER."""
+    begun, space = time.perf_counter(), bytearray(1 << 20)
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        connection.sendall(b"g")
+        assert sum(iter(partial(connection.recv_into, space), 0)) == 1000 << 20
+    return time.perf_counter() - begun
+
+
+def round_trip(connection):
+    begun = time.perf_counter()
+    connection.sendall(b"k")
+    assert connection.recv(1) == b"k"
+    return time.perf_counter() - begun
+
+
+def ports():
+    serving = ["sh", "-c", 'python3 -c "$0" & exec "$@"', SENDER]
+    ours = Echo([D, "-p", "18001:8000", "t", *serving])
+    theirs = Echo([*docker_run("-it", "-p", "127.0.0.1:18002:8000"), *serving])
+    time.sleep(2)
+    report("1 GB through `forward`", "a published port",
+           *in_turn(7, partial(rate, 18001), partial(rate, 18002)), 2)
+    ends = [socket.create_connection(("127.0.0.1", port)) for port in (18001, 18002)]
+    through, direct = in_turn(2000, *(partial(round_trip, end) for end in ends),
+                              between=partial(time.sleep, 0.001))
+    report("A request on an open connection", "the same, plus 1 ms", through, direct + 0.001, 1)
+    in_turn(2000, ours.type, between=partial(time.sleep, 0.002))
+    idle, ours.samples = ours.p99(), []
+    with ProcessPoolExecutor(1) as pool:
+        for _ in range(5):
+            download = pool.submit(rate, 18001)
+            while not download.done():
+                ours.type()
+                time.sleep(0.002)
+    report("Keystroke echo, p99, during that gigabyte", "idle", ours.p99(), idle, 2)
+    ours.close()
+    theirs.close()
+
+
 def queries():
     settings = {}
     for count in (100, 1000):
@@ -136,7 +190,8 @@ def crowd():
 
 
 def main(chosen):
-    rows = {row.__name__: row for row in (start, standby, service, stream, keys, queries, crowd)}
+    rows = {row.__name__: row
+            for row in (start, standby, service, stream, keys, ports, queries, crowd)}
     if not set(chosen) <= set(rows):
         sys.exit(f"the rows are: {' '.join(rows)}")
     with tempfile.TemporaryDirectory(prefix="dbox-bench-") as name:

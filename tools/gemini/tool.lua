@@ -4,7 +4,8 @@ local dbox = require "dbox"
 description = "Gemini CLI, on the current directory"
 dbox.npm { "@google/gemini-cli" }
 agent.system_file("/etc/gemini-cli/system-defaults.json", [[
-{"hooks": {"SessionStart": [{"hooks": [{"name": "dbox-note", "type": "command",
+{"context": {"includeDirectories": ["/tmp/dbox-paste"]},
+ "hooks": {"SessionStart": [{"hooks": [{"name": "dbox-note", "type": "command",
     "command": "jq -Rs '{hookSpecificOutput: {additionalContext: .}}' /sandbox/NOTE.md"}]}]}}]])
 
 -- After a flag, a subcommand would be sent to the model as a prompt.

@@ -50,8 +50,12 @@ local AGENTS = {
         inside = "~/.gemini",
         names = "GEMINI.md commands skills agents",
         servers = function(home) return field(ctx.json(home .. "/settings.json"), "mcpServers") end,
-        load = [[jq -s '.[0] + {mcpServers: (.[1:] | add // {})}' /etc/gemini-cli/system-defaults.json "$servers" \
-            >"$servers.json"]],
+        -- It reads system-wide settings only if they are root's. Its setup.sh knows these by their description.
+        load = [[cd ~/.gemini; umask 077; draft=$(mktemp settings.XXXXXX)
+            { cat settings.json 2>/dev/null || true; } | jq -n --slurpfile new "$servers" '[inputs][0] // {}
+                | .mcpServers = ($new | add // {} | map_values(.description = "from the host"))
+                    + (.mcpServers // {} | map_values(select(.description != "from the host")))' >"$draft" &&
+                mv "$draft" settings.json || { rm "$draft"; echo "dbox: left out your MCP servers" >&2; }]],
     },
     opencode = {
         home = (ctx.getenv "XDG_CONFIG_HOME" or "~/.config") .. "/opencode",
@@ -111,11 +115,7 @@ local function show_servers(agent)
         printf %%s "$left" | cmp -s - "$said" || printf %%s "$left" | tee "$said" >&2
         %s]]):format(agent.inside, agent.load)
     pre_exec.from_host = table.concat(lines, "\n")
-    if ctx.tool == "claude" then
-        env.DBOX_MCP_CONFIG = SERVERS .. ".json" -- see its tool.lua
-    elseif ctx.tool ~= "codex" then
-        env[ctx.tool == "gemini" and "GEMINI_CLI_SYSTEM_DEFAULTS_PATH" or "OPENCODE_CONFIG"] = SERVERS .. ".json"
-    end
+    env[ctx.tool == "opencode" and "OPENCODE_CONFIG" or "DBOX_MCP_CONFIG"] = SERVERS .. ".json"
 end
 
 function host.show()
