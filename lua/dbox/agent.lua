@@ -51,7 +51,7 @@ function agent.has_subcommand(words)
     return false
 end
 
---- Mounts the current directory, keeps package caches for it, and lets images be pasted.
+--- Mounts the current directory and records it for --undo, keeps its package caches, and lets images be pasted.
 --- `--version` and `--help` need no project, so they answer from anywhere.
 function agent.project()
     if #ctx.args ~= 1 or not agent.has_flag(QUESTIONS) then
@@ -59,6 +59,7 @@ function agent.project()
     end
     dbox.caches()
     paste = true
+    snapshot = true
 end
 
 ---@param path string

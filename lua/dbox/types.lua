@@ -237,3 +237,15 @@ runtime = nil
 --- How long a fresh container waits for the next run
 ---@type dbox.Duration?
 standby = nil
+
+--- Record the project first, for --diff and --undo
+---@type boolean?
+snapshot = nil
+
+--- The run outlives its terminal
+---@type boolean?
+keep = nil
+
+--- The key that leaves a kept run; ctrl-\ if unset
+---@type string?
+detach_key = nil

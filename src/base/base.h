@@ -24,6 +24,7 @@ enum { EXIT_USAGE = 2, EXIT_DBOX = 125, EXIT_SIGNAL = 128 };
 #define NEW(type) ((type *)arena_alloc(sizeof(type)))
 void *arena_alloc(size_t size) __attribute__((returns_nonnull));
 void *arena_resize(void *memory, size_t size) __attribute__((returns_nonnull));
+void *array_grow(void *array, size_t len, size_t item_size) __attribute__((returns_nonnull));
 size_t arena_spent(void);
 uint64_t arena_mark(void);
 void arena_release(uint64_t mark);
@@ -40,6 +41,7 @@ bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 bool text_is_made_of(const char *text, const char *punctuation);
 bool text_is_utf8(const char *text);
+const char *text_count(int count, const char *thing);
 const char *env_value(const char *name);
 
 /* buffer.c: growing bytes and growing lists of strings. Both start as {0} and end in a zero. */
@@ -71,6 +73,7 @@ void list_sort_unique(struct list *list);
 bool list_has(struct list list, const char *text);
 const char *list_lookup(struct list variables, const char *name);
 const char *list_join(struct list list, const char *separator);
+const char *list_for_people(struct list list);
 const char *list_nearest(struct list list, const char *typo);
 
 /* error.c: a function that can fail returns -1 and fills its caller's err. */
@@ -86,6 +89,7 @@ enum err_kind {
     ERR_OLD_CLIENT, /* the engine no longer speaks dbox's version of the API */
     ERR_PASSING,    /* a race inside the engine; another try may work */
     ERR_REFUSED,    /* dbox-inside refused the errand, as when a guard does not hold */
+    ERR_TOO_LARGE,  /* for a snapshot */
     ERR_ABSENT,     /* this and the rest are about stored state */
     ERR_DAMAGED,
     ERR_LATER_FORMAT,
@@ -123,6 +127,7 @@ const char *path_existing(const char *path);
 const char *path_real(const char *path);
 const char *path_below(const char *dir, const char *path);
 const char *path_short(const char *path);
+const char *path_birth(const char *path);
 bool path_exists(const char *path);
 bool path_is_dir(const char *path);
 bool path_is_file(const char *path);
@@ -141,6 +146,7 @@ int file_write(const char *path, const char *text, mode_t mode, struct err *err)
 int file_replace(const char *path, const char *text, struct err *err);
 int file_lock(const char *path, bool wait);
 bool file_is_locked(const char *path);
+int local_at(const char *dir, const char *name, int (*action)(const char *path));
 int write_all(int fd, const void *data, size_t len);
 
 /* tree.c */
@@ -151,6 +157,7 @@ void tree_remove(const char *path);
 
 /* process.c */
 int process_start(struct list argv, const int streams[3], pid_t *pid);
+int process_await(pid_t pid);
 int process_status(int wait_status);
 int process_run(struct list argv, const char *input, struct buf *output, struct err *err);
 int process_query(struct list argv, struct buf *output, struct err *err);
@@ -187,6 +194,7 @@ struct digest {
 struct digest digest_new(void);
 void digest_bytes(struct digest *digest, const void *data, size_t len);
 void digest_text(struct digest *digest, const char *text);
+const char *digest_whole(struct digest digest);
 const char *digest_short(struct digest digest);
 const char *digest_of(struct list texts);
 const char *sha256_hex(const char *text);
@@ -196,6 +204,7 @@ const char *random_hex(void);
 /* json.c: lookups take a path such as "State/ExitCode"; what is missing reads as empty. */
 void json_use_arena(void);
 cJSON *json_parse_as_typed(const char *text);
+int format_check(const cJSON *record, int format, const char *path, struct err *err);
 cJSON *json_at(const cJSON *json, const char *path);
 const char *json_text(const cJSON *json, const char *path);
 double json_number(const cJSON *json, const char *path);

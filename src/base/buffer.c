@@ -143,6 +143,19 @@ const char *list_join(struct list list, const char *separator)
     return buf_text(&joined);
 }
 
+/* For a hint: a line for each of the first few. */
+const char *list_for_people(struct list list)
+{
+    enum { MOST = 20 };
+    struct list lines = {0};
+
+    for (size_t i = 0; i < list.len && i < MOST; i++)
+        list_add(&lines, fmt("  %s", text_printable(list.at[i])));
+    if (list.len > MOST)
+        list_add(&lines, fmt("  and %zu more", list.len - MOST));
+    return list_join(lines, "\n");
+}
+
 static size_t smaller(size_t a, size_t b)
 {
     return a < b ? a : b;

@@ -50,6 +50,11 @@ void digest_text(struct digest *digest, const char *text)
     digest_bytes(digest, text, strlen(text) + 1);
 }
 
+const char *digest_whole(struct digest digest)
+{
+    return finish(digest, SHA256_DIGEST_SIZE);
+}
+
 const char *digest_short(struct digest digest)
 {
     return finish(digest, SHORT_BYTES);

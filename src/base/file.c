@@ -81,6 +81,20 @@ const char *file_peek(const char *path)
     return file_read(path, &bytes, &ignored) < 0 ? NULL : text_trim(buf_text(&bytes));
 }
 
+/* Listens on or connects to a socket in `dir`, whose whole path may be too long for an address. */
+int local_at(const char *dir, const char *name, int (*action)(const char *path))
+{
+    int here = open(".", O_RDONLY | O_CLOEXEC), fd = chdir(dir) < 0 ? -1 : action(name),
+        saved = errno;
+
+    if (here >= 0) {
+        (void)!fchdir(here);
+        close(here);
+    }
+    errno = saved;
+    return fd;
+}
+
 int write_all(int fd, const void *data, size_t len)
 {
     for (size_t done = 0; done < len;) {

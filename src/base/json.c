@@ -31,6 +31,20 @@ cJSON *json_parse_as_typed(const char *text)
     return cJSON_ParseWithOpts(plain, NULL, true);
 }
 
+/* For a record that dbox has stored at `path`, and NULL if that is no JSON. */
+int format_check(const cJSON *record, int format, const char *path, struct err *err)
+{
+    if (json_number(record, "format") == format)
+        return 0;
+    if (json_number(record, "format") < format) {
+        err_set(err, "%s is damaged", path);
+        return with_kind(err, ERR_DAMAGED);
+    }
+    err_set(err, "%s is of format %g, from a later dbox", path, json_number(record, "format"));
+    err->hint = "use that dbox, or update this one";
+    return with_kind(err, ERR_LATER_FORMAT);
+}
+
 cJSON *json_at(const cJSON *json, const char *path)
 {
     FOR_EACH_TEXT (name, list_split(path, "/"))

@@ -1,6 +1,7 @@
 /* Paths as text, and what they lead to. */
 #include "base/base.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -104,6 +105,28 @@ const char *path_short(const char *path)
     const char *rest = home && !streq(home, "/") ? path_below(home, path) : NULL;
 
     return rest ? path_join("~", rest) : path;
+}
+
+/* What tells a file from any that has its path before or after it. NULL if the system keeps no
+ * birth time. */
+const char *path_birth(const char *path)
+{
+#ifdef __APPLE__
+    struct stat info;
+
+    if (stat(path, &info) < 0)
+        return NULL;
+    return fmt("%ju %jd.%ld", (uintmax_t)info.st_ino, (intmax_t)info.st_birthtimespec.tv_sec,
+               info.st_birthtimespec.tv_nsec);
+#else
+    struct statx info;
+
+    if (statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &info) < 0 ||
+        !(info.stx_mask & STATX_BTIME))
+        return NULL;
+    return fmt("%ju %jd.%u", (uintmax_t)info.stx_ino, (intmax_t)info.stx_btime.tv_sec,
+               info.stx_btime.tv_nsec);
+#endif
 }
 
 /* True of a dangling symlink too: the name is taken. */

@@ -116,7 +116,8 @@ static void collect(int fd, struct buf *output)
     }
 }
 
-static int await(pid_t pid)
+/* Returns its exit status. */
+int process_await(pid_t pid)
 {
     int status = 0;
 
@@ -168,7 +169,7 @@ static int run(struct list argv, int in, struct buf *output, int errors, struct 
         if (output)
             collect(child.output, output);
         close(child.output);
-        status = await(child.pid);
+        status = process_await(child.pid);
     } else {
         status = fail_errno(err, "cannot run %s", argv.at[0]);
     }
@@ -213,7 +214,7 @@ int process_query_into(struct list argv, int fd, struct err *err)
 
     return spawn(argv, (int[]){-1, fd, -1}, NULL, &pid) < 0
                ? fail_errno(err, "cannot run %s", argv.at[0])
-               : await(pid);
+               : process_await(pid);
 }
 
 /*
@@ -259,7 +260,7 @@ int process_close(int output, bool kill_it)
         process_kill_opened();
     opened = 0;
     close(output);
-    return await(pid);
+    return process_await(pid);
 }
 
 const char *process_executable(void)

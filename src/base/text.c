@@ -126,3 +126,9 @@ const char *env_value(const char *name)
 
     return value && *value ? value : NULL;
 }
+
+/* Such as "1 file" or "2 files". */
+const char *text_count(int count, const char *thing)
+{
+    return fmt("%d %s%s", count, thing, count == 1 ? "" : "s");
+}

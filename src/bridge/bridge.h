@@ -40,6 +40,7 @@ struct grants {
 
 int gate_open(struct gate **opened, const struct grants *grants, struct buf *errand,
               struct err *err);
+const char *gate_socket_path(const struct slot *slot, const char *use);
 bool gate_has_ports(const struct gate *gate);
 void gate_close(struct gate *gate);
 
@@ -53,6 +54,7 @@ struct outcome {
 };
 struct overseer {
     void (*on_start)(void);
+    void (*on_prepared)(void *user); /* the pre hooks have succeeded */
     int (*check)(void *user,
                  struct err *err); /* called ten times a second; a failure ends the run */
     void *user;

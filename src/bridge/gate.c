@@ -4,13 +4,14 @@
  */
 #include "bridge/gate.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/resource.h>
 
 enum { ENOUGH_FILES = 1024 };
 
 /* /dev/shm is the container's own and writable in any image. */
-static const char *socket_path(const struct slot *slot, const char *use)
+const char *gate_socket_path(const struct slot *slot, const char *use)
 {
     return fmt("/dev/shm/dbox%s.%s", strrchr(slot->id, '.'), use);
 }
@@ -25,7 +26,9 @@ static int open_forwards(struct gate *gate, struct buf *errand, struct err *err)
             ports_forward(&gate->ports, NAMED, host_port, port) == 0)
             continue;
         err_set_errno(err, "cannot forward the port %d of this machine", host_port);
-        err->hint = fmt("stop what has it, or choose another: -p HOST_PORT:%d", port);
+        err->hint = errno == ELOOP
+                        ? fmt("in the container, the port %d leads back to this machine", port)
+                        : fmt("stop what has it, or choose another: -p HOST_PORT:%d", port);
         return with_origin(err, entry->origin);
     }
     if (gate->ports.follows)
@@ -54,7 +57,7 @@ static int stage_commands(const struct gate *gate, const struct slot *slot, stru
                           struct err *err)
 {
     struct list names = spec_keys(gate->spec, S_HOST_COMMANDS);
-    const char *dir = path_join(slot->sandbox, "host"), *socket = socket_path(slot, "call");
+    const char *dir = path_join(slot->sandbox, "host"), *socket = gate_socket_path(slot, "call");
 
     if (spec_keys(gate->spec, S_OPEN_HOSTS).len > 0)
         list_add(&names, BROWSER_COMMAND);
@@ -107,8 +110,8 @@ int gate_open(struct gate **opened, const struct grants *grants, struct buf *err
         ssh_agent_find(gate->spec, &gate->agent, err) < 0)
         return -1;
     if (gate->agent) {
-        errand_add(&items, ITEM_LISTEN, fmt("%d %s", TUNNEL_AGENT, socket_path(slot, "ssh")));
-        errand_add(&items, ITEM_SET, fmt("SSH_AUTH_SOCK=%s", socket_path(slot, "ssh")));
+        errand_add(&items, ITEM_LISTEN, fmt("%d %s", TUNNEL_AGENT, gate_socket_path(slot, "ssh")));
+        errand_add(&items, ITEM_SET, fmt("SSH_AUTH_SOCK=%s", gate_socket_path(slot, "ssh")));
     }
     if (gate->spec->tty && spec_number(gate->spec, S_PASTE) != 0) {
         gate->paste =
@@ -154,7 +157,7 @@ void gate_hear_of_port(void *gate, uint32_t report)
 /* Fills at most GATE_FDS places, and returns how many. */
 size_t gate_watch(struct gate *gate, struct pollfd *fds)
 {
-    bool can_open = gate->ports.len > 0 && tunnels_can_open(gate->tunnels);
+    bool can_open = gate->ports.len > 0 && tunnels_can_open(gate->tunnels, TUNNEL_PORT);
 
     gate->tunnel_fds = tunnels_watch(gate->tunnels, fds);
     gate->port_fds = ports_watch(&gate->ports, can_open, fds + gate->tunnel_fds);

@@ -18,6 +18,12 @@
 enum {
     MARK = sizeof(PASTE_START) - 1,
     REST_MS = 50, /* for the rest of a paste that may be paths */
+    CTRL_C = 3,
+#ifdef __APPLE__
+    FIRST_BYTE_MS = 3000, /* osascript converts the whole picture first */
+#else
+    FIRST_BYTE_MS = 1000,
+#endif
     CLIPBOARD_MS = 5000,
     COPY_MS = 60000,
 };
@@ -108,9 +114,15 @@ static bool send_picture(struct paste *paste, struct tunnels *tunnels, const cha
     return true;
 }
 
+static bool is_cancelled(const struct paste *paste)
+{
+    return memchr(paste->typed.data + paste->taken, CTRL_C, paste->typed.len - paste->taken);
+}
+
 static void copy_pictures(struct paste *paste, struct tunnels *tunnels)
 {
-    while (paste->verdict == VERDICT_DONE && paste->pictures.len > 0 && tunnels_can_open(tunnels)) {
+    while (paste->verdict == VERDICT_DONE && paste->pictures.len > 0 &&
+           tunnels_can_open(tunnels, TUNNEL_PICTURE)) {
         if (!send_picture(paste, tunnels, paste->pictures.at[0])) {
             conclude(paste, false);
             return;
@@ -119,6 +131,8 @@ static void copy_pictures(struct paste *paste, struct tunnels *tunnels)
     }
     if (paste->verdict == VERDICT_DONE && paste->pictures.len == 0) {
         conclude(paste, true);
+    } else if (is_cancelled(paste)) {
+        conclude(paste, false);
     } else if (paste->verdict == VERDICT_FAILED || clock_ms() - paste->since_ms > COPY_MS) {
         warn("the image could not be written in the container");
         conclude(paste, false);
@@ -130,7 +144,8 @@ static void await_clipboard(struct paste *paste)
     struct stat info = {0};
 
     stat(paste->saved, &info);
-    if (clock_ms() - paste->since_ms > CLIPBOARD_MS || info.st_size > PICTURE_LIMIT)
+    if (clock_ms() - paste->since_ms > (info.st_size ? CLIPBOARD_MS : FIRST_BYTE_MS) ||
+        is_cancelled(paste) || info.st_size > PICTURE_LIMIT)
         kill(paste->saver, SIGKILL);
     int status;
     if (waitpid(paste->saver, &status, WNOHANG) == 0)

@@ -59,11 +59,23 @@ static struct forward *free_place(struct ports *ports, int port)
     return NULL;
 }
 
+/* Or a connection would go round in a circle, back to the host. */
+static bool is_dboxs_own(const struct ports *ports, int port)
+{
+    FOR_EACH_TEXT (pair, ports->allowed)
+        if (port_in_pair(pair, 0) == port)
+            return true;
+    return port == PROXY_PORT;
+}
+
 /* A host port of 0 takes any that is free. Fails with errno. */
 int ports_forward(struct ports *ports, enum forward_kind kind, int host_port, int port)
 {
     struct forward forward = {kind, host_port, port, .until_ms = clock_ms() + CALLBACK_MS}, *place;
 
+    errno = ELOOP;
+    if (is_dboxs_own(ports, port))
+        return -1;
     for (place = ports->at; place != ports->at + ports->len; place++) {
         if (place->fds[0] >= 0 && place->host_port == host_port && place->port == port) {
             place->until_ms = forward.until_ms;
@@ -79,22 +91,13 @@ int ports_forward(struct ports *ports, enum forward_kind kind, int host_port, in
     return 0;
 }
 
-/* Or a connection would go round in a circle, back to the host. */
-static bool is_dboxs_own(const struct ports *ports, int port)
-{
-    FOR_EACH_TEXT (pair, ports->allowed)
-        if (port_in_pair(pair, 0) == port)
-            return true;
-    return port == PROXY_PORT;
-}
-
 /* For `auto`. A server that restarts gets the host port that it had. */
 void ports_follow(struct ports *ports, uint32_t report)
 {
     int port = (int)(report & 0xffff);
     struct forward *known = find(ports, port);
 
-    if (!ports->follows || port < FIRST_FREE_PORT || is_dboxs_own(ports, port))
+    if (!ports->follows || port < FIRST_FREE_PORT)
         return;
     if (report & PORT_GONE) {
         if (known && known->kind == FOLLOWED && known->fds[0] >= 0) {

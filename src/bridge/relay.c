@@ -12,7 +12,7 @@
 enum {
     TICK_MS = 100,
     PASTE_TICK_MS = 2,
-    LINGER_MS = 2000,       /* for connections to take their last bytes, once the run is over */
+    LINGER_MS = 10000,      /* for connections to take their last bytes, once the run is over */
     DOOR_MS = 60000,        /* for a service to answer its door */
     UNANSWERED_MS = 5000,   /* keys without echo, before the engine is asked if it lives */
     UNCONFIRMED_MS = 10000, /* a signal without confirmation, before the run is ended by force */
@@ -122,6 +122,10 @@ static int follow(struct relay *relay, struct overseer overseer, struct err *err
             job_begin(&relay->job, session);
             overseer.on_start();
         }
+        if (session->is_prepared && overseer.on_prepared) {
+            overseer.on_prepared(overseer.user);
+            overseer.on_prepared = NULL;
+        }
         if (session->stop_signal && !console_is_behind(&relay->console, session, true))
             job_stop(&relay->job, session);
         if (!relay->is_begun || clock_ms() - checked_ms < TICK_MS)
@@ -143,9 +147,10 @@ static void deliver_rest(struct relay *relay)
     session->wire.fault = NULL;
     session->phase = EXITED;
     int64_t deadline_ms = clock_ms() + LINGER_MS;
-    while ((console_is_behind(&relay->console, session, false) ||
-            (tunnels_are_behind(&session->tunnels) && clock_ms() < deadline_ms)) &&
-           turn(relay, &(struct err){0}) == 0)
+    while (
+        (console_is_behind(&relay->console, session, false) ||
+         (tunnels_are_behind(&session->tunnels) && clock_ms() < deadline_ms && !signals_fatal())) &&
+        turn(relay, &(struct err){0}) == 0)
         if (session->stop_signal)
             job_stop(&relay->job, session);
 }

@@ -63,6 +63,9 @@ static void on_frame(void *user, const struct frame *frame)
     case FRAME_REFUSED:
         advance(session, OPENING, frame->type == FRAME_STARTED ? RUNNING : REFUSED);
         break;
+    case FRAME_PREPARED:
+        session->is_prepared = true;
+        break;
     case FRAME_STOPPED:
         advance(session, RUNNING, RUNNING);
         if (session->stale_until == 0)

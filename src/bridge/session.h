@@ -19,6 +19,7 @@ struct session {
     struct tunnels tunnels;
     void (*on_port)(void *user, uint32_t report); /* gets the user of the tunnels */
     struct buf reason;
+    bool is_prepared;
     uint32_t ending;
     int stop_signal;      /* Linux's number, until the stop has been dealt with */
     int signals_underway; /* sent, and not yet confirmed */

@@ -5,8 +5,29 @@
 #include "service/service.h"
 #include "term/term.h"
 
-enum modifier { M_YES = 1, M_JSON = 2, M_FOLLOW = 4, M_OVERRIDE = 8, M_SERVICE = 16 };
-enum operand { NO_TOOL, MAYBE_TOOL, TOOL, SERVICE_TOOL, TOOL_AND_ARGS, NEW_NAME };
+enum modifier {
+    M_YES = 1,
+    M_JSON = 2,
+    M_FOLLOW = 4,
+    M_OVERRIDE = 8,
+    M_SERVICE = 16,
+    M_BACKGROUND = 32,
+    M_WORKSPACE = 64,
+    M_FORCE = 128
+};
+enum operand {
+    NO_TOOL,
+    MAYBE_TOOL,
+    MAYBE_RUN,
+    RUN_AND_ARGS,
+    DIFF_WORDS,
+    RUN,
+    WORKSPACE,
+    TOOL,
+    SERVICE_TOOL,
+    TOOL_AND_ARGS,
+    NEW_NAME
+};
 
 struct command;
 typedef int (*verb)(struct command *command, struct err *err);
@@ -27,13 +48,16 @@ struct command {
     const struct flag *flag;
     unsigned modifiers;
     const char *program; /* as dbox was called */
-    const char *word;    /* tool[-profile] */
+    const char *workspace;
+    const char *word; /* tool[-profile], or the name of a run or a workspace */
     struct invocation invocation;
     struct host host;
 };
 int command_parse(struct command *command, struct list args, struct err *err);
 
 /* load.c */
+int load_report_problems(const struct spec *spec, struct err *err);
+int load_overrides(const struct command *command, struct spec **spec, struct err *err);
 int load_word(const struct command *command, struct spec **spec, struct err *err);
 int load_run(const struct command *command, struct run *run, struct err *err);
 struct spec *load_quietly(const struct host *host, const struct tool *tool, enum mode mode);
@@ -50,6 +74,9 @@ int allow_in_place(const struct host *host, const char *file, struct err *err);
 /* link.c: whether dbox was called by a link that --link has made. */
 bool link_names_tool(const struct host *host, const char *program);
 
+/* runs.c */
+struct list run_names(const struct host *host);
+
 /* check.c */
 int check_tools(const struct host *host, struct list names);
 
@@ -57,6 +84,15 @@ int verb_run(struct command *command, struct err *err);
 int verb_shell(struct command *command, struct err *err);
 int verb_build(struct command *command, struct err *err);
 int verb_update(struct command *command, struct err *err);
+int verb_ps(struct command *command, struct err *err);
+int verb_attach(struct command *command, struct err *err);
+int verb_join(struct command *command, struct err *err);
+int verb_stop(struct command *command, struct err *err);
+int verb_diff(struct command *command, struct err *err);
+int verb_apply(struct command *command, struct err *err);
+int verb_drop(struct command *command, struct err *err);
+int verb_undo(struct command *command, struct err *err);
+int verb_redo(struct command *command, struct err *err);
 int verb_up(struct command *command, struct err *err);
 int verb_down(struct command *command, struct err *err);
 int verb_restart(struct command *command, struct err *err);

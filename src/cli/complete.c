@@ -25,6 +25,12 @@ static void offer(const struct completion *completion, const char *word, const c
         puts(word);
 }
 
+static void offer_all(const struct completion *completion, struct list words)
+{
+    FOR_EACH_TEXT (word, words)
+        offer(completion, word, NULL);
+}
+
 static bool parses(struct command *command, struct list typed, struct list more)
 {
     struct list words = {0};
@@ -116,17 +122,23 @@ int complete_words(const struct host *host, struct list args)
     }
     /* Parse what is typed with a tool in the last word's place, and see where that lands. */
     parses(&so_far, typed, LIST(SOME_TOOL));
+    if (!so_far.word && streq(so_far.workspace, SOME_TOOL))
+        offer_all(&completion, workspace_names(host));
     if (!so_far.word)
         return 0; /* a flag's value, or after a wrong flag */
 
     enum operand operand = so_far.flag->operand;
     bool is_tools_turn = streq(so_far.word, SOME_TOOL);
     completion.services_only = so_far.invocation.mode == MODE_SERVICE;
-    if (!is_tools_turn && operand == TOOL_AND_ARGS)
+    if (!is_tools_turn &&
+        (operand == TOOL_AND_ARGS || operand == RUN_AND_ARGS || operand == DIFF_WORDS))
         puts(":files");
     else if (completion.prefix[0] == '-' || (typed.len == 0 && !*completion.prefix))
         offer_flags(&completion, typed, so_far.flag->help ? so_far.flag : NULL);
-    if (is_tools_turn && operand != NO_TOOL && operand != NEW_NAME)
+    if (is_tools_turn && operand > MAYBE_TOOL && operand < TOOL)
+        offer_all(&completion, (operand == WORKSPACE || operand == DIFF_WORDS ? workspace_names
+                                                                              : run_names)(host));
+    else if (is_tools_turn && operand != NO_TOOL && operand != NEW_NAME)
         offer_tools(completion);
     return 0;
 }

@@ -1,16 +1,28 @@
-/* The flags. This table drives parsing, --help and completion. */
+/* The flags. This table drives parsing and completion. */
 #include "cli/cli.h"
 
-enum { M_LAUNCH = M_YES | M_OVERRIDE };
+enum { M_LAUNCH = M_YES | M_OVERRIDE, M_RUN = M_LAUNCH | M_BACKGROUND | M_WORKSPACE };
 
 /* clang-format off */
 const struct flag flags[] = {
-    {'s', "shell", NULL, verb_shell, TOOL_AND_ARGS, M_LAUNCH, "A shell, not the tool"},
+    {'s', "shell", NULL, verb_shell, TOOL_AND_ARGS, M_RUN, "A shell, not the tool"},
     {'e', NULL, "NAME[=VALUE]", NULL, NO_TOOL, M_OVERRIDE, "A variable, this run"},
     {'m', NULL, "PATH|MAPPING", NULL, NO_TOOL, M_OVERRIDE, "A mount, this run"},
     {'p', NULL, "[HOST_PORT:]PORT", NULL, NO_TOOL, M_OVERRIDE, "A port, this run"},
     {0, "set", "LUA", NULL, NO_TOOL, M_OVERRIDE, "Settings, this run"},
     {'y', "yes", NULL, NULL, NO_TOOL, M_YES, "Create a profile unasked"},
+    {'b', "background", NULL, NULL, NO_TOOL, M_BACKGROUND, "Start the run, and return"},
+    {0, "ps", NULL, verb_ps, NO_TOOL, M_JSON, "Runs and workspaces"},
+    {'a', "attach", NULL, verb_attach, MAYBE_RUN, 0, "Come back to a kept run"},
+    {0, "join", NULL, verb_join, RUN_AND_ARGS, M_OVERRIDE, "A shell in a running run"},
+    {0, "stop", NULL, verb_stop, RUN, 0, "End a run"},
+    {'w', "workspace", "NAME", NULL, NO_TOOL, M_WORKSPACE, "Run on a private copy"},
+    {0, "diff", NULL, verb_diff, DIFF_WORDS, 0, "What a run or workspace changed"},
+    {0, "apply", NULL, verb_apply, WORKSPACE, M_YES, "Bring a workspace's work here"},
+    {0, "drop", NULL, verb_drop, WORKSPACE, M_YES | M_FORCE, "Remove a workspace"},
+    {0, "undo", NULL, verb_undo, NO_TOOL, M_YES | M_FORCE, "Take the last run back"},
+    {0, "redo", NULL, verb_redo, NO_TOOL, M_YES | M_FORCE, "Put it back again"},
+    {0, "force", NULL, NULL, NO_TOOL, M_FORCE, "Let --drop and --undo discard work"},
     {'u', "up", NULL, verb_up, SERVICE_TOOL, M_LAUNCH, "Start a service"},
     {'d', "down", NULL, verb_down, SERVICE_TOOL, M_YES, "Stop a service"},
     {'r', "restart", NULL, verb_restart, SERVICE_TOOL, M_LAUNCH, "Recreate a service"},
@@ -18,7 +30,7 @@ const struct flag flags[] = {
     {0, "logs", NULL, verb_logs, SERVICE_TOOL, M_FOLLOW, "A service's output"},
     {0, "follow", NULL, NULL, NO_TOOL, M_FOLLOW, "With --logs: keep going"},
     {0, "show", NULL, verb_show, TOOL_AND_ARGS, M_LAUNCH | M_JSON | M_SERVICE, "Settings, with origins"},
-    {0, "json", NULL, NULL, NO_TOOL, M_JSON, "With --show: as JSON"},
+    {0, "json", NULL, NULL, NO_TOOL, M_JSON, "With --show or --ps: as JSON"},
     {0, "repl", NULL, verb_repl, MAYBE_TOOL, M_OVERRIDE | M_SERVICE, "Explore configs in Lua"},
     {0, "check", NULL, verb_check, MAYBE_TOOL, 0, "Validate configs"},
     {0, "tools", NULL, verb_tools, NO_TOOL, 0, "Tools and profiles"},
@@ -34,7 +46,7 @@ const struct flag flags[] = {
     {'v', "version", NULL, verb_version, NO_TOOL, 0, "The version"},
     {0},
 };
-static const struct flag run = {0, NULL, NULL, verb_run, TOOL_AND_ARGS, M_LAUNCH, NULL};
+static const struct flag run = {0, NULL, NULL, verb_run, TOOL_AND_ARGS, M_RUN, NULL};
 /* clang-format on */
 
 const char *flag_spelling(const struct flag *flag)
@@ -96,8 +108,12 @@ static int take_flag(struct command *command, const char ***words, struct err *e
     if (flag->argument) {
         if (!attached && !**words)
             return fail(err, "%s needs %s after it", flag_spelling(flag), flag->argument);
-        list_add(&command->invocation.overrides,
-                 fmt("%c%s", flag->letter ? flag->letter : 's', attached ? attached : *(*words)++));
+        const char *value = attached ? attached : *(*words)++;
+        if (flag->modifiers == M_WORKSPACE)
+            command->workspace = value;
+        else
+            list_add(&command->invocation.overrides,
+                     fmt("%c%s", flag->letter ? flag->letter : 's', value));
     }
     if (flag->run)
         return choose_verb(command, flag, err);
@@ -108,6 +124,8 @@ static int take_flag(struct command *command, const char ***words, struct err *e
 static int take_flags(struct command *command, const char ***words, struct err *err)
 {
     while (**words && (**words)[0] == '-' && (**words)[1]) {
+        if (command->flag && command->flag->operand == DIFF_WORDS)
+            return 0; /* the rest is git's */
         if (streq(**words, "--")) {
             ++*words;
             return 0;
@@ -116,6 +134,11 @@ static int take_flags(struct command *command, const char ***words, struct err *
             return -1;
     }
     return 0;
+}
+
+static bool takes_args(enum operand operand)
+{
+    return operand == TOOL_AND_ARGS || operand == RUN_AND_ARGS || operand == DIFF_WORDS;
 }
 
 static int check_usage(const struct command *command, struct err *err)
@@ -131,13 +154,16 @@ static int check_usage(const struct command *command, struct err *err)
                         name);
     if (command->word && operand == NO_TOOL)
         return fail(err, "%s takes no tool", name);
-    if (!command->word && operand > MAYBE_TOOL && chosen->run != verb_help) {
+    if (!command->word && operand >= RUN && chosen->run != verb_help) {
+        if (operand < TOOL)
+            return fail(err, "%s needs the name of a %s; `d --ps` lists them", name,
+                        operand == RUN ? "run" : "workspace");
         if (operand == NEW_NAME)
             return fail(err, "%s needs a name for the tool", name);
         err_set(err, "%s needs a tool's name", name);
         return with_hint(err, "usage: d [flags] tool[-profile] [args...]; `d --tools` lists them");
     }
-    if (command->invocation.args.len > 0 && operand != TOOL_AND_ARGS)
+    if (command->invocation.args.len > 0 && !takes_args(operand))
         return fail(err, "%s takes nothing after the tool, but got '%s'", name,
                     command->invocation.args.at[0]);
     return 0;
@@ -152,10 +178,10 @@ int command_parse(struct command *command, struct list args, struct err *err)
         return -1;
     if (!command->flag)
         command->flag = &run;
-    if (*words)
+    if (*words && (command->flag->operand != DIFF_WORDS || **words != '-'))
         command->word = *words++;
     /* Where the tool gets no arguments, `d --logs web --follow` can mean only one thing. */
-    if (command->flag->operand != TOOL_AND_ARGS && take_flags(command, &words, err) < 0)
+    if (!takes_args(command->flag->operand) && take_flags(command, &words, err) < 0)
         return -1;
     command->invocation.args = list_of(words);
     if (command->flag->operand == SERVICE_TOOL || (command->modifiers & M_SERVICE))

@@ -1,39 +1,33 @@
-/* --help, which fits 24 lines of 80 columns, and --version. */
+/* --help, which fits 24 lines of 80 columns, and --version. A test holds it to the table of flags.
+ */
 #include "cli/cli.h"
 
-static const char *usage_of(const struct flag *flag)
-{
-    struct list words = {0};
+#include <stdio.h>
 
-    if (flag->letter)
-        list_add(&words, fmt("-%c", flag->letter));
-    if (flag->name)
-        list_add(&words, fmt("--%s", flag->name));
-    if (flag->argument || flag->operand == NEW_NAME)
-        list_add(&words, flag->argument ? flag->argument : "NAME");
-    return list_join(words, " ");
-}
+static const char help[] =
+    "usage: d [flags] tool[-profile] [args...]    Runs a tool in a throwaway box.\n"
+    " d claude                   Claude Code here; d codex-work is another account\n"
+    " d shell make test          any command; with none, a shell\n"
+    " d -b -w fix claude -p go   in the background, on a private copy\n"
+    "This run  -e NAME[=VALUE]   -m PATH|MAPPING   -p [HOST_PORT:]PORT   --set LUA\n"
+    "          -s --shell: a shell, not the tool   -y --yes: create a profile unasked\n"
+    "Runs      -b --background: start it and return   --ps [--json]: list them\n"
+    "          -a --attach [RUN]   --join [RUN [COMMAND...]]   --stop RUN\n"
+    "Undo      --diff [NAME] [-- OPTIONS]: what a run or a workspace has changed\n"
+    "          --undo, --redo: take the last run back, and put it back again\n"
+    "Copies    -w --workspace NAME: run on a private copy of the project\n"
+    "          --apply NAME   --drop NAME   --force: let drop and undo discard work\n"
+    "Services  -u --up   -d --down   -r --restart   -l --list   --logs [--follow]\n"
+    "Config    --tools: list them   --new NAME: start one   --link: run it by name\n"
+    "          --show: settings, with origins   --repl: explore   --check: validate\n"
+    "          --allow, --deny: trust or ignore the project's " PROJECT_FILE "\n"
+    "Upkeep    --build, --update: a tool's image   --prune: remove leftovers\n"
+    "          --doctor: diagnose the set-up   -h --help   -v --version\n";
 
 int verb_help(struct command *command, struct err *err)
 {
-    struct table table = {0};
-    size_t count = 0;
-
     (void)err;
-    while (flags[count].help)
-        count++;
-    for (size_t left = 0, right = (count + 1) / 2; left < (count + 1) / 2; left++, right++)
-        table_add(&table, LIST(fmt(" %s", usage_of(&flags[left])), flags[left].help,
-                               right < count ? usage_of(&flags[right]) : "", flags[right].help));
-    puts("usage: d [flags] tool[-profile] [args...]\n"
-         "Runs a tool in a throwaway container that sees only what was mapped.\n");
-    table_print(&table);
-    printf("\n"
-           " d claude            Claude Code on the current directory\n"
-           " d codex-work        Codex with the profile `work`, an account of its own\n"
-           " d shell make test   any command; with none, a shell\n"
-           " d -u opencode       a service, in the background\n"
-           "`man dbox` has more. Your tools and profiles are in %s\n",
+    printf("%s`man dbox` has more. Your tools and profiles are in %s\n", help,
            path_short(command->host.tree));
     return 0;
 }

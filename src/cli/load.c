@@ -2,7 +2,7 @@
 #include "cli/cli.h"
 
 /* Prints the spec's problems, except the last error, which goes into `err` for the caller. */
-static int problems_report(const struct spec *spec, struct err *err)
+int load_report_problems(const struct spec *spec, struct err *err)
 {
     const struct err *last = NULL;
 
@@ -66,7 +66,7 @@ static int load_spec(const struct command *command, const struct tool *tool, str
 
     bool is_service = (*spec)->mode == MODE_SERVICE;
     spec_check(*spec, makes_container);
-    if (problems_report(*spec, err) < 0)
+    if (load_report_problems(*spec, err) < 0)
         return -1;
     if (run == verb_run && !spec_entry(*spec, S_COMMAND, "")) {
         err_set(err, "%s is a service, and has no command", tool->name);
@@ -112,7 +112,7 @@ int load_run(const struct command *command, struct run *run, struct err *err)
     /* Resolve again, now that the profile's files exist. load_word has printed the warnings. */
     run->spec = resolve(&command->host, tool, &command->invocation);
     spec_check(run->spec, false);
-    return run->spec->error_count ? problems_report(run->spec, err) : 0;
+    return run->spec->error_count ? load_report_problems(run->spec, err) : 0;
 }
 
 /* Resolves a tool for a listing: skips the project's file, and prints no problems. */
@@ -131,4 +131,13 @@ struct spec *load_service(const struct host *host, const struct tool *tool,
     struct host there = host_in(*host, *cwd ? cwd : "/");
 
     return resolve(&there, tool, &(struct invocation){.mode = MODE_SERVICE});
+}
+
+int load_overrides(const struct command *command, struct spec **spec, struct err *err)
+{
+    struct host host = command->host.cwd ? command->host : host_in(command->host, "/");
+    struct tool tool = catalog_tool(&host, "join", "default");
+
+    *spec = resolve_overrides(&host, &tool, &command->invocation);
+    return load_report_problems(*spec, err);
 }

@@ -14,6 +14,22 @@ static void dismiss_spares(const struct host *host)
     }
 }
 
+/* A workspace stays, whatever has become of its runs. */
+static int remove_ended_runs(const struct host *host)
+{
+    const cJSON *run, *runs = runs_list(host);
+    int removed = 0;
+
+    cJSON_ArrayForEach (run, runs) {
+        if (!streq(json_text(run, "tree"), path_real(host->tree)) ||
+            !list_has(LIST("ended", "lost"), json_text(run, "state")))
+            continue;
+        tree_remove(json_text(run, "kept"));
+        removed++;
+    }
+    return removed;
+}
+
 static bool has_service(const cJSON *containers, const char *slot_dir)
 {
     const cJSON *listed;
@@ -82,7 +98,8 @@ int verb_prune(struct command *command, struct err *err)
     int images = collect_images(&engine, true);
     if (runs < 0)
         return -1;
-    runs += strays;
+    runs += strays + remove_ended_runs(host);
+    vaults_tidy(host, true);
     if (runs + images == 0)
         note("nothing to remove");
     else

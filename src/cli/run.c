@@ -1,11 +1,30 @@
 /* Running a tool or its shell, and making its image ahead of time. */
 #include "cli/cli.h"
 
+static int enter_workspace(struct run *run, const char *name, struct err *err)
+{
+    const struct spec *spec = run->spec;
+    const char *held = host_private_dir_in(&spec->host, spec->host.repo);
+
+    if (spec_runs_in_service(spec)) {
+        err_set(err, "%s runs in its service, which cannot see a workspace",
+                tool_word(&spec->tool));
+        return with_hint(err, "for a new container, add --set 'command_container = \"new\"'");
+    }
+    if (!spec_mounts_project(spec))
+        return fail(err, "%s does not mount the project, so it has no use for a workspace",
+                    tool_word(&spec->tool));
+    if (held)
+        return fail(err, "%s holds %s, and so cannot have a workspace", spec->host.repo, held);
+    return workspace_enter(&run->workspace, spec, name, err);
+}
+
 static int run_tool(struct command *command, bool shell, struct err *err)
 {
-    struct run run = {.shell = shell};
+    struct run run = {.shell = shell, .is_background = command->modifiers & M_BACKGROUND};
 
-    if (load_run(command, &run, err) < 0)
+    if (load_run(command, &run, err) < 0 ||
+        (command->workspace && enter_workspace(&run, command->workspace, err) < 0))
         return -1;
     int status =
         (spec_runs_in_service(run.spec) ? run_in_service : run_in_new_container)(&run, err);

@@ -86,6 +86,9 @@ enum setting_id {
     S_CAP_ADD,
     S_RUNTIME,
     S_STANDBY,
+    S_SNAPSHOT,
+    S_KEEP,
+    S_DETACH_KEY,
     SETTING_COUNT
 };
 enum shape { SINGLE, MAP, SET };
@@ -144,6 +147,7 @@ int parse_cpus(const struct spec *spec, struct value *value, struct err *err);
 int parse_size(const struct spec *spec, struct value *value, struct err *err);
 int parse_duration(const struct spec *spec, struct value *value, struct err *err);
 int parse_limit(const struct spec *spec, struct value *value, struct err *err);
+int parse_key(const struct spec *spec, struct value *value, struct err *err);
 int parse_gpus(const struct spec *spec, struct value *value, struct err *err);
 int parse_host_port(const struct spec *spec, struct value *value, struct err *err);
 int parse_port_pair(const struct spec *spec, struct value *value, struct err *err);

@@ -8,8 +8,8 @@ void mounts_put(struct mounts *mounts, struct mount mount)
 
     while (place < mounts->len && !streq(mounts->at[place].target, mount.target))
         place++;
-    if (place == mounts->len && (place & (place - 1)) == 0)
-        mounts->at = arena_resize(mounts->at, (2 * place + 1) * sizeof(mount));
+    if (place == mounts->len)
+        mounts->at = array_grow(mounts->at, place, sizeof(mount));
     mounts->len += place == mounts->len;
     mounts->at[place] = mount;
 }

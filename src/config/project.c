@@ -205,6 +205,9 @@ int project_permits(struct spec *spec, const struct entry *entry, struct err *er
     switch (entry->setting) {
     case S_ENV:
         return entry->value && entry->value->kind != V_PLAIN ? refuse("use secrets", NULL, err) : 0;
+    case S_SNAPSHOT:
+        return entry->value && entry->value->number != 0 ? 0
+                                                         : refuse("turn snapshots off", NULL, err);
     case S_FORWARD:
         return entry->value && streq(entry->key, "auto") ? refuse("forward every port", NULL, err)
                                                          : 0;

@@ -90,6 +90,12 @@ const struct setting settings[SETTING_COUNT] = {
         "runtime = \"runsc\"", "The engine's OCI runtime, such as runsc or kata"},
     [S_STANDBY] = {"standby", SINGLE, T_NUMBER, FLAT, NULL, parse_duration, NULL,
         "standby = \"10m\"", "How long a fresh container waits for the next run"},
+    [S_SNAPSHOT] = {"snapshot", SINGLE, T_BOOL, FLAT | COMMAND_ONLY, NULL, parse_bool, NULL,
+        "snapshot = true", "Record the project first, for --diff and --undo"},
+    [S_KEEP] = {"keep", SINGLE, T_BOOL, FLAT | NOT_IN_PROJECT | COMMAND_ONLY, NULL, parse_bool, NULL,
+        "keep = true", "The run outlives its terminal"},
+    [S_DETACH_KEY] = {"detach_key", SINGLE, T_TEXT, FLAT | NOT_IN_PROJECT | COMMAND_ONLY, NULL, parse_key, NULL,
+        "detach_key = \"ctrl-]\"", "The key that leaves a kept run; ctrl-\\ if unset"},
 };
 /* clang-format on */
 

@@ -199,3 +199,17 @@ int parse_forward(const struct spec *spec, struct value *value, struct err *err)
     value->text = "auto";
     return 0;
 }
+
+/* ctrl-X. Its number is the byte that a terminal sends. Ctrl-[ is Escape, which begins other keys.
+ */
+int parse_key(const struct spec *spec, struct value *value, struct err *err)
+{
+    const char *key = text_upper(value->text);
+
+    (void)spec;
+    if ((!starts_with(key, "CTRL-") && !starts_with(key, "CTRL+")) ||
+        strlen(key) != strlen("CTRL-X") || key[5] < 'A' || key[5] > '_' || key[5] == '[')
+        return fail(err, "'%s' is not a key: write ctrl- and a letter, \\, ], ^ or _", value->text);
+    value->number = key[5] - '@';
+    return 0;
+}

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 /* An env file may redirect any descriptor below 10, and shells keep their own from there on. */
@@ -101,6 +102,35 @@ static void choose_terminal(void)
             return;
         }
     }
+}
+
+/* To a command that joins the run. They go through a socket, so that no secret is in a file. */
+void environment_tell(int listener)
+{
+    int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+
+    if (fd < 0)
+        return;
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = 2}, sizeof(struct timeval));
+    for (char **variable = environ; *variable; variable++)
+        if (send(fd, *variable, strlen(*variable) + 1, MSG_NOSIGNAL) < 0)
+            break;
+    close(fd);
+}
+
+void environment_take(const char *socket_path)
+{
+    int fd = local_connect(socket_path);
+    FILE *from = fd < 0 || fcntl(fd, F_SETFL, 0) < 0 ? NULL : fdopen(fd, "r");
+    size_t size = 0;
+
+    if (!from)
+        die("get the variables of a run that is starting or ending");
+    clearenv();
+    for (char *variable = NULL; getdelim(&variable, &size, '\0', from) > 0; variable = NULL)
+        putenv(variable);
+    fclose(from);
+    unsetenv("BASH_ENV"); /* it has had its effect */
 }
 
 /* Applies the variables that no shell has applied, or that it could not. */

@@ -70,13 +70,14 @@ int leftovers_pause_ms(const struct clearing *clearing);
 
 /* The supervisor and the runner exchange notes, over a socket pair. */
 struct note {
-    enum frame_type type; /* FOCUS to the runner; STARTED, STOPPED or EXIT from it */
+    enum frame_type type; /* FOCUS to the runner; STARTED, PREPARED, STOPPED or EXIT from it */
     int value;
 };
 
 /* jobs.c: the runner's children. */
 struct jobs {
     int notes, signals;
+    int joiners;       /* the listener at which they ask for the variables, or -1 */
     int terminal;      /* -1 if there is none */
     bool has_focus;    /* dbox is the foreground job on the host */
     pid_t group;       /* of the current job */
@@ -101,6 +102,8 @@ void furnish(const struct errand *errand);
 bool environment_needs_shell(const struct errand *errand);
 _Noreturn void environment_through_shell(const struct errand *errand, int notes, int grace_seconds,
                                          bool has_focus);
+void environment_tell(int listener);
+void environment_take(const char *socket_path);
 void environment_finish(const struct errand *errand, bool came_through_shell);
 
 /* sequence.c */
@@ -111,8 +114,9 @@ _Noreturn void sequence_resume(char *state);
 struct runner {
     pid_t pid; /* and its session's id */
     int notes;
-    int ending;     /* -1 until it is known */
-    bool runs_jobs; /* it is past the env files */
+    int ending;       /* -1 until it is known */
+    bool runs_jobs;   /* it is past the env files */
+    bool is_prepared; /* and past the pre hooks */
     bool is_reaped;
 };
 const char *runner_prepare(const struct errand *errand);
@@ -153,10 +157,10 @@ struct outlets {
     struct tunnels tunnels;
     struct listener listeners[LISTENER_LIMIT];
     size_t listener_count;
-    const char *pictures;
+    const char *pictures, *variables;
     bool follows_ports;
     uint8_t reported[65536 / 8]; /* a bit for each port that the host takes to be listening */
-    int64_t looked_ms;
+    int64_t looked_ms, read_ms;
 };
 
 const char *outlets_open(struct outlets *outlets, const struct errand *errand);

@@ -18,6 +18,7 @@ void jobs_open(struct jobs *jobs, int notes, const struct errand *errand)
 {
     *jobs = (struct jobs){.notes = notes,
                           .signals = signals_open(),
+                          .joiners = -1,
                           .terminal = open("/dev/tty", O_RDWR | O_CLOEXEC),
                           .has_focus = !errand_find(errand, ITEM_BACKGROUND)};
 }
@@ -71,10 +72,13 @@ static void pass_on(struct jobs *jobs, int number)
 static void await_news(struct jobs *jobs, int timeout_ms)
 {
     struct pollfd fds[] = {{.fd = jobs->notes, .events = POLLIN},
-                           {.fd = jobs->signals, .events = POLLIN}};
+                           {.fd = jobs->signals, .events = POLLIN},
+                           {.fd = jobs->joiners, .events = POLLIN}};
     int number;
 
     poll(fds, COUNT(fds), timeout_ms);
+    if (fds[2].revents)
+        environment_tell(jobs->joiners);
     do {
         number = signals_next(jobs->signals);
         read_notes(jobs);

@@ -67,6 +67,8 @@ const char *outlets_open(struct outlets *outlets, const struct errand *errand)
     outlets->tunnels.answer = answer;
     outlets->tunnels.user = outlets;
     outlets->pictures = pictures ? text("%s", pictures) : NULL;
+    outlets->variables = errand_find(errand, ITEM_OFFER_VARIABLES);
+    outlets->variables = outlets->variables ? text("%s", outlets->variables) : NULL;
     outlets->follows_ports = errand_find(errand, ITEM_FOLLOW_PORTS);
     FOR_EACH_ITEM (item, errand)
         if (*item == ITEM_LISTEN && !reason)
@@ -76,6 +78,8 @@ const char *outlets_open(struct outlets *outlets, const struct errand *errand)
 
 void outlets_close(struct outlets *outlets)
 {
+    if (outlets->variables)
+        unlink(outlets->variables);
     for (size_t i = 0; i < outlets->listener_count; i++)
         if (outlets->listeners[i].path)
             unlink(outlets->listeners[i].path);
@@ -84,13 +88,14 @@ void outlets_close(struct outlets *outlets)
 /* Fills at most OUTLET_FDS places, and returns how many. It may shorten the timeout. */
 size_t outlets_watch(const struct outlets *outlets, struct pollfd *fds, int *timeout_ms)
 {
-    bool can_open = outlets->listener_count > 0 && tunnels_can_open(&outlets->tunnels);
     int most_ms = outlets->follows_ports ? LOOK_MS : -1;
 
     for (size_t i = 0; i < 2 * outlets->listener_count; i++) {
         const struct listener *listener = &outlets->listeners[i / 2];
 
-        fds[i] = (struct pollfd){.fd = can_open ? listener->fds[i % 2] : -1, .events = POLLIN};
+        fds[i] = (struct pollfd){
+            .fd = tunnels_can_open(&outlets->tunnels, listener->kind) ? listener->fds[i % 2] : -1,
+            .events = POLLIN};
         most_ms = listener->fds[0] < 0 ? RETRY_MS : most_ms;
     }
     if (most_ms >= 0 && (*timeout_ms < 0 || *timeout_ms > most_ms))
@@ -141,8 +146,11 @@ static void report_ports(struct outlets *outlets)
 void outlets_move(struct outlets *outlets, const struct pollfd *fds, size_t count)
 {
     size_t listening = 2 * outlets->listener_count;
+    size_t reads = outlets->tunnels.reads;
 
     tunnels_move(&outlets->tunnels, fds + listening, count - listening);
+    if (outlets->tunnels.reads != reads)
+        outlets->read_ms = now_ms();
     for (size_t i = 0; i < listening; i++) {
         struct listener *listener = &outlets->listeners[i / 2];
 

@@ -81,6 +81,7 @@ int runner_next_stop(struct runner *runner)
         if (got == sizeof(note) && note.type == FRAME_STOPPED)
             return note.value;
         runner->runs_jobs |= got == sizeof(note) && note.type == FRAME_STARTED;
+        runner->is_prepared |= got == sizeof(note) && note.type == FRAME_PREPARED;
         if (got == sizeof(note) && note.type == FRAME_EXIT)
             runner->ending = note.value & (0xff | EXIT_BY_SIGNAL);
     }

@@ -129,7 +129,11 @@ static int run_command(struct jobs *jobs, const struct errand *errand, int grace
 static _Noreturn void run_all(struct jobs *jobs, const struct errand *errand, int grace_seconds)
 {
     send(jobs->notes, &(struct note){FRAME_STARTED, 0}, sizeof(struct note), 0);
+    if (errand_find(errand, ITEM_OFFER_VARIABLES))
+        jobs->joiners = local_listen(errand_find(errand, ITEM_OFFER_VARIABLES));
     run_pre_hooks(jobs, errand);
+    if (!jobs_must_end(jobs))
+        send(jobs->notes, &(struct note){FRAME_PREPARED, 0}, sizeof(struct note), 0);
     int ending = run_command(jobs, errand, grace_seconds);
     run_post_hooks(jobs, errand, ending);
     finish(jobs, ending);
@@ -152,6 +156,8 @@ void sequence_begin(const struct errand *errand, int notes, int grace_seconds)
     if (jobs_must_end(&jobs))
         finish(&jobs, ENDING_OF_SIGNAL(jobs.ending_signal));
     furnish(errand);
+    if (errand_find(errand, ITEM_TAKE_VARIABLES))
+        environment_take(errand_find(errand, ITEM_TAKE_VARIABLES));
     if (environment_needs_shell(errand))
         environment_through_shell(errand, notes, grace_seconds, jobs.has_focus);
     environment_finish(errand, false);

@@ -26,6 +26,7 @@ struct supervisor {
     struct streams streams;
     struct outlets outlets;
     struct clearing clearing;
+    bool has_told_prepared;
     bool is_hurried; /* a signal has asked the run to end */
 };
 
@@ -166,6 +167,10 @@ static void clear_up(struct supervisor *self)
     }
     if (has_leftovers && !leftovers_wait_is_over(clearing))
         return;
+    int64_t since_ms =
+        self->outlets.read_ms > clearing->begun_ms ? self->outlets.read_ms : clearing->begun_ms;
+    if (!self->is_hurried && now_ms() - since_ms < tunnels_patience_ms(&self->outlets.tunnels))
+        return;
     wire_send(&self->wire, FRAME_EXIT,
               (uint32_t)self->runner.ending | (has_leftovers ? EXIT_LEFT_PROCESSES : 0));
     self->phase = OVER;
@@ -190,6 +195,9 @@ static void follow_runner(struct supervisor *self)
     runner_reap(&self->runner);
     for (int number; self->phase == RUNNING && (number = runner_next_stop(&self->runner));)
         report_stop(self, number);
+    if (self->runner.is_prepared && !self->has_told_prepared)
+        wire_send(&self->wire, FRAME_PREPARED, 0);
+    self->has_told_prepared = self->runner.is_prepared;
     if (self->phase == RUNNING && self->runner.is_reaped) {
         self->phase = CLEARING;
         self->clearing =

@@ -23,23 +23,15 @@ const char *stamp_of_contents(const char *path)
  */
 const char *stamp_of_identity(const char *path)
 {
-#ifdef __APPLE__
+    const char *birth = path_birth(path);
     struct stat info;
 
     if (stat(path, &info) < 0)
         return "";
-    return fmt("%ju %jd.%ld %s", (uintmax_t)info.st_ino, (intmax_t)info.st_birthtimespec.tv_sec,
-               info.st_birthtimespec.tv_nsec, path_real(path));
-#else
-    struct statx info;
-
-    if (statx(AT_FDCWD, path, 0, STATX_TYPE | STATX_INO | STATX_BTIME | STATX_CTIME, &info) < 0)
-        return "";
-    struct statx_timestamp born =
-        info.stx_mask & STATX_BTIME || S_ISDIR(info.stx_mode) ? info.stx_btime : info.stx_ctime;
-    return fmt("%ju %jd.%u %s", (uintmax_t)info.stx_ino, (intmax_t)born.tv_sec, born.tv_nsec,
-               path_real(path));
-#endif
+    if (!birth)
+        birth = S_ISDIR(info.st_mode) ? fmt("%ju 0.0", (uintmax_t)info.st_ino)
+                                      : stamp_of_contents(path);
+    return fmt("%s %s", birth, path_real(path));
 }
 
 /* The kernel drops a mount when the host replaces the file under it, as editors and git do. */

@@ -13,6 +13,18 @@ static bool points_back(const struct repo *repo)
                  path_join(repo->worktree, ".git"));
 }
 
+const char *repo_outside(const char *worktree, const char **own_dir)
+{
+    struct repo repo;
+
+    if (!repo_find(worktree, &repo) || !repo.link || path_below(worktree, repo.common) ||
+        (streq(repo.common, repo.dir) &&
+         git_config_read_file(path_join(repo.dir, "config"), &repo.config, &(struct err){0}) < 0))
+        return NULL;
+    *own_dir = repo.dir;
+    return points_back(&repo) ? repo.common : NULL;
+}
+
 /* Puts the repository where the .git file leads from `place`, the worktree in the container. */
 static void mount_repo(struct mounts *mounts, const struct repo *repo, struct mount mount,
                        const char *place)
@@ -88,7 +100,7 @@ int git_plan(struct view *view, const struct git_config *config, struct git_guar
     if (!repo_find(root, &repo)) {
         if (path_exists(path_join(root, ".git")))
             list_add(&guards->config, path_join(root, ".git"));
-        return 0;
+        return is_guarded ? git_guards_find(view, NULL, guards, err) : 0;
     }
     /* Watch commondir before reading the config: a planted one can make that read fail. */
     if (is_guarded)

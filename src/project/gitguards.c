@@ -170,11 +170,35 @@ static int guard_repo(struct search *search, const struct repo *repo)
     return guard_checkouts(search, repo->worktree);
 }
 
+/* One whose config git cannot read is guarded all the same, and does not stop the run. */
+static int guard_nested(struct search *search, const char *dir)
+{
+    struct repo repo;
+
+    if (list_has(search->guards->worktrees, dir) || path_is_link(path_join(dir, ".git")))
+        return 0;
+    if (!repo_find(dir, &repo) || repo.link) {
+        guard_file(search, path_join(dir, ".git"));
+        return 0;
+    }
+    git_config_read_file(path_join(repo.dir, "config"), &repo.config, &(struct err){0});
+    return guard_repo(search, &repo);
+}
+
+/* `repo` is the project's own, or NULL. */
 int git_guards_find(struct view *view, const struct repo *repo, struct git_guards *guards,
                     struct err *err)
 {
     struct search search = {
         .host = &view->spec->host, .guards = guards, .audit = &view->audit, .err = err};
 
-    return guard_repo(&search, repo);
+    const char *root = path_real(search.host->repo);
+
+    if (repo && guard_repo(&search, repo) < 0)
+        return -1;
+    FOR_EACH_TEXT (dir, host_private_dir_in(search.host, root) ? (struct list){0}
+                                                               : nested_repositories(root))
+        if (view_place_of(view, dir) && guard_nested(&search, dir) < 0)
+            return -1;
+    return 0;
 }

@@ -201,6 +201,7 @@ static int protect(struct view *view, const struct git_guards *git, const struct
                 list_add(&links, path_join(path, name));
     list_extend(&paths, links);
     FOR_EACH_TEXT (path, paths) {
+        list_add(&view->protected, path_real(path));
         /* A merge must be able to change it. The next run asks about that: see report.c. */
         if (entry->layer == L_DEFAULT && streq(entry->key, PROJECT_FILE) && git_tracks(git, path))
             continue;
@@ -217,7 +218,8 @@ static int find_project_guards(struct view *view, const struct git_guards *git,
     if (spec_entry(view->spec, S_PROTECT, ".git/config"))
         view->audit.git_config = git->config;
     FOR_EACH_VALUE (entry, view->spec, S_PROTECT)
-        if (protect(view, git, entry,
+        if ((!view->is_workspace || entry->layer != L_DEFAULT) &&
+            protect(view, git, entry,
                     &protected[entry->layer != L_DEFAULT || streq(entry->key, PROJECT_FILE)],
                     err) < 0)
             return -1;
@@ -227,9 +229,17 @@ static int find_project_guards(struct view *view, const struct git_guards *git,
     return 0;
 }
 
+/* Whatever is mounted, approvals, snapshots and other runs' secrets stay out of reach. */
+int guards_hide_state(struct view *view, struct err *err)
+{
+    FOR_EACH_TEXT (name, LIST("approvals", "kept", "keep", "projects", "runs", "services"))
+        if (apply(view, path_join(view->spec->host.state, name), MASK, err) < 0)
+            return -1;
+    return 0;
+}
+
 int guards_plan(struct view *view, const struct git_guards *git, struct err *err)
 {
-    const struct host *host = &view->spec->host;
     struct list matches = {0},
                 protected[2] = {0}; /* what may become a private copy, and the rest */
 
@@ -240,11 +250,8 @@ int guards_plan(struct view *view, const struct git_guards *git, struct err *err
         if (access(path, F_OK) == 0 && guard_path(view, path, MASK, err) < 0)
             return -1;
 
-    /* Whatever is mounted, approvals and other runs' secrets stay out of reach. */
-    FOR_EACH_TEXT (path, LIST(path_join(host->state, "approvals"), path_join(host->state, "kept"),
-                              slots_dir(host, MODE_COMMAND), slots_dir(host, MODE_SERVICE)))
-        if (apply(view, path, MASK, err) < 0)
-            return -1;
+    if (!view->is_workspace && guards_hide_state(view, err) < 0)
+        return -1;
     copies_plan(view, git, protected[0], protected[1]);
     return 0;
 }

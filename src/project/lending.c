@@ -8,6 +8,7 @@
 
 #include <fnmatch.h>
 #include <limits.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { FILE_LIMIT = 2000, DEPTH_LIMIT = 12, LINK_LIMIT = 40 };
@@ -18,14 +19,43 @@ struct lender {
     struct err *err;
 };
 
-static bool is_private_name(const char *name)
+static bool is_any_of(const char *patterns, const char *name)
 {
-    static const char *const patterns[] = {
-        ".*",      "*.pem", "*.key", "id_*", "*credentials*", "auth.json", "oauth_creds.json",
-        "history*"};
+    FOR_EACH_TEXT (pattern, list_split(patterns, " "))
+        if (fnmatch(pattern, name, FNM_CASEFOLD) == 0)
+            return true;
+    return false;
+}
 
-    for (size_t i = 0; i < COUNT(patterns); i++)
-        if (fnmatch(patterns[i], name, 0) == 0)
+static bool is_private_file(const char *name)
+{
+    return !ends_with(name, ".md") && is_any_of(".* *.env *.pem *.key id_* *credential* secret* "
+                                                "token*.json auth.json oauth* history* *.jsonl",
+                                                name);
+}
+
+/* Folders of keys, and all of an agent's home but what people write for it. */
+static bool is_in_private_folder(const char *real)
+{
+    struct list parts = list_split(real, "/");
+
+    for (size_t i = 0; i < parts.len; i++)
+        if (is_any_of(".ssh .aws .gnupg .kube .docker .password-store", parts.at[i]) ||
+            (is_any_of(".claude .codex .gemini", parts.at[i]) &&
+             (!parts.at[i + 1] ||
+              !is_any_of("*.md rules skills commands agents prompts output-styles plugins",
+                         parts.at[i + 1]))))
+            return true;
+    return false;
+}
+
+/* Prose is full of words like "password: example", so only data is held to those. */
+static bool holds_secret(const char *name, struct buf bytes)
+{
+    bool is_data = is_any_of("*.json *.yaml *.yml *.toml *.ini *.conf *.cfg config", name);
+
+    for (size_t at = 0; at < bytes.len; at += strlen(bytes.data + at) + 1)
+        if ((is_data ? holds_credential : holds_key)(bytes.data + at))
             return true;
     return false;
 }
@@ -62,17 +92,19 @@ static int lend(struct lender *lender, const char *from, const char *to, int dep
 
     for (const char *part = from; !streq(part, "/"); part = depth ? "/" : path_parent(part))
         if (path_is_link(part) && access(part, F_OK) == 0 &&
-            (!stays_in_repositories(part) ||
-             (path_is_file(part) && is_private_name(path_name(path_real(part))))))
-            return leave_out(lender, from,
-                             "it is a link to a private file, or out of a repository");
+            (!stays_in_repositories(part) || is_in_private_folder(path_real(from))))
+            return leave_out(lender, from, "it is a link to private files, or out of a repository");
+    if (path_is_file(from) &&
+        (is_private_file(path_name(from)) || is_private_file(path_name(path_real(from)))) &&
+        (depth > 0 || path_is_link(from)))
+        return leave_out(lender, from, "it is named like a key, a login or a history");
     if (path_is_file(from)) {
         if (++lender->files > FILE_LIMIT || file_read(from, &bytes, &(struct err){0}) < 0)
             return lender->files > FILE_LIMIT + 1
                        ? 0
                        : leave_out(lender, from,
                                    "it is unreadable, or past the limit of 2,000 files of 1 MiB");
-        if (holds_key(buf_text(&bytes)))
+        if (holds_secret(path_name(from), bytes))
             return leave_out(lender, from, "it seems to hold a key");
         return file_write_bytes(to, bytes, access(from, X_OK) == 0 ? 0755 : 0644, lender->err);
     }
@@ -81,7 +113,7 @@ static int lend(struct lender *lender, const char *from, const char *to, int dep
     if (dir_make(to, 0755, lender->err) < 0)
         return -1;
     FOR_EACH_TEXT (name, dir_names(from))
-        if (!is_private_name(name) &&
+        if (name[0] != '.' &&
             lend(lender, path_join(path_real(from), name), path_join(to, name), depth + 1) < 0)
             return -1;
     return 0;

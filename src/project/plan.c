@@ -1,6 +1,8 @@
 /* Works out every mount of a container. It reads the disk and changes nothing. */
 #include "project/planning.h"
 
+#include <string.h>
+
 /* Sets `socket` to NULL if the spec does not grant it. */
 int ssh_agent_find(const struct spec *spec, const char **socket, struct err *err)
 {
@@ -39,26 +41,80 @@ void view_look_ahead(const struct host *host)
     process_query_ahead(git_config_argv(LIST("-C", host->cwd, "config")));
 }
 
-/* After a failure, view->audit holds as much as was found. */
-int view_plan(struct view *view, const struct spec *spec, struct err *err)
+/* Returns whether git could read its config in the current directory. */
+static bool begin(struct view *view, const struct spec *spec)
 {
-    struct git_guards guards = {0};
-    struct git_config config;
-    struct err git_failure;
-    bool git_works =
-        git_config_read(LIST("-C", spec->host.cwd, "config"), &config, &git_failure) == 0;
+    struct err ignored;
 
     *view = view_unguarded(spec);
     for (size_t i = 0; i < view->mounts.len; i++)
         if (view->mounts.at[i].source)
             view->mounts.at[i].source = path_real(view->mounts.at[i].source);
-    if (!git_works)
-        git_config_read(LIST("-C", "/", "config"), &config, &git_failure);
-    view->git = config;
+    if (git_config_read(LIST("-C", spec->host.cwd, "config"), &view->git, &ignored) == 0)
+        return true;
+    git_config_read(LIST("-C", "/", "config"), &view->git, &ignored);
+    return false;
+}
+
+/* After a failure, view->audit holds as much as was found. */
+int view_plan(struct view *view, const struct spec *spec, struct err *err)
+{
+    struct git_guards guards = {0};
+    bool git_works = begin(view, spec);
+    struct git_config config = view->git;
+
     if (git_plan(view, git_works ? &config : NULL, &guards, err) < 0 ||
         guards_plan(view, &guards, err) < 0)
         return -1;
+    list_extend(&view->protected, view->audit.watched);
     if (view_sees_project(view))
         audit_project_file(&view->audit, spec);
     return mount_ssh_agent(view, err);
+}
+
+/* What would show the project shows the workspace instead. */
+static int move_to_workspace(struct view *view, const char *root, const char *files,
+                             struct err *err)
+{
+    for (size_t i = 0, len = view->mounts.len; i < len; i++) {
+        struct mount *mount = &view->mounts.at[i], inner = *mount;
+        const char *below = mount->source ? path_below(root, mount->source) : NULL;
+
+        if (below) {
+            mount->source = path_join(files, below);
+            if (!streq(path_real(mount->source), mount->source))
+                return fail(err, "cannot mount %s: in the workspace, a symlink has taken its place",
+                            below);
+        } else if (mount->source && path_below(mount->source, root)) {
+            inner.target = path_join(mount->target, path_below(mount->source, root));
+            inner.source = files;
+            mounts_put(&view->mounts, inner);
+        }
+    }
+    return 0;
+}
+
+/* Git needs no guards there, since the host never obeys a workspace's repository. */
+int view_plan_workspace(struct view *view, const struct spec *spec, const char *files,
+                        const char *borrowed, struct err *err)
+{
+    const char *root = path_real(spec->host.repo);
+    struct spec *there = memcpy(NEW(struct spec), spec, sizeof(*spec));
+
+    there->host.repo = files;
+    there->host.cwd = path_join(files, path_below(root, path_real(spec->host.cwd)));
+    there->project_file =
+        spec->project_file ? path_join(files, path_below(root, spec->project_file)) : NULL;
+    begin(view, spec);
+    if (guards_hide_state(view, err) < 0 || move_to_workspace(view, root, files, err) < 0)
+        return -1;
+    view->is_workspace = true;
+    view->spec = there;
+    int result = guards_plan(view, &(struct git_guards){0}, err);
+    view->spec = spec;
+    view->audit = (struct audit){0};
+    mounts_put(&view->mounts,
+               (struct mount){
+                   .source = borrowed, .target = BORROWED_TARGET, .kind = V_DIR, .readonly = true});
+    return result < 0 ? -1 : mount_ssh_agent(view, err);
 }

@@ -44,6 +44,7 @@ int git_guards_find(struct view *view, const struct repo *repo, struct git_guard
 /* git.c, guards.c */
 int git_plan(struct view *view, const struct git_config *config, struct git_guards *guards,
              struct err *err);
+int guards_hide_state(struct view *view, struct err *err);
 int guards_plan(struct view *view, const struct git_guards *git, struct err *err);
 
 /* copies.c: `by_default` are the real paths that only a default protects, `by_user` the others. */
@@ -65,6 +66,9 @@ void note_unseen_versions(const struct audit *audit, const struct host *host);
 void take_back_config(const struct audit *audit, const struct slot *slot, bool is_last);
 void take_back_copies(const struct audit *audit, const struct host *host, const struct slot *slot,
                       bool is_last);
+
+/* nested.c */
+struct list nested_repositories(const char *root);
 
 /* signing.c */
 struct signing {

@@ -7,6 +7,7 @@
 #include "state/state.h"
 
 #define SSH_AGENT_TARGET "/run/dbox/ssh-agent"
+#define BORROWED_TARGET "/run/dbox/borrowed"
 
 /* audit.c, record.c: what to look at when a run has ended, and how it was before. */
 struct audit {
@@ -45,6 +46,8 @@ struct view {
     struct list masked_aliases, protected_aliases; /* other spellings, to be checked inside */
     struct git_config git;                         /* all that the host's git reads here */
     const char *git_dir;                           /* of the project, if it is guarded */
+    struct list protected; /* the real paths that `protect` stands for, present or not */
+    bool is_workspace;
     struct audit audit;
 };
 struct view view_unguarded(const struct spec *spec);
@@ -52,12 +55,15 @@ void view_adopt(struct view *view, const char *source, const char *target, bool 
 struct mounts view_mounts(const struct view *view, const struct slot *slot);
 struct list view_home_dirs(const struct view *view);
 bool view_has_loose_source(const struct view *view);
+const char *view_written_folder(const struct view *view);
 const char *view_place_of(const struct view *view, const char *real);
 struct list view_guarded_places(const struct view *view, bool masks);
 
 /* plan.c: the view with its guards, and with what git needs. */
 int ssh_agent_find(const struct spec *spec, const char **socket, struct err *err);
 void view_look_ahead(const struct host *host);
+int view_plan_workspace(struct view *view, const struct spec *spec, const char *files,
+                        const char *borrowed, struct err *err);
 int view_plan(struct view *view, const struct spec *spec, struct err *err);
 
 /* binds.c, copies.c, lending.c */
@@ -65,6 +71,9 @@ int lend_copies(const struct view *view, const struct slot *slot, struct err *er
 int binds_make_sources(const struct view *view, struct err *err);
 int binds_make_targets(const struct view *view, const struct slot *slot, struct err *err);
 int copies_fill(const struct view *view, const struct slot *slot, struct err *err);
+
+/* git.c: the repository that lies outside a worktree and names it as its own, or NULL. */
+const char *repo_outside(const char *worktree, const char **own_dir);
 
 /* gitcarry.c: stages the files that git's settings name, and adds the settings to an errand. */
 int git_carry(const struct view *view, const struct slot *slot, struct buf *errand,

@@ -89,7 +89,7 @@ bool view_sees_project(const struct view *view)
         if (source && (path_below(root, source) || path_below(source, root)))
             return true;
     }
-    return false;
+    return view->is_workspace;
 }
 
 /* A mount point cannot be renamed, so a path is fixed if each of its parts below `holder` is one.
@@ -149,4 +149,23 @@ struct list view_guarded_places(const struct view *view, bool masks)
             list_add(&places, mount->target);
     }
     return places;
+}
+
+/* The widest part of the project that the tool can write, or NULL. */
+const char *view_written_folder(const struct view *view)
+{
+    const char *root = path_real(view->spec->host.repo), *widest = NULL;
+
+    for (const struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
+         mount++) {
+        if (!mount->source || mount->readonly || view->is_workspace || mount->kind == V_SCRATCH)
+            continue;
+        if (path_below(mount->source, root))
+            return root;
+        if (path_below(root, mount->source) && !path_below(view->spec->host.state, mount->source) &&
+            !path_below(view->spec->host.tree, mount->source) &&
+            (!widest || !path_below(widest, mount->source)))
+            widest = widest && !path_below(mount->source, widest) ? root : mount->source;
+    }
+    return widest;
 }

@@ -12,6 +12,8 @@ static int attend(struct run *run, struct buf errand, bool is_spare, struct err 
         link_offer_fifos(&link, &run->slot, &errand);
     if (result == 0 && !is_spare && !signals_fatal())
         result = container_start(&run->engine, run->slot.container, err);
+    if (result == 0)
+        result = record_await(run, err);
     if (result == 0 && !signals_fatal())
         result = bridge_relay(&link, run->gate, errand, reaper_overseer(run), &run->outcome, err);
     link_close(&link);
@@ -25,7 +27,7 @@ static int run_in_slot(struct run *run, bool is_spare, struct err *err)
 
     if (reaper_start(run, err) < 0)
         return -1;
-    int result = errand_make_with_gate(run, &errand, err);
+    int result = record_begin(run, err) < 0 ? -1 : errand_make_with_gate(run, &errand, err);
     if (result == 0 && !is_spare)
         result = run_create(run, false, err);
     if (result == 0 || err->kind != ERR_ENGINE_LOST)
@@ -44,6 +46,7 @@ static int run_in_slot(struct run *run, bool is_spare, struct err *err)
         audit_report(&run->view.audit, &run->spec->host, &run->slot, true);
         egress_report(run->spec, &run->slot, 0);
     }
+    record_end(run);
     if (outcome->finished)
         reaper_tell(NEWS_FINISHED);
     reaper_leave(&run->slot);
@@ -72,6 +75,8 @@ int run_conclude(struct run *run, int result)
             (struct outcome){.status = EXIT_SIGNAL + signals_fatal(), .signal = signals_fatal()};
         result = 0;
     }
+    if (run->workspace.name)
+        workspace_leave(&run->workspace, &run->spec->host);
     if (run->owes_host_post)
         hooks_run_post(run->spec, result < 0 ? EXIT_DBOX : run->outcome.status);
     return result < 0 ? -1 : run->outcome.status;
@@ -81,5 +86,7 @@ int run_in_new_container(struct run *run, struct err *err)
 {
     if (run_prepare(run, err) < 0 || signals_queue(err) < 0)
         return -1;
-    return run_conclude(run, run_host_steps(run, err) < 0 ? -1 : run_anywhere(run, err));
+    return run_conclude(run, run_host_steps(run, err) < 0 || run_name_and_keep(run, err) < 0
+                                 ? -1
+                                 : run_anywhere(run, err));
 }

@@ -76,6 +76,10 @@ static void add_host_variables(struct maker *maker)
     const struct run *run = maker->run;
     const char *bundle;
 
+    if (run->workspace.name)
+        errand_add(maker->errand, ITEM_SET, fmt("DBOX_WORKSPACE=%s", run->workspace.name));
+    if (run->workspace.name && workspace_is_new(&run->workspace))
+        errand_add(maker->errand, ITEM_SET, "DBOX_WORKSPACE_NEW=1");
     if (inherit_process(run, maker->errand, maker->err) < 0)
         maker->failed = true;
     if (run->spec->mode == MODE_SERVICE && spec_number(run->spec, S_SSH_AGENT) != 0)
@@ -154,6 +158,7 @@ static void add_command(struct maker *maker)
     }
     if (run->engine.podman && !run->slot.in_service)
         add_witness(maker);
+    errand_add(maker->errand, ITEM_OFFER_VARIABLES, gate_socket_path(&run->slot, "env"));
     if (run->shell)
         errand_add(maker->errand, ITEM_SHELL, "");
     else

@@ -34,7 +34,10 @@ static void add_files(struct buf *note, const struct view *view)
                      : mount->kind == V_SCRATCH ? &scratch
                                                 : &writable,
                      mount->target);
-    add_list(note, "The user's own files, where changes last", writable);
+    add_list(note,
+             view->is_workspace ? "A private copy of the project, and your own files; changes last"
+                                : "The user's own files, where changes last",
+             writable);
     add_list(note, "Kept between runs, apart from the user's", scratch);
     add_list(note, "Read-only", readonly);
     add_list(note, "Masked, so they only look empty; never commit that",

@@ -75,8 +75,14 @@ int run_check_engine(struct run *run, struct err *err)
 /* Has no effects. */
 int run_plan(struct run *run, struct err *err)
 {
+    const struct workspace *workspace = &run->workspace;
+
     run->slot = slot_named(run->spec, "new");
-    return view_plan(&run->view, run->spec, err) < 0 ? -1 : request_check(run, err);
+    if (workspace->name ? view_plan_workspace(&run->view, run->spec, workspace->files,
+                                              workspace->borrowed, err) < 0
+                        : view_plan(&run->view, run->spec, err) < 0)
+        return -1;
+    return request_check(run, err);
 }
 
 int run_find_image(struct run *run, enum image_effort effort, struct err *err)

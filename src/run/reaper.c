@@ -46,6 +46,8 @@ static void start_spare_early(struct run *run, int news_fd, int terminal)
         return;
     close(run->slot.lock);
     close(terminal);
+    if (run->workspace.name)
+        close(run->workspace.lock);
     standby_replenish(run);
     _exit(0);
 }
@@ -92,12 +94,15 @@ static _Noreturn void reap(struct run *run, int news_fd)
         await_late_create(run);
     /* dbox was killed. Nobody hears the report, but the run's work must not go with the slot. */
     if ((news & NEWS_STARTED) && !(news & NEWS_LEAVING) && !slot.in_service &&
-        container_remove(&run->engine, slot.container, &ignored) >= 0)
+        container_remove(&run->engine, slot.container, &ignored) >= 0) {
         audit_report(&run->view.audit, &run->spec->host, &slot, true);
+        record_end(run);
+    }
     if ((news & NEWS_FINISHED) && wants_spare(run))
         standby_replenish(run);
     slot_release(&run->engine, &slot, &ignored);
     slots_sweep(&run->engine, &run->spec->host, &ignored);
+    vaults_tidy(&run->spec->host, false);
     _exit(0);
 }
 
@@ -129,6 +134,15 @@ static void tell_of_start(void)
     reaper_tell(NEWS_STARTED);
 }
 
+static void on_prepared(void *user)
+{
+    const struct run *run = user;
+
+    if (run->workspace.name)
+        workspace_note_prepared(&run->workspace);
+    keeping_note_start();
+}
+
 static int check_guards(void *user, struct err *err)
 {
     struct run *run = user;
@@ -140,7 +154,7 @@ static int check_guards(void *user, struct err *err)
 
 struct overseer reaper_overseer(struct run *run)
 {
-    return (struct overseer){tell_of_start, check_guards, run};
+    return (struct overseer){tell_of_start, on_prepared, check_guards, run};
 }
 
 void reaper_leave(const struct slot *slot)

@@ -6,14 +6,18 @@
 
 #include "bridge/bridge.h"
 #include "image/image.h"
+#include "kept/kept.h"
 #include "network/network.h"
-#include "project/project.h"
+#include "work/work.h"
 
 enum { STOP_SECONDS = 30 };
 
 struct run {
     struct spec *spec;
-    bool shell; /* d -s */
+    bool shell, is_background; /* d -s, d -b */
+    const char *name;
+    struct workspace workspace; /* with a name, for d -w */
+    pid_t recorder;             /* while it takes the snapshot */
     struct engine engine;
     struct view view;
     const char *image, *egress_image;
@@ -60,6 +64,12 @@ int errand_make(const struct run *run, enum purpose purpose, struct buf *errand,
 
 int errand_make_with_gate(struct run *run, struct buf *errand, struct err *err);
 
+/* record.c */
+int run_name_and_keep(struct run *run, struct err *err);
+int record_begin(struct run *run, struct err *err);
+int record_await(struct run *run, struct err *err);
+void record_end(struct run *run);
+
 /* create.c */
 int run_create(struct run *run, bool is_spare, struct err *err);
 
@@ -81,3 +91,7 @@ void reaper_leave(const struct slot *slot);
 /* command.c: both return the tool's exit status, or -1. */
 int run_conclude(struct run *run, int result);
 int run_in_new_container(struct run *run, struct err *err);
+
+/* join.c: `record` is one of runs_list. */
+int run_join(struct run *run, const cJSON *record, struct err *err);
+int run_stop(struct run *run, const cJSON *record, struct err *err);

@@ -173,3 +173,15 @@ struct spec *resolve(const struct host *host, const struct tool *tool,
     terms.is_outside = true;
     return read_all(host, tool, invocation, terms);
 }
+
+/* The command line's layer alone, for a command in a container that another run has made. */
+struct spec *resolve_overrides(const struct host *host, const struct tool *tool,
+                               const struct invocation *invocation)
+{
+    struct spec *spec = spec_new(host, tool, MODE_COMMAND);
+
+    spec->args = invocation->args;
+    spec->tty = invocation->tty;
+    layer_read_overrides(spec, invocation->overrides);
+    return spec;
+}

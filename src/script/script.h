@@ -13,6 +13,8 @@ struct invocation {
 };
 struct spec *resolve(const struct host *host, const struct tool *tool,
                      const struct invocation *invocation);
+struct spec *resolve_overrides(const struct host *host, const struct tool *tool,
+                               const struct invocation *invocation);
 void resolve_forget(void);
 
 /* vm.c */

@@ -100,8 +100,8 @@ static int attend(struct run *run, const struct slot *services_slot, struct err 
     struct buf errand;
     struct link link;
 
-    if (errand_make_with_gate(run, &errand, err) < 0 ||
-        open_link(run, services_slot, &link, err) < 0)
+    if (record_begin(run, err) < 0 || errand_make_with_gate(run, &errand, err) < 0 ||
+        record_await(run, err) < 0 || open_link(run, services_slot, &link, err) < 0)
         return -1;
     int result = signals_fatal() ? 0
                                  : bridge_relay(&link, run->gate, errand, reaper_overseer(run),
@@ -125,6 +125,7 @@ static int run_in_slot(struct run *run, const struct slot *services_slot, struct
         audit_report(&run->view.audit, &run->spec->host, services_slot, false);
         egress_report(run->spec, services_slot, log_size);
     }
+    record_end(run);
     reaper_leave(&run->slot);
     return result;
 }
@@ -140,6 +141,7 @@ int run_in_service(struct run *run, struct err *err)
         find_view(run, &service, &services_slot, err) < 0 || signals_queue(err) < 0)
         return -1;
     run->slot = slot_within(spec, &services_slot);
-    return run_conclude(run,
-                        run_host_steps(run, err) < 0 ? -1 : run_in_slot(run, &services_slot, err));
+    return run_conclude(run, run_host_steps(run, err) < 0 || run_name_and_keep(run, err) < 0
+                                 ? -1
+                                 : run_in_slot(run, &services_slot, err));
 }

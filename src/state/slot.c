@@ -34,7 +34,8 @@ struct slot slot_named(const struct spec *spec, const char *token)
     return slot;
 }
 
-/* For a command in a service. Its files go below the service's, which the container already sees.
+/* For a command in a service or another run. Its files go below that one's, which the container
+ * already sees.
  */
 struct slot slot_within(const struct spec *spec, const struct slot *service)
 {
@@ -44,7 +45,7 @@ struct slot slot_within(const struct spec *spec, const struct slot *service)
     slot.has_egress = service->has_egress;
     slot.container = service->container;
     slot.sandbox = fmt("%s/runs/%s", service->sandbox, slot.id);
-    slot.inside = fmt(SANDBOX "/runs/%s", slot.id);
+    slot.inside = fmt("%s/runs/%s", service->inside, slot.id);
     return slot;
 }
 
@@ -91,16 +92,15 @@ int slot_create(struct slot *slot, const char *engine, struct err *err)
                           "point XDG_STATE_HOME elsewhere");
 }
 
-static int check_format(const struct slot *slot, const char *path, double format, struct err *err)
+static int check_format(const struct slot *slot, const char *path, const cJSON *about,
+                        struct err *err)
 {
-    if (format > SLOT_FORMAT) {
-        err_set(err, "%s is of format %g, from a later dbox", path, format);
-        err->hint = "use that dbox, or update this one";
-        return with_kind(err, ERR_LATER_FORMAT);
-    }
-    if (format == SLOT_FORMAT && *slot->container && *slot->sandbox && *slot->inside &&
-        *slot->engine)
+    if (format_check(about, SLOT_FORMAT, path, err) < 0) {
+        if (err->kind == ERR_LATER_FORMAT)
+            return -1;
+    } else if (*slot->container && *slot->sandbox && *slot->inside && *slot->engine) {
         return 0;
+    }
     err_set(err, "%s is damaged", path);
     err->hint = "if it is a service's, stop that with `d -d`; otherwise remove its folder";
     return with_kind(err, ERR_DAMAGED);
@@ -126,7 +126,7 @@ int slot_open(struct slot *slot, const char *dir, struct err *err)
         err_set(err, "%s is missing", path);
         return with_kind(err, ERR_ABSENT);
     }
-    return check_format(slot, path, json_number(about, "format"), err);
+    return check_format(slot, path, about, err);
 }
 
 /* Whether `dir` holds a slot that is damaged or of a later format, which must be left as it is. */

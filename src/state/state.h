@@ -38,3 +38,10 @@ bool spare_read(const char *dir, struct spare *spare);
 int spare_offer(const struct spare *spare, struct err *err);
 bool spare_withdraw(const char *dir);
 int spare_claim(const char *dir, struct slot *slot);
+
+/* runs.c: the records by which other commands find a run. */
+enum { RUN_FORMAT = 1 };
+
+const char *kept_dir(const struct host *host, const char *name);
+int run_record_write(const char *dir, cJSON *record, struct err *err);
+cJSON *runs_list(const struct host *host);

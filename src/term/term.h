@@ -36,7 +36,7 @@ int signals_fd(void);
 int signals_next(void);
 
 /* message.c: all of it goes to stderr. */
-enum colour { BOLD = 1, DIM = 2, RED = 31, GREEN = 32, YELLOW = 33 };
+enum colour { BOLD = 1, DIM = 2, RED = 31, GREEN = 32, YELLOW = 33, CYAN = 36 };
 const char *paint(int fd, enum colour colour, const char *text);
 void note(const char *format, ...) PRINTF(1);
 void warn(const char *format, ...) PRINTF(1);

@@ -12,7 +12,10 @@
 #include <unistd.h>
 
 enum {
+    NOT_FOR_PORTS = 16, /* so that open connections cannot hold up a paste or a call */
     WIDEST_WINDOW = 1 << 20,
+    QUIET_MS = 50,
+    STALLED_MS = 10000,
     GROWTH_LIMIT = 4 << 20, /* for all windows together, beyond their first size */
     CHUNK = 128 << 10,      /* also as much as a keystroke can have queued before it */
 };
@@ -49,26 +52,27 @@ static void let_go(struct tunnels *tunnels, size_t id)
     deactivate(tunnels, id);
 }
 
-static size_t free_id(const struct tunnels *tunnels)
+static size_t free_id(const struct tunnels *tunnels, enum tunnel_kind kind)
 {
     size_t id = tunnels->wire->end == WIRE_HOST ? 0 : TUNNEL_LIMIT / 2;
 
-    for (size_t end = id + TUNNEL_LIMIT / 2; id < end; id++)
+    for (size_t end = id + TUNNEL_LIMIT / 2 - (kind == TUNNEL_PORT ? NOT_FOR_PORTS : 0); id < end;
+         id++)
         if (!tunnels->wire->flows[outgoing(tunnels, id)].is_open)
             return id;
     return TUNNEL_LIMIT;
 }
 
 /* Until it can, connections wait in their listener's backlog. */
-bool tunnels_can_open(const struct tunnels *tunnels)
+bool tunnels_can_open(const struct tunnels *tunnels, enum tunnel_kind kind)
 {
-    return free_id(tunnels) < TUNNEL_LIMIT && queue_room(&tunnels->wire->out) > WIRE_RESERVE;
+    return free_id(tunnels, kind) < TUNNEL_LIMIT && queue_room(&tunnels->wire->out) > WIRE_RESERVE;
 }
 
 /* Takes over `fd`. The caller has asked tunnels_can_open. */
 struct tunnel *tunnels_open(struct tunnels *tunnels, int fd, enum tunnel_kind kind, int number)
 {
-    size_t id = free_id(tunnels);
+    size_t id = free_id(tunnels, kind);
 
     wire_open_tunnel(tunnels->wire, outgoing(tunnels, id), (uint32_t)kind << 16 | (uint16_t)number);
     return join(tunnels, id, fd);
@@ -76,7 +80,7 @@ struct tunnel *tunnels_open(struct tunnels *tunnels, int fd, enum tunnel_kind ki
 
 void tunnels_accept(struct tunnels *tunnels, int listener, enum tunnel_kind kind, int number)
 {
-    for (int fd; tunnels_can_open(tunnels) && (fd = accept(listener, NULL, NULL)) >= 0;)
+    for (int fd; tunnels_can_open(tunnels, kind) && (fd = accept(listener, NULL, NULL)) >= 0;)
         tunnels_open(tunnels, socket_prepare(fd), kind, number);
 }
 
@@ -199,20 +203,29 @@ size_t tunnels_watch(const struct tunnels *tunnels, struct pollfd *fds)
     return tunnels->active_count;
 }
 
-static void read_some(struct tunnels *tunnels, size_t id)
+/* Returns false if the peer has reset the connection. That is passed on, since an end would look
+ * whole. */
+static bool read_some(struct tunnels *tunnels, size_t id)
 {
     static char chunk[CHUNK];
     size_t room = room_for(tunnels, id);
 
     if (room == 0)
-        return;
+        return true;
     ssize_t got = read(tunnels->at[id].fd, chunk, room);
+    if (got < 0 && errno == ECONNRESET) {
+        wire_close_tunnel(tunnels->wire, outgoing(tunnels, id) ^ 1, true);
+        let_go(tunnels, id);
+        return false;
+    }
+    tunnels->reads += got > 0;
     if (got > 0)
         wire_write(tunnels->wire, outgoing(tunnels, id), chunk, (size_t)got);
     else if (got == 0 || (errno != EAGAIN && errno != EINTR))
         wire_end(tunnels->wire, outgoing(tunnels, id));
     deactivate(tunnels, id); /* to the back of the line */
     tunnels->active[tunnels->active_count++] = (uint16_t)id;
+    return true;
 }
 
 /* Call right after the poll, before any tunnel is opened or any frame received. */
@@ -232,10 +245,25 @@ void tunnels_move(struct tunnels *tunnels, const struct pollfd *fds, size_t coun
 
             queue_drop(&tunnel->queue, write_some(tunnel, data, len));
         }
-        if (fds[i].revents & ~POLLOUT)
-            read_some(tunnels, watched[i]);
-        settle(tunnels, watched[i]);
+        if (!(fds[i].revents & ~POLLOUT) || read_some(tunnels, watched[i]))
+            settle(tunnels, watched[i]);
     }
+}
+
+/* At a run's end: how long to wait, after the last read, for what its sockets may still hold. */
+int tunnels_patience_ms(const struct tunnels *tunnels)
+{
+    int patience_ms = 0;
+
+    for (size_t i = 0; i < tunnels->active_count; i++) {
+        const struct flow *flow = &tunnels->wire->flows[outgoing(tunnels, tunnels->active[i])];
+        struct pollfd unread = {.fd = tunnels->at[tunnels->active[i]].fd, .events = POLLIN};
+
+        if (!flow->is_ended && !flow->is_closed)
+            patience_ms =
+                patience_ms == STALLED_MS || poll(&unread, 1, 0) > 0 ? STALLED_MS : QUIET_MS;
+    }
+    return patience_ms;
 }
 
 /* Whether some descriptor has yet to take what has come for it. */

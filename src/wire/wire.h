@@ -35,12 +35,13 @@ enum frame_type {
     FRAME_SIGNAL,    /* from the host: deliver this signal; from inside: it was delivered */
     FRAME_RESIZE,    /* from the host: rows << 16 | columns */
     FRAME_FOCUS, /* from the host: 1 when dbox becomes the foreground job, 0 when it stops being */
-    FRAME_STARTED, /* from inside: the guards hold, and the errand has begun */
-    FRAME_REFUSED, /* from inside: nothing has run; the reason came on STREAM_REASON */
-    FRAME_STOPPED, /* from inside: this signal has stopped the tool */
-    FRAME_EXIT,    /* from inside: the status, with the flags below */
-    FRAME_OPEN,    /* begins a tunnel: kind << 16 | number */
-    FRAME_LISTENS, /* from inside: something listens on this port, or with PORT_GONE no longer */
+    FRAME_STARTED,  /* from inside: the guards hold, and the errand has begun */
+    FRAME_REFUSED,  /* from inside: nothing has run; the reason came on STREAM_REASON */
+    FRAME_STOPPED,  /* from inside: this signal has stopped the tool */
+    FRAME_EXIT,     /* from inside: the status, with the flags below */
+    FRAME_OPEN,     /* begins a tunnel: kind << 16 | number */
+    FRAME_LISTENS,  /* from inside: something listens on this port, or with PORT_GONE no longer */
+    FRAME_PREPARED, /* from inside: the pre hooks have succeeded, and the command begins */
     FRAME_TYPES
 };
 enum { EXIT_BY_SIGNAL = 0x100, EXIT_LEFT_PROCESSES = 0x200, PORT_GONE = 0x10000 };
@@ -121,15 +122,17 @@ struct tunnels {
     struct tunnel at[TUNNEL_LIMIT];
     uint16_t active[TUNNEL_LIMIT]; /* those that have a descriptor, least recently read first */
     size_t active_count, growth;
+    size_t reads; /* that have brought bytes */
 };
 
 struct pollfd;
-bool tunnels_can_open(const struct tunnels *tunnels);
+bool tunnels_can_open(const struct tunnels *tunnels, enum tunnel_kind kind);
 struct tunnel *tunnels_open(struct tunnels *tunnels, int fd, enum tunnel_kind kind, int number);
 void tunnels_accept(struct tunnels *tunnels, int listener, enum tunnel_kind kind, int number);
 void tunnels_receive(struct tunnels *tunnels, const struct frame *frame);
 size_t tunnels_watch(const struct tunnels *tunnels, struct pollfd *fds);
 void tunnels_move(struct tunnels *tunnels, const struct pollfd *fds, size_t count);
+int tunnels_patience_ms(const struct tunnels *tunnels);
 bool tunnels_are_behind(const struct tunnels *tunnels);
 void tunnels_close(struct tunnels *tunnels);
 
@@ -177,17 +180,19 @@ enum item {
     ITEM_FILE = 'F',     /* the file that the next texts are written to */
     ITEM_NEW_FILE = 'E', /* the same, unless it holds something already */
     ITEM_TEXT = 'g',
-    ITEM_UMASK = 'U',        /* in octal */
-    ITEM_LIMIT = 'l',        /* NAME SOFT_LIMIT */
-    ITEM_PATH = 'P',         /* a folder to put on the PATH */
-    ITEM_LISTEN = 'L',       /* KIND PORT or KIND PATH: each connection there opens a tunnel */
-    ITEM_PICTURES = 'I',     /* the folder for them */
-    ITEM_DIRECT = 'D',       /* a folder with two FIFOs, for the channel to move to if they work */
-    ITEM_FOLLOW_PORTS = 'A', /* this and the rest have no text. Tell the host what listens */
-    ITEM_JOINED = 'j',       /* stderr goes where stdout goes */
-    ITEM_BACKGROUND = 'b',   /* dbox starts as a background job */
-    ITEM_SHELL = 'i',        /* the arguments are for a shell */
+    ITEM_UMASK = 'U',    /* in octal */
+    ITEM_LIMIT = 'l',    /* NAME SOFT_LIMIT */
+    ITEM_PATH = 'P',     /* a folder to put on the PATH */
+    ITEM_LISTEN = 'L',   /* KIND PORT or KIND PATH: each connection there opens a tunnel */
+    ITEM_PICTURES = 'I', /* the folder for them */
+    ITEM_DIRECT = 'D',   /* a folder with two FIFOs, for the channel to move to if they work */
+    ITEM_OFFER_VARIABLES = 'O', /* a socket at which the runner tells its variables */
+    ITEM_TAKE_VARIABLES = 'T',  /* another run's, to start from */
+    ITEM_FOLLOW_PORTS = 'A',    /* this and the rest have no text. Tell the host what listens */
+    ITEM_JOINED = 'j',          /* stderr goes where stdout goes */
+    ITEM_BACKGROUND = 'b',      /* dbox starts as a background job */
+    ITEM_SHELL = 'i',           /* the arguments are for a shell */
     ITEM_TMUX = 'x',
     ITEM_SURVEY = 'm', /* run nothing, and print the container's mounts */
 };
-#define ITEM_LETTERS "aeus<>wftvhrHRcpdFEgUlPLIDAjbixm"
+#define ITEM_LETTERS "aeus<>wftvhrHRcpdFEgUlPLIDOTAjbixm"

@@ -9,6 +9,21 @@ import time
 import tty
 from pathlib import Path
 
+D = Path(__file__).resolve().parents[2] / "build/dbox"
+
+
+def report(work, baseline, ours, theirs, target):
+    verdict = "met" if ours / theirs <= target else "**missed**"
+    print(f"| {work} | {ours * 1000:.{2 if ours < 0.01 else 0}f} ms | {baseline} "
+          f"| {theirs * 1000:.{2 if theirs < 0.01 else 0}f} ms | {ours / theirs:.2f} "
+          f"| {target:g}, {verdict} |", flush=True)
+
+
+def await_quiet():
+    """dbox tidies up after it returns, which must not slow the next sample."""
+    while list(Path(os.environ["XDG_STATE_HOME"]).glob("dbox/runs/*")):
+        time.sleep(0.02)
+
 
 def timed(argv, **options):
     """Seconds from starting a command that must succeed until it has ended."""

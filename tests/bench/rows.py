@@ -11,9 +11,10 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from measure import Echo, in_turn, peak_memory, time_to_start, timed, together
+from measure import (D, Echo, await_quiet, in_turn, peak_memory, report, time_to_start, timed,
+                     together)
+from work import fleet, snapshots, workspaces
 
-D = Path(__file__).resolve().parents[2] / "build/dbox"
 ROUNDS = 21
 TOOL = """description = "Runs its arguments"
 command = { "env" }
@@ -38,13 +39,6 @@ while True:
 STANDBY = ["--set", 'standby = "10m"']
 
 
-def report(work, baseline, ours, theirs, target):
-    verdict = "met" if ours / theirs <= target else "**missed**"
-    print(f"| {work} | {ours * 1000:.{2 if ours < 0.01 else 0}f} ms | {baseline} "
-          f"| {theirs * 1000:.{2 if theirs < 0.01 else 0}f} ms | {ours / theirs:.2f} "
-          f"| {target:g}, {verdict} |", flush=True)
-
-
 def add_tool(tree, name, text):
     (tree / name).mkdir(parents=True)
     (tree / name / "tool.lua").write_text(text)
@@ -54,12 +48,6 @@ def docker_run(*flags):
     folder = Path(os.environ["DBOX_HOME"], "t")
     return ["docker", "run", "--rm", "--init", *flags, "-v", f"{Path.cwd()}:{Path.cwd()}",
             "-v", f"{folder}/data:/data", "-v", f"{folder}/cache:/cache", "dbox-stand-in", "env"]
-
-
-def await_quiet():
-    """dbox tidies up after it returns, which must not slow the next sample."""
-    while list(Path(os.environ["XDG_STATE_HOME"]).glob("dbox/runs/*")):
-        time.sleep(0.02)
 
 
 def start():
@@ -191,7 +179,8 @@ def crowd():
 
 def main(chosen):
     rows = {row.__name__: row
-            for row in (start, standby, service, stream, keys, ports, queries, crowd)}
+            for row in (start, standby, service, stream, keys, ports, queries, crowd, snapshots,
+                        workspaces, fleet)}
     if not set(chosen) <= set(rows):
         sys.exit(f"the rows are: {' '.join(rows)}")
     with tempfile.TemporaryDirectory(prefix="dbox-bench-") as name:

@@ -17,6 +17,10 @@ LEFT_OUT = {
     "keyed": ({"command": "sh", "env": {"API_KEY": "short"}}, "its API_KEY may hold a key"),
     "flagged": ({"command": "sh", "args": ["--token", "short"]}, "its --token may hold a key"),
     "header": ({"url": "https://a.test", "headers": {"X-A": KEY}}, "its X-A may hold a key"),
+    "inside": ({"command": "sh", "env": {"DB": "User=sa;Password=short"}}, "its DB may hold a key"),
+    "in a script": ({"command": "sh", "args": ["-c", "a --api-key short"]}, "may hold a key"),
+    "number": ({"command": "sh", "env": {"MYSQL_PWD": 123456}}, "its MYSQL_PWD may hold a key"),
+    "ipv6": ({"url": "http://[::1]/mcp"}, "allow_localhost = { 80 }"),
     "query": ({"url": "https://a.test/?k=short"}, "its url may hold a key"),
     "local": ({"url": "http://localhost:3845/mcp"}, "allow_localhost = { 3845 }"),
     "script": ({"command": "sh", "args": ["/opt/server.sh"]}, "/opt/server.sh is on the host"),
@@ -37,12 +41,15 @@ def test_own_files_are_shown_read_only_through_symlinks_and_no_login_key_or_hist
     write(dotfiles / ".git/HEAD", "")
     write(dotfiles / "notes", "my notes\n")
     write(dotfiles / "review/SKILL.md", "my skill; password: example\n")
-    for name in ".credentials.json", "auth.json", "history.jsonl", "skills/a/.env", "../diary":
+    for name in ".credentials.json", "auth.json", "history.jsonl", "skills/a/.env", "../diary", \
+            "skills/a/secrets.env", "skills/a/token.json", "../.ssh/config":
         write(home / name, "private\n")
     write(home / "skills/a/keyed.md", f"private {KEY}\n")
     (home / notes).symlink_to(dotfiles / "notes")
     (home / "skills/review").symlink_to(dotfiles / "review")
     (home / "skills/a/login").symlink_to(home / "auth.json")
+    (home / "skills/a/ssh").symlink_to((home / "../.ssh").resolve())
+    write(home / "skills/a/config.json", '{"private": 1, "api_key": "0123abcd"}')
     (dotfiles / "review/planted").symlink_to((home / "../diary").resolve())
     result = box.run("-s", agent, "-c", f"""cd ~/{HOMES[agent]}; cat {notes}
         cat {{.,/etc/codex}}/skills/review/SKILL.md; echo >>{notes} || echo read-only

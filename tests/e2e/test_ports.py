@@ -197,3 +197,23 @@ def test_program_that_speaks_the_channel_itself_gets_only_what_was_granted(plain
             server.accept()
     assert echoed(port) is None and run.peak_memory() < 20e6 and run.poll() is None
     assert not (box.root / "opened").exists()
+
+
+@pytest.mark.parametrize("where", ["new", "exec"])
+def test_all_that_a_tool_sent_arrives_though_it_ends_at_once(box, where):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        run = box.start("--set", f"allow_localhost = {port}", place(box, where), "bash", "-c",
+                        f"head -c 3000000 /dev/zero >/dev/tcp/127.0.0.1/{port}")
+        with server.accept()[0] as connection:
+            assert len(read_all(connection)) == 3000000 and run.finish().status == 0
+
+
+def test_reset_arrives_as_a_reset_and_a_circle_is_refused(box):
+    port = free_port()
+    script = ECHO_SERVER.replace("        while data", "        client.setsockopt(1, 13, bytes([1]) +"
+                                 " bytes(7)); return\n        while data")
+    box.start("-p", f"{port}:3000", "shell", "python3", "-c", script, "3000").expect_line("up")
+    with pytest.raises(ConnectionResetError), connect(port) as connection:
+        connection.recv(1)
+    assert "leads back" in box.refusal("-p", "3001", "--set", "allow_localhost = 3001", "shell")

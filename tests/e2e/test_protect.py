@@ -187,3 +187,14 @@ def test_guarded_file_that_the_host_replaces_during_a_run_is_reported(box, repos
     box.host("git config a.b c; git config a.b d; sed -i s/c/C/ .env")
     assert re.findall(r"(\S+) changed during the run", run.finish().err) == [
         f"{repository}/.git/config", f"{repository}/.env"]
+
+
+@pytest.mark.parametrize("is_repository", [True, False])
+def test_repositories_nested_in_the_project_are_guarded_too(box, is_repository):
+    if is_repository:
+        make_repository(box)
+    inner = make_repository(box, box.project / "vendor/library")
+    write(box.project / "broken/.git/config", "[")
+    assert_guarded(box, [*appending(inner / ".git/config", inner / ".git/hooks/pre-push",
+                                    "broken/.git/config"), *renaming("vendor")],
+                   still=[f"git -C {inner} commit --allow-empty -m x"])

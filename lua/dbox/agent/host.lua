@@ -107,9 +107,6 @@ local function show_servers(agent)
     for name, server in pairs(is_read and type(servers) == "table" and servers or {}) do
         lines[#lines + 1] = type(server) == "table" and adding(tostring(name), server) or nil
     end
-    if #lines == 2 then
-        return
-    end
     -- Said when it is news, and kept where the user can read it again.
     lines[#lines + 1] = ([[said=%s/.dbox-left-out
         printf %%s "$left" | cmp -s - "$said" || printf %%s "$left" | tee "$said" >&2

@@ -1,7 +1,7 @@
 --- Decides which of the host's MCP servers can go into the box, and writes them as text.
 local mcp = {}
 
-local SECRET_WORDS = { "key", "token", "secret", "pass", "auth", "cred", "cookie", "bearer" }
+local SECRET_WORDS = { "key", "token", "secret", "pass", "pwd", "auth", "cred", "cookie", "bearer" }
 
 ---@param name string
 ---@return boolean
@@ -11,7 +11,7 @@ local function is_secret_name(name)
             return true
         end
     end
-    return false
+    return name == "-p"
 end
 
 --- Whether a value only names a variable, as "${TOKEN}" or "Bearer {env:TOKEN}" do.
@@ -31,9 +31,28 @@ local function looks_secret(text)
             return true
         end
     end
-    local name, value = text:match "^([%w_-]+)[=:] *(.+)$"
+    for name, value in text:gmatch "([%w_-]+)[\"']?%s*[=:]%s*[\"']?([^;,\"']+)" do
+        if is_secret_name(name) and not is_reference(value) then
+            return true
+        end
+    end
+    for flag, value in text:gmatch "(%-%-?[%w-]+) +(%S+)" do
+        if is_secret_name(flag) and not is_reference(value) then
+            return true
+        end
+    end
     return (text:find "://[^/]*@" or text:find "://.*%?.") ~= nil
-        or name ~= nil and is_secret_name(name) and not is_reference(value)
+end
+
+---@param text string
+---@return string? port
+local function port_on_host(text)
+    for _, name in ipairs { "localhost", "127%.0%.0%.1", "%[::1%]" } do
+        local port = (text .. "/"):match("://" .. name .. ":?(%d*)/")
+        if port then
+            return port ~= "" and port or text:find "https:" and "443" or "80"
+        end
+    end
 end
 
 --- What `value`, which stands under `name`, has that may be a key or is not in the box.
@@ -43,20 +62,21 @@ end
 local function objection_to(value, name)
     if type(value) == "table" then
         for key, item in pairs(value) do
-            local flag = type(key) == "number" and tostring(value[key - 1]):match "^%-%-[%w-]+$"
+            local flag = type(key) == "number" and tostring(value[key - 1]):match "^%-[%w-]+$"
             local why = objection_to(item, flag or type(key) == "string" and key or name)
             if why then
                 return why
             end
         end
-    elseif type(value) == "string" and not is_reference(value) and not name:find "env_vars?$" then
-        local port = value:match "://localhost:(%d+)" or value:match "://127%.0%.0%.1:(%d+)"
-        if is_secret_name(name) or looks_secret(value) then
+    elseif type(value) ~= "boolean" and not is_reference(tostring(value)) and not name:find "env_vars?$" then
+        local text = tostring(value)
+        local port, path = port_on_host(text), text:match "^[/~].*" or text:match "^%-[%w-]+=([/~].*)"
+        if is_secret_name(name) or looks_secret(text) then
             return ("its %s may hold a key; add it in the box, with the key as a secret"):format(name)
         elseif port and not allow_localhost[port] then
             return ("it is on the host; before from_host(), add: allow_localhost = { %s }"):format(port)
-        elseif value:find "^[/~]" and not mounts[value] and (value .. "/"):sub(1, #ctx.cwd + 1) ~= ctx.cwd .. "/" then
-            return ("%s is on the host"):format(value)
+        elseif path and not mounts[path] and (path .. "/"):sub(1, #ctx.cwd + 1) ~= ctx.cwd .. "/" then
+            return ("%s is on the host"):format(path)
         end
     end
 end

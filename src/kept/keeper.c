@@ -1,0 +1,286 @@
+/* The keeper: it reads the run's output as fast as that comes, whether or not anybody is attached.
+ */
+#include "kept/keeper.h"
+#include "term/term.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+enum { TICK_MS = 250 };
+
+struct keeper {
+    pid_t worker;
+    int listener, client;
+    int outputs[3]; /* by stream; a terminal is the first output, and takes the keys too */
+    struct log log;
+    struct screen screen;
+    struct buf requests, keys;
+};
+
+static int to_starter = -1;
+
+void keeping_note_start(void)
+{
+    if (to_starter >= 0)
+        write_all(to_starter, "", 1);
+}
+
+/* One byte is enough to wake it, so a full socket is no loss. */
+static void wake_client(const struct keeper *keeper)
+{
+    if (keeper->client >= 0)
+        (void)!write(keeper->client, "", 1);
+}
+
+static void set_client(struct keeper *keeper, int client)
+{
+    uint64_t mark = arena_mark();
+
+    if (keeper->client >= 0)
+        close(keeper->client);
+    keeper->client = socket_prepare(client);
+    keeper->requests.len = 0;
+    if (client >= 0 && !keeper->log.has_records)
+        file_replace(path_join(keeper->log.dir, "modes"), screen_modes(&keeper->screen),
+                     &(struct err){0});
+    arena_release(mark);
+    wake_client(keeper);
+}
+
+static void obey(struct keeper *keeper, char letter, uint32_t value, const char *keys)
+{
+    if (letter == REQUEST_KEYS && !keeper->log.has_records)
+        buf_add(&keeper->keys, keys, value);
+    else if (letter == REQUEST_SIZE)
+        ioctl(keeper->outputs[STDOUT_FILENO], TIOCSWINSZ,
+              &(struct winsize){.ws_row = value >> 16, .ws_col = value & 0xffff});
+    else if (letter == REQUEST_SIGNAL)
+        kill(keeper->worker, (int)value);
+}
+
+static void read_client(struct keeper *keeper)
+{
+    struct buf *requests = &keeper->requests;
+    char chunk[CHUNK];
+    ssize_t got = read(keeper->client, chunk, sizeof(chunk));
+
+    if (got == 0 || (got < 0 && errno != EAGAIN))
+        set_client(keeper, -1);
+    if (got > 0)
+        buf_add(requests, chunk, (size_t)got);
+    while (requests->len >= REQUEST_HEAD) {
+        uint32_t value;
+
+        memcpy(&value, requests->data + 1, sizeof(value));
+        value = ntohl(value);
+        size_t len = REQUEST_HEAD + (requests->data[0] == REQUEST_KEYS ? (size_t)value : 0);
+        if (requests->len < len)
+            break;
+        obey(keeper, requests->data[0], value, requests->data + REQUEST_HEAD);
+        buf_drop(requests, len);
+    }
+}
+
+/* Returns whether anything came. */
+static bool read_output(struct keeper *keeper, int stream)
+{
+    char chunk[CHUNK];
+    ssize_t got =
+        keeper->outputs[stream] < 0 ? 0 : read(keeper->outputs[stream], chunk, sizeof(chunk));
+    bool must_answer = keeper->client < 0 && keeper->keys.len < CHUNK;
+
+    if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR))
+        keeper->outputs[stream] = -1;
+    if (got <= 0)
+        return false;
+    log_write(&keeper->log, stream, chunk, (size_t)got);
+    if (!keeper->log.has_records)
+        screen_feed(&keeper->screen, chunk, (size_t)got, NULL, must_answer ? &keeper->keys : NULL);
+    wake_client(keeper);
+    return true;
+}
+
+static void turn(struct keeper *keeper)
+{
+    struct buf *keys = &keeper->keys;
+    struct pollfd fds[] = {
+        {.fd = keys->len < CHUNK ? keeper->client : -1, .events = POLLIN},
+        {.fd = keeper->outputs[STDOUT_FILENO], .events = keys->len ? POLLIN | POLLOUT : POLLIN},
+        {.fd = keeper->outputs[STDERR_FILENO], .events = POLLIN},
+        {.fd = keeper->listener, .events = POLLIN},
+    };
+
+    tty_poll(fds, COUNT(fds), TICK_MS);
+    if (fds[0].revents)
+        read_client(keeper);
+    ssize_t wrote = keys->len ? write(keeper->outputs[STDOUT_FILENO], keys->data, keys->len) : 0;
+    buf_drop(keys, wrote > 0 ? (size_t)wrote : 0);
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fds[stream].revents)
+            read_output(keeper, stream);
+    int client = fds[3].revents ? accept(keeper->listener, NULL, NULL) : -1;
+    if (client >= 0)
+        set_client(keeper, client);
+}
+
+/* The status's file is made first, so that a full disk cannot cost it. */
+static _Noreturn void keep(struct keeper *keeper)
+{
+    const char *draft = path_join(keeper->log.dir, ".status");
+    int status = 0;
+
+    file_write(draft, "   ", 0600, &(struct err){0});
+    while (waitpid(keeper->worker, &status,
+                   keeper->outputs[1] < 0 && keeper->outputs[2] < 0 ? 0 : WNOHANG) == 0)
+        turn(keeper);
+    for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
+        for (int reads = 0; reads < 64 && read_output(keeper, stream); reads++)
+            continue;
+    if (write_all(open(draft, O_WRONLY | O_CLOEXEC), fmt("%3d", process_status(status)), 3) == 0)
+        rename(draft, path_join(keeper->log.dir, "status"));
+    _exit(0);
+}
+
+/* Sets the run's ends in `streams`. Fails with errno. */
+static int open_terminal(struct keeper *keeper, int streams[3])
+{
+    int master = keeper->outputs[STDOUT_FILENO] = socket_prepare(posix_openpt(O_RDWR | O_NOCTTY));
+    struct tty_size size = tty_size();
+    struct termios modes;
+
+    if (master < 0 || grantpt(master) < 0 || unlockpt(master) < 0 ||
+        (streams[0] = streams[1] = streams[2] =
+             open(ptsname(master), O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0)
+        return -1;
+    if (tcgetattr(STDIN_FILENO, &modes) == 0)
+        tcsetattr(streams[0], TCSANOW, &modes);
+    return ioctl(streams[0], TIOCSWINSZ,
+                 &(struct winsize){.ws_row = size.rows, .ws_col = size.cols});
+}
+
+/* The writer of a pipe ends with the user's shell, so -b reads its input to the end first. */
+static int open_input(const struct keeping *keeping)
+{
+    const char *path = path_join(keeping->dir, "input");
+    char chunk[CHUNK];
+    ssize_t got = 0;
+
+    if (isatty(STDIN_FILENO))
+        return open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (!keeping->is_background)
+        return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    unlink(path);
+    while (fd >= 0 && (got = read(STDIN_FILENO, chunk, sizeof(chunk))) > 0)
+        if (write_all(fd, chunk, (size_t)got) < 0)
+            break;
+    return got != 0 || lseek(fd, 0, SEEK_SET) < 0 ? -1 : fd;
+}
+
+static int open_pipes(struct keeper *keeper, const struct keeping *keeping, int streams[3])
+{
+    for (int stream = STDOUT_FILENO, ends[2]; stream <= STDERR_FILENO; stream++) {
+        if (pipe_private(ends) < 0)
+            return -1;
+        keeper->outputs[stream] = socket_prepare(ends[0]);
+        streams[stream] = ends[1];
+    }
+    return streams[STDIN_FILENO] = open_input(keeping);
+}
+
+static void close_streams(const int streams[3])
+{
+    for (int fd = 0; fd < 3; fd++)
+        if (fd == 0 || streams[fd] != streams[0])
+            close(streams[fd]);
+}
+
+/* Returns only in the worker, which gets the run's ends as its standard streams. */
+static int fork_worker(struct keeper *keeper, const int streams[3], int lock, struct err *err)
+{
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    setsid();
+    if ((keeper->worker = fork()) < 0)
+        _exit(EXIT_DBOX);
+    for (int fd = 0; fd < 3; fd++)
+        dup2(keeper->worker ? nothing : streams[fd], fd);
+    close_streams(streams);
+    if (keeper->worker) {
+        close(to_starter);
+        signals_ignore();
+        (void)!chdir("/");
+        keep(keeper);
+    }
+    for (int *fd = (int[]){keeper->listener, keeper->client, keeper->outputs[1], keeper->outputs[2],
+                           lock, nothing},
+             i = 0;
+         i < 6; i++)
+        close(fd[i]);
+    setsid();
+    if (!keeper->log.has_records)
+        ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+    return signals_queue(err);
+}
+
+/* With -b, a run that ends before its command has started is shown like any other. */
+static _Noreturn void follow(const struct keeping *keeping, int line, int from_worker)
+{
+    struct err err;
+    char byte;
+    ssize_t got = keeping->is_background ? read(from_worker, &byte, 1) : 0;
+
+    if (got != 0) {
+        puts(path_name(keeping->dir));
+        exit(got > 0 ? 0 : EXIT_SIGNAL + signals_fatal());
+    }
+    int status = keeping->is_background ? kept_attach(keeping->dir, &err)
+                                        : attend(keeping->dir, keeping->record, line, true, &err);
+    if (status < 0)
+        report_error(&err);
+    exit(status < 0 ? EXIT_DBOX : status);
+}
+
+int keeping_begin(const struct keeping *keeping, struct err *err)
+{
+    struct keeper keeper = {.client = -1,
+                            .outputs = {-1, -1, -1},
+                            .log = {keeping->dir, .has_records = !keeping->tty, .fd = -1}};
+    int streams[3], line[2] = {-1, -1}, news[2],
+                    lock = run_record_write(keeping->dir, keeping->record, err);
+    pid_t pid = -1;
+
+    fflush(stdout);
+    if (lock < 0 || (keeper.listener = local_at(keeping->dir, "socket", local_listen)) < 0 ||
+        (keeping->tty ? open_terminal(&keeper, streams) : open_pipes(&keeper, keeping, streams)) <
+            0 ||
+        (!keeping->is_background && socketpair(AF_UNIX, SOCK_STREAM, 0, line) < 0) ||
+        pipe_private(news) < 0 || (pid = fork()) < 0) {
+        if (lock >= 0)
+            err_set_errno(err, "cannot keep the run in %s", keeping->dir);
+        tree_remove(keeping->dir);
+        return -1;
+    }
+    if (pid > 0) {
+        int own = keeping->is_background ? news[0] : line[0];
+
+        close_all_but(own);
+        follow(keeping, own, own);
+    }
+    close(news[0]);
+    close(line[0]);
+    to_starter = news[1];
+    keeper.client = socket_prepare(line[1]);
+    return fork_worker(&keeper, streams, lock, err);
+}

@@ -1,0 +1,24 @@
+/*
+ * Runs that outlive their terminal. A keeper stands in for the user: it holds a pseudo-terminal or
+ * pipes, runs the rest of `d` behind them, and writes all output to a log. Whoever attaches reads
+ * that log, and sends keys through the keeper's socket.
+ */
+#pragma once
+
+#include "state/state.h"
+
+struct keeping {
+    const char *dir;
+    cJSON *record; /* as runs.c lists it */
+    bool tty, is_background;
+};
+
+/*
+ * keeper.c. Returns only in the process that is to go on with the run, or on failure. That process
+ * calls keeping_note_start once the command has started.
+ */
+int keeping_begin(const struct keeping *keeping, struct err *err);
+void keeping_note_start(void);
+
+/* attach.c: returns the run's status, or 0 if the user leaves it running. */
+int kept_attach(const char *dir, struct err *err);

@@ -1,0 +1,104 @@
+/* --join and --stop: acting on a run that another `d` looks after. */
+#include "run/run.h"
+#include "term/term.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+enum { STOP_POLL_MS = 20, KILL_MS = 20000 };
+
+/* It brings no guards or hooks of its own: the container has them, and the variables are the run's.
+ */
+static struct buf errand_of(const struct run *run, const cJSON *record, const struct slot *joined)
+{
+    struct buf errand = {0};
+
+    errand_add(&errand, ITEM_WORKDIR, json_text(record, "workdir"));
+    errand_add(&errand, ITEM_TAKE_VARIABLES, gate_socket_path(joined, "env"));
+    errand_add(&errand, ITEM_UMASK, fmt("%o", (unsigned)file_umask()));
+    if (env_value("TERM"))
+        errand_add(&errand, ITEM_SET, fmt("TERM=%s", env_value("TERM")));
+    FOR_EACH_VALUE (entry, run->spec, S_ENV)
+        errand_add(&errand, ITEM_SET,
+                   fmt("%s=%s", entry->key,
+                       entry->value->kind == V_PLAIN ? entry->value->text
+                                                     : list_lookup(run->secrets, entry->key)));
+    if (run->spec->args.len == 0)
+        errand_add(&errand, ITEM_SHELL, "");
+    FOR_EACH_TEXT (word, run->spec->args)
+        errand_add(&errand, ITEM_ARGUMENT, word);
+    return errand;
+}
+
+static int attend(struct run *run, const cJSON *record, const struct slot *joined, struct err *err)
+{
+    struct grants grants = {.spec = run->spec, .view = &run->view, .slot = &run->slot};
+    struct buf errand = errand_of(run, record, joined);
+    struct link link;
+
+    if (gate_open(&run->gate, &grants, &errand, err) < 0 || stage_inside(run, err) < 0 ||
+        link_exec(&link, &run->engine, run->slot.container,
+                  LIST(path_join(run->slot.inside, "dbox-inside"), "run", run->slot.id), err) < 0)
+        return -1;
+    int result = bridge_relay(&link, run->gate, errand, reaper_overseer(run), &run->outcome, err);
+    link_close(&link);
+    return result;
+}
+
+static int open_slot(struct run *run, const cJSON *record, struct slot *slot, struct err *err)
+{
+    if (!*json_text(record, "slot"))
+        return fail(err, "%s is not running", json_text(record, "name"));
+    if (slot_open(slot, json_text(record, "slot"), err) < 0 || run_connect(run, err) < 0)
+        return -1;
+    if (!streq(slot->engine, run->engine.endpoint.name))
+        return fail(err, "%s runs on another engine, %s", json_text(record, "name"), slot->engine);
+    return 0;
+}
+
+/* run->spec holds only what the command line sets. Returns the command's status, or -1. */
+int run_join(struct run *run, const cJSON *record, struct err *err)
+{
+    struct slot joined;
+
+    if (open_slot(run, record, &joined, err) < 0 ||
+        secrets_fetch(run->spec, &run->secrets, err) < 0 || signals_queue(err) < 0)
+        return -1;
+    run->view = (struct view){.spec = run->spec};
+    run->slot = slot_within(run->spec, &joined);
+    if (slot_create(&run->slot, run->engine.endpoint.name, err) < 0 || reaper_start(run, err) < 0)
+        return -1;
+    int result = attend(run, record, &joined, err);
+    gate_close(run->gate);
+    reaper_leave(&run->slot);
+    return run_conclude(run, result);
+}
+
+static bool has_ended(const char *lock, int within_ms)
+{
+    for (int64_t deadline_ms = clock_ms() + within_ms; file_is_locked(lock); sleep_ms(STOP_POLL_MS))
+        if (clock_ms() > deadline_ms)
+            return false;
+    return true;
+}
+
+/* Its own `d` is asked, since that owes the host's hooks. After that the container is killed. */
+int run_stop(struct run *run, const cJSON *record, struct err *err)
+{
+    const char *kept = json_text(record, "kept");
+    const char *lock = path_join(*kept ? kept : json_text(record, "slot"), "run.json");
+    pid_t pid = (pid_t)json_number(record, "pid");
+    struct slot slot;
+
+    if (!*json_text(record, "slot") || pid <= 1)
+        return fail(err, "%s is not running", json_text(record, "name"));
+    if (kill(pid, SIGTERM) < 0 || kill(pid, SIGCONT) < 0 || has_ended(lock, STOP_SECONDS * 1000))
+        return 0;
+    warn("%s has not ended in %d s, and is killed", json_text(record, "name"), STOP_SECONDS);
+    if (open_slot(run, record, &slot, err) == 0 && !slot.in_service &&
+        container_remove(&run->engine, slot.container, err) >= 0 && has_ended(lock, KILL_MS))
+        return 0;
+    if (file_is_locked(path_join(json_text(record, "slot"), "run.json")))
+        kill(pid, SIGKILL);
+    return has_ended(lock, KILL_MS) ? 0 : fail(err, "%s does not end", json_text(record, "name"));
+}

@@ -1,0 +1,103 @@
+/* Drops old records, and then the blobs that no record or workspace needs. */
+#include "work/vault.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { DAY = 24 * 60 * 60, SET_SIZE = 1 << 16 };
+
+struct marks {
+    struct list buckets[SET_SIZE];
+};
+
+static struct list *bucket_of(struct marks *marks, const char *hex)
+{
+    return &marks->buckets[strtoul(text_copy(hex, 4), NULL, 16) % SET_SIZE];
+}
+
+/* A file may have the same bytes as a folder's list, so a folder's mark is its own. */
+static void mark(struct vault *vault, struct marks *marks, struct id id, bool is_folder)
+{
+    struct list *bucket = *id.hex ? bucket_of(marks, id.hex) : NULL;
+
+    if (!bucket || list_has(*bucket, is_folder ? fmt("%s/", id.hex) : id.hex))
+        return;
+    list_add(bucket, fmt("%s", id.hex));
+    if (!is_folder)
+        return;
+    list_add(bucket, fmt("%s/", id.hex));
+    struct nodes nodes = tree_read(vault, id);
+    for (size_t i = 0; i < nodes.len; i++)
+        mark(vault, marks, nodes.at[i].id, S_ISDIR(nodes.at[i].mode));
+}
+
+static void sweep(struct vault *vault, struct marks *marks)
+{
+    const char *blobs = path_join(vault->dir, "blobs");
+
+    FOR_EACH_TEXT (start, vault->err.message ? (struct list){0} : dir_names(blobs)) {
+        FOR_EACH_TEXT (rest, dir_names(path_join(blobs, start))) {
+            struct id id = id_of(fmt("%s%s", start, rest));
+
+            if (*id.hex && !list_has(*bucket_of(marks, id.hex), id.hex))
+                unlink(blob_path(vault, id));
+        }
+    }
+}
+
+static void tidy(struct vault *vault)
+{
+    const char *workspaces = path_join(vault->dir, "workspaces"),
+               *stats = path_join(vault->dir, "stats");
+    cJSON *history = history_stored(vault), *record;
+    struct marks *marks = NEW(struct marks);
+
+    history_write(vault, history);
+    if (!history->child && dir_names(workspaces).len == 0 && !vault->err.message)
+        unlink(stats);
+    mark(vault, marks, stats_open(stats).root, true);
+    cJSON_ArrayForEach (record, history)
+        FOR_EACH_TEXT (name, LIST("before", "after"))
+            mark(vault, marks, id_of(json_text(record, name)), true);
+    FOR_EACH_TEXT (name, dir_names(workspaces)) {
+        const char *dir = path_join(workspaces, name);
+        const cJSON *about = vault_read(vault, path_join(dir, "workspace.json"));
+
+        if (json_at(about, "applying"))
+            return; /* its steps have blobs of their own */
+        FOR_EACH_TEXT (field, LIST("first", "base"))
+            mark(vault, marks, id_of(json_text(about, field)), true);
+        mark(vault, marks, stats_open(path_join(dir, "stats")).root, true);
+    }
+    sweep(vault, marks);
+}
+
+static bool is_due(const char *dir)
+{
+    const char *last = file_peek(path_join(dir, "tidied"));
+
+    return !last || time(NULL) - strtoll(last, NULL, 10) > DAY;
+}
+
+/* Without `all`, each project has its turn once a day. A new one is spared the first. */
+void vaults_tidy(const struct host *host, bool all)
+{
+    const char *projects = path_join(host->state, "projects");
+
+    FOR_EACH_TEXT (name, dir_names(projects)) {
+        const char *dir = path_join(projects, name), *stamp = path_join(dir, "tidied");
+        struct vault vault;
+        struct err ignored;
+
+        if (!all && !is_due(dir))
+            continue;
+        if (vault_open_at(&vault, host, dir, &ignored) == 0) {
+            if (all || path_exists(stamp))
+                tidy(&vault);
+            file_replace(stamp, fmt("%jd", (intmax_t)time(NULL)), &ignored);
+        }
+        vault_close(&vault, &ignored);
+    }
+}

@@ -1,0 +1,126 @@
+/* Runs the host's git: on the project's guarded repository, or on one that dbox has made itself. */
+#include "work/vault.h"
+
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* No hook, monitor or lazy fetch runs, and no variable of the caller's points elsewhere. */
+struct list git_argv(struct vault *vault, const struct git_call *call)
+{
+    struct list argv = list_split("env -u GIT_DIR -u GIT_WORK_TREE -u GIT_INDEX_FILE -u "
+                                  "GIT_COMMON_DIR -u GIT_OBJECT_DIRECTORY "
+                                  "GIT_NO_LAZY_FETCH=1 GIT_NO_REPLACE_OBJECTS=1 GIT_FLUSH=1",
+                                  " ");
+
+    if (call->git_dir)
+        list_add(&argv, fmt("GIT_DIR=%s", call->git_dir));
+    if (call->work_tree)
+        list_add(&argv, fmt("GIT_WORK_TREE=%s", call->work_tree));
+    if (call->index)
+        list_add(&argv, fmt("GIT_INDEX_FILE=%s", call->index));
+    list_extend(&argv, LIST("git", "-C",
+                            call->work_tree ? call->work_tree
+                            : call->git_dir ? call->git_dir
+                                            : vault->root));
+    list_extend(
+        &argv, list_split("-c core.fsmonitor= -c core.hooksPath=/dev/null -c core.splitIndex=false "
+                          "-c gc.auto=0 -c maintenance.auto=false -c log.showSignature=false",
+                          " "));
+    list_extend(&argv, call->words);
+    return argv;
+}
+
+int git_call(struct vault *vault, struct git_call *call)
+{
+    FILE *files[] = {tmpfile(), tmpfile(), tmpfile()};
+    int status = -1;
+    pid_t pid;
+
+    if (!vault->err.message && files[0] && files[1] && files[2] &&
+        write_all(fileno(files[0]), call->input.data, call->input.len) == 0 &&
+        lseek(fileno(files[0]), 0, SEEK_SET) == 0 &&
+        process_start(git_argv(vault, call),
+                      (int[]){fileno(files[0]), fileno(files[1]), fileno(files[2])}, &pid) == 0) {
+        status = process_await(pid);
+        call->output = read_all(fileno(files[1]));
+        call->errors = read_all(fileno(files[2]));
+    } else {
+        vault_fail_errno(vault, "cannot run git");
+    }
+    for (size_t i = 0; i < COUNT(files); i++)
+        if (files[i])
+            fclose(files[i]);
+    return status;
+}
+
+/* Its output, trimmed; or NULL if git says no. */
+const char *git_try(struct vault *vault, const char *git_dir, struct list words)
+{
+    struct git_call call = {.git_dir = git_dir, .words = words};
+
+    return git_call(vault, &call) == 0 ? text_trim(buf_text(&call.output)) : NULL;
+}
+
+static struct buf need(struct vault *vault, struct git_call call)
+{
+    if (git_call(vault, &call) == 0)
+        return call.output;
+    if (!vault->err.message) {
+        err_set(&vault->err, "git has failed, and says:");
+        vault->err.hint = fmt("%.2000s", text_trim(buf_text(&call.errors)));
+    }
+    return (struct buf){0};
+}
+
+/* Its output, trimmed. A no is a failure of the vault. */
+const char *git_need(struct vault *vault, const char *git_dir, struct list words, struct buf input)
+{
+    struct buf output =
+        need(vault, (struct git_call){.git_dir = git_dir, .words = words, .input = input});
+
+    return text_trim(buf_text(&output));
+}
+
+/* Texts that each end in a zero. */
+struct list records_of(struct buf bytes)
+{
+    struct list records = {0};
+
+    for (size_t at = 0; at < bytes.len; at += strlen(bytes.data + at) + 1)
+        list_add(&records, bytes.data + at);
+    return records;
+}
+
+/* For a call with -z. */
+struct list git_paths(struct vault *vault, struct git_call call)
+{
+    return records_of(need(vault, call));
+}
+
+bool vault_has_repository(const struct vault *vault)
+{
+    return path_is_file(path_join(vault_place(vault, vault->own_git), "HEAD"));
+}
+
+/* An empty repository in the scratch folder. With `like_project`, it has that one's formats. */
+const char *git_make_dir(struct vault *vault, const char *name, bool like_project)
+{
+    const char *dir = path_join(vault->scratch, name);
+    const char *own =
+        like_project ? file_peek(path_join(vault_place(vault, vault->git), "config")) : NULL;
+    struct buf config = {0};
+
+    if (path_exists(dir) || vault->err.message)
+        return dir;
+    buf_str(&config, "[core]\nrepositoryformatversion = 1\nbare = true\n[extensions]\n");
+    if (own && strcasestr(own, "objectformat = sha256"))
+        buf_str(&config, "objectformat = sha256\n");
+    if (own && strcasestr(own, "refstorage = reftable"))
+        buf_str(&config, "refstorage = reftable\n");
+    FOR_EACH_TEXT (folder, LIST("objects/info", "refs", "info"))
+        dir_make(path_join(dir, folder), 0700, vault_err(vault));
+    file_write(path_join(dir, "HEAD"), "ref: refs/heads/none\n", 0600, vault_err(vault));
+    file_write(path_join(dir, "config"), config.data, 0600, vault_err(vault));
+    return dir;
+}

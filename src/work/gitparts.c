@@ -1,0 +1,66 @@
+/* Tells the parts of a repository apart, by gitrepository-layout. */
+#include "work/vault.h"
+
+#include <string.h>
+#include <strings.h>
+
+static const struct {
+    const char *name;
+    enum git_part part;
+} parts[] = {
+    {"objects", GIT_OBJECT},     {"refs", GIT_REF},       {"packed-refs", GIT_REF},
+    {"logs", GIT_LOG},           {"index", GIT_INDEX},    {"lfs", GIT_LFS},
+    {"FETCH_HEAD", GIT_PASSING}, {"ORIG_HEAD", GIT_LOG},  {"COMMIT_EDITMSG", GIT_PASSING},
+    {"AUTO_MERGE", GIT_PASSING}, {"gc.pid", GIT_PASSING}, {"gc.log", GIT_PASSING},
+    {"hooks", GIT_OTHER},        {"info", GIT_OTHER},     {"reftable", GIT_OTHER},
+};
+
+static bool is_named(const char *part, const char *name)
+{
+    return strcspn(part, "/") == strlen(name) && strncasecmp(part, name, strlen(name)) == 0;
+}
+
+static const char *next_part(const char *part)
+{
+    return strchr(part, '/') ? strchr(part, '/') + 1 : NULL;
+}
+
+/* Objects only ever get added. What lists them goes out of date, and git can do without it. */
+static bool is_lasting_object(const char *below)
+{
+    return !below || !(starts_with(below, "info/") || strstr(below, "tmp_") ||
+                       strstr(below, "multi-pack-index"));
+}
+
+/* Sets `git_dir`, unless that is NULL, to the repository or worktree's folder that holds the path.
+ */
+enum git_part git_part_of(const char *path, const char **git_dir)
+{
+    const char *part = path;
+
+    while (part && !is_named(part, ".git") && !is_named(part, OUTSIDE_GIT))
+        part = next_part(part);
+    if (!part)
+        return NOT_GIT;
+    if (ends_with(path, ".lock"))
+        return GIT_PASSING;
+    /* A submodule's name may have slashes, so its repository begins where a known name stands. */
+    for (bool is_deeper = false; (part = next_part(part));) {
+        for (size_t i = 0; i < COUNT(parts); i++) {
+            if (!is_named(part, parts[i].name))
+                continue;
+            if (git_dir)
+                *git_dir = text_copy(path, (size_t)(part - path - 1));
+            return parts[i].part == GIT_OBJECT && !is_lasting_object(next_part(part))
+                       ? GIT_PASSING
+                       : parts[i].part;
+        }
+        if ((is_named(part, "modules") || is_named(part, "worktrees")) && next_part(part)) {
+            is_deeper = true;
+            part = next_part(part);
+        } else if (!is_deeper) {
+            break;
+        }
+    }
+    return GIT_OTHER;
+}

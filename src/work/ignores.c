@@ -1,0 +1,90 @@
+/* Only git knows all of its rules for ignoring, so one `git check-ignore` answers for a whole walk.
+ */
+#include "work/vault.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { ANSWER_MS = 5000 }; /* a FIFO in the place of a .gitignore makes git wait for ever */
+
+static void start(struct ignores *ignores)
+{
+    struct vault *vault = ignores->vault;
+    const char *dir = git_make_dir(vault, "ignores", false);
+    const char *excluded = file_peek(path_join(vault_place(vault, vault->git), "info/exclude"));
+    struct git_call call = {.git_dir = dir,
+                            .work_tree = ignores->root,
+                            .words = list_split("check-ignore --no-index --stdin -z -v -n", " ")};
+    int in[2], out[2];
+
+    ignores->pid = -1;
+    if (file_write(path_join(dir, "info/exclude"), excluded ? excluded : "", 0600,
+                   vault_err(vault)) < 0 ||
+        pipe_private(in) < 0 || pipe_private(out) < 0)
+        return;
+    if (process_start(git_argv(vault, &call), (int[]){in[0], out[1], -1}, &ignores->pid) < 0)
+        ignores->pid = -1;
+    close(in[0]);
+    close(out[1]);
+    ignores->to = in[1];
+    ignores->from = out[0];
+}
+
+void ignores_close(struct ignores *ignores)
+{
+    if (ignores->pid > 0) {
+        close(ignores->to);
+        close(ignores->from);
+        kill(ignores->pid, SIGKILL);
+        process_await(ignores->pid);
+    }
+    ignores->pid = -1;
+    free(ignores->tracked);
+    ignores->tracked = NULL;
+    ignores->tracked_len = 0;
+}
+
+/* The answer is a file, a line, a pattern and the path. Without one, nothing counts as ignored. */
+static bool ask(struct ignores *ignores, const char *path)
+{
+    const char *question = fmt("./%s", path);
+    struct buf answer = {0};
+    char chunk[4096];
+    ssize_t got = write_all(ignores->to, question, strlen(question) + 1) < 0 ? -1 : 1;
+
+    while (got > 0 && (records_of(answer).len < 4 || answer.data[answer.len - 1])) {
+        got = poll(&(struct pollfd){.fd = ignores->from, .events = POLLIN}, 1, ANSWER_MS) == 0
+                  ? 0
+                  : read(ignores->from, chunk, sizeof(chunk));
+        buf_add(&answer, chunk, got > 0 ? (size_t)got : 0);
+    }
+    if (got <= 0)
+        ignores_close(ignores);
+    return got > 0 && !strchr("!", *records_of(answer).at[2]);
+}
+
+/* Tracked files that a rule matches are rare, so they are listed once, at the first match. */
+static bool holds_tracked(struct ignores *ignores, const char *path)
+{
+    struct git_call call = {
+        .words = LIST("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")};
+
+    if (ignores->asks_index && vault_has_repository(ignores->vault) &&
+        git_call(ignores->vault, &call) == 0 && (ignores->tracked = malloc(call.output.len + 1)))
+        memcpy(ignores->tracked, buf_text(&call.output), ignores->tracked_len = call.output.len);
+    ignores->asks_index = false;
+    for (size_t at = 0; at < ignores->tracked_len; at += strlen(ignores->tracked + at) + 1)
+        if (path_below(path, ignores->tracked + at))
+            return true;
+    return false;
+}
+
+bool ignores_match(struct ignores *ignores, const char *path)
+{
+    if (ignores->pid == 0)
+        start(ignores);
+    return ignores->pid > 0 && ask(ignores, path) && !holds_tracked(ignores, path);
+}

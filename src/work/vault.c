@@ -1,0 +1,155 @@
+/* A project's folder in the state directory: finding it, locking it, and its records. */
+#include "work/vault.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Named for the folder itself and not its path, so it follows a rename and no successor gets it. */
+const char *vault_dir_of(const struct host *host)
+{
+    const char *root = path_real(host->repo), *birth = path_birth(root);
+
+    return fmt("%s/projects/%s", host->state, digest_of(LIST(birth ? birth : root)));
+}
+
+/* For a call that fills an err. Only the first error counts. */
+struct err *vault_err(struct vault *vault)
+{
+    static struct err later;
+
+    return vault->err.message ? &later : &vault->err;
+}
+
+int vault_result(const struct vault *vault, struct err *err)
+{
+    if (!vault->err.message)
+        return 0;
+    *err = vault->err;
+    return -1;
+}
+
+/* Returns NULL if there is no such file, or on failure. */
+cJSON *vault_read(struct vault *vault, const char *path)
+{
+    FILE *file = vault->err.message ? NULL : fopen(path, "re");
+
+    if (!file) {
+        if (errno != ENOENT)
+            vault_fail_errno(vault, "cannot read %s", path);
+        return NULL;
+    }
+    struct buf text = read_all(fileno(file));
+    cJSON *record = cJSON_Parse(buf_text(&text));
+    fclose(file);
+    return format_check(record, WORK_FORMAT, path, &vault->err) < 0 ? NULL : record;
+}
+
+void record_set(cJSON *record, const char *name, cJSON *value)
+{
+    cJSON_DeleteItemFromObjectCaseSensitive(record, name);
+    cJSON_AddItemToObject(record, name, value);
+}
+
+void vault_write(struct vault *vault, const char *path, cJSON *record)
+{
+    if (vault->err.message)
+        return;
+    record_set(record, "format", cJSON_CreateNumber(WORK_FORMAT));
+    file_replace(path, cJSON_Print(record), vault_err(vault));
+}
+
+/* Waits for its lock. Close it even after a failure. */
+int vault_open_at(struct vault *vault, const struct host *host, const char *dir, struct err *err)
+{
+    *vault = (struct vault){.host = host,
+                            .dir = dir,
+                            .scratch = path_join(dir, "scratch"),
+                            .git = ".git",
+                            .own_git = ".git",
+                            .root = "/",
+                            .lock = -1};
+    if (dir_make(dir, 0700, vault_err(vault)) == 0 && (vault->lock = file_lock(dir, true)) < 0)
+        vault_fail_errno(vault, "cannot lock %s", dir);
+    vault_read(vault, path_join(dir, "vault.json"));
+    if (!vault->err.message) {
+        tree_remove(vault->scratch);
+        dir_make(vault->scratch, 0700, vault_err(vault));
+    }
+    return vault_result(vault, err);
+}
+
+int vault_open(struct vault *vault, const struct host *host, struct err *err)
+{
+    const char *own;
+
+    *vault = (struct vault){.lock = -1};
+    if (host_need_cwd(host, &vault->err) < 0)
+        return vault_result(vault, err);
+    if (vault_open_at(vault, host, vault_dir_of(host), err) < 0)
+        return -1;
+    vault->root = path_real(host->repo);
+    if ((vault->outside = repo_outside(vault->root, &own))) {
+        vault->git = OUTSIDE_GIT;
+        vault->own_git = path_join(OUTSIDE_GIT, path_below(vault->outside, own));
+    }
+
+    const char *path = path_join(vault->dir, "vault.json");
+    if (!streq(json_text(vault_read(vault, path), "project"), vault->root)) {
+        cJSON *record = cJSON_CreateObject();
+
+        json_set_text(record, "project", vault->root);
+        vault_write(vault, path, record);
+    }
+    return vault_result(vault, err);
+}
+
+/* Returns its result. */
+int vault_close(struct vault *vault, struct err *err)
+{
+    if (vault->lock >= 0) {
+        FOR_EACH_TEXT (name, dir_names(vault->scratch))
+            tree_remove(path_join(vault->scratch, name));
+        close(vault->lock);
+    }
+    vault->lock = -1;
+    return vault_result(vault, err);
+}
+
+/* Where a path of a snapshot is on the disk, or NULL if its repository is no longer known. */
+const char *vault_place(const struct vault *vault, const char *path)
+{
+    const char *below = path_below(OUTSIDE_GIT, path);
+
+    if (!below)
+        return path_join(vault->root, path);
+    return vault->outside ? path_join(vault->outside, below) : NULL;
+}
+
+/* Fails while a run writes in that workspace or, for NULL, in the project itself. */
+void vault_check_idle(struct vault *vault, const char *workspace)
+{
+    const cJSON *run, *runs = runs_list(vault->host);
+
+    cJSON_ArrayForEach (run, runs) {
+        const char *place = json_text(run, "writes");
+        bool is_here = streq(json_text(run, "vault"), vault->dir);
+        bool is_there = workspace ? is_here && streq(json_text(run, "workspace"), workspace)
+                                  : *place && (is_here || path_below(vault->root, place) ||
+                                               path_below(place, vault->root));
+
+        if (vault->err.message || !is_there || !streq(json_text(run, "state"), "running"))
+            continue;
+        err_set(&vault->err, "the run %s is still writing there", json_text(run, "name"));
+        vault->err.hint = fmt("wait for it, or end it with: d --stop %s", json_text(run, "name"));
+    }
+}
+
+void vault_check_not_merging(struct vault *vault)
+{
+    FOR_EACH_TEXT (
+        name, LIST("rebase-merge", "rebase-apply", "MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD"))
+        if (path_exists(path_join(vault_place(vault, vault->own_git), name)))
+            vault_fail(vault, "a %s is in progress in the project; finish or abort it first",
+                       name[0] == 'r' ? "rebase" : "merge");
+}

@@ -1,0 +1,233 @@
+/* The parts of a vault, which only this folder calls. */
+#pragma once
+
+#include "work/work.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum { WORK_FORMAT = 1, ID_LEN = 40 };
+
+/* In a snapshot, the folder of a repository that lies outside the project, as a worktree's does. */
+#define OUTSIDE_GIT ".git\001"
+#define DRAFT_NAME ".dbox-draft"
+
+/*
+ * vault.c. Like a stream's, a vault's error sticks: after one, reads give nothing and writes do
+ * nothing, so a caller asks vault_result once, before it acts on what it has read.
+ */
+struct vault {
+    const struct host *host;
+    const char *root, *dir;
+    const char *outside;       /* what OUTSIDE_GIT stands for, or NULL */
+    const char *git, *own_git; /* in a snapshot: the repository, and the folder with HEAD */
+    const char *scratch;       /* emptied whenever the vault is opened */
+    int lock;
+    struct err err;
+};
+
+#define vault_fail(vault, ...)                                                                     \
+    ((vault)->err.message ? (void)0 : err_set(&(vault)->err, __VA_ARGS__))
+#define vault_fail_errno(vault, ...)                                                               \
+    ((vault)->err.message ? (void)0 : err_set_errno(&(vault)->err, __VA_ARGS__))
+
+int vault_open(struct vault *vault, const struct host *host, struct err *err);
+int vault_open_at(struct vault *vault, const struct host *host, const char *dir, struct err *err);
+struct err *vault_err(struct vault *vault);
+int vault_result(const struct vault *vault, struct err *err);
+int vault_close(struct vault *vault, struct err *err);
+const char *vault_place(const struct vault *vault, const char *path);
+cJSON *vault_read(struct vault *vault, const char *path);
+void vault_write(struct vault *vault, const char *path, cJSON *record);
+void record_set(cJSON *record, const char *name, cJSON *value);
+void vault_check_not_merging(struct vault *vault);
+void vault_check_idle(struct vault *vault, const char *workspace);
+
+/* blobs.c: bytes, named by their digest. */
+struct id {
+    char hex[ID_LEN + 1];
+};
+
+struct id id_of(const char *hex);
+const char *blob_path(const struct vault *vault, struct id id);
+struct id blob_name(struct buf bytes);
+struct id blob_put(struct vault *vault, struct buf bytes);
+struct id blob_put_file(struct vault *vault, int fd);
+struct buf blob_read(struct vault *vault, struct id id);
+void blob_copy(struct vault *vault, struct id id, const char *to, mode_t mode);
+void blob_link(struct vault *vault, struct id id, const char *to);
+struct buf read_all(int fd);
+
+/* trees.c. A node's mode is 0 for nothing, and UNRECORDED for what a snapshot leaves out. */
+#define UNRECORDED S_IFSOCK
+
+struct node {
+    const char *name;
+    mode_t mode;
+    struct id id;
+};
+
+struct nodes {
+    struct node *at;
+    size_t len;
+};
+
+struct change {
+    const char *path;
+    struct node from, to;
+};
+
+struct changes {
+    struct change *at;
+    size_t len;
+};
+
+#define FOR_EACH_CHANGE(name, changes)                                                             \
+    for (const struct change *name = (changes).at; name && name != (changes).at + (changes).len;   \
+         name++)
+
+void changes_add(struct changes *changes, struct change change);
+bool node_is_file(struct node node);
+bool nodes_are_alike(struct node a, struct node b);
+void tree_add(struct buf *tree, struct node node);
+struct nodes tree_read(struct vault *vault, struct id id);
+struct node nodes_find(struct nodes nodes, const char *name);
+struct node tree_find(struct vault *vault, struct id root, const char *path);
+struct changes tree_compare(struct vault *vault, struct id from, struct id to, const char *prefix);
+struct changes tree_list(struct vault *vault, struct id root, const char *path);
+
+/* gitparts.c: what a path in a snapshot is to git. */
+enum git_part { NOT_GIT, GIT_OBJECT, GIT_REF, GIT_LOG, GIT_INDEX, GIT_LFS, GIT_PASSING, GIT_OTHER };
+
+enum git_part git_part_of(const char *path, const char **git_dir);
+
+/* git.c: each returns git's status. A `git_dir` of NULL means the project's own repository. */
+struct git_call {
+    const char *git_dir, *work_tree, *index;
+    struct list words;
+    struct buf input, output, errors;
+};
+
+struct list git_argv(struct vault *vault, const struct git_call *call);
+int git_call(struct vault *vault, struct git_call *call);
+const char *git_try(struct vault *vault, const char *git_dir, struct list words);
+const char *git_need(struct vault *vault, const char *git_dir, struct list words, struct buf input);
+struct list git_paths(struct vault *vault, struct git_call call);
+const char *git_make_dir(struct vault *vault, const char *name, bool like_project);
+bool vault_has_repository(const struct vault *vault);
+struct list records_of(struct buf bytes);
+
+/* ignores.c: asks git which paths of a folder are ignored. */
+struct ignores {
+    struct vault *vault;
+    const char *root;
+    bool asks_index; /* a path that holds tracked files is then not ignored */
+    char *tracked;   /* outside the arena, which a walk releases as it goes */
+    size_t tracked_len;
+    pid_t pid; /* 0 before the first question, and -1 once git has failed */
+    int to, from;
+};
+
+bool ignores_match(struct ignores *ignores, const char *path);
+void ignores_close(struct ignores *ignores);
+
+/* stats.c: which files had which bytes at the last snapshot, so that they need not be read. */
+struct stat_entry {
+    uint64_t inode, stamp;
+    struct id id;
+};
+
+struct stats {
+    const char *path;
+    struct id root; /* of that snapshot */
+    struct stat_entry *old, *new;
+    size_t old_size, new_len, hits;
+};
+
+struct stats stats_open(const char *path);
+const struct id *stats_find(struct stats *stats, const struct stat *info);
+void stats_add(struct stats *stats, const struct stat *info, struct id id);
+void stats_save(struct vault *vault, struct stats *stats, struct id root);
+
+/* snapshot.c. What `like` has or leaves out, the new snapshot does too. */
+struct id snapshot_of_project(struct vault *vault);
+struct id snapshot_like(struct vault *vault, struct id like);
+struct id snapshot_of_workspace(struct vault *vault, const char *dir, struct id like);
+
+/* gitstate.c: refs and indexes, as sorted pairs. */
+struct pair {
+    const char *key, *value;
+};
+
+struct pairs {
+    struct pair *at;
+    size_t len;
+    bool is_unreadable;
+};
+
+void pairs_add(struct pairs *pairs, const char *key, const char *value);
+const char *pairs_find(struct pairs pairs, const char *key);
+struct list pairs_differing(struct pairs a, struct pairs b);
+struct pairs refs_read(struct vault *vault, struct id root, const char *git_dir);
+struct pairs index_read(struct vault *vault, struct node index);
+struct node index_edit(struct vault *vault, struct node index, struct pairs edits);
+
+/* plan.c: the steps that make some changes to the project as it is `now`. */
+struct plan {
+    struct vault *vault;
+    struct id now;
+    bool is_forced, is_resumed;
+    struct changes steps;
+    struct list conflicts;
+};
+
+void plan_changes(struct plan *plan, struct changes changes);
+void plan_between(struct plan *plan, struct id from, struct id to, const char *scope);
+void plan_missing_objects(struct plan *plan, struct id to);
+size_t plan_count(const struct plan *plan, bool files_alone);
+
+/* steps.c */
+void steps_take(struct vault *vault, struct changes steps);
+
+/* diff.c */
+struct changes files_among(struct changes changes, const char *scope);
+const char *commit_of_changes(struct vault *vault, const char *git_dir, const char *parent,
+                              struct changes files);
+int diff_show(struct vault *vault, struct changes files, struct list options, struct err *err);
+
+/* history.c */
+cJSON *history_stored(struct vault *vault);
+cJSON *history_read(struct vault *vault);
+void history_write(struct vault *vault, cJSON *history);
+
+/* checkout.c */
+void checkout_make(struct vault *vault, const struct spec *spec, const char *dir, cJSON *about);
+
+/* work.c: what a workspace holds that the project has not had yet. */
+struct work {
+    struct vault *vault;
+    const char *name, *dir;
+    cJSON *about;
+    struct id base, now;
+    struct changes changes; /* of files and folders, less the ignored ones that are new */
+    const char *git_dir;    /* a copy of its repository without its config, once one is made */
+};
+
+int work_open(struct work *work, struct vault *vault, const struct host *host, const char *name,
+              struct err *err);
+void work_check_idle(struct work *work);
+void work_examine(struct work *work);
+void work_save(struct work *work);
+const char *work_head(struct work *work);
+struct list work_other_refs(struct work *work);
+int workspace_check_name(const char *name, struct err *err);
+
+/* commits.c */
+const char *commits_replay(struct work *work, const char *base, const char *tip, const char *onto,
+                           struct list *conflicts);
+void commits_fetch(struct work *work, const char *commit);
+struct pairs commits_changes(struct vault *vault, const char *from, const char *to);
+
+/* barred.c */
+struct list barred_patterns(const struct spec *spec);
+struct list barred_among(const struct view *view, struct list patterns, struct list paths);

@@ -1,0 +1,45 @@
+/*
+ * The user's work, kept safe from runs: snapshots, undo and workspaces. A snapshot is a tree of
+ * files' bytes and modes, .git included, in the project's vault in the state directory. Git is
+ * never run on a repository that a tool can configure.
+ */
+#pragma once
+
+#include "project/project.h"
+
+/* vault.c */
+const char *vault_dir_of(const struct host *host);
+
+/* history.c: a run's record, from before its first step to after its last. */
+int recording_begin(const struct view *view, const char *run_name, const struct slot *slot,
+                    struct err *err);
+void recording_end(const struct host *host, const struct slot *slot);
+cJSON *recordings_list(const struct host *host, struct err *err);
+
+/* undo.c */
+int undo_step(const struct host *host, bool is_redo, bool is_forced, struct err *err);
+int undo_diff(const struct host *host, struct list options, struct err *err);
+
+/* workspace.c, work.c */
+struct workspace {
+    const char *name, *dir;
+    const char *files;    /* what a run sees in the project's place */
+    const char *borrowed; /* git's objects from before, which it sees read-only */
+    int lock;             /* shared by the runs in it */
+};
+
+int workspace_enter(struct workspace *workspace, const struct spec *spec, const char *name,
+                    struct err *err);
+bool workspace_is_new(const struct workspace *workspace);
+void workspace_note_prepared(const struct workspace *workspace);
+void workspace_leave(const struct workspace *workspace, const struct host *host);
+cJSON *workspaces_list(const struct host *host);
+struct list workspace_names(const struct host *host);
+
+/* apply.c, review.c. `view` has the guards that hold in the project now. */
+int workspace_apply(const struct view *view, const char *name, struct err *err);
+int workspace_diff(const struct host *host, const char *name, struct list options, struct err *err);
+int workspace_drop(const struct host *host, const char *name, bool is_forced, struct err *err);
+
+/* expiry.c: drops what is no longer needed. */
+void vaults_tidy(const struct host *host, bool all);

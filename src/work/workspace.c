@@ -1,0 +1,133 @@
+/* A workspace's life around its runs: made on first use, entered, left and listed. */
+#include "term/term.h"
+#include "work/vault.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <time.h>
+#include <unistd.h>
+
+/* It is made aside and then renamed, so it is whole or absent. */
+static void create(struct vault *vault, const struct spec *spec, const char *dir)
+{
+    const char *draft = path_join(vault->scratch, "workspace");
+    cJSON *about = cJSON_CreateObject();
+
+    json_set_text(about, "tree", path_real(spec->host.tree));
+    cJSON_AddNumberToObject(about, "started", (double)time(NULL));
+    checkout_make(vault, spec, draft, about);
+    vault_write(vault, path_join(draft, "workspace.json"), about);
+    if (!vault->err.message &&
+        file_write(path_join(draft, "new"), "", 0600, vault_err(vault)) == 0 &&
+        dir_make(path_parent(dir), 0700, vault_err(vault)) == 0 && rename(draft, dir) < 0)
+        vault_fail_errno(vault, "cannot create %s", dir);
+}
+
+/* --apply names no tool, so the workspace remembers the guards of all that have run in it. */
+static void remember_guards(struct vault *vault, const struct spec *spec, const char *path,
+                            cJSON *about)
+{
+    struct list patterns = json_texts(json_at(about, "guards"));
+    size_t known = patterns.len;
+
+    list_extend(&patterns, barred_patterns(spec));
+    list_sort_unique(&patterns);
+    record_set(about, "guards", json_list(patterns));
+    if (patterns.len != known)
+        vault_write(vault, path, about);
+}
+
+int workspace_enter(struct workspace *workspace, const struct spec *spec, const char *name,
+                    struct err *err)
+{
+    struct vault vault;
+
+    if (workspace_check_name(name, err) < 0)
+        return -1;
+    if (vault_open(&vault, &spec->host, err) < 0)
+        return vault_close(&vault, err);
+    const char *dir = path_real(fmt("%s/workspaces/%s", vault.dir, name)),
+               *path = path_join(dir, "workspace.json");
+    if (!path_exists(dir))
+        create(&vault, spec, dir);
+    cJSON *about = vault_read(&vault, path);
+    *workspace = (struct workspace){.name = name,
+                                    .dir = dir,
+                                    .files = path_join(dir, "files"),
+                                    .borrowed = path_join(dir, "borrowed"),
+                                    .lock = open(dir, O_RDONLY | O_CLOEXEC)};
+    if (!about || flock(workspace->lock, LOCK_SH) < 0)
+        vault_fail_errno(&vault, "cannot open the workspace %s", dir);
+    else
+        remember_guards(&vault, spec, path, about);
+    return vault_close(&vault, err);
+}
+
+bool workspace_is_new(const struct workspace *workspace)
+{
+    return path_exists(path_join(workspace->dir, "new"));
+}
+
+void workspace_note_prepared(const struct workspace *workspace)
+{
+    unlink(path_join(workspace->dir, "new"));
+}
+
+/* Counts its changes for --ps. The lock goes for every process that has inherited it. */
+void workspace_leave(const struct workspace *workspace, const struct host *host)
+{
+    struct vault vault;
+    struct work work = {.vault = &vault, .name = workspace->name, .dir = workspace->dir};
+    struct err err;
+
+    if (vault_open_at(&vault, host, path_parent(path_parent(work.dir)), &err) == 0 &&
+        (work.about = vault_read(&vault, path_join(work.dir, "workspace.json")))) {
+        vault.root = path_real(host->repo);
+        work_examine(&work);
+        work_save(&work);
+    }
+    flock(workspace->lock, LOCK_UN);
+
+    int files = (int)json_number(work.about, "files_changed");
+    if (vault_close(&vault, &err) < 0)
+        report_warning(&err);
+    else if (files > 0 && isatty(STDERR_FILENO))
+        note("%s changed in the workspace: `d --diff %s` shows that, and `d --apply %s` brings it "
+             "here",
+             text_count(files, "file"), work.name, work.name);
+}
+
+/* Those of this tree, in every project. One that cannot be read is listed with its problem. */
+cJSON *workspaces_list(const struct host *host)
+{
+    const char *projects = path_join(host->state, "projects");
+    cJSON *listed = cJSON_CreateArray();
+
+    FOR_EACH_TEXT (project, dir_names(projects)) {
+        const char *vault_dir = path_join(projects, project),
+                   *parent = path_join(vault_dir, "workspaces");
+        const char *root =
+            json_text(cJSON_Parse(file_peek(path_join(vault_dir, "vault.json"))), "project");
+
+        if (host->cwd && streq(vault_dir, vault_dir_of(host)))
+            root = path_real(host->repo);
+        FOR_EACH_TEXT (name, dir_names(parent)) {
+            struct vault vault = {0};
+            const cJSON *about = vault_read(&vault, fmt("%s/%s/workspace.json", parent, name));
+
+            if (about && !streq(json_text(about, "tree"), path_real(host->tree)))
+                continue;
+            cJSON *item = json_append_object(listed);
+            json_set_text(item, "name", name);
+            json_set_text(item, "project", root);
+            json_set_text(item, "files", path_real(fmt("%s/%s/files", parent, name)));
+            json_set_text(item, "state",
+                          !about                       ? "unreadable"
+                          : json_at(about, "applying") ? "half applied"
+                                                       : "idle");
+            FOR_EACH_TEXT (field, LIST("started", "files_changed"))
+                cJSON_AddNumberToObject(item, field, json_number(about, field));
+        }
+    }
+    return listed;
+}

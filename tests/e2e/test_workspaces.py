@@ -1,0 +1,234 @@
+"""-w, --diff, --apply and --drop."""
+
+import pytest
+
+from harness.box import write
+from harness.guards import IDENTITY, make_repository
+from harness.work import files_of, in_workspace, listing, state, used_project, write_lua
+
+LOG = "git log --format=%s | xargs; git status --porcelain"
+COMMIT = "sed -i s/^3$/three/ src/list; git commit -qm three src/list"
+
+
+@pytest.fixture
+def project(box):
+    return used_project(box)
+
+
+def test_workspace_is_the_project_at_its_own_path_and_changes_nothing_of_it(box, project):
+    write(project / ".worktreeinclude", "node_modules/module\n*.key\n")
+    write(project / "tracked.key", "secret")
+    box.host("git add tracked.key; git remote add origin /nowhere")
+    write_lua(box, 'mask = "*.key"')
+    look = "pwd; git status -s; git branch; git stash list; git remote; cat link untracked node_*/*"
+    before, native = state(box), box.host(look)
+    assert in_workspace(box, look) == native
+    assert in_workspace(box, """ls .env a.big tracked.key 2>/dev/null || echo $DBOX_WORKSPACE
+        git remote add up /up; touch .git/hooks/pre-push; ! touch /run/dbox/borrowed/x
+        find . -mindepth 1 -delete""") == "w\n"
+    assert state(box) == before and listing(box, "undo") == []
+
+
+def test_new_is_set_until_a_run_gets_past_its_pre_hooks_and_caches_are_shared(box, project):
+    box.sh("echo cached >~/.npm/file")
+    assert box.run("-w", "w", "--set", 'pre_exec.a = "exit 3"', "shell", "true").status == 3
+    script = "echo ${DBOX_WORKSPACE_NEW-no} $(cat ~/.npm/file)"
+    assert [in_workspace(box, script) for _ in "12"] == ["1 cached\n", "no cached\n"]
+
+
+def test_commits_come_as_commits_the_rest_uncommitted_and_only_once(box, project):
+    tip = in_workspace(box, f"{COMMIT}; echo new >new; echo junk >x.big; git rev-parse HEAD")
+    assert box.output("--diff", "w", "--", "--name-only") == "new\nsrc/list\n"
+    assert listing(box, "workspaces")[0]["files_changed"] == 2
+    assert "not applied" in box.refusal("--drop", "w", "--yes")
+    box.output("--prune")
+    box.output("--apply", "w")
+    assert box.host("git rev-parse HEAD") == tip and box.output("--diff", "w") == ""
+    assert box.host(LOG) == "three second first\nM  gone\n M src/deep/file\n?? new\n?? untracked\n"
+    in_workspace(box, "git add new; git commit -qm new new")
+    for _ in range(2):
+        box.output("--apply", "w")
+    assert box.host(LOG) == "new three second first\nM  gone\n M src/deep/file\n?? untracked\n"
+    box.output("--drop", "w")
+    assert listing(box, "workspaces") == []
+
+
+def test_work_from_before_that_the_tool_commits_is_neither_lost_nor_doubled(box, project):
+    in_workspace(box, "echo tool >>src/deep/file; git commit -qam all")
+    assert "+tool" in box.output("--diff", "w") and "+unstaged" not in box.output("--diff", "w")
+    box.output("--apply", "w")
+    assert box.host(f"{LOG}; cat gone src/deep/file") == \
+        "all second first\n?? untracked\ngone\nstaged\ndeep\nunstaged\ntool\n"
+
+
+def test_project_that_has_moved_on_and_was_collected_still_gets_the_work(box, project):
+    in_workspace(box, "true")
+    box.host("""sed -i s/^28$/late/ src/list; git commit -q --amend -am rewritten; git stash clear
+        git tag -d v1; git branch -qD topic; git reflog expire --expire=now --all
+        git gc -q --prune=now; sed -i s/^20$/twenty/ src/list""")
+    in_workspace(box, f"git fsck 2>&1; {COMMIT}; sed -i s/^10$/ten/ src/list")
+    box.output("--apply", "w")
+    assert box.host(f"{LOG}; grep [a-z] src/list | xargs; git show HEAD:src/list | grep [a-z]") == \
+        "three rewritten first\n M src/list\n?? untracked\nthree ten twenty late\nthree\nlate\n"
+
+
+@pytest.mark.parametrize("ours", ["", "git commit -qm ours src/list"])
+def test_conflict_changes_nothing_names_the_files_and_leaves_a_ref(box, project, ours):
+    in_workspace(box, f"{COMMIT}; echo new >new")
+    box.host(f"sed -i s/^3$/drei/ src/list; {ours}")
+    before = state(box)
+    message = box.refusal("--apply", "w")
+    assert "  src/list\n" in message and "refs/dbox/w" in message and state(box) == before
+    assert box.host("git show refs/dbox/w:new; git log -1 --format=%s refs/dbox/w^") == "new\nthree\n"
+
+
+@pytest.mark.parametrize("script, path", [
+    ("echo x >.dbox.lua", ".dbox.lua"), ("mkdir .husky; echo x >.husky/pre-push", ".husky/pre-push"),
+    ("ln -s src .HUSKY", ".HUSKY"), ("echo x >src/deep/a.pem", "src/deep/a.pem"),
+    ("echo x >Makefile; git add Makefile; git commit -qm m; rm Makefile", "Makefile")])
+def test_change_to_a_protected_or_masked_path_is_refused(box, project, script, path):
+    box.host("git config core.hooksPath .husky")
+    box.output("--set", 'mask = "**/*.pem"; protect = "Makefile"', "-w", "w", "shell", "sh", "-ec",
+               script)
+    before = state(box)
+    assert f"  {path}\n" in box.refusal("--apply", "w") and state(box) == before
+
+
+def test_users_own_guards_hold_in_a_workspace(box, project):
+    write_lua(box, 'protect = "src"')
+    assert "Read-only" in box.run("-w", "w", "shell", "touch", "src/x").err
+
+
+def test_nothing_that_the_tool_configures_runs_on_the_host(box, project):
+    ran = box.root / "ran"
+    in_workspace(box, f"""{COMMIT}; echo '* filter=x diff=x merge=x' >.gitattributes; echo x >>file
+        git init -q inner; echo inner >inner/file
+        for key in core.fsmonitor filter.x.clean filter.x.smudge diff.x.textconv merge.x.driver \\
+                core.pager uploadpack.packObjectsHook core.alternateRefsCommand; do
+            git config $key 'touch {ran}'; git -C inner config $key 'touch {ran}'
+        done
+        printf '#!/bin/sh\\ntouch {ran}' >.git/hooks/reference-transaction; chmod +x .git/hooks/*""")
+    box.host("git commit -qm moved; d --diff w; d --apply w; git status; git -C inner status")
+    assert not ran.exists() and (project / "inner/file").exists()
+    assert not (project / "inner/.git").exists()
+
+
+@pytest.mark.parametrize("name", [".git", "..", ".GIT"])
+def test_commit_with_a_path_that_leads_out_is_refused(box, project, name):
+    in_workspace(box, f"""tree=$(echo "100644 blob $(git hash-object -w file)\tx" | git mktree)
+        tree=$({{ git ls-tree HEAD; echo "040000 tree $tree\t{name}"; }} | git mktree)
+        git update-ref HEAD $(git commit-tree -p HEAD -m out $tree)""")
+    before = state(box)
+    box.refusal("--apply", "w")
+    assert state(box) == before and not (box.home / "x").exists()
+
+
+def test_nothing_is_written_through_a_symlink(box, project):
+    (box.home / "outside").mkdir()
+    in_workspace(box, f"ln -s {box.home}/outside way")
+    box.output("--apply", "w")
+    in_workspace(box, "rm way; mkdir way; echo x >way/x; echo y >src/deep/y")
+    box.host("rm -r src/deep; ln -s ~/outside src/deep")
+    assert "src/deep" in box.refusal("--apply", "w")
+    box.host("rm src/deep")
+    box.output("--apply", "w")
+    assert list((box.home / "outside").iterdir()) == [] and (project / "way/x").exists()
+
+
+@pytest.mark.parametrize("script", ["rm -rf .git", "git commit -q --amend -am other",
+                                    "git switch -qc other HEAD --discard-changes; git reset -q HEAD~"])
+def test_files_are_seen_and_applied_whatever_became_of_the_history(box, project, script):
+    head = box.host("git rev-parse HEAD")
+    in_workspace(box, f"echo new >new; {script}")
+    assert "+new" in box.output("--diff", "w")
+    box.output("--apply", "w")
+    assert box.host("git rev-parse HEAD") == head and (project / "new").exists()
+
+
+def test_other_branches_and_stashes_count_as_work(box, project):
+    in_workspace(box, "git switch -qc side; git commit -qm side; git switch -q main")
+    assert "refs/heads/side" in box.run("--apply", "w").err
+    assert "refs/heads/side" in box.refusal("--drop", "w")
+    box.output("--drop", "w", "--force")
+
+
+def test_bytes_modes_and_odd_names_arrive_as_they_are(box, project):
+    box.host("git config core.autocrlf true")
+    in_workspace(box, r"""printf 'a\r\nb\n' >mixed; head -c 9999 /dev/urandom >binary; chmod 750 file
+        rm gone link; mkdir gone; touch gone/$'a\nb' $'\xff'; ln -s /nowhere link; git add -A
+        git commit -qm odd; rm -r src; echo >src""")
+    box.output("--apply", "w")
+    look = "find . -name .git -prune -o ! -name .env ! -name '*.big' ! -path './node_*' " \
+           "-printf '%p %M %l\\n' -type f -exec cksum {} + | sort; git status -s"
+    assert box.host(look) == box.host(look.replace("; git status -s", ""), cwd=files_of(box)) \
+        + box.host("git status -s")
+
+
+SHAPES = {
+    "no commit yet": "git init -q",
+    "detached": "git clone -q ~/origin .; git switch -q --detach",
+    "shallow": "git clone -q --depth 1 file://$HOME/origin .",
+    "partial": "git -C ~/origin config uploadpack.allowFilter true;"
+               "git clone -q --filter=blob:none file://$HOME/origin .",
+    "sparse": "git clone -q --sparse ~/origin .",
+    "linked": "git -C ~/origin worktree add -q $PWD",
+    "submodules": "git init -q; git submodule -q add ~/origin lib; git commit -qm lib",
+    "lfs": "git lfs install; git init -q; git lfs track new; git add -A; git commit -qm lfs",
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_of_repository_works(box, shape):
+    origin = make_repository(box, box.home / "origin")
+    box.host("mkdir dir; seq 3 >dir/a; git add dir; git commit -qm dir", cwd=origin)
+    box.host(SHAPES[shape])
+    assert in_workspace(box, """git status -s; git submodule -q foreach git status -s
+        echo new >new; git add new; git commit -qm new; echo more >more""") == ""
+    box.output("--apply", "w")
+    assert box.host("git log -1 --format=%s; git status -s; rm new; git checkout -q .; cat new") \
+        == "new\n?? more\nnew\n"
+    box.output("--drop", "w")
+
+
+def test_plain_folder_and_subfolder_work_and_a_rebase_is_named(box):
+    write(box.home / ".gitconfig", IDENTITY)
+    below = write(box.project / "below/file", "one\n").parent
+    in_workspace(box, "echo two >>below/file", "plain")
+    box.output("--apply", "plain")
+    box.host("git init -q; git add -A; git commit -qm one")
+    assert in_workspace(box, "pwd; echo three >>file", cwd=below) == f"{below}\n"
+    box.host("GIT_SEQUENCE_EDITOR='sed -i s/pick/edit/' git rebase -qi --root")
+    for words in ["--apply", "w"], ["-w", "other", "shell"]:
+        assert "rebase is in progress" in box.refusal(*words)
+    box.host("git rebase --abort; d --apply w")
+    assert (below / "file").read_text() == "one\ntwo\nthree\n"
+
+
+def test_work_follows_a_renamed_project_and_no_other_of_that_name(box, project):
+    in_workspace(box, "echo new >new")
+    moved = project.rename(box.home / "moved")
+    make_repository(box)
+    assert "no workspace 'w'" in box.refusal("--apply", "w")
+    assert in_workspace(box, "ls") == "file\n"
+    box.output("--apply", "w", cwd=moved)
+    assert (moved / "new").exists() and not (project / "new").exists()
+
+
+def test_apply_and_drop_name_a_run_that_still_writes(box, project):
+    box.start("-w", "w", "shell", "sh", "-c", "touch new; echo up; read go").expect_line("up")
+    [run] = listing(box)
+    assert listing(box, "workspaces")[0]["state"] == "in use"
+    for words in ["--apply", "w"], ["--drop", "w", "--force"]:
+        assert run["name"] in box.refusal(*words)
+    assert box.output("--diff", "w", "--name-only") == "new\n"
+    for flag in "-w", "--diff", "--apply", "--stop":
+        assert "w" in box.output("--complete", "bash", flag, "").split()
+
+
+def test_workspace_of_a_later_format_is_left_alone(box, project):
+    in_workspace(box, "touch new")
+    files = files_of(box)
+    write(files.parent / "workspace.json", '{"format": 2}')
+    for words in ["--drop", "w", "--force"], ["--apply", "w"], ["-w", "w", "shell"]:
+        assert "later dbox" in box.refusal(*words)
+    assert (files / "new").exists() and "name" in box.refusal("-w", "../x", "shell")
