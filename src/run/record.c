@@ -2,6 +2,7 @@
 #include "run/run.h"
 #include "term/term.h"
 
+#include <limits.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -85,8 +86,15 @@ int record_await(struct run *run, struct err *err)
 /* For dbox, or for the reaper if dbox was killed. Nothing of the run may be alive. */
 void record_end(struct run *run)
 {
+    struct host host = run->spec->host;
+    char here[PATH_MAX];
+
     record_await(run, &(struct err){0});
+    /* The project may have been renamed meanwhile, or the current directory removed. */
+    if (!path_is_dir(host.repo) && getcwd(here, sizeof(here)))
+        host = host_in(host, here);
+    host.cwd = host.repo;
     if (is_recorded(run))
-        recording_end(&run->spec->host, &run->slot);
+        recording_end(&host, &run->slot);
     unlink(path_join(run->slot.dir, "run.json"));
 }

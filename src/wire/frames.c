@@ -81,8 +81,7 @@ void wire_write(struct wire *wire, enum stream_id stream, const char *data, size
     wire->flows[stream].window -= (uint32_t)len;
 }
 
-/* Lets the other end send `len` more bytes. The caller must have room for all that it has granted.
- */
+/* Lets the other end send `len` more bytes. The caller must have room for all it has granted. */
 void wire_grant(struct wire *wire, enum stream_id stream, uint32_t len)
 {
     put_head(wire, FRAME_WINDOW, stream, len);

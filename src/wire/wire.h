@@ -11,9 +11,8 @@
 #include <stdint.h>
 
 #define WIRE_VERSION 1
-#define WIRE_DOOR                                                                                  \
-    "door.1" /* the FIFO by which a service of this version is asked for a channel                 \
-              */
+/* The FIFO by which a service of this version is asked for a channel. */
+#define WIRE_DOOR "door.1"
 
 /* queue.c: bytes in a ring, first in, first out. */
 struct queue {

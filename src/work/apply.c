@@ -46,8 +46,7 @@ static void merge_files(struct apply *apply)
 {
     struct vault *vault = apply->work.vault;
 
-    FOR_EACH_CHANGE(change, apply->work.changes)
-    {
+    FOR_EACH_CHANGE (change, apply->work.changes) {
         struct node ours = tree_find(vault, apply->project, change->path);
         struct node merged = nodes_are_alike(ours, change->from)
                                  ? (struct node){0}
@@ -88,8 +87,7 @@ static void add_lfs_objects(struct apply *apply)
     struct vault *vault = apply->work.vault;
     struct changes objects = tree_list(vault, apply->work.now, ".git/lfs/objects");
 
-    FOR_EACH_CHANGE(object, objects)
-    {
+    FOR_EACH_CHANGE (object, objects) {
         const char *name = path_name(object->path);
         const char *path = fmt("%s/lfs/objects/%.2s/%.2s/%s", vault->git, object->to.id.hex,
                                object->to.id.hex + 2, name);
@@ -165,6 +163,9 @@ static void refuse(struct apply *apply)
             whole = parent;
         commits_fetch(work, whole);
         keep_at_ref(apply, whole);
+        record_set(work->about, "offered", work_standing(work->now, parent, work->skipped));
+        json_set_text(json_at(work->about, "offered"), "commit", whole);
+        work_save(work);
         advice = fmt("to merge by hand: git merge refs/dbox/%s", work->name);
     }
     if (vault->err.message)
@@ -179,8 +180,7 @@ static struct id store_changes(struct vault *vault, struct changes changes)
 {
     struct buf list = {0};
 
-    FOR_EACH_CHANGE(change, changes)
-    {
+    FOR_EACH_CHANGE (change, changes) {
         tree_add(&list, (struct node){change->path, change->from.mode, change->from.id});
         tree_add(&list, (struct node){change->path, change->to.mode, change->to.id});
     }
@@ -206,8 +206,8 @@ static void prepare(struct apply *apply, const struct view *view)
 
     work_examine(work);
     struct changes files = files_among(work->changes, "");
-    FOR_EACH_CHANGE(file, files)
-    list_add(&paths, file->path);
+    FOR_EACH_CHANGE (file, files)
+        list_add(&paths, file->path);
     check_barred(apply, view, paths);
     vault_check_not_merging(vault);
     merge_files(apply);
@@ -226,9 +226,36 @@ static void prepare(struct apply *apply, const struct view *view)
     json_set_text(journal, "changes", store_changes(vault, apply->changes).hex);
     json_set_text(journal, "from", apply->head);
     json_set_text(journal, "to", apply->new_head);
-    json_set_text(journal, "base", work->now.hex);
-    json_set_text(journal, "head", *apply->tip ? apply->tip : json_text(work->about, "head"));
+    json_set_text(journal, "before", apply->project.hex);
+    cJSON_AddItemToObject(journal, "stands",
+                          work_standing(work->now,
+                                        *apply->tip ? apply->tip : json_text(work->about, "head"),
+                                        work->skipped));
+    cJSON_DeleteItemFromObject(work->about, "offered");
+    steps_check(vault, plan.steps);
     work_save(work);
+}
+
+static void make_undoable(struct work *work, const cJSON *journal)
+{
+    const cJSON *about = work->about;
+    cJSON *history = history_read(work->vault),
+          *last = cJSON_GetArrayItem(history, cJSON_GetArraySize(history) - 1);
+    bool is_recorded = streq(json_text(last, "stands/base"), json_text(journal, "stands/base")) &&
+                       json_number(last, "undone") == 0;
+    cJSON *record = is_recorded || (last && !*json_text(last, "after"))
+                        ? NULL
+                        : history_add_done(work->vault, history, fmt("apply-%s", work->name),
+                                           id_of(json_text(journal, "before")));
+
+    if (!record)
+        return;
+    json_set_text(record, "workspace", work->name);
+    cJSON_AddItemToObject(record, "stood",
+                          work_standing(id_of(json_text(about, "base")), json_text(about, "head"),
+                                        json_texts(json_at(about, "skipped"))));
+    cJSON_AddItemToObject(record, "stands", cJSON_Duplicate(json_at(journal, "stands"), true));
+    history_write(work->vault, history);
 }
 
 static void finish(struct apply *apply, bool is_resumed)
@@ -250,13 +277,14 @@ static void finish(struct apply *apply, bool is_resumed)
                    "the project has changed since an apply was interrupted; apply once more");
         return;
     }
+    steps_check(vault, plan.steps);
     steps_take(vault, plan.steps);
     if (moves)
         git_need(vault, NULL,
                  LIST("update-ref", "-m", fmt("dbox: apply %s", work->name), "HEAD", to, from),
                  (struct buf){0});
-    FOR_EACH_TEXT (name, LIST("base", "head"))
-        record_set(work->about, name, cJSON_CreateString(json_text(journal, name)));
+    make_undoable(work, journal);
+    work_stand_at(work, json_at(journal, "stands"));
     record_set(work->about, "files_changed", cJSON_CreateNumber(0));
     work_save(work);
 

@@ -23,6 +23,14 @@ const char *blob_path(const struct vault *vault, struct id id)
     return fmt("%s/blobs/%.2s/%s", vault->dir, id.hex, id.hex + 2);
 }
 
+/* For what is not recorded: it tells the same file or folder again under another name. */
+struct id id_of_birth(const char *path)
+{
+    const char *birth = path && !path_is_link(path) ? path_birth(path) : NULL;
+
+    return birth ? id_of(sha256_hex(birth)) : (struct id){0};
+}
+
 struct id blob_name(struct buf bytes)
 {
     struct digest digest = digest_new();

@@ -33,7 +33,8 @@ static void check_copyable(struct vault *vault)
 
 static struct list untracked(struct vault *vault, struct list rules)
 {
-    struct git_call call = {.words = LIST("ls-files", "-z", "--others", "--ignored")};
+    struct git_call call = {.words = LIST("ls-files", "-z", "--others", "--ignored"),
+                            .may_hang = true};
 
     if (!vault_has_repository(vault)) {
         call.git_dir = git_make_dir(vault, "plain", false);
@@ -183,8 +184,7 @@ void checkout_make(struct vault *vault, const struct spec *spec, const char *dir
 
     FOR_EACH_TEXT (path, untracked(vault, LIST("--exclude-standard", "--directory")))
         list_add(&checkout.ignored, path_clean(path));
-    FOR_EACH_CHANGE(change, all)
-    {
+    FOR_EACH_CHANGE (change, all) {
         const char *place = place_of(vault, change->path);
 
         if (place && !vault->err.message && !is_below_any(checkout.masked, place) &&

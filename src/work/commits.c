@@ -97,16 +97,27 @@ const char *commits_replay(struct work *work, const char *base, const char *tip,
     return onto;
 }
 
-/* Git checks each object as it arrives, and refuses a tree with a path such as .git/x or ../x. */
+/*
+ * With no transport, which the project's config could redirect. Git checks each object as it
+ * arrives, and refuses a tree with a path such as .git/x or ../x.
+ */
 void commits_fetch(struct work *work, const char *commit)
 {
-    git_need(work->vault, work->git_dir, LIST("update-ref", "refs/dbox/out", commit), bytes_of(""));
-    git_need(work->vault, NULL,
-             LIST("-c", "fetch.fsckObjects=true", "-c", "protocol.file.allow=always", "-c",
-                  "fetch.writeCommitGraph=false", "fetch", "--quiet", "--no-tags", "--no-prune",
-                  "--no-write-fetch-head", "--no-recurse-submodules", work->git_dir,
-                  "refs/dbox/out"),
-             bytes_of(""));
+    struct vault *vault = work->vault;
+    const char *head = git_try(vault, NULL, LIST("rev-parse", "-q", "--verify", "HEAD"));
+    struct buf range = bytes_of(head ? fmt("%s\n^%s\n", commit, head) : fmt("%s\n", commit));
+    struct git_call taking = {.git_dir = git_make_dir(vault, "indexes", true),
+                              .objects = path_join(vault_place(vault, vault->git), "objects"),
+                              .words = LIST("index-pack", "--fsck-objects", "--stdin")};
+
+    taking.input = git_output(
+        vault, (struct git_call){.git_dir = work->git_dir,
+                                 .input = range,
+                                 .words = LIST("pack-objects", "-q", "--revs", "--stdout")});
+    git_output(vault, taking);
+    git_need(vault, NULL,
+             LIST("rev-list", "--objects", "--quiet", "--missing=allow-promisor", "--stdin"),
+             range);
 }
 
 /* In the project's repository: the index entries of `to` that differ from those of `from`. */

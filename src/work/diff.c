@@ -12,10 +12,11 @@ struct changes files_among(struct changes changes, const char *scope)
 {
     struct changes files = {0};
 
-    FOR_EACH_CHANGE(change, changes)
-    if ((node_is_file(change->from) || node_is_file(change->to)) &&
-        git_part_of(change->path, NULL) == NOT_GIT && (!*scope || path_below(scope, change->path)))
-        changes_add(&files, *change);
+    FOR_EACH_CHANGE (change, changes)
+        if ((node_is_file(change->from) || node_is_file(change->to)) &&
+            git_part_of(change->path, NULL) == NOT_GIT &&
+            (!*scope || path_below(scope, change->path)))
+            changes_add(&files, *change);
     return files;
 }
 
@@ -41,8 +42,7 @@ static void add_commit(struct vault *vault, struct buf *stream, const char *bran
     if (*parent)
         buf_fmt(stream, "from %s\n", parent);
     for (int is_addition = 0; is_addition <= 1; is_addition++) {
-        FOR_EACH_CHANGE(file, files)
-        {
+        FOR_EACH_CHANGE (file, files) {
             struct node node = of_before ? file->from : file->to;
 
             if (node_is_file(node) != is_addition)

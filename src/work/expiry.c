@@ -59,7 +59,7 @@ static void tidy(struct vault *vault)
         unlink(stats);
     mark(vault, marks, stats_open(stats).root, true);
     cJSON_ArrayForEach (record, history)
-        FOR_EACH_TEXT (name, LIST("before", "after"))
+        FOR_EACH_TEXT (name, LIST("before", "after", "stood/base", "stands/base"))
             mark(vault, marks, id_of(json_text(record, name)), true);
     FOR_EACH_TEXT (name, dir_names(workspaces)) {
         const char *dir = path_join(workspaces, name);
@@ -67,7 +67,7 @@ static void tidy(struct vault *vault)
 
         if (json_at(about, "applying"))
             return; /* its steps have blobs of their own */
-        FOR_EACH_TEXT (field, LIST("first", "base"))
+        FOR_EACH_TEXT (field, LIST("first", "base", "offered/base"))
             mark(vault, marks, id_of(json_text(about, field)), true);
         mark(vault, marks, stats_open(path_join(dir, "stats")).root, true);
     }

@@ -1,6 +1,7 @@
 /* Runs the host's git: on the project's guarded repository, or on one that dbox has made itself. */
 #include "work/vault.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -10,13 +11,15 @@ struct list git_argv(struct vault *vault, const struct git_call *call)
 {
     struct list argv = list_split("env -u GIT_DIR -u GIT_WORK_TREE -u GIT_INDEX_FILE -u "
                                   "GIT_COMMON_DIR -u GIT_OBJECT_DIRECTORY "
-                                  "GIT_NO_LAZY_FETCH=1 GIT_NO_REPLACE_OBJECTS=1 GIT_FLUSH=1",
+                                  "GIT_ALLOW_PROTOCOL=none GIT_NO_REPLACE_OBJECTS=1 GIT_FLUSH=1",
                                   " ");
 
     if (call->git_dir)
         list_add(&argv, fmt("GIT_DIR=%s", call->git_dir));
     if (call->work_tree)
         list_add(&argv, fmt("GIT_WORK_TREE=%s", call->work_tree));
+    if (call->objects)
+        list_add(&argv, fmt("GIT_OBJECT_DIRECTORY=%s", call->objects));
     if (call->index)
         list_add(&argv, fmt("GIT_INDEX_FILE=%s", call->index));
     list_extend(&argv, LIST("git", "-C",
@@ -31,6 +34,17 @@ struct list git_argv(struct vault *vault, const struct git_call *call)
     return argv;
 }
 
+static int await_briefly(pid_t pid)
+{
+    enum { MOST_MS = 20000 };
+    int status = 0;
+
+    for (int64_t begun_ms = clock_ms(); waitpid(pid, &status, WNOHANG) == 0; sleep_ms(1))
+        if (clock_ms() - begun_ms > MOST_MS)
+            kill(pid, SIGKILL);
+    return process_status(status);
+}
+
 int git_call(struct vault *vault, struct git_call *call)
 {
     FILE *files[] = {tmpfile(), tmpfile(), tmpfile()};
@@ -42,7 +56,7 @@ int git_call(struct vault *vault, struct git_call *call)
         lseek(fileno(files[0]), 0, SEEK_SET) == 0 &&
         process_start(git_argv(vault, call),
                       (int[]){fileno(files[0]), fileno(files[1]), fileno(files[2])}, &pid) == 0) {
-        status = process_await(pid);
+        status = call->may_hang ? await_briefly(pid) : process_await(pid);
         call->output = read_all(fileno(files[1]));
         call->errors = read_all(fileno(files[2]));
     } else {
@@ -62,7 +76,8 @@ const char *git_try(struct vault *vault, const char *git_dir, struct list words)
     return git_call(vault, &call) == 0 ? text_trim(buf_text(&call.output)) : NULL;
 }
 
-static struct buf need(struct vault *vault, struct git_call call)
+/* Its output. A no is a failure of the vault. */
+struct buf git_output(struct vault *vault, struct git_call call)
 {
     if (git_call(vault, &call) == 0)
         return call.output;
@@ -73,11 +88,11 @@ static struct buf need(struct vault *vault, struct git_call call)
     return (struct buf){0};
 }
 
-/* Its output, trimmed. A no is a failure of the vault. */
+/* The same, trimmed. */
 const char *git_need(struct vault *vault, const char *git_dir, struct list words, struct buf input)
 {
     struct buf output =
-        need(vault, (struct git_call){.git_dir = git_dir, .words = words, .input = input});
+        git_output(vault, (struct git_call){.git_dir = git_dir, .words = words, .input = input});
 
     return text_trim(buf_text(&output));
 }
@@ -95,7 +110,7 @@ struct list records_of(struct buf bytes)
 /* For a call with -z. */
 struct list git_paths(struct vault *vault, struct git_call call)
 {
-    return records_of(need(vault, call));
+    return records_of(git_output(vault, call));
 }
 
 bool vault_has_repository(const struct vault *vault)

@@ -44,6 +44,8 @@ enum git_part git_part_of(const char *path, const char **git_dir)
         return NOT_GIT;
     if (ends_with(path, ".lock"))
         return GIT_PASSING;
+    if (ends_with(path, "/logs/refs/stash")) /* the only record of all stashes but the newest */
+        return GIT_OTHER;
     /* A submodule's name may have slashes, so its repository begins where a known name stands. */
     for (bool is_deeper = false; (part = next_part(part));) {
         for (size_t i = 0; i < COUNT(parts); i++) {

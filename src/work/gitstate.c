@@ -69,8 +69,7 @@ struct pairs refs_read(struct vault *vault, struct id root, const char *git_dir)
     struct changes files = tree_list(vault, root, path_join(git_dir, "refs"));
     struct pairs loose = {0}, all = {0};
 
-    FOR_EACH_CHANGE(file, files)
-    {
+    FOR_EACH_CHANGE (file, files) {
         if (S_ISREG(file->to.mode)) {
             pairs_add(&loose, path_below(git_dir, file->path), text_of(vault, file->to));
             pairs_add(&all, loose.at[loose.len - 1].key, loose.at[loose.len - 1].value);

@@ -88,16 +88,24 @@ cJSON *history_read(struct vault *vault)
     return history;
 }
 
-static cJSON *new_record(struct vault *vault, cJSON *history, const char *scope)
+static cJSON *new_record(cJSON *history, struct id before, const char *scope)
 {
     cJSON *record = json_append_object(history);
 
-    json_set_text(record, "before", snapshot_of_project(vault).hex);
+    json_set_text(record, "before", before.hex);
     json_set_text(record, "scope", scope);
     cJSON_AddNumberToObject(record, "started", (double)time(NULL));
     cJSON_AddArrayToObject(record, "names");
     cJSON_AddArrayToObject(record, "slots");
     return record;
+}
+
+/* For a change that dbox itself has just made. Returns the record, or NULL if nothing changed. */
+cJSON *history_add_done(struct vault *vault, cJSON *history, const char *name, struct id before)
+{
+    cJSON_AddItemToArray(json_at(new_record(history, before, ""), "names"),
+                         cJSON_CreateString(name));
+    return close_last(vault, history);
 }
 
 /* A project that is too large gets a warning. Any other failure stops the run. */
@@ -112,7 +120,7 @@ int recording_begin(const struct view *view, const char *run_name, const struct 
         cJSON *history = history_read(&vault), *record = last_of(history);
 
         if (!is_open(record))
-            record = new_record(&vault, history, scope);
+            record = new_record(history, snapshot_of_project(&vault), scope);
         else if (!streq(json_text(record, "scope"), scope))
             record_set(record, "scope", cJSON_CreateString(""));
         cJSON_AddItemToArray(json_at(record, "names"), cJSON_CreateString(run_name));

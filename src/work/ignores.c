@@ -66,15 +66,37 @@ static bool ask(struct ignores *ignores, const char *path)
     return got > 0 && !strchr("!", *records_of(answer).at[2]);
 }
 
+/* Of a repository that a tool may have made, git reads the index and nothing else. */
+static struct git_call listing_of_tracked(const struct ignores *ignores)
+{
+    struct git_call call = {
+        .words = LIST("ls-files", "-z", "--cached", "--ignored", "--exclude-standard"),
+        .may_hang = true};
+    const char *dir = path_join(ignores->root, ".git");
+
+    if (!ignores->is_workspace && streq(ignores->root, ignores->vault->root) &&
+        vault_has_repository(ignores->vault))
+        return call;
+    const char *link = path_is_file(dir) ? file_peek(dir) : NULL;
+    if (link && starts_with(link, "gitdir:"))
+        dir = path_absolute(ignores->root, text_trim(link + strlen("gitdir:")));
+    call.git_dir = git_make_dir(ignores->vault, "indexes", true);
+    call.work_tree = ignores->root;
+    call.index = path_join(dir, "index");
+    return call;
+}
+
 /* Tracked files that a rule matches are rare, so they are listed once, at the first match. */
 static bool holds_tracked(struct ignores *ignores, const char *path)
 {
-    struct git_call call = {
-        .words = LIST("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")};
+    if (ignores->asks_index && path_exists(path_join(ignores->root, ".git"))) {
+        struct git_call call = listing_of_tracked(ignores);
 
-    if (ignores->asks_index && vault_has_repository(ignores->vault) &&
-        git_call(ignores->vault, &call) == 0 && (ignores->tracked = malloc(call.output.len + 1)))
-        memcpy(ignores->tracked, buf_text(&call.output), ignores->tracked_len = call.output.len);
+        if (git_call(ignores->vault, &call) == 0 &&
+            (ignores->tracked = malloc(call.output.len + 1)))
+            memcpy(ignores->tracked, buf_text(&call.output),
+                   ignores->tracked_len = call.output.len);
+    }
     ignores->asks_index = false;
     for (size_t at = 0; at < ignores->tracked_len; at += strlen(ignores->tracked + at) + 1)
         if (path_below(path, ignores->tracked + at))

@@ -19,17 +19,16 @@ static void add_conflict(struct plan *plan, const char *path)
     list_add(&plan->conflicts, below ? path_join(".git", below) : path);
 }
 
-/* Whether a folder that has to give way to a file has gained something since. */
+/* Whether a folder that has to give way to a file has gained something, or holds ignored data. */
 static bool has_gained(struct plan *plan, const struct change *change, struct node now)
 {
-    struct changes since = S_ISDIR(now.mode) && node_is_file(change->to)
-                               ? tree_compare(plan->vault, change->from.id, now.id, "")
-                               : (struct changes){0};
-
-    FOR_EACH_CHANGE(gain, since)
-    if (node_is_file(gain->to))
-        return true;
-    return false;
+    if (!S_ISDIR(now.mode) || !node_is_file(change->to))
+        return false;
+    struct changes since = tree_compare(plan->vault, change->from.id, now.id, "");
+    FOR_EACH_CHANGE (gain, since)
+        if (node_is_file(gain->to))
+            return true;
+    return tree_unrecorded(plan->vault, now.id).len > 0;
 }
 
 static void plan_path(struct plan *plan, const struct change *change, enum git_part part)
@@ -81,8 +80,7 @@ static void check_parents(struct plan *plan)
 {
     struct list made = {0};
 
-    FOR_EACH_CHANGE(step, plan->steps)
-    {
+    FOR_EACH_CHANGE (step, plan->steps) {
         if (S_ISDIR(step->to.mode) && step->from.mode)
             list_add(&made, step->path);
         for (const char *parent = step->path;
@@ -101,8 +99,7 @@ static void check_parents(struct plan *plan)
 
 void plan_changes(struct plan *plan, struct changes changes)
 {
-    FOR_EACH_CHANGE(change, changes)
-    {
+    FOR_EACH_CHANGE (change, changes) {
         enum git_part part = git_part_of(change->path, NULL);
 
         if (part == GIT_INDEX && !S_ISDIR(change->from.mode) && !S_ISDIR(change->to.mode))
@@ -171,8 +168,12 @@ static void plan_refs(struct plan *plan, struct id from_id, struct id to_id, con
         if (streq(present, wanted) || (*present && list_has(others, name)))
             continue;
         /* An interruption may have removed a loose ref, and so uncovered an older, packed one. */
+        const char *packed = path_join(git_dir, "packed-refs");
+        bool is_uncovered =
+            plan->is_resumed && !tree_find(vault, plan->now, path_join(git_dir, name)).mode &&
+            nodes_are_alike(tree_find(vault, plan->now, packed), tree_find(vault, from_id, packed));
         if (!plan->is_forced && !streq(present, pairs_find(from, name)) &&
-            !(plan->is_resumed && !*wanted)) {
+            !(is_uncovered && !*wanted)) {
             add_conflict(plan, name);
             continue;
         }
@@ -205,8 +206,7 @@ void plan_between(struct plan *plan, struct id from, struct id to, const char *s
     struct changes all = tree_compare(plan->vault, from, to, ""), changes = {0};
     struct list git_dirs = {0};
 
-    FOR_EACH_CHANGE(change, all)
-    {
+    FOR_EACH_CHANGE (change, all) {
         const char *git_dir = NULL;
         enum git_part part = git_part_of(change->path, &git_dir);
         bool is_file = node_is_file(change->from) || node_is_file(change->to);
@@ -232,12 +232,12 @@ void plan_missing_objects(struct plan *plan, struct id to)
 {
     struct changes all = tree_compare(plan->vault, plan->now, to, ""), steps = {0};
 
-    FOR_EACH_CHANGE(change, all)
-    if (git_part_of(change->path, NULL) == GIT_OBJECT && !change->from.mode &&
-        S_ISREG(change->to.mode))
-        changes_add(&steps, *change);
-    FOR_EACH_CHANGE(step, plan->steps)
-    changes_add(&steps, *step);
+    FOR_EACH_CHANGE (change, all)
+        if (git_part_of(change->path, NULL) == GIT_OBJECT && !change->from.mode &&
+            S_ISREG(change->to.mode))
+            changes_add(&steps, *change);
+    FOR_EACH_CHANGE (step, plan->steps)
+        changes_add(&steps, *step);
     plan->steps = steps;
 }
 
@@ -246,8 +246,7 @@ size_t plan_count(const struct plan *plan, bool files_alone)
 {
     size_t count = 0;
 
-    FOR_EACH_CHANGE(step, plan->steps)
-    {
+    FOR_EACH_CHANGE (step, plan->steps) {
         enum git_part part = git_part_of(step->path, NULL);
         bool is_file = node_is_file(step->from) || node_is_file(step->to);
 

@@ -24,7 +24,7 @@ enum { FILE_LIMIT = 500000, IGNORED_FILE_LIMIT = 1 << 20, DEPTH_LIMIT = 100, QUI
 struct walk {
     struct vault *vault;
     struct stats stats;
-    struct ignores ignores;
+    const char *root;
     bool is_rehearsal;  /* only count, to learn whether it is within the limits */
     bool follows_rules; /* ask again where a .gitignore has changed */
     bool skips_excess;  /* past a limit, leave out what is new instead of failing */
@@ -39,6 +39,7 @@ struct folder {
     int fd, depth;
     const char *path;
     bool is_in_git, has_new_rules;
+    struct ignores *ignores; /* of the innermost repository */
 };
 
 /* A file that has changed within a tick of the clock could change again, and keep its times. */
@@ -138,9 +139,11 @@ static bool is_left_out(struct walk *walk, const struct folder *folder, const st
     if ((!S_ISDIR(info->st_mode) && info->st_size <= IGNORED_FILE_LIMIT) ||
         streq(like.name, ".git"))
         return false;
-    if (like.mode && like.mode != UNRECORDED && !folder->has_new_rules)
+    if (like.mode && like.mode != UNRECORDED && (!folder->has_new_rules || walk->is_workspace))
         return false;
-    return ignores_match(&walk->ignores, path_in(folder, like.name));
+    return ignores_match(
+        folder->ignores,
+        path_below(folder->ignores->root, path_join(walk->root, path_in(folder, like.name))));
 }
 
 static struct id record_folder(struct walk *walk, struct folder folder, struct id like);
@@ -157,15 +160,19 @@ static struct node record_node(struct walk *walk, const struct folder *folder, i
     }
     if (is_left_out(walk, folder, &info, like)) {
         node.mode = folder->is_in_git ? 0 : UNRECORDED;
+        node.id = id_of_birth(node.mode ? path_join(walk->root, path_in(folder, name)) : NULL);
         return node;
     }
     if (!S_ISDIR(info.st_mode)) {
         node.id = record_file(walk, dir, name, &info);
     } else if (folder->depth < DEPTH_LIMIT) {
-        struct folder inner = {
-            open_own(dir, name, &info), folder->depth + 1, path_in(folder, like.name),
-            folder->is_in_git || streq(name, ".git") || streq(like.name, OUTSIDE_GIT),
-            folder->has_new_rules};
+        struct folder inner = {open_own(dir, name, &info),
+                               folder->depth + 1,
+                               path_in(folder, like.name),
+                               folder->is_in_git || streq(name, ".git") ||
+                                   streq(like.name, OUTSIDE_GIT),
+                               folder->has_new_rules,
+                               folder->ignores};
 
         if (inner.fd >= 0) {
             node.id = record_folder(walk, inner, S_ISDIR(like.mode) ? like.id : (struct id){0});
@@ -209,8 +216,14 @@ static struct id record_folder(struct walk *walk, struct folder folder, struct i
     struct nodes before = tree_read(vault, like);
     struct list names = names_in(walk, &folder);
     struct node rules = nodes_find(before, ".gitignore");
+    struct ignores ignores = {
+        .vault = vault, .asks_index = walk->follows_rules, .is_workspace = walk->is_workspace};
     struct buf tree = {0};
 
+    if (!folder.ignores || (!folder.is_in_git && list_has(names, ".git"))) {
+        ignores.root = path_join(walk->root, folder.path);
+        folder.ignores = &ignores;
+    }
     if (walk->follows_rules && !folder.has_new_rules && list_has(names, rules.name))
         folder.has_new_rules =
             !nodes_are_alike(rules, record_node(walk, &folder, folder.fd, rules.name, rules));
@@ -223,6 +236,7 @@ static struct id record_folder(struct walk *walk, struct folder folder, struct i
         if (node.mode)
             tree_add(&tree, node);
     }
+    ignores_close(&ignores);
     struct id id = blob_name(tree);
     if (!walk->is_rehearsal && !streq(id.hex, like.hex))
         blob_put(vault, tree);
@@ -236,8 +250,7 @@ static struct id take(struct walk walk, const char *root, struct id like)
     struct folder top = {.fd = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC), .path = ""};
     struct id id = {0};
 
-    walk.ignores =
-        (struct ignores){.vault = walk.vault, .root = root, .asks_index = walk.follows_rules};
+    walk.root = root;
     walk.shown_ms = clock_ms();
     clock_gettime(CLOCK_REALTIME, &walk.begun);
     if (top.fd < 0) {
@@ -246,7 +259,6 @@ static struct id take(struct walk walk, const char *root, struct id like)
         id = record_folder(&walk, top, like);
         close(top.fd);
     }
-    ignores_close(&walk.ignores);
     progress_end();
     if (!walk.is_rehearsal)
         stats_save(walk.vault, &walk.stats, id);
@@ -278,6 +290,7 @@ struct id snapshot_of_workspace(struct vault *vault, const char *dir, struct id 
 {
     return take((struct walk){.vault = vault,
                               .is_workspace = true,
+                              .follows_rules = true,
                               .stats = stats_open(path_join(dir, "stats"))},
                 path_join(dir, "files"), like);
 }

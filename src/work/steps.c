@@ -94,6 +94,13 @@ static void check_ready(struct vault *vault, const struct change *step)
         vault_fail(vault, "git is at work here, or was killed and has left %s.lock", place);
 }
 
+/* Call first, to fail before anything has changed. */
+void steps_check(struct vault *vault, struct changes steps)
+{
+    FOR_EACH_CHANGE (step, steps)
+        check_ready(vault, step);
+}
+
 /* Of one folder, the mode that was only lent goes back before the one that a step asks for. */
 static int compare_inner_first(const void *a, const void *b)
 {
@@ -107,8 +114,8 @@ void steps_take(struct vault *vault, struct changes steps)
 {
     struct taker taker = {.vault = vault};
 
-    FOR_EACH_CHANGE(step, steps)
-    check_ready(vault, step);
+    FOR_EACH_CHANGE (step, steps)
+        check_ready(vault, step);
     for (size_t i = steps.len; i-- > 0;) {
         const struct change *step = &steps.at[i];
 
@@ -116,14 +123,14 @@ void steps_take(struct vault *vault, struct changes steps)
             (!step->to.mode || S_ISDIR(step->from.mode) != S_ISDIR(step->to.mode)))
             clear_way(&taker, step);
     }
-    FOR_EACH_CHANGE(step, steps)
-    if (step->to.mode)
-        put(&taker, step);
+    FOR_EACH_CHANGE (step, steps)
+        if (step->to.mode)
+            put(&taker, step);
     if (taker.opened.len > 1)
         qsort(taker.opened.at, taker.opened.len, sizeof(*taker.opened.at), compare_inner_first);
-    FOR_EACH_CHANGE(folder, taker.opened)
-    if (!path_is_link(folder->path) && path_is_dir(folder->path) &&
-        streq(path_real(folder->path), folder->path) &&
-        chmod(folder->path, folder->to.mode & 07777) < 0)
-        vault_fail_errno(vault, "cannot change the mode of %s", folder->path);
+    FOR_EACH_CHANGE (folder, taker.opened)
+        if (!path_is_link(folder->path) && path_is_dir(folder->path) &&
+            streq(path_real(folder->path), folder->path) &&
+            chmod(folder->path, folder->to.mode & 07777) < 0)
+            vault_fail_errno(vault, "cannot change the mode of %s", folder->path);
 }

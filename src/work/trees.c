@@ -136,3 +136,27 @@ struct changes tree_list(struct vault *vault, struct id root, const char *path)
 {
     return tree_compare(vault, (struct id){0}, contents(tree_find(vault, root, path)), path);
 }
+
+static void find_unrecorded(struct vault *vault, struct id id, const char *prefix,
+                            struct changes *found)
+{
+    struct nodes nodes = tree_read(vault, id);
+
+    for (const struct node *node = nodes.at; node && node != nodes.at + nodes.len; node++) {
+        if (node->mode != UNRECORDED && !S_ISDIR(node->mode))
+            continue;
+        const char *path = *prefix ? fmt("%s/%s", prefix, node->name) : node->name;
+        if (node->mode == UNRECORDED)
+            changes_add(found, (struct change){.path = path, .to = *node});
+        else
+            find_unrecorded(vault, node->id, path, found);
+    }
+}
+
+struct changes tree_unrecorded(struct vault *vault, struct id id)
+{
+    struct changes found = {0};
+
+    find_unrecorded(vault, id, "", &found);
+    return found;
+}

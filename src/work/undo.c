@@ -37,6 +37,45 @@ static void refuse(struct vault *vault, struct list conflicts, bool is_redo)
     vault->err.hint = fmt("%s\n--force discards your changes to them", list_for_people(conflicts));
 }
 
+/*
+ * What the snapshot left out and is gone now. If it was only renamed, the steps would remove it
+ * under its new name, which is a conflict.
+ */
+static struct list find_lost(struct plan *plan, struct id to)
+{
+    struct changes unrecorded = tree_unrecorded(plan->vault, to);
+    struct list lost = {0};
+
+    FOR_EACH_CHANGE (gone, unrecorded) {
+        if (tree_find(plan->vault, plan->now, gone->path).mode)
+            continue;
+        list_add(&lost, gone->path);
+        FOR_EACH_CHANGE (step, plan->steps) {
+            if (plan->is_forced || !*gone->to.id.hex || !step->from.mode ||
+                !streq(id_of_birth(vault_place(plan->vault, step->path)).hex, gone->to.id.hex))
+                continue;
+            vault_fail(plan->vault,
+                       "%s is the ignored %s, which no snapshot holds; move it back first",
+                       step->path, gone->path);
+        }
+    }
+    return lost;
+}
+
+/* After an apply is undone, the workspace has that work to apply again. */
+static void tell_workspace(struct vault *vault, const cJSON *record, bool is_redo)
+{
+    struct work work = {.vault = vault,
+                        .dir = fmt("%s/workspaces/%s", vault->dir, json_text(record, "workspace"))};
+    const cJSON *left = json_at(record, is_redo ? "stood" : "stands");
+
+    if (!left || !(work.about = vault_read(vault, path_join(work.dir, "workspace.json"))) ||
+        !streq(json_text(work.about, "base"), json_text(left, "base")))
+        return;
+    work_stand_at(&work, json_at(record, is_redo ? "stands" : "stood"));
+    work_save(&work);
+}
+
 static void take_step(struct vault *vault, cJSON *history, bool is_redo, bool is_forced)
 {
     int undone_count = 0;
@@ -60,17 +99,22 @@ static void take_step(struct vault *vault, cJSON *history, bool is_redo, bool is
     plan_between(&plan, from, to, json_text(record, "scope"));
     if (plan_count(&plan, false) > plan_count(&plan, true))
         plan_missing_objects(&plan, to);
+    struct list lost = find_lost(&plan, to);
     if (plan.conflicts.len > 0)
         refuse(vault, plan.conflicts, is_redo);
+    steps_check(vault, plan.steps);
     record_set(record, "is_half_done", cJSON_CreateTrue());
     history_write(vault, history);
     if (vault->err.message)
         return;
     steps_take(vault, plan.steps);
+    tell_workspace(vault, record, is_redo);
     record_set(record, "is_half_done", cJSON_CreateFalse());
     record_set(record, "undone", cJSON_CreateNumber(is_redo ? 0 : undone_count + 1));
     history_write(vault, history);
 
+    if (lost.len > 0 && !vault->err.message)
+        warn("ignored, and so in no snapshot: %s", list_join(lost, ", "));
     struct list names = json_texts(json_at(record, "names"));
     if (vault->err.message)
         vault->err.hint = "nothing is lost; once that is put right, the same command finishes";
@@ -89,6 +133,10 @@ int undo_step(const struct host *host, bool is_redo, bool is_forced, struct err 
         vault_check_idle(&vault, NULL);
         cJSON *history = history_read(&vault);
 
+        cJSON *last = cJSON_GetArrayItem(history, cJSON_GetArraySize(history) - 1);
+
+        if (last && !*json_text(last, "after"))
+            vault_fail(&vault, "the last run here is still ending; try again");
         if (!vault.err.message)
             take_step(&vault, history, is_redo, is_forced);
     }

@@ -50,6 +50,7 @@ struct id {
 
 struct id id_of(const char *hex);
 const char *blob_path(const struct vault *vault, struct id id);
+struct id id_of_birth(const char *path);
 struct id blob_name(struct buf bytes);
 struct id blob_put(struct vault *vault, struct buf bytes);
 struct id blob_put_file(struct vault *vault, int fd);
@@ -94,6 +95,7 @@ struct nodes tree_read(struct vault *vault, struct id id);
 struct node nodes_find(struct nodes nodes, const char *name);
 struct node tree_find(struct vault *vault, struct id root, const char *path);
 struct changes tree_compare(struct vault *vault, struct id from, struct id to, const char *prefix);
+struct changes tree_unrecorded(struct vault *vault, struct id id);
 struct changes tree_list(struct vault *vault, struct id root, const char *path);
 
 /* gitparts.c: what a path in a snapshot is to git. */
@@ -103,7 +105,8 @@ enum git_part git_part_of(const char *path, const char **git_dir);
 
 /* git.c: each returns git's status. A `git_dir` of NULL means the project's own repository. */
 struct git_call {
-    const char *git_dir, *work_tree, *index;
+    const char *git_dir, *work_tree, *index, *objects;
+    bool may_hang; /* it reads files of a tool's, where a FIFO would make it wait for ever */
     struct list words;
     struct buf input, output, errors;
 };
@@ -112,6 +115,7 @@ struct list git_argv(struct vault *vault, const struct git_call *call);
 int git_call(struct vault *vault, struct git_call *call);
 const char *git_try(struct vault *vault, const char *git_dir, struct list words);
 const char *git_need(struct vault *vault, const char *git_dir, struct list words, struct buf input);
+struct buf git_output(struct vault *vault, struct git_call call);
 struct list git_paths(struct vault *vault, struct git_call call);
 const char *git_make_dir(struct vault *vault, const char *name, bool like_project);
 bool vault_has_repository(const struct vault *vault);
@@ -121,8 +125,9 @@ struct list records_of(struct buf bytes);
 struct ignores {
     struct vault *vault;
     const char *root;
-    bool asks_index; /* a path that holds tracked files is then not ignored */
-    char *tracked;   /* outside the arena, which a walk releases as it goes */
+    bool asks_index;   /* a path that holds tracked files is then not ignored */
+    bool is_workspace; /* so git reads that index, and nothing else of the repository */
+    char *tracked;     /* outside the arena, which a walk releases as it goes */
     size_t tracked_len;
     pid_t pid; /* 0 before the first question, and -1 once git has failed */
     int to, from;
@@ -187,6 +192,7 @@ void plan_missing_objects(struct plan *plan, struct id to);
 size_t plan_count(const struct plan *plan, bool files_alone);
 
 /* steps.c */
+void steps_check(struct vault *vault, struct changes steps);
 void steps_take(struct vault *vault, struct changes steps);
 
 /* diff.c */
@@ -198,6 +204,7 @@ int diff_show(struct vault *vault, struct changes files, struct list options, st
 /* history.c */
 cJSON *history_stored(struct vault *vault);
 cJSON *history_read(struct vault *vault);
+cJSON *history_add_done(struct vault *vault, cJSON *history, const char *name, struct id before);
 void history_write(struct vault *vault, cJSON *history);
 
 /* checkout.c */
@@ -210,6 +217,7 @@ struct work {
     cJSON *about;
     struct id base, now;
     struct changes changes; /* of files and folders, less the ignored ones that are new */
+    struct list skipped;    /* those ignored ones */
     const char *git_dir;    /* a copy of its repository without its config, once one is made */
 };
 
@@ -217,6 +225,8 @@ int work_open(struct work *work, struct vault *vault, const struct host *host, c
               struct err *err);
 void work_check_idle(struct work *work);
 void work_examine(struct work *work);
+cJSON *work_standing(struct id base, const char *head, struct list skipped);
+void work_stand_at(struct work *work, const cJSON *standing);
 void work_save(struct work *work);
 const char *work_head(struct work *work);
 struct list work_other_refs(struct work *work);

@@ -30,6 +30,14 @@ int work_open(struct work *work, struct vault *vault, const struct host *host, c
         vault->err.hint = "`d --ps` lists them";
         err_suggest(&vault->err, workspace_names(host), name);
     }
+    /* What a conflict left at refs/dbox counts as applied once the user has merged it. */
+    const cJSON *offered = json_at(work->about, "offered");
+    if (offered &&
+        git_try(vault, NULL,
+                LIST("merge-base", "--is-ancestor", json_text(offered, "commit"), "HEAD"))) {
+        work_stand_at(work, offered);
+        cJSON_DeleteItemFromObject(work->about, "offered");
+    }
     return vault_result(vault, err);
 }
 
@@ -42,18 +50,53 @@ void work_check_idle(struct work *work)
                    work->name);
 }
 
+/* How far a workspace has been applied. */
+cJSON *work_standing(struct id base, const char *head, struct list skipped)
+{
+    cJSON *standing = cJSON_CreateObject();
+
+    json_set_text(standing, "base", base.hex);
+    json_set_text(standing, "head", head);
+    cJSON_AddItemToObject(standing, "skipped", json_list(skipped));
+    return standing;
+}
+
+void work_stand_at(struct work *work, const cJSON *standing)
+{
+    FOR_EACH_TEXT (name, LIST("base", "head", "skipped"))
+        record_set(work->about, name, cJSON_Duplicate(json_at(standing, name), true));
+}
+
+static void sort_change(struct work *work, struct ignores *ignores, struct change change)
+{
+    if (change.from.mode == UNRECORDED)
+        change.from = (struct node){0};
+    if (!change.from.mode && node_is_file(change.to) && ignores_match(ignores, change.path))
+        list_add(&work->skipped, change.path);
+    else if (change.to.mode != UNRECORDED && (change.from.mode || change.to.mode))
+        changes_add(&work->changes, change);
+}
+
+/* A file that the last apply skipped is in the base, but counts as new: the project never got it.
+ */
 void work_examine(struct work *work)
 {
     struct vault *vault = work->vault;
-    struct ignores ignores = {.vault = vault, .root = path_join(work->dir, "files")};
+    struct ignores ignores = {.vault = vault,
+                              .root = path_join(work->dir, "files"),
+                              .asks_index = true,
+                              .is_workspace = true};
+    struct list skipped = json_texts(json_at(work->about, "skipped"));
 
     work->base = id_of(json_text(work->about, "base"));
     work->now = snapshot_of_workspace(vault, work->dir, work->base);
     struct changes all = tree_compare(vault, work->base, work->now, "");
-    FOR_EACH_CHANGE(change, all)
-    if (git_part_of(change->path, NULL) == NOT_GIT &&
-        (change->from.mode || !node_is_file(change->to) || !ignores_match(&ignores, change->path)))
-        changes_add(&work->changes, *change);
+    FOR_EACH_CHANGE (change, all)
+        if (git_part_of(change->path, NULL) == NOT_GIT && !list_has(skipped, change->path))
+            sort_change(work, &ignores, *change);
+    FOR_EACH_TEXT (path, skipped)
+        sort_change(work, &ignores,
+                    (struct change){.path = path, .to = tree_find(vault, work->now, path)});
     ignores_close(&ignores);
     record_set(work->about, "files_changed",
                cJSON_CreateNumber((double)files_among(work->changes, "").len));
@@ -81,8 +124,7 @@ const char *work_head(struct work *work)
                *shallow = file_peek(path_join(project, "shallow"));
     struct changes files = tree_list(vault, work->now, ".git");
 
-    FOR_EACH_CHANGE(file, files)
-    {
+    FOR_EACH_CHANGE (file, files) {
         const char *below = path_below(".git", file->path), *to = path_join(dir, below);
 
         if (!S_ISREG(file->to.mode) || !is_history(below) || vault->err.message)
@@ -125,11 +167,10 @@ struct list work_other_refs(struct work *work)
     struct list names = {0};
 
     FOR_EACH_TEXT (name, pairs_differing(refs_read(vault, first, ".git"), now))
-        if ((starts_with(name, "refs/heads/") || streq(name, "refs/stash")) &&
-            *pairs_find(now, name) && !is_known(work, pairs_find(now, name)))
+        if (!starts_with(name, "refs/remotes/") && *pairs_find(now, name) &&
+            !is_known(work, pairs_find(now, name)))
             list_add(&names, name);
-    FOR_EACH_CHANGE(change, all)
-    {
+    FOR_EACH_CHANGE (change, all) {
         const char *git_dir = NULL;
 
         if (git_part_of(change->path, &git_dir) == GIT_OBJECT && S_ISREG(change->to.mode) &&

@@ -31,7 +31,8 @@ def test_npm_installs_through_it_unconfigured(box, gateway):
 
 def test_npm_installs_globally_without_root_and_builds_an_addon(box):
     write(box.project / "addon/package.json", json.dumps({"name": "addon", "version": "1.0.0"}))
-    write(box.project / "addon/binding.gyp", '{"targets": [{"target_name": "a", "sources": ["a.c"]}]}')
+    write(box.project / "addon/binding.gyp",
+          '{"targets": [{"target_name": "a", "sources": ["a.c"]}]}')
     write(box.project / "addon/a.c", "#include <node_api.h>\n"
           "NAPI_MODULE_INIT() { napi_value v; napi_create_int32(env, 42, &v); return v; }\n")
     box.become(4321, 4321)

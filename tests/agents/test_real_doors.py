@@ -21,7 +21,8 @@ SESSIONS = {
     "claude": (["-e", f"ANTHROPIC_AUTH_TOKEN={KEY}", "claude"], "bypass"),
     "codex": (["codex", "--model", "mock"], "mock"),
     "gemini": ([*TURNS["gemini"][:-2]], "Type your message"),
-    "opencode": ([*TURNS["opencode"][:3], "--model", "anthropic/claude-sonnet-4-5"], "Ask anything"),
+    "opencode": ([*TURNS["opencode"][:3], "--model", "anthropic/claude-sonnet-4-5"],
+                 "Ask anything"),
 }
 HOMES = {"claude": ".claude/CLAUDE.md", "codex": ".codex/AGENTS.md", "gemini": ".gemini/GEMINI.md",
          "opencode": ".config/opencode/AGENTS.md"}
@@ -39,7 +40,7 @@ for line in sys.stdin:
 
 def read_on(terminal, seconds):
     """Keeps the screen flowing, and answers a question for the cursor's place."""
-    with contextlib.suppress(pexpect.TIMEOUT):
+    with contextlib.suppress(pexpect.TIMEOUT, pexpect.EOF):
         while terminal.expect_exact("\x1b[6n", timeout=seconds) == 0:
             terminal.send("\x1b[1;1R")
 

@@ -60,7 +60,8 @@ def workspaces():
     edit = "for file in 0/0/?.c; do echo more >>$file; done"
     timed([D, "-w", "w0", "t", "sh", "-c", edit])
     timed(["sh", "-c", edit])
-    ours, git, cold = in_turn(11, partial(timed, [D, "--diff", "w0"]), partial(timed, ["git", "diff"]),
+    ours, git, cold = in_turn(11, partial(timed, [D, "--diff", "w0"]),
+                              partial(timed, ["git", "diff"]),
                               partial(timed, [D, "t", "true"]), between=await_quiet)
     report("`--diff` of ten files", "3 `git diff` and a cold run", ours, 3 * git + cold, 1)
 
@@ -70,7 +71,8 @@ def fleet():
     script = 'until [ -e /data/go ]; do sleep 1; done; echo $DBOX_WORKSPACE | tee $DBOX_WORKSPACE'
     names = [f"run{number}" for number in range(30)]
     starts = [subprocess.Popen([D, "-b", "-w", name, "t", "sh", "-c", script],
-                               stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) for name in names]
+                               stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+              for name in names]
     assert [start.wait() for start in starts] == [0] * 30
     assert len(json.loads(subprocess.check_output([D, "--ps", "--json"]))["runs"]) == 30
     medians = in_turn(11, partial(timed, [D, "--ps"]), partial(timed, ["docker", "ps"]))

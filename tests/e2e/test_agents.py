@@ -138,7 +138,7 @@ def test_settings_that_the_user_made_or_broke_are_left_alone(box):
     result = box.run("gemini")
     assert result.status == 0 and "could not set general.enableAutoUpdate" in result.err
     assert settings.read_text() == "{ // a comment\n}"
-    assert os.listdir(settings.parent) == ["settings.json"]
+    assert sorted(os.listdir(settings.parent)) == ["settings.json", "trustedFolders.json"]
 
 
 @pytest.mark.parametrize("agent, env_file", [

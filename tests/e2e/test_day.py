@@ -51,8 +51,9 @@ SEQUENCES = {
                  "git ls-files -u | grep -q . && exit 1", "|||||||"),
     "abort a merge": ("sed -i s/two/mine/ notes.txt; git commit -qam m; git merge topic;"
                       "git merge --abort", "CONFLICT"),
-    "rerere": ("sed -i s/two/mine/ notes.txt; git commit -qam m; git merge topic; echo ok >notes.txt"
-               ";git commit -qam r; git reset -q --hard HEAD~; git merge topic; true", "previous"),
+    "rerere": ("sed -i s/two/mine/ notes.txt; git commit -qam m; git merge topic;"
+               "echo ok >notes.txt; git commit -qam r; git reset -q --hard HEAD~; git merge topic;"
+               "true", "previous"),
     "merge a hook": ("git merge --no-edit hooks; git commit --allow-empty -m x", "more"),
     "switch to a hook": ("git switch hooks; git status -s; cat .husky/pre-commit", "more"),
     "rebase a hook": ("git rebase -q main hooks; git lg", "hooks"),
@@ -93,7 +94,8 @@ SEQUENCES = {
     "characters": ("printf é | wc -m; printf 'b\\nA\\n' | sort", "1"),
     "limits": ("ulimit -n; ulimit -s; ulimit -f", "unlimited"),
     "links and fifos": ("ln notes.txt hard; mkfifo pipe; stat -c '%h %F' hard pipe", "2 regular"),
-    "editing in place": ("sed -i s/one/1/ notes.txt; cp -a src s2; mv s2 s3; head -1 notes.txt", "1"),
+    "editing in place": ("sed -i s/one/1/ notes.txt; cp -a src s2; mv s2 s3; head -1 notes.txt",
+                         "1"),
     "tar": ("tar -cf - src | (mkdir out; tar -C out -xvf -)", "src/main.c"),
     "patch": ("git diff --no-textconv main topic notes.txt | patch -p1", "patching"),
     "make and cc": ("cd src; make main && ./main; rm main", "main.c"),

@@ -83,7 +83,8 @@ def test_reftable_repository_works_under_the_guards(box):
 @pytest.mark.parametrize("mappings", [{}, AT_WORK], ids=["same path", "other path"])
 def test_worktree_with_relative_paths_works_under_the_guards(box, mappings):
     main = make_repository(box, box.project / "main")
-    box.sh("git -C main worktree add -q --relative-paths ../linked")
+    box.output(*UNPROTECTED, "shell",
+               *"git -C main worktree add -q --relative-paths ../linked".split())
     assert (box.project / "linked/.git").read_text() == "gitdir: ../main/.git/worktrees/linked\n"
     box.tool(mappings)
     assert_guarded(box, ["git config core.fsmonitor false", "echo >>.git",

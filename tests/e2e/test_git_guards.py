@@ -100,7 +100,8 @@ def test_copy_of_the_config_gives_the_host_no_program_and_no_address(box, remote
 
 def test_run_is_stopped_if_it_steers_a_config_that_the_host_has_replaced(box, remote):
     run = box.start("shell", "sh", "-c", """echo up; read go
-        git config core.fsmonitor x || git config branch.main.pushRemote a:b || echo refused; read go
+        git config core.fsmonitor x || git config branch.main.pushRemote a:b || echo refused
+        read go
         printf '[core]\\nfsmonitor = x\\n' >>.git/config; sleep 1000""")
     run.expect_line("up")
     box.host("git push -qu origin main")
@@ -118,7 +119,8 @@ def test_hook_that_one_run_committed_is_not_taken_from_the_next(box, husky):
 
 
 @pytest.mark.parametrize("change", [
-    "cp pre-commit twin", "git mv pre-commit pre-push", "chmod -x pre-commit", "ln -s pre-commit l"])
+    "cp pre-commit twin", "git mv pre-commit pre-push", "chmod -x pre-commit",
+    "ln -s pre-commit l"])
 def test_every_kind_of_change_to_hooks_is_merged(box, husky, change):
     box.host(f"git switch -qc kind; {change}; git add -A; git commit -qnm kind; git switch -q main",
              cwd=husky.parent)

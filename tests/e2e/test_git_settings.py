@@ -53,7 +53,8 @@ def test_programs_that_the_image_lacks_are_left_out_and_others_are_found_by_name
 def test_global_hooks_run_and_are_read_only(box):
     make_repository(box)
     configure(box, "[core]\nhooksPath = ~/hooks\n")
-    write(box.home / "hooks/pre-commit", "#!/bin/sh\ngrep 'PRIVATE KEY-----' file\ntouch hooked\n", 0o755)
+    write(box.home / "hooks/pre-commit",
+          "#!/bin/sh\ngrep 'PRIVATE KEY-----' file\ntouch hooked\n", 0o755)
     box.sh(f'{COMMIT}; ! echo >>"$(git config core.hooksPath)/pre-commit"')
     assert (box.project / "hooked").exists()
 
@@ -107,7 +108,8 @@ def test_separate_git_dir_is_named_with_the_line_that_mounts_it(box):
     result = box.run("shell", "git", "status")
     assert result.status != 0 and f"not mounting {box.home}/elsewhere" in result.err
     box.write({"projects.lua": next(line for line in result.err.splitlines() if "under" in line)})
-    result = box.run("shell", "sh", "-c", f"{COMMIT} && ! touch ~/../..{box.home}/elsewhere/hooks/x")
+    result = box.run("shell", "sh", "-c",
+                     f"{COMMIT} && ! touch ~/../..{box.home}/elsewhere/hooks/x")
     assert result.status == 0 and "dbox" not in result.err.replace(str(box.root), "")
 
 
@@ -120,5 +122,6 @@ def test_borrowed_objects_are_named_with_the_flag_that_shows_them(box):
 
 def test_image_without_git_runs_in_a_repository(box):
     make_repository(box)
-    result = box.run("--set", f'image = "{BUSYBOX}"', "shell", "sh", "-c", "command -v git || cat file")
+    result = box.run("--set", f'image = "{BUSYBOX}"', "shell", "sh", "-c",
+                     "command -v git || cat file")
     assert (result.out, result.err.count("warning")) == ("content\n", 0)

@@ -44,7 +44,8 @@ def test_context_leaves_out_ignored_and_private_files(box, proxy):
 
 @pytest.mark.parametrize("name", ["Dockerfile.dockerignore", ".containerignore"])
 def test_other_ignore_files_count_as_they_do_for_docker_and_podman(box, name):
-    box.tool({"Dockerfile": dockerfile("COPY . /context"), name: "*.log\n", "a.log": "", "kept": ""})
+    box.tool({"Dockerfile": dockerfile("COPY . /context"), name: "*.log\n",
+              "a.log": "", "kept": ""})
     assert box.sh("cd /context; ls *.log kept 2>/dev/null || true", tool="t") == "kept\n"
 
 

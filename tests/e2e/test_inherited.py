@@ -41,7 +41,8 @@ def test_zone_of_the_hosts_localtime_holds_with_and_without_tzdata(box, needs_ro
     localtime = os.path.realpath("/etc/localtime")
     script = f"""mount --bind {TOKYO} {localtime}; date -d @0 +%z
                  d --set 'image = "{image}"' shell date -d @0 +%z
-                 d shell sh -c 'git commit -qm x --allow-empty; git log -1 --format=%ai' | cut -c21-"""
+                 d shell sh -c 'git commit -qm x --allow-empty; git log -1 --format=%ai' |
+                     cut -c21-"""
     write(box.root / "script", script)
     assert box.host(f"unshare --mount sh -e {box.root}/script") == "+0900\n" * 3
 
@@ -69,12 +70,14 @@ def test_value_that_the_shell_would_cut_is_warned_of(box, value):
     assert box.run("t", "true").err == ""
 
 
-def test_base_builds_a_c_extension_and_installs_without_root(box):
+def test_base_builds_a_c_extension_and_installs_without_root(box, needs_root):
     write(box.project / "native.c", EXTENSION)
+    box.become(4321, 4321)
     assert box.sh("""
         cc -shared -fPIC $(pkgconf --cflags python3) -o native.so native.c
         python -c 'import native; print(native.__doc__)'
-        python -m venv venv; venv/bin/pip -V >&2; patch -v >&2; gh --version >&2; git lfs version >&2
+        python -m venv venv; venv/bin/pip -V >&2; patch -v >&2
+        gh --version >&2; git lfs version >&2
         pip install -q --no-index --ignore-installed /usr/share/python-wheels/pip-*.whl
         hash -r; command -v pip""") == "built\n/home/devuser/.local/bin/pip\n"
 

@@ -211,7 +211,8 @@ def test_all_that_a_tool_sent_arrives_though_it_ends_at_once(box, where):
 
 def test_reset_arrives_as_a_reset_and_a_circle_is_refused(box):
     port = free_port()
-    script = ECHO_SERVER.replace("        while data", "        client.setsockopt(1, 13, bytes([1]) +"
+    script = ECHO_SERVER.replace("        while data",
+                                 "        client.setsockopt(1, 13, bytes([1]) +"
                                  " bytes(7)); return\n        while data")
     box.start("-p", f"{port}:3000", "shell", "python3", "-c", script, "3000").expect_line("up")
     with pytest.raises(ConnectionResetError), connect(port) as connection:

@@ -85,7 +85,8 @@ def test_approved_bytes_stay_approved_on_any_branch_and_in_any_worktree(box):
     box.host("""for word in one two; do
             git switch -qc $word; echo "env.WORD = '$word'" >.dbox.lua
             git add -A; git commit -qm $word; d --allow
-        done; git worktree add -q ~/linked main; git switch -q one; git -C ~/linked switch -q two""")
+        done
+        git worktree add -q ~/linked main; git switch -q one; git -C ~/linked switch -q two""")
     assert box.sh("echo $WORD") == "one\n"
     assert box.sh("echo $WORD", cwd=box.home / "linked") == "two\n"
     stranger = write(box.home / "stranger/.dbox.lua", "env.WORD = 'one'\n").parent

@@ -34,7 +34,8 @@ def test_undo_brings_back_a_project_that_was_removed_whole(box, project, flags):
 
 @pytest.mark.parametrize("script", [
     "git commit -qam all; git switch -qc new; git branch -qD topic; git tag -d v1; git stash drop",
-    "git reset -q --hard HEAD~; git stash clear; git reflog expire --expire=now --all; git gc -q --prune=now",
+    "git reset -q --hard HEAD~; git stash clear; git reflog expire --expire=now --all;"
+    " git gc -q --prune=now",
     "git add -A", "chmod 700 src; chmod -x run; chmod 644 .env; ln -sf file link; rmdir empty",
     "rm file; mkdir -p file/in; touch file/in/x; rm -r src; ln -s /etc src",
     "echo src >>.gitignore; rm src/list; touch $'new\\nline' $'\\xff'; git init -q inner",
@@ -199,3 +200,38 @@ def test_projects_file_can_only_turn_snapshots_on(box):
         write(box.project / ".dbox.lua", f"snapshot = {value}")
         box.output("--allow")
         assert box.run("--show", "shell").status == status
+
+
+def test_undo_that_could_not_begin_still_spares_later_commits(box, project):
+    box.sh("git branch new; git add -A")
+    lock = write(project / ".git/index.lock", "")
+    assert "index.lock" in box.refusal("--undo")
+    lock.unlink()
+    box.host("git branch -f new HEAD~")
+    assert "refs/heads/new" in box.refusal("--undo")
+
+
+def test_ignored_folder_that_a_run_renamed_is_not_removed(box, project):
+    box.sh("mv node_modules kept")
+    assert "move it back" in box.refusal("--undo") and (project / "kept/module").exists()
+
+
+def test_older_stash_and_what_an_inner_repository_tracks_come_back(box, project):
+    inner = make_repository(box, project / "inner")
+    box.host("mkdir node_modules; echo mine >node_modules/a; git add .", cwd=inner)
+    box.host("git stash -q")
+    before = state(box)
+    box.sh("git stash drop -q 'stash@{1}'")
+    box.sh("rm -r inner/node_modules")
+    box.host("d --undo; d --undo")
+    assert state(box) == before
+
+
+def test_project_that_is_renamed_during_a_run_is_recorded_when_that_ends(box, project):
+    run = box.start("shell", "sh", "-c", "rm file; echo up; read go")
+    run.expect_line("up")
+    moved = project.rename(box.home / "moved")
+    run.finish(b"\n")
+    write(moved / "later", "")
+    box.output("--undo", cwd=moved)
+    assert (moved / "file").exists() and (moved / "later").exists()

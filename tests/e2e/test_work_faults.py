@@ -16,7 +16,8 @@ EDITS = "echo more >>file; git commit -qam more; git rm -q gone; mkdir gone; ech
 # Each change to the disk ends in one of these calls, whichever of them this processor has.
 STEPS = ["?rename,?renameat,?renameat2", "?unlink,?unlinkat", "?mkdir,?mkdirat", "?rmdir", "write",
          "?chmod,?fchmodat"]
-FAULTS = {"killed": ("signal=KILL", STEPS[:4] + STEPS[5:]), "disk full": ("error=ENOSPC", STEPS[4:5])}
+FAULTS = {"killed": ("signal=KILL", STEPS[:4] + STEPS[5:]),
+          "disk full": ("error=ENOSPC", STEPS[4:5])}
 
 
 @pytest.fixture

@@ -79,11 +79,13 @@ def test_conflict_changes_nothing_names_the_files_and_leaves_a_ref(box, project,
     before = state(box)
     message = box.refusal("--apply", "w")
     assert "  src/list\n" in message and "refs/dbox/w" in message and state(box) == before
-    assert box.host("git show refs/dbox/w:new; git log -1 --format=%s refs/dbox/w^") == "new\nthree\n"
+    left = box.host("git show refs/dbox/w:new; git log -1 --format=%s refs/dbox/w^")
+    assert left == "new\nthree\n"
 
 
 @pytest.mark.parametrize("script, path", [
-    ("echo x >.dbox.lua", ".dbox.lua"), ("mkdir .husky; echo x >.husky/pre-push", ".husky/pre-push"),
+    ("echo x >.dbox.lua", ".dbox.lua"),
+    ("mkdir .husky; echo x >.husky/pre-push", ".husky/pre-push"),
     ("ln -s src .HUSKY", ".HUSKY"), ("echo x >src/deep/a.pem", "src/deep/a.pem"),
     ("echo x >Makefile; git add Makefile; git commit -qm m; rm Makefile", "Makefile")])
 def test_change_to_a_protected_or_masked_path_is_refused(box, project, script, path):
@@ -107,7 +109,8 @@ def test_nothing_that_the_tool_configures_runs_on_the_host(box, project):
                 core.pager uploadpack.packObjectsHook core.alternateRefsCommand; do
             git config $key 'touch {ran}'; git -C inner config $key 'touch {ran}'
         done
-        printf '#!/bin/sh\\ntouch {ran}' >.git/hooks/reference-transaction; chmod +x .git/hooks/*""")
+        printf '#!/bin/sh\\ntouch {ran}' >.git/hooks/reference-transaction
+        chmod +x .git/hooks/*""")
     box.host("git commit -qm moved; d --diff w; d --apply w; git status; git -C inner status")
     assert not ran.exists() and (project / "inner/file").exists()
     assert not (project / "inner/.git").exists()
@@ -135,8 +138,9 @@ def test_nothing_is_written_through_a_symlink(box, project):
     assert list((box.home / "outside").iterdir()) == [] and (project / "way/x").exists()
 
 
-@pytest.mark.parametrize("script", ["rm -rf .git", "git commit -q --amend -am other",
-                                    "git switch -qc other HEAD --discard-changes; git reset -q HEAD~"])
+@pytest.mark.parametrize("script", [
+    "rm -rf .git", "git commit -q --amend -am other",
+    "git switch -qc other HEAD --discard-changes; git reset -q HEAD~"])
 def test_files_are_seen_and_applied_whatever_became_of_the_history(box, project, script):
     head = box.host("git rev-parse HEAD")
     in_workspace(box, f"echo new >new; {script}")
@@ -154,7 +158,8 @@ def test_other_branches_and_stashes_count_as_work(box, project):
 
 def test_bytes_modes_and_odd_names_arrive_as_they_are(box, project):
     box.host("git config core.autocrlf true")
-    in_workspace(box, r"""printf 'a\r\nb\n' >mixed; head -c 9999 /dev/urandom >binary; chmod 750 file
+    in_workspace(box, r"""printf 'a\r\nb\n' >mixed; head -c 9999 /dev/urandom >binary
+        chmod 750 file
         rm gone link; mkdir gone; touch gone/$'a\nb' $'\xff'; ln -s /nowhere link; git add -A
         git commit -qm odd; rm -r src; echo >src""")
     box.output("--apply", "w")
@@ -232,3 +237,45 @@ def test_workspace_of_a_later_format_is_left_alone(box, project):
     for words in ["--drop", "w", "--force"], ["--apply", "w"], ["-w", "w", "shell"]:
         assert "later dbox" in box.refusal(*words)
     assert (files / "new").exists() and "name" in box.refusal("-w", "../x", "shell")
+
+
+def test_apply_can_be_undone_and_then_made_again(box, project):
+    before = state(box)
+    in_workspace(box, f"{COMMIT}; git checkout -q .; git clean -qfd")
+    box.output("--apply", "w")
+    applied = state(box)
+    box.output("--undo")
+    assert state(box) == before != applied and "not applied" in box.refusal("--drop", "w")
+    box.output("--apply", "w")
+    assert state(box) == applied
+
+
+def test_work_that_was_merged_by_hand_counts_as_applied(box, project):
+    in_workspace(box, COMMIT)
+    box.host("sed -i s/^3$/drei/ src/list; git commit -qam ours")
+    box.refusal("--apply", "w")
+    box.host("git merge -q -s ours --no-edit refs/dbox/w; d --drop w")
+
+
+def test_ignored_files_count_once_they_are_committed_or_no_longer_ignored(box, project):
+    in_workspace(box, "echo 1 >log.big; echo 1 >other.big")
+    box.output("--apply", "w")
+    in_workspace(box, """echo 2 >>log.big; mkdir -p a/node_modules; echo 1 >a/node_modules/b
+                         git add -f a; git commit -qm forced a""")
+    box.output("--apply", "w")
+    assert box.host("ls *.big a/*/*") == "a.big\na/node_modules/b\n"
+    in_workspace(box, "sed -i /big/d .gitignore")
+    assert box.output("--diff", "w", "--name-only") == ".gitignore\nlog.big\nother.big\n"
+
+
+def test_folder_with_ignored_data_does_not_give_way_to_a_file(box, project):
+    data = write(project / "src/node_modules/data", "only here")
+    in_workspace(box, "mv src moved; ln -s moved src")
+    assert "  src\n" in box.refusal("--apply", "w") and data.exists()
+
+
+def test_config_of_the_project_cannot_redirect_an_apply(box, project):
+    in_workspace(box, COMMIT)
+    box.host("git config protocol.ext.allow always; git config 'url.ext::touch ran .insteadOf' /")
+    box.output("--apply", "w")
+    assert not (project / "ran").exists()

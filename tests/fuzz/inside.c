@@ -15,6 +15,7 @@ struct inside_end {
     struct errand errand;
     struct queue input;
     int errands;
+    size_t tunnelled[TUNNEL_LIMIT / 2];
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t len);
@@ -35,12 +36,27 @@ static void check_errand(const struct errand *errand)
     free(argv);
 }
 
+/* Only the host's half of the tunnels can be open, and none gets more than its first window. */
+static void check_tunnel(struct inside_end *end, const struct frame *frame)
+{
+    int tunnel = ((int)frame->stream - FIRST_TUNNEL_STREAM) / 2;
+
+    assert(tunnel < TUNNEL_LIMIT / 2);
+    if (frame->type == FRAME_OPEN)
+        end->tunnelled[tunnel] = 0;
+    if (frame->type == FRAME_DATA)
+        end->tunnelled[tunnel] += frame->value;
+    assert(end->tunnelled[tunnel] <= TUNNEL_WINDOW);
+}
+
 static void on_frame(void *user, const struct frame *frame)
 {
     struct inside_end *end = user;
 
-    assert(frame->type < FRAME_STARTED && end->wire.is_greeted);
-    if (frame->type == FRAME_DATA && frame->stream == STREAM_ERRAND) {
+    assert((frame->type < FRAME_STARTED || frame->type == FRAME_OPEN) && end->wire.is_greeted);
+    if (frame->stream >= (int)FIRST_TUNNEL_STREAM) {
+        check_tunnel(end, frame);
+    } else if (frame->type == FRAME_DATA && frame->stream == STREAM_ERRAND) {
         assert(end->errands == 0);
         errand_append(&end->errand, frame->data, frame->value);
     } else if (frame->type == FRAME_DATA) {

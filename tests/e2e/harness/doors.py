@@ -86,8 +86,9 @@ class Clipboard:
     def __init__(self, box):
         self.box = box
         # Its abstract socket belongs to the tests' network namespace; one in /tmp would not.
-        self.server = box.launch(Process, ["Xvfb", "-displayfd", "1", "-nolisten", "unix", "-noreset",
-                                           "-screen", "0", "64x64x8"], stderr=subprocess.DEVNULL)
+        self.server = box.launch(Process, ["Xvfb", "-displayfd", "1", "-nolisten", "unix",
+                                           "-noreset", "-screen", "0", "64x64x8"],
+                                 stderr=subprocess.DEVNULL)
         box.env["DISPLAY"] = f":{int(self.server.stdout.readline())}"
 
     def copy(self, data, kind):

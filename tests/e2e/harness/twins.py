@@ -172,6 +172,7 @@ class Twins:
         """Returns the outcome, which is the same on both sides."""
         native = self.outcome("", script)
         self.box.host('rm -rf project "$REMOTES"; mv twin/* .', cwd=self.box.home)
+        self.box.host("git update-index -q --refresh")  # the copies have other inodes
         boxed = self.outcome("d shell", script)
         for aspect, expected in native.items():
             assert boxed[aspect] == expected, (aspect, boxed["output"])
