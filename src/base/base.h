@@ -147,6 +147,7 @@ int file_replace(const char *path, const char *text, struct err *err);
 int file_lock(const char *path, bool wait);
 bool file_is_locked(const char *path);
 int local_at(const char *dir, const char *name, int (*action)(const char *path));
+struct buf read_all(int fd);
 int write_all(int fd, const void *data, size_t len);
 
 /* tree.c */

@@ -182,3 +182,14 @@ bool file_is_locked(const char *path)
     close(lock);
     return false;
 }
+
+/* From its start, and of any size. */
+struct buf read_all(int fd)
+{
+    static char chunk[64 << 10];
+    struct buf bytes = {0};
+
+    for (ssize_t got; (got = pread(fd, chunk, sizeof(chunk), (off_t)bytes.len)) > 0;)
+        buf_add(&bytes, chunk, (size_t)got);
+    return bytes;
+}

@@ -96,7 +96,7 @@ static pid_t answer(struct gate *gate, const struct call *call)
     struct caller *caller = caller_new(call->fd, args);
     if (command)
         caller_finish(caller, hooks_run_command(gate->spec, command, caller), NULL);
-    if (is_admitted && browser_open(args.at[0], &err) == 0)
+    if (is_admitted && args.at && browser_open(args.at[0], &err) == 0)
         caller_finish(caller, 0, NULL);
     caller_finish(caller, is_link ? 1 : STATUS_NOT_GRANTED, err.message);
 }

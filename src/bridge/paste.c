@@ -167,7 +167,7 @@ static bool take_paste(struct paste *paste)
 
     if (could_be_paths && !end && clock_ms() - paste->since_ms < REST_MS)
         return false;
-    paste->taken = end ? len + 2 * MARK : MARK;
+    paste->taken = end ? MARK + len + MARK : MARK;
     if (could_be_paths && end)
         paste->pictures = pictures_named(paste->view, text_copy(text, len));
     if (paste->pictures.len == 0)

@@ -50,7 +50,7 @@ static struct list words_of(const char *text)
 {
     struct list words = {0};
     struct buf word = {0};
-    char quote = 0;
+    int quote = 0;
 
     for (const char *c = text;; c++) {
         if (!*c || (!quote && strchr(" \t\r\n", *c))) {
@@ -58,7 +58,7 @@ static struct list words_of(const char *text)
                 list_add(&words, word.data);
             word = (struct buf){0};
         } else if (*c == quote || (!quote && (*c == '\'' || *c == '"'))) {
-            quote = quote ? '\0' : *c;
+            quote = quote ? 0 : (unsigned char)*c;
         } else {
             c += *c == '\\' && quote != '\'' && c[1];
             buf_add(&word, c, 1);

@@ -47,9 +47,9 @@ static int ask_in_place(const struct spec *spec, bool makes_container, struct er
 static int load_spec(const struct command *command, const struct tool *tool, struct spec **spec,
                      struct err *err)
 {
-    verb run = command->flag->run;
-    bool starts_service = run == verb_up || run == verb_restart,
-         runs_command = run == verb_run || run == verb_shell;
+    const struct flag *flag = command->flag;
+    bool starts_service = flag->operand == SERVICE_TOOL && (flag->modifiers & M_OVERRIDE);
+    bool runs_command = flag->operand == TOOL_AND_ARGS && (flag->modifiers & M_BACKGROUND);
     bool may_ask = (starts_service || runs_command) && can_ask() && !tty_in_background() &&
                    !(command->modifiers & M_YES);
     bool makes_container;
@@ -68,7 +68,7 @@ static int load_spec(const struct command *command, const struct tool *tool, str
     spec_check(*spec, makes_container);
     if (load_report_problems(*spec, err) < 0)
         return -1;
-    if (run == verb_run && !spec_entry(*spec, S_COMMAND, "")) {
+    if (!flag->name && !spec_entry(*spec, S_COMMAND, "")) {
         err_set(err, "%s is a service, and has no command", tool->name);
         return with_hint(err, "start it with `d -u %s`, or enter it with `d -s %s`", command->word,
                          command->word);

@@ -100,6 +100,8 @@ static bool is_meant_cut(const char *cut)
     if (!*next || *next == '#' || *next == '\\' || starts_with(next, "&&") ||
         starts_with(next, "||"))
         return true;
+    if (next != cut && cut[-1] == '=') /* as in `IFS= read` */
+        return true;
     if (*next == ';')
         return !next[1] || strchr(BLANKS, next[1]);
     return next != cut && strspn(next, UPPER LOWER) > 0 && next[strspn(next, UPPER LOWER)] == '=';

@@ -149,6 +149,7 @@ void environment_finish(const struct errand *errand, bool came_through_shell)
     }
     choose_terminal();
     /* A login shell sets PATH anew, and the user layer's profile script then puts this back. */
-    if (getenv("PATH"))
-        setenv("DBOX_PATH", getenv("PATH"), 1);
+    const char *path = getenv("PATH");
+    if (path)
+        setenv("DBOX_PATH", path, 1);
 }

@@ -26,12 +26,12 @@ static void add_if_found(struct buf *errand, enum item letter, const char *comma
                          const char *text)
 {
     FOR_EACH_TEXT (part, strstr(command, "||") ? (struct list){0} : list_split(command, "|")) {
-        const char *program = first_word(part).text;
+        struct word program = first_word(part);
 
-        if (!program)
+        if (!program.text)
             break;
-        errand_add(errand, ITEM_IF_FOUND, program);
-        if (strpbrk(first_word(part).rest, "\"'"))
+        errand_add(errand, ITEM_IF_FOUND, program.text);
+        if (strpbrk(program.rest, "\"'"))
             break; /* the next | may be a quoted one */
     }
     errand_add(errand, letter, text);

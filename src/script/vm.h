@@ -74,6 +74,9 @@ void push_entry(lua_State *L, const struct entry *entry);
 
 /* makers.c: dir, file, scratch and secret. */
 extern const luaL_Reg makers[];
+
+/* made.c: what those return. */
+#define MOUNT_FORM "dir \"data\" or dir { \"data\", readonly = true }"
 void push_made(lua_State *L, const struct value *value);
 const struct value *to_made(lua_State *L, int index);
 

@@ -149,7 +149,7 @@ static void deliver(struct tunnel *tunnel, const char *data, size_t len)
 
 static void answer(struct tunnels *tunnels, size_t id, uint32_t value)
 {
-    int fd = tunnels->answer ? tunnels->answer(tunnels->user, value >> 16, value & 0xffff) : -1;
+    int fd = tunnels->answer ? tunnels->answer(tunnels->user, value >> 16, (uint16_t)value) : -1;
 
     tunnels->at[id].verdict = NULL;
     if (fd < 0)

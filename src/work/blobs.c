@@ -98,17 +98,6 @@ struct id blob_put_file(struct vault *vault, int fd)
     return id;
 }
 
-/* From its start, and of any size. */
-struct buf read_all(int fd)
-{
-    static char chunk[CHUNK];
-    struct buf bytes = {0};
-
-    for (ssize_t got; (got = pread(fd, chunk, sizeof(chunk), (off_t)bytes.len)) > 0;)
-        buf_add(&bytes, chunk, (size_t)got);
-    return bytes;
-}
-
 struct buf blob_read(struct vault *vault, struct id id)
 {
     int fd = vault->err.message ? -1 : open(blob_path(vault, id), O_RDONLY | O_CLOEXEC);

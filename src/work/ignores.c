@@ -55,7 +55,7 @@ static bool ask(struct ignores *ignores, const char *path)
     char chunk[4096];
     ssize_t got = write_all(ignores->to, question, strlen(question) + 1) < 0 ? -1 : 1;
 
-    while (got > 0 && (records_of(answer).len < 4 || answer.data[answer.len - 1])) {
+    while (got > 0 && (records_of(answer).len < 4 || buf_text(&answer)[answer.len - 1])) {
         got = poll(&(struct pollfd){.fd = ignores->from, .events = POLLIN}, 1, ANSWER_MS) == 0
                   ? 0
                   : read(ignores->from, chunk, sizeof(chunk));
@@ -98,7 +98,8 @@ static bool holds_tracked(struct ignores *ignores, const char *path)
                    ignores->tracked_len = call.output.len);
     }
     ignores->asks_index = false;
-    for (size_t at = 0; at < ignores->tracked_len; at += strlen(ignores->tracked + at) + 1)
+    for (size_t at = 0; ignores->tracked && at < ignores->tracked_len;
+         at += strlen(ignores->tracked + at) + 1)
         if (path_below(path, ignores->tracked + at))
             return true;
     return false;

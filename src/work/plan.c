@@ -216,10 +216,10 @@ void plan_between(struct plan *plan, struct id from, struct id to, const char *s
             continue;
         if (part == GIT_REF && is_file)
             list_add(&git_dirs, git_dir);
-        else if (part != GIT_OBJECT || !is_file)
+        /* Objects go only with their whole repository. */
+        else if (part != GIT_OBJECT || !is_file ||
+                 (!change->to.mode && !tree_find(plan->vault, to, git_dir).mode))
             changes_add(&changes, *change);
-        else if (!change->to.mode && !tree_find(plan->vault, to, git_dir).mode)
-            changes_add(&changes, *change); /* the whole repository is to go */
     }
     plan_changes(plan, changes);
     list_sort_unique(&git_dirs);

@@ -57,7 +57,6 @@ struct id blob_put_file(struct vault *vault, int fd);
 struct buf blob_read(struct vault *vault, struct id id);
 void blob_copy(struct vault *vault, struct id id, const char *to, mode_t mode);
 void blob_link(struct vault *vault, struct id id, const char *to);
-struct buf read_all(int fd);
 
 /* trees.c. A node's mode is 0 for nothing, and UNRECORDED for what a snapshot leaves out. */
 #define UNRECORDED S_IFSOCK

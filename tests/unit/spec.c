@@ -92,7 +92,8 @@ TEST(a_project_can_tighten_but_not_loosen)
     put_each(spec, S_MASK, LIST(".env"));
     spec->layer = L_PROJECT;
     assert_int_equal(put(spec, S_MASK, ".env", NULL), -1);
-    assert_int_equal(put(spec, S_ALLOW_HOSTS, "example.com", "true"), -1);
+    assert_int_equal(put(spec, S_ALLOW_HOSTS, "example.com", "true"), 0);
+    assert_null(spec_entry(spec, S_ALLOW_HOSTS, "example.com"));
     assert_int_equal(put(spec, S_NETWORK, "", "bridge"), -1);
     assert_int_equal(put(spec, S_MASK, "more", "true"), 0);
     assert_int_equal(put(spec, S_NETWORK, "", "none"), 0);
