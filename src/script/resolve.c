@@ -96,8 +96,8 @@ struct terms {
 };
 
 /* A profile that does not exist yet is read from its template. */
-static struct spec *read_all(const struct host *host, const struct tool *tool,
-                             const struct invocation *invocation, struct terms terms)
+static struct spec *read_layers(const struct host *host, const struct tool *tool,
+                                const struct invocation *invocation, struct terms terms)
 {
     struct spec *spec = spec_new(host, tool, invocation->mode);
     struct err err;
@@ -146,7 +146,7 @@ static bool service_sees_project(const struct spec *spec, struct terms terms)
     if (spec->mode == MODE_SERVICE || !spec_runs_in_service(spec))
         return false;
     struct spec *service =
-        read_all(&spec->host, &spec->tool, &(struct invocation){.mode = MODE_SERVICE}, terms);
+        read_layers(&spec->host, &spec->tool, &(struct invocation){.mode = MODE_SERVICE}, terms);
     scripts_release(service);
     return sees_project(service);
 }
@@ -162,16 +162,16 @@ struct spec *resolve(const struct host *host, const struct tool *tool,
         struct invocation plain = *invocation;
 
         plain.overrides = (struct list){0};
-        struct spec *own = read_all(host, tool, &plain, (struct terms){0});
+        struct spec *own = read_layers(host, tool, &plain, (struct terms){0});
         scripts_release(own);
         terms.own = own;
     }
-    struct spec *spec = read_all(host, tool, invocation, terms);
+    struct spec *spec = read_layers(host, tool, invocation, terms);
     if (!terms.file || sees_project(spec) || service_sees_project(spec, terms))
         return spec;
     scripts_release(spec);
     terms.is_outside = true;
-    return read_all(host, tool, invocation, terms);
+    return read_layers(host, tool, invocation, terms);
 }
 
 /* The command line's layer alone, for a command in a container that another run has made. */
