@@ -74,18 +74,72 @@ function dbox.apt(packages)
         .. ("apt-get install -y --no-install-recommends %s && rm -rf /var/lib/apt/lists/*"):format(words)
 end
 
---- Installs npm packages into the tool's image: `dbox.npm { "prettier", "typescript@5.6" }`.
+local PORTABLE = "# portable\n"
+
+---@param words string  the packages, quoted
 ---@param packages string[]
-function dbox.npm(packages)
-    local words, names = package_words("npm", packages), {}
+---@param is_portable boolean
+local function add_npm_step(words, packages, is_portable)
+    local names = {}
     for i, package in ipairs(packages) do
         names[i] = package:match "^@?[^@]*"
     end
+    local name = step_name("npm", names)
+    -- So that a line which pins a shipped agent's version leaves it portable.
+    is_portable = is_portable or (build[name] or ""):sub(1, #PORTABLE) == PORTABLE
     -- From version 12, npm runs install scripts only for the packages named here. Older ones
     -- ignore the setting.
-    build[step_name("npm", names)] = ("npm_config_allow_scripts=%s npm install --global "):format(
-        dbox.quote(table.concat(names, ","))
+    build[name] = ("%snpm_config_allow_scripts=%s npm install --global %s"):format(
+        is_portable and PORTABLE or "",
+        dbox.quote(table.concat(names, ",")),
+        is_portable and "--prefix /opt/dbox/npm " or ""
     ) .. ("--no-fund --no-audit --cache /tmp/npm %s && rm -rf /tmp/npm"):format(words)
+end
+
+--- Installs npm packages into the tool's image: `dbox.npm { "prettier", "typescript@5.6" }`.
+---@param packages string[]
+function dbox.npm(packages)
+    add_npm_step(package_words("npm", packages), packages, false)
+end
+
+--- The same for programs that must run on any image. They come with a Node and a libc of their own.
+---@param packages string[]
+function dbox.bring(packages)
+    add_npm_step(package_words("bring", packages), packages, true)
+end
+
+--- Gives the run the versions in the project's mise.toml, .tool-versions or .nvmrc.
+function dbox.mise()
+    local kept = "/home/devuser/.local/share/mise"
+    dbox.bring { "@jdxcode/mise" }
+    mounts[kept] = scratch()
+    env.MISE_DATA_DIR = kept
+    env.MISE_CACHE_DIR = kept .. "/cache"
+    env.MISE_TRUSTED_CONFIG_PATHS = "/" -- the container is the boundary
+    env.MISE_IDIOMATIC_VERSION_FILE_ENABLE_TOOLS = "node"
+    env.MISE_DISABLE_UPDATE_WARNING = 1
+    env_files.mise = 'PATH="$MISE_DATA_DIR/shims:$PATH"'
+    pre_exec.mise = "mise install --yes --quiet >&2 && mise reshim"
+end
+
+--- Adds to allow_hosts what package managers need: `dbox.allow { "npm", "pypi", "github" }`.
+---@param names string[]
+function dbox.allow(names)
+    local known = require "dbox.hosts"
+    if type(names) ~= "table" or #names == 0 then
+        error('dbox.allow takes a list of names\nwrite: dbox.allow { "npm", "github" }', 2)
+    end
+    for _, name in pairs(names) do
+        if not known[name] then
+            local all = {}
+            for each in pairs(known) do
+                all[#all + 1] = each
+            end
+            error(("dbox.allow does not know '%s'\nit knows %s; a host goes into allow_hosts"):format(
+                tostring(name), table.concat(all, ", ")), 2)
+        end
+        allow_hosts = known[name]
+    end
 end
 
 return setmetatable(dbox, {

@@ -1,19 +1,15 @@
-# The sidecar of a restricted network.
+# The sidecar of a restricted network, and of a run with hidden keys. dbox-inside is its program.
 ARG FROM_IMAGE=node:24-trixie-slim
 FROM ${FROM_IMAGE}
 
-# /egress seeds the volume shared with the tool, whose image may have no socat and another libc:
-# so socat goes there with its libraries and loader.
+# The volume that is shared with the tool takes its mode from /egress.
 RUN set -e; \
-    if ! dpkg --status tinyproxy-bin socat >/dev/null 2>&1; then \
+    if ! dpkg --status haproxy openssl >/dev/null 2>&1; then \
         apt-get update; \
-        DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends tinyproxy-bin socat; \
+        DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends haproxy openssl; \
         rm -rf /var/lib/apt/lists/*; \
     fi; \
-    mkdir -p /egress/bin; \
-    chmod 777 /egress; \
-    cp -L /usr/bin/socat /usr/bin/setsid $(ldd /usr/bin/socat | grep -o '/[^ ]*') /egress/bin; \
-    mv /egress/bin/ld-linux* /egress/bin/loader
+    mkdir -m 777 /egress; \
+    touch /egress/seeded
 
-COPY sidecar /sidecar
-ENTRYPOINT ["/bin/sh", "/sidecar"]
+COPY serve swap.lua /keys/

@@ -51,6 +51,20 @@ function agent.has_subcommand(words)
     return false
 end
 
+--- Whether any of the user's arguments is one of these words.
+---@param words string[]
+---@return boolean
+function agent.has_word(words)
+    for _, argument in ipairs(ctx.args) do
+        for _, word in ipairs(words) do
+            if argument == word then
+                return true
+            end
+        end
+    end
+    return false
+end
+
 --- Mounts the current directory and records it for --undo, keeps its package caches, and lets images be pasted.
 --- `--version` and `--help` need no project, so they answer from anywhere.
 function agent.project()

@@ -14,6 +14,12 @@
 ---@field readonly boolean?
 ---@field copy boolean?  a read-only copy for each run, with symlinks followed
 
+---@class (exact) dbox.SecretOptions
+---@field env string?  one of env, file and command is its source
+---@field file string?
+---@field command dbox.Argv?
+---@field hosts (string[]|string)?  the real value goes only into requests to these
+
 ---@alias dbox.Argv (string|number)[]
 ---@alias dbox.Set table<string, boolean>|string[]|string
 ---@alias dbox.Ports dbox.Set|(integer|string)[]|integer
@@ -65,8 +71,8 @@ function file(source) end
 ---@return dbox.Mount
 function scratch() end
 
---- A value that is fetched at launch, and never shown.
----@param source { env: string }|{ file: string }|{ command: dbox.Argv }
+--- A value that is fetched at launch, and never shown. With `hosts`, not even to the tool.
+---@param source dbox.SecretOptions
 ---@return dbox.Secret
 function secret(source) end
 
@@ -81,6 +87,10 @@ image = nil
 --- A Dockerfile to build; it gets ARG BASE
 ---@type string?
 dockerfile = nil
+
+--- Take the image and environment from a devcontainer.json
+---@type boolean|string|nil
+devcontainer = nil
 
 --- Shell steps run as root on top of the image, cached
 ---@type table<string, string>
@@ -145,6 +155,10 @@ ready = nil
 --- How long d -u waits for ready
 ---@type dbox.Duration?
 ready_timeout = nil
+
+--- Tools whose services run on this run's localhost
+---@type dbox.Set
+with = {}
 
 --- bridge, none, host, restricted or a network's name
 ---@type "bridge"|"none"|"host"|"restricted"|string|nil

@@ -36,6 +36,7 @@ char *text_copy(const char *text, size_t len) __attribute__((returns_nonnull));
 char *text_trim(const char *text);
 char *text_upper(const char *text);
 char *text_printable(const char *text);
+const char *shell_quoted(const char *word);
 bool streq(const char *a, const char *b);
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
@@ -200,11 +201,12 @@ const char *digest_short(struct digest digest);
 const char *digest_of(struct list texts);
 const char *sha256_hex(const char *text);
 const char *git_blob_id(struct buf bytes, bool is_sha256);
+const char *base64_of(const char *text);
 const char *random_hex(void);
 
 /* json.c: lookups take a path such as "State/ExitCode"; what is missing reads as empty. */
 void json_use_arena(void);
-cJSON *json_parse_as_typed(const char *text);
+cJSON *json_parse_as_typed(const char *text, int *line);
 int format_check(const cJSON *record, int format, const char *path, struct err *err);
 cJSON *json_at(const cJSON *json, const char *path);
 const char *json_text(const cJSON *json, const char *path);

@@ -2,6 +2,7 @@
 #include "base/base.h"
 
 #include <nettle/base16.h>
+#include <nettle/base64.h>
 #include <nettle/sha1.h>
 #include <nettle/version.h>
 #include <stdlib.h>
@@ -110,4 +111,12 @@ const char *random_hex(void)
     if (getentropy(bytes, sizeof(bytes)) < 0)
         abort();
     return hex(bytes, sizeof(bytes));
+}
+
+const char *base64_of(const char *text)
+{
+    char *encoded = arena_alloc(BASE64_ENCODE_RAW_LENGTH(strlen(text)) + 1);
+
+    base64_encode_raw(encoded, strlen(text), (const uint8_t *)text);
+    return encoded;
 }

@@ -13,22 +13,40 @@ void json_use_arena(void)
     cJSON_InitHooks(&(cJSON_Hooks){arena_alloc, leave_to_arena});
 }
 
-/* Takes comments and trailing commas too, as settings files have them. Returns NULL on failure. */
-cJSON *json_parse_as_typed(const char *text)
+static size_t comment_length(const char *text)
 {
-    char *plain = fmt("%s", text);
+    if (starts_with(text, "/*") && strstr(text + 2, "*/"))
+        return (size_t)(strstr(text + 2, "*/") - text) + 2;
+    return starts_with(text, "//") ? strcspn(text, "\n") : 0;
+}
+
+/*
+ * Takes comments and trailing commas too, as settings files have them. On failure it returns NULL,
+ * and sets *line. cJSON_Minify would misread a text that ends in a backslash.
+ */
+cJSON *json_parse_as_typed(const char *text, int *line)
+{
+    char *plain = fmt("%s", text), *comma = NULL;
+    const char *end = plain;
     bool is_quoted = false;
 
-    cJSON_Minify(plain);
     for (char *c = plain; *c; c++) {
+        if (!is_quoted)
+            memset(c, ' ', comment_length(c));
+        if (comma && (*c == ']' || *c == '}'))
+            *comma = ' ';
+        if (!strchr(" \t\r\n", *c))
+            comma = !is_quoted && *c == ',' ? c : NULL;
         if (is_quoted && *c == '\\' && c[1])
             c++;
         else if (*c == '"')
             is_quoted = !is_quoted;
-        else if (!is_quoted && *c == ',' && (c[1] == ']' || c[1] == '}'))
-            *c = ' ';
     }
-    return cJSON_ParseWithOpts(plain, NULL, true);
+    cJSON *json = cJSON_ParseWithOpts(plain, &end, true);
+    *line = 1;
+    for (const char *c = text; *c && c < text + (end - plain); c++)
+        *line += *c == '\n';
+    return json;
 }
 
 /* For a record that dbox has stored at `path`, and NULL if that is no JSON. */

@@ -10,14 +10,17 @@ static void keep_output(struct session *session, struct buf *output)
 
     for (enum stream_id id = STREAM_OUT; id <= STREAM_ERR; id++) {
         for (size_t len; (len = queue_front(&session->outputs[id].queue, &data)) > 0;) {
-            if (output && id == STREAM_OUT && output->len <= FILE_SIZE_LIMIT)
+            if (output && id == STREAM_OUT)
                 buf_add(output, data, len);
+            if (output && output->len > FILE_SIZE_LIMIT)
+                buf_drop(output, output->len - FILE_SIZE_LIMIT / 2);
             session_take(session, id, len);
         }
     }
 }
 
-/* Returns its exit status. `waiting` is shown meanwhile, and `output` may be NULL. */
+/* Returns its exit status. `waiting` is shown meanwhile, and `output`, if any, gets the end of its
+ * stdout. */
 int bridge_ask(struct link *link, struct buf errand, int64_t deadline_ms, const char *waiting,
                struct buf *output, struct err *err)
 {
@@ -28,6 +31,8 @@ int bridge_ask(struct link *link, struct buf errand, int64_t deadline_ms, const 
     while (!session_is_complete(&session) && !link->is_ended) {
         struct pollfd fds[LINK_FDS];
 
+        if (signals_fatal())
+            return fail(err, "interrupted");
         if (clock_ms() >= deadline_ms)
             return fail(err, "the service does not answer");
         progress(waiting);

@@ -25,6 +25,11 @@ static int open_forwards(struct gate *gate, struct buf *errand, struct err *err)
         if (!port || (gate->shares_loopback && host_port == port) ||
             ports_forward(&gate->ports, NAMED, host_port, port) == 0)
             continue;
+        /* As in an editor, a port of devcontainer.json gives way, so that runs can overlap. */
+        if (errno == EADDRINUSE && gate->spec->devcontainer &&
+            streq(entry->origin.file, gate->spec->devcontainer->file) &&
+            ports_forward(&gate->ports, NAMED, 0, port) == 0)
+            continue;
         err_set_errno(err, "cannot forward the port %d of this machine", host_port);
         err->hint = errno == ELOOP
                         ? fmt("in the container, the port %d leads back to this machine", port)

@@ -1,14 +1,29 @@
-/* --allow and --deny: record whether the user trusts a project's .dbox.lua. */
+/* --allow and --deny: record whether the user trusts a project's .dbox.lua or devcontainer.json. */
 #include "cli/cli.h"
 
 #include <unistd.h>
+
+/* With `shell`, which mounts the project and has no more of its own. */
+static struct spec *try_project(const struct host *host)
+{
+    struct tool tool = catalog_tool(host, "shell", "default");
+
+    return resolve(host, &tool, &(struct invocation){0});
+}
 
 static int find_file(const struct host *host, const char **file, struct err *err)
 {
     if (host_need_cwd(host, err) < 0)
         return -1;
-    *file = project_file_find(host);
-    return *file ? 0 : fail(err, "there is no " PROJECT_FILE " here, or above in this repository");
+    if ((*file = project_file_find(host)))
+        return 0;
+    const struct spec *spec = try_project(host);
+    *file = spec->unapproved     ? spec->unapproved
+            : spec->devcontainer ? spec->devcontainer->file
+                                 : devcontainer_find(host);
+    return *file ? 0
+                 : fail(err, "there is no " PROJECT_FILE
+                             " here, or above in this repository, and no devcontainer.json");
 }
 
 /* What changed since the approved copy, or NULL if that cannot be told. */
@@ -102,7 +117,7 @@ static int review(const struct host *host, const char *file, enum manner manner,
 {
     struct buf bytes = {0}, *present = path_exists(file) ? &bytes : NULL;
 
-    if ((present && file_read(file, &bytes, err) < 0) ||
+    if ((present && approval_read(host, file, &bytes, err) < 0) ||
         show(host, file, present, manner == IN_A_RUN ? stderr : stdout, err) < 0)
         return -1;
     if (manner != UNASKED && !ask(present ? "Allow it?" : "Go on without it?", manner == ASKED_FOR))
@@ -115,11 +130,9 @@ int allow_in_place(const struct host *host, const char *file, struct err *err)
     return review(host, file, IN_A_RUN, err);
 }
 
-/* Tries the file with `shell`, which mounts the project and has no more of its own. */
 static void report_problems(const struct host *host, const char *file)
 {
-    struct tool tool = catalog_tool(host, "shell", "default");
-    struct spec *spec = resolve(host, &tool, &(struct invocation){0});
+    struct spec *spec = try_project(host);
     bool can_run = true;
 
     spec_check(spec, false);
@@ -135,20 +148,27 @@ static void report_problems(const struct host *host, const char *file)
         note("allowed, but it could not run as it is; correct it, or ignore it with `d --deny`");
 }
 
-int verb_allow(struct command *command, struct err *err)
+static int allow(const struct command *command, const char *file, struct err *err)
 {
-    const struct host *host = &command->host;
-    const char *file = NULL;
+    enum manner manner = can_ask() && !(command->modifiers & M_YES) ? ASKED_FOR : UNASKED;
+    int approved = review(&command->host, file, manner, err);
 
-    if (find_file(host, &file, err) < 0)
-        return -1;
-    int approved =
-        review(host, file, can_ask() && !(command->modifiers & M_YES) ? ASKED_FOR : UNASKED, err);
     if (approved <= 0)
         return approved < 0 ? -1 : fail(err, "not allowed");
     if (path_exists(file))
-        report_problems(host, file);
+        report_problems(&command->host, file);
     return 0;
+}
+
+/* A .dbox.lua may ask for a devcontainer.json, which is then next. */
+int verb_allow(struct command *command, struct err *err)
+{
+    const char *file = NULL;
+
+    if (find_file(&command->host, &file, err) < 0 || allow(command, file, err) < 0)
+        return -1;
+    const char *next = try_project(&command->host)->unapproved;
+    return next && !streq(next, file) ? allow(command, next, err) : 0;
 }
 
 int verb_deny(struct command *command, struct err *err)

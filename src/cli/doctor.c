@@ -30,18 +30,6 @@ static void problem(const char *topic, const char *finding, const char *fix)
     problems++;
 }
 
-/* Quotes a path for the shell, because users paste the suggested fix. */
-static const char *quoted(const char *path)
-{
-    struct buf word = {0};
-
-    if (text_is_made_of(path, "/._-"))
-        return path;
-    for (; *path; path++)
-        buf_str(&word, *path == '\'' ? "'\\''" : text_copy(path, 1));
-    return fmt("'%s'", buf_text(&word));
-}
-
 static void check_dir(const char *topic, const char *dir, const char *variable)
 {
     const char *existing = dir;
@@ -50,7 +38,7 @@ static void check_dir(const char *topic, const char *dir, const char *variable)
     while (stat(existing, &info) < 0 && !streq(existing, "/"))
         existing = path_parent(existing);
 
-    const char *path = quoted(existing), *closed = fmt("you cannot write to %s", existing);
+    const char *path = shell_quoted(existing), *closed = fmt("you cannot write to %s", existing);
     bool can_write = access(existing, W_OK | X_OK) == 0;
     if (!S_ISDIR(info.st_mode))
         problem(topic, fmt("%s is not a directory", existing),
@@ -85,9 +73,9 @@ static void check_path(const struct host *host)
         return;
     }
     if (streq(path_real(path_join(bin, "d")), self))
-        fix = fmt("in your shell's startup file: export PATH=%s:\"$PATH\"", quoted(bin));
+        fix = fmt("in your shell's startup file: export PATH=%s:\"$PATH\"", shell_quoted(bin));
     else if (path_is_file(path_join(host->share, "install.sh")))
-        fix = quoted(path_join(host->share, "install.sh"));
+        fix = shell_quoted(path_join(host->share, "install.sh"));
     else
         fix = "type dbox instead, or in your shell's startup file: alias d=dbox";
     remark("PATH", found ? fmt("`d` is %s, not this dbox", found) : "there is no `d` in your PATH",

@@ -74,6 +74,14 @@ int verb_attach(struct command *command, struct err *err)
     return with_hint(err, "for a shell beside it: d --join %s", json_text(run, "name"));
 }
 
+static bool can_join_with(const struct entry *entry)
+{
+    enum setting_id id = entry->setting;
+
+    return id == S_ENV || id == S_SSH_AGENT || (id == S_ALLOW_HOSTS && entry->value) ||
+           (id != S_WITH && (settings[id].flags & COMMAND_ONLY));
+}
+
 int verb_join(struct command *command, struct err *err)
 {
     const cJSON *record = find_run(command, "slot", err);
@@ -82,8 +90,7 @@ int verb_join(struct command *command, struct err *err)
     if (!record || load_overrides(command, &run.spec, err) < 0)
         return -1;
     FOR_EACH_ENTRY (entry, run.spec)
-        if (entry->layer == L_COMMAND_LINE && entry->setting != S_ENV &&
-            entry->setting != S_SSH_AGENT && !(settings[entry->setting].flags & COMMAND_ONLY))
+        if (entry->layer == L_COMMAND_LINE && !can_join_with(entry))
             return fail(err, "%s cannot be changed in a container that is running",
                         settings[entry->setting].name);
     int status = run_join(&run, record, err);

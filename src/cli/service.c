@@ -54,7 +54,7 @@ int verb_up(struct command *command, struct err *err)
         service_find(&run.engine, &command->host, &run.spec->tool, &service, err) < 0)
         return -1;
     if (service.is_running && !streq(json_text(service.info, "State/Status"), "restarting"))
-        return ready_await_again(&run, &service, err) < 0 ? -1 : leave_running(&run, &service);
+        return service_await_again(&run, &service, err) < 0 ? -1 : leave_running(&run, &service);
     return replace(&run, &service, err);
 }
 

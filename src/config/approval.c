@@ -52,6 +52,19 @@ const char *approval_folder(const struct host *host, const char *file)
     return fmt("%s/approvals/%s.all", host->state, sha256_hex(in_main_worktree(host, file)));
 }
 
+/* The bytes that an approval is of. A devcontainer.json's include its Dockerfile. */
+int approval_read(const struct host *host, const char *file, struct buf *bytes, struct err *err)
+{
+    struct devcontainer devcontainer;
+
+    if (streq(path_name(file), PROJECT_FILE))
+        return file_read(file, bytes, err);
+    if (devcontainer_load(host, file, &devcontainer, err) < 0)
+        return -1;
+    *bytes = devcontainer.bytes;
+    return 0;
+}
+
 static bool holds(const char *path, const struct buf *bytes)
 {
     struct buf kept = {0};

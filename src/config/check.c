@@ -137,6 +137,22 @@ static void check_commands(struct spec *spec)
     }
 }
 
+/* There the sidecar's port would be open to every program and user of the machine. */
+static void check_host_network(struct spec *spec)
+{
+    const struct entry *network = spec_entry(spec, S_NETWORK, "");
+    bool has_companions = spec->mode == MODE_COMMAND && spec_keys(spec, S_WITH).len > 0;
+    struct err err;
+
+    if (!network || !streq(network->value->text, "host") ||
+        !(has_companions || spec_hides_keys(spec)))
+        return;
+    err_set(&err, "%s needs a localhost of the run's own, which the host's network is not",
+            has_companions ? "`with`" : "a secret with hosts");
+    err.hint = "use bridge or restricted, with allow_localhost for ports of this machine";
+    add_error(spec, &err, network->origin);
+}
+
 /* With check_cwd false, skips the checks that fail only because of the current directory. */
 void spec_check(struct spec *spec, bool check_cwd)
 {
@@ -147,4 +163,5 @@ void spec_check(struct spec *spec, bool check_cwd)
     check_patterns(spec, S_MASK);
     check_patterns(spec, S_PROTECT);
     check_mounts(spec, check_cwd);
+    check_host_network(spec);
 }

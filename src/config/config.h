@@ -47,6 +47,7 @@ enum setting_id {
     S_DESCRIPTION,
     S_IMAGE,
     S_DOCKERFILE,
+    S_DEVCONTAINER,
     S_BUILD,
     S_COMMAND,
     S_SERVICE,
@@ -64,6 +65,7 @@ enum setting_id {
     S_HOST_POST,
     S_READY,
     S_READY_TIMEOUT,
+    S_WITH,
     S_NETWORK,
     S_ALLOW_HOSTS,
     S_PROXY_ENV,
@@ -92,7 +94,7 @@ enum setting_id {
     SETTING_COUNT
 };
 enum shape { SINGLE, MAP, SET };
-enum type { T_TEXT, T_BOOL, T_NUMBER, T_ARGV, T_MOUNT, T_ENV, T_FUNCTION };
+enum type { T_TEXT, T_BOOL, T_BOOL_OR_PATH, T_NUMBER, T_ARGV, T_MOUNT, T_ENV, T_FUNCTION };
 enum setting_flag {
     FLAT = 1,           /* has an upper-case key in `config` */
     NOT_IN_PROJECT = 2, /* a project's file may not set it */
@@ -117,6 +119,7 @@ struct value {
     double hard;      /* of a limit */
     const char *address;
     struct list argv;
+    struct list hosts;  /* of a secret that the tool never sees */
     const char *script; /* the flat file that `text` was read from */
     bool readonly;
     bool copies;     /* the container gets a copy of the source, with symlinks followed */
@@ -166,6 +169,8 @@ int parse_capability(const struct spec *spec, struct value *value, struct err *e
 int parse_limit_name(const struct spec *spec, struct value *value, struct err *err);
 int parse_pattern(const struct spec *spec, struct value *value, struct err *err);
 int parse_host_path(const struct spec *spec, struct value *value, struct err *err);
+int parse_switch_or_path(const struct spec *spec, struct value *value, struct err *err);
+int parse_key_host(const struct spec *spec, struct value *value, struct err *err);
 int parse_container_path(const struct spec *spec, struct value *value, struct err *err);
 
 /* spec.c: every write to a setting is an entry. The last for a key is in force; none is dropped. */
@@ -210,7 +215,9 @@ struct spec {
     enum layer layer;      /* the one being read */
     const char *layer_dir; /* where its relative paths start */
     const char *project_file;
-    const char *unapproved;  /* the project's file, if that is what stops the run */
+    const struct devcontainer *devcontainer; /* if one is in force */
+    bool is_companion;                       /* a service that another run has `with` it */
+    const char *unapproved;                  /* the project's file, if that is what stops the run */
     const struct spec *own;  /* the user's layers alone, where some come after the project's */
     bool is_outside_project; /* the tool does not mount the project */
     void *scripts;           /* Lua states, which src/script owns */
@@ -252,10 +259,14 @@ struct list spec_keys(const struct spec *spec, enum setting_id id);
 struct list spec_keys_in_running_order(const struct spec *spec, enum setting_id id);
 bool spec_runs_in_service(const struct spec *spec);
 bool spec_is_restricted(const struct spec *spec);
+struct list spec_key_hosts(const struct spec *spec);
+bool spec_hides_keys(const struct spec *spec);
+bool spec_has_sidecar(const struct spec *spec);
 
 /* describe.c */
 const char *lua_quoted(const char *text);
 const char *entry_name(const struct entry *entry);
+bool entry_is_switch(const struct entry *entry);
 const char *entry_text(const struct entry *entry);
 cJSON *entry_json(const struct entry *entry);
 
@@ -311,7 +322,33 @@ enum { LEFT_OUT = 1, LEFT_OUT_ALOUD };
 int project_find_masked(struct spec *spec, struct err *err);
 int project_check_unmasked(struct spec *spec, const char *path, struct err *err);
 int project_permits(struct spec *spec, const struct entry *entry, struct err *err);
+int project_check_context(struct spec *spec, const char *path, struct err *err);
+int project_check_companion(const struct entry *with, const struct spec *companion,
+                            struct err *err);
 bool project_holds(const struct spec *spec, const char *path);
+
+/* devfile.c: a project's devcontainer.json. */
+struct devcontainer {
+    const char *file;
+    const char *folder; /* the one that it describes */
+    cJSON *json;
+    const char *dockerfile;
+    struct buf bytes; /* that are approved: the file, then its Dockerfile */
+
+    /* devcontainer_apply sets the rest, for which there are no settings. */
+    const char *context, *target, *user;
+    struct list args; /* NAME=VALUE, for the Dockerfile */
+    const cJSON *features;
+    struct list local_features; /* their folders */
+    const char *creation;       /* shell text */
+};
+const char *devcontainer_find(const struct host *host);
+int devcontainer_load(const struct host *host, const char *file, struct devcontainer *loaded,
+                      struct err *err);
+
+/* devcontainer.c: turns it into entries of the project's layer, and problems. */
+void devcontainer_apply(struct spec *spec, struct devcontainer *devcontainer,
+                        const struct spec *first);
 
 /* approval.c */
 enum approval {
@@ -323,6 +360,7 @@ enum approval {
 };
 const char *project_file_find(const struct host *host);
 const char *approval_path(const struct host *host, const char *file, enum approval decision);
+int approval_read(const struct host *host, const char *file, struct buf *bytes, struct err *err);
 const char *approval_folder(const struct host *host, const char *file);
 enum approval approval_of(const struct host *host, const char *file, const struct buf *bytes);
 const char *repository_answer_path(const struct host *host);

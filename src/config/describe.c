@@ -41,6 +41,14 @@ static const char *argv_text(struct list argv)
     return fmt("{ %s }", list_join(quoted, ", "));
 }
 
+/* Whether its value is true or false. */
+bool entry_is_switch(const struct entry *entry)
+{
+    enum type type = settings[entry->setting].type;
+
+    return type == T_BOOL || (type == T_BOOL_OR_PATH && entry->value->text[0] != '/');
+}
+
 /* As Lua would write it, where it can. */
 const char *entry_text(const struct entry *entry)
 {
@@ -49,6 +57,7 @@ const char *entry_text(const struct entry *entry)
 
     if (!value)
         return "nil";
+    const char *hosts = value->hosts.len ? fmt(", hosts = %s", argv_text(value->hosts)) : "";
     switch (value->kind) {
     case V_DIR:
     case V_FILE:
@@ -60,10 +69,10 @@ const char *entry_text(const struct entry *entry)
         return "scratch()";
     case V_SECRET_ENV:
     case V_SECRET_FILE:
-        return fmt("secret { %s = %s }", value->kind == V_SECRET_ENV ? "env" : "file",
-                   lua_quoted(value->text));
+        return fmt("secret { %s = %s%s }", value->kind == V_SECRET_ENV ? "env" : "file",
+                   lua_quoted(value->text), hosts);
     case V_SECRET_COMMAND:
-        return fmt("secret { command = %s }", argv_text(value->argv));
+        return fmt("secret { command = %s%s }", argv_text(value->argv), hosts);
     case V_PLAIN:
         break;
     }
@@ -76,7 +85,7 @@ const char *entry_text(const struct entry *entry)
     if (type == T_FUNCTION)
         return "function";
     bool is_number = type == T_NUMBER && !value->text[strspn(value->text, "0123456789.")];
-    return type == T_BOOL || is_number ? value->text : lua_quoted(value->text);
+    return entry_is_switch(entry) || is_number ? value->text : lua_quoted(value->text);
 }
 
 static cJSON *object_with(const char *name, cJSON *item)
@@ -102,6 +111,18 @@ static cJSON *mount_json(const struct value *value)
     return mount;
 }
 
+static cJSON *secret_json(const struct value *value)
+{
+    cJSON *secret = value->kind == V_SECRET_COMMAND
+                        ? object_with("command", json_list(value->argv))
+                        : object_with(value->kind == V_SECRET_ENV ? "env" : "file",
+                                      cJSON_CreateString(value->text));
+
+    if (value->hosts.len > 0)
+        cJSON_AddItemToObject(secret, "hosts", json_list(value->hosts));
+    return object_with("secret", secret);
+}
+
 cJSON *entry_json(const struct entry *entry)
 {
     const struct value *value = entry->value;
@@ -111,11 +132,8 @@ cJSON *entry_json(const struct entry *entry)
         return cJSON_CreateNull();
     if (type == T_MOUNT)
         return mount_json(value);
-    if (value->kind == V_SECRET_COMMAND)
-        return object_with("secret", object_with("command", json_list(value->argv)));
     if (value->kind != V_PLAIN)
-        return object_with("secret", object_with(value->kind == V_SECRET_ENV ? "env" : "file",
-                                                 cJSON_CreateString(value->text)));
+        return secret_json(value);
     if (type == T_ARGV)
         return json_list(value->argv);
     if (value->script)
@@ -124,7 +142,7 @@ cJSON *entry_json(const struct entry *entry)
         return object_with("file", cJSON_CreateNull());
     if (type == T_FUNCTION)
         return object_with("function", cJSON_CreateTrue());
-    if (type == T_BOOL)
+    if (entry_is_switch(entry))
         return cJSON_CreateBool(settings[entry->setting].shape == SET || value->number != 0);
     return cJSON_CreateString(value->text);
 }

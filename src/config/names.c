@@ -165,3 +165,19 @@ int parse_container_path(const struct spec *spec, struct value *value, struct er
     value->text = path_clean(value->text);
     return 0;
 }
+
+int parse_switch_or_path(const struct spec *spec, struct value *value, struct err *err)
+{
+    return parse_bool(spec, value, &(struct err){0}) == 0 ? 0 : parse_host_path(spec, value, err);
+}
+
+/* A certificate is checked against one name, so neither a wildcard nor an address will do. */
+int parse_key_host(const struct spec *spec, struct value *value, struct err *err)
+{
+    const char *host = value->text;
+
+    if (parse_allowed_host(spec, value, err) < 0 || strchr("*-", *host) ||
+        !host[strspn(host, "0123456789.:")])
+        return fail(err, "'%s' cannot be sent a key: write name or name:port", host);
+    return 0;
+}

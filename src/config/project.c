@@ -169,24 +169,54 @@ static int check_mount(const struct spec *spec, const struct entry *entry, struc
  * A tool can edit the project's Dockerfile, and the build gets a network and the Dockerfile's whole
  * folder. So refuse one that would get around a closed network or a mask.
  */
-static int check_dockerfile(struct spec *spec, const char *path, struct err *err)
+int project_check_context(struct spec *spec, const char *path, struct err *err)
 {
-    if (check_inside(spec, path, err) < 0 || check_inside(spec, path_parent(path), err) < 0)
+    if (check_inside(spec, path, err) < 0)
         return -1;
     if (closed_network(spec))
         return refuse("bring a Dockerfile here: its build would have an open network",
                       closed_network(spec), err);
-    if (project_check_unmasked(spec, path, err) < 0)
-        return -1;
-    return project_check_unmasked(spec, path_parent(path), err);
+    return project_check_unmasked(spec, path, err);
+}
+
+static int check_dockerfile(struct spec *spec, const char *path, struct err *err)
+{
+    return project_check_context(spec, path, err) < 0
+               ? -1
+               : project_check_context(spec, path_parent(path), err);
+}
+
+static bool reaches_host(const struct entry *entry)
+{
+    const struct setting *setting = &settings[entry->setting];
+
+    if (entry->setting == S_ENV)
+        return entry->value->kind != V_PLAIN;
+    if (entry->setting == S_MOUNTS)
+        return entry->value->kind != V_SCRATCH && !path_below(SANDBOX, entry->key);
+    return entry->setting == S_GPUS ||
+           (entry->setting != S_RUNTIME && !streq(entry->value->text, "false") &&
+            (setting->flags & (NOT_IN_PROJECT | COMMAND_ONLY)) == NOT_IN_PROJECT);
+}
+
+/* The run can talk to its companion, and so could get at whatever that has of the host. */
+int project_check_companion(const struct entry *with, const struct spec *companion, struct err *err)
+{
+    for (const struct entry *own = with; own; own = own->overrides)
+        if (own->layer != L_PROJECT && own->value)
+            return 0;
+    FOR_EACH_ENTRY (entry, companion)
+        if (entry_in_force(entry) == entry && reaches_host(entry))
+            return refuse(fmt("start %s, which has %s", with->key, entry_name(entry)), entry, err);
+    return 0;
 }
 
 /* What furnishes a run for the project, and would fail or mislead without the project's files. */
 static bool needs_project(const struct entry *entry)
 {
-    static const enum setting_id ids[] = {S_IMAGE,     S_DOCKERFILE, S_BUILD,    S_COMMAND,
-                                          S_SERVICE,   S_READY,      S_WORKDIR,  S_MOUNTS,
-                                          S_ENV_FILES, S_PRE_EXEC,   S_POST_EXEC};
+    static const enum setting_id ids[] = {
+        S_IMAGE,  S_DOCKERFILE, S_BUILD,    S_COMMAND,   S_SERVICE, S_READY,       S_WORKDIR,
+        S_MOUNTS, S_ENV_FILES,  S_PRE_EXEC, S_POST_EXEC, S_WITH,    S_DEVCONTAINER};
 
     for (size_t i = 0; i < COUNT(ids); i++)
         if (entry->setting == ids[i])
@@ -224,7 +254,8 @@ int project_permits(struct spec *spec, const struct entry *entry, struct err *er
     case S_DOCKERFILE:
         return entry->value ? check_dockerfile(spec, entry->value->text, err) : 0;
     case S_CA_CERTS:
-        if (!entry->value)
+    case S_DEVCONTAINER:
+        if (!entry->value || entry_is_switch(entry))
             return 0;
         return check_inside(spec, entry->value->text, err) < 0
                    ? -1

@@ -88,3 +88,24 @@ bool spec_is_restricted(const struct spec *spec)
 {
     return streq(spec_text(spec, S_NETWORK), "restricted");
 }
+
+/* The `hosts` of all its secrets, as they were written. */
+struct list spec_key_hosts(const struct spec *spec)
+{
+    struct list hosts = {0};
+
+    FOR_EACH_VALUE (entry, spec, S_ENV)
+        list_extend(&hosts, entry->value->hosts);
+    return hosts;
+}
+
+/* Without a network, a placeholder has nowhere to go. */
+bool spec_hides_keys(const struct spec *spec)
+{
+    return spec_key_hosts(spec).len > 0 && !streq(spec_text(spec, S_NETWORK), "none");
+}
+
+bool spec_has_sidecar(const struct spec *spec)
+{
+    return spec_is_restricted(spec) || spec_hides_keys(spec);
+}

@@ -77,6 +77,18 @@ int spec_charge(struct spec *spec, size_t bytes, struct err *err)
     return 0;
 }
 
+/* A companion has its run's network, and none of what the global layer gives to every run. */
+static bool is_kept_from_companion(const struct entry *entry)
+{
+    enum setting_id id = entry->setting;
+
+    return id == S_NETWORK || id == S_PORTS || id == S_DEVCONTAINER || id == S_STANDBY ||
+           (entry->layer == L_GLOBAL &&
+            (id == S_ENV || id == S_ENV_FILES || id == S_MOUNTS || id == S_PRE_EXEC ||
+             id == S_POST_EXEC || id == S_GPUS || id == S_BUILD ||
+             (id != S_RUNTIME && (settings[id].flags & NOT_IN_PROJECT))));
+}
+
 /* Returns 1 for an entry that is to be left out. */
 static int admit(struct spec *spec, struct entry *entry, struct err *err)
 {
@@ -94,7 +106,7 @@ static int admit(struct spec *spec, struct entry *entry, struct err *err)
     if (spec_charge(spec, bytes_of(entry->key, entry->value), err) < 0)
         return -1;
     if (spec->layer != L_PROJECT)
-        return 0;
+        return spec->is_companion && is_kept_from_companion(entry);
     int verdict = project_permits(spec, entry, err);
     if (verdict == LEFT_OUT_ALOUD) {
         err->origin = entry->origin;

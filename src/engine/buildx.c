@@ -1,4 +1,4 @@
-/* Builds with BuildKit by running the user's `docker buildx`, which speaks its gRPC protocol. */
+/* Builds by running the user's `docker buildx`, which speaks BuildKit's gRPC, or `devcontainer`. */
 #include "engine/engine.h"
 
 #include <errno.h>
@@ -44,6 +44,8 @@ static struct list command_for(const struct engine *engine, const struct build *
     /* BuildKit cannot join a network by its name. */
     if (streq(build->network, "host"))
         list_add(&argv, "--network=host");
+    if (build->target)
+        list_add(&argv, fmt("--target=%s", build->target));
     if (build->no_cache)
         list_add(&argv, "--no-cache");
     list_add(&argv, build->dir);
@@ -74,18 +76,52 @@ static int follow(struct engine *engine, int fd, line_handler on_line, void *use
     return 0;
 }
 
-/* Returns the exit status of buildx, whose reason is among the lines; or -1. */
-int buildx_build(struct engine *engine, const struct build *build, line_handler on_line, void *user,
-                 struct err *err)
+/* Returns the program's exit status, whose reason is among the lines; or -1. */
+static int run_builder(struct engine *engine, struct list argv, struct list variables,
+                       line_handler on_line, void *user, struct err *err)
 {
     /* An attestation holds the time, and would give the same image a new id at every build. */
-    struct list variables = LIST("BUILDX_NO_DEFAULT_ATTESTATIONS=1", "DOCKER_CLI_HINTS=false");
-
-    list_extend(&variables, build->proxies);
-    int output = process_open(command_for(engine, build), variables, err);
+    list_extend(&variables, LIST("BUILDX_NO_DEFAULT_ATTESTATIONS=1", "DOCKER_CLI_HINTS=false"));
+    int output = process_open(argv, variables, err);
     if (output < 0)
         return -1;
     int result = follow(engine, output, on_line, user, err);
     int status = process_close(output, result < 0);
     return result < 0 ? -1 : status;
+}
+
+int buildx_build(struct engine *engine, const struct build *build, line_handler on_line, void *user,
+                 struct err *err)
+{
+    struct list variables = {0};
+
+    list_extend(&variables, build->proxies);
+    return run_builder(engine, command_for(engine, build), variables, on_line, user, err);
+}
+
+/* The reference CLI installs the features of build->dir's devcontainer.json, through `docker`. */
+int devcontainer_build(struct engine *engine, const struct build *build, line_handler on_line,
+                       void *user, struct err *err)
+{
+    struct list argv = LIST("devcontainer", "build", "--workspace-folder", build->dir, "--config",
+                            path_join(build->dir, build->dockerfile), "--image-name", build->tag);
+    struct list variables = LIST(fmt("DOCKER_HOST=%s", engine->endpoint.name),
+                                 "DOCKER_CONTEXT=", "BUILDX_BUILDER=default");
+
+    if (process_query(LIST("devcontainer", "--version"), &(struct buf){0}, &(struct err){0}) != 0) {
+        err_set(err, "its features need the `devcontainer` program, which does not run here");
+        return with_hint(err, "install it with: npm install --global @devcontainers/cli");
+    }
+    if (engine->endpoint.certificates)
+        list_extend(&variables,
+                    LIST(fmt("DOCKER_CERT_PATH=%s", engine->endpoint.certificates),
+                         engine->endpoint.unverified ? "DOCKER_TLS=1" : "DOCKER_TLS_VERIFY=1"));
+    /* Podman's socket has no BuildKit, and the docker client would start one in a container. */
+    if (engine->podman) {
+        list_extend(&argv, LIST("--buildkit", "never"));
+        list_add(&variables, "DOCKER_BUILDKIT=0");
+    }
+    if (build->no_cache)
+        list_add(&argv, "--no-cache");
+    return run_builder(engine, argv, variables, on_line, user, err);
 }

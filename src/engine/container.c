@@ -27,6 +27,22 @@ int container_start(struct engine *engine, const char *name, struct err *err)
     return engine_post(engine, route(name, "/start"), NULL, &reply, err);
 }
 
+/* Makes an image, REPOSITORY:TAG, of its files. */
+int container_commit(struct engine *engine, const char *name, const char *tag, struct err *err)
+{
+    enum { COPYING_MS = 30 * 60 * 1000 };
+    struct reply reply;
+    struct transfer transfer = {.method = "POST",
+                                .path = fmt("/commit?container=%s&repo=%s&tag=%s&pause=0",
+                                            url_escape(name),
+                                            url_escape(text_copy(tag, strcspn(tag, ":"))),
+                                            url_escape(strchr(tag, ':') + 1)),
+                                .json = cJSON_CreateObject(),
+                                .extra_ms = COPYING_MS};
+
+    return engine_transfer(engine, transfer, &reply, err);
+}
+
 int container_stop(struct engine *engine, const char *name, int seconds, struct err *err)
 {
     struct reply reply;

@@ -127,6 +127,7 @@ int container_inspect(struct engine *engine, const char *name, cJSON **info, str
 int container_list(struct engine *engine, const char *filter, const char *value, cJSON **list,
                    struct err *err);
 const char *container_mount_source(const cJSON *mount);
+int container_commit(struct engine *engine, const char *name, const char *tag, struct err *err);
 int volume_remove(struct engine *engine, const char *name, struct err *err);
 int container_attach(struct engine *engine, const char *name, struct stream *stream,
                      struct err *err);
@@ -152,7 +153,7 @@ void lines_flush(struct lines *lines);
 
 /* image.c */
 struct build {
-    const char *tag, *network;
+    const char *tag, *network, *target;
     FILE *tar;       /* the context, for image_build */
     const char *dir; /* the same, for buildx_build */
     const char *dockerfile;
@@ -169,10 +170,12 @@ int image_build(struct engine *engine, const struct build *build, line_handler o
 int image_remove(struct engine *engine, const char *name, bool with_parents);
 bool image_is_in_registry(struct engine *engine, const char *name);
 
-/* buildx.c */
+/* buildx.c: builds by other programs. */
 bool buildx_is_installed(void);
 int buildx_build(struct engine *engine, const struct build *build, line_handler on_line, void *user,
                  struct err *err);
+int devcontainer_build(struct engine *engine, const struct build *build, line_handler on_line,
+                       void *user, struct err *err);
 
 /* credentials.c */
 const char *credentials_for_pull(const char *image);

@@ -148,6 +148,8 @@ int image_build(struct engine *engine, const struct build *build, line_handler o
         buf_str(&path, podman_network(build->network));
     else if (build->network)
         buf_fmt(&path, "&networkmode=%s", url_escape(build->network));
+    if (build->target)
+        buf_fmt(&path, "&target=%s", url_escape(build->target));
     if (build->no_cache)
         buf_str(&path, "&nocache=1");
 

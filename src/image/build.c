@@ -169,8 +169,22 @@ static int run_classic(struct engine *engine, struct build build, struct watcher
     return result;
 }
 
-static int run_buildkit(struct engine *engine, struct build build, struct watcher *watcher,
-                        struct err *err)
+/* The CLI's last line is its result, as JSON. */
+static void on_devcontainer_line(void *user, const char *line)
+{
+    struct watcher *watcher = user;
+    const cJSON *result = *line == '{' ? cJSON_Parse(line) : NULL;
+
+    if (result) {
+        buf_str(&watcher->failure, json_text(result, "message"));
+    } else if (*text_trim(line) && !starts_with(line, "    at ")) {
+        keep_output(watcher, line);
+        progress(line);
+    }
+}
+
+static int run_program(struct engine *engine, struct build build, struct watcher *watcher,
+                       struct err *err)
 {
     const char *contexts = path_join(engine->state_dir, "contexts");
 
@@ -179,9 +193,10 @@ static int run_buildkit(struct engine *engine, struct build build, struct watche
         if (!file_is_locked(fmt("%s/%s.lock", path_parent(contexts), name)))
             tree_remove(path_join(contexts, name));
     build.dir = path_join(contexts, build.tag);
-    int status = recipe_copy(watcher->recipe, build.dir, err) < 0
-                     ? -1
-                     : buildx_build(engine, &build, on_buildkit_line, watcher, err);
+    int status = recipe_copy(watcher->recipe, build.dir, err) < 0 ? -1
+                 : watcher->recipe->builder == BY_BUILDKIT
+                     ? buildx_build(engine, &build, on_buildkit_line, watcher, err)
+                     : devcontainer_build(engine, &build, on_devcontainer_line, watcher, err);
     tree_remove(build.dir);
 
     const char *failure = watcher->failure.data;
@@ -245,7 +260,9 @@ static int build_once(struct engine *engine, const struct spec *spec, const stru
     struct watcher watcher = {.recipe = recipe, .quiet = is_user};
     struct build build = {.tag = tag,
                           .network = is_user ? "none" : build_network(spec),
-                          .dockerfile = RECIPE_DOCKERFILE,
+                          .dockerfile = recipe->builder == BY_DEVCONTAINER ? recipe->texts.at[0]
+                                                                           : RECIPE_DOCKERFILE,
+                          .target = recipe->target,
                           .args = recipe->args,
                           .proxies = proxies_for_build(engine),
                           .parents = recipe->borrowed,
@@ -253,16 +270,19 @@ static int build_once(struct engine *engine, const struct spec *spec, const stru
 
     if (is_user)
         progress("adding you to the image");
+    else if (streq(recipe->kind, "portable"))
+        note("building what %s brings to any image", spec->tool.name);
     else
-        note("building %s", recipe->steps.len ? fmt("the image of %s", spec->tool.name)
-                                              : path_short(recipe->origin.file));
+        note("building %s", !recipe->origin.file ? fmt("the image of %s", spec->tool.name)
+                                                 : path_short(recipe->origin.file));
     /* Allocate these now: lines_flush releases whatever a line handler allocates. */
     buf_str(&watcher.output, "");
     buf_str(&watcher.layer, "");
     buf_str(&watcher.stages, "");
     buf_str(&watcher.container, "");
     buf_str(&watcher.failure, "");
-    int result = (recipe->for_buildkit ? run_buildkit : run_classic)(engine, build, &watcher, err);
+    int result =
+        (recipe->builder == BY_ENGINE ? run_classic : run_program)(engine, build, &watcher, err);
     progress_end();
     if (result < 0)
         end_stage(&watcher);

@@ -1,7 +1,7 @@
 /*
- * The chain of images under a run: base or `image`, the tool's Dockerfile, its build steps, and
- * the caller's user. Each is tagged with a hash of its inputs and of its parent's id, so looking
- * up a tag is all it takes to know that it is current.
+ * The chain of images under a run: base or `image`, the tool's Dockerfile, features, build steps,
+ * and the caller's user. Each is tagged with a hash of its inputs and of its parent's id, so
+ * looking up a tag is all it takes to know that it is current.
  */
 #include "image/dockerfile.h"
 #include "image/recipe.h"
@@ -18,6 +18,8 @@ struct chain {
     bool has_built;
     struct list made; /* the ids of its links that are dbox's own */
     const char *id;
+    const char *base; /* the id of dbox's own, once it is known */
+    const char *user; /* the last USER that was not dbox's doing */
 };
 
 static int look_up(struct chain *chain, const char *name, cJSON **info, struct err *err)
@@ -26,6 +28,8 @@ static int look_up(struct chain *chain, const char *name, cJSON **info, struct e
 
     if (found > 0)
         chain->id = json_text(*info, "Id");
+    if (found > 0 && !streq(json_text(*info, "Config/User"), "0:0"))
+        chain->user = json_text(*info, "Config/User");
     return found;
 }
 
@@ -77,7 +81,7 @@ static int name_the_base(struct engine *engine, struct recipe *recipe, struct er
     const char *id = list_lookup(recipe->args, "BASE");
     cJSON *info = NULL;
 
-    if (!id)
+    if (!id || !starts_with(id, "sha256:"))
         return 0;
     if (image_inspect(engine, id, &info, err) < 0)
         return -1;
@@ -96,12 +100,17 @@ static int build_once(struct chain *chain, struct recipe *recipe, const char *ta
 {
     const char *dir = chain->engine->state_dir;
     const char *path = fmt("%s/%s.lock", dir, tag), *bundle = NULL;
+    bool needs_buildkit;
     cJSON *info;
 
-    if (builder_choose(chain->engine, recipe->dockerfile, recipe->origin, &recipe->for_buildkit,
-                       err) < 0 ||
-        (recipe->for_buildkit && name_the_base(chain->engine, recipe, err) < 0))
+    if (builder_choose(chain->engine, recipe->dockerfile, recipe->origin, &needs_buildkit, err) < 0)
         return -1;
+    if (needs_buildkit)
+        recipe->builder = BY_BUILDKIT;
+    if (recipe->builder != BY_ENGINE && name_the_base(chain->engine, recipe, err) < 0)
+        return -1;
+    if (recipe->builder == BY_DEVCONTAINER)
+        recipe_name_features_parent(recipe, chain->spec);
     if (!streq(recipe->kind, "user") && certificates_bundle(chain->spec, &bundle, err) < 0)
         return -1;
     if (dir_make(dir, 0700, err) < 0 || file_write(path, "", 0600, err) < 0)
@@ -137,6 +146,8 @@ static int make(struct chain *chain, struct recipe *recipe, bool update, struct 
     }
     if (certificates && !streq(recipe->kind, "user"))
         digest_text(&digest, file_peek(certificates));
+    if (recipe->target)
+        digest_text(&digest, recipe->target);
     if (recipe_digest(recipe, &digest, err) < 0)
         return -1;
 
@@ -173,7 +184,11 @@ static int make_from_file(struct chain *chain, const char *kind, const char *pat
     const char *from = env_value("DBOX_BASE_FROM");
     struct recipe recipe = {.kind = kind};
 
-    if (chain->id)
+    if (spec->devcontainer && streq(path, spec->devcontainer->dockerfile)) {
+        recipe.dir = spec->devcontainer->context;
+        recipe.target = spec->devcontainer->target;
+        recipe.args = spec->devcontainer->args;
+    } else if (chain->id)
         recipe.args = LIST(fmt("BASE=%s", chain->id));
     else if (from && path_below(spec->host.share, path) && !streq(kind, "tool"))
         recipe.args = LIST(fmt("FROM_IMAGE=%s", from));
@@ -191,45 +206,60 @@ static int make_base(struct chain *chain, bool update, struct err *err)
         int found = obtain(chain, image->value->text, update, err);
         return found < 0 ? with_origin(err, image->origin) : found;
     }
-    return make_from_file(chain, "base", host_base_dockerfile(&spec->host), update, err);
+    int found = make_from_file(chain, "base", host_base_dockerfile(&spec->host), update, err);
+    chain->base = chain->id;
+    return found;
 }
 
-/* A step is the argument of a RUN in JSON form, so the Dockerfile's parser never reads it. */
-static int make_steps(struct chain *chain, struct list steps, bool update, struct err *err)
+/* On dbox's own base, whatever the tool's is, so that all projects share the download. */
+static int make_portable(struct chain *chain, const char *step, bool update, struct list *ids,
+                         struct err *err)
 {
-    struct recipe recipe = {.kind = "steps", .steps = steps};
-    struct buf dockerfile = {0};
+    struct chain aside = {.engine = chain->engine,
+                          .spec = chain->spec,
+                          .may_make = chain->may_make,
+                          .id = chain->base};
+    struct recipe recipe;
+    int found = aside.id ? 1
+                         : make_from_file(&aside, "base", host_base_dockerfile(&chain->spec->host),
+                                          false, err);
 
-    buf_fmt(&dockerfile, "FROM %s\nUSER 0:0\n", chain->id);
-    FOR_EACH_TEXT (name, steps) {
-        const struct entry *step = spec_entry(chain->spec, S_BUILD, name);
-        struct list argv =
-            LIST("/bin/sh", "-c", "exec \"$(command -v bash || echo sh)\" -ec \"$0\"",
-                 step->value->text);
-        if (!text_is_utf8(step->value->text)) {
-            err_set(err, "build.%s is not UTF-8, which the engine needs", name);
-            return with_origin(err, step->origin);
-        }
-        buf_fmt(&dockerfile, "RUN %s\n", cJSON_PrintUnformatted(json_list(argv)));
+    chain->base = aside.id;
+    if (found > 0)
+        found = recipe_for_portable(&recipe, chain->spec, aside.id, step, err) < 0
+                    ? -1
+                    : make(&aside, &recipe, update, err);
+    if (found > 0)
+        list_add(ids, aside.id);
+    list_extend(&chain->made, aside.made);
+    chain->has_built |= aside.has_built;
+    return found;
+}
+
+static int make_steps(struct chain *chain, bool update, struct err *err)
+{
+    struct list portables = {0};
+    struct recipe recipe;
+
+    FOR_EACH_TEXT (step, steps_that_are(chain->spec, true)) {
+        int found = make_portable(chain, step, update, &portables, err);
+        if (found <= 0)
+            return found;
     }
-    recipe.dockerfile = dockerfile.data;
+    if (recipe_for_steps(&recipe, chain->spec, chain->id, portables, err) < 0)
+        return -1;
     return make(chain, &recipe, update, err);
 }
 
 static int make_user_layer(struct chain *chain, struct list home_dirs, struct err *err)
 {
-    struct list groups = chain->engine->can.groups;
-    struct recipe recipe = {.kind = "user"};
-    const char *script;
+    const struct devcontainer *devcontainer = chain->spec->devcontainer;
+    const char *user = devcontainer && devcontainer->user ? devcontainer->user : chain->user;
+    struct recipe recipe;
 
-    if (file_read_text(path_join(chain->spec->host.share, "images/add-user"), &script, err) < 0)
+    if (recipe_for_user(&recipe, chain->spec, &chain->engine->can, chain->id, user, home_dirs,
+                        err) < 0)
         return -1;
-    recipe.texts = LIST("add-user", script, "parents",
-                        fmt("%s%s", list_join(home_dirs, "\n"), home_dirs.len ? "\n" : ""),
-                        "groups", fmt("%s%s", list_join(groups, "\n"), groups.len ? "\n" : ""));
-    recipe.dockerfile = fmt("FROM %s\nUSER 0:0\nCOPY add-user parents groups /.dbox/\n"
-                            "RUN [\"/bin/sh\", \"/.dbox/add-user\", \"%d\", \"%d\"]\n",
-                            chain->id, chain->engine->can.uid, chain->engine->can.gid);
     return make(chain, &recipe, false, err);
 }
 
@@ -248,6 +278,7 @@ int image_resolve(struct engine *engine, const struct spec *spec, struct list ho
     struct chain chain = {.engine = engine, .spec = spec, .may_make = effort != IMAGE_LOOK};
     struct list steps = spec_keys_in_running_order(spec, S_BUILD);
     const char *dockerfile = chosen_dockerfile(spec), *text = NULL;
+    const struct devcontainer *devcontainer = spec->devcontainer;
     bool update = effort == IMAGE_UPDATE;
     int found = 1;
 
@@ -257,13 +288,18 @@ int image_resolve(struct engine *engine, const struct spec *spec, struct list ho
      * Tools share the base, so --update rebuilds it only for a tool that adds nothing to it. An
      * `image` is always refreshed.
      */
-    if (!dockerfile || dockerfile_declares(text, "BASE"))
+    if (!dockerfile || (dockerfile_declares(text, "BASE") &&
+                        !(devcontainer && streq(dockerfile, devcontainer->dockerfile))))
         found = make_base(&chain,
                           update && (spec_text(spec, S_IMAGE) || (!dockerfile && !steps.len)), err);
     if (found > 0 && dockerfile)
         found = make_from_file(&chain, "tool", dockerfile, update, err);
+    if (found > 0 && devcontainer && devcontainer->features) {
+        struct recipe features = recipe_for_features(spec, chain.id);
+        found = make(&chain, &features, update, err);
+    }
     if (found > 0 && steps.len)
-        found = make_steps(&chain, steps, update, err);
+        found = make_steps(&chain, update, err);
     if (found > 0)
         found = make_user_layer(&chain, home_dirs, err);
     *id = found > 0 ? chain.id : NULL;

@@ -33,15 +33,16 @@ bool collect_note_use(const struct engine *engine, const struct spec *spec, cons
                       const char *id)
 {
     const char *state = engine->state_dir, *owner = spec->tool.profile_dir;
-    struct list use =
-        LIST(kind, owner, spec->mode == MODE_SERVICE ? "service" : "",
-             spec->last->layer == L_COMMAND_LINE ? "overridden" : "", spec->project_file);
+    const char *file =
+        spec->project_file || !spec->devcontainer ? spec->project_file : spec->devcontainer->file;
+    struct list use = LIST(kind, owner, spec->mode == MODE_SERVICE ? "service" : "",
+                           spec->last->layer == L_COMMAND_LINE ? "overridden" : "", file);
     const char *path = fmt("%s/images/%s", state, digest_of(use)), *before = file_peek(path);
     struct err ignored;
 
     /* --build can run before the profile exists, so record its nearest existing parent. */
     owner = path_existing(owner);
-    const char *note = list_join(LIST(id, owner, spec->project_file), "\n");
+    const char *note = list_join(LIST(id, owner, file), "\n");
     if (streq(before, note))
         return false;
     if (before)
@@ -51,6 +52,17 @@ bool collect_note_use(const struct engine *engine, const struct spec *spec, cons
     else
         unlink(path);
     return before != NULL;
+}
+
+/* For the image that devcontainer.json's commands made in the folder `files`. It goes with that. */
+void collect_note_created(struct engine *engine, const struct spec *spec, const char *files,
+                          const char *id)
+{
+    struct spec *there = memcpy(NEW(struct spec), spec, sizeof(*spec));
+
+    there->project_file = files;
+    if (collect_note_use(engine, there, "created", id))
+        collect_images(engine, false);
 }
 
 /* An engine that dies in a build step leaves the step's container, which pins its image. */

@@ -15,4 +15,6 @@ int image_for_egress(struct engine *engine, const struct spec *spec, const char 
                      struct err *err);
 
 /* collect.c */
+void collect_note_created(struct engine *engine, const struct spec *spec, const char *files,
+                          const char *id);
 int collect_images(struct engine *engine, bool also_orphans);

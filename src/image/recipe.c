@@ -99,11 +99,16 @@ static void find_paths(struct recipe *recipe, const struct spec *spec, struct li
     }
 }
 
-/* As for `docker build` and `podman build`, one that is named for the Dockerfile comes first. */
-static const char *find_ignore_file(const char *dockerfile)
+/* Adds all that is in a folder of recipe->dir. */
+void recipe_add_folder(struct recipe *recipe, const struct spec *spec, const char *below)
 {
-    const char *dir = path_parent(dockerfile);
+    list_add(&recipe->paths, below);
+    find_paths(recipe, spec, (struct list){0}, below);
+}
 
+/* As for `docker build` and `podman build`, one that is named for the Dockerfile comes first. */
+static const char *find_ignore_file(const char *dockerfile, const char *dir)
+{
     FOR_EACH_TEXT (path,
                    LIST(fmt("%s.dockerignore", dockerfile), fmt("%s.containerignore", dockerfile),
                         path_join(dir, ".dockerignore"), path_join(dir, ".containerignore")))
@@ -116,11 +121,11 @@ static const char *find_ignore_file(const char *dockerfile)
 int recipe_from_file(struct recipe *recipe, const struct spec *spec, const char *path,
                      struct err *err)
 {
-    const char *ignore_file = find_ignore_file(path), *ignore_text = "";
+    const char *ignore_text = "";
     struct reading reading = {.stages = LIST("SCRATCH")};
 
     recipe->origin = (struct origin){path, 0};
-    recipe->dir = path_parent(path);
+    recipe->dir = recipe->dir ? recipe->dir : path_parent(path);
     if (file_read_text(path, &recipe->dockerfile, err) < 0)
         return -1;
     for (const struct instruction *at = dockerfile_parse(recipe->dockerfile).first; at;
@@ -129,6 +134,7 @@ int recipe_from_file(struct recipe *recipe, const struct spec *spec, const char 
             read_instruction(recipe, &reading, at);
     if (!reading.copies)
         return 0;
+    const char *ignore_file = find_ignore_file(path, recipe->dir);
     if (ignore_file && file_read_text(ignore_file, &ignore_text, err) < 0)
         return -1;
     find_paths(recipe, spec, ignore_parse(ignore_text), "");

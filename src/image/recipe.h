@@ -20,12 +20,26 @@ struct recipe {
     struct list parents;  /* what its FROM lines name */
     struct list borrowed; /* other images, left to the engine to pull */
     struct list steps;    /* for `build`: the name of each RUN */
-    bool for_buildkit;
+    const char *target;   /* a stage, in place of the last */
+    enum { BY_ENGINE, BY_BUILDKIT, BY_DEVCONTAINER } builder;
 };
+void recipe_add_folder(struct recipe *recipe, const struct spec *spec, const char *below);
 int recipe_from_file(struct recipe *recipe, const struct spec *spec, const char *path,
                      struct err *err);
 void recipe_add_certificates(struct recipe *recipe, const char *bundle);
 int recipe_own_line(const struct recipe *recipe, int line);
+
+/* layers.c: the recipes that dbox writes itself. Each goes on top of the image `parent`. */
+struct list steps_that_are(const struct spec *spec, bool portable);
+int recipe_for_portable(struct recipe *recipe, const struct spec *spec, const char *parent,
+                        const char *step, struct err *err);
+int recipe_for_steps(struct recipe *recipe, const struct spec *spec, const char *parent,
+                     struct list portables, struct err *err);
+int recipe_for_user(struct recipe *recipe, const struct spec *spec, const struct capabilities *can,
+                    const char *parent, const char *own_user, struct list home_dirs,
+                    struct err *err);
+struct recipe recipe_for_features(const struct spec *spec, const char *parent);
+void recipe_name_features_parent(struct recipe *recipe, const struct spec *spec);
 
 /* archive.c */
 #define RECIPE_DOCKERFILE ".dbox.Dockerfile"

@@ -22,6 +22,17 @@ static int machine_of(const char *program)
     return head.e_machine;
 }
 
+/* What images/add-user saw in a login shell of the image's own user. */
+static void take_login_variables(void)
+{
+    struct errand variables = {0};
+
+    variables.bytes = read_whole("/etc/dbox-login", &variables.len);
+    for (size_t at = 0; at < variables.len; at += strlen(variables.bytes + at) + 1)
+        if (strchr(variables.bytes + at, '='))
+            putenv(variables.bytes + at);
+}
+
 /* dbox's git stands before the image's. The library that it loads is of no use under emulation. */
 static void set_path(const struct errand *errand)
 {
@@ -114,6 +125,7 @@ static void set_limit(const char *item)
 
 void furnish(const struct errand *errand)
 {
+    take_login_variables();
     set_path(errand);
     apply_conditions(errand);
     write_files(errand);

@@ -4,10 +4,13 @@
  * dbox-inside resume STATE       for exec.sh: go on with the errand
  * dbox-inside exec PROGRAM...    for sandbox/tmux: start a program as the runner would
  * dbox-inside call SOCKET NAME...  for the scripts that stand for host commands
+ * dbox-inside sidecar SECONDS WORD...  the network's proxy; it waits SECONDS for its run
+ * dbox-inside forward WORDS      the tool's end of that
+ * dbox-inside connect HOST PORT  for ssh: stdin and stdout through the proxy
  *
  * ID is only there for a list of processes to show.
  */
-#include "inside/inside.h"
+#include "inside/network.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,6 +36,12 @@ int main(int argc, char **argv)
         program_exec(argv + 2);
     if (strcmp(role, "call") == 0 && argc > 3)
         return call_host(argv[2], argv + 3);
+    if (strcmp(role, "sidecar") == 0)
+        return sidecar_serve((int)strtol(argv[2], NULL, 10), argv + 3);
+    if (strcmp(role, "forward") == 0)
+        return forward_begin(argv[2]);
+    if (strcmp(role, "connect") == 0 && argc == 4)
+        return forward_stdio(argv[2], argv[3]);
     say("error: dbox-inside " DBOX_VERSION " is for dbox to start, in a container");
     return 2;
 }

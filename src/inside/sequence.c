@@ -150,8 +150,8 @@ void sequence_begin(const struct errand *errand, int notes, int grace_seconds)
         guards_print_mounts();
         finish(&jobs, 0);
     }
-    if (forward &&
-        jobs_run(&jobs, (char *[]){own_script("forward"), (char *)forward, NULL}, JOB_NO_INPUT))
+    if (forward && jobs_run(&jobs, (char *[]){(char *)own_path, "forward", (char *)forward, NULL},
+                            JOB_NO_INPUT))
         finish(&jobs, jobs_must_end(&jobs) ? ENDING_OF_SIGNAL(jobs.ending_signal) : STATUS_FAILED);
     if (jobs_must_end(&jobs))
         finish(&jobs, ENDING_OF_SIGNAL(jobs.ending_signal));

@@ -1,27 +1,11 @@
 /*
- * The restricted network. The tool's container has no network at all. It shares a volume with a
- * sidecar that has one, and a Unix socket there leads to tinyproxy, which passes only allow_hosts.
- * The two ends are images/egress/sidecar and sandbox/forward.
+ * The sidecar, through which a run reaches the network if that is restricted or it has hidden keys.
+ * The two containers share a volume, in which a Unix socket leads to the sidecar's proxy. Under
+ * `restricted` the tool's has no other network. Both ends are in src/inside/network.h.
  */
 #include "network/network.h"
-#include "term/term.h"
 
-#include <sys/stat.h>
-
-#define TEXT_OF(number) #number
-#define TEXT(number) TEXT_OF(number)
-
-static const char proxy_config[] = "Listen 127.0.0.1\n"
-                                   "Port " TEXT(PROXY_PORT) "\n"
-                                                            "Timeout 3600\n"
-                                                            "MaxClients 512\n"
-                                                            "LogFile \"/config/log\"\n"
-                                                            "LogLevel Notice\n"
-                                                            "DisableViaHeader Yes\n"
-                                                            "Filter \"/config/allowed\"\n"
-                                                            "FilterType ere\n"
-                                                            "FilterURLs On\n"
-                                                            "FilterDefaultDeny Yes\n";
+#include <poll.h>
 
 /* The sidecar and its volume share this name. */
 const char *egress_name(const struct slot *slot)
@@ -29,6 +13,7 @@ const char *egress_name(const struct slot *slot)
     return fmt("dbox.%s.egress", slot->id);
 }
 
+/* The sidecar sees it, and the tool does not. */
 const char *egress_config_dir(const struct slot *slot)
 {
     return path_join(slot->dir, "egress");
@@ -40,46 +25,44 @@ struct list egress_variables(void)
                                  "NO_PROXY=localhost,127.0.0.1,::1", "NODE_USE_ENV_PROXY=1");
 
     FOR_EACH_TEXT (name, LIST("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"))
-        list_add(&variables, fmt("%s=http://127.0.0.1:" TEXT(PROXY_PORT), name));
+        list_add(&variables, fmt("%s=http://127.0.0.1:%d", name, PROXY_PORT));
     return variables;
 }
 
-/* For both ends: "run" or "service", the proxy's port, then each port that a service publishes. */
-const char *egress_forwards(const struct spec *spec)
+/* For both ends: each HOST:PORT that has a key, then each port that a closed service publishes. */
+struct list egress_words(const struct spec *spec)
 {
-    bool is_service = spec->mode == MODE_SERVICE;
-    struct list words = LIST(is_service ? "service" : "run", TEXT(PROXY_PORT));
+    struct list words = keys_hosts(spec);
 
-    if (is_service)
+    if (spec->mode == MODE_SERVICE && spec_is_restricted(spec))
         list_extend(&words, spec_keys(spec, S_PORTS));
-    return list_join(words, " ");
+    return words;
 }
 
-/* tinyproxy matches "host:port" for a tunnel and the whole URL for plain HTTP. */
-static void add_filter(struct buf *filter, const char *allowed)
+static int write_config(const struct spec *spec, const struct slot *slot, struct err *err)
 {
-    char *port = fmt("%s", allowed);
-    const char *name = strsep(&port, ":");
-    const char *host = list_join(list_split(name + (name[0] == '*'), "."), "\\.");
+    const char *dir = egress_config_dir(slot), *roots;
+    struct list hosts = spec_is_restricted(spec) ? spec_keys(spec, S_ALLOW_HOSTS) : LIST("*");
 
-    if (name[0] == '*')
-        host = fmt("[a-z0-9_.-]+\\.%s", host);
-    const char *ports = port ? port : "(80|443)";
-    buf_fmt(filter, "^%s:%s$\n", host, ports);
-    buf_fmt(filter, "^http://%s(:%s)%s(/|$)\n", host, ports, !port || streq(port, "80") ? "?" : "");
-}
-
-static int write_config(const struct spec *spec, const char *dir, struct err *err)
-{
-    struct buf filter = {0};
-
-    buf_str(&filter, "^$\n");
-    FOR_EACH_VALUE (entry, spec, S_ALLOW_HOSTS)
-        add_filter(&filter, entry->key);
-    if (dir_make(dir, 0755, err) < 0 ||
-        file_write(path_join(dir, "allowed"), filter.data, 0644, err) < 0)
+    list_extend(&hosts, spec_key_hosts(spec));
+    if (dir_make(dir, 0700, err) < 0 ||
+        file_write(path_join(dir, "hosts"), fmt("%s\n", list_join(hosts, "\n")), 0600, err) < 0)
         return -1;
-    return file_write(path_join(dir, "tinyproxy.conf"), proxy_config, 0644, err);
+    if (!slot->has_keys)
+        return 0;
+    if (certificates_bundle(spec, &roots, err) < 0)
+        return -1;
+    if (!roots && !(roots = certificates_of_host())) {
+        err_set(err, "this machine has no certificates by which to verify a key's host");
+        return with_hint(err, "install ca-certificates, or set ca_certs");
+    }
+    return file_write(path_join(dir, "roots.pem"), fmt("%s\n", roots), 0600, err);
+}
+
+static int blame_proxy(struct err *err)
+{
+    err->message = fmt("cannot start the network's proxy: %s", err->message);
+    return -1;
 }
 
 int egress_start(struct engine *engine, const struct spec *spec, const struct slot *slot,
@@ -89,7 +72,7 @@ int egress_start(struct engine *engine, const struct spec *spec, const struct sl
     cJSON *volume = cJSON_CreateObject();
     struct reply reply;
 
-    if (write_config(spec, egress_config_dir(slot), err) < 0)
+    if (write_config(spec, slot, err) < 0)
         return -1;
     json_set_text(volume, "Name", name);
     cJSON_AddItemToObject(volume, "Labels", cJSON_Duplicate(json_at(request, "Labels"), true));
@@ -97,8 +80,58 @@ int egress_start(struct engine *engine, const struct spec *spec, const struct sl
         container_create(engine, name, request, err) == 0 &&
         container_start(engine, name, err) == 0)
         return 0;
-    err->message = fmt("cannot start the restricted network's proxy: %s", err->message);
-    return -1;
+    return blame_proxy(err);
+}
+
+/* A briefing is what must stay from the tool: the real keys, and the login to a company's proxy. */
+static struct buf briefing_bytes(struct list briefing)
+{
+    struct buf bytes = {0};
+
+    FOR_EACH_TEXT (item, briefing)
+        buf_add(&bytes, item, strlen(item) + 1);
+    buf_add(&bytes, "", 1);
+    return bytes;
+}
+
+/* The engine may restart a service's sidecar without dbox, so its briefing is a file. */
+int egress_brief_service(const struct slot *slot, struct list briefing, struct err *err)
+{
+    const char *dir = egress_config_dir(slot);
+
+    if (dir_make(dir, 0700, err) < 0)
+        return -1;
+    return file_write_bytes(path_join(dir, "briefing"), briefing_bytes(briefing), 0600, err);
+}
+
+/* A command's goes to the sidecar's stdin. Close `stream` after the run, so that none of it is
+ * lost. */
+int egress_brief(struct engine *engine, const struct slot *slot, struct list briefing,
+                 struct stream *stream, struct err *err)
+{
+    struct buf bytes = briefing_bytes(briefing);
+
+    if (container_attach(engine, egress_name(slot), stream, err) < 0)
+        return blame_proxy(err);
+    while (bytes.len > 0) {
+        ssize_t sent = stream_write(stream, bytes.data, bytes.len);
+
+        if (sent < 0 || (sent == 0 && poll(&(struct pollfd){.fd = stream->fd, .events = POLLOUT}, 1,
+                                           engine->timeout_ms) == 0))
+            return engine_lost(engine, "dropped the connection to the network's proxy", err);
+        buf_drop(&bytes, (size_t)sent);
+    }
+    return 0;
+}
+
+/* The sidecar reads the list for each connection. */
+int egress_widen(const struct slot *slot, struct list hosts, struct err *err)
+{
+    const char *path = path_join(egress_config_dir(slot), "hosts"), *listed = file_peek(path);
+
+    if (!listed || starts_with(listed, "*\n"))
+        return fail(err, "that run has no restricted network to which allow_hosts could be added");
+    return file_replace(path, fmt("%s\n%s\n", listed, list_join(hosts, "\n")), err);
 }
 
 int egress_remove(struct engine *engine, const struct slot *slot, struct err *err)
@@ -110,57 +143,4 @@ int egress_remove(struct engine *engine, const struct slot *slot, struct err *er
         if ((gone = volume_remove(engine, egress_name(slot), err)) == 0)
             sleep_ms(50);
     return gone > 0 ? 0 : -1;
-}
-
-off_t egress_log_size(const struct slot *slot)
-{
-    struct stat info;
-
-    return stat(path_join(egress_config_dir(slot), "log"), &info) == 0 ? info.st_size : 0;
-}
-
-/* The host of a refused request as allow_hosts would name it, or NULL. */
-static const char *refused_host(const struct spec *spec, const char *line)
-{
-    static const char refusal[] = "refused on filtered url \"";
-    const char *url = strstr(line, refusal);
-    struct err ignored;
-
-    if (!url)
-        return NULL;
-    url += strlen(refusal);
-    url += starts_with(url, "http://") ? strlen("http://") : 0;
-    struct value host = {.text = text_copy(url, strcspn(url, "/\""))};
-    if (ends_with(host.text, ":80") || ends_with(host.text, ":443"))
-        host.text = text_copy(host.text, strcspn(host.text, ":"));
-    return host.text[0] == '*' || parse_allowed_host(spec, &host, &ignored) < 0 ? NULL : host.text;
-}
-
-/* Lists the hosts refused since the log had that size. */
-void egress_report(const struct spec *spec, const struct slot *slot, off_t since)
-{
-    FILE *log = fopen(path_join(egress_config_dir(slot), "log"), "r");
-    struct list hosts = {0}, quoted = {0};
-    char line[1024];
-
-    if (!log)
-        return;
-    fseeko(log, since, SEEK_SET);
-    while (hosts.len < PROBLEM_LIMIT && fgets(line, sizeof(line), log)) {
-        uint64_t mark = arena_mark();
-        const char *host = refused_host(spec, line);
-
-        if (host && !list_has(hosts, host))
-            list_add(&hosts, host);
-        else
-            arena_release(mark);
-    }
-    fclose(log);
-    FOR_EACH_TEXT (host, hosts)
-        list_add(&quoted, lua_quoted(host));
-    if (hosts.len > 0)
-        report_warning(&(struct err){
-            .message = fmt("the restricted network refused %s", list_join(hosts, ", ")),
-            .hint = fmt("to allow that, add to %s/profile.lua:\nallow_hosts = { %s }",
-                        path_short(spec->tool.profile_dir), list_join(quoted, ", "))});
 }

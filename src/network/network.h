@@ -1,11 +1,11 @@
-/* What stands between a container and the network: certificates, proxies, and the egress sidecar.
- */
+/* What stands between a container and the network: certificates, proxies, keys and the sidecar. */
 #pragma once
 
 #include "engine/engine.h"
 #include "state/state.h"
 
 /* certificates.c */
+const char *certificates_of_host(void);
 int certificates_bundle(const struct spec *spec, const char **bundle, struct err *err);
 struct list certificates_variables(const char *bundle_path);
 
@@ -13,16 +13,26 @@ struct list certificates_variables(const char *bundle_path);
 struct list proxies_for_build(const struct engine *engine);
 struct list proxies_on_loopback(const struct engine *engine, const struct spec *spec);
 struct list proxies_for_run(const struct engine *engine, const struct spec *spec);
+int proxies_for_sidecar(const struct engine *engine, const struct spec *spec,
+                        const char *loopback_name, struct list *briefing, struct err *err);
 
-/* egress.c: the restricted network. The caller makes the sidecar's request. */
-#define PROXY_PORT 31280
-#define EGRESS_DIR "/egress"
+/* keys.c: secrets with `hosts`, of which the tool gets a placeholder. */
+struct list keys_hosts(const struct spec *spec);
+int key_hide(const struct entry *entry, const char **value, struct list *briefing, struct err *err);
+
+/* egress.c: the sidecar. The caller makes its request. */
 const char *egress_name(const struct slot *slot);
 const char *egress_config_dir(const struct slot *slot);
 struct list egress_variables(void);
-const char *egress_forwards(const struct spec *spec);
+struct list egress_words(const struct spec *spec);
 int egress_start(struct engine *engine, const struct spec *spec, const struct slot *slot,
                  const cJSON *request, struct err *err);
+int egress_brief_service(const struct slot *slot, struct list briefing, struct err *err);
+int egress_brief(struct engine *engine, const struct slot *slot, struct list briefing,
+                 struct stream *stream, struct err *err);
+int egress_widen(const struct slot *slot, struct list hosts, struct err *err);
 int egress_remove(struct engine *engine, const struct slot *slot, struct err *err);
+
+/* refusals.c */
 off_t egress_log_size(const struct slot *slot);
 void egress_report(const struct spec *spec, const struct slot *slot, off_t since);

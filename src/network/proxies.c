@@ -42,24 +42,70 @@ struct list proxies_for_run(const struct engine *engine, const struct spec *spec
     return proxy_variables(engine, from_host, true);
 }
 
-/* The ports of those that `proxy_env` passes from the host's loopback. A closed network stays so.
- */
+static bool is_loopback(const char *host)
+{
+    return list_has(LIST("localhost", "127.0.0.1", "[::1]"), host);
+}
+
+/* A proxy's variable is [SCHEME://][LOGIN@]HOST[:PORT][/]. */
+struct proxy {
+    const char *scheme, *login, *host, *port;
+};
+
+static struct proxy proxy_at(const char *url)
+{
+    const char *rest = strstr(url, "://") ? strstr(url, "://") + 3 : url, *at = strrchr(rest, '@');
+    const char *host = at ? at + 1 : rest;
+    size_t len = *host == '[' && strchr(host, ']') ? strcspn(host, "]") + 1 : strcspn(host, ":/");
+
+    return (struct proxy){rest == url ? "http" : text_copy(url, strcspn(url, ":")),
+                          at ? url_unescape(text_copy(rest, (size_t)(at - rest))) : NULL,
+                          text_copy(host, len),
+                          host[len] == ':' ? fmt("%ld", strtol(host + len + 1, NULL, 10)) : "80"};
+}
+
+/* The ports of those that `proxy_env` passes from the host's loopback. */
 struct list proxies_on_loopback(const struct engine *engine, const struct spec *spec)
 {
     struct list ports = {0};
 
-    if (spec_number(spec, S_PROXY_ENV) == 0 ||
-        list_has(LIST("none", "restricted"), spec_text(spec, S_NETWORK)))
+    if (spec_number(spec, S_PROXY_ENV) == 0 || streq(spec_text(spec, S_NETWORK), "none"))
         return ports;
     FOR_EACH_TEXT (variable, proxies_for_run(engine, spec)) {
-        const char *address = strchr(variable, '=') + 1;
+        struct proxy proxy = proxy_at(strchr(variable, '=') + 1);
 
-        address = strrchr(address, '@')   ? strrchr(address, '@') + 1
-                  : strstr(address, "//") ? strstr(address, "//") + 2
-                                          : address;
-        FOR_EACH_TEXT (name, LIST("localhost:", "127.0.0.1:", "[::1]:"))
-            if (starts_with(address, name) && !starts_with(text_upper(variable), "NO_"))
-                list_add(&ports, fmt("%ld", strtol(address + strlen(name), NULL, 10)));
+        if (is_loopback(proxy.host) && !starts_with(text_upper(variable), "NO_"))
+            list_add(&ports, proxy.port);
     }
     return ports;
+}
+
+/* Tells the sidecar of the company's proxy. It knows the host's loopback as `loopback_name`, if
+ * any. */
+int proxies_for_sidecar(const struct engine *engine, const struct spec *spec,
+                        const char *loopback_name, struct list *briefing, struct err *err)
+{
+    struct list variables = proxies_for_run(engine, spec);
+
+    FOR_EACH_TEXT (name, LIST("no_proxy", "http_proxy", "https_proxy")) {
+        const char *value = list_lookup(variables, name);
+
+        if (!value && !(value = list_lookup(variables, text_upper(name))))
+            continue;
+        if (streq(name, "no_proxy")) {
+            list_add(briefing, fmt("%s=%s", name, value));
+            continue;
+        }
+        struct proxy proxy = proxy_at(value);
+        if (!streq(text_upper(proxy.scheme), "HTTP"))
+            return fail(err, "%s is of the kind %s://, and the sidecar can use only http://", name,
+                        proxy.scheme);
+        list_add(briefing,
+                 fmt("%s=%s:%s %s", name,
+                     is_loopback(proxy.host) && loopback_name ? loopback_name : proxy.host,
+                     proxy.port,
+                     proxy.login ? fmt("Proxy-Authorization: Basic %s\r\n", base64_of(proxy.login))
+                                 : ""));
+    }
+    return 0;
 }

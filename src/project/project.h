@@ -51,6 +51,7 @@ struct view {
     struct audit audit;
 };
 struct view view_unguarded(const struct spec *spec);
+void view_freshen_scratch(struct view *view);
 void view_adopt(struct view *view, const char *source, const char *target, bool readonly);
 struct mounts view_mounts(const struct view *view, const struct slot *slot);
 struct list view_home_dirs(const struct view *view);

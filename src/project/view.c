@@ -17,6 +17,18 @@ struct view view_unguarded(const struct spec *spec)
     return view;
 }
 
+/* Each scratch() becomes an empty folder in the slot, which goes with the container. */
+void view_freshen_scratch(struct view *view)
+{
+    for (struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
+         mount++)
+        if (mount->kind == V_SCRATCH)
+            *mount = (struct mount){.target = mount->target,
+                                    .kind = V_DIR,
+                                    .origin = mount->origin,
+                                    .text = fmt("scratch %s", mount->target)};
+}
+
 static const char *made_name(struct mount mount)
 {
     return fmt("%s-%s",

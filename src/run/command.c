@@ -5,6 +5,7 @@
 
 static int attend(struct run *run, struct buf errand, bool is_spare, struct err *err)
 {
+    struct stream to_sidecar = {0};
     struct link link;
     int result = link_attach(&link, &run->engine, run->slot.container, err);
 
@@ -12,11 +13,17 @@ static int attend(struct run *run, struct buf errand, bool is_spare, struct err 
         link_offer_fifos(&link, &run->slot, &errand);
     if (result == 0 && !is_spare && !signals_fatal())
         result = container_start(&run->engine, run->slot.container, err);
+    if (result == 0 && run->slot.has_egress && !signals_fatal())
+        result = egress_brief(&run->engine, &run->slot, run->briefing, &to_sidecar, err);
+    if (result == 0 && !signals_fatal())
+        result = companions_start(run, err);
     if (result == 0)
         result = record_await(run, err);
     if (result == 0 && !signals_fatal())
         result = bridge_relay(&link, run->gate, errand, reaper_overseer(run), &run->outcome, err);
+    companions_end(run);
     link_close(&link);
+    stream_close(&to_sidecar);
     return result;
 }
 
@@ -84,9 +91,10 @@ int run_conclude(struct run *run, int result)
 
 int run_in_new_container(struct run *run, struct err *err)
 {
-    if (run_prepare(run, err) < 0 || signals_queue(err) < 0)
+    if (run_prepare(run, err) < 0 || companions_prepare(run, err) < 0 || signals_queue(err) < 0)
         return -1;
-    return run_conclude(run, run_host_steps(run, err) < 0 || run_name_and_keep(run, err) < 0
+    return run_conclude(run, run_host_steps(run, err) < 0 || creation_ensure(run, err) < 0 ||
+                                     run_name_and_keep(run, err) < 0
                                  ? -1
                                  : run_anywhere(run, err));
 }

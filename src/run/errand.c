@@ -8,6 +8,7 @@ struct maker {
     const struct run *run;
     struct buf *errand;
     struct err *err;
+    enum purpose purpose;
     bool failed;
 };
 
@@ -85,8 +86,12 @@ static void add_host_variables(struct maker *maker)
     if (run->spec->mode == MODE_SERVICE && spec_number(run->spec, S_SSH_AGENT) != 0)
         errand_add(maker->errand, ITEM_SET, "SSH_AUTH_SOCK=" SSH_AGENT_TARGET);
     add_each(maker, ITEM_SET,
-             run->slot.has_egress ? egress_variables() : proxies_for_run(&run->engine, run->spec));
-    if (certificates_bundle(run->spec, &bundle, maker->err) < 0)
+             (run->beside ? run->beside : run)->slot.has_egress
+                 ? egress_variables()
+                 : proxies_for_run(&run->engine, run->spec));
+    if (run->slot.has_keys)
+        add_each(maker, ITEM_SET, certificates_variables(EGRESS_ROOTS));
+    else if (certificates_bundle(run->spec, &bundle, maker->err) < 0)
         maker->failed = true;
     else if (bundle)
         add_each(maker, ITEM_SET, certificates_variables(stage(maker, "ca.pem", bundle)));
@@ -96,6 +101,9 @@ static void add_variable(struct maker *maker, const struct entry *entry)
 {
     const struct value *value = entry->value;
 
+    /* What those commands write is kept in an image, where no secret belongs. */
+    if (value && maker->purpose == TO_CREATE && value->kind != V_PLAIN && value->hosts.len == 0)
+        return;
     if (!value)
         errand_add(maker->errand, ITEM_UNSET, entry->key);
     else if (value->kind == V_PLAIN || !entry->overridden)
@@ -149,7 +157,13 @@ static void add_command(struct maker *maker)
     struct list command = argv_of(maker, S_COMMAND), service = argv_of(maker, S_SERVICE);
 
     if (run->slot.has_egress && !run->slot.in_service)
-        errand_add(maker->errand, ITEM_FORWARD, egress_forwards(spec));
+        errand_add(maker->errand, ITEM_FORWARD, list_join(egress_words(spec), " "));
+    if (maker->purpose == TO_CREATE) {
+        errand_add(maker->errand, ITEM_JOINED, "");
+        errand_add(maker->errand, ITEM_ARGUMENT,
+                   stage(maker, "create", spec->devcontainer->creation));
+        return;
+    }
     add_hooks(maker, S_PRE_EXEC, ITEM_PRE_HOOK);
     add_hooks(maker, S_POST_EXEC, ITEM_POST_HOOK);
     if (spec->mode == MODE_SERVICE) {
@@ -175,6 +189,7 @@ static int furnish_container(const struct run *run, struct buf *errand, struct e
     const struct slot *slot = &run->slot;
 
     inherit_package_settings(run, errand);
+    inherit_known_hosts(run, errand);
     if (copies_fill(&run->view, slot, err) < 0 || lend_copies(&run->view, slot, err) < 0 ||
         stage_git(run, err) < 0 || git_carry(&run->view, slot, errand, err) < 0)
         return -1;
@@ -183,13 +198,14 @@ static int furnish_container(const struct run *run, struct buf *errand, struct e
 
 int errand_make(const struct run *run, enum purpose purpose, struct buf *errand, struct err *err)
 {
-    struct maker maker = {.run = run, .errand = errand, .err = err};
+    struct maker maker = {.run = run, .errand = errand, .err = err, .purpose = purpose};
 
     *errand = (struct buf){0};
     errand_add(errand, ITEM_WORKDIR, run->view.workdir);
     if (purpose != TO_CHECK_READY)
         add_guards(&maker);
-    if (purpose == TO_RUN && !run->slot.in_service && furnish_container(run, errand, err) < 0)
+    if ((purpose == TO_RUN || purpose == TO_CREATE) && !run->slot.in_service &&
+        furnish_container(run, errand, err) < 0)
         return -1;
     if (purpose == TO_SURVEY) {
         errand_add(errand, ITEM_SURVEY, "");
@@ -203,26 +219,17 @@ int errand_make(const struct run *run, enum purpose purpose, struct buf *errand,
     return maker.failed ? -1 : 0;
 }
 
-/* A rootless Docker's "host" network is its own, and on macOS that of a virtual machine. */
-static bool shares_loopback(const struct run *run)
-{
-#ifdef __APPLE__
-    (void)run;
-    return false;
-#else
-    return streq(spec_text(run->spec, S_NETWORK), "host") &&
-           (run->engine.podman || !run->engine.can.rootless);
-#endif
-}
-
 /* The errand of a command, with what that may ask of the host. Call once the reaper has forked. */
 int errand_make_with_gate(struct run *run, struct buf *errand, struct err *err)
 {
     struct grants grants = {.spec = run->spec,
                             .view = &run->view,
                             .slot = &run->slot,
-                            .proxy_ports = proxies_on_loopback(&run->engine, run->spec),
-                            .shares_loopback = shares_loopback(run)};
+                            .proxy_ports = run->slot.has_egress || spec_is_restricted(run->spec)
+                                               ? (struct list){0}
+                                               : proxies_on_loopback(&run->engine, run->spec),
+                            .shares_loopback = streq(spec_text(run->spec, S_NETWORK), "host") &&
+                                               request_shares_kernel(run)};
 
     return errand_make(run, TO_RUN, errand, err) < 0 ? -1
                                                      : gate_open(&run->gate, &grants, errand, err);

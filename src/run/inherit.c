@@ -173,3 +173,28 @@ void inherit_package_settings(const struct run *run, struct buf *errand)
                            path_join(home, ".pip/pip.conf")),
                       CONTAINER_HOME "/.config/pip/pip.conf");
 }
+
+/* The keys of the ssh servers that a restricted network allows, so that ssh has no need to ask. */
+void inherit_known_hosts(const struct run *run, struct buf *errand)
+{
+    const char *known = path_join(run->spec->host.home, ".ssh/known_hosts");
+    const char *target = CONTAINER_HOME "/.ssh/known_hosts";
+    struct buf lines = {0};
+
+    if (!spec_is_restricted(run->spec) || !path_is_file(known) ||
+        mounts_holding(&run->view.mounts, target))
+        return;
+    FOR_EACH_VALUE (entry, run->spec, S_ALLOW_HOSTS) {
+        struct buf found = {0};
+
+        if (ends_with(entry->key, ":22") &&
+            process_query(LIST("ssh-keygen", "-f", known, "-F",
+                               text_copy(entry->key, strcspn(entry->key, ":"))),
+                          &found, &(struct err){0}) == 0)
+            buf_str(&lines, buf_text(&found));
+    }
+    if (lines.len == 0)
+        return;
+    errand_add(errand, ITEM_NEW_FILE, target);
+    errand_add(errand, ITEM_TEXT, lines.data);
+}

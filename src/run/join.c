@@ -56,13 +56,26 @@ static int open_slot(struct run *run, const cJSON *record, struct slot *slot, st
     return 0;
 }
 
+/* allow_hosts widens the run for as long as that lasts. Its keys were fixed at its start. */
+static int apply_network(const struct spec *spec, const struct slot *joined, struct err *err)
+{
+    struct list hosts = spec_keys(spec, S_ALLOW_HOSTS);
+
+    if (spec_key_hosts(spec).len > 0)
+        return fail(err, "a secret with hosts cannot be added to a run that has started");
+    if (hosts.len > 0 && joined->in_service)
+        return fail(err,
+                    "that run has its service's network; add to allow_hosts there, and use `d -r`");
+    return hosts.len > 0 ? egress_widen(joined, hosts, err) : 0;
+}
+
 /* run->spec holds only what the command line sets. Returns the command's status, or -1. */
 int run_join(struct run *run, const cJSON *record, struct err *err)
 {
     struct slot joined;
 
-    if (open_slot(run, record, &joined, err) < 0 ||
-        secrets_fetch(run->spec, &run->secrets, err) < 0 || signals_queue(err) < 0)
+    if (open_slot(run, record, &joined, err) < 0 || apply_network(run->spec, &joined, err) < 0 ||
+        secrets_fetch(run, err) < 0 || signals_queue(err) < 0)
         return -1;
     run->view = (struct view){.spec = run->spec};
     run->slot = slot_within(run->spec, &joined);

@@ -64,10 +64,21 @@ static void add_network(struct buf *note, const struct spec *spec)
     }
 }
 
+static void add_keys(struct buf *note, const struct spec *spec)
+{
+    struct list names = {0};
+
+    FOR_EACH_VALUE (entry, spec, S_ENV)
+        if (entry->value->hosts.len > 0)
+            list_add(&names, entry->key);
+    add_list(note, "Placeholders, which work in headers sent through `https_proxy`", names);
+}
+
 static void add_host(struct buf *note, const struct spec *spec)
 {
     add_list(note, "Your ports that the user reaches", spec_keys(spec, S_FORWARD));
     add_list(note, "The user's ports on your `localhost`", spec_keys(spec, S_ALLOW_LOCALHOST));
+    add_list(note, "Services on your `localhost`, for this run", spec_keys(spec, S_WITH));
     add_list(note, "Commands that run on the host", spec_keys(spec, S_HOST_COMMANDS));
 }
 
@@ -81,6 +92,7 @@ const char *note_text(const struct run *run)
         "# Where you are\n\nYou run in a dbox container, without the user's home or logins.\n\n");
     add_files(&note, &run->view);
     add_network(&note, spec);
+    add_keys(&note, spec);
     add_host(&note, spec);
     buf_fmt(&note,
             "\nDo not work around these limits. For more, ask the user to add a line to "

@@ -82,13 +82,41 @@ int run_plan(struct run *run, struct err *err)
                                               workspace->borrowed, err) < 0
                         : view_plan(&run->view, run->spec, err) < 0)
         return -1;
+    if (run->spec->is_companion)
+        view_freshen_scratch(&run->view);
     return request_check(run, err);
+}
+
+/* For the image in run->image. The commands also write to the project, so each copy of it has its
+ * own. */
+static const char *creation_tag(const struct run *run)
+{
+    const struct devcontainer *devcontainer = run->spec->devcontainer;
+    const char *files = run->workspace.name ? run->workspace.files : run->spec->host.repo;
+
+    if (!devcontainer || !devcontainer->creation || !run->image)
+        return NULL;
+    return fmt("dbox-created:%s", digest_of(LIST(run->image, devcontainer->creation,
+                                                 path_real(files), path_birth(files))));
 }
 
 int run_find_image(struct run *run, enum image_effort effort, struct err *err)
 {
-    return image_resolve(&run->engine, run->spec, view_home_dirs(&run->view), effort, &run->image,
-                         err);
+    cJSON *info;
+
+    if (image_resolve(&run->engine, run->spec, view_home_dirs(&run->view), effort, &run->image,
+                      err) < 0)
+        return -1;
+    if (!(run->uncreated = creation_tag(run)))
+        return 0;
+    if (effort == IMAGE_UPDATE)
+        image_remove(&run->engine, run->uncreated, false);
+    int found = image_inspect(&run->engine, run->uncreated, &info, err);
+    if (found > 0) {
+        run->image = json_text(info, "Id");
+        run->uncreated = NULL;
+    }
+    return found < 0 ? -1 : 0;
 }
 
 /* The steps that may take long. A signal may end dbox in any of them, as there is nothing to undo.
@@ -100,7 +128,7 @@ int run_prepare(struct run *run, struct err *err)
     if (run_plan(run, err) < 0 || inside_find(&run->spec->host, &run->engine, &inside, err) < 0 ||
         run_find_image(run, IMAGE_ENSURE, err) < 0)
         return -1;
-    return spec_is_restricted(run->spec)
+    return spec_has_sidecar(run->spec)
                ? image_for_egress(&run->engine, run->spec, &run->egress_image, err)
                : 0;
 }
@@ -111,8 +139,7 @@ static int finish_host_steps(struct run *run, bool had_hooks, struct err *err)
     bool mounts = !run->slot.in_service;
 
     /* A hook may have made files that a guard has to cover. */
-    if ((mounts && had_hooks && run_prepare(run, err) < 0) ||
-        secrets_fetch(run->spec, &run->secrets, err) < 0)
+    if ((mounts && had_hooks && run_prepare(run, err) < 0) || secrets_fetch(run, err) < 0)
         return -1;
     if (!mounts)
         return 0;

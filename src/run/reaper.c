@@ -92,6 +92,9 @@ static _Noreturn void reap(struct run *run, int news_fd)
     }
     if (!(news & NEWS_CREATED) && !slot.in_service)
         await_late_create(run);
+    /* Podman keeps a container for as long as another has its network. */
+    if (run->companions)
+        slots_sweep(&run->engine, &run->spec->host, &ignored);
     /* dbox was killed. Nobody hears the report, but the run's work must not go with the slot. */
     if ((news & NEWS_STARTED) && !(news & NEWS_LEAVING) && !slot.in_service &&
         container_remove(&run->engine, slot.container, &ignored) >= 0) {

@@ -61,8 +61,9 @@ static void add_lifetime(const struct run *run, cJSON *request)
             json_set_integer(request, "StopTimeout", 0);
         return;
     }
-    json_set_text(cJSON_AddObjectToObject(host, "RestartPolicy"), "Name", "unless-stopped");
-    json_set_integer(request, "StopTimeout", STOP_SECONDS);
+    json_set_text(cJSON_AddObjectToObject(host, "RestartPolicy"), "Name",
+                  run->beside ? "no" : "unless-stopped");
+    json_set_integer(request, "StopTimeout", run->beside ? 0 : STOP_SECONDS);
     json_set_text(log, "Type", "json-file");
     cJSON *rotation = cJSON_AddObjectToObject(log, "Config");
     json_set_text(rotation, "max-size", "10m");
@@ -179,11 +180,16 @@ static void add_network(const struct run *run, cJSON *request)
 {
     const char *network = spec_text(run->spec, S_NETWORK), *name = hostname(&run->spec->tool);
 
-    if (spec_is_restricted(run->spec)) {
+    if (run->beside) {
+        json_set_text(host_config(request), "NetworkMode",
+                      fmt("container:%s", run->beside->slot.container));
+        return;
+    }
+    if (spec_is_restricted(run->spec))
         network = "none";
+    if (run->slot.has_egress)
         add_mount(run, request,
                   (struct mount){.source = egress_name(&run->slot), .target = EGRESS_DIR});
-    }
     json_set_text(request, "Hostname", name);
     json_set_text(host_config(request), "NetworkMode", network ? network : "bridge");
     if (streq(network, "none") || streq(network, "host"))
@@ -197,7 +203,10 @@ cJSON *request_build(const struct run *run, bool is_spare)
 {
     const struct spec *spec = run->spec;
     bool is_service = spec->mode == MODE_SERVICE;
-    cJSON *request = base_request(run, run->image, is_service ? "service" : "run");
+    cJSON *request = base_request(run, run->image,
+                                  run->beside  ? "with"
+                                  : is_service ? "service"
+                                               : "run");
     struct list command = LIST(is_service ? "service" : "run", run->slot.id);
     struct mounts mounts = view_mounts(&run->view, &run->slot);
 
@@ -225,20 +234,61 @@ cJSON *request_build(const struct run *run, bool is_spare)
     return request;
 }
 
+/* Whether the engine's `host` network is this machine's. A rootless Docker has one of its own. */
+bool request_shares_kernel(const struct run *run)
+{
+#ifdef __APPLE__
+    (void)run;
+    return false;
+#else
+    return run->engine.podman || !run->engine.can.rootless;
+#endif
+}
+
+/* It listens on Unix sockets alone, so it can join the host's network to reach a proxy there. */
+static const char *sidecar_network(const struct run *run)
+{
+    const char *network = spec_text(run->spec, S_NETWORK);
+
+    if (proxies_on_loopback(&run->engine, run->spec).len > 0 && request_shares_kernel(run))
+        return "host";
+    return !network || spec_is_restricted(run->spec) ? "bridge" : network;
+}
+
 cJSON *request_sidecar(const struct run *run)
 {
     cJSON *request = base_request(run, run->egress_image, "egress");
-    double patience = spec_number(run->spec, S_STANDBY) + SIDECAR_START_SECONDS;
+    bool is_service = run->spec->mode == MODE_SERVICE;
+    double patience = is_service ? 0 : spec_number(run->spec, S_STANDBY) + SIDECAR_START_SECONDS;
+    struct list command = LIST("sidecar", fmt("%.0f", patience));
 
-    cJSON_AddItemToObject(request, "Cmd", json_list(list_split(egress_forwards(run->spec), " ")));
-    cJSON_AddItemToObject(request, "Env", json_list(LIST(fmt("PATIENCE=%.0f", patience))));
-    json_set_text(host_config(request), "NetworkMode", "bridge");
+    list_extend(&command, egress_words(run->spec));
+    cJSON_AddItemToObject(request, "Entrypoint", json_list(LIST(SANDBOX "/dbox-inside")));
+    cJSON_AddItemToObject(request, "Cmd", json_list(command));
+    FOR_EACH_TEXT (name, LIST("OpenStdin", "StdinOnce", "AttachStdin"))
+        cJSON_AddBoolToObject(request, name, !is_service);
+    json_set_text(host_config(request), "NetworkMode", sidecar_network(run));
+    add_mount(run, request,
+              (struct mount){.source = run->slot.sandbox, .target = SANDBOX, .readonly = true});
     add_mount(run, request,
               (struct mount){.source = egress_name(&run->slot), .target = EGRESS_DIR});
     add_mount(run, request,
-              (struct mount){.source = egress_config_dir(&run->slot), .target = "/config"});
-    add_ports(run, request);
+              (struct mount){.source = egress_config_dir(&run->slot), .target = EGRESS_CONFIG});
+    if (spec_is_restricted(run->spec))
+        add_ports(run, request);
     return request;
+}
+
+/* On the host's network, the sidecar would open a service's ports on every address. */
+static int check_sidecar(const struct run *run, struct err *err)
+{
+    const struct spec *spec = run->spec;
+
+    if (spec->mode != MODE_SERVICE || !spec_is_restricted(spec) ||
+        spec_keys(spec, S_PORTS).len == 0 || !streq(sidecar_network(run), "host"))
+        return 0;
+    err_set(err, "a restricted service with ports cannot use a proxy on this machine's loopback");
+    return with_hint(err, "name the proxy by an address that containers can reach");
 }
 
 static int check_limit(const struct spec *spec, enum setting_id id, bool supported, struct err *err)
@@ -266,7 +316,7 @@ int request_check(const struct run *run, struct err *err)
         if (run->engine.podman && mentions(mount, ':') && mentions(mount, ','))
             return fail(err, "Podman cannot mount %s: it has both ':' and ','", mount.source);
     }
-    if (check_limit(spec, S_MEMORY, can->limits_memory, err) < 0 ||
+    if (check_sidecar(run, err) < 0 || check_limit(spec, S_MEMORY, can->limits_memory, err) < 0 ||
         check_limit(spec, S_CPUS, can->limits_cpus, err) < 0 ||
         check_limit(spec, S_PIDS, can->limits_pids, err) < 0)
         return -1;

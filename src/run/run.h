@@ -21,7 +21,12 @@ struct run {
     struct engine engine;
     struct view view;
     const char *image, *egress_image;
-    struct list secrets; /* NAME=VALUE, once fetched */
+    const char
+        *uncreated; /* the tag of the image that devcontainer.json's commands have yet to make */
+    struct list secrets;           /* NAME=VALUE, once fetched; a hidden key's is its placeholder */
+    struct list briefing;          /* for the sidecar alone */
+    struct run *companions, *next; /* those of `with`, in a list */
+    const struct run *beside;      /* of a companion: the run whose network it has */
     struct slot slot;
     struct gate *gate;
     cJSON *labels; /* besides those that every container has */
@@ -38,11 +43,12 @@ int run_prepare(struct run *run, struct err *err);
 int run_host_steps(struct run *run, struct err *err);
 
 /* secrets.c */
-int secrets_fetch(const struct spec *spec, struct list *secrets, struct err *err);
+int secrets_fetch(struct run *run, struct err *err);
 
 /* request.c */
 cJSON *request_build(const struct run *run, bool is_spare);
 cJSON *request_sidecar(const struct run *run);
+bool request_shares_kernel(const struct run *run);
 int request_check(const struct run *run, struct err *err);
 
 /* stage.c: dbox-inside and its scripts, in the slot's sandbox. */
@@ -54,12 +60,13 @@ int stage_git(const struct run *run, struct err *err);
 /* inherit.c: what a process on the host would get from the user's shell and home. */
 int inherit_process(const struct run *run, struct buf *errand, struct err *err);
 void inherit_package_settings(const struct run *run, struct buf *errand);
+void inherit_known_hosts(const struct run *run, struct buf *errand);
 
 /* note.c */
 const char *note_text(const struct run *run);
 
 /* errand.c: stages the files that an errand needs, and makes it. */
-enum purpose { TO_RUN, TO_CHECK_READY, TO_SURVEY };
+enum purpose { TO_RUN, TO_CHECK_READY, TO_SURVEY, TO_CREATE };
 int errand_make(const struct run *run, enum purpose purpose, struct buf *errand, struct err *err);
 
 int errand_make_with_gate(struct run *run, struct buf *errand, struct err *err);
@@ -72,6 +79,19 @@ void record_end(struct run *run);
 
 /* create.c */
 int run_create(struct run *run, bool is_spare, struct err *err);
+
+/* creation.c */
+int creation_ensure(struct run *run, struct err *err);
+
+/* ready.c: starts a service or a companion, and finds out whether it comes up. */
+int ready_start(struct run *run, struct err *err);
+bool ready_was_cut_short(const struct slot *slot);
+int ready_await_again(struct run *run, struct err *err);
+
+/* companions.c: the services of `with`. */
+int companions_prepare(struct run *run, struct err *err);
+int companions_start(struct run *run, struct err *err);
+void companions_end(struct run *run);
 
 /* sweep.c */
 int slot_release(struct engine *engine, const struct slot *slot, struct err *err);

@@ -1,4 +1,5 @@
-/* Fetches the secrets of a run. From here a value goes into the errand and nowhere else. */
+/* Fetches the secrets of a run. From here a value goes into the errand or the sidecar's briefing.
+ */
 #include "run/run.h"
 
 #include <stdlib.h>
@@ -31,19 +32,42 @@ static int fetch(const struct value *value, const char **text, struct err *err)
     return len > 0 ? 0 : fail(err, "the secret is empty");
 }
 
-/* Adds NAME=VALUE for each secret in force. One that a later layer overrides is not fetched. */
-int secrets_fetch(const struct spec *spec, struct list *secrets, struct err *err)
+/* A key that the tool can read in its file is not hidden. */
+static int check_out_of_sight(const struct run *run, const struct value *value, struct err *err)
 {
-    FOR_EACH_VALUE (entry, spec, S_ENV) {
-        const char *text = NULL;
+    const char *place =
+        value->kind == V_SECRET_FILE ? view_place_of(&run->view, path_real(value->text)) : NULL;
 
-        if (entry->value->kind == V_PLAIN)
-            continue;
-        if (fetch(entry->value, &text, err) < 0) {
+    if (!place || streq(mounts_holding(&run->view.mounts, place)->text, ""))
+        return 0;
+    err_set(err, "the tool could read %s, since that is mounted", value->text);
+    return with_hint(err, "move the file, or add it to `mask`");
+}
+
+static int fetch_entry(struct run *run, const struct entry *entry, struct err *err)
+{
+    const char *text = NULL;
+
+    if (fetch(entry->value, &text, err) < 0 ||
+        (entry->value->hosts.len > 0 && (check_out_of_sight(run, entry->value, err) < 0 ||
+                                         key_hide(entry, &text, &run->briefing, err) < 0)))
+        return -1;
+    list_add(&run->secrets, fmt("%s=%s", entry->key, text));
+    return 0;
+}
+
+/* Sets run->secrets and run->briefing. A secret that a later layer overrides is not fetched. */
+int secrets_fetch(struct run *run, struct err *err)
+{
+    FOR_EACH_VALUE (entry, run->spec, S_ENV) {
+        if (entry->value->kind != V_PLAIN && fetch_entry(run, entry, err) < 0) {
             err->message = fmt("%s: %s", entry_name(entry), err->message);
             return with_origin(err, entry->origin);
         }
-        list_add(secrets, fmt("%s=%s", entry->key, text));
     }
-    return 0;
+    if (!run->slot.has_egress || run->slot.in_service)
+        return 0;
+    return proxies_for_sidecar(&run->engine, run->spec,
+                               request_shares_kernel(run) ? NULL : "host.docker.internal",
+                               &run->briefing, err);
 }

@@ -44,7 +44,7 @@ int stage_inside(const struct run *run, struct err *err)
         stage_file(inside, &run->slot, "dbox-inside", err) < 0 ||
         stage_file(path_join(host->share, "exec.sh"), &run->slot, "entrypoint", err) < 0)
         return -1;
-    FOR_EACH_TEXT (name, LIST("shellrc", "forward", "tmux"))
+    FOR_EACH_TEXT (name, LIST("shellrc", "tmux"))
         if (stage_file(fmt("%s/sandbox/%s", host->share, name), &run->slot, name, err) < 0)
             return -1;
     return 0;

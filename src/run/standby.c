@@ -31,6 +31,10 @@ static const char *fingerprint(const struct run *run)
     digest_text(&digest, run->engine.endpoint.name);
     digest_text(&digest, cJSON_PrintUnformatted(request_build(&unplaced, true)));
     digest_text(&digest, digest_of(spec_keys(run->spec, S_ALLOW_HOSTS)));
+    if (unplaced.slot.has_egress)
+        digest_text(&digest, cJSON_PrintUnformatted(request_sidecar(&unplaced)));
+    if (unplaced.slot.has_keys && spec_text(run->spec, S_CA_CERTS))
+        digest_text(&digest, file_peek(spec_text(run->spec, S_CA_CERTS)));
     for (size_t i = 0; i < run->view.mounts.len; i++)
         digest_inode(&digest, run->view.mounts.at[i].source, false);
     return digest_short(digest);

@@ -81,6 +81,8 @@ int convert_value(lua_State *L, int index, enum setting_id id, struct value *val
 {
     enum type type = settings[id].type;
 
+    if (type == T_BOOL_OR_PATH)
+        type = lua_type(L, index) == LUA_TSTRING ? T_TEXT : T_BOOL;
     switch (type) {
     case T_BOOL:
         value->text = lua_toboolean(L, index) ? "true" : "false";
@@ -128,7 +130,7 @@ void push_entry(lua_State *L, const struct entry *entry)
     } else if (setting->type == T_ARGV) {
         push_list(L, value->argv);
         frozen_wrap(L, fmt("%s is replaced whole\nwrite: %s", setting->name, setting->example));
-    } else if (setting->type == T_BOOL || entry->setting == S_ENV_FILES) {
+    } else if (entry_is_switch(entry) || entry->setting == S_ENV_FILES) {
         lua_pushboolean(L, setting->shape != SINGLE || value->number != 0);
     } else if (setting->type == T_FUNCTION && value->lua == vm_of(L)) {
         lua_rawgeti(L, LUA_REGISTRYINDEX, value->ref);

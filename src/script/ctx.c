@@ -97,7 +97,7 @@ static int ctx_json(lua_State *L)
     ctx_read(L);
     if (lua_isnil(L, -1))
         return 1;
-    cJSON *json = json_parse_as_typed(lua_tostring(L, -1));
+    cJSON *json = json_parse_as_typed(lua_tostring(L, -1), &(int){0});
     if (!json)
         return luaL_error(L, "%s is not JSON", check_path(L));
     push_json(L, json);

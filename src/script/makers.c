@@ -82,28 +82,60 @@ static int make_scratch(lua_State *L)
     return 1;
 }
 
-static int read_secret(lua_State *L, struct value *value, struct err *err)
+static int read_source(lua_State *L, const char *source, struct value *value, struct err *err)
 {
-    const struct spec *spec = vm_spec(L);
-    const char *source = NULL;
-
-    lua_settop(L, 1);
-    lua_pushnil(L);
-    if (!lua_istable(L, 1) || !lua_next(L, 1) || convert_text(L, 2, &source, err) < 0)
-        return fail(err, "a secret needs a table that says where it comes from");
-    lua_pushvalue(L, 2);
-    if (lua_next(L, 1))
+    if (!list_has(LIST("env", "file", "command"), source)) {
+        err_set(err, "a secret comes from env, file or command, and may have hosts");
+        err_suggest(err, LIST("env", "file", "command", "hosts"), source);
+        return -1;
+    }
+    if (value->kind != V_PLAIN)
         return fail(err, "a secret has one source only");
     if (streq(source, "command")) {
         value->kind = V_SECRET_COMMAND;
-        return convert_argv(L, 3, &value->argv, err);
+        return convert_argv(L, -1, &value->argv, err);
     }
-    if (!streq(source, "env") && !streq(source, "file"))
-        return fail(err, "a secret comes from env, file or command");
     value->kind = streq(source, "env") ? V_SECRET_ENV : V_SECRET_FILE;
-    if (convert_text(L, 3, &value->text, err) < 0)
+    if (convert_text(L, -1, &value->text, err) < 0)
         return -1;
-    return (value->kind == V_SECRET_ENV ? parse_variable : parse_host_path)(spec, value, err);
+    return (value->kind == V_SECRET_ENV ? parse_variable : parse_host_path)(vm_spec(L), value, err);
+}
+
+/* An empty list is an error, or the tool would get the real value unnoticed. */
+static int read_hosts(lua_State *L, struct value *value, struct err *err)
+{
+    struct list hosts = {0};
+    const char *one = NULL;
+
+    if (lua_isstring(L, -1) ? convert_text(L, -1, &one, err) < 0
+                            : convert_argv(L, -1, &hosts, err) < 0) {
+        err_set(err, "hosts is a list of one name or more");
+        return with_hint(err, "write: hosts = { \"api.example.com\" }");
+    }
+    FOR_EACH_TEXT (name, one ? LIST(one) : hosts) {
+        struct value host = {.text = name};
+
+        if (parse_key_host(vm_spec(L), &host, err) < 0)
+            return -1;
+        list_add(&value->hosts, host.text);
+    }
+    return 0;
+}
+
+static int read_secret(lua_State *L, struct value *value, struct err *err)
+{
+    lua_settop(L, 1);
+    for (lua_pushnil(L); lua_istable(L, 1) && lua_next(L, 1); lua_settop(L, 2)) {
+        const char *field = NULL;
+
+        if (convert_text(L, 2, &field, err) < 0 ||
+            (streq(field, "hosts") ? read_hosts(L, value, err)
+                                   : read_source(L, field, value, err)) < 0)
+            return -1;
+    }
+    return value->kind == V_PLAIN
+               ? fail(err, "a secret needs a table that says where it comes from")
+               : 0;
 }
 
 static int make_secret(lua_State *L)

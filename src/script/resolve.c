@@ -8,6 +8,15 @@ static const char *objection(enum approval approval, const char *file)
     return approval == CHANGED ? "has changed since you allowed it" : "is not allowed yet";
 }
 
+static int stop_unapproved(struct spec *spec, const char *file, enum approval approval,
+                           struct err *err)
+{
+    spec->unapproved = spec->unapproved ? spec->unapproved : file;
+    err_set(err, "%s %s", file, objection(approval, file));
+    return with_hint(err, "`d --allow` shows and approves %s",
+                     path_exists(file) ? "it; `d --deny` ignores it" : "that; or put it back");
+}
+
 /* The file is read once, so the bytes that run are those that were compared with the approval. */
 static int read_project(struct spec *spec, const char *file, struct err *err)
 {
@@ -22,12 +31,8 @@ static int read_project(struct spec *spec, const char *file, struct err *err)
     enum approval approval = approval_of(&spec->host, file, path_exists(file) ? &bytes : NULL);
     if (approval != ALLOWED && spec->is_outside_project)
         return 0;
-    if (approval != ALLOWED) {
-        spec->unapproved = file;
-        err_set(err, "%s %s", file, objection(approval, file));
-        return with_hint(err, "`d --allow` shows and approves %s",
-                         path_exists(file) ? "it; `d --deny` ignores it" : "that; or put it back");
-    }
+    if (approval != ALLOWED)
+        return stop_unapproved(spec, file, approval, err);
     if (text_from_saved(bytes, &text, err) < 0)
         return with_origin(err, ((struct origin){file, 0}));
 
@@ -93,6 +98,8 @@ struct terms {
     const char *file; /* NULL leaves it out */
     const struct spec *own;
     bool is_outside;
+    struct devcontainer *devcontainer;
+    const struct spec *first; /* as read without that */
 };
 
 /* A profile that does not exist yet is read from its template. */
@@ -105,6 +112,7 @@ static struct spec *read_layers(const struct host *host, const struct tool *tool
     spec->args = invocation->args;
     spec->tty = invocation->tty;
     spec->own = terms.own;
+    spec->is_companion = invocation->is_companion;
     spec->is_outside_project = terms.is_outside;
     if (!invocation->skip_project)
         read_repository_answer(spec);
@@ -114,6 +122,8 @@ static struct spec *read_layers(const struct host *host, const struct tool *tool
     layer_read(spec, L_PROFILE,
                path_is_dir(tool->profile_dir) ? tool->profile_dir : tool->template_dir,
                tool->profile_dir);
+    if (terms.devcontainer)
+        devcontainer_apply(spec, terms.devcontainer, terms.first);
     if (terms.file && read_project(spec, terms.file, &err) < 0)
         spec_problem(spec, &err, false);
     if (!invocation->skip_project)
@@ -151,23 +161,82 @@ static bool service_sees_project(const struct spec *spec, struct terms terms)
     return sees_project(service);
 }
 
-/* The limits of a project's file depend on layers that come after it, so those may be read first.
+/* The limits of a project's files depend on layers that come after them, so those are read first.
  */
+static const struct spec *read_own(const struct host *host, const struct tool *tool,
+                                   const struct invocation *invocation)
+{
+    struct invocation plain = *invocation;
+
+    if (projects_files(host).len == 0)
+        return NULL;
+    plain.overrides = (struct list){0};
+    struct spec *own = read_layers(host, tool, &plain, (struct terms){0});
+    scripts_release(own);
+    return own;
+}
+
+/*
+ * Returns whether there is a devcontainer.json to apply, or -1. One that no setting asks for counts
+ * only where there is no .dbox.lua, and once it has been approved.
+ */
+static int choose_devcontainer(struct spec *spec, bool has_project_file,
+                               struct devcontainer *chosen, struct err *err)
+{
+    const struct entry *entry = spec_last_write(spec, S_DEVCONTAINER, "");
+    const struct host *host = &spec->host;
+
+    if (entry ? !entry->value || streq(entry->value->text, "false") : has_project_file)
+        return 0;
+    const char *file =
+        entry && !entry_is_switch(entry) ? entry->value->text : devcontainer_find(host);
+    if (!file && entry && (entry->layer == L_PROJECT || entry->layer == L_COMMAND_LINE)) {
+        err_set(err,
+                "there is no .devcontainer/devcontainer.json here, or above in this repository");
+        return with_origin(err, entry->origin);
+    }
+    if (!file)
+        return 0;
+    file = path_join(path_real(path_parent(file)), path_name(file));
+    bool is_read = devcontainer_load(host, file, chosen, err) == 0;
+    enum approval approval = approval_of(host, file, is_read ? &chosen->bytes : NULL);
+    if (approval == DENIED || (approval == UNDECIDED && !entry))
+        return 0;
+    if (!is_read)
+        return -1;
+    return approval == ALLOWED ? 1 : stop_unapproved(spec, file, approval, err);
+}
+
+/* Whether there is one is known only at the end, but the project's .dbox.lua must come after it. */
+static struct spec *add_devcontainer(struct spec *spec, const struct invocation *invocation,
+                                     struct terms terms)
+{
+    struct err err;
+
+    terms.devcontainer = NEW(struct devcontainer);
+    int found = choose_devcontainer(spec, terms.file, terms.devcontainer, &err);
+    if (found < 0)
+        spec_problem(spec, &err, false);
+    if (found <= 0)
+        return spec;
+    scripts_release(spec);
+    terms.first = spec;
+    if (!terms.file)
+        terms.own = read_own(&spec->host, &spec->tool, invocation);
+    return read_layers(&spec->host, &spec->tool, invocation, terms);
+}
+
 struct spec *resolve(const struct host *host, const struct tool *tool,
                      const struct invocation *invocation)
 {
     struct terms terms = {.file = invocation->skip_project ? NULL : project_file_find(host)};
 
-    if (terms.file && projects_files(host).len > 0) {
-        struct invocation plain = *invocation;
-
-        plain.overrides = (struct list){0};
-        struct spec *own = read_layers(host, tool, &plain, (struct terms){0});
-        scripts_release(own);
-        terms.own = own;
-    }
+    if (terms.file)
+        terms.own = read_own(host, tool, invocation);
     struct spec *spec = read_layers(host, tool, invocation, terms);
-    if (!terms.file || sees_project(spec) || service_sees_project(spec, terms))
+    if (!invocation->skip_project && sees_project(spec))
+        return add_devcontainer(spec, invocation, terms);
+    if (!terms.file || service_sees_project(spec, terms))
         return spec;
     scripts_release(spec);
     terms.is_outside = true;

@@ -9,7 +9,7 @@ struct invocation {
     struct list args;
     bool tty;
     struct list overrides; /* in order, each after its flag's letter: e, m, p, or s for --set */
-    bool skip_project;
+    bool skip_project, is_companion;
 };
 struct spec *resolve(const struct host *host, const struct tool *tool,
                      const struct invocation *invocation);

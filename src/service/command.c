@@ -34,6 +34,11 @@ static int check_usable(const struct spec *spec, const struct service *service, 
             return with_hint(err, "for a new container, add --set 'command_container = \"new\"'");
         }
     }
+    if (spec_keys(spec, S_WITH).len > 0) {
+        err_set(err, "`with` needs a run's own container, and this would run in the service %s",
+                word);
+        return with_hint(err, "for a new container, add --set 'command_container = \"new\"'");
+    }
     return drift_check_guards(spec, service, err);
 }
 

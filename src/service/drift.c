@@ -57,6 +57,9 @@ static struct list guards_of(const struct spec *spec)
         else if (entry->setting == S_NETWORK &&
                  list_has(LIST("none", "restricted"), entry->value->text))
             list_add(&guards, fmt("network = %s", entry_text(entry)));
+        else if (entry->value->hosts.len > 0)
+            list_add(&guards, fmt("%s, hidden and sent to %s", entry_name(entry),
+                                  list_join(entry->value->hosts, " and ")));
         else if (entry->setting == S_RUNTIME)
             list_add(&guards, fmt("runtime = %s", entry_text(entry)));
     }

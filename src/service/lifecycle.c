@@ -59,19 +59,6 @@ static void explain_port(const struct spec *spec, struct err *err)
             port_in_use(port, err);
 }
 
-/* The engine may restart a service without dbox, so its errand is a file, secrets and all. */
-static int stage(const struct run *run, struct err *err)
-{
-    const struct slot *slot = &run->slot;
-    struct buf errand;
-
-    if (errand_make(run, TO_RUN, &errand, err) < 0 ||
-        file_write_bytes(path_join(slot->sandbox, "errand"), errand, 0600, err) < 0 ||
-        door_make(slot->sandbox, err) < 0 || audit_save(run->view.audit, slot, err) < 0)
-        return -1;
-    return ready_stage(run, err);
-}
-
 /* A service that does not come up leaves nothing behind. */
 static int start(struct run *run, struct err *err)
 {
@@ -79,13 +66,20 @@ static int start(struct run *run, struct err *err)
     run->slot = slot_named(run->spec, random_hex());
     if (slot_create(&run->slot, run->engine.endpoint.name, err) < 0)
         return -1;
-    if (stage(run, err) == 0 && run_create(run, false, err) == 0 &&
-        container_start(&run->engine, run->slot.container, err) == 0 && ready_await(run, err) == 0)
+    if (ready_start(run, err) == 0)
         return 0;
     explain_port(run->spec, err);
     egress_report(run->spec, &run->slot, 0);
     slot_release(&run->engine, &run->slot, &(struct err){0});
     return -1;
+}
+
+/* Takes up the wait of a `d -u` that was interrupted. */
+int service_await_again(struct run *run, const struct service *service, struct err *err)
+{
+    if (service_slot(service, &run->slot, err) < 0)
+        return err->kind == ERR_ABSENT ? 0 : -1;
+    return json_number(service->info, "RestartCount") > 0 ? 0 : ready_await_again(run, err);
 }
 
 /* Without a record from the start, what the config shows now has to do. */
@@ -154,7 +148,7 @@ static int stop_then_start(struct run *run, const struct service *old, struct er
                       spec_keys(run->spec, S_HOST_PRE).len > 0;
 
     if ((stop_first && service_stop(&run->engine, old, run->spec, err) < 0) ||
-        run_host_steps(run, err) < 0)
+        run_host_steps(run, err) < 0 || creation_ensure(run, err) < 0)
         return -1;
     if (old->info && !stop_first && service_stop(&run->engine, old, run->spec, err) < 0) {
         run->owes_host_post = false; /* the old service is still there */

@@ -24,14 +24,9 @@ cJSON *drift_labels(const struct run *run);
 bool drift_found(struct run *run, const struct service *service);
 int drift_check_guards(const struct spec *spec, const struct service *service, struct err *err);
 
-/* ready.c: whether a service comes up. */
-int ready_stage(const struct run *run, struct err *err);
-bool ready_was_cut_short(const struct slot *slot);
-int ready_await(struct run *run, struct err *err);
-int ready_await_again(struct run *run, const struct service *service, struct err *err);
-
 /* lifecycle.c */
 int service_lock(const struct host *host, const struct tool *tool, struct err *err);
+int service_await_again(struct run *run, const struct service *service, struct err *err);
 int service_replace(struct run *run, const struct service *old, struct err *err);
 int service_stop(struct engine *engine, const struct service *service, struct spec *spec,
                  struct err *err);

@@ -24,13 +24,14 @@ const char *slots_dir(const struct host *host, enum mode mode)
 struct slot slot_named(const struct spec *spec, const char *token)
 {
     struct slot slot = {.inside = SANDBOX, .lock = -1};
+    bool lasts = spec->mode == MODE_SERVICE && !spec->is_companion;
 
     slot.id = fmt("%.50s-%.50s.%s", spec->tool.name, spec->tool.profile, token);
-    slot.dir = path_join(slots_dir(&spec->host, spec->mode), slot.id);
+    slot.dir = path_join(slots_dir(&spec->host, lasts ? MODE_SERVICE : MODE_COMMAND), slot.id);
     slot.sandbox = path_join(slot.dir, "sandbox");
-    slot.container =
-        spec->mode == MODE_SERVICE ? service_name(&spec->tool) : fmt("dbox.%s", slot.id);
-    slot.has_egress = spec_is_restricted(spec);
+    slot.container = lasts ? service_name(&spec->tool) : fmt("dbox.%s", slot.id);
+    slot.has_egress = spec_has_sidecar(spec);
+    slot.has_keys = spec_hides_keys(spec);
     return slot;
 }
 
@@ -43,6 +44,7 @@ struct slot slot_within(const struct spec *spec, const struct slot *service)
 
     slot.in_service = true;
     slot.has_egress = service->has_egress;
+    slot.has_keys = service->has_keys;
     slot.container = service->container;
     slot.sandbox = fmt("%s/runs/%s", service->sandbox, slot.id);
     slot.inside = fmt("%s/runs/%s", service->inside, slot.id);
@@ -83,6 +85,7 @@ int slot_create(struct slot *slot, const char *engine, struct err *err)
     json_set_text(about, "inside", slot->inside);
     cJSON_AddBoolToObject(about, "guest", slot->in_service);
     cJSON_AddBoolToObject(about, "egress", slot->has_egress);
+    cJSON_AddBoolToObject(about, "keys", slot->has_keys);
     if (make_locked(slot, err) == 0 &&
         file_replace(path_join(slot->dir, "slot.json"), cJSON_Print(about), err) == 0 &&
         dir_make(slot->sandbox, 0755, err) == 0)
@@ -119,6 +122,7 @@ int slot_open(struct slot *slot, const char *dir, struct err *err)
                           .inside = json_text(about, "inside"),
                           .in_service = cJSON_IsTrue(json_at(about, "guest")),
                           .has_egress = cJSON_IsTrue(json_at(about, "egress")),
+                          .has_keys = cJSON_IsTrue(json_at(about, "keys")),
                           .engine = json_text(about, "engine"),
                           .lock = -1};
     /* dbox 0.3 left an empty file when it was killed while writing one. */

@@ -10,11 +10,11 @@ int profile_ensure(const struct host *host, const struct tool *tool, bool yes, s
 /* slot.c: the folder in the state directory that belongs to one run or one service. */
 struct slot {
     const char *id, *dir;
-    const char *container; /* the one that it runs in */
-    const char *sandbox;   /* its staged files, on the host */
-    const char *inside;    /* and as the container sees them */
-    bool in_service;       /* a command in a service's container */
-    bool has_egress;
+    const char *container;     /* the one that it runs in */
+    const char *sandbox;       /* its staged files, on the host */
+    const char *inside;        /* and as the container sees them */
+    bool in_service;           /* a command in a service's container */
+    bool has_egress, has_keys; /* a sidecar, and one that hides keys */
     const char *engine;
     int lock; /* held for as long as some process looks after it */
 };

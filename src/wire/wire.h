@@ -14,6 +14,12 @@
 /* The FIFO by which a service of this version is asked for a channel. */
 #define WIRE_DOOR "door.1"
 
+/* The way out of a run that has a sidecar: a port in the tool's container, and a shared volume. */
+enum { PROXY_PORT = 31280 };
+#define EGRESS_DIR "/egress"
+#define EGRESS_ROOTS EGRESS_DIR "/roots.pem"
+#define EGRESS_CONFIG "/config" /* in the sidecar alone */
+
 /* queue.c: bytes in a ring, first in, first out. */
 struct queue {
     char *data;
@@ -166,7 +172,7 @@ enum item {
     ITEM_PRE_HOOK = '<',
     ITEM_POST_HOOK = '>',
     ITEM_WORKDIR = 'w',
-    ITEM_FORWARD = 'f',  /* the argument of sandbox/forward */
+    ITEM_FORWARD = 'f',  /* the words for `dbox-inside forward`, between spaces */
     ITEM_TERMINAL = 't', /* ROWS COLUMNS */
     ITEM_PRESENT = 'v',  /* a path that must be there */
     ITEM_MASKED = 'h',

@@ -6,7 +6,7 @@ import pytest
 
 pytest_plugins = ["e2e.conftest"]
 
-from harness.network import claim_name_server, tls_context  # noqa: E402
+from harness.network import PUBLIC, claim_name_server, tls_context  # noqa: E402
 from harness.servers import serving  # noqa: E402
 from model import Model  # noqa: E402
 
@@ -38,7 +38,8 @@ def endpoint(gateway):
 def provider(box, gateway):
     """The mock model under the providers' own names, so that an agent needs only a key."""
     certificate = box.tree / "provider.pem"
-    model = Model(gateway, 443)
+    model = Model(PUBLIC, 443)
+    model.certificate = certificate
     model.socket = tls_context(certificate, PROVIDERS).wrap_socket(
         model.socket, server_side=True, do_handshake_on_connect=False)
     box.write({"mappings": "f:provider.pem:/provider.pem:ro\n",

@@ -12,13 +12,15 @@ def new_id(prefix):
     return f"{prefix}_{uuid.uuid4().hex}"
 
 
-def anthropic_events(request, command):
+def anthropic_events(request, command, call):
     shells = ANTHROPIC_SHELLS & {tool["name"] for tool in request.get("tools", [])}
     if shells and '"tool_result"' not in json.dumps(request["messages"]):
         block = {"type": "tool_use", "id": new_id("toolu"), "name": shells.pop(), "input": {}}
         arguments = {"command": command, "description": "Write a file"}
         if block["name"] == "exec":  # OpenClaw's takes JavaScript, which can call its shell
             arguments = {"code": f"return await exec({json.dumps({'command': command})})"}
+        if call:
+            block["name"], arguments = call
         delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
     else:
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": DONE}
@@ -34,7 +36,7 @@ def anthropic_events(request, command):
             {"type": "message_stop"}]
 
 
-def openai_events(request, command):
+def openai_events(request, command, _):
     if '"function_call_output"' not in json.dumps(request["input"]):
         item = {"type": "function_call", "call_id": new_id("call"), "name": "exec_command",
                 "arguments": json.dumps({"cmd": command})}
@@ -47,7 +49,7 @@ def openai_events(request, command):
             {"type": "response.completed", "response": response}]
 
 
-def gemini_events(request, command):
+def gemini_events(request, command, _):
     if request.get("tools") and '"functionResponse"' not in json.dumps(request["contents"]):
         part = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
     else:
@@ -81,11 +83,14 @@ class Handler(http.server.BaseHTTPRequestHandler):
         path = self.path.partition("?")[0]
         dialect = next((DIALECTS[end] for end in DIALECTS if path.endswith(end)), None)
         self.server.requests.append(f"{path}\n{self.headers}{body.decode(errors='replace')}")
+        if self.server.demands not in str(self.headers):
+            return self.answer(401, "text/plain", b"")
         if not dialect:
             return self.answer(404, "text/plain", b"")
         stream = "".join((f"event: {event['type']}\n" if "type" in event else "")
                          + f"data: {json.dumps(event)}\n\n"
-                         for event in dialect(json.loads(body), self.server.command))
+                         for event in dialect(json.loads(body), self.server.command,
+                                              self.server.call))
         self.answer(200, "text/event-stream", stream.encode())
 
     def log_message(self, *_):
@@ -97,6 +102,8 @@ class Model(http.server.ThreadingHTTPServer):
         super().__init__((address, port), Handler)
         self.url = f"http://{address}:{self.server_port}"
         self.command = "echo written > proof"
+        self.call = None  # a tool's name and arguments, in the place of the command
+        self.demands = ""  # a key
         self.requests = []
 
     def has_seen(self, *texts):

@@ -21,6 +21,14 @@ TURNS = {
     "opencode": ["-e", f"ANTHROPIC_API_KEY={KEY}", "opencode", "run",
                  "--model", "anthropic/claude-sonnet-4-5", "go"],
 }
+COPILOT = f"""env.COPILOT_PROVIDER_API_KEY = "{KEY}"; env.COPILOT_PROVIDER_TYPE = "anthropic"
+    env.COPILOT_PROVIDER_BASE_URL = "https://api.anthropic.com"; allow_hosts = "api.anthropic.com"
+    env.COPILOT_MODEL = "claude-sonnet-4.5" """
+ALL_TURNS = {
+    **TURNS, "copilot": ["--set", COPILOT, "copilot", "-p", "go"],
+    "pi": ["-e", f"ANTHROPIC_API_KEY={KEY}", "pi", "--model", "anthropic/claude-sonnet-4-5",
+           "-p", "go"],
+}
 
 
 def complete_turn(box, *args, **options):
@@ -40,7 +48,7 @@ def test_version_and_subcommands_work_on_a_new_profile(box, agent, capsys):
     assert listing.status == 0 and "No MCP servers" in listing.out + listing.err, listing.err
 
 
-@pytest.mark.parametrize("agent", TURNS)
+@pytest.mark.parametrize("agent", ALL_TURNS)
 def test_a_guarded_turn_commits_in_a_linked_worktree(box, provider, agent):
     repository, worktree = make_repository(box), box.home / "linked"
     box.host(f"git worktree add -q -b work {worktree}")
@@ -49,7 +57,7 @@ def test_a_guarded_turn_commits_in_a_linked_worktree(box, provider, agent):
     provider.command = ("{ cat .env; curl -sI http://refused.test | head -n 1; } >proof"
                         " && git add proof && git commit -m 'By the agent'")
     box.become(USER, USER)
-    result = complete_turn(box, *TURNS[agent], cwd=worktree)
+    result = complete_turn(box, *ALL_TURNS[agent], cwd=worktree)
     assert box.host("git log -1 --format='%an: %s' work", cwd=repository) == "Test: By the agent\n"
     assert re.fullmatch(r"HTTP/1.. 403 .*\s*", box.host("git show work:proof", cwd=repository))
     assert (worktree / "proof").stat().st_uid == USER
@@ -88,6 +96,16 @@ def test_the_endpoint_given_on_the_first_run_is_used_from_then_on(box, endpoint,
 def test_the_users_own_approval_flags_are_accepted(box, args):
     result = box.run(*args)
     assert not re.search("cannot (be )?use", result.err, re.I), result.err
+
+
+@pytest.mark.parametrize("flags, config", [
+    (["--agent", "plan"], {}), ([], {"permission": {"edit": "deny"}}), ([], None)],
+    ids=["plan", "deny", "neither"])
+def test_opencode_keeps_to_plan_mode_and_the_users_own_rules(box, provider, flags, config):
+    write(box.project / "opencode.json", json.dumps(config or {}))
+    provider.call = "write", {"filePath": str(box.project / "proof"), "content": "written"}
+    box.run(*TURNS["opencode"], *flags)
+    assert provider.has_seen("tool_result") and (box.project / "proof").exists() == (config is None)
 
 
 def test_opencode_serves_only_those_who_have_its_password(box, provider):

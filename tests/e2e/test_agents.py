@@ -13,7 +13,7 @@ import pytest
 from harness.box import write
 from harness.services import fetch, free_port
 
-AGENTS = ["claude", "codex", "gemini", "opencode", "openclaw"]
+AGENTS = ["claude", "codex", "gemini", "opencode", "openclaw", "copilot", "pi"]
 REPORTER = """#!/usr/bin/python3
 import json, os, sys
 print("report", json.dumps({"args": sys.argv[1:], "cwd": os.getcwd(), "env": dict(os.environ)}))
@@ -152,11 +152,12 @@ def test_approvals_are_off_until_an_env_file_says_otherwise(box, agent, env_file
     assert report(box, agent, *args)["args"] == args
 
 
-def test_opencodes_approvals_go_by_a_variable(box):
+def test_opencode_gets_its_flag_only_where_that_works(box):
     impersonate(box, "opencode")
-    seen = report(box, "opencode", "auth", "list")
-    assert seen["args"] == ["auth", "list"]
-    assert json.loads(seen["env"]["OPENCODE_PERMISSION"]) == {"*": "allow"}
+    for given, passed in [("auth list", "auth list"), ("run a b", "run --auto a b"),
+                          ("--model m", "--auto --model m")]:
+        seen = report(box, "opencode", *given.split())
+        assert seen["args"] == passed.split() and "OPENCODE_PERMISSION" not in seen["env"]
     seen = report(box, "-e", "NO_SKIP_PERMISSIONS=1", "opencode")
     assert json.loads(seen["env"]["OPENCODE_PERMISSION"])["bash"] == "ask"
 

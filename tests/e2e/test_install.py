@@ -15,7 +15,7 @@ EXPECTED = {
     "share/fish/vendor_completions.d/dbox.fish", "share/fish/vendor_completions.d/d.fish",
     "share/zsh/site-functions/_dbox",
     *(f"share/dbox/{name}" for name in (
-        "exec.sh", "Dockerfile", "sandbox/forward", "images/add-user", "lua/dbox.lua",
+        "exec.sh", "Dockerfile", "sandbox/shellrc", "images/add-user", "lua/dbox.lua",
         "inside/dbox-inside-x86_64", "inside/dbox-inside-aarch64",
         "tools/shell/tool.sh", "snippets.txt", "completion", "docs/install.md")),
 }

@@ -23,6 +23,8 @@ PROGRAMS = {
     "late": "echo waiting; until [ -e go ]; do sleep 0.05; done; exec ./ask",
     "idle": "echo waiting >&2; exec sleep 1000",
 }
+# At an idle prompt, bash can miss the end of a job that it last saw stopped.
+KILL_JOB = "kill %1; while kill -0 %1 2>/dev/null; do sleep 0.1; done"
 
 
 @pytest.fixture(params=["new container", "service"])
@@ -157,7 +159,7 @@ def stop_a_pipeline_whose_reader_is_slow(shell):
     time.sleep(0.5)
     shell.press("z")
     shell.note()
-    shell.type("kill %1", "Terminated")
+    shell.type(KILL_JOB, "Terminated")
     return ["148"]
 
 
@@ -216,7 +218,7 @@ def signals_during_a_slow_start(shell):
     time.sleep(0.5)
     shell.press("z")
     shell.note()
-    shell.type("kill %1", "Terminated")
+    shell.type(KILL_JOB, "Terminated")
     return ["130", "148"]
 
 

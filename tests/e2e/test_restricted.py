@@ -11,10 +11,13 @@ import pytest
 from harness.box import write
 from harness.engine import BUSYBOX
 from harness.guards import assert_guarded, make_repository, succeeding
-from harness.network import MockNetwork
+from harness.network import CompanyProxy, MockNetwork, sealed_gateway
+from harness.process import Process
+from harness.servers import serving
 from harness.services import SERVE, Service, fetch, free_port
 from harness.spares import WarmBox, another_user
 from harness.waiting import eventually
+from harness.work import listing
 
 OPEN = ("--set", 'network = "bridge"')
 TLS_NAMES = ["allowed.test", "refused.test", "a.wild.test"]
@@ -22,10 +25,7 @@ TLS_NAMES = ["allowed.test", "refused.test", "a.wild.test"]
 
 @pytest.fixture
 def network(box):
-    gateway = os.environ.get("DBOX_TEST_GATEWAY")
-    if not gateway:
-        pytest.skip("mock hosts need the sealed engine")
-    with MockNetwork(gateway, box.root, TLS_NAMES) as network:
+    with MockNetwork(sealed_gateway(), box.root, TLS_NAMES) as network:
         yield network
 
 
@@ -206,3 +206,91 @@ def test_run_that_loses_its_sidecar_has_no_network(box, network):
 def test_entry_that_is_not_a_host_is_an_error(box, host):
     restrict(box, host)
     assert f"tool.lua:2: allow_hosts: '{host}' is not a host" in box.refusal("t", "true")
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", "169.254.7.7", "10.1.2.3", "192.168.0.9",
+                                     "100.64.0.1", "0.0.0.0"])
+def test_name_at_an_address_of_the_inside_is_refused(box, network, address):
+    restrict(box, "*.wild.test")
+    network.answers["a.wild.test"] = address
+    result = box.run("t", "curl", "-s", "a.wild.test")
+    assert f"is at the private address {address}" in result.out
+    assert f'allow_hosts = {{ "{address}" }}' in result.err
+
+
+def test_private_address_is_reached_by_name_once_it_is_listed_too(box, network):
+    port = network.serve(0, address=network.gateway)
+    network.answers["near.test"] = network.gateway
+    restrict(box, f"near.test:{port}")
+    line = box.run("t", "curl", "-fs", f"near.test:{port}").err.splitlines()[-1]
+    assert not network.requests and f"{network.gateway}:{port}" in line
+    assert box.output("--set", line, "t", "curl", "-fs", f"near.test:{port}") == "page\n"
+
+
+@pytest.mark.parametrize("place", ["gateway", "loopback"])
+def test_it_goes_through_the_companys_proxy_whose_login_the_tool_never_sees(box, network, place):
+    restrict(box, "allowed.test", "*.wild.test",
+             more=f'proxy_env = true; ca_certs = "{network.certificate}"')
+    with serving(CompanyProxy(network.gateway if place == "gateway" else "127.0.0.1")) as company:
+        url = f"http://ada:hunter%402@{company.address}/"
+        box.env.update(http_proxy=url, HTTPS_PROXY=url, no_proxy=".wild.test")
+        result = box.run("t", "bash", "-c", rf"""
+            curl -fs allowed.test https://allowed.test a.wild.test refused.test
+            curl -fs --noproxy '' -x {company.address} -m 2 refused.test; env | grep hunter
+            exec 3<>/dev/tcp/127.0.0.1/31280
+            printf 'GET http://%s.test/ HTTP/1.1\r\n\r\n' allowed refused >&3
+            timeout 1 cat <&3 >&2""")
+    assert result.out == "proxied\npage\npage\n"
+    assert [head.split()[1] for head in company.heads] == [
+        "http://allowed.test/", "allowed.test:443", "http://allowed.test/"]
+    assert all("Basic YWRhOmh1bnRlckAy" in head for head in company.heads)
+
+
+def test_proxy_of_another_kind_stops_the_run(box):
+    restrict(box, more="proxy_env = true")
+    assert "socks5://" in box.refusal("t", "true", env={"https_proxy": "socks5://far.test:1080"})
+
+
+SSH_SERVER = """mkdir ~/.ssh; cp client.pub ~/.ssh/authorized_keys
+    exec /usr/sbin/sshd -D -f /dev/null -h $PWD/server -o ListenAddress=203.0.113.1:{port} \\
+        -o StrictModes=no -o PidFile=none"""
+
+
+def test_git_works_over_ssh_to_an_allowed_port(box, network, needs_root):
+    origin = make_repository(box, box.project / "origin")
+    box.host("for key in client server; do ssh-keygen -qt ed25519 -N '' -f $key; done")
+    write(box.home / ".ssh/known_hosts", "".join(
+        f"{name} {(box.project / 'server.pub').read_text()}" for name in ("allowed.test", "other")))
+    restrict(box, "allowed.test:22", "plain.test")
+    box.become(65534, 65534)  # ssh-keygen needs an account
+    port = free_port()
+    box.start("--set", 'network = "host"', "shell", "sh", "-c", SSH_SERVER.format(port=port))
+    box.launch(Process, ["/bin/busybox", "nc", "-ll", "-p", "22", "-e",
+                         "/bin/busybox", "nc", network.address, str(port)])
+    assert eventually(lambda: f":{port:04X} " in open("/proc/net/tcp").read())
+    result = box.run("-e", f"GIT_SSH_COMMAND=ssh -i {box.project}/client", "t", "sh", "-c", f"""
+        git clone -q allowed.test:{origin} /tmp/clone && cat /tmp/clone/file
+        git clone -q plain.test:{origin} /tmp/other; grep -c other ~/.ssh/known_hosts""")
+    assert result.out == "content\n0\n", result.err
+    assert "plain.test:22 is not in allow_hosts" in result.err
+
+
+def test_presets_add_what_package_managers_need(box):
+    box.tool(
+        {"tool.lua": 'require("dbox").allow { "npm", "pypi", "cargo", "go", "github", "apt" }'})
+    hosts = json.loads(box.output("--show", "--json", "t"))["settings"]["allow_hosts"]
+    assert "github.com:22" in [host["key"] for host in hosts] and len(hosts) == 20
+    assert "it knows apt, cargo" in box.refusal("--set", 'require("dbox").allow { "nmp" }', "t")
+
+
+def test_join_widens_a_run_that_is_going(box, network):
+    restrict(box)
+    run = box.start("t", "sh", "-c", "curl -fs late.test || echo shut; cat; curl -fs late.test")
+    run.expect_line("shut")
+    box.output("--set", 'allow_hosts = "late.test"', "--join", listing(box)[0]["name"], "true")
+    assert run.finish().out == "page\n"
+
+    run = box.start("shell", "sh", "-c", "echo up; cat")
+    run.expect_line("up")
+    assert "no restricted network" in box.refusal(
+        "--set", 'allow_hosts = "a.test"', "--join", listing(box)[0]["name"], "true")

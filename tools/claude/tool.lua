@@ -2,7 +2,7 @@ local agent = require "dbox.agent"
 local dbox = require "dbox"
 
 description = "Claude Code, on the current directory"
-dbox.npm { "@anthropic-ai/claude-code" }
+dbox.bring { "@anthropic-ai/claude-code" }
 agent.system_link("/etc/claude-code/CLAUDE.md", "/sandbox/NOTE.md")
 tmux_in_iterm = true
 

@@ -2,7 +2,7 @@ local agent = require "dbox.agent"
 local dbox = require "dbox"
 
 description = "OpenAI Codex, on the current directory"
-dbox.npm { "@openai/codex" }
+dbox.bring { "@openai/codex" }
 agent.system_link("/etc/codex/config.toml", "/tmp/codex-note.toml") -- see setup.sh
 
 local bypass = "--dangerously-bypass-approvals-and-sandbox"

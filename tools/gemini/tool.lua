@@ -2,7 +2,7 @@ local agent = require "dbox.agent"
 local dbox = require "dbox"
 
 description = "Gemini CLI, on the current directory"
-dbox.npm { "@google/gemini-cli" }
+dbox.bring { "@google/gemini-cli" }
 agent.system_file("/etc/gemini-cli/system-defaults.json", [[
 {"context": {"includeDirectories": ["/tmp/dbox-paste"]},
  "hooks": {"SessionStart": [{"hooks": [{"name": "dbox-note", "type": "command",

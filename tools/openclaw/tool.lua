@@ -2,10 +2,10 @@ local agent = require "dbox.agent"
 local dbox = require "dbox"
 
 description = "OpenClaw: -u starts its gateway, and its CLI runs in there"
-dbox.npm { "openclaw@latest" } -- without @latest, an old Node gets an empty placeholder
+dbox.bring { "openclaw@latest" } -- without @latest, an old Node gets an empty placeholder
 
 -- It has no system-wide instructions, so a plugin beside its own adds the note to the prompt.
-local plugin = "/usr/local/lib/node_modules/openclaw/dist/extensions/dbox-note/"
+local plugin = "/opt/dbox/npm/lib/node_modules/openclaw/dist/extensions/dbox-note/"
 agent.system_file(plugin .. "openclaw.plugin.json", [[
 {"id": "dbox-note", "enabledByDefault": true, "activation": {"onStartup": true}, "configSchema": {"type": "object"}}]])
 agent.system_file(plugin .. "index.js", [[

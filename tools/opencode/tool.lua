@@ -2,19 +2,28 @@ local agent = require "dbox.agent"
 local dbox = require "dbox"
 
 description = "OpenCode, on the current directory; -u serves it"
-dbox.npm { "opencode-ai" }
+dbox.bring { "opencode-ai" }
 agent.system_file("/etc/opencode/opencode.json", '{"instructions": ["/sandbox/NOTE.md"]}')
 
--- A variable, because --auto breaks the subcommands that follow it.
-env.OPENCODE_PERMISSION = '{"*":"allow"}'
-local asking = 'OPENCODE_PERMISSION={"bash":"ask","edit":"ask","webfetch":"ask"}'
-local function opencode(...)
-    return agent.approvals { off = { "opencode", ... }, on = { "env", asking, "opencode", ... } }
+-- --auto approves what would be asked, and leaves Plan mode and the user's own `deny` rules alone.
+-- It must follow `run`, and breaks any other subcommand.
+local subcommands = {
+    "acp", "agent", "attach", "auth", "completion", "db", "debug", "export", "github", "import", "mcp", "models",
+    "plugin", "pr", "providers", "run", "serve", "session", "stats", "uninstall", "upgrade", "web",
+}
+local asking = { "env", 'OPENCODE_PERMISSION={"bash":"ask","edit":"ask","webfetch":"ask"}', "opencode" }
+local serving = { "serve", "--hostname", "0.0.0.0", "--port", "4096" }
+if agent.has_subcommand { "run" } then
+    command = agent.approvals {
+        first = "shift; ", off = { "opencode", "run", "--auto" }, on = { asking[1], asking[2], "opencode", "run" },
+    }
+else
+    command = agent.approvals { off = { "opencode", not agent.has_word(subcommands) and "--auto" or nil }, on = asking }
 end
-
-command = opencode()
 command_container = "new"
-service = opencode("serve", "--hostname", "0.0.0.0", "--port", "4096")
+service = agent.approvals {
+    off = { "opencode", table.unpack(serving) }, on = { asking[1], asking[2], "opencode", table.unpack(serving) },
+}
 ready = { "curl", "--silent", "--max-time", "5", "http://127.0.0.1:4096/global/health" } -- a 401 will do
 env.OPENCODE_SERVER_PASSWORD = agent.token "password"
 

@@ -1,8 +1,8 @@
 /*
- * Finds out whether a service that was just started comes up. Until it has, its sandbox holds a
+ * Starts a service, and finds out whether it comes up. Until it has, its sandbox holds a
  * folder `start` with the errands for that, so that a `d -u` which was interrupted can be taken up.
  */
-#include "service/service.h"
+#include "run/run.h"
 #include "term/term.h"
 
 #include <stdio.h>
@@ -52,7 +52,7 @@ static const char *waiting(const struct run *run)
 }
 
 /* Stages `survey`, which checks the guards and prints the mounts, and `ready` if there is one. */
-int ready_stage(const struct run *run, struct err *err)
+static int stage_checks(const struct run *run, struct err *err)
 {
     const char *dir = start_dir(&run->slot);
     struct buf errand;
@@ -117,7 +117,7 @@ static int await_ready(struct run *run, struct err *err)
     int64_t deadline_ms =
         timeout ? clock_ms() + (int64_t)(spec_number(spec, S_READY_TIMEOUT) * 1000) : INT64_MAX;
 
-    for (; clock_ms() < deadline_ms; sleep_ms(POLL_MS)) {
+    for (; clock_ms() < deadline_ms && !signals_fatal(); sleep_ms(POLL_MS)) {
         uint64_t mark = arena_mark();
         bool is_ready = ask_service(run, "ready", deadline_ms, NULL, err) == 0;
 
@@ -143,26 +143,45 @@ static int watch_briefly(struct run *run, struct err *err)
     return 0;
 }
 
-int ready_await(struct run *run, struct err *err)
+static int ready_await(struct run *run, struct err *err)
 {
     bool has_check = spec_entry(run->spec, S_READY, "") &&
                      path_exists(path_join(start_dir(&run->slot), "ready"));
     int result = survey(run, err) < 0 ? -1 : (has_check ? await_ready : watch_briefly)(run, err);
 
     progress_end();
-    if (result < 0)
+    if (result < 0 && !signals_fatal())
         show_last_output(run);
-    else
+    else if (result == 0)
         tree_remove(start_dir(&run->slot));
     return result;
 }
 
-/* Takes up the wait of a `d -u` that was interrupted. */
-int ready_await_again(struct run *run, const struct service *service, struct err *err)
+/* The engine may restart a service without dbox, so its errand is a file, secrets and all. */
+static int stage(const struct run *run, struct err *err)
 {
-    if (service_slot(service, &run->slot, err) < 0)
-        return err->kind == ERR_ABSENT ? 0 : -1;
-    if (json_number(service->info, "RestartCount") > 0 || !path_exists(start_dir(&run->slot)))
-        return 0;
+    const struct slot *slot = &run->slot;
+    struct buf errand;
+
+    if (errand_make(run, TO_RUN, &errand, err) < 0 ||
+        file_write_bytes(path_join(slot->sandbox, "errand"), errand, 0600, err) < 0 ||
+        door_make(slot->sandbox, err) < 0 || audit_save(run->view.audit, slot, err) < 0 ||
+        (slot->has_egress && egress_brief_service(slot, run->briefing, err) < 0))
+        return -1;
+    return stage_checks(run, err);
+}
+
+/* In the slot that run->slot names, which the caller has created and will release. */
+int ready_start(struct run *run, struct err *err)
+{
+    if (stage(run, err) < 0 || run_create(run, false, err) < 0 ||
+        container_start(&run->engine, run->slot.container, err) < 0)
+        return -1;
     return ready_await(run, err);
+}
+
+/* Takes up the wait of a `d -u` that was interrupted. */
+int ready_await_again(struct run *run, struct err *err)
+{
+    return path_exists(start_dir(&run->slot)) ? ready_await(run, err) : 0;
 }

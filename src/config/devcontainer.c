@@ -1,0 +1,362 @@
+/* Turns a devcontainer.json into entries of the project's layer, which has that layer's limits. */
+#include "config/config.h"
+
+struct reader {
+    struct spec *spec;
+    struct devcontainer *own;
+    const cJSON *json;
+    const char *local, *inside; /* its folder on the host, and in the container */
+    struct list ignored;
+};
+
+static struct origin origin_of(const struct reader *reader)
+{
+    return (struct origin){reader->own->file, 0};
+}
+
+static void complain(struct reader *reader, struct err err)
+{
+    err.origin = origin_of(reader);
+    spec_problem(reader->spec, &err, false);
+}
+
+static void set(struct reader *reader, enum setting_id id, const char *key,
+                const struct value *value)
+{
+    struct err err;
+
+    if (spec_set(reader->spec, id, key, value, origin_of(reader), &err) < 0)
+        complain(reader, err);
+}
+
+static void set_text(struct reader *reader, enum setting_id id, const char *key, const char *text)
+{
+    struct err err;
+
+    if (spec_set_text(reader->spec, id, key, text, origin_of(reader), &err) < 0)
+        complain(reader, err);
+}
+
+static void ignore(struct reader *reader, const char *what)
+{
+    if (!list_has(reader->ignored, what))
+        list_add(&reader->ignored, what);
+}
+
+/* The member at `path` if it is of one of these types. Another type is a problem. */
+static const cJSON *member(struct reader *reader, const char *path, int types, const char *wanted)
+{
+    const cJSON *item = json_at(reader->json, path);
+
+    if (item && !cJSON_IsNull(item) && !(item->type & types))
+        complain(reader, (struct err){.message = fmt("%s must be %s", path, wanted)});
+    return item && (item->type & types) ? item : NULL;
+}
+
+static const char *text_of(const cJSON *item)
+{
+    return cJSON_IsString(item) ? item->valuestring : cJSON_PrintUnformatted(item);
+}
+
+/* The value of ${NAME[:VARIABLE[:DEFAULT]]}, or NULL for one that the specification lacks. */
+static const char *substitute(struct reader *reader, const char *whole)
+{
+    char *rest = fmt("%s", whole);
+    const char *name = strsep(&rest, ":"), *variable = strsep(&rest, ":");
+
+    if (variable && list_has(LIST("localEnv", "env"), name)) {
+        ignore(reader, fmt("${localEnv:%s}", variable));
+        return rest ? rest : "";
+    }
+    return list_lookup(LIST(fmt("localWorkspaceFolder=%s", reader->local),
+                            fmt("localWorkspaceFolderBasename=%s", path_name(reader->local)),
+                            fmt("containerWorkspaceFolder=%s", reader->inside),
+                            fmt("containerWorkspaceFolderBasename=%s", path_name(reader->inside)),
+                            fmt("devcontainerId=%s", digest_of(LIST(reader->own->file)))),
+                       whole);
+}
+
+/* Only the container knows ${containerEnv:NAME}, so that is expanded only `for_shell`, as a word.
+ */
+static const char *expand(struct reader *reader, const char *text, bool for_shell)
+{
+    struct buf out = {0}, plain = {0};
+
+    for (const char *start, *end; (start = strstr(text, "${")) && (end = strchr(start, '}'));
+         text = end + 1) {
+        char *inner = text_copy(start + 2, (size_t)(end - start - 2)), *rest = fmt("%s", inner);
+        bool is_containers = for_shell && streq(strsep(&rest, ":"), "containerEnv") && rest;
+        const char *name = is_containers ? strsep(&rest, ":") : "",
+                   *value = substitute(reader, inner);
+
+        buf_add(&plain, text, (size_t)(start - text));
+        if (*name &&
+            parse_variable(reader->spec, &(struct value){.text = name}, &(struct err){0}) == 0) {
+            buf_fmt(&out, "%s\"$(printenv %s || printf %%s %s)\"", shell_quoted(buf_text(&plain)),
+                    name, shell_quoted(rest ? rest : ""));
+            plain = (struct buf){0};
+        } else {
+            buf_str(&plain, value ? value : fmt("${%s}", inner));
+        }
+    }
+    buf_str(&plain, text);
+    return for_shell ? fmt("%s%s", buf_text(&out), shell_quoted(buf_text(&plain)))
+                     : buf_text(&plain);
+}
+
+static const char *text_at(struct reader *reader, const char *path)
+{
+    const cJSON *item = member(reader, path, cJSON_String, "text");
+
+    return item ? expand(reader, item->valuestring, false) : NULL;
+}
+
+/* A mount is an object, or text as for `docker run --mount`. Returns NAME=VALUE for each option. */
+static struct list options_of(struct reader *reader, const cJSON *mount)
+{
+    struct list options = {0};
+    const cJSON *option;
+
+    FOR_EACH_TEXT (word, list_split(cJSON_IsString(mount) ? mount->valuestring : "", ","))
+        list_add(&options, expand(reader, text_trim(word), false));
+    cJSON_ArrayForEach (option, mount)
+        list_add(&options, fmt("%s=%s", option->string ? option->string : "",
+                               expand(reader, text_of(option), false)));
+    return options;
+}
+
+static const char *target_in(struct list options)
+{
+    FOR_EACH_TEXT (name, LIST("target", "destination", "dst"))
+        if (list_lookup(options, name))
+            return list_lookup(options, name);
+    return NULL;
+}
+
+/* Moves the tool's mount of the project. `first` tells whether the user wants the whole repository.
+ */
+static void read_workspace(struct reader *reader, const struct spec *first)
+{
+    struct spec *spec = reader->spec;
+    const char *folder = text_at(reader, "workspaceFolder"), *cwd = path_real(spec->host.cwd);
+    const char *usual = fmt("/workspaces/%s", path_name(reader->local));
+    const char *target =
+        target_in(options_of(reader, member(reader, "workspaceMount", cJSON_String, "text")));
+    const struct entry *mounted = spec_entry(spec, S_MOUNTS, spec->host.cwd);
+    const char *below = path_below(reader->own->folder, cwd);
+    bool is_whole = spec_number(first, S_REPOSITORY) != 0;
+
+    if (!folder || streq(folder, reader->local))
+        return;
+    if (!mounted || !below || folder[0] != '/' ||
+        (is_whole && !streq(reader->local, spec->host.repo))) {
+        ignore(reader, "workspaceFolder");
+        return;
+    }
+    target = target ? target : path_below(usual, folder) ? usual : folder;
+    struct value value = *mounted->value;
+    value.text = is_whole ? spec->host.repo : value.text;
+    set(reader, S_MOUNTS, mounted->key, NULL);
+    set(reader, S_MOUNTS, is_whole ? target : path_join(target, below), &value);
+    if (!*below && !streq(folder, target))
+        set_text(reader, S_WORKDIR, "", folder);
+    reader->inside = folder;
+}
+
+static void check_context(struct reader *reader, const char *dir)
+{
+    struct err err;
+
+    if (project_check_context(reader->spec, dir, &err) < 0)
+        complain(reader, err);
+}
+
+static void read_image(struct reader *reader)
+{
+    struct devcontainer *own = reader->own;
+    const char *image = text_at(reader, "image"), *context = text_at(reader, "build/context");
+    const cJSON *arg, *args = member(reader, "build/args", cJSON_Object, "an object");
+
+    own->user = text_at(reader, "remoteUser");
+    own->user = own->user ? own->user : text_at(reader, "containerUser");
+    if (!own->dockerfile && !image)
+        complain(reader,
+                 (struct err){.message = "it names neither an image nor a build.dockerfile"});
+    if (!own->dockerfile) {
+        if (image)
+            set_text(reader, S_IMAGE, "", image);
+        return;
+    }
+    context = context ? context : text_at(reader, "context");
+    own->context = path_absolute(path_parent(own->file), context ? context : ".");
+    own->target = text_at(reader, "build/target");
+    cJSON_ArrayForEach (arg, args)
+        list_add(&own->args, fmt("%s=%s", arg->string, expand(reader, text_of(arg), false)));
+    set_text(reader, S_DOCKERFILE, "", own->dockerfile);
+    if (reader->spec->error_count == 0)
+        check_context(reader, own->context);
+}
+
+static void read_features(struct reader *reader)
+{
+    struct devcontainer *own = reader->own;
+    const cJSON *feature, *features = member(reader, "features", cJSON_Object, "an object");
+    cJSON *expanded = cJSON_Duplicate(features, true), *option;
+
+    cJSON_ArrayForEach (feature, expanded) {
+        const char *folder = path_absolute(path_parent(own->file), feature->string);
+
+        own->features = expanded;
+        /* The CLI would fill in ${localEnv:} itself. */
+        cJSON_ArrayForEach (option, feature)
+            if (cJSON_IsString(option))
+                option->valuestring = fmt("%s", expand(reader, option->valuestring, false));
+        if (feature->string[0] != '.' && feature->string[0] != '/')
+            continue;
+        if (!path_is_dir(folder) || !streq(path_real(folder), folder) ||
+            !path_below(path_join(own->folder, ".devcontainer"), folder))
+            complain(reader,
+                     (struct err){.message = fmt("the feature %s is no folder below .devcontainer",
+                                                 feature->string)});
+        else
+            check_context(reader, folder);
+        list_add(&own->local_features, folder);
+    }
+    if (expanded && strstr(cJSON_PrintUnformatted(expanded), "${"))
+        complain(reader,
+                 (struct err){.message = "its features hold a ${...} that dbox does not fill in"});
+}
+
+static void read_variables(struct reader *reader, const char *path)
+{
+    const cJSON *item, *variables = member(reader, path, cJSON_Object, "an object");
+
+    cJSON_ArrayForEach (item, variables) {
+        const char *name = item->string;
+        struct err err;
+
+        if (cJSON_IsNull(item))
+            set(reader, S_ENV, name, NULL);
+        else if (!strstr(text_of(item), "${containerEnv:"))
+            set_text(reader, S_ENV, name, expand(reader, text_of(item), false));
+        else if (spec_key(reader->spec, S_ENV, &name, &err) < 0)
+            complain(reader, err);
+        else
+            set_text(reader, S_ENV_FILES, fmt("%s-%s", path, name),
+                     fmt("%s=%s", name, expand(reader, text_of(item), true)));
+    }
+}
+
+/* A volume becomes a scratch(), so that it is this project's alone, whatever its name. */
+static void read_mounts_and_ports(struct reader *reader)
+{
+    const cJSON *item, *mounts = member(reader, "mounts", cJSON_Array, "a list");
+    const cJSON *ports = member(reader, "forwardPorts", cJSON_Array, "a list");
+
+    cJSON_ArrayForEach (item, mounts) {
+        struct list options = options_of(reader, item);
+        const char *type = list_lookup(options, "type"), *target = target_in(options);
+
+        if (!target)
+            complain(reader,
+                     (struct err){.message = fmt("the mount %s has no target", text_of(item))});
+        else if (!type || streq(type, "volume"))
+            set(reader, S_MOUNTS, target, &(struct value){.kind = V_SCRATCH});
+        else
+            ignore(reader, fmt("the %s mount on %s", type, target));
+    }
+    cJSON_ArrayForEach (item, ports) {
+        const char *port = text_of(item), *colon = strchr(port, ':');
+
+        if (colon && !starts_with(port, "localhost:") && !starts_with(port, "127.0.0.1:"))
+            ignore(reader, fmt("the port %s", port));
+        else
+            set_text(reader, S_FORWARD, colon ? colon + 1 : port, "true");
+    }
+}
+
+/* Text is for a shell, and a list is a program's words. Those of an object run one after another.
+ */
+static void add_command(struct reader *reader, const cJSON *command, struct buf *script)
+{
+    const cJSON *item, *words = cJSON_IsArray(command) ? command : NULL;
+
+    if (cJSON_IsString(command))
+        buf_fmt(script, "/bin/sh -c %s", expand(reader, command->valuestring, true));
+    cJSON_ArrayForEach (item, words)
+        buf_fmt(script, "%s ", expand(reader, text_of(item), true));
+    buf_str(script, "\n");
+}
+
+/* Shell text, or NULL. Stdout is the tool's. */
+static const char *script_of(struct reader *reader, struct list names)
+{
+    struct buf script = {0};
+
+    FOR_EACH_TEXT (name, names) {
+        const cJSON *item,
+            *command = member(reader, name, cJSON_String | cJSON_Array | cJSON_Object,
+                              "text, a list or an object");
+
+        add_command(reader, command, &script);
+        if (!cJSON_IsObject(command))
+            continue;
+        cJSON_ArrayForEach (item, command)
+            add_command(reader, item, &script);
+    }
+    if (!*text_trim(buf_text(&script)))
+        return NULL;
+    return fmt("set -e\nexec >&2\ncd %s\n%s\n", shell_quoted(reader->inside),
+               text_trim(script.data));
+}
+
+static void read_ignored(struct reader *reader)
+{
+    FOR_EACH_TEXT (name, LIST("initializeCommand", "privileged", "runArgs", "capAdd", "securityOpt",
+                              "appPort", "build/options")) {
+        const cJSON *item = json_at(reader->json, name);
+
+        if (item && !cJSON_IsFalse(item) && !cJSON_IsNull(item) &&
+            !(cJSON_IsArray(item) && !item->child))
+            ignore(reader, name);
+    }
+    if (reader->ignored.len > 0)
+        spec_problem(
+            reader->spec,
+            &(struct err){.message = fmt("not obeyed: %s", list_join(reader->ignored, ", ")),
+                          .origin = origin_of(reader)},
+            true);
+}
+
+void devcontainer_apply(struct spec *spec, struct devcontainer *devcontainer,
+                        const struct spec *first)
+{
+    const char *below = path_below(path_real(spec->host.repo), devcontainer->folder);
+    const char *local = path_join(spec->host.repo, below ? below : "");
+    struct reader reader = {spec, devcontainer, devcontainer->json, local, local, {0}};
+
+    spec->layer = L_PROJECT;
+    spec->layer_dir = local;
+    spec->devcontainer = devcontainer;
+    if (json_at(reader.json, "dockerComposeFile")) {
+        complain(&reader,
+                 (struct err){.message = "dbox does not run Docker Compose",
+                              .hint =
+                                  "in a " PROJECT_FILE
+                                  ", name the main service's `image` or `dockerfile`, "
+                                  "and the others in `with`; or ignore this file with `d --deny`"});
+        return;
+    }
+    read_workspace(&reader, first);
+    read_image(&reader);
+    read_features(&reader);
+    read_variables(&reader, "containerEnv");
+    read_variables(&reader, "remoteEnv");
+    read_mounts_and_ports(&reader);
+    devcontainer->creation =
+        script_of(&reader, LIST("onCreateCommand", "updateContentCommand", "postCreateCommand"));
+    const char *start = script_of(&reader, LIST("postStartCommand", "postAttachCommand"));
+    if (start)
+        set_text(&reader, S_PRE_EXEC, "devcontainer", start);
+    read_ignored(&reader);
+}

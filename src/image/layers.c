@@ -1,0 +1,137 @@
+/* The recipes that dbox writes itself: for build steps, features, and the caller's user. */
+#include "image/recipe.h"
+
+#define PORTABLE_MARK "# portable\n"
+#define PORTABLE_DIR "/opt/dbox"
+
+/* A portable step runs on dbox's own base, and what it puts in /opt/dbox is copied to the image. */
+struct list steps_that_are(const struct spec *spec, bool portable)
+{
+    struct list names = {0};
+
+    FOR_EACH_TEXT (name, spec_keys_in_running_order(spec, S_BUILD))
+        if (starts_with(spec_entry(spec, S_BUILD, name)->value->text, PORTABLE_MARK) == portable)
+            list_add(&names, name);
+    return names;
+}
+
+/* In JSON form, so the Dockerfile's parser never reads the words. */
+static const char *run_line(struct list argv)
+{
+    return fmt("RUN %s\n", cJSON_PrintUnformatted(json_list(argv)));
+}
+
+/* Adds a RUN of `runner`, with the step's text as its last word. */
+static int add_step(struct buf *dockerfile, struct list runner, const struct entry *step,
+                    struct err *err)
+{
+    if (!text_is_utf8(step->value->text)) {
+        err_set(err, "build.%s is not UTF-8, which the engine needs", step->key);
+        return with_origin(err, step->origin);
+    }
+    list_add(&runner, step->value->text);
+    buf_str(dockerfile, run_line(runner));
+    return 0;
+}
+
+int recipe_for_portable(struct recipe *recipe, const struct spec *spec, const char *parent,
+                        const char *step, struct err *err)
+{
+    struct buf dockerfile = {0};
+    const char *script;
+
+    buf_fmt(&dockerfile, "FROM %s\nUSER 0:0\nCOPY make-portable /.dbox/\n", parent);
+    if (file_read_text(path_join(spec->host.share, "images/make-portable"), &script, err) < 0 ||
+        add_step(&dockerfile, LIST("/bin/sh", "/.dbox/make-portable"),
+                 spec_entry(spec, S_BUILD, step), err) < 0)
+        return -1;
+    *recipe = (struct recipe){.kind = "portable",
+                              .dockerfile = dockerfile.data,
+                              .steps = LIST(step),
+                              .texts = LIST("make-portable", script)};
+    return 0;
+}
+
+/* `portables` are the ids of the images that the portable steps have made. */
+int recipe_for_steps(struct recipe *recipe, const struct spec *spec, const char *parent,
+                     struct list portables, struct err *err)
+{
+    struct buf dockerfile = {0};
+
+    *recipe = (struct recipe){.kind = "steps", .steps = steps_that_are(spec, false)};
+    buf_fmt(&dockerfile, "FROM %s\nUSER 0:0\n", parent);
+    FOR_EACH_TEXT (id, portables)
+        buf_fmt(&dockerfile, "COPY --from=%s " PORTABLE_DIR " " PORTABLE_DIR "\n", id);
+    if (portables.len > 0)
+        buf_str(&dockerfile, "ENV PATH=$PATH:" PORTABLE_DIR "/bin\n");
+    FOR_EACH_TEXT (name, recipe->steps)
+        if (add_step(&dockerfile,
+                     LIST("/bin/sh", "-c", "exec \"$(command -v bash || echo sh)\" -ec \"$0\""),
+                     spec_entry(spec, S_BUILD, name), err) < 0)
+            return -1;
+    recipe->dockerfile = dockerfile.data;
+    return 0;
+}
+
+static const char *as_lines(struct list texts)
+{
+    return fmt("%s%s", list_join(texts, "\n"), texts.len ? "\n" : "");
+}
+
+/* `own_user` is the one that the image was made for, as USER names it. */
+int recipe_for_user(struct recipe *recipe, const struct spec *spec, const struct capabilities *can,
+                    const char *parent, const char *own_user, struct list home_dirs,
+                    struct err *err)
+{
+    *recipe = (struct recipe){
+        .kind = "user",
+        .texts = LIST("parents", as_lines(home_dirs), "groups", as_lines(can->groups))};
+    FOR_EACH_TEXT (name, LIST("add-user", "adopt-login")) {
+        const char *script;
+
+        if (file_read_text(fmt("%s/images/%s", spec->host.share, name), &script, err) < 0)
+            return -1;
+        list_extend(&recipe->texts, LIST(name, script));
+    }
+    recipe->dockerfile = fmt(
+        "FROM %s\nUSER 0:0\nCOPY add-user adopt-login parents groups /.dbox/\n%s", parent,
+        run_line(LIST("/bin/sh", "/.dbox/add-user", fmt("%d", can->uid), fmt("%d", can->gid),
+                      own_user && *own_user ? text_copy(own_user, strcspn(own_user, ":")) : "0")));
+    return 0;
+}
+
+/* The CLI gets a file with the features and nothing else of the project's, such as its commands. */
+static struct list features_config(const struct devcontainer *devcontainer, const char *parent)
+{
+    cJSON *config = cJSON_CreateObject();
+
+    json_set_text(config, "image", parent);
+    cJSON_AddItemToObject(config, "features", cJSON_Duplicate(devcontainer->features, true));
+    FOR_EACH_TEXT (name, LIST("overrideFeatureInstallOrder", "containerUser", "remoteUser"))
+        if (json_at(devcontainer->json, name))
+            cJSON_AddItemToObject(config, name,
+                                  cJSON_Duplicate(json_at(devcontainer->json, name), true));
+    return LIST(path_below(devcontainer->folder, devcontainer->file), cJSON_Print(config));
+}
+
+struct recipe recipe_for_features(const struct spec *spec, const char *parent)
+{
+    const struct devcontainer *devcontainer = spec->devcontainer;
+    struct recipe recipe = {.kind = "features",
+                            .builder = BY_DEVCONTAINER,
+                            .dockerfile = "",
+                            .origin.file = devcontainer->file,
+                            .dir = devcontainer->folder,
+                            .args = LIST(fmt("BASE=%s", parent)),
+                            .texts = features_config(devcontainer, parent)};
+
+    FOR_EACH_TEXT (folder, devcontainer->local_features)
+        recipe_add_folder(&recipe, spec, path_below(devcontainer->folder, folder));
+    return recipe;
+}
+
+/* Once BASE holds the parent's name, which BuildKit needs in the place of its id. */
+void recipe_name_features_parent(struct recipe *recipe, const struct spec *spec)
+{
+    recipe->texts = features_config(spec->devcontainer, list_lookup(recipe->args, "BASE"));
+}

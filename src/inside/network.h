@@ -1,0 +1,63 @@
+/*
+ * The two ends of a run's way out. In the tool's container, `forward` passes connections to a Unix
+ * socket in a volume. In the sidecar, a proxy takes them from there, and decides where they may go.
+ */
+#pragma once
+
+#include "inside/inside.h"
+
+#define PROXY_SOCKET EGRESS_DIR "/proxy"
+#define LIFELINE_SOCKET EGRESS_DIR "/alive"
+
+/* relay.c */
+struct entrance {
+    int fd;
+    void (*serve)(int client, const char *detail);
+    const char *detail;
+    bool is_udp;
+};
+struct entrances {
+    struct entrance *at;
+    size_t len;
+};
+void relay(int in, int out, int far, uint64_t most);
+int public_listen(int type, int port);
+void entrances_add(struct entrances *all, struct entrance entrance);
+_Noreturn void entrances_serve(struct entrances all);
+
+/* dial.c: its sockets block. */
+struct target {
+    char *host;
+    int port;
+};
+enum { HEAD_LIMIT = 32 << 10, PATIENCE_SECONDS = 30 };
+int patient(int fd);
+bool write_text(int fd, const char *bytes);
+char *read_head(int fd);
+bool target_parse(const char *authority, int usual_port, struct target *target);
+char *target_text(struct target target);
+char **addresses_of(const char *host, bool is_hurried);
+int dial_address(const char *address, int port);
+int dial_path(const char *path, int type, int patience_ms);
+const char *dial_through(int proxy, struct target target, const char *headers);
+
+/* policy.c: what the host has told the sidecar. A refusal is an HTTP status and a reason. */
+struct refusal {
+    int status;
+    const char *reason;
+};
+struct route {
+    int fd;
+    const char *proxy_headers; /* NULL unless `fd` leads to a company's proxy */
+};
+void policy_learn(struct errand briefing, char **words);
+struct refusal policy_check(struct target target, bool is_tunnel, struct route *route);
+struct refusal policy_reach(struct target target, int *fd);
+
+/* proxy.c */
+void proxy_serve(int client, const char *unused);
+
+/* egress.c: `words` are those of egress_words on the host. */
+int sidecar_serve(int patience_seconds, char **words);
+int forward_begin(char *words);
+int forward_stdio(const char *host, const char *port);

@@ -1,0 +1,188 @@
+/*
+ * Where the sidecar lets a connection go. A name is resolved once, and the connection goes to the
+ * very address that was checked, so a name that changes its answer gains nothing.
+ */
+#include "inside/network.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { LOG_LIMIT = 10 << 20, HAPROXY_START_MS = 20000 };
+enum reach { PUBLIC, PRIVATE, LOOPBACK };
+
+static struct errand briefing;
+static char **key_hosts;
+
+/* `words` holds, among others, each HOST:PORT that has a key. */
+void policy_learn(struct errand told, char **words)
+{
+    briefing = told;
+    key_hosts = words;
+}
+
+static char *briefed(const char *name)
+{
+    FOR_EACH_ITEM (item, &briefing)
+        if (strncmp(item, name, strlen(name)) == 0 && item[strlen(name)] == '=')
+            return text("%s", item + strlen(name) + 1);
+    return NULL;
+}
+
+static bool is_below(const char *host, const char *domain)
+{
+    size_t len = strlen(host), own = strlen(domain);
+
+    return len > own && host[len - own - 1] == '.' && strcmp(host + len - own, domain) == 0;
+}
+
+/* The file is read for each connection, since `d --join` can add to it. */
+static bool is_listed(const char *host, int port, bool is_any_port_meant)
+{
+    char *rest = read_whole(EGRESS_CONFIG "/hosts", &(size_t){0});
+
+    for (char *entry; (entry = strsep(&rest, "\n")) && rest;) {
+        const char *name = strsep(&entry, ":");
+
+        if (strcmp(name, "*") == 0 ||
+            ((entry ? strtol(entry, NULL, 10) == port
+                    : is_any_port_meant || port == 80 || port == 443) &&
+             (*name == '*' ? is_below(host, name + 2) : strcmp(host, name) == 0)))
+            return true;
+    }
+    return false;
+}
+
+static enum reach reach_of_v4(const uint8_t *at)
+{
+    if (at[0] == 0 || at[0] == 127)
+        return LOOPBACK;
+    return at[0] == 10 || at[0] >= 224 || (at[0] == 100 && at[1] >> 6 == 1) ||
+                   (at[0] == 169 && at[1] == 254) || (at[0] == 172 && at[1] >> 4 == 1) ||
+                   (at[0] == 192 && at[1] == 168)
+               ? PRIVATE
+               : PUBLIC;
+}
+
+static enum reach reach_of(const char *address)
+{
+    static const uint8_t mapped[12] = {[10] = 0xff, 0xff}, nat64[12] = {0, 0x64, 0xff, 0x9b};
+    uint8_t bytes[16] = {0};
+
+    if (inet_pton(AF_INET, address, bytes) == 1)
+        return reach_of_v4(bytes);
+    if (inet_pton(AF_INET6, address, bytes) == 1 &&
+        (memcmp(bytes, mapped, 12) == 0 || memcmp(bytes, nat64, 12) == 0))
+        return reach_of_v4(bytes + 12);
+    return bytes[0] >> 5 == 1 ? PUBLIC : bytes[0] == 0 ? LOOPBACK : PRIVATE;
+}
+
+/* On an open network only loopback is shut: the sidecar's may be the host's. */
+static bool may_reach(const char *address, int port)
+{
+    bool is_open = is_listed("", 0, false);
+
+    return reach_of(address) == PUBLIC ||
+           (is_open ? reach_of(address) == PRIVATE : is_listed(address, port, true));
+}
+
+/* The host reads the log, and lists what was refused. */
+static struct refusal refuse(struct target target, const char *address)
+{
+    int log = open(EGRESS_CONFIG "/log", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+
+    if (log >= 0 && lseek(log, 0, SEEK_END) < LOG_LIMIT)
+        write_text(log, text("refused %s %s\n", target_text(target), address ? address : ""));
+    close(log);
+    return (struct refusal){403, address ? text("%s is at the private address %s, which is not in "
+                                                "allow_hosts",
+                                                target.host, address)
+                                         : text("%s is not in allow_hosts", target_text(target))};
+}
+
+static struct refusal connect_to_any(struct target target, char **addresses, int *fd)
+{
+    errno = 0;
+    for (*fd = -1; *addresses && *fd < 0; addresses++)
+        *fd = dial_address(*addresses, target.port);
+    if (*fd >= 0)
+        return (struct refusal){0};
+    return (struct refusal){502, text("cannot reach %s: %s", target_text(target),
+                                      errno ? strerror(errno) : "there is no such name")};
+}
+
+/* "HOST:PORT HEADERS" of the company's proxy, or NULL where `no_proxy` names the host. */
+static char *proxy_for(struct target target, bool is_tunnel)
+{
+    char *rest = briefed("no_proxy");
+
+    for (const char *entry; (entry = strsep(&rest, ", "));) {
+        const char *name = entry + strspn(entry, "*.");
+
+        if (strcmp(entry, "*") == 0 || strcmp(name, target.host) == 0 ||
+            strcmp(name, target_text(target)) == 0 || (*name && is_below(target.host, name)))
+            return NULL;
+    }
+    return briefed(is_tunnel ? "https_proxy" : "http_proxy");
+}
+
+/* A name that only the company's proxy can resolve is left to that. */
+static struct refusal find_route(struct target target, bool is_tunnel, bool checks_address,
+                                 struct route *route)
+{
+    char *proxy = proxy_for(target, is_tunnel), **addresses = addresses_of(target.host, proxy);
+    const char *first = *addresses;
+    size_t kept = 0;
+
+    for (char **address = addresses; *address; address++) {
+        if (!checks_address || may_reach(*address, target.port))
+            addresses[kept++] = *address;
+        else if (proxy) /* which might choose this one */
+            return refuse(target, *address);
+    }
+    addresses[kept] = NULL;
+    if (first && kept == 0)
+        return refuse(target, first);
+    if (!proxy)
+        return connect_to_any(target, addresses, &route->fd);
+
+    struct target own;
+    if (!target_parse(strsep(&proxy, " "), 80, &own))
+        return (struct refusal){502, "the address of your proxy is not understood"};
+    route->proxy_headers = proxy;
+    return connect_to_any(own, addresses_of(own.host, false), &route->fd);
+}
+
+/* For the tool. A tunnel to a host that has a key ends at HAProxy. */
+struct refusal policy_check(struct target target, bool is_tunnel, struct route *route)
+{
+    *route = (struct route){.fd = -1};
+    for (int i = 0; is_tunnel && key_hosts[i]; i++) {
+        if (strcmp(key_hosts[i], target_text(target)) != 0)
+            continue;
+        route->fd = dial_path(text("/tmp/in.%d", i), SOCK_STREAM, HAPROXY_START_MS);
+        return route->fd < 0 ? (struct refusal){502, "the sidecar's HAProxy is not running"}
+                             : (struct refusal){0};
+    }
+    if (!is_listed(target.host, target.port, false))
+        return refuse(target, NULL);
+    return find_route(target, is_tunnel, true, route);
+}
+
+/* For HAProxy, which goes on only with a certificate for that name, at whatever address. */
+struct refusal policy_reach(struct target target, int *fd)
+{
+    struct route route = {.fd = -1};
+    struct refusal refusal = find_route(target, true, false, &route);
+    const char *answer = !refusal.status && route.proxy_headers
+                             ? dial_through(route.fd, target, route.proxy_headers)
+                             : NULL;
+
+    *fd = route.fd;
+    return answer ? (struct refusal){502, answer} : refusal;
+}

@@ -1,0 +1,82 @@
+/* Tells the user what the sidecar has refused, with the line that would allow it. */
+#include "network/network.h"
+#include "term/term.h"
+
+#include <sys/stat.h>
+
+struct refusal {
+    const char *shown, *entry;
+};
+
+off_t egress_log_size(const struct slot *slot)
+{
+    struct stat info;
+
+    return stat(path_join(egress_config_dir(slot), "log"), &info) == 0 ? info.st_size : 0;
+}
+
+/* As allow_hosts would name it, or NULL. */
+static const char *entry_of(const struct spec *spec, const char *host)
+{
+    struct value entry = {.text = host};
+
+    if (ends_with(host, ":80") || ends_with(host, ":443"))
+        entry.text = text_copy(host, strcspn(host, ":"));
+    return *host == '*' || parse_allowed_host(spec, &entry, &(struct err){0}) < 0 ? NULL
+                                                                                  : entry.text;
+}
+
+/* A line is "refused HOST:PORT [ADDRESS]". A service of dbox 0.3 has tinyproxy's instead. */
+static struct refusal read_line(const struct spec *spec, const char *line)
+{
+    static const char tinyproxys[] = "refused on filtered url \"";
+    const char *url = strstr(line, tinyproxys);
+    struct list words = list_split(line, " \n");
+
+    if (url) {
+        url += strlen(tinyproxys);
+        url += starts_with(url, "http://") ? strlen("http://") : 0;
+        words = LIST("refused", text_copy(url, strcspn(url, "/\"")));
+    }
+    if (words.len < 2 || !streq(words.at[0], "refused"))
+        return (struct refusal){0};
+    const char *host = entry_of(spec, words.at[1]);
+    if (words.len == 2 || !host)
+        return (struct refusal){host, host};
+    const char *port = strchr(host, ':');
+    return (struct refusal){
+        fmt("%s (at the private address %s)", host, text_printable(words.at[2])),
+        entry_of(spec, fmt("%s%s", words.at[2], port ? port : ""))};
+}
+
+/* Lists the hosts refused since the log had that size. */
+void egress_report(const struct spec *spec, const struct slot *slot, off_t since)
+{
+    FILE *log = fopen(path_join(egress_config_dir(slot), "log"), "r");
+    struct list shown = {0}, quoted = {0};
+    char line[1024];
+
+    if (!log)
+        return;
+    fseeko(log, since, SEEK_SET);
+    while (shown.len < PROBLEM_LIMIT && fgets(line, sizeof(line), log)) {
+        uint64_t mark = arena_mark();
+        struct refusal refusal = read_line(spec, line);
+
+        if (!refusal.shown || list_has(shown, refusal.shown)) {
+            arena_release(mark);
+            continue;
+        }
+        list_add(&shown, refusal.shown);
+        if (refusal.entry && !list_has(quoted, lua_quoted(refusal.entry)))
+            list_add(&quoted, lua_quoted(refusal.entry));
+    }
+    fclose(log);
+    if (shown.len > 0)
+        report_warning(&(struct err){
+            .message = fmt("the restricted network refused %s", list_join(shown, ", ")),
+            .hint = quoted.len == 0
+                        ? NULL
+                        : fmt("to allow that, add to %s/profile.lua:\nallow_hosts = { %s }",
+                              path_short(spec->tool.profile_dir), list_join(quoted, ", "))});
+}

@@ -1,0 +1,169 @@
+"""A project's devcontainer.json."""
+
+import json
+import os
+
+import pytest
+
+from harness.box import write
+from harness.builds import add_buildx, dockerfile
+from harness.engine import BUSYBOX, STAND_IN
+from harness.guards import make_repository
+from harness.services import free_port
+
+AS_TYPED = """\ufeff// The project's own\r
+{\r
+    "image": "%s", /* small */\r
+    "containerEnv": { "URL": "http://a.test/*x*/", "ODD": "it's $(id) \\"a\\\\", "N": 1, },\r
+    "remoteEnv": { "PATH": "${containerEnv:PATH}:${containerWorkspaceFolder}/it's", "EDITOR": null,
+                   "OR": "${containerEnv:UNSET:$else}" },\r
+    "customizations": { "vscode": { "extensions": ["a.b",], }, },\r
+}\r
+""" % BUSYBOX
+
+
+def describe(box, allow=True, **members):
+    members = members if {"build", "dockerComposeFile"} & set(members) else {"image": BUSYBOX,
+                                                                             **members}
+    path = write(box.project / ".devcontainer/devcontainer.json", json.dumps(members))
+    if allow:
+        box.output("--allow")
+    return path
+
+
+def is_used(box, *flags):
+    return box.run(*flags, "shell", "test", "!", "-e", "/bin/bash").status == 0
+
+
+def test_file_as_people_write_it_is_ignored_until_it_is_allowed(box):
+    write(box.project / ".devcontainer.json", AS_TYPED)
+    assert not is_used(box) and "containerEnv" in box.output("--allow")
+    assert box.sh('printf "%s\\n" "$URL" "$ODD" $N "${PATH##*:}" ${EDITOR-unset} $OR; ! which bash',
+                  env={"EDITOR": "vi"}).splitlines() == [
+        "http://a.test/*x*/", "it's $(id) \"a\\", "1", f"{box.project}/it's", "unset", "$else"]
+    assert not is_used(box, "--set", "devcontainer = false")
+    box.output("--deny")
+    assert not is_used(box)
+
+
+def test_dockerfile_is_built_as_described_and_approved_with_it(box):
+    text = dockerfile("ARG WORD", "COPY note /note", "RUN echo $WORD >>/note", "FROM scratch",
+                      start=f"FROM {BUSYBOX} AS dev")
+    write(box.project / "note", "context\n")
+    path = write(box.project / ".devcontainer/Dockerfile", text)
+    describe(box, build={"dockerfile": "Dockerfile", "context": "..", "target": "dev",
+                         "args": {"WORD": "${localWorkspaceFolderBasename}"}})
+    assert box.sh("cat /note") == "context\nproject\n"
+    write(path, text + "# more\n")
+    assert "has changed since you allowed it" in box.refusal("shell", "true")
+    assert "+# more" in box.output("--allow")
+
+
+def test_dbox_lua_can_ask_for_one_and_add_to_it(box):
+    describe(box, allow=False, containerEnv={"A": "json", "B": "json"})
+    write(box.project / ".dbox.lua", 'env.B = "lua"')
+    box.output("--allow")
+    assert not is_used(box)
+    write(box.project / ".dbox.lua", 'devcontainer = true; env.B = "lua"')
+    assert "containerEnv" in box.output("--allow")
+    assert box.sh("echo $A $B") == "json lua\n"
+    write(box.project / ".devcontainer/other/devcontainer.json", json.dumps({"image": STAND_IN}))
+    flags = "--set", 'devcontainer = ".devcontainer/other/devcontainer.json"'
+    assert "is not allowed yet" in box.refusal(*flags, "shell", "true")
+    terminal = box.terminal(*flags, "shell", "test", "-e", "/bin/bash")
+    terminal.expect_exact("Allow it?")
+    terminal.sendline("y")
+    assert terminal.finish() == 0
+
+
+def test_workspace_folder_volumes_and_ports(box):
+    port = free_port()
+    make_repository(box)
+    describe(box, image=STAND_IN, workspaceFolder="/workspaces/${localWorkspaceFolderBasename}",
+             forwardPorts=[port], mounts=["source=cache,target=/cache,type=volume", {
+                 "source": "m", "target": "${containerWorkspaceFolder}/modules", "type": "volume"}])
+    first = box.start("shell", "sh", "-ec", "touch /cache/a modules/b; echo up; cat")
+    first.expect_line("up")
+    assert f'"host": {port}'.replace(" ", "") in "".join(box.output("--ps", "--json").split())
+    assert box.sh("pwd; git log --format=%s; ls /cache modules | xargs") == (
+        "/workspaces/project\nfirst\n/cache: a modules: b\n")
+    assert not (box.project / "modules/b").exists()
+    assert box.sh("pwd", cwd=box.project / ".devcontainer") == "/workspaces/project/.devcontainer\n"
+
+
+def test_commands_for_creation_run_once_and_their_results_are_kept(box):
+    box.write({"global.lua": 'env.KEY = secret { env = "HOME" }; mask = "private"'})
+    write(box.project / "private", "hidden")
+    describe(box, onCreateCommand=["touch", "/home/devuser/a b;c"], postStartCommand="echo start",
+             postCreateCommand={"one": "echo noise; echo $KEY$(cat private)once >>log",
+                                "two": ["cp", "log", "/tmp/copy"]})
+    runs = [box.start("shell", "sh", "-c", "ls ~; cat log /tmp/copy") for _ in range(3)]
+    for result in [run.finish()
+                   for run in runs] + [box.run("shell", "sh", "-c", "ls ~; cat log log")]:
+        assert result.out == "a b;c\nonce\nonce\n" and result.err.endswith("start\n")
+    assert box.output("-w", "copy", "shell", "cat", "log") == "once\nonce\n"
+    box.output("--update", "shell")
+    assert box.sh("cat log") == "once\nonce\n"
+
+
+def test_command_for_creation_that_fails_stops_the_run_and_is_tried_again(box):
+    describe(box, postCreateCommand="echo missing it; test -e it")
+    message = box.refusal("shell", "true")
+    assert "| missing it" in message and "failed with status 1" in message
+    write(box.project / "it", "")
+    box.output("shell", "true")
+
+
+def test_what_would_reach_the_host_is_named_and_not_obeyed(box):
+    describe(box, initializeCommand="touch ran", privileged=True, runArgs=["--network=host"],
+             capAdd=["SYS_PTRACE"], mounts=["source=${localEnv:HOME},target=/host,type=bind"],
+             containerEnv={"A": "${localEnv:HOME:none}"}, forwardPorts=["db:5432"])
+    result = box.run("shell", "sh", "-c", "echo $A; grep CapBnd /proc/self/status; ls /host")
+    assert result.out.split() == ["none", "CapBnd:",
+                                  "0" * 16] and not (box.project / "ran").exists()
+    for word in "initializeCommand privileged runArgs capAdd /host localEnv:HOME db:5432".split():
+        assert word in result.err
+
+
+@pytest.mark.parametrize("own, members, message", [
+    ("", {"dockerComposeFile": "compose.yml"}, "`with`"),
+    ("", {"forwardPorts": 3000}, "forwardPorts must be a list"),
+    ("", {"forwardPorts": ["auto"]}, "cannot forward every port"),
+    ("", {"build": {"dockerfile": "Dockerfile", "context": "../.."}}, "outside the project"),
+    ("mask = '.env'", {"build": {"dockerfile": "Dockerfile", "context": ".."}}, "which is masked"),
+    ("network = 'none'", {"build": {"dockerfile": "Dockerfile"}}, "open network"),
+    ("", {"mounts": ["target=/sandbox/hooks"]}, "mount over /sandbox"),
+    ("", {"features": {"../..": {}}}, "no folder below"),
+    ("", {"features": {"./tool": {}}}, "npm install --global @devcontainers/cli")])
+def test_limits_and_slips_are_errors_that_name_the_file(box, own, members, message):
+    for name in ".devcontainer/Dockerfile", ".env", ".devcontainer/tool/install.sh":
+        write(box.project / name, dockerfile())
+    box.write({"global.lua": own})
+    describe(box, **members)
+    refusal = box.refusal("shell", "true")
+    assert message in refusal and "devcontainer.json" in refusal
+
+
+def test_broken_file_troubles_only_those_who_ask_for_it(box):
+    write(box.project / ".devcontainer.json", '{ // one\n "image": “busybox” }')
+    assert box.run("shell", "true").err == ""
+    message = box.refusal("--allow")
+    assert ".devcontainer.json:2: this is not a JSON object" in message and "quote" in message
+
+
+def test_features_are_installed_by_the_reference_cli(box):
+    if not box.engine.is_podman:
+        add_buildx(box)
+    box.env["PATH"] += f":{os.environ['DBOX_TEST_DEVCONTAINER']}/bin"
+    write(box.project / ".devcontainer/greet/install.sh", "#!/bin/sh\necho $WORD >/greeting\n",
+          0o755)
+    write(box.project / ".devcontainer/greet/devcontainer-feature.json", json.dumps({
+        "id": "greet", "version": "1.0.0", "containerEnv": {"GREETS": "yes"}, "privileged": True,
+        "options": {"word": {"type": "string", "default": "hi"}}}))
+    describe(box, image=STAND_IN, initializeCommand="touch ran",
+             features={"./greet": {"word": "hello${localEnv:HOME}"}})
+    assert box.sh("cat /greeting; echo $GREETS") == "hello\nyes\n"
+    assert "building" not in box.run("shell", "true").err and not (box.project / "ran").exists()
+    write(box.project / ".devcontainer/greet/install.sh", "#!/bin/sh\necho no luck; exit 3\n",
+          0o755)
+    assert "no luck" in box.refusal("shell", "true")

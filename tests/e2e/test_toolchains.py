@@ -1,0 +1,64 @@
+"""Portable build steps, and images whose toolchain was set up for another user."""
+
+import uuid
+
+import pytest
+
+from harness.box import write
+from harness.builds import dockerfile
+from harness.engine import BUSYBOX, STAND_IN
+
+PORTABLE = """build.mine = [[# portable
+    cp /usr/bin/openssl /opt/dbox/bin/mine
+    cat /proc/sys/kernel/random/uuid >/opt/dbox/stamp # %s ]]"""
+
+
+def test_portable_step_runs_once_and_its_programs_work_on_any_image(box):
+    box.tool({"tool.lua": PORTABLE % uuid.uuid4()})
+    script = "mine version >&2; jq -n 1 >&2; bash -c true; cat /opt/dbox/stamp; command -v jq"
+    stamp, jq = box.sh(script, "t").split()
+    assert jq == "/usr/bin/jq"
+    write(box.project / ".dbox.lua", f'image = "{BUSYBOX}"')
+    box.output("--allow")
+    assert box.sh(script + "; test -s /etc/ssl/certs/ca-certificates.crt", "t").split() == [
+        stamp, "/opt/dbox/bin/jq"]
+
+
+def test_npm_pins_what_was_brought_and_is_otherwise_as_it_was(box):
+    def step(*lines):
+        return box.output("--set", "; ".join(lines), "--show", "--json", "shell")
+    assert "# portable" not in step('require("dbox").npm { "a" }')
+    pinned = step('require("dbox").bring { "a" }', 'require("dbox").npm { "a@2" }')
+    assert "/opt/dbox/npm --no-fund --no-audit --cache /tmp/npm 'a@2'" in pinned
+
+
+COMPILER = ("mkdir -p {0} && printf '#!/bin/sh\\necho built >$1/made && cat $1/made' >{0}/cc1"
+            " && chmod 755 {0}/cc1")
+IMAGES = {
+    "ENV": (["RUN mkdir -p /usr/local/cargo/registry && " + COMPILER.format("/usr/local/cargo/bin"),
+             "ENV CARGO_HOME=/usr/local/cargo PATH=/usr/local/cargo/bin:$PATH"],
+            "$CARGO_HOME/registry"),
+    "profile.d": (["RUN " + COMPILER.format("/opt/go/bin"),
+                   "RUN echo 'export OUT=/tmp PATH=$PATH:/opt/go/bin' >/etc/profile.d/go.sh"],
+                  "$OUT"),
+    "its user's home": (["RUN chmod 700 /home/node", "USER node",
+                         "RUN " + COMPILER.format("/home/node/.local/share/kit/bin"),
+                         "RUN echo 'PATH=~/.local/share/kit/bin:$PATH' >>/home/node/.bashrc"],
+                        "~/.local/share/kit"),
+    "root's home": (["RUN " + COMPILER.format("/root/.kit/bin"), "ENV PATH=/root/.kit/bin:$PATH"],
+                    "~/.kit"),
+}
+
+
+@pytest.mark.parametrize("place", IMAGES)
+def test_toolchain_is_found_and_builds_under_the_callers_uid(box, place, needs_root):
+    steps, cache = IMAGES[place]
+    box.tool({"Dockerfile": dockerfile(*steps, start=f"FROM {STAND_IN}")})
+    box.become(1500, 1500)
+    assert box.sh(f"cc1 {cache}; bash -lc 'cc1 {cache}'", "t") == "built\n" * 2
+
+
+def test_proxy_of_the_build_is_not_taken_for_part_of_the_login(box):
+    box.tool({"Dockerfile": dockerfile(start=f"FROM {STAND_IN}")})
+    assert box.sh("grep -ac hunter2 /etc/dbox-login || true", "t",
+                  env={"https_proxy": "http://ada:hunter2@far.invalid"}) == "0\n"

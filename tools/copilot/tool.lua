@@ -1,0 +1,27 @@
+local agent = require "dbox.agent"
+local dbox = require "dbox"
+
+description = "GitHub Copilot CLI, on the current directory"
+dbox.bring { "@github/copilot" }
+agent.system_link("/etc/copilot/AGENTS.md", "/sandbox/NOTE.md")
+env.COPILOT_CUSTOM_INSTRUCTIONS_DIRS = "/etc/copilot"
+
+-- The variable allows its tools and trusts the folder; the flag adds paths and addresses.
+local subcommands = {
+    "app", "completion", "config", "help", "init", "instruction", "login", "lsp", "mcp", "memories", "plugin",
+    "sandbox", "sessions", "skill", "update", "version", "workflow",
+}
+command = { "copilot" }
+if not agent.has_subcommand(subcommands) and not agent.has_flag { "--allow-all", "--yolo" } then
+    command = agent.approvals {
+        off = { "env", "COPILOT_ALLOW_ALL=true", "copilot", "--allow-all" }, on = { "copilot" },
+    }
+end
+
+agent.project()
+mounts["~/.copilot"] = agent.state "copilot"
+mounts["~/.cache/copilot"] = agent.state "cache" -- it unpacks itself there
+env.COPILOT_AUTO_UPDATE = "false"
+
+open_hosts = { "github.com" }
+allow_hosts = { "github.com", "api.github.com", "*.githubcopilot.com" }

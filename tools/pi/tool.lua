@@ -1,0 +1,21 @@
+local agent = require "dbox.agent"
+local dbox = require "dbox"
+
+description = "The pi coding agent, on the current directory"
+dbox.bring { "@earendil-works/pi-coding-agent" }
+
+-- It asks for no approvals. After a flag, a subcommand would be sent to the model as a prompt.
+command = { "pi" }
+if not agent.has_subcommand { "install", "remove", "uninstall", "update", "list", "config", "auth", "mcp" } then
+    command = { "pi", "--append-system-prompt", "/sandbox/NOTE.md" }
+end
+
+agent.project()
+mounts["~/.pi"] = agent.state "pi"
+env.PI_SKIP_VERSION_CHECK = 1
+
+open_hosts = { "claude.ai", "auth.openai.com", "github.com" }
+allow_hosts = {
+    "api.anthropic.com", "platform.claude.com", "api.openai.com", "auth.openai.com", "chatgpt.com",
+    "generativelanguage.googleapis.com",
+}
