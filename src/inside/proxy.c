@@ -10,8 +10,7 @@
 struct request {
     const char *method, *authority, *path, *version; /* a tunnel has no path */
     struct target target;
-    char *headers; /* those that go on */
-    size_t headers_len;
+    char headers[HEAD_LIMIT]; /* those that go on */
     uint64_t body_len;
     bool is_open_ended; /* its head does not tell where it ends */
     bool upgrades;
@@ -25,10 +24,10 @@ static bool begins(const char *line, const char *name)
 /* A lone CR or LF would let the next hop see other headers than are seen here. */
 static bool read_headers(struct request *request, char *rest)
 {
-    FILE *kept = open_memstream(&request->headers, &request->headers_len);
+    char *end = request->headers;
     int lengths = 0;
 
-    for (char *line; kept && (line = strsep(&rest, "\n")) && rest;) {
+    for (char *line; (line = strsep(&rest, "\n")) && rest;) {
         if (strcspn(line, "\r") + 1 != strlen(line) || line[strcspn(line, ": \t")] != ':')
             return false;
         if (begins(line, "content-length:") && lengths++ == 0)
@@ -37,9 +36,9 @@ static bool read_headers(struct request *request, char *rest)
         request->is_open_ended |= request->upgrades || begins(line, "transfer-encoding:");
         if (!begins(line, "host:") && !begins(line, "connection:") && !begins(line, "proxy-") &&
             !begins(line, "keep-alive:"))
-            fprintf(kept, "%s\n", line);
+            end += sprintf(end, "%s\n", line);
     }
-    return kept && fflush(kept) == 0 && lengths <= 1;
+    return lengths <= 1;
 }
 
 static bool parse(struct request *request, char *head)

@@ -11,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from hidden import hidden_key
 from measure import (D, Echo, await_quiet, in_turn, peak_memory, report, time_to_start, timed,
                      together)
 from work import fleet, snapshots, workspaces
@@ -154,6 +155,10 @@ def ports():
     theirs.close()
 
 
+def secret():
+    hidden_key(docker_run())
+
+
 def queries():
     settings = {}
     for count in (100, 1000):
@@ -179,8 +184,8 @@ def crowd():
 
 def main(chosen):
     rows = {row.__name__: row
-            for row in (start, standby, service, stream, keys, ports, queries, crowd, snapshots,
-                        workspaces, fleet)}
+            for row in (start, standby, service, stream, keys, ports, secret, queries, crowd,
+                        snapshots, workspaces, fleet)}
     if not set(chosen) <= set(rows):
         sys.exit(f"the rows are: {' '.join(rows)}")
     with tempfile.TemporaryDirectory(prefix="dbox-bench-") as name:
