@@ -21,7 +21,7 @@ function agent.state(name)
     return dir(in_profile("data/" .. name))
 end
 
---- Whether the user passed one of these flags, with or without a value.
+--- Whether the user passed one of these flags or words, with or without a value.
 ---@param flags string[]
 ---@return boolean
 function agent.has_flag(flags)
@@ -30,7 +30,7 @@ function agent.has_flag(flags)
             break
         end
         for _, flag in ipairs(flags) do
-            local is_short = #flag == 2
+            local is_short = flag:match "^%-.$"
             if (is_short and argument:sub(1, 2) or argument:match "^[^=]*") == flag then
                 return true
             end
@@ -46,20 +46,6 @@ function agent.has_subcommand(words)
     for _, word in ipairs(words) do
         if ctx.args[1] == word then
             return true
-        end
-    end
-    return false
-end
-
---- Whether any of the user's arguments is one of these words.
----@param words string[]
----@return boolean
-function agent.has_word(words)
-    for _, argument in ipairs(ctx.args) do
-        for _, word in ipairs(words) do
-            if argument == word then
-                return true
-            end
         end
     end
     return false

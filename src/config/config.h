@@ -337,8 +337,8 @@ struct devcontainer {
 
     /* devcontainer_apply sets the rest, for which there are no settings. */
     const char *context, *target, *user;
-    struct list args; /* NAME=VALUE, for the Dockerfile */
-    const cJSON *features;
+    struct list args;           /* NAME=VALUE, for the Dockerfile */
+    const cJSON *features;      /* a devcontainer.json of those alone, for the reference CLI */
     struct list local_features; /* their folders */
     const char *creation;       /* shell text */
 };

@@ -133,6 +133,21 @@ static const char *target_in(struct list options)
     return NULL;
 }
 
+/* Where workspaceMount puts the project, or NULL. */
+static const char *workspace_target(struct reader *reader)
+{
+    struct list options =
+        options_of(reader, member(reader, "workspaceMount", cJSON_String, "text"));
+    const char *source = list_lookup(options, "source") ? list_lookup(options, "source")
+                                                        : list_lookup(options, "src");
+
+    if (source && streq(path_absolute(reader->local, source), reader->local))
+        return target_in(options);
+    if (options.len > 0)
+        ignore(reader, "workspaceMount");
+    return NULL;
+}
+
 /* Moves the tool's mount of the project. `first` tells whether the user wants the whole repository.
  */
 static void read_workspace(struct reader *reader, const struct spec *first)
@@ -140,8 +155,7 @@ static void read_workspace(struct reader *reader, const struct spec *first)
     struct spec *spec = reader->spec;
     const char *folder = text_at(reader, "workspaceFolder"), *cwd = path_real(spec->host.cwd);
     const char *usual = fmt("/workspaces/%s", path_name(reader->local));
-    const char *target =
-        target_in(options_of(reader, member(reader, "workspaceMount", cJSON_String, "text")));
+    const char *target = workspace_target(reader);
     const struct entry *mounted = spec_entry(spec, S_MOUNTS, spec->host.cwd);
     const char *below = path_below(reader->own->folder, cwd);
     bool is_whole = spec_number(first, S_REPOSITORY) != 0;
@@ -206,7 +220,6 @@ static void read_features(struct reader *reader)
     cJSON_ArrayForEach (feature, expanded) {
         const char *folder = path_absolute(path_parent(own->file), feature->string);
 
-        own->features = expanded;
         /* The CLI would fill in ${localEnv:} itself. */
         cJSON_ArrayForEach (option, feature)
             if (cJSON_IsString(option))
@@ -222,9 +235,31 @@ static void read_features(struct reader *reader)
             check_context(reader, folder);
         list_add(&own->local_features, folder);
     }
-    if (expanded && strstr(cJSON_PrintUnformatted(expanded), "${"))
+    if (!expanded || !expanded->child)
+        return;
+
+    cJSON *config = cJSON_CreateObject();
+    cJSON_AddItemToObject(config, "features", expanded);
+    cJSON_AddItemToObject(
+        config, "overrideFeatureInstallOrder",
+        json_list(json_texts(json_at(reader->json, "overrideFeatureInstallOrder"))));
+    FOR_EACH_TEXT (name, LIST("containerUser", "remoteUser"))
+        if (text_at(reader, name) && *text_at(reader, name))
+            json_set_text(config, name, text_at(reader, name));
+    if (strstr(cJSON_PrintUnformatted(config), "${"))
         complain(reader,
                  (struct err){.message = "its features hold a ${...} that dbox does not fill in"});
+    own->features = config;
+}
+
+/* `"KEY": "${localEnv:KEY}"` is to pass a variable in, and must not erase the one that dbox passes.
+ */
+static bool leaves_to_the_user(struct reader *reader, const cJSON *variable)
+{
+    const char *text = text_of(variable);
+
+    return (strstr(text, "${localEnv:") || strstr(text, "${env:")) &&
+           (!*expand(reader, text, false) || spec_entry(reader->spec, S_ENV, variable->string));
 }
 
 static void read_variables(struct reader *reader, const char *path)
@@ -235,6 +270,8 @@ static void read_variables(struct reader *reader, const char *path)
         const char *name = item->string;
         struct err err;
 
+        if (leaves_to_the_user(reader, item))
+            continue;
         if (cJSON_IsNull(item))
             set(reader, S_ENV, name, NULL);
         else if (!strstr(text_of(item), "${containerEnv:"))
@@ -275,20 +312,20 @@ static void read_mounts_and_ports(struct reader *reader)
     }
 }
 
-/* Text is for a shell, and a list is a program's words. Those of an object run one after another.
- */
-static void add_command(struct reader *reader, const cJSON *command, struct buf *script)
+/* Text is for a shell, and a list is a program's words. */
+static const char *command_line(struct reader *reader, const cJSON *command)
 {
-    const cJSON *item, *words = cJSON_IsArray(command) ? command : NULL;
+    struct list words = {0};
+    const cJSON *word;
 
     if (cJSON_IsString(command))
-        buf_fmt(script, "/bin/sh -c %s", expand(reader, command->valuestring, true));
-    cJSON_ArrayForEach (item, words)
-        buf_fmt(script, "%s ", expand(reader, text_of(item), true));
-    buf_str(script, "\n");
+        return fmt("/bin/sh -c %s", expand(reader, command->valuestring, true));
+    cJSON_ArrayForEach (word, command)
+        list_add(&words, expand(reader, text_of(word), true));
+    return words.len > 0 ? list_join(words, " ") : ":";
 }
 
-/* Shell text, or NULL. Stdout is the tool's. */
+/* Shell text, or NULL. The commands of an object run side by side. */
 static const char *script_of(struct reader *reader, struct list names)
 {
     struct buf script = {0};
@@ -298,16 +335,30 @@ static const char *script_of(struct reader *reader, struct list names)
             *command = member(reader, name, cJSON_String | cJSON_Array | cJSON_Object,
                               "text, a list or an object");
 
-        add_command(reader, command, &script);
-        if (!cJSON_IsObject(command))
+        if (!cJSON_IsObject(command)) {
+            if (command && !streq(cJSON_GetStringValue(command), ""))
+                buf_fmt(&script, "%s\n", command_line(reader, command));
             continue;
+        }
+        buf_str(&script, "set --\n");
         cJSON_ArrayForEach (item, command)
-            add_command(reader, item, &script);
+            buf_fmt(&script, "%s & set -- \"$@\" $!\n", command_line(reader, item));
+        buf_str(&script, "for job; do wait \"$job\"; done\n");
     }
-    if (!*text_trim(buf_text(&script)))
-        return NULL;
-    return fmt("set -e\nexec >&2\ncd %s\n%s\n", shell_quoted(reader->inside),
-               text_trim(script.data));
+    return script.len ? fmt("set -e\ncd %s\n%s", shell_quoted(reader->inside), script.data) : NULL;
+}
+
+/* Such a command may be a server, for which an editor would not wait. Stdout is the tool's. */
+static const char *as_start_hook(const char *script)
+{
+    return fmt("log=/tmp/devcontainer-start.log\n"
+               "(\n%s) >$log 2>&1 </dev/null & job=$!\n"
+               "trap 'echo \"dbox: the start commands go on, with their output in $log\" >&2; exit "
+               "0' USR1\n"
+               "(sleep 5; kill -USR1 $$) >/dev/null 2>&1 & timer=$!\n"
+               "wait $job || echo \"dbox: warning: a start command failed with status $?\" >>$log\n"
+               "kill $timer; cat $log >&2\n",
+               script);
 }
 
 static void read_ignored(struct reader *reader)
@@ -357,6 +408,6 @@ void devcontainer_apply(struct spec *spec, struct devcontainer *devcontainer,
         script_of(&reader, LIST("onCreateCommand", "updateContentCommand", "postCreateCommand"));
     const char *start = script_of(&reader, LIST("postStartCommand", "postAttachCommand"));
     if (start)
-        set_text(&reader, S_PRE_EXEC, "devcontainer", start);
+        set_text(&reader, S_PRE_EXEC, "devcontainer", as_start_hook(start));
     read_ignored(&reader);
 }

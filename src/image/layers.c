@@ -34,20 +34,47 @@ static int add_step(struct buf *dockerfile, struct list runner, const struct ent
     return 0;
 }
 
+static struct list shell_runner(void)
+{
+    return LIST("/bin/sh", "-c", "exec \"$(command -v bash || echo sh)\" -ec \"$0\"");
+}
+
+/* The global layer's steps may name a mirror to download from, unless they are for another image.
+ */
+static struct list steps_for_the_base(const struct spec *spec)
+{
+    struct list names = {0};
+
+    FOR_EACH_ENTRY (entry, spec)
+        if (entry->layer == L_GLOBAL &&
+            (entry->setting == S_IMAGE || entry->setting == S_DOCKERFILE))
+            return names;
+    FOR_EACH_TEXT (name, steps_that_are(spec, false))
+        if (spec_entry(spec, S_BUILD, name)->layer == L_GLOBAL)
+            list_add(&names, name);
+    return names;
+}
+
 int recipe_for_portable(struct recipe *recipe, const struct spec *spec, const char *parent,
                         const char *step, struct err *err)
 {
+    struct list steps = steps_for_the_base(spec);
     struct buf dockerfile = {0};
     const char *script;
 
-    buf_fmt(&dockerfile, "FROM %s\nUSER 0:0\nCOPY make-portable /.dbox/\n", parent);
+    buf_fmt(&dockerfile, "FROM %s\nUSER 0:0\n", parent);
+    FOR_EACH_TEXT (name, steps)
+        if (add_step(&dockerfile, shell_runner(), spec_entry(spec, S_BUILD, name), err) < 0)
+            return -1;
+    buf_str(&dockerfile, "COPY make-portable /.dbox/\n");
+    list_add(&steps, step);
     if (file_read_text(path_join(spec->host.share, "images/make-portable"), &script, err) < 0 ||
         add_step(&dockerfile, LIST("/bin/sh", "/.dbox/make-portable"),
                  spec_entry(spec, S_BUILD, step), err) < 0)
         return -1;
     *recipe = (struct recipe){.kind = "portable",
                               .dockerfile = dockerfile.data,
-                              .steps = LIST(step),
+                              .steps = steps,
                               .texts = LIST("make-portable", script)};
     return 0;
 }
@@ -65,9 +92,7 @@ int recipe_for_steps(struct recipe *recipe, const struct spec *spec, const char 
     if (portables.len > 0)
         buf_str(&dockerfile, "ENV PATH=$PATH:" PORTABLE_DIR "/bin\n");
     FOR_EACH_TEXT (name, recipe->steps)
-        if (add_step(&dockerfile,
-                     LIST("/bin/sh", "-c", "exec \"$(command -v bash || echo sh)\" -ec \"$0\""),
-                     spec_entry(spec, S_BUILD, name), err) < 0)
+        if (add_step(&dockerfile, shell_runner(), spec_entry(spec, S_BUILD, name), err) < 0)
             return -1;
     recipe->dockerfile = dockerfile.data;
     return 0;
@@ -100,17 +125,12 @@ int recipe_for_user(struct recipe *recipe, const struct spec *spec, const struct
     return 0;
 }
 
-/* The CLI gets a file with the features and nothing else of the project's, such as its commands. */
+/* The file's place in the build's folder, and its text. */
 static struct list features_config(const struct devcontainer *devcontainer, const char *parent)
 {
-    cJSON *config = cJSON_CreateObject();
+    cJSON *config = cJSON_Duplicate(devcontainer->features, true);
 
     json_set_text(config, "image", parent);
-    cJSON_AddItemToObject(config, "features", cJSON_Duplicate(devcontainer->features, true));
-    FOR_EACH_TEXT (name, LIST("overrideFeatureInstallOrder", "containerUser", "remoteUser"))
-        if (json_at(devcontainer->json, name))
-            cJSON_AddItemToObject(config, name,
-                                  cJSON_Duplicate(json_at(devcontainer->json, name), true));
     return LIST(path_below(devcontainer->folder, devcontainer->file), cJSON_Print(config));
 }
 

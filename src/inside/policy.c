@@ -82,13 +82,16 @@ static enum reach reach_of(const char *address)
     return bytes[0] >> 5 == 1 ? PUBLIC : bytes[0] == 0 ? LOOPBACK : PRIVATE;
 }
 
+static bool is_open(void)
+{
+    return is_listed("", 0, false);
+}
+
 /* On an open network only loopback is shut: the sidecar's may be the host's. */
 static bool may_reach(const char *address, int port)
 {
-    bool is_open = is_listed("", 0, false);
-
     return reach_of(address) == PUBLIC ||
-           (is_open ? reach_of(address) == PRIVATE : is_listed(address, port, true));
+           (is_open() ? reach_of(address) == PRIVATE : is_listed(address, port, true));
 }
 
 /* The host reads the log, and lists what was refused. */
@@ -96,7 +99,7 @@ static struct refusal refuse(struct target target, const char *address)
 {
     int log = open(EGRESS_CONFIG "/log", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 
-    if (log >= 0 && lseek(log, 0, SEEK_END) < LOG_LIMIT)
+    if (log >= 0 && !is_open() && lseek(log, 0, SEEK_END) < LOG_LIMIT)
         write_text(log, text("refused %s %s\n", target_text(target), address ? address : ""));
     close(log);
     return (struct refusal){403, address ? text("%s is at the private address %s, which is not in "

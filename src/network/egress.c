@@ -19,10 +19,11 @@ const char *egress_config_dir(const struct slot *slot)
     return path_join(slot->dir, "egress");
 }
 
-struct list egress_variables(void)
+struct list egress_variables(const char *hostname)
 {
-    struct list variables = LIST("no_proxy=localhost,127.0.0.1,::1",
-                                 "NO_PROXY=localhost,127.0.0.1,::1", "NODE_USE_ENV_PROXY=1");
+    const char *own = fmt("localhost,127.0.0.1,::1,0.0.0.0,%s", hostname);
+    struct list variables =
+        LIST(fmt("no_proxy=%s", own), fmt("NO_PROXY=%s", own), "NODE_USE_ENV_PROXY=1");
 
     FOR_EACH_TEXT (name, LIST("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"))
         list_add(&variables, fmt("%s=http://127.0.0.1:%d", name, PROXY_PORT));

@@ -23,7 +23,7 @@ int key_hide(const struct entry *entry, const char **value, struct list *briefin
 /* egress.c: the sidecar. The caller makes its request. */
 const char *egress_name(const struct slot *slot);
 const char *egress_config_dir(const struct slot *slot);
-struct list egress_variables(void);
+struct list egress_variables(const char *hostname);
 struct list egress_words(const struct spec *spec);
 int egress_start(struct engine *engine, const struct spec *spec, const struct slot *slot,
                  const cJSON *request, struct err *err);

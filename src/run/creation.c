@@ -21,30 +21,47 @@ static int explain(const struct run *run, int status, struct buf output, struct 
     return with_origin(err, ((struct origin){run->spec->devcontainer->file, 0}));
 }
 
+static void move_companions(struct run *companions, const struct run *beside)
+{
+    for (struct run *companion = companions; companion; companion = companion->next)
+        companion->beside = beside;
+}
+
+/* The commands often overwrite a file of the project, so they can be undone like any run. */
+static int start(struct run *run, struct link *link, struct stream *to_sidecar, struct err *err)
+{
+    if (link_attach(link, &run->engine, run->slot.container, err) < 0 ||
+        container_start(&run->engine, run->slot.container, err) < 0 ||
+        (run->slot.has_egress &&
+         egress_brief(&run->engine, &run->slot, run->briefing, to_sidecar, err) < 0) ||
+        companions_start(run, err) < 0 || record_begin(run, err) < 0)
+        return -1;
+    return record_await(run, err);
+}
+
 /* dbox-inside stays until the link closes, so the container is still there to be committed. */
 static int attend(struct run *run, struct err *err)
 {
     struct stream to_sidecar = {0};
     struct buf errand, output = {0};
     struct link link;
-    int status = -1;
 
     if (errand_make(run, TO_CREATE, &errand, err) < 0 || run_create(run, false, err) < 0)
         return -1;
-    if (link_attach(&link, &run->engine, run->slot.container, err) == 0 &&
-        container_start(&run->engine, run->slot.container, err) == 0 &&
-        (!run->slot.has_egress ||
-         egress_brief(&run->engine, &run->slot, run->briefing, &to_sidecar, err) == 0))
+    int status = start(run, &link, &to_sidecar, err);
+    if (status == 0)
         status =
             bridge_ask(&link, errand, INT64_MAX, "running the commands for creation", &output, err);
     if (status == 0)
         status = container_commit(&run->engine, run->slot.container, run->uncreated, err);
     progress_end();
+    companions_end(run);
     link_close(&link);
     stream_close(&to_sidecar);
     container_remove(&run->engine, run->slot.container, &(struct err){0});
     audit_report(&run->view.audit, &run->spec->host, &run->slot, true);
     egress_report(run->spec, &run->slot, 0);
+    record_end(run);
     return status > 0 ? explain(run, status, output, err) : status;
 }
 
@@ -55,11 +72,14 @@ static int create(const struct run *real, struct err *err)
     run.spec = memcpy(NEW(struct spec), real->spec, sizeof(*real->spec));
     run.spec->mode = MODE_COMMAND;
     run.slot = slot_named(run.spec, random_hex());
+    run.name = fmt("creation-%.5s", random_hex());
     note("running the commands of %s for creation, this once",
          path_short(run.spec->devcontainer->file));
     if (slot_create(&run.slot, run.engine.endpoint.name, err) < 0)
         return -1;
+    move_companions(run.companions, &run);
     int result = attend(&run, err);
+    move_companions(run.companions, real);
     slot_release(&run.engine, &run.slot, &(struct err){0});
     close(run.slot.lock);
     return result;

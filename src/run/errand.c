@@ -87,7 +87,7 @@ static void add_host_variables(struct maker *maker)
         errand_add(maker->errand, ITEM_SET, "SSH_AUTH_SOCK=" SSH_AGENT_TARGET);
     add_each(maker, ITEM_SET,
              (run->beside ? run->beside : run)->slot.has_egress
-                 ? egress_variables()
+                 ? egress_variables(request_hostname(&run->spec->tool))
                  : proxies_for_run(&run->engine, run->spec));
     if (run->slot.has_keys)
         add_each(maker, ITEM_SET, certificates_variables(EGRESS_ROOTS));

@@ -96,8 +96,15 @@ static const char *creation_tag(const struct run *run)
 
     if (!devcontainer || !devcontainer->creation || !run->image)
         return NULL;
-    return fmt("dbox-created:%s", digest_of(LIST(run->image, devcontainer->creation,
-                                                 path_real(files), path_birth(files))));
+    /* The image keeps the files that dbox writes into the home. */
+    struct buf inherited = {0};
+    struct digest digest = digest_new();
+    inherit_package_settings(run, &inherited);
+    inherit_known_hosts(run, &inherited);
+    digest_bytes(&digest, buf_text(&inherited), inherited.len);
+    digest_text(&digest, digest_of(LIST(run->image, devcontainer->creation, path_real(files),
+                                        path_birth(files))));
+    return fmt("dbox-created:%s", digest_short(digest));
 }
 
 int run_find_image(struct run *run, enum image_effort effort, struct err *err)

@@ -8,7 +8,7 @@ static cJSON *host_config(cJSON *request)
     return json_at(request, "HostConfig");
 }
 
-static const char *hostname(const struct tool *tool)
+const char *request_hostname(const struct tool *tool)
 {
     char *name = fmt("%.63s", fmt("%s-%s", tool->name, tool->profile));
 
@@ -178,7 +178,8 @@ static void add_grants(const struct spec *spec, cJSON *host)
 
 static void add_network(const struct run *run, cJSON *request)
 {
-    const char *network = spec_text(run->spec, S_NETWORK), *name = hostname(&run->spec->tool);
+    const char *network = spec_text(run->spec, S_NETWORK),
+               *name = request_hostname(&run->spec->tool);
 
     if (run->beside) {
         json_set_text(host_config(request), "NetworkMode",

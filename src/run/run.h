@@ -46,6 +46,7 @@ int run_host_steps(struct run *run, struct err *err);
 int secrets_fetch(struct run *run, struct err *err);
 
 /* request.c */
+const char *request_hostname(const struct tool *tool);
 cJSON *request_build(const struct run *run, bool is_spare);
 cJSON *request_sidecar(const struct run *run);
 bool request_shares_kernel(const struct run *run);

@@ -35,9 +35,13 @@ static int fetch(const struct value *value, const char **text, struct err *err)
 /* A key that the tool can read in its file is not hidden. */
 static int check_out_of_sight(const struct run *run, const struct value *value, struct err *err)
 {
-    const char *place =
-        value->kind == V_SECRET_FILE ? view_place_of(&run->view, path_real(value->text)) : NULL;
-
+    if (value->kind != V_SECRET_FILE)
+        return 0;
+    const char *path = path_real(value->text),
+               *below = path_below(path_real(run->spec->host.repo), path);
+    if (run->workspace.name && below)
+        path = path_join(run->workspace.files, below);
+    const char *place = path_exists(path) ? view_place_of(&run->view, path) : NULL;
     if (!place || streq(mounts_holding(&run->view.mounts, place)->text, ""))
         return 0;
     err_set(err, "the tool could read %s, since that is mounted", value->text);

@@ -95,7 +95,8 @@ def test_commands_for_creation_run_once_and_their_results_are_kept(box):
     box.write({"global.lua": 'env.KEY = secret { env = "HOME" }; mask = "private"'})
     write(box.project / "private", "hidden")
     describe(box, onCreateCommand=["touch", "/home/devuser/a b;c"], postStartCommand="echo start",
-             postCreateCommand={"one": "echo noise; echo $KEY$(cat private)once >>log",
+             updateContentCommand="echo noise; echo $KEY$(cat private)once >>log",
+             postCreateCommand={"one": "until [ -e /tmp/copy ]; do sleep 0.1; done",
                                 "two": ["cp", "log", "/tmp/copy"]})
     runs = [box.start("shell", "sh", "-c", "ls ~; cat log /tmp/copy") for _ in range(3)]
     for result in [run.finish()
@@ -112,6 +113,36 @@ def test_command_for_creation_that_fails_stops_the_run_and_is_tried_again(box):
     assert "| missing it" in message and "failed with status 1" in message
     write(box.project / "it", "")
     box.output("shell", "true")
+
+
+def test_commands_for_creation_reach_a_companion_and_can_be_undone(box):
+    box.write({"global.lua": 'snapshot = true; with = "web"',
+               "web/tool.lua": f"""image = "{BUSYBOX}"
+        service = {{ "httpd", "-fp", "8000", "-h", "/etc" }}
+        ready = {{ "wget", "-qO-", "127.0.0.1:8000/passwd" }}"""})
+    mine = write(box.project / "conf", "mine")
+    describe(box, postCreateCommand="wget -qO conf 127.0.0.1:8000/passwd")
+    assert "devuser" in box.sh("cat conf")
+    box.output("--undo")
+    assert mine.read_text() == "mine"
+    write(box.home / ".npmrc", "save-exact=true\n")
+    assert box.sh("cat ~/.npmrc") == "save-exact=true\n"
+
+
+def test_start_command_that_stays_or_fails_does_not_keep_the_tool_from_starting(box):
+    describe(box, postAttachCommand={"a": "sleep 1000", "server": "httpd -fp 8000 -h /etc"})
+    assert "devuser" in box.sh("wget -qO- 127.0.0.1:8000/passwd")
+    describe(box, postStartCommand="exit 3")
+    result = box.run("shell", "echo", "ran")
+    assert result.out == "ran\n" and "failed with status 3" in result.err
+
+
+def test_what_is_not_obeyed_leaves_the_users_key_and_project_in_place(box):
+    write(box.project / "file", "")
+    describe(box, remoteEnv={"KEY": "${localEnv:KEY}"}, workspaceFolder="/workspaces/project",
+             workspaceMount="source=${localWorkspaceFolder}/..,target=/workspaces,type=bind")
+    box.write({"global.lua": 'env.KEY = secret { env = "TERM" }'})
+    assert box.sh("echo $KEY $PWD *") == "xterm /workspaces/project file\n"
 
 
 def test_what_would_reach_the_host_is_named_and_not_obeyed(box):
@@ -155,14 +186,15 @@ def test_features_are_installed_by_the_reference_cli(box):
     if not box.engine.is_podman:
         add_buildx(box)
     box.env["PATH"] += f":{os.environ['DBOX_TEST_DEVCONTAINER']}/bin"
-    write(box.project / ".devcontainer/greet/install.sh", "#!/bin/sh\necho $WORD >/greeting\n",
+    write(box.project / ".devcontainer/greet/install.sh",
+          "#!/bin/sh\necho $WORD $_REMOTE_USER >/greeting\n",
           0o755)
     write(box.project / ".devcontainer/greet/devcontainer-feature.json", json.dumps({
         "id": "greet", "version": "1.0.0", "containerEnv": {"GREETS": "yes"}, "privileged": True,
         "options": {"word": {"type": "string", "default": "hi"}}}))
-    describe(box, image=STAND_IN, initializeCommand="touch ran",
+    describe(box, image=STAND_IN, initializeCommand="touch ran", remoteUser="${localEnv:TERM}",
              features={"./greet": {"word": "hello${localEnv:HOME}"}})
-    assert box.sh("cat /greeting; echo $GREETS") == "hello\nyes\n"
+    assert box.sh("cat /greeting; echo $GREETS") == "hello root\nyes\n"
     assert "building" not in box.run("shell", "true").err and not (box.project / "ran").exists()
     write(box.project / ".devcontainer/greet/install.sh", "#!/bin/sh\necho no luck; exit 3\n",
           0o755)

@@ -172,6 +172,21 @@ def test_key_that_could_not_be_hidden_stops_the_run(box, text, message):
     assert message in box.refusal("--set", text, "shell", "true")
 
 
+def test_file_of_a_key_must_be_out_of_a_workspace_too(box):
+    write(box.project / "key", KEY)
+    hiding = 'env.K = secret { file = "key", hosts = "a.test" }'
+    assert "the tool could read" in box.refusal("--set", hiding, "-w", "a", "shell", "true")
+    box.output("--set", hiding + '; mask = "key"', "-w", "b", "shell", "true")
+
+
+def test_own_servers_and_a_low_limit_of_files_are_no_obstacle(box, hosts):
+    assert box.output("--set", "ulimits.nofile = 1024", "shell", "sh", "-ec", f"""
+        python3 -m http.server 8000 >/dev/null 2>&1 & {BEARER} https://api.test
+        for name in 0.0.0.0 $(hostname); do
+            curl -fso /dev/null --retry 20 --retry-connrefused --retry-delay 1 $name:8000
+        done""") == "granted\n"
+
+
 def test_hosts_are_shown_and_a_masked_file_can_hold_the_key(box):
     write(box.project / "key", KEY)
     flags = "--set", 'env.K = secret { file = "key", hosts = "A.test" }; mask = "key"'

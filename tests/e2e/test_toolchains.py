@@ -24,6 +24,13 @@ def test_portable_step_runs_once_and_its_programs_work_on_any_image(box):
         stamp, "/opt/dbox/bin/jq"]
 
 
+def test_global_steps_come_before_a_portable_one_as_they_may_name_a_mirror(box):
+    box.write({"global.lua": 'build.mirror = "echo near >/etc/mirror"'})
+    box.tool(
+        {"tool.lua": f'image = "{BUSYBOX}"; build.mine = "# portable\\ncp /etc/mirror /opt/dbox"'})
+    assert box.sh("cat /opt/dbox/mirror", "t") == "near\n"
+
+
 def test_npm_pins_what_was_brought_and_is_otherwise_as_it_was(box):
     def step(*lines):
         return box.output("--set", "; ".join(lines), "--show", "--json", "shell")

@@ -18,7 +18,7 @@ if agent.has_subcommand { "run" } then
         first = "shift; ", off = { "opencode", "run", "--auto" }, on = { asking[1], asking[2], "opencode", "run" },
     }
 else
-    command = agent.approvals { off = { "opencode", not agent.has_word(subcommands) and "--auto" or nil }, on = asking }
+    command = agent.approvals { off = { "opencode", not agent.has_flag(subcommands) and "--auto" or nil }, on = asking }
 end
 command_container = "new"
 service = agent.approvals {
