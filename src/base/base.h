@@ -36,7 +36,6 @@ char *text_copy(const char *text, size_t len) __attribute__((returns_nonnull));
 char *text_trim(const char *text);
 char *text_upper(const char *text);
 char *text_printable(const char *text);
-const char *shell_quoted(const char *word);
 bool streq(const char *a, const char *b);
 bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
@@ -56,6 +55,7 @@ void buf_fmt(struct buf *buf, const char *format, ...) PRINTF(2);
 void buf_drop(struct buf *buf, size_t len);
 void errand_add(struct buf *errand, enum item letter, const char *text);
 const char *buf_text(const struct buf *buf);
+const char *shell_quoted(const char *word);
 
 struct list {
     const char **at;

@@ -205,3 +205,15 @@ const char *list_nearest(struct list list, const char *typo)
     }
     return nearest;
 }
+
+/* As one word of a shell command. */
+const char *shell_quoted(const char *word)
+{
+    struct buf quoted = {0};
+
+    if (*word && text_is_made_of(word, "/._-"))
+        return word;
+    for (; *word; word++)
+        buf_str(&quoted, *word == '\'' ? "'\\''" : text_copy(word, 1));
+    return fmt("'%s'", buf_text(&quoted));
+}

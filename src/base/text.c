@@ -132,15 +132,3 @@ const char *text_count(int count, const char *thing)
 {
     return fmt("%d %s%s", count, thing, count == 1 ? "" : "s");
 }
-
-/* As one word of a shell command. */
-const char *shell_quoted(const char *word)
-{
-    struct buf quoted = {0};
-
-    if (*word && text_is_made_of(word, "/._-"))
-        return word;
-    for (; *word; word++)
-        buf_str(&quoted, *word == '\'' ? "'\\''" : text_copy(word, 1));
-    return fmt("'%s'", buf_text(&quoted));
-}

@@ -202,9 +202,12 @@ static bool reaches_host(const struct entry *entry)
 /* The run can talk to its companion, and so could get at whatever that has of the host. */
 int project_check_companion(const struct entry *with, const struct spec *companion, struct err *err)
 {
-    for (const struct entry *own = with; own; own = own->overrides)
-        if (own->layer != L_PROJECT && own->value)
-            return 0;
+    const struct entry *own = with;
+
+    while (own->layer == L_PROJECT && own->overrides)
+        own = own->overrides;
+    if (own->layer != L_PROJECT && own->value)
+        return 0;
     FOR_EACH_ENTRY (entry, companion)
         if (entry_in_force(entry) == entry && reaches_host(entry))
             return refuse(fmt("start %s, which has %s", with->key, entry_name(entry)), entry, err);

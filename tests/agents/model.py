@@ -2,6 +2,7 @@
 
 import http.server
 import json
+import re
 import uuid
 
 DONE = "The mock model is done."
@@ -52,6 +53,9 @@ def openai_events(request, command, _):
 def gemini_events(request, command, _):
     if request.get("tools") and '"functionResponse"' not in json.dumps(request["contents"]):
         part = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
+        # Gemini CLI 0.72 attaches no image that a prompt names, so a model has to ask for it.
+        if named := re.search(r"@(\S+\.png)", json.dumps(request["contents"])):
+            part = {"functionCall": {"name": "read_file", "args": {"file_path": named[1]}}}
     else:
         part = {"text": DONE}
     content = {"role": "model", "parts": [part]}

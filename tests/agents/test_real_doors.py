@@ -3,6 +3,8 @@
 import base64
 import contextlib
 import json
+import shlex
+import time
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -14,6 +16,8 @@ from harness.box import write
 from harness.doors import Clipboard, pasted, png, stand_in_browser
 from harness.guards import make_repository
 from harness.waiting import eventually
+from harness.work import listing
+from model import DONE
 from test_real_agents import KEY, TURNS, complete_turn
 
 # For each: its words, and a text that shows when it is ready for a prompt.
@@ -107,3 +111,40 @@ def test_own_instructions_skills_and_servers_are_used(box, provider, agent):
     for text in "walruses", "juggle", "You run in a dbox container":
         assert provider.has_seen(text), text
     assert (box.project / "served").exists()
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_kept_run_is_left_and_rejoined_in_tmux_at_another_size(box, provider, agent):
+    def tmux(*words):
+        return box.host(shlex.join(["tmux", "-S", str(box.root / "tmux"), *words]))
+
+    def shows(session, text):
+        return eventually(lambda: text in tmux("capture-pane", "-pt", session))
+
+    def ask(session, text):
+        tmux("send-keys", "-t", session, text)
+        assert shows(session, text)
+        time.sleep(1)  # or Enter counts as part of a paste
+        tmux("send-keys", "-t", session, "Enter")
+        assert eventually(lambda: provider.has_seen(text))
+
+    words, prompt = SESSIONS[agent]
+    make_repository(box)
+    trust_the_project(box, agent)
+    try:
+        tmux("new", "-ds", "wide", "-x150", "-y45", "sh", "-c", 'd "$@"; echo left; read line',
+             "sh",
+             "--set", "keep = true", *words)
+        assert shows("wide", prompt)
+        ask("wide", "first question")
+        assert shows("wide", DONE)
+        tmux("send-keys", "-t", "wide", "C-\\")
+        assert shows("wide", "left")
+        assert tmux("display", "-pt", "wide", "#{alternate_on} #{cursor_flag}") == "0 1\n"
+        tmux("new", "-ds", "narrow", "-x70", "-y30", "d", "-a")
+        assert shows("narrow", DONE)
+        ask("narrow", "second question")
+        print(tmux("capture-pane", "-pt", "narrow"))
+        box.output("--stop", listing(box)[0]["name"])
+    finally:
+        tmux("kill-server")

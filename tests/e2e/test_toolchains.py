@@ -9,13 +9,13 @@ from harness.builds import dockerfile
 from harness.engine import BUSYBOX, STAND_IN
 
 PORTABLE = """build.mine = [[# portable
-    cp /usr/bin/openssl /opt/dbox/bin/mine
+    cp /usr/bin/uname /opt/dbox/bin/mine
     cat /proc/sys/kernel/random/uuid >/opt/dbox/stamp # %s ]]"""
 
 
 def test_portable_step_runs_once_and_its_programs_work_on_any_image(box):
     box.tool({"tool.lua": PORTABLE % uuid.uuid4()})
-    script = "mine version >&2; jq -n 1 >&2; bash -c true; cat /opt/dbox/stamp; command -v jq"
+    script = "mine >&2; jq -n 1 >&2; bash -c true; cat /opt/dbox/stamp; command -v jq"
     stamp, jq = box.sh(script, "t").split()
     assert jq == "/usr/bin/jq"
     write(box.project / ".dbox.lua", f'image = "{BUSYBOX}"')
