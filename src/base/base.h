@@ -68,6 +68,7 @@ struct list {
 struct list list_of(const char *const *texts);
 struct list list_split(const char *text, const char *separators);
 struct list list_lines(const char *text);
+struct list records_of(struct buf bytes);
 void list_add(struct list *list, const char *text);
 void list_extend(struct list *list, struct list more);
 void list_sort_unique(struct list *list);
@@ -148,6 +149,7 @@ int file_replace(const char *path, const char *text, struct err *err);
 int file_lock(const char *path, bool wait);
 bool file_is_locked(const char *path);
 int local_at(const char *dir, const char *name, int (*action)(const char *path));
+int file_unnamed(void);
 struct buf read_all(int fd);
 int write_all(int fd, const void *data, size_t len);
 
@@ -159,6 +161,7 @@ void tree_remove(const char *path);
 
 /* process.c */
 int process_start(struct list argv, const int streams[3], pid_t *pid);
+int process_start_apart(struct list argv, const int streams[3], pid_t *pid);
 int process_await(pid_t pid);
 int process_status(int wait_status);
 int process_run(struct list argv, const char *input, struct buf *output, struct err *err);

@@ -217,3 +217,13 @@ const char *shell_quoted(const char *word)
         buf_str(&quoted, *word == '\'' ? "'\\''" : text_copy(word, 1));
     return fmt("'%s'", buf_text(&quoted));
 }
+
+/* Of texts that each end in a zero. They stay where they are. */
+struct list records_of(struct buf bytes)
+{
+    struct list records = {0};
+
+    for (size_t at = 0; at < bytes.len; at += strlen(bytes.data + at) + 1)
+        list_add(&records, bytes.data + at);
+    return records;
+}

@@ -183,6 +183,18 @@ bool file_is_locked(const char *path)
     return false;
 }
 
+/* A temporary file, which goes when it is closed. Fails with errno. */
+int file_unnamed(void)
+{
+    FILE *file = tmpfile();
+
+    if (!file)
+        return -1;
+    int fd = fcntl(fileno(file), F_DUPFD_CLOEXEC, 0);
+    fclose(file);
+    return fd;
+}
+
 /* From its start, and of any size. */
 struct buf read_all(int fd)
 {

@@ -84,6 +84,12 @@ int process_start(struct list argv, const int streams[3], pid_t *pid)
     return spawn(argv, streams, NULL, pid);
 }
 
+/* The same in a process group of its own, where Ctrl-C does not reach it. */
+int process_start_apart(struct list argv, const int streams[3], pid_t *pid)
+{
+    return spawn(argv, streams, (const char **)environ, pid);
+}
+
 /* As a shell shows it. */
 int process_status(int wait_status)
 {

@@ -14,7 +14,8 @@ struct link {
     enum { FOR_ENGINE, FIFOS_OFFERED, FOR_FIFOS } way;
     struct stream stream, wait;
     struct frames frames;
-    const char *exec_id;
+    const char *container, *exec_id;
+    int64_t pulse_ms;  /* when the last was sent */
     const char *fifos; /* the folder that still has their names */
     bool has_more, is_ended;
     char remarks[512]; /* the start of the container's own stderr, such as a runtime's complaint */
@@ -51,13 +52,17 @@ struct outcome {
     int status;     /* as a shell shows it */
     int signal;     /* by which dbox should end as the tool did, else 0 */
     bool was_typed; /* that signal came from a key, which dbox's own terminal passed on unheeded */
+    uint64_t shown[3]; /* how many bytes of each output were written */
 };
 struct overseer {
-    void (*on_start)(void);
-    void (*on_prepared)(void *user); /* the pre hooks have succeeded */
+    void (*on_start)(void *user, unsigned flags); /* those of STARTED */
+    void (*on_prepared)(void *user);              /* the pre hooks have succeeded */
     int (*check)(void *user,
                  struct err *err); /* called ten times a second; a failure ends the run */
     void *user;
+    /* For a run that goes on without this machine. SIGTERM and SIGHUP are the tool's only if this
+     * file exists; else they come from a shutdown, and end the link alone. */
+    const char *stop_note;
 };
 int bridge_relay(struct link *link, struct gate *gate, struct buf errand, struct overseer overseer,
                  struct outcome *outcome, struct err *err);

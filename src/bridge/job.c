@@ -60,6 +60,10 @@ static bool forward_signals(struct job *job, struct session *session)
     bool is_continued = false;
 
     for (int number; (number = signals_next());) {
+        job->is_leaving |= job->stop_note && (number == SIGTERM || number == SIGHUP) &&
+                           !path_exists(job->stop_note);
+        if (job->is_leaving)
+            continue;
         job->was_asked_to_stop |= number == SIGTSTP;
         if (signal_asks_to_end(number))
             note_ending_signal(job, session, number);

@@ -13,22 +13,25 @@ enum { ENGINES, FIFO, DOOR, OUTGOING };
 static void use_stream(struct link *link)
 {
     link->has_more = link->stream.early.len > 0;
+    link->frames.are_absent = link->stream.pid;
 }
 
 /* Call before the container starts, so as to miss nothing. */
 int link_attach(struct link *link, struct engine *engine, const char *container, struct err *err)
 {
-    *link = (struct link){.engine = engine, .from = -1, .to = -1, .door = -1};
+    *link =
+        (struct link){.engine = engine, .container = container, .from = -1, .to = -1, .door = -1};
     if (container_attach(engine, container, &link->stream, err) < 0)
         return -1;
     use_stream(link);
-    return container_wait_begin(engine, container, &link->wait, err);
+    return engine->is_remote ? 0 : container_wait_begin(engine, container, &link->wait, err);
 }
 
 int link_exec(struct link *link, struct engine *engine, const char *container, struct list argv,
               struct err *err)
 {
-    *link = (struct link){.engine = engine, .from = -1, .to = -1, .door = -1};
+    *link =
+        (struct link){.engine = engine, .container = container, .from = -1, .to = -1, .door = -1};
     if (exec_start(engine, container, argv, &link->exec_id, &link->stream, err) < 0)
         return -1;
     use_stream(link);
@@ -111,6 +114,13 @@ void link_close(struct link *link)
     close(link->to);
 }
 
+int link_lost(const struct link *link, struct err *err)
+{
+    err_set(err, "the link to %s was lost", link->engine->name);
+    err->hint = "the run ends there within a minute; with -b or `keep`, it would go on";
+    return with_kind(err, ERR_ENGINE_LOST);
+}
+
 void link_watch(const struct link *link, const struct session *session, struct pollfd *fds)
 {
     int engines = link->engine ? link->stream.fd : -1;
@@ -188,8 +198,13 @@ int link_read(struct link *link, struct session *session, const struct pollfd *f
 void link_write(struct link *link, struct session *session)
 {
     const char *data;
-    size_t len = queue_front(&session->wire.out, &data);
 
+    if (link->engine && link->engine->is_remote &&
+        (!link->pulse_ms || clock_ms() - link->pulse_ms >= PULSE_MS)) {
+        wire_send(&session->wire, FRAME_PULSE, 0);
+        link->pulse_ms = clock_ms();
+    }
+    size_t len = queue_front(&session->wire.out, &data);
     if (len == 0)
         return;
     ssize_t sent = link->way == FOR_FIFOS ? write(link->to, data, len)
@@ -198,11 +213,37 @@ void link_write(struct link *link, struct session *session)
         queue_drop(&session->wire.out, sent < 0 ? len : (size_t)sent);
 }
 
+/* On another machine it is most often the link that ends, and not the container. */
+static int explain_far_end(struct link *link, const struct session *session, struct err *err)
+{
+    enum { LOOKS = 10, PAUSE_MS = 200 };
+    const char *complaint =
+        *link->remarks ? text_trim(link->remarks) : stream_complaint(&link->stream);
+    struct engine hurried = engine_hurried(link->engine);
+    bool is_running = true;
+    cJSON *info;
+
+    stream_close(&link->stream);
+    for (int looks = 0; is_running && looks < LOOKS &&
+                        container_inspect(&hurried, link->container, &info, err) >= 0;
+         looks++)
+        if ((is_running = cJSON_IsTrue(json_at(info, "State/Running"))))
+            sleep_ms(PAUSE_MS);
+    if (is_running)
+        return link_lost(link, err);
+    if (session->phase != OPENING)
+        return EXIT_SIGNAL + SIGKILL;
+    return fail(err, "the run's container on %s has ended%s%s", link->engine->name,
+                *complaint ? ": " : "", text_printable(complaint));
+}
+
 /* For a link that ended before its session. Returns the status of a run that was killed, or -1. */
 int link_explain_end(struct link *link, const struct session *session, struct err *err)
 {
     int status = EXIT_SIGNAL + SIGKILL;
 
+    if (link->engine && link->engine->is_remote)
+        return explain_far_end(link, session, err);
     if (link->engine) {
         struct engine hurried = engine_hurried(link->engine);
 

@@ -35,6 +35,10 @@ static int check_engine(struct relay *relay, struct err *err)
     struct engine *engine = relay->link->engine;
     int64_t typed_ms = relay->console.typed_ms;
 
+    if (engine && engine->is_remote) /* where dbox-inside answers each pulse */
+        return relay->job.is_leaving || clock_ms() - relay->heard_ms > SILENCE_MS
+                   ? link_lost(relay->link, err)
+                   : 0;
     if (!engine || (clock_ms() - relay->heard_ms < engine->timeout_ms &&
                     (!typed_ms || clock_ms() - typed_ms < UNANSWERED_MS)))
         return 0;
@@ -120,7 +124,7 @@ static int follow(struct relay *relay, struct overseer overseer, struct err *err
         if (!relay->is_begun && session->phase != OPENING) {
             relay->is_begun = true;
             job_begin(&relay->job, session);
-            overseer.on_start();
+            overseer.on_start(overseer.user, session->start_flags);
         }
         if (session->is_prepared && overseer.on_prepared) {
             overseer.on_prepared(overseer.user);
@@ -207,6 +211,7 @@ int bridge_relay(struct link *link, struct gate *gate, struct buf errand, struct
     signals_follow_terminal(true);
     console_open(&relay.console, tty, &errand);
     job_open(&relay.job, tty, &errand);
+    relay.job.stop_note = overseer.stop_note;
     /* A wide window would put a long way between Ctrl-C and the end of a flood on the screen. */
     session_open(&relay.session, errand, isatty(STDOUT_FILENO) ? FIRST_WINDOW : WIDEST_WINDOW);
 
@@ -218,6 +223,8 @@ int bridge_relay(struct link *link, struct gate *gate, struct buf errand, struct
     outcome->started = has_exited || relay.session.phase == RUNNING;
     if (outcome->started)
         deliver_rest(&relay);
+    for (enum stream_id id = STREAM_OUT; id <= STREAM_ERR; id++)
+        outcome->shown[id] = relay.session.outputs[id].shown;
     tunnels_close(&relay.session.tunnels);
     if (tty && outcome->started && !has_exited && relay.job.has_focus)
         tty_reset_screen();

@@ -61,6 +61,7 @@ static void on_frame(void *user, const struct frame *frame)
         break;
     case FRAME_STARTED:
     case FRAME_REFUSED:
+        session->start_flags = frame->value;
         advance(session, OPENING, frame->type == FRAME_STARTED ? RUNNING : REFUSED);
         break;
     case FRAME_PREPARED:
@@ -95,6 +96,7 @@ void session_take(struct session *session, enum stream_id id, size_t len)
     struct output *output = &session->outputs[id];
 
     queue_drop(&output->queue, len);
+    output->shown += len;
     output->taken += (uint32_t)len;
     if (output->taken < output->window / 4 || session->wire.flows[id].is_ended)
         return;

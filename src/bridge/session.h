@@ -11,6 +11,7 @@ enum phase { OPENING, RUNNING, REFUSED, EXITED };
 struct output {
     struct queue queue; /* its size is as far as the window may grow */
     uint32_t window, taken;
+    uint64_t shown;
 };
 struct session {
     struct wire wire;
@@ -20,7 +21,7 @@ struct session {
     void (*on_port)(void *user, uint32_t report); /* gets the user of the tunnels */
     struct buf reason;
     bool is_prepared;
-    uint32_t ending;
+    uint32_t start_flags, ending;
     int stop_signal;      /* Linux's number, until the stop has been dealt with */
     int signals_underway; /* sent, and not yet confirmed */
     int stale_until; /* so many confirmations from now, a stop is newer than the last SIGCONT */
@@ -44,6 +45,7 @@ void link_watch(const struct link *link, const struct session *session, struct p
 int link_read(struct link *link, struct session *session, const struct pollfd *fds,
               struct err *err);
 void link_write(struct link *link, struct session *session);
+int link_lost(const struct link *link, struct err *err);
 int link_explain_end(struct link *link, const struct session *session, struct err *err);
 
 /* console.c: dbox's own stdin, stdout and stderr. */
@@ -73,8 +75,9 @@ bool console_is_behind(const struct console *console, const struct session *sess
 /* job.c: dbox as a job of the user's shell, standing in for the tool. */
 struct job {
     bool tty, has_focus;
-    bool was_asked_to_stop;
-    int ending_signal; /* the last that asked for an end */
+    bool was_asked_to_stop, is_leaving;
+    const char *stop_note; /* as the overseer's */
+    int ending_signal;     /* the last that asked for an end */
     int64_t ending_ms;
     bool came_after_exit;   /* that signal found only output left to wait for */
     int64_t unconfirmed_ms; /* since when dbox-inside has not confirmed such a signal, else 0 */

@@ -13,7 +13,8 @@ enum modifier {
     M_SERVICE = 16,
     M_BACKGROUND = 32,
     M_WORKSPACE = 64,
-    M_FORCE = 128
+    M_FORCE = 128,
+    M_ENGINE = 256
 };
 enum operand {
     NO_TOOL,
@@ -48,7 +49,7 @@ struct command {
     const struct flag *flag;
     unsigned modifiers;
     const char *program; /* as dbox was called */
-    const char *workspace;
+    const char *workspace, *engine;
     const char *word; /* tool[-profile], or the name of a run or a workspace */
     struct invocation invocation;
     struct host host;
@@ -60,6 +61,8 @@ int load_report_problems(const struct spec *spec, struct err *err);
 int load_overrides(const struct command *command, struct spec **spec, struct err *err);
 int load_word(const struct command *command, struct spec **spec, struct err *err);
 int load_run(const struct command *command, struct run *run, struct err *err);
+int load_engine(const struct command *command, const struct tool *tool, struct engine *engine,
+                struct err *err);
 struct spec *load_quietly(const struct host *host, const struct tool *tool, enum mode mode);
 struct spec *load_service(const struct host *host, const struct tool *tool,
                           const struct service *service);
@@ -76,6 +79,8 @@ bool link_names_tool(const struct host *host, const char *program);
 
 /* runs.c */
 struct list run_names(const struct host *host);
+int runs_revive_in(const struct host *host, const char *workspace, bool may_abandon,
+                   struct err *err);
 
 /* check.c */
 int check_tools(const struct host *host, struct list names);

@@ -142,14 +142,14 @@ static void check_images(struct run *run, const struct host *host)
         fine("images", fmt("to be built or pulled on first use: %s", list_join(pending, ", ")));
 }
 
-static void check_engine(const struct host *host)
+static void check_engine(const struct command *command, const struct host *host)
 {
     struct run run = {0};
     struct engine *engine = &run.engine;
     struct reply version;
     struct err err;
 
-    if (engine_connect(engine, host->state, &err) < 0 ||
+    if (load_engine(command, NULL, engine, &err) < 0 ||
         engine_get(engine, "/version", &version, &err) < 0 || engine_learn(engine, &err) < 0) {
         problem("engine", err.message, err.hint ? err.hint : "see the engine's log");
         return;
@@ -157,7 +157,11 @@ static void check_engine(const struct host *host)
     fine("engine", fmt("%s %s, API %s, at %s (%s)", engine->podman ? "Podman" : "Docker",
                        json_text(version.json, "Version"), engine->api, engine->endpoint.name,
                        engine->endpoint.source));
-    check_user(engine);
+    if (engine->cluster)
+        fine("cluster",
+             fmt("Kubernetes %s, at %s", text_printable(engine->cluster->version), engine->name));
+    if (!engine->is_remote)
+        check_user(engine);
     check_inside(host, engine);
     check_images(&run, host);
 }
@@ -171,7 +175,7 @@ int verb_doctor(struct command *command, struct err *err)
     check_path(&host);
     check_dir("home", host.tree, "DBOX_HOME");
     check_dir("state", host.state, "XDG_STATE_HOME");
-    check_engine(&host);
+    check_engine(command, &host);
     fflush(stdout);
 
     int errors = check_tools(&host, catalog_tools(&host));

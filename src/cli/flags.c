@@ -1,7 +1,7 @@
 /* The flags. This table drives parsing and completion. */
 #include "cli/cli.h"
 
-enum { M_LAUNCH = M_YES | M_OVERRIDE, M_RUN = M_LAUNCH | M_BACKGROUND | M_WORKSPACE };
+enum { M_LAUNCH = M_YES | M_OVERRIDE | M_ENGINE, M_RUN = M_LAUNCH | M_BACKGROUND | M_WORKSPACE };
 
 /* clang-format off */
 const struct flag flags[] = {
@@ -10,6 +10,7 @@ const struct flag flags[] = {
     {'m', NULL, "PATH|MAPPING", NULL, NO_TOOL, M_OVERRIDE, "A mount, this run"},
     {'p', NULL, "[HOST_PORT:]PORT", NULL, NO_TOOL, M_OVERRIDE, "A port, this run"},
     {0, "set", "LUA", NULL, NO_TOOL, M_OVERRIDE, "Settings, this run"},
+    {0, "on", "ENGINE", NULL, NO_TOOL, M_ENGINE, "Another engine or machine"},
     {'y', "yes", NULL, NULL, NO_TOOL, M_YES, "Create a profile unasked"},
     {'b', "background", NULL, NULL, NO_TOOL, M_BACKGROUND, "Start the run, and return"},
     {0, "ps", NULL, verb_ps, NO_TOOL, M_JSON, "Runs and workspaces"},
@@ -24,14 +25,14 @@ const struct flag flags[] = {
     {0, "redo", NULL, verb_redo, NO_TOOL, M_YES | M_FORCE, "Put it back again"},
     {0, "force", NULL, NULL, NO_TOOL, M_FORCE, "Let --drop and --undo discard work"},
     {'u', "up", NULL, verb_up, SERVICE_TOOL, M_LAUNCH, "Start a service"},
-    {'d', "down", NULL, verb_down, SERVICE_TOOL, M_YES, "Stop a service"},
+    {'d', "down", NULL, verb_down, SERVICE_TOOL, M_YES | M_ENGINE, "Stop a service"},
     {'r', "restart", NULL, verb_restart, SERVICE_TOOL, M_LAUNCH, "Recreate a service"},
-    {'l', "list", NULL, verb_list, NO_TOOL, 0, "Running services"},
-    {0, "logs", NULL, verb_logs, SERVICE_TOOL, M_FOLLOW, "A service's output"},
+    {'l', "list", NULL, verb_list, NO_TOOL, M_ENGINE, "Running services"},
+    {0, "logs", NULL, verb_logs, SERVICE_TOOL, M_FOLLOW | M_ENGINE, "A service's output"},
     {0, "follow", NULL, NULL, NO_TOOL, M_FOLLOW, "With --logs: keep going"},
     {0, "show", NULL, verb_show, TOOL_AND_ARGS, M_LAUNCH | M_JSON | M_SERVICE, "Settings, with origins"},
     {0, "json", NULL, NULL, NO_TOOL, M_JSON, "With --show or --ps: as JSON"},
-    {0, "repl", NULL, verb_repl, MAYBE_TOOL, M_OVERRIDE | M_SERVICE, "Explore configs in Lua"},
+    {0, "repl", NULL, verb_repl, MAYBE_TOOL, M_OVERRIDE | M_ENGINE | M_SERVICE, "Explore configs in Lua"},
     {0, "check", NULL, verb_check, MAYBE_TOOL, 0, "Validate configs"},
     {0, "tools", NULL, verb_tools, NO_TOOL, 0, "Tools and profiles"},
     {0, "new", NULL, verb_new, NEW_NAME, 0, "Scaffold a tool"},
@@ -40,8 +41,8 @@ const struct flag flags[] = {
     {0, "update", NULL, verb_update, TOOL, M_LAUNCH, "Upgrade a tool's image"},
     {0, "allow", NULL, verb_allow, NO_TOOL, M_YES, "Trust " PROJECT_FILE},
     {0, "deny", NULL, verb_deny, NO_TOOL, 0, "Ignore " PROJECT_FILE},
-    {0, "doctor", NULL, verb_doctor, NO_TOOL, 0, "Diagnose the set-up"},
-    {0, "prune", NULL, verb_prune, NO_TOOL, M_YES, "Remove leftovers"},
+    {0, "doctor", NULL, verb_doctor, NO_TOOL, M_ENGINE, "Diagnose the set-up"},
+    {0, "prune", NULL, verb_prune, NO_TOOL, M_YES | M_ENGINE, "Remove leftovers"},
     {'h', "help", NULL, verb_help, TOOL_AND_ARGS, ~0U, "This help"},
     {'v', "version", NULL, verb_version, NO_TOOL, 0, "The version"},
     {0},
@@ -109,11 +110,13 @@ static int take_flag(struct command *command, const char ***words, struct err *e
         if (!attached && !**words)
             return fail(err, "%s needs %s after it", flag_spelling(flag), flag->argument);
         const char *value = attached ? attached : *(*words)++;
+        if (flag->modifiers == M_ENGINE)
+            command->engine = value;
         if (flag->modifiers == M_WORKSPACE)
             command->workspace = value;
         else
             list_add(&command->invocation.overrides,
-                     fmt("%c%s", flag->letter ? flag->letter : 's', value));
+                     fmt("%c%s", flag->letter ? flag->letter : flag->name[0], value));
     }
     if (flag->run)
         return choose_verb(command, flag, err);

@@ -13,6 +13,7 @@ static const char help[] =
     "          -s --shell: a shell, not the tool   -y --yes: create a profile unasked\n"
     "Runs      -b --background: start it and return   --ps [--json]: list them\n"
     "          -a --attach [RUN]   --join [RUN [COMMAND...]]   --stop RUN\n"
+    "          --on ENGINE: on another engine, as ssh://HOST or kubernetes://CONTEXT\n"
     "Undo      --diff [NAME] [-- OPTIONS]: what a run or a workspace has changed\n"
     "          --undo, --redo: take the last run back, and put it back again\n"
     "Copies    -w --workspace NAME: run on a private copy of the project\n"

@@ -40,7 +40,7 @@ int verb_list(struct command *command, struct err *err)
     struct table table = {0};
     cJSON *containers, *listed;
 
-    if (engine_connect(&run.engine, host->state, err) < 0 || engine_learn(&run.engine, err) < 0 ||
+    if (load_engine(command, NULL, &run.engine, err) < 0 || engine_learn(&run.engine, err) < 0 ||
         container_list(&run.engine, "name", "dbox", &containers, err) < 0)
         return -1;
     table_add(&table, LIST("NAME", "STATUS", "PORTS", "CONFIG"));

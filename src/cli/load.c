@@ -94,6 +94,33 @@ int load_word(const struct command *command, struct spec **spec, struct err *err
     return -1;
 }
 
+/* A workspace or a service on another machine is used where it lives. Returns NULL for the rest. */
+static const char *home_engine(const struct command *command, const struct spec *spec)
+{
+    if (command->engine)
+        return NULL;
+    if (command->workspace)
+        return workspace_find(&spec->host, command->workspace).engine;
+    return spec->mode == MODE_SERVICE || spec_runs_in_service(spec)
+               ? service_remote_engine(&spec->host, &spec->tool)
+               : NULL;
+}
+
+/* For a verb that runs nothing. Without a tool, the engine is the one that `d shell` would use. */
+int load_engine(const struct command *command, const struct tool *tool, struct engine *engine,
+                struct err *err)
+{
+    const struct host *host = &command->host;
+    struct tool shell = catalog_tool(host, "shell", "default");
+    const char *choice =
+        command->engine || !tool ? command->engine : service_remote_engine(host, tool);
+
+    if (!choice)
+        choice = spec_text(
+            load_quietly(host, tool ? tool : &shell, tool ? MODE_SERVICE : MODE_COMMAND), S_ENGINE);
+    return engine_connect(engine, choice, host->state, err);
+}
+
 /* The profile is created only when the config is sound and the engine answers. */
 int load_run(const struct command *command, struct run *run, struct err *err)
 {
@@ -101,7 +128,8 @@ int load_run(const struct command *command, struct run *run, struct err *err)
         return -1;
     if (run->spec->mode == MODE_COMMAND && !spec_runs_in_service(run->spec))
         view_look_ahead(&run->spec->host);
-    if (run_connect(run, err) < 0 || run_check_engine(run, err) < 0)
+    if (run_connect(run, home_engine(command, run->spec), err) < 0 ||
+        run_check_engine(run, err) < 0)
         return -1;
 
     const struct tool *tool = &run->spec->tool;

@@ -30,6 +30,13 @@ static int remove_ended_runs(const struct host *host)
     return removed;
 }
 
+static bool is_lasting(const char *slot_dir)
+{
+    struct slot slot;
+
+    return slot_open(&slot, slot_dir, &(struct err){0}) == 0 && slot_lasts(&slot);
+}
+
 static bool has_service(const cJSON *containers, const char *slot_dir)
 {
     const cJSON *listed;
@@ -75,13 +82,13 @@ static int remove_strays(struct engine *engine, const struct host *host, struct 
         struct spare spare;
 
         if (file_is_locked(dir) || has_service(containers, dir) || spare_read(dir, &spare) ||
-            slot_is_unreadable(dir, &(struct err){0}))
+            is_lasting(dir) || slot_is_unreadable(dir, &(struct err){0}))
             continue;
         if (container_remove(engine, json_text(listed, "Id"), err) < 0)
             return -1;
         removed++;
     }
-    return remove_stray_volumes(engine, label, err) < 0 ? -1 : removed;
+    return !engine->cluster && remove_stray_volumes(engine, label, err) < 0 ? -1 : removed;
 }
 
 int verb_prune(struct command *command, struct err *err)
@@ -89,7 +96,7 @@ int verb_prune(struct command *command, struct err *err)
     const struct host *host = &command->host;
     struct engine engine;
 
-    if (engine_connect(&engine, host->state, err) < 0)
+    if (load_engine(command, NULL, &engine, err) < 0)
         return -1;
     dismiss_spares(host);
     int runs = slots_sweep(&engine, host, err), strays = remove_strays(&engine, host, err);

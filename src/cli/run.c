@@ -16,12 +16,14 @@ static int enter_workspace(struct run *run, const char *name, struct err *err)
                     tool_word(&spec->tool));
     if (held)
         return fail(err, "%s holds %s, and so cannot have a workspace", spec->host.repo, held);
-    return workspace_enter(&run->workspace, spec, name, err);
+    return workspace_enter(&run->workspace, spec, name, &run->engine, err);
 }
 
 static int run_tool(struct command *command, bool shell, struct err *err)
 {
-    struct run run = {.shell = shell, .is_background = command->modifiers & M_BACKGROUND};
+    struct run run = {.shell = shell,
+                      .overrides = command->invocation.overrides,
+                      .is_background = command->modifiers & M_BACKGROUND};
 
     if (load_run(command, &run, err) < 0 ||
         (command->workspace && enter_workspace(&run, command->workspace, err) < 0))
@@ -54,7 +56,7 @@ static int build(struct command *command, enum image_effort effort, struct err *
         if (load_word(command, &run.spec, err) < 0)
             return -1;
     }
-    if (run_connect(&run, err) < 0)
+    if (run_connect(&run, NULL, err) < 0)
         return -1;
     /* Guards are about this directory, which has no bearing on the image. */
     run.view = view_unguarded(run.spec);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { PS_FORMAT = 1 };
 
@@ -34,8 +35,13 @@ struct list run_names(const struct host *host)
     return names;
 }
 
+static bool is_away(const cJSON *run)
+{
+    return streq(json_text(run, "state"), "away");
+}
+
 /* By its name or its workspace's; without either, the project's only one. It must have `field`. */
-static cJSON *find_run(const struct command *command, const char *field, struct err *err)
+static cJSON *look_up_run(const struct command *command, const char *field, struct err *err)
 {
     const struct host *host = &command->host;
     const char *word = command->word;
@@ -45,7 +51,8 @@ static cJSON *find_run(const struct command *command, const char *field, struct 
     cJSON_ArrayForEach (run, runs) {
         if (is_ours(host, run) && streq(json_text(run, "name"), word))
             return run;
-        if (!is_ours(host, run) || !is_here(host, run) || !*json_text(run, field) ||
+        if (!is_ours(host, run) || !is_here(host, run) ||
+            !(*json_text(run, field) || is_away(run)) ||
             (word && !streq(json_text(run, "workspace"), word)))
             continue;
         found = run;
@@ -60,6 +67,47 @@ static cJSON *find_run(const struct command *command, const char *field, struct 
                 word ? fmt("'%s'", word) : "in this project");
     err->hint = "`d --ps` lists them";
     return NULL;
+}
+
+static int revive(const struct host *host, const cJSON *run, struct err *err)
+{
+    if (run_revive(host, run, err) < 0)
+        return -1;
+    if (!path_exists(kept_slot_note(json_text(run, "kept"))) ||
+        file_is_locked(path_join(json_text(run, "kept"), "run.json")))
+        return 0;
+    err_set(err, "cannot reach %s on %s; try again", json_text(run, "name"),
+            json_text(run, "engine"));
+    return with_kind(err, ERR_ENGINE_LOST);
+}
+
+/* One that is away gets its link back first. */
+static cJSON *find_run(const struct command *command, const char *field, struct err *err)
+{
+    struct command by_name = *command;
+    cJSON *run = look_up_run(command, field, err);
+
+    if (!run || !is_away(run))
+        return run;
+    by_name.word = json_text(run, "name");
+    return revive(&command->host, run, err) < 0 ? NULL : look_up_run(&by_name, field, err);
+}
+
+/* Only then can it be told whether they have ended. One that is abandoned counts as lost. */
+int runs_revive_in(const struct host *host, const char *workspace, bool may_abandon,
+                   struct err *err)
+{
+    const cJSON *run, *runs = runs_list(host);
+
+    cJSON_ArrayForEach (run, runs) {
+        if (!is_away(run) || !is_here(host, run) ||
+            !streq(json_text(run, "workspace"), workspace) || revive(host, run, err) == 0)
+            continue;
+        if (!may_abandon)
+            return -1;
+        unlink(kept_slot_note(json_text(run, "kept")));
+    }
+    return 0;
 }
 
 int verb_attach(struct command *command, struct err *err)
@@ -149,14 +197,14 @@ static cJSON *public_runs(const struct host *host, cJSON *workspaces)
         if (!is_ours(host, run))
             continue;
         cJSON *item = json_append_object(listed), *workspace = workspace_of(workspaces, run);
-        FOR_EACH_TEXT (name,
-                       LIST("name", "tool", "project", "workspace", "state", "status", "started"))
+        FOR_EACH_TEXT (name, LIST("name", "tool", "project", "workspace", "engine", "state",
+                                  "status", "started"))
             cJSON_AddItemToObject(item, name,
                                   json_at(run, name) ? cJSON_Duplicate(json_at(run, name), true)
                                                      : cJSON_CreateNull());
         cJSON_AddBoolToObject(item, "kept", *json_text(run, "kept"));
         cJSON_AddItemToObject(item, "ports", ports_of(run));
-        if (workspace && streq(json_text(run, "state"), "running"))
+        if (workspace && (streq(json_text(run, "state"), "running") || is_away(run)))
             cJSON_ReplaceItemInObject(workspace, "state", cJSON_CreateString("in use"));
     }
     return listed;
@@ -186,10 +234,13 @@ static void add_row(struct table *table, const cJSON *item)
         state = fmt("workspace, %s", state);
     else if (streq(state, "ended"))
         state = fmt("ended with %.0f", json_number(item, "status"));
+    if (*workspace)
+        state = fmt("%s, in %s", state, workspace);
+    if (*json_text(item, "engine"))
+        state = fmt("%s, on %s", state, json_text(item, "engine"));
     table_add(table,
-              LIST(json_text(item, "name"), path_short(json_text(item, "project")),
-                   *workspace ? fmt("%s, in %s", state, workspace) : state, age_of(item),
-                   ports.len ? list_join(ports, " ") : "-",
+              LIST(json_text(item, "name"), path_short(json_text(item, "project")), state,
+                   age_of(item), ports.len ? list_join(ports, " ") : "-",
                    json_at(item, "files") ? fmt("%.0f", json_number(item, "files_changed")) : "-"));
 }
 

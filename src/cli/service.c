@@ -63,10 +63,11 @@ static int find_existing(struct command *command, struct engine *engine, struct 
                          struct service *service, struct err *err)
 {
     struct err unknown;
+    bool is_known = catalog_find(&command->host, command->word, tool, &unknown) == 0;
 
-    if (engine_connect(engine, command->host.state, err) < 0)
+    if (load_engine(command, is_known ? tool : NULL, engine, err) < 0)
         return -1;
-    if (catalog_find(&command->host, command->word, tool, &unknown) == 0)
+    if (is_known)
         return service_find(engine, &command->host, tool, service, err);
     FOR_EACH_TEXT (name,
                    LIST(fmt("dbox-%s", command->word), fmt("dbox-%s-default", command->word))) {

@@ -1,5 +1,35 @@
-/* --diff, --apply, --drop, --undo and --redo. None of them needs an engine. */
+/* --diff, --apply, --drop, --undo and --redo. They need an engine only for a workspace elsewhere.
+ */
 #include "cli/cli.h"
+
+/* The sweep ends what a lost link has left running there. */
+static int fetch(const struct host *host, const struct workspace *workspace, struct engine *engine,
+                 struct err *err)
+{
+    if (!depot_has_news(workspace))
+        return 0;
+    if (engine_connect(engine, workspace->engine, host->state, err) == 0) {
+        slots_sweep(engine, host, &(struct err){0});
+        if (depot_fetch(engine, host, workspace, err) == 0)
+            return 0;
+    }
+    err->message = fmt("cannot fetch the workspace %s: %s", workspace->name, err->message);
+    return -1;
+}
+
+/* For a verb that must have all of its work. */
+static int fetch_whole(const struct host *host, const struct workspace *workspace,
+                       struct engine *engine, struct err *err)
+{
+    if (runs_revive_in(host, workspace->name, false, err) < 0 ||
+        fetch(host, workspace, engine, err) < 0)
+        return -1;
+    if (!depot_has_news(workspace))
+        return 0;
+    err_set(err, "a run is still writing to the workspace %s, on %s", workspace->name,
+            workspace->engine);
+    return with_hint(err, "wait for it, or end it with: d --stop %s", workspace->name);
+}
 
 int verb_diff(struct command *command, struct err *err)
 {
@@ -7,17 +37,23 @@ int verb_diff(struct command *command, struct err *err)
 
     if (options.len > 0 && streq(options.at[0], "--"))
         options = list_of(options.at + 1);
-    return command->word ? workspace_diff(&command->host, command->word, options, err)
-                         : undo_diff(&command->host, options, err);
+    if (!command->word)
+        return undo_diff(&command->host, options, err);
+    struct workspace workspace = workspace_find(&command->host, command->word);
+    if (fetch(&command->host, &workspace, NEW(struct engine), err) < 0)
+        return -1;
+    return workspace_diff(&command->host, command->word, options, err);
 }
 
 /* `shell` has the guards of the user's and the project's layers, and none of its own. */
 int verb_apply(struct command *command, struct err *err)
 {
     struct tool tool = catalog_tool(&command->host, "shell", "default");
+    struct workspace workspace = workspace_find(&command->host, command->word);
     struct view view;
 
-    if (host_need_cwd(&command->host, err) < 0)
+    if (host_need_cwd(&command->host, err) < 0 ||
+        (workspace.engine && fetch_whole(&command->host, &workspace, NEW(struct engine), err) < 0))
         return -1;
     struct spec *spec =
         resolve(&command->host, &tool,
@@ -27,9 +63,38 @@ int verb_apply(struct command *command, struct err *err)
     return workspace_apply(&view, command->word, err);
 }
 
+/* Docker refuses while the depot that has just read the volume is still removing itself. */
+static void remove_volume(const struct host *host, const struct workspace *workspace,
+                          struct engine *engine)
+{
+    enum { TRIES = 50, PAUSE_MS = 100 };
+    struct err err = {.message = "a container still has it"};
+    int gone = engine->api ? 0 : engine_connect(engine, workspace->engine, host->state, &err);
+
+    if (gone == 0)
+        slots_sweep(engine, host, &(struct err){0});
+    for (int tries = 0; gone == 0 && tries < TRIES; tries++)
+        if ((gone = volume_remove(engine, workspace->volume, &err)) == 0)
+            sleep_ms(PAUSE_MS);
+    if (gone <= 0)
+        warn("its volume %s stays on %s: %s", workspace->volume, workspace->engine, err.message);
+}
+
 int verb_drop(struct command *command, struct err *err)
 {
-    return workspace_drop(&command->host, command->word, command->modifiers & M_FORCE, err);
+    const struct host *host = &command->host;
+    struct workspace workspace = workspace_find(host, command->word);
+    bool is_forced = command->modifiers & M_FORCE;
+    struct engine engine = {0};
+
+    if (workspace.engine && (is_forced ? runs_revive_in(host, workspace.name, true, err)
+                                       : fetch_whole(host, &workspace, &engine, err)) < 0)
+        return -1;
+    if (workspace_drop(host, command->word, is_forced, err) < 0)
+        return -1;
+    if (workspace.engine)
+        remove_volume(host, &workspace, &engine);
+    return 0;
 }
 
 int verb_undo(struct command *command, struct err *err)

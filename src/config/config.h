@@ -23,6 +23,7 @@ int host_discover(struct host *host, struct err *err);
 struct host host_in(struct host host, const char *cwd);
 const struct host *host_for_all_tools(const struct host *host);
 const char *host_base_dockerfile(const struct host *host);
+int host_find_built(const struct host *host, const char *name, const char **path, struct err *err);
 const char *host_expand_home(const struct host *host, const char *path);
 int host_need_cwd(const struct host *host, struct err *err);
 const char *host_private_dir_in(const struct host *host, const char *dir);
@@ -87,6 +88,8 @@ enum setting_id {
     S_GPUS,
     S_CAP_ADD,
     S_RUNTIME,
+    S_ENGINE,
+    S_REGISTRY,
     S_STANDBY,
     S_SNAPSHOT,
     S_KEEP,
@@ -162,6 +165,8 @@ int parse_name(const struct spec *spec, struct value *value, struct err *err);
 int parse_variable(const struct spec *spec, struct value *value, struct err *err);
 int parse_env_text(const struct spec *spec, struct value *value, struct err *err);
 int parse_image(const struct spec *spec, struct value *value, struct err *err);
+int parse_engine(const struct spec *spec, struct value *value, struct err *err);
+int parse_registry(const struct spec *spec, struct value *value, struct err *err);
 int parse_network(const struct spec *spec, struct value *value, struct err *err);
 int parse_container_choice(const struct spec *spec, struct value *value, struct err *err);
 int parse_allowed_host(const struct spec *spec, struct value *value, struct err *err);

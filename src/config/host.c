@@ -136,3 +136,18 @@ const char *host_private_dir_in(const struct host *host, const char *dir)
         return fmt("dbox's state directory (%s)", host->state);
     return NULL;
 }
+
+/* One of the programs that run in a container. */
+int host_find_built(const struct host *host, const char *name, const char **path, struct err *err)
+{
+    *path = fmt("%s/inside/%s", host->share, name);
+    if (!path_is_file(*path)) /* then this may be a checkout */
+        *path = fmt("%s/build/inside/%s", host->share, name);
+    if (path_is_file(*path))
+        return 0;
+    err_set(err, "there is no %s/inside/%s, for the engine's processor", host->share, name);
+    return with_hint(err,
+                     "in dbox's sources, run `make build/inside/%s` and install again; for another "
+                     "processor than this machine's, that needs zig or a cross gcc",
+                     name);
+}

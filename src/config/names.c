@@ -56,6 +56,29 @@ int parse_image(const struct spec *spec, struct value *value, struct err *err)
     return made_of(value, "_-./:@", "an image's name", err);
 }
 
+int parse_engine(const struct spec *spec, struct value *value, struct err *err)
+{
+    (void)spec;
+    FOR_EACH_TEXT (scheme, LIST("unix://", "tcp://", "ssh://", "kubernetes://"))
+        if (starts_with(value->text, scheme) && !streq(value->text, scheme))
+            return 0;
+    if (made_of(value, "_-.+", "an engine", err) == 0)
+        return 0;
+    return with_hint(err, "write a Docker context's name, unix:///PATH, tcp://HOST:PORT, "
+                          "ssh://[USER@]HOST[:PORT] or kubernetes://CONTEXT[/NAMESPACE]");
+}
+
+int parse_registry(const struct spec *spec, struct value *value, struct err *err)
+{
+    (void)spec;
+    if (ends_with(value->text, "/"))
+        value->text = text_copy(value->text, strlen(value->text) - 1);
+    if (!strstr(value->text, "//") && made_of(value, "_-./:", "a registry", err) == 0)
+        return 0;
+    err_set(err, "'%s' is not a registry", value->text);
+    return with_hint(err, "write HOST[:PORT][/PATH], as in the name of an image");
+}
+
 int parse_network(const struct spec *spec, struct value *value, struct err *err)
 {
     struct list modes = LIST("bridge", "none", "host", "restricted");

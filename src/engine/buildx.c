@@ -12,10 +12,16 @@ bool buildx_is_installed(void)
     return process_query(LIST("docker", "buildx", "version"), &version, &(struct err){0}) == 0;
 }
 
+/* By the socket, the client shares dbox's login over ssh. */
+static const char *address_of(const struct endpoint *endpoint)
+{
+    return endpoint->socket ? fmt("unix://%s", endpoint->socket) : endpoint->name;
+}
+
 /* The client's flags for the engine that dbox found, which the client might not choose itself. */
 static struct list client_for(const struct endpoint *endpoint)
 {
-    struct list argv = LIST("docker", "--host", endpoint->name);
+    struct list argv = LIST("docker", "--host", address_of(endpoint));
 
     if (!endpoint->certificates)
         return argv;
@@ -105,7 +111,7 @@ int devcontainer_build(struct engine *engine, const struct build *build, line_ha
 {
     struct list argv = LIST("devcontainer", "build", "--workspace-folder", build->dir, "--config",
                             path_join(build->dir, build->dockerfile), "--image-name", build->tag);
-    struct list variables = LIST(fmt("DOCKER_HOST=%s", engine->endpoint.name),
+    struct list variables = LIST(fmt("DOCKER_HOST=%s", address_of(&engine->endpoint)),
                                  "DOCKER_CONTEXT=", "BUILDX_BUILDER=default");
 
     if (process_query(LIST("devcontainer", "--version"), &(struct buf){0}, &(struct err){0}) != 0) {

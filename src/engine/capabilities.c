@@ -5,6 +5,7 @@
 #include "engine/engine.h"
 
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 /* The capabilities of an ordinary Docker, for use until dbox has asked an engine. */
@@ -18,10 +19,14 @@ struct capabilities capabilities_assumed(void)
 }
 
 /* The cache's key. Raise the leading number when `ask` changes, so that old caches are ignored. */
-static const char *socket_identity(const char *socket)
+static const char *socket_identity(const struct endpoint *endpoint)
 {
+    const char *socket = endpoint->socket;
     struct stat info;
 
+    /* Nothing here shows that an engine elsewhere has restarted, so it is asked every hour. */
+    if (starts_with(endpoint->name, "ssh://"))
+        return fmt("3-%lld", (long long)time(NULL) / 3600);
     if (!socket || stat(socket, &info) < 0)
         return NULL;
     return fmt("3-%llu-%lld", (unsigned long long)info.st_ino, (long long)info.st_mtime);
@@ -108,7 +113,7 @@ static struct list other_groups(void)
 int engine_learn(struct engine *engine, struct err *err)
 {
     const char *path = path_join(engine->state_dir, "capabilities");
-    const char *identity = socket_identity(engine->endpoint.socket), *kept = file_peek(path);
+    const char *identity = socket_identity(&engine->endpoint), *kept = file_peek(path);
     struct list words = list_split(kept ? kept : "", " ");
     struct capabilities *can = &engine->can;
     struct err ignored;
@@ -130,11 +135,44 @@ int engine_learn(struct engine *engine, struct err *err)
     can->limits_memory = list_has(words, "MemoryLimit");
     can->limits_cpus = list_has(words, "CpuCfsQuota");
     can->limits_pids = list_has(words, "PidsLimit");
+    /* The files there are in dbox's own volumes, so any uid will do that is always the same. */
+    if (engine->is_remote)
+        can->uid = can->gid = 1000;
+    if (engine->cluster) {
+        *can = (struct capabilities){can->uid,
+                                     can->gid,
+                                     .processor = can->processor,
+                                     .containerd_store = can->containerd_store,
+                                     .limits_memory = true,
+                                     .limits_cpus = true};
+        return 0;
+    }
     /* Under rootless Docker, the container's root is the caller. */
     if ((can->rootless && !engine->podman) || list_has(words, "caller-is-root"))
         can->uid = can->gid = 0;
     /* A rootless engine has no mapping for them. */
-    if (!can->rootless && !list_has(words, "caller-is-root"))
+    if (!can->rootless && !list_has(words, "caller-is-root") && !engine->is_remote)
         can->groups = other_groups();
     return 0;
+}
+
+/* Adds to a HostConfig what every container of dbox's has. */
+void engine_confine(const struct engine *engine, bool adds_capabilities, cJSON *host)
+{
+    const struct capabilities *can = &engine->can;
+    struct list options = {0};
+
+    /* A user other than root gains a capability only from a program's file, and no-new-privileges
+     * would forbid that. */
+    if (!adds_capabilities || can->uid == 0)
+        list_add(&options, "no-new-privileges");
+    /* The other way to make mounts work, relabelling, would alter the user's files. */
+    if (can->selinux)
+        list_add(&options, "label=disable");
+    cJSON_AddItemToObject(host, "SecurityOpt", json_list(options));
+    cJSON_AddItemToObject(host, "CapDrop", json_list(LIST("ALL")));
+    if (engine->podman && can->rootless)
+        json_set_text(host, "UsernsMode", "keep-id");
+    else if (can->remaps_users)
+        json_set_text(host, "UsernsMode", "host");
 }

@@ -1,5 +1,5 @@
 /* First contact: finding the engine, and agreeing on an API version. */
-#include "engine/engine.h"
+#include "engine/cluster.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -16,6 +16,8 @@ static int explain_unreachable(const struct endpoint *endpoint, struct err *err)
 {
     const char *socket = endpoint->socket;
 
+    if (starts_with(endpoint->name, "ssh://"))
+        return ssh_explain(endpoint, err);
     err->message = fmt("%s (%s)", err->message, endpoint->source);
     if (socket && access(socket, W_OK) < 0 && errno == EACCES)
         return with_hint(err, "you may not use this socket; join its group, as in "
@@ -29,7 +31,8 @@ static int explain_unreachable(const struct endpoint *endpoint, struct err *err)
                           "Desktop), or point DOCKER_HOST at a running engine");
 }
 
-int engine_connect(struct engine *engine, const char *state_root, struct err *err)
+int engine_connect(struct engine *engine, const char *choice, const char *state_root,
+                   struct err *err)
 {
     const char *timeout = env_value("DBOX_ENGINE_TIMEOUT");
     char *rest = "";
@@ -39,8 +42,12 @@ int engine_connect(struct engine *engine, const char *state_root, struct err *er
         return fail(err, "DBOX_ENGINE_TIMEOUT must be a number of seconds from 1 to %d, not '%s'",
                     LONGEST_TIMEOUT_S, timeout);
     *engine = (struct engine){.timeout_ms = (int)seconds * 1000, .can = capabilities_assumed()};
-    if (endpoint_find(&engine->endpoint, err) < 0)
+    if (choice && starts_with(choice, CLUSTER_SCHEME) && kubectl_connect(engine, choice, err) < 0)
         return -1;
+    if (endpoint_find(&engine->endpoint, engine->cluster ? NULL : choice, err) < 0)
+        return -1;
+    engine->name = engine->cluster ? engine->name : engine->endpoint.name;
+    engine->is_remote = engine->cluster || starts_with(engine->name, "ssh://");
     engine->state_dir = fmt("%s/engines/%s", state_root, digest_of(LIST(engine->endpoint.name)));
 
     int minor = engine_ping(engine, err);

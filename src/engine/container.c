@@ -1,5 +1,5 @@
 /* The calls on containers and on commands run inside them. */
-#include "engine/engine.h"
+#include "engine/cluster.h"
 
 #include <signal.h>
 
@@ -14,17 +14,20 @@ int container_create(struct engine *engine, const char *name, const cJSON *reque
 {
     struct reply reply;
 
+    if (engine->cluster)
+        return cluster_create(engine, name, request, err);
     if (engine_post(engine, fmt("/containers/create?name=%s", url_escape(name)), request, &reply,
                     err) < 0)
         return -1;
     return *json_text(reply.json, "Id") ? 0 : engine_lost(engine, "sent no container id", err);
 }
 
+/* A Pod has started by the time it has been created, and waits for its attach. */
 int container_start(struct engine *engine, const char *name, struct err *err)
 {
     struct reply reply;
 
-    return engine_post(engine, route(name, "/start"), NULL, &reply, err);
+    return engine->cluster ? 0 : engine_post(engine, route(name, "/start"), NULL, &reply, err);
 }
 
 /* Makes an image, REPOSITORY:TAG, of its files. */
@@ -78,6 +81,8 @@ int container_remove(struct engine *engine, const char *name, struct err *err)
     int64_t since_ms = clock_ms();
     cJSON *info;
 
+    if (engine->cluster)
+        return cluster_remove(engine, name, true, err);
     for (int tries = 0; !engine_too_slow(engine, clock_ms() - since_ms); tries++) {
         int found = container_inspect(engine, name, &info, err);
         if (found <= 0)
@@ -98,9 +103,19 @@ int container_remove(struct engine *engine, const char *name, struct err *err)
     return engine_lost(engine, "does not remove the container", err);
 }
 
+/* For an AutoRemove container that is about to end. Only a Pod needs telling. */
+void container_let_go(struct engine *engine, const char *name)
+{
+    if (engine->cluster)
+        cluster_remove(engine, name, false, &(struct err){0});
+}
+
 int container_inspect(struct engine *engine, const char *name, cJSON **info, struct err *err)
 {
     struct reply reply;
+
+    if (engine->cluster)
+        return cluster_inspect(engine, name, info, err);
     int result = engine_get(engine, route(name, "/json"), &reply, err);
 
     if (result == 0 && !*json_text(reply.json, "Id"))
@@ -114,6 +129,11 @@ int container_list(struct engine *engine, const char *filter, const char *value,
                    struct err *err)
 {
     struct reply reply;
+
+    if (engine->cluster) { /* which has no services, and nothing that a sweep would miss */
+        *list = cJSON_CreateArray();
+        return 0;
+    }
     int result = engine_get(
         engine, fmt("/containers/json?all=1&filters=%s", url_filter(filter, value)), &reply, err);
 
@@ -136,6 +156,8 @@ int volume_remove(struct engine *engine, const char *name, struct err *err)
     struct transfer transfer = {.method = "DELETE", .path = fmt("/volumes/%s", url_escape(name))};
     struct reply reply;
 
+    if (engine->cluster)
+        return cluster_remove_claim(engine, name, err);
     if (engine_transfer(engine, transfer, &reply, err) == 0 || reply.status == 404)
         return 1;
     return reply.status == 409 ? 0 : -1;
@@ -144,6 +166,8 @@ int volume_remove(struct engine *engine, const char *name, struct err *err)
 int container_attach(struct engine *engine, const char *name, struct stream *stream,
                      struct err *err)
 {
+    if (engine->cluster)
+        return cluster_attach(engine, name, stream, err);
     /* Podman looks for its detach keys even without a terminal, unless it is given none. */
     return stream_open(engine,
                        route(name, "/attach?stream=1&stdin=1&stdout=1&stderr=1&detachKeys="), NULL,
@@ -205,6 +229,8 @@ int exec_start(struct engine *engine, const char *name, struct list argv, const 
     cJSON *request = cJSON_CreateObject(), *start = cJSON_CreateObject();
     struct reply reply;
 
+    if (engine->cluster)
+        return cluster_exec(engine, name, argv, stream, err);
     cJSON_AddItemToObject(request, "Cmd", json_list(argv));
     json_set_text(request, "WorkingDir", "/");
     json_set_text(request, "DetachKeys", "");

@@ -66,12 +66,11 @@ static int from_name(struct endpoint *endpoint, const char *name, const char *ce
             return fail(err, "the engine's socket has too long a path for this system: %s", name);
         return 0;
     }
+    if (starts_with(name, "ssh://"))
+        return ssh_open(endpoint, err);
     if (!starts_with(name, "tcp://")) {
         err_set(err, "cannot use the engine at %s (%s)", name, endpoint->source);
-        if (starts_with(name, "ssh://"))
-            return with_hint(err, "an engine on another machine cannot see this machine's files; "
-                                  "run dbox there, or choose a local engine");
-        return with_hint(err, "an endpoint is unix:///PATH or tcp://HOST:PORT");
+        return with_hint(err, "an endpoint is unix:///PATH, tcp://HOST:PORT or ssh://HOST");
     }
 
     struct list parts = list_split(name + strlen("tcp://"), "/");
@@ -88,16 +87,17 @@ static int from_name(struct endpoint *endpoint, const char *name, const char *ce
     return 0;
 }
 
-static int from_variables(struct endpoint *endpoint, struct err *err)
+static int from_variables(struct endpoint *endpoint, const char *name, struct err *err)
 {
     const char *certificates = env_value("DOCKER_CERT_PATH");
 
     if (!certificates)
         certificates = docker_config_dir();
-    endpoint->source = "from DOCKER_HOST";
+    endpoint->source = name ? "from the setting `engine`" : "from DOCKER_HOST";
     endpoint->unverified = env_value("DOCKER_TLS") && !env_value("DOCKER_TLS_VERIFY");
     bool tls = endpoint->unverified || env_value("DOCKER_TLS_VERIFY");
-    return from_name(endpoint, env_value("DOCKER_HOST"), tls ? certificates : NULL, err);
+    return from_name(endpoint, name ? name : env_value("DOCKER_HOST"), tls ? certificates : NULL,
+                     err);
 }
 
 static int from_context(struct endpoint *endpoint, const char *context, struct err *err)
@@ -109,7 +109,8 @@ static int from_context(struct endpoint *endpoint, const char *context, struct e
 
     if (!*name) {
         err_set(err, "the Docker context '%s' is not in %s", context, root);
-        return with_hint(err, "choose another with `docker context use`, or set DOCKER_HOST");
+        return with_hint(err, "choose another with `docker context use`, or set DOCKER_HOST; "
+                              "a machine is written ssh://HOST");
     }
     endpoint->source = fmt("from the Docker context '%s'", context);
     endpoint->unverified = cJSON_IsTrue(json_at(meta, "Endpoints/docker/SkipTLSVerify"));
@@ -153,13 +154,13 @@ static const char *usual_socket(void)
     return existing ? existing : DEFAULT_SOCKET;
 }
 
-int endpoint_find(struct endpoint *endpoint, struct err *err)
+int endpoint_find(struct endpoint *endpoint, const char *choice, struct err *err)
 {
-    const char *context = env_value("DOCKER_CONTEXT");
+    const char *context = choice ? choice : env_value("DOCKER_CONTEXT");
 
     *endpoint = (struct endpoint){0};
-    if (env_value("DOCKER_HOST"))
-        return from_variables(endpoint, err);
+    if (choice ? strstr(choice, "://") : env_value("DOCKER_HOST"))
+        return from_variables(endpoint, choice, err);
     if (!context)
         context = json_text(docker_config(), "currentContext");
     if (*context && !streq(context, "default"))

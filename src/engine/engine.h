@@ -1,4 +1,7 @@
-/* A client of the Docker Engine API, which Podman speaks too. */
+/*
+ * Containers and images, in the terms of the Docker Engine API, which Podman speaks too. Over ssh
+ * only the socket differs. On a cluster the calls on containers and volumes go to kubectl instead.
+ */
 #pragma once
 
 #include "base/base.h"
@@ -8,7 +11,7 @@
 struct endpoint {
     const char *name;   /* as DOCKER_HOST would have it */
     const char *source; /* what chose it, for messages */
-    const char *socket; /* NULL for tcp */
+    const char *socket; /* NULL for tcp. For ssh, one here that leads there */
     const char *url;
     const char *certificates; /* the directory of the next three; NULL without TLS */
     const char *ca, *cert, *key;
@@ -24,7 +27,15 @@ struct capabilities {
     bool limits_memory, limits_cpus, limits_pids;
 };
 
+struct cluster {
+    const char *context, *namespace, *version;
+    const char *registry;
+};
+
 struct engine {
+    const char *name;        /* as the setting `engine` would have it */
+    bool is_remote;          /* it cannot see this machine's files */
+    struct cluster *cluster; /* if it is one. The rest is then of the engine that builds */
     struct endpoint endpoint;
     const char *state_dir;   /* dbox's notes on this engine and its images */
     struct capabilities can; /* assumed, until engine_learn has asked */
@@ -38,14 +49,20 @@ struct engine {
 
 /* endpoint.c */
 cJSON *docker_config(void);
-int endpoint_find(struct endpoint *endpoint, struct err *err);
+int endpoint_find(struct endpoint *endpoint, const char *choice, struct err *err);
 
-/* connect.c */
-int engine_connect(struct engine *engine, const char *state_root, struct err *err);
+/* ssh.c */
+int ssh_open(struct endpoint *endpoint, struct err *err);
+int ssh_explain(const struct endpoint *endpoint, struct err *err);
+
+/* connect.c: `choice` is a value of the setting `engine`, or NULL for the usual one. */
+int engine_connect(struct engine *engine, const char *choice, const char *state_root,
+                   struct err *err);
 
 /* capabilities.c */
 struct capabilities capabilities_assumed(void);
 int engine_learn(struct engine *engine, struct err *err);
+void engine_confine(const struct engine *engine, bool adds_capabilities, cJSON *host);
 
 /* phrases.c */
 enum err_kind engine_kind_of(const char *message);
@@ -97,6 +114,7 @@ int http_head_parse(const char *data, size_t len, struct http_head *head);
 struct frames {
     unsigned char head[8];
     size_t head_len, left;
+    bool are_absent; /* as on a stream of kubectl's: all is stdout */
 };
 typedef void (*frame_handler)(void *user, int fd, const char *data, size_t len);
 int frames_feed(struct frames *frames, const char *data, size_t len, frame_handler handler,
@@ -106,7 +124,8 @@ int frames_feed(struct frames *frames, const char *data, size_t len, frame_handl
 enum { STREAM_AGAIN = -2 };
 struct stream {
     void *curl;
-    int fd;
+    pid_t pid; /* of the kubectl that stands in for that */
+    int fd, complaints;
     struct buf early; /* read along with the head */
 };
 int stream_open(struct engine *engine, const char *path, const cJSON *json, bool upgrade,
@@ -115,6 +134,7 @@ ssize_t stream_read(struct stream *stream, char *data, size_t size);
 ssize_t stream_write(struct stream *stream, const char *data, size_t len);
 int stream_read_rest(struct engine *engine, struct stream *stream, struct buf *rest,
                      struct err *err);
+const char *stream_complaint(const struct stream *stream);
 void stream_close(struct stream *stream);
 
 /* container.c: `name` is a name or an id. A lookup returns 1 if found, 0 if not, -1 on failure. */
@@ -123,6 +143,7 @@ int container_create(struct engine *engine, const char *name, const cJSON *reque
 int container_start(struct engine *engine, const char *name, struct err *err);
 int container_stop(struct engine *engine, const char *name, int seconds, struct err *err);
 int container_remove(struct engine *engine, const char *name, struct err *err);
+void container_let_go(struct engine *engine, const char *name);
 int container_inspect(struct engine *engine, const char *name, cJSON **info, struct err *err);
 int container_list(struct engine *engine, const char *filter, const char *value, cJSON **list,
                    struct err *err);
@@ -139,6 +160,12 @@ int container_logs(struct engine *engine, const char *name, const char *query,
 int exec_start(struct engine *engine, const char *name, struct list argv, const char **id,
                struct stream *stream, struct err *err);
 int exec_status(struct engine *engine, const char *id, struct err *err);
+
+/* pod.c: a name that a cluster takes too. `hint` is for people, and `identity` makes it unique. */
+const char *plain_name(const char *hint, const char *identity);
+
+/* registry.c */
+void registry_choose(struct engine *engine, const char *registry);
 
 /* lines.c */
 typedef void (*line_handler)(void *user, const char *line);
@@ -164,6 +191,8 @@ struct build {
 bool image_is_own(const char *name);
 int image_inspect(struct engine *engine, const char *name, cJSON **info, struct err *err);
 int image_pull(struct engine *engine, const char *name, line_handler on_line, void *user,
+               struct err *err);
+int image_push(struct engine *engine, const char *id, const char *name, line_handler on_line,
                struct err *err);
 int image_build(struct engine *engine, const struct build *build, line_handler on_line, void *user,
                 struct err *err);

@@ -117,6 +117,26 @@ int image_pull(struct engine *engine, const char *name, line_handler on_line, vo
     return follow(engine, transfer, on_line, user, err);
 }
 
+/* `name` is REPOSITORY:TAG. The image does not keep it, or it could never be collected. */
+int image_push(struct engine *engine, const char *id, const char *name, line_handler on_line,
+               struct err *err)
+{
+    const char *tag = strrchr(name, ':') + 1, *login = credentials_for_pull(name);
+    const char *repository = url_escape(text_copy(name, (size_t)(tag - 1 - name)));
+    struct reply reply;
+
+    if (engine_post(engine, fmt("/images/%s/tag?repo=%s&tag=%s", url_escape(id), repository, tag),
+                    NULL, &reply, err) < 0)
+        return -1;
+    /* Docker wants the header even without a login. */
+    struct transfer transfer = {.path = fmt("/images/%s/push?tag=%s", repository, tag),
+                                .header =
+                                    login ? login : fmt("X-Registry-Auth: %s", base64_of("{}"))};
+    int result = follow(engine, transfer, on_line, NULL, err);
+    image_remove(engine, name, false);
+    return result;
+}
+
 /* Podman ignores Docker's names for a network, and would build on the host's. */
 static const char *podman_network(const char *network)
 {

@@ -57,6 +57,10 @@ int frames_feed(struct frames *frames, const char *data, size_t len, frame_handl
 {
     const unsigned char *head = frames->head;
 
+    if (frames->are_absent) {
+        handler(user, 1, data, len);
+        return 0;
+    }
     while (len > 0) {
         if (frames->left > 0) {
             size_t part = len < frames->left ? len : frames->left;

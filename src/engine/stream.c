@@ -2,9 +2,12 @@
 #include "engine/curl.h"
 #include "engine/engine.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 /* Returns the count, 0 at the end, STREAM_AGAIN if nothing waits, or -1. */
 ssize_t stream_read(struct stream *stream, char *data, size_t size)
@@ -16,6 +19,11 @@ ssize_t stream_read(struct stream *stream, char *data, size_t size)
         buf_drop(&stream->early, got);
         return (ssize_t)got;
     }
+    if (stream->pid) {
+        ssize_t len = read(stream->fd, data, size);
+
+        return len < 0 && (errno == EAGAIN || errno == EINTR) ? STREAM_AGAIN : len;
+    }
     CURLcode code = curl_easy_recv(stream->curl, data, size, &got);
     return code == CURLE_OK ? (ssize_t)got : code == CURLE_AGAIN ? STREAM_AGAIN : -1;
 }
@@ -24,13 +32,34 @@ ssize_t stream_read(struct stream *stream, char *data, size_t size)
 ssize_t stream_write(struct stream *stream, const char *data, size_t len)
 {
     size_t sent = 0;
+
+    if (stream->pid) {
+        ssize_t wrote = write(stream->fd, data, len);
+
+        return wrote < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : wrote;
+    }
     CURLcode code = curl_easy_send(stream->curl, data, len, &sent);
 
     return code == CURLE_OK || code == CURLE_AGAIN ? (ssize_t)sent : -1;
 }
 
+/* What kubectl or the program that it runs has printed on stderr, or "". */
+const char *stream_complaint(const struct stream *stream)
+{
+    char text[512] = "";
+
+    return stream->pid && pread(stream->complaints, text, sizeof(text) - 1, 0) > 0 ? text_trim(text)
+                                                                                   : "";
+}
+
 void stream_close(struct stream *stream)
 {
+    if (stream->pid) {
+        close(stream->fd);
+        close(stream->complaints);
+        kill(stream->pid, SIGKILL);
+        process_await(stream->pid);
+    }
     curl_easy_cleanup(stream->curl);
     *stream = (struct stream){0};
 }

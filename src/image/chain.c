@@ -319,3 +319,20 @@ int image_for_egress(struct engine *engine, const struct spec *spec, const char 
     note_use(&chain, "egress", found > 0);
     return found < 0 ? -1 : 0;
 }
+
+/* The same for every tool. */
+int image_for_depot(struct engine *engine, const struct host *host, const char **id,
+                    struct err *err)
+{
+    struct tool nobody = catalog_tool(host, "shell", "default");
+    struct chain chain = {
+        .engine = engine, .spec = spec_new(host, &nobody, MODE_COMMAND), .may_make = true};
+    struct recipe recipe;
+    int found = recipe_for_depot(&recipe, host, &engine->can, err) < 0
+                    ? -1
+                    : make(&chain, &recipe, false, err);
+
+    *id = chain.id;
+    note_use(&chain, fmt("depot of %d", engine->can.uid), found > 0);
+    return found < 0 ? -1 : 0;
+}

@@ -13,6 +13,8 @@ int image_resolve(struct engine *engine, const struct spec *spec, struct list ho
                   enum image_effort effort, const char **id, struct err *err);
 int image_for_egress(struct engine *engine, const struct spec *spec, const char **id,
                      struct err *err);
+int image_for_depot(struct engine *engine, const struct host *host, const char **id,
+                    struct err *err);
 
 /* collect.c */
 void collect_note_created(struct engine *engine, const struct spec *spec, const char *files,

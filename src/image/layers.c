@@ -1,5 +1,6 @@
 /* The recipes that dbox writes itself: for build steps, features, and the caller's user. */
 #include "image/recipe.h"
+#include "wire/depot.h"
 
 #define PORTABLE_MARK "# portable\n"
 #define PORTABLE_DIR "/opt/dbox"
@@ -122,6 +123,25 @@ int recipe_for_user(struct recipe *recipe, const struct spec *spec, const struct
         "FROM %s\nUSER 0:0\nCOPY add-user adopt-login parents groups /.dbox/\n%s", parent,
         run_line(LIST("/bin/sh", "/.dbox/add-user", fmt("%d", can->uid), fmt("%d", can->gid),
                       own_user && *own_user ? text_copy(own_user, strcspn(own_user, ":")) : "0")));
+    return 0;
+}
+
+/* dbox-inside alone. A new volume takes its owner from the folder that it is mounted on. */
+int recipe_for_depot(struct recipe *recipe, const struct host *host, const struct capabilities *can,
+                     struct err *err)
+{
+    const char *name = fmt("dbox-inside-%s", can->processor), *path;
+
+    if (host_find_built(host, name, &path, err) < 0)
+        return -1;
+    *recipe = (struct recipe){
+        .kind = "depot",
+        .dir = path_parent(path_real(path)),
+        .paths = LIST(name),
+        .texts = LIST("depot/" DEPOT_PROFILE "/seeded", "", "depot/" DEPOT_WORKSPACE "/seeded", ""),
+        .dockerfile = fmt("FROM scratch\nCOPY %s " SANDBOX
+                          "/dbox-inside\nCOPY --chown=%d:%d depot " DEPOT_ROOT "\n",
+                          name, can->uid, can->gid)};
     return 0;
 }
 

@@ -147,3 +147,25 @@ const char *dial_through(int proxy, struct target target, const char *headers)
     head[strcspn(head, "\r\n")] = '\0';
     return strchr(head, ' ') && strchr(head, ' ')[1] == '2' ? NULL : head;
 }
+
+/* Whether a connection succeeds within two seconds. What cannot be tried counts as reachable. */
+bool is_reachable(const char *address_and_port)
+{
+    struct timeval limit = {.tv_sec = 2};
+    struct sockaddr_in v4 = {.sin_family = AF_INET};
+    struct sockaddr_in6 v6 = {.sin6_family = AF_INET6};
+    struct target target;
+
+    if (!target_parse(address_and_port, 0, &target))
+        return true;
+    v4.sin_port = v6.sin6_port = htons(target.port);
+    bool is_v4 = inet_pton(AF_INET, target.host, &v4.sin_addr) == 1;
+    if (!is_v4 && inet_pton(AF_INET6, target.host, &v6.sin6_addr) != 1)
+        return true;
+    int fd = socket(is_v4 ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
+    bool succeeds = fd < 0 || connect(fd, is_v4 ? (struct sockaddr *)&v4 : (struct sockaddr *)&v6,
+                                      is_v4 ? sizeof(v4) : sizeof(v6)) == 0;
+    close(fd);
+    return succeeds;
+}

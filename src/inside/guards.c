@@ -2,11 +2,12 @@
  * Checks the guards as the tool will meet them. An engine can lose a nested mount, and the kernel
  * drops one when the host replaces the file under it.
  */
-#include "inside/inside.h"
+#include "inside/network.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -86,6 +87,17 @@ static bool is_mount_point(const char *path)
     return false;
 }
 
+/* A cluster that does heed a NetworkPolicy may take a moment to apply it. */
+static bool stays_reachable(const char *target)
+{
+    enum { APPLYING_MS = 10000, PAUSE_MS = 250 };
+
+    for (int64_t until_ms = now_ms() + APPLYING_MS; is_reachable(target); poll(NULL, 0, PAUSE_MS))
+        if (now_ms() > until_ms)
+            return true;
+    return false;
+}
+
 static const char *check_item(enum item letter, const char *path)
 {
     switch (letter) {
@@ -103,6 +115,12 @@ static const char *check_item(enum item letter, const char *path)
         return is_mount_point(path)
                    ? NULL
                    : text("%s is not a private copy in the container" LAPSE_HINT, path);
+    case ITEM_UNREACHABLE:
+        return stays_reachable(path)
+                   ? text("the run's network is not closed: it can reach %s\nthis "
+                          "cluster does not enforce a NetworkPolicy",
+                          path)
+                   : NULL;
     case ITEM_MASKED_ALIAS:
     case ITEM_PROTECTED_ALIAS:
         if (letter == ITEM_MASKED_ALIAS ? is_masked(path) : is_absent(path) || is_readonly(path))

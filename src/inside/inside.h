@@ -58,11 +58,13 @@ void guards_print_mounts(void);
 /* processes.c */
 void session_signal(pid_t session, int number);
 bool session_has_others(pid_t session);
+bool process_is_from_engine(pid_t pid);
 enum { FILTER_IDLE_MS = 2000 }; /* for a filter that neither computes nor prints */
 struct clearing {
     pid_t session;
     ino_t tools_input;           /* a pipe that makes no filter of its reader */
     int64_t begun_ms, active_ms; /* since when leftovers are ended, and when a filter last worked */
+    bool spares_callers;         /* one of them may carry the channel */
 };
 bool leftovers_kill(struct clearing *clearing);
 bool leftovers_wait_is_over(const struct clearing *clearing);
@@ -128,6 +130,19 @@ void runner_clear(struct runner *runner, bool spares_filters);
 void runner_signal(const struct runner *runner, int number);
 void runner_focus(const struct runner *runner, bool has_focus);
 
+/* spool.c: one output of a kept run, in a file that is used as a ring. Offsets count from its
+ * start. */
+struct spool {
+    int fd;
+    uint64_t size, allocated;
+    uint64_t end, sent, link_start;
+};
+int spool_open(struct spool *spool);
+size_t spool_room(struct spool *spool, bool is_read);
+void spool_add(struct spool *spool, const char *data, size_t len);
+bool spool_rewind(struct spool *spool, uint64_t offset);
+void spool_send(struct spool *spool, struct wire *wire, enum stream_id id);
+
 /* streams.c: the supervisor's ends of the tool's stdin, stdout and stderr. */
 struct streams {
     int fds[3]; /* -1 once closed; with a terminal, the first two are its master */
@@ -136,6 +151,9 @@ struct streams {
     struct queue input;
     uint32_t input_taken; /* since the last grant */
     size_t drained_after_end[3];
+    struct spool *spools; /* by stream, if the run is kept */
+    bool is_away;         /* no host is there, and nothing goes on the wire */
+    bool input_is_whole;
 };
 int streams_open(struct streams *streams, struct wire *wire, const struct errand *errand,
                  int tools[3]);
@@ -143,6 +161,10 @@ void streams_resize(const struct streams *streams, uint32_t size);
 void streams_feed(struct streams *streams, struct wire *wire);
 bool streams_can_drain(const struct streams *streams, const struct wire *wire, enum stream_id id);
 bool streams_drain(struct streams *streams, struct wire *wire, enum stream_id id, bool is_last);
+bool streams_have_unsent(const struct streams *streams, const struct wire *wire);
+void streams_send(struct streams *streams, struct wire *wire);
+void streams_leave(struct streams *streams);
+bool streams_resume(struct streams *streams, struct wire *wire, const char *shown);
 
 /* outlets.c */
 enum { LISTENER_LIMIT = 66, OUTLET_FDS = 2 * LISTENER_LIMIT + TUNNEL_LIMIT };
@@ -158,7 +180,7 @@ struct outlets {
     struct listener listeners[LISTENER_LIMIT];
     size_t listener_count;
     const char *pictures, *variables;
-    bool follows_ports;
+    bool follows_ports, is_away;
     uint8_t reported[65536 / 8]; /* a bit for each port that the host takes to be listening */
     int64_t looked_ms, read_ms;
 };
@@ -166,11 +188,19 @@ struct outlets {
 const char *outlets_open(struct outlets *outlets, const struct errand *errand);
 size_t outlets_watch(const struct outlets *outlets, struct pollfd *fds, int *timeout_ms);
 void outlets_move(struct outlets *outlets, const struct pollfd *fds, size_t count);
+void outlets_leave(struct outlets *outlets);
 void outlets_close(struct outlets *outlets);
 
 /* call.c */
 int call_host(const char *socket_path, char **words);
 
+/* callers.c: links that come to a process which is running already. */
+int callers_listen(const char *name);
+int callers_accept(int listener, int streams[2]);
+bool callers_are_heard(const char *name);
+void callers_await(const char *name);
+int callers_dial(const char *name);
+
 /* supervisor.c, service.c: both return the program's exit status. */
-int supervise(int in, int out, int64_t patience_ms);
-int serve(void);
+int supervise(int in, int out, int listener, int64_t patience_ms);
+int serve(const char *run_name);

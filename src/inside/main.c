@@ -1,6 +1,10 @@
 /*
  * dbox-inside run ID [SECONDS]   one channel on stdin and stdout; a spare waits SECONDS for it
- * dbox-inside service ID         the errand in /sandbox, and channels through the door
+ * dbox-inside far NAME SECONDS   the same on another machine, where it can be dialled by NAME
+ * dbox-inside service ID [NAME]  the errand in /sandbox, and channels through the door
+ * dbox-inside depot ID           the files of runs on another machine
+ * dbox-inside dialled NAME ROLE...  any of these, on the streams of the first to dial NAME
+ * dbox-inside dial NAME          hands its stdin and stdout over
  * dbox-inside resume STATE       for exec.sh: go on with the errand
  * dbox-inside exec PROGRAM...    for sandbox/tmux: start a program as the runner would
  * dbox-inside call SOCKET NAME...  for the scripts that stand for host commands
@@ -10,6 +14,7 @@
  *
  * ID is only there for a list of processes to show.
  */
+#include "inside/depot.h"
 #include "inside/network.h"
 
 #include <stdlib.h>
@@ -25,11 +30,22 @@ int main(int argc, char **argv)
     /* The tool has the same uid, and could otherwise trace this process or reopen its channel. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0)
         die("shield dbox-inside from the tool");
-    if (strcmp(role, "run") == 0)
+    if (strcmp(role, "dialled") == 0 && argc > 4) {
+        callers_await(argv[2]);
+        argc -= 2;
+        argv += 2;
+        role = argv[1];
+    }
+    if (strcmp(role, "dial") == 0)
+        return callers_dial(argv[2]);
+    if (strcmp(role, "depot") == 0)
+        return depot_serve();
+    if (strcmp(role, "run") == 0 || strcmp(role, "far") == 0)
         return supervise(STDIN_FILENO, STDOUT_FILENO,
+                         strcmp(role, "far") == 0 ? callers_listen(argv[2]) : -1,
                          argc > 3 ? strtoll(argv[3], NULL, 10) * 1000 : -1);
     if (strcmp(role, "service") == 0)
-        return serve();
+        return serve(argv[3]);
     if (strcmp(role, "resume") == 0)
         sequence_resume(argv[2]);
     if (strcmp(role, "exec") == 0)

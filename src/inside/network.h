@@ -38,6 +38,7 @@ bool target_parse(const char *authority, int usual_port, struct target *target);
 char *target_text(struct target target);
 char **addresses_of(const char *host, bool is_hurried);
 int dial_address(const char *address, int port);
+bool is_reachable(const char *address_and_port);
 int dial_path(const char *path, int type, int patience_ms);
 const char *dial_through(int proxy, struct target target, const char *headers);
 

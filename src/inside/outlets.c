@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 enum { LOOK_MS = 250, RETRY_MS = 100 };
@@ -74,6 +75,14 @@ const char *outlets_open(struct outlets *outlets, const struct errand *errand)
         if (*item == ITEM_LISTEN && !reason)
             reason = add_listener(outlets, item + 1);
     return reason;
+}
+
+/* Until a host is back, whatever connects is turned away at once. */
+void outlets_leave(struct outlets *outlets)
+{
+    tunnels_close(&outlets->tunnels);
+    memset(outlets->reported, 0, sizeof(outlets->reported));
+    outlets->is_away = true;
 }
 
 void outlets_close(struct outlets *outlets)
@@ -154,11 +163,13 @@ void outlets_move(struct outlets *outlets, const struct pollfd *fds, size_t coun
     for (size_t i = 0; i < listening; i++) {
         struct listener *listener = &outlets->listeners[i / 2];
 
-        if (fds[i].revents)
+        if (fds[i].revents && outlets->is_away)
+            close(accept(fds[i].fd, NULL, NULL));
+        else if (fds[i].revents)
             tunnels_accept(&outlets->tunnels, fds[i].fd, listener->kind, listener->port);
         else if (i % 2 == 0 && listener->fds[0] < 0)
             begin_listening(listener);
     }
-    if (outlets->follows_ports && now_ms() - outlets->looked_ms >= LOOK_MS)
+    if (outlets->follows_ports && !outlets->is_away && now_ms() - outlets->looked_ms >= LOOK_MS)
         report_ports(outlets);
 }

@@ -17,7 +17,7 @@ enum {
 };
 
 struct process {
-    pid_t pid, group, session;
+    pid_t pid, parent, group, session;
     char state;
     long threads;
 };
@@ -43,7 +43,8 @@ static bool read_process(pid_t pid, struct process *process)
     field += strlen(") S");
     for (size_t i = 0; i < COUNT(numbers); i++)
         numbers[i] = strtol(field, &field, 10);
-    *process = (struct process){pid, (pid_t)numbers[1], (pid_t)numbers[2], state, numbers[16]};
+    *process = (struct process){pid,   (pid_t)numbers[0], (pid_t)numbers[1], (pid_t)numbers[2],
+                                state, numbers[16]};
     return state != 'Z' || process->threads > 1;
 }
 
@@ -104,6 +105,14 @@ bool session_has_others(pid_t session)
     return found;
 }
 
+/* Only an exec has a parent outside the container: an orphan's is the first process. */
+bool process_is_from_engine(pid_t pid)
+{
+    struct process process;
+
+    return pid > 0 && read_process(pid, &process) && process.parent == 0;
+}
+
 /* Whether its stdin is a pipe from another process of the run, as with `exec > >(tee log)`. */
 static bool is_filter(pid_t pid, ino_t tools_input)
 {
@@ -127,6 +136,8 @@ bool leftovers_kill(struct clearing *clearing)
     DIR *proc = open_proc();
 
     while (next_process(proc, owns_container ? 0 : clearing->session, &process)) {
+        if (clearing->spares_callers && process.parent == 0)
+            continue;
         bool is_busy = process.state == 'R' || process.state == 'D';
         bool filters = waited_ms < FILTER_MS && now_ms() - clearing->active_ms < FILTER_IDLE_MS &&
                        is_filter(process.pid, clearing->tools_input);
@@ -141,7 +152,7 @@ bool leftovers_kill(struct clearing *clearing)
     }
     closedir(proc);
     /* This also reaches a process that keeps forking, and so slips through any list. */
-    if (owns_container && !spared && kill(-1, SIGKILL) == 0)
+    if (owns_container && !spared && !clearing->spares_callers && kill(-1, SIGKILL) == 0)
         found = true;
     return found;
 }

@@ -111,7 +111,7 @@ void runner_reap(struct runner *runner)
 /* Kills what is left of the run, and waits until it has gone. */
 void runner_clear(struct runner *runner, bool spares_filters)
 {
-    struct clearing clearing = {runner->pid, 0, now_ms(), now_ms()};
+    struct clearing clearing = {runner->pid, 0, now_ms(), now_ms(), false};
 
     if (!spares_filters)
         clearing.active_ms -= FILTER_IDLE_MS;

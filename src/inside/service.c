@@ -23,6 +23,7 @@ struct service {
     int door, signals;
     struct runner runner;
     int stop_signal;
+    const char *run_name; /* of the run that it must not outlive, or NULL */
 };
 
 /* Both FIFOs are in a folder that is read-only here. Opening "out" fails if the host has left. */
@@ -39,7 +40,7 @@ static void open_channel(const struct service *self, const char *folder)
         close(self->door);
         close(self->signals);
         close(self->runner.notes);
-        _exit(supervise(in, out, -1));
+        _exit(supervise(in, out, -1, -1));
     }
     close(in);
     close(out);
@@ -62,7 +63,9 @@ static void turn(struct service *self, int timeout_ms)
                            {.fd = self->signals, .events = POLLIN},
                            {.fd = self->runner.notes, .events = POLLIN}};
 
-    poll(fds, COUNT(fds), timeout_ms);
+    poll(fds, COUNT(fds), self->run_name && timeout_ms < 0 ? PULSE_MS : timeout_ms);
+    if (self->run_name && !callers_are_heard(self->run_name))
+        _exit(STATUS_FAILED);
     if (fds[0].revents)
         answer_door(self);
     for (int number; (number = signals_next(self->signals));) {
@@ -113,11 +116,12 @@ static int run(struct service *self)
 }
 
 /* The engine restarts it at once and may lose its status, so that goes into the log. */
-int serve(void)
+int serve(const char *run_name)
 {
     /* With this process as a writer too, the FIFO never reads as ended. It may fail in a VM. */
     struct service self = {.door = open(SANDBOX "/" WIRE_DOOR, O_RDWR | O_NONBLOCK | O_CLOEXEC),
                            .signals = signals_open(),
+                           .run_name = run_name,
                            .runner.notes = -1};
     int status = run(&self);
 

@@ -4,12 +4,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
 
 enum { INPUT_WINDOW = 256 << 10, LEAST_GRANT = 32 << 10, CHUNK = 64 << 10, PIPE_LIMIT = 1 << 20 };
+enum { KEPT_INPUT_WINDOW = 16 << 20 }; /* so that the host can leave before the tool has read */
 
 static int open_terminal(struct streams *streams, const char *size, int tools[3])
 {
@@ -52,15 +54,20 @@ static int open_pipe(struct streams *streams, enum stream_id id, int tools[3])
 int streams_open(struct streams *streams, struct wire *wire, const struct errand *errand,
                  int tools[3])
 {
-    static char input[INPUT_WINDOW];
+    static struct spool spools[3];
     const char *size = errand_find(errand, ITEM_TERMINAL);
+    uint32_t window = errand_find(errand, ITEM_KEPT) ? KEPT_INPUT_WINDOW : INPUT_WINDOW;
 
-    streams->input = (struct queue){.data = input, .size = sizeof(input)};
+    streams->input = (struct queue){.data = malloc(window), .size = window};
+    streams->spools = errand_find(errand, ITEM_KEPT) ? spools : NULL;
+    if (!streams->input.data || (streams->spools && (spool_open(&spools[STREAM_OUT]) < 0 ||
+                                                     spool_open(&spools[STREAM_ERR]) < 0)))
+        return -1;
     if (size
             ? open_terminal(streams, size, tools) < 0
             : open_pipe(streams, STREAM_IN, tools) < 0 || open_pipe(streams, STREAM_OUT, tools) < 0)
         return -1;
-    wire_grant(wire, STREAM_IN, INPUT_WINDOW);
+    wire_grant(wire, STREAM_IN, window);
     if (!errand_find(errand, ITEM_JOINED))
         return open_pipe(streams, STREAM_ERR, tools);
     /* One pipe for both keeps their order, as on the host. */
@@ -93,23 +100,31 @@ void streams_feed(struct streams *streams, struct wire *wire)
         return;
     ssize_t wrote = len > 0 ? write(streams->fds[STREAM_IN], data, len) : 0;
     if (wrote < 0 && errno != EAGAIN) {
-        wire_close(wire, STREAM_IN);
+        if (!streams->is_away)
+            wire_close(wire, STREAM_IN);
         let_go(streams, STREAM_IN);
     } else if (wrote > 0) {
         queue_drop(&streams->input, (size_t)wrote);
         streams->input_taken += (uint32_t)wrote;
     }
-    if (streams->input_taken >= LEAST_GRANT) {
+    if (streams->input_taken >= LEAST_GRANT && !streams->is_away) {
         wire_grant(wire, STREAM_IN, streams->input_taken);
         streams->input_taken = 0;
     }
-    if (streams->input.len == 0 && wire->flows[STREAM_IN].is_ended && !streams->is_terminal)
+    if (streams->input.len == 0 && streams->input_is_whole && !streams->is_terminal)
         let_go(streams, STREAM_IN);
+}
+
+static size_t output_room(const struct streams *streams, const struct wire *wire, enum stream_id id)
+{
+    if (streams->spools)
+        return spool_room(&streams->spools[id], !streams->is_away);
+    return wire->flows[id].is_closed ? CHUNK : wire_room(wire, id);
 }
 
 bool streams_can_drain(const struct streams *streams, const struct wire *wire, enum stream_id id)
 {
-    return streams->fds[id] >= 0 && (wire_room(wire, id) > 0 || wire->flows[id].is_closed);
+    return streams->fds[id] >= 0 && output_room(streams, wire, id) > 0;
 }
 
 /*
@@ -121,22 +136,78 @@ bool streams_can_drain(const struct streams *streams, const struct wire *wire, e
 bool streams_drain(struct streams *streams, struct wire *wire, enum stream_id id, bool is_last)
 {
     static char chunk[CHUNK];
-    bool is_closed = wire->flows[id].is_closed;
-    size_t room = is_closed ? sizeof(chunk) : wire_room(wire, id);
+    bool is_closed = wire->flows[id].is_closed && !streams->spools;
+    size_t room = output_room(streams, wire, id);
     ssize_t got = 0;
 
     if (!streams_can_drain(streams, wire, id))
         return false;
     if (!is_closed || (streams->is_terminal && id == STREAM_OUT))
         got = read(streams->fds[id], chunk, room < sizeof(chunk) ? room : sizeof(chunk));
-    if (got > 0 && !is_closed)
+    if (got > 0 && streams->spools)
+        spool_add(&streams->spools[id], chunk, (size_t)got);
+    else if (got > 0 && !is_closed)
         wire_write(wire, id, chunk, (size_t)got);
     if (got > 0 && is_last)
         streams->drained_after_end[id] += (size_t)got;
     if (got == 0 || (got < 0 && (errno != EAGAIN || is_last)) ||
         streams->drained_after_end[id] >= PIPE_LIMIT) {
-        wire_end(wire, id);
+        if (!streams->spools)
+            wire_end(wire, id);
         let_go(streams, id);
     }
     return got > 0 && !is_closed;
+}
+
+/* Whether streams_send has more to do at once. */
+bool streams_have_unsent(const struct streams *streams, const struct wire *wire)
+{
+    for (enum stream_id id = STREAM_OUT; streams->spools && !streams->is_away && id <= STREAM_ERR;
+         id++)
+        if (streams->spools[id].sent < streams->spools[id].end && wire_room(wire, id) > 0)
+            return true;
+    return false;
+}
+
+/* Passes on what a kept run has spooled. */
+void streams_send(struct streams *streams, struct wire *wire)
+{
+    for (enum stream_id id = STREAM_OUT; streams->spools && !streams->is_away && id <= STREAM_ERR;
+         id++) {
+        spool_send(&streams->spools[id], wire, id);
+        if (streams->fds[id] < 0 && streams->spools[id].sent == streams->spools[id].end)
+            wire_end(wire, id);
+    }
+}
+
+/* A kept run has lost its link. The rest of a piped input will never come. */
+void streams_leave(struct streams *streams)
+{
+    static const char remark[] = "dbox: warning: the link was lost before all input had arrived\n";
+
+    if (!streams->is_terminal && !streams->input_is_whole && streams->fds[STREAM_IN] >= 0 &&
+        spool_room(&streams->spools[STREAM_ERR], false) >= strlen(remark))
+        spool_add(&streams->spools[STREAM_ERR], remark, strlen(remark));
+    streams->is_away = streams->input_is_whole = true;
+}
+
+/* `shown` is the text of ITEM_RESUME. Returns whether the host will get all that it has missed. */
+bool streams_resume(struct streams *streams, struct wire *wire, const char *shown)
+{
+    char *rest = (char *)shown;
+    bool is_whole = true;
+
+    for (struct spool *spool = streams->spools + STREAM_OUT; spool <= streams->spools + STREAM_ERR;
+         spool++)
+        is_whole &= spool_rewind(spool, !*shown ? spool->sent
+                                        : strcmp(shown, "all") == 0
+                                            ? 0
+                                            : spool->link_start + strtoull(rest, &rest, 10));
+    streams->is_away = false;
+    streams->input_taken = 0;
+    if (streams->is_terminal && streams->fds[STREAM_IN] >= 0)
+        wire_grant(wire, STREAM_IN, (uint32_t)queue_room(&streams->input));
+    else
+        wire_close(wire, STREAM_IN);
+    return is_whole;
 }

@@ -1,4 +1,6 @@
-/* The inside end of one channel: it takes an errand, runs it, and reports until the host hangs up.
+/*
+ * The inside end of one channel: it takes an errand, runs it, and reports until the host hangs up.
+ * A kept run on another machine goes on after that, and takes a new channel from a caller.
  */
 #include "inside/inside.h"
 
@@ -19,6 +21,8 @@ enum phase { AWAITING, RUNNING, CLEARING, OVER };
 struct supervisor {
     int in, out, signals;
     int first_in; /* the link that the channel has moved away from, whose end still ends the run */
+    int listener, caller; /* on another machine; else -1 */
+    int64_t heard_ms;     /* 0 unless the host sends pulses */
     enum phase phase;
     struct wire wire;
     struct errand errand;
@@ -26,7 +30,9 @@ struct supervisor {
     struct streams streams;
     struct outlets outlets;
     struct clearing clearing;
-    bool has_told_prepared;
+    uint32_t ending; /* for an EXIT */
+    bool has_told_prepared, has_told_exit, awaits_input;
+    bool is_stopped; /* and so is the host, which then sends no pulses */
     bool is_hurried; /* a signal has asked the run to end */
 };
 
@@ -39,6 +45,7 @@ static void refuse(struct supervisor *self, const char *reason)
     self->streams = (struct streams){.fds = {-1, -1, -1}};
     wire_close(&self->wire, STREAM_IN);
     self->runner.ending = STATUS_FAILED;
+    self->has_told_exit = true;
     self->phase = OVER;
 }
 
@@ -76,9 +83,35 @@ static void start(struct supervisor *self)
     }
     for (size_t i = 0; i < COUNT(tools); i++)
         close(tools[i]);
-    free(self->errand.bytes);
+    self->awaits_input = self->streams.spools && *errand_find(&self->errand, ITEM_KEPT);
     wire_send(&self->wire, FRAME_STARTED, 0);
     self->phase = RUNNING;
+}
+
+static void resume(struct supervisor *self)
+{
+    const char *shown =
+        errand_check(&self->errand) ? NULL : errand_find(&self->errand, ITEM_RESUME);
+
+    if (!shown) {
+        self->wire.fault = "sent a second errand";
+        return;
+    }
+    bool is_whole = streams_resume(&self->streams, &self->wire, shown);
+    wire_send(&self->wire, FRAME_STARTED,
+              (self->phase == OVER ? STARTED_OVER : 0) | (is_whole ? 0 : STARTED_GAP));
+    self->outlets.is_away = self->has_told_prepared = self->has_told_exit = false;
+}
+
+static void on_end(struct supervisor *self, enum stream_id stream)
+{
+    if (stream == STREAM_IN) {
+        self->streams.input_is_whole = true;
+        return;
+    }
+    (self->phase == AWAITING ? start : resume)(self);
+    free(self->errand.bytes);
+    self->errand = (struct errand){0};
 }
 
 static void on_frame(void *user, const struct frame *frame)
@@ -97,11 +130,15 @@ static void on_frame(void *user, const struct frame *frame)
             queue_add(&self->streams.input, frame->data, frame->value);
         break;
     case FRAME_END:
-        if (frame->stream == STREAM_ERRAND)
-            start(self);
+        on_end(self, frame->stream);
+        break;
+    case FRAME_PULSE:
+        self->heard_ms = now_ms();
+        wire_send(&self->wire, FRAME_PULSE, 0);
         break;
     case FRAME_SIGNAL:
         self->is_hurried |= signal_asks_to_end((int)frame->value);
+        self->is_stopped = frame->value == SIGTSTP;
         runner_signal(&self->runner, (int)frame->value);
         wire_send(&self->wire, FRAME_SIGNAL, frame->value);
         /* There is no job that could stop, but the user's shell is waiting for dbox to. */
@@ -126,6 +163,8 @@ static bool read_channel(struct supervisor *self)
     static char chunk[128 << 10];
     ssize_t got = read(self->in, chunk, sizeof(chunk));
 
+    if (got > 0 && self->heard_ms)
+        self->heard_ms = now_ms();
     if (got > 0)
         wire_receive(&self->wire, chunk, (size_t)got, on_frame, self);
     return !self->wire.fault && (got > 0 || (got < 0 && errno == EAGAIN));
@@ -171,8 +210,7 @@ static void clear_up(struct supervisor *self)
         self->outlets.read_ms > clearing->begun_ms ? self->outlets.read_ms : clearing->begun_ms;
     if (!self->is_hurried && now_ms() - since_ms < tunnels_patience_ms(&self->outlets.tunnels))
         return;
-    wire_send(&self->wire, FRAME_EXIT,
-              (uint32_t)self->runner.ending | (has_leftovers ? EXIT_LEFT_PROCESSES : 0));
+    self->ending = (uint32_t)self->runner.ending | (has_leftovers ? EXIT_LEFT_PROCESSES : 0);
     self->phase = OVER;
 }
 
@@ -180,6 +218,11 @@ static void clear_up(struct supervisor *self)
  */
 static void report_stop(struct supervisor *self, int number)
 {
+    if (self->streams.is_away) {
+        runner_signal(&self->runner, SIGCONT);
+        return;
+    }
+    self->is_stopped = true;
     for (enum stream_id id = STREAM_OUT; id <= STREAM_ERR; id++)
         while (streams_drain(&self->streams, &self->wire, id, false))
             continue;
@@ -195,14 +238,79 @@ static void follow_runner(struct supervisor *self)
     runner_reap(&self->runner);
     for (int number; self->phase == RUNNING && (number = runner_next_stop(&self->runner));)
         report_stop(self, number);
-    if (self->runner.is_prepared && !self->has_told_prepared)
-        wire_send(&self->wire, FRAME_PREPARED, 0);
-    self->has_told_prepared = self->runner.is_prepared;
     if (self->phase == RUNNING && self->runner.is_reaped) {
         self->phase = CLEARING;
-        self->clearing =
-            (struct clearing){self->runner.pid, self->streams.input_pipe, now_ms(), now_ms()};
+        self->clearing = (struct clearing){self->runner.pid, self->streams.input_pipe, now_ms(),
+                                           now_ms(), self->listener >= 0};
     }
+}
+
+static void tell_progress(struct supervisor *self)
+{
+    const struct streams *streams = &self->streams;
+    bool has_input = !self->awaits_input || streams->input_is_whole ||
+                     streams->fds[STREAM_IN] < 0 || self->wire.flows[STREAM_IN].window == 0 ||
+                     self->phase == OVER;
+
+    if (streams->is_away)
+        return;
+    if (self->runner.is_prepared && has_input && !self->has_told_prepared) {
+        wire_send(&self->wire, FRAME_PREPARED, 0);
+        self->has_told_prepared = true;
+    }
+    if (self->phase == OVER && !self->has_told_exit) {
+        wire_send(&self->wire, FRAME_EXIT, self->ending);
+        self->has_told_exit = true;
+    }
+}
+
+static void open_wire(struct supervisor *self)
+{
+    static char outgoing[OUTGOING];
+
+    wire_open(&self->wire, WIRE_INSIDE, outgoing, sizeof(outgoing));
+    fcntl(self->out, F_SETFL, fcntl(self->out, F_GETFL) | O_NONBLOCK);
+}
+
+/* Returns whether the run goes on without a host. */
+static bool drop_link(struct supervisor *self)
+{
+    if (!self->streams.spools)
+        return false;
+    close(self->in);
+    close(self->out);
+    close(self->caller);
+    self->in = self->out = self->caller = -1;
+    self->heard_ms = 0;
+    self->errand.len = 0;
+    outlets_leave(&self->outlets);
+    streams_leave(&self->streams);
+    open_wire(self);
+    return true;
+}
+
+/* The old link may have died without a word, so the new one takes over. */
+static void take_caller(struct supervisor *self)
+{
+    int link[2], caller = callers_accept(self->listener, link);
+
+    if (caller < 0)
+        return;
+    if (!drop_link(self)) {
+        close(link[0]);
+        close(link[1]);
+        close(caller);
+        return;
+    }
+    self->in = link[0];
+    self->out = link[1];
+    self->caller = caller;
+    open_wire(self);
+}
+
+static bool has_lost_pulse(const struct supervisor *self)
+{
+    return self->heard_ms && !self->is_stopped && now_ms() - self->heard_ms > SILENCE_MS;
 }
 
 /* Waits for one round of events and handles it. Returns false when the channel is gone. */
@@ -211,7 +319,7 @@ static bool turn(struct supervisor *self, int timeout_ms)
     struct streams *streams = &self->streams;
     bool can_drain[] = {false, streams_can_drain(streams, &self->wire, STREAM_OUT),
                         streams_can_drain(streams, &self->wire, STREAM_ERR)};
-    enum { CHANNEL = 3, SIGNALS, NOTES, FIRST_LINK = 7, OUTLETS };
+    enum { CHANNEL = 3, SIGNALS, NOTES, FIRST_LINK = 7, CALLERS, OUTLETS };
     struct pollfd fds[OUTLETS + OUTLET_FDS] = {
         {.fd = streams->input.len ? streams->fds[STREAM_IN] : -1, .events = POLLOUT},
         {.fd = can_drain[STREAM_OUT] ? streams->fds[STREAM_OUT] : -1, .events = POLLIN},
@@ -221,10 +329,14 @@ static bool turn(struct supervisor *self, int timeout_ms)
         {.fd = self->phase == RUNNING ? self->runner.notes : -1, .events = POLLIN},
         {.fd = can_write(self) ? self->out : -1, .events = POLLOUT},
         {.fd = self->first_in, .events = POLLIN},
+        {.fd = self->listener, .events = POLLIN},
     };
     size_t outlets = outlets_watch(&self->outlets, fds + OUTLETS, &timeout_ms);
 
-    if (self->phase == OVER && (can_drain[STREAM_OUT] || can_drain[STREAM_ERR]))
+    if (self->heard_ms && timeout_ms < 0)
+        timeout_ms = PULSE_MS;
+    if ((self->phase == OVER && (can_drain[STREAM_OUT] || can_drain[STREAM_ERR])) ||
+        streams_have_unsent(streams, &self->wire))
         timeout_ms = 0;
     poll(fds, OUTLETS + outlets,
          self->phase == CLEARING ? leftovers_pause_ms(&self->clearing) : timeout_ms);
@@ -244,32 +356,36 @@ static bool turn(struct supervisor *self, int timeout_ms)
         follow_runner(self);
     if (self->phase == CLEARING)
         clear_up(self);
-    return write_channel(self);
+    streams_send(streams, &self->wire);
+    tell_progress(self);
+    if (fds[CALLERS].revents)
+        take_caller(self);
+    return write_channel(self) && !has_lost_pulse(self);
 }
 
 /*
  * A spare gives up after `patience_ms` without a greeting; -1 is for ever. After EXIT this stays
  * until the host hangs up, because engines can drop the last output of a process that has ended.
  */
-int supervise(int in, int out, int64_t patience_ms)
+int supervise(int in, int out, int listener, int64_t patience_ms)
 {
-    static char outgoing[OUTGOING];
     struct supervisor self = {.in = in,
                               .out = out,
                               .first_in = -1,
+                              .listener = listener,
+                              .caller = -1,
                               .signals = signals_open(),
                               .runner.ending = -1,
                               .streams.fds = {-1, -1, -1}};
     int64_t deadline_ms = now_ms() + patience_ms;
 
-    wire_open(&self.wire, WIRE_INSIDE, outgoing, sizeof(outgoing));
+    open_wire(&self);
     self.outlets.tunnels.wire = &self.wire;
-    fcntl(out, F_SETFL, fcntl(out, F_GETFL) | O_NONBLOCK);
     while (patience_ms >= 0 && !self.wire.is_greeted) {
         if (now_ms() >= deadline_ms || !turn(&self, 1000))
             return 0;
     }
-    while (turn(&self, -1))
+    while (turn(&self, -1) || drop_link(&self))
         continue;
     outlets_close(&self.outlets);
     if (self.wire.fault) {

@@ -171,6 +171,10 @@ static int conclude(struct client *client, bool was_live, struct err *err)
     tty_restore();
     if (is_taken || !path_exists(dir))
         return fail(err, "another `d -a` has taken over %s", name);
+    if (path_exists(kept_slot_note(dir))) {
+        err_set(err, "the link to %s was lost, but the run goes on", name);
+        return with_hint(err, "come back with: d -a %s", name);
+    }
     tree_remove(dir);
     if (status)
         return (int)strtol(status, NULL, 10);

@@ -147,6 +147,8 @@ static _Noreturn void keep(struct keeper *keeper)
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
         for (int reads = 0; reads < 64 && read_output(keeper, stream); reads++)
             continue;
+    if (path_exists(kept_slot_note(keeper->log.dir))) /* the run itself goes on */
+        _exit(0);
     if (write_all(open(draft, O_WRONLY | O_CLOEXEC), fmt("%3d", process_status(status)), 3) == 0)
         rename(draft, path_join(keeper->log.dir, "status"));
     _exit(0);
@@ -176,7 +178,7 @@ static int open_input(const struct keeping *keeping)
     char chunk[CHUNK];
     ssize_t got = 0;
 
-    if (isatty(STDIN_FILENO))
+    if (isatty(STDIN_FILENO) || keeping->is_revival)
         return open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (!keeping->is_background)
         return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
@@ -252,6 +254,27 @@ static _Noreturn void follow(const struct keeping *keeping, int line, int from_w
     exit(status < 0 ? EXIT_DBOX : status);
 }
 
+/* The modes of the run's terminal are in its earlier output. */
+static void take_up_log(struct keeper *keeper)
+{
+    char chunk[CHUNK];
+    int stream;
+
+    log_open_oldest(&keeper->log);
+    for (size_t len;
+         !keeper->log.has_records && (len = log_read(&keeper->log, &stream, chunk)) > 0;)
+        screen_feed(&keeper->screen, chunk, len, NULL, NULL);
+    log_open_end(&keeper->log);
+}
+
+static int await_revival(const struct keeping *keeping, int from_worker)
+{
+    if (read(from_worker, &(char){0}, 1) == 0)
+        close(file_lock(path_join(keeping->dir, "run.json"), true));
+    close(from_worker);
+    return 1;
+}
+
 int keeping_begin(const struct keeping *keeping, struct err *err)
 {
     struct keeper keeper = {.client = -1,
@@ -269,15 +292,20 @@ int keeping_begin(const struct keeping *keeping, struct err *err)
         pipe_private(news) < 0 || (pid = fork()) < 0) {
         if (lock >= 0)
             err_set_errno(err, "cannot keep the run in %s", keeping->dir);
-        tree_remove(keeping->dir);
+        if (!keeping->is_revival)
+            tree_remove(keeping->dir);
         return -1;
     }
     if (pid > 0) {
         int own = keeping->is_background ? news[0] : line[0];
 
         close_all_but(own);
+        if (keeping->is_revival)
+            return await_revival(keeping, own);
         follow(keeping, own, own);
     }
+    if (keeping->is_revival)
+        take_up_log(&keeper);
     close(news[0]);
     close(line[0]);
     to_starter = news[1];

@@ -19,6 +19,7 @@ struct log {
 };
 
 void log_write(struct log *log, int stream, const char *data, size_t len);
+void log_open_end(struct log *log);
 void log_open_oldest(struct log *log);
 void log_open_last(struct log *log, off_t bytes);
 size_t log_read(struct log *log, int *stream, char data[CHUNK]);

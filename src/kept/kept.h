@@ -11,14 +11,19 @@ struct keeping {
     const char *dir;
     cJSON *record; /* as runs.c lists it */
     bool tty, is_background;
+    bool is_revival; /* of a run on another machine, whose folder and log exist */
 };
 
 /*
  * keeper.c. Returns only in the process that is to go on with the run, or on failure. That process
- * calls keeping_note_start once the command has started.
+ * calls keeping_note_start once the command has started. For a revival, the caller's own process
+ * then returns 1, as it does once the run is over.
  */
 int keeping_begin(const struct keeping *keeping, struct err *err);
 void keeping_note_start(void);
+
+/* log.c */
+void kept_clear_log(const char *dir);
 
 /* attach.c: returns the run's status, or 0 if the user leaves it running. */
 int kept_attach(const char *dir, struct err *err);

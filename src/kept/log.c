@@ -65,6 +65,23 @@ static int find_number(const struct log *log, int least)
     return found;
 }
 
+/* To write more. */
+void log_open_end(struct log *log)
+{
+    int newest = find_number(log, -1);
+
+    move_to(log, newest < 0 ? 0 : newest, O_WRONLY | O_CREAT);
+    log->size = lseek(log->fd, 0, SEEK_END);
+}
+
+void kept_clear_log(const char *dir)
+{
+    struct log log = {.dir = dir};
+
+    for (int number; (number = find_number(&log, -1)) >= 0 && unlink(path_of(&log, number)) == 0;)
+        continue;
+}
+
 void log_open_oldest(struct log *log)
 {
     int oldest = find_number(log, 0);

@@ -40,7 +40,7 @@ struct list egress_words(const struct spec *spec)
     return words;
 }
 
-static int write_config(const struct spec *spec, const struct slot *slot, struct err *err)
+int egress_configure(const struct spec *spec, const struct slot *slot, struct err *err)
 {
     const char *dir = egress_config_dir(slot), *roots;
     struct list hosts = spec_is_restricted(spec) ? spec_keys(spec, S_ALLOW_HOSTS) : LIST("*");
@@ -66,15 +66,13 @@ static int blame_proxy(struct err *err)
     return -1;
 }
 
-int egress_start(struct engine *engine, const struct spec *spec, const struct slot *slot,
-                 const cJSON *request, struct err *err)
+int egress_start(struct engine *engine, const struct slot *slot, const cJSON *request,
+                 struct err *err)
 {
     const char *name = egress_name(slot);
     cJSON *volume = cJSON_CreateObject();
     struct reply reply;
 
-    if (write_config(spec, slot, err) < 0)
-        return -1;
     json_set_text(volume, "Name", name);
     cJSON_AddItemToObject(volume, "Labels", cJSON_Duplicate(json_at(request, "Labels"), true));
     if (engine_post(engine, "/volumes/create", volume, &reply, err) == 0 &&
@@ -137,6 +135,8 @@ int egress_widen(const struct slot *slot, struct list hosts, struct err *err)
 
 int egress_remove(struct engine *engine, const struct slot *slot, struct err *err)
 {
+    if (engine->cluster) /* where it is part of the run's Pod */
+        return 0;
     int gone = container_remove(engine, egress_name(slot), err) < 0 ? -1 : 0;
 
     /* A container that removes itself lets go of its volumes a moment after it is gone. */

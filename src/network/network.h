@@ -25,8 +25,9 @@ const char *egress_name(const struct slot *slot);
 const char *egress_config_dir(const struct slot *slot);
 struct list egress_variables(const char *hostname);
 struct list egress_words(const struct spec *spec);
-int egress_start(struct engine *engine, const struct spec *spec, const struct slot *slot,
-                 const cJSON *request, struct err *err);
+int egress_configure(const struct spec *spec, const struct slot *slot, struct err *err);
+int egress_start(struct engine *engine, const struct slot *slot, const cJSON *request,
+                 struct err *err);
 int egress_brief_service(const struct slot *slot, struct list briefing, struct err *err);
 int egress_brief(struct engine *engine, const struct slot *slot, struct list briefing,
                  struct stream *stream, struct err *err);

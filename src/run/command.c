@@ -9,7 +9,7 @@ static int attend(struct run *run, struct buf errand, bool is_spare, struct err 
     struct link link;
     int result = link_attach(&link, &run->engine, run->slot.container, err);
 
-    if (result == 0 && gate_has_ports(run->gate))
+    if (result == 0 && gate_has_ports(run->gate) && !run->engine.is_remote)
         link_offer_fifos(&link, &run->slot, &errand);
     if (result == 0 && !is_spare && !signals_fatal())
         result = container_start(&run->engine, run->slot.container, err);
@@ -19,17 +19,46 @@ static int attend(struct run *run, struct buf errand, bool is_spare, struct err 
         result = companions_start(run, err);
     if (result == 0)
         result = record_await(run, err);
+    if (result == 0)
+        result = remote_prove_closed(run, &errand, err) < 0 ? -1 : lasting_begin(run, &errand, err);
     if (result == 0 && !signals_fatal())
         result = bridge_relay(&link, run->gate, errand, reaper_overseer(run), &run->outcome, err);
+    lasting_end(run, result, err);
     companions_end(run);
     link_close(&link);
     stream_close(&to_sidecar);
     return result;
 }
 
-static int run_in_slot(struct run *run, bool is_spare, struct err *err)
+/* All that follows the relay in a run's own container, up to host_post. Returns `result`. */
+int run_clear_up(struct run *run, int result, const struct err *err)
 {
     const struct outcome *outcome = &run->outcome;
+    bool is_reachable = result == 0 || err->kind != ERR_ENGINE_LOST, is_over = outcome->finished;
+
+    gate_close(run->gate);
+    /* Unless dbox-inside has said that nothing is alive, dbox waits until the engine says so. */
+    if (outcome->started && !is_over && is_reachable) {
+        struct engine hurried = engine_hurried(&run->engine);
+        is_over = container_remove(&hurried, run->slot.container, &(struct err){0}) >= 0;
+    }
+    if (outcome->started)
+        audit_report(&run->view.audit, &run->spec->host, &run->slot, true);
+    if (run->engine.is_remote) /* --stop waits for this, and a fetch may take long */
+        record_end(run);
+    if (outcome->started && is_reachable)
+        remote_collect(run, &run->slot, is_over);
+    if (outcome->started)
+        egress_report(run->spec, &run->slot, 0);
+    record_end(run);
+    if (outcome->finished)
+        reaper_tell(NEWS_FINISHED);
+    reaper_leave(&run->slot);
+    return result;
+}
+
+static int run_in_slot(struct run *run, bool is_spare, struct err *err)
+{
     struct buf errand;
 
     if (reaper_start(run, err) < 0)
@@ -39,37 +68,19 @@ static int run_in_slot(struct run *run, bool is_spare, struct err *err)
         result = run_create(run, false, err);
     if (result == 0 || err->kind != ERR_ENGINE_LOST)
         reaper_tell(NEWS_CREATED);
-    if (result == 0)
-        result = attend(run, errand, is_spare, err);
-
-    gate_close(run->gate);
-
-    /* Unless dbox-inside has said that nothing is alive, dbox waits until the engine says so. */
-    if (outcome->started && !outcome->finished && (result == 0 || err->kind != ERR_ENGINE_LOST)) {
-        struct engine hurried = engine_hurried(&run->engine);
-        container_remove(&hurried, run->slot.container, &(struct err){0});
-    }
-    if (outcome->started) {
-        audit_report(&run->view.audit, &run->spec->host, &run->slot, true);
-        egress_report(run->spec, &run->slot, 0);
-    }
-    record_end(run);
-    if (outcome->finished)
-        reaper_tell(NEWS_FINISHED);
-    reaper_leave(&run->slot);
-    return result;
+    return run_clear_up(run, result < 0 ? -1 : attend(run, errand, is_spare, err), err);
 }
 
 /* A spare that has died, or whose guards have lapsed while it waited, has run nothing. */
 static int run_anywhere(struct run *run, struct err *err)
 {
-    if (spec_number(run->spec, S_STANDBY) > 0 && standby_claim(run)) {
+    if (standby_is_on(run) && standby_claim(run)) {
         int result = run_in_slot(run, true, err);
         if (run->outcome.started || signals_fatal())
             return result;
     }
     run->slot = slot_named(run->spec, random_hex());
-    if (slot_create(&run->slot, run->engine.endpoint.name, err) < 0)
+    if (run_make_slot(run, err) < 0)
         return -1;
     return run_in_slot(run, false, err);
 }

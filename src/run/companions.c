@@ -61,8 +61,7 @@ int companions_start(struct run *run, struct err *err)
         if (run_host_steps(companion, err) < 0)
             return -1;
         companion->slot = slot_named(companion->spec, random_hex());
-        if (slot_create(&companion->slot, run->engine.endpoint.name, err) < 0 ||
-            ready_start(companion, err) < 0)
+        if (run_make_slot(companion, err) < 0 || ready_start(companion, err) < 0)
             return -1;
         /* It is never restarted, so its secrets need not stay. */
         unlink(path_join(companion->slot.sandbox, "errand"));
@@ -76,7 +75,7 @@ void companions_end(struct run *run)
         struct engine hurried = engine_hurried(&run->engine);
 
         if (companion->slot.lock >= 0) {
-            slot_release(&hurried, &companion->slot, &(struct err){0});
+            slot_release(&hurried, &run->spec->host, &companion->slot, &(struct err){0});
             close(companion->slot.lock);
             companion->slot.lock = -1;
         }

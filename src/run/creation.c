@@ -5,6 +5,7 @@
 #include "run/run.h"
 #include "term/term.h"
 
+#include <time.h>
 #include <unistd.h>
 
 enum { SHOWN_LINES = 20 };
@@ -59,6 +60,7 @@ static int attend(struct run *run, struct err *err)
     link_close(&link);
     stream_close(&to_sidecar);
     container_remove(&run->engine, run->slot.container, &(struct err){0});
+    remote_collect(run, &run->slot, true);
     audit_report(&run->view.audit, &run->spec->host, &run->slot, true);
     egress_report(run->spec, &run->slot, 0);
     record_end(run);
@@ -72,15 +74,16 @@ static int create(const struct run *real, struct err *err)
     run.spec = memcpy(NEW(struct spec), real->spec, sizeof(*real->spec));
     run.spec->mode = MODE_COMMAND;
     run.slot = slot_named(run.spec, random_hex());
+    run.started = (double)time(NULL);
     run.name = fmt("creation-%.5s", random_hex());
     note("running the commands of %s for creation, this once",
          path_short(run.spec->devcontainer->file));
-    if (slot_create(&run.slot, run.engine.endpoint.name, err) < 0)
+    if (run_make_slot(&run, err) < 0)
         return -1;
     move_companions(run.companions, &run);
     int result = attend(&run, err);
     move_companions(run.companions, real);
-    slot_release(&run.engine, &run.slot, &(struct err){0});
+    slot_release(&run.engine, &run.spec->host, &run.slot, &(struct err){0});
     close(run.slot.lock);
     return result;
 }

@@ -170,7 +170,7 @@ static void add_command(struct maker *maker)
         add_each(maker, ITEM_ARGUMENT, service);
         return;
     }
-    if (run->engine.podman && !run->slot.in_service)
+    if (run->engine.podman && !run->engine.is_remote && !run->slot.in_service)
         add_witness(maker);
     errand_add(maker->errand, ITEM_OFFER_VARIABLES, gate_socket_path(&run->slot, "env"));
     if (run->shell)
@@ -219,17 +219,22 @@ int errand_make(const struct run *run, enum purpose purpose, struct buf *errand,
     return maker.failed ? -1 : 0;
 }
 
+struct grants grants_of(struct run *run)
+{
+    return (struct grants){.spec = run->spec,
+                           .view = &run->view,
+                           .slot = &run->slot,
+                           .proxy_ports = run->slot.has_egress || spec_is_restricted(run->spec)
+                                              ? (struct list){0}
+                                              : proxies_on_loopback(&run->engine, run->spec),
+                           .shares_loopback = streq(spec_text(run->spec, S_NETWORK), "host") &&
+                                              request_shares_kernel(run)};
+}
+
 /* The errand of a command, with what that may ask of the host. Call once the reaper has forked. */
 int errand_make_with_gate(struct run *run, struct buf *errand, struct err *err)
 {
-    struct grants grants = {.spec = run->spec,
-                            .view = &run->view,
-                            .slot = &run->slot,
-                            .proxy_ports = run->slot.has_egress || spec_is_restricted(run->spec)
-                                               ? (struct list){0}
-                                               : proxies_on_loopback(&run->engine, run->spec),
-                            .shares_loopback = streq(spec_text(run->spec, S_NETWORK), "host") &&
-                                               request_shares_kernel(run)};
+    struct grants grants = grants_of(run);
 
     return errand_make(run, TO_RUN, errand, err) < 0 ? -1
                                                      : gate_open(&run->gate, &grants, errand, err);

@@ -3,9 +3,11 @@
 #include "script/script.h"
 #include "term/term.h"
 
-int run_connect(struct run *run, struct err *err)
+/* `engine` is where the run has to be, or NULL for the config's choice. */
+int run_connect(struct run *run, const char *engine, struct err *err)
 {
-    if (engine_connect(&run->engine, run->spec->host.state, err) < 0)
+    if (engine_connect(&run->engine, engine ? engine : spec_text(run->spec, S_ENGINE),
+                       run->spec->host.state, err) < 0)
         return -1;
     run->engine.interrupted = signals_fatal;
     return engine_learn(&run->engine, err);
@@ -69,6 +71,10 @@ static int check_runtime(struct run *run, struct err *err)
 /* Refuses what the config names and the engine lacks. */
 int run_check_engine(struct run *run, struct err *err)
 {
+    if (remote_check_engine(run, err) < 0)
+        return -1;
+    if (run->engine.cluster) /* which checks a runtime itself */
+        return 0;
     return check_network(run, err) < 0 ? -1 : check_runtime(run, err);
 }
 
@@ -78,6 +84,8 @@ int run_plan(struct run *run, struct err *err)
     const struct workspace *workspace = &run->workspace;
 
     run->slot = slot_named(run->spec, "new");
+    if (remote_check_project(run, err) < 0)
+        return -1;
     if (workspace->name ? view_plan_workspace(&run->view, run->spec, workspace->files,
                                               workspace->borrowed, err) < 0
                         : view_plan(&run->view, run->spec, err) < 0)

@@ -6,6 +6,7 @@
 #include "term/term.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 enum { WATCH_MS = 1500, POLL_MS = 150 };
 
@@ -100,7 +101,12 @@ static int survey(struct run *run, struct err *err)
     int status = ask_service(run, "survey", clock_ms() + run->engine.timeout_ms, &mounts, err);
     if (status != 0)
         return status < 0 ? -1 : fail(err, "cannot read the mounts of the service's container");
-    return file_replace(path, buf_text(&mounts), err);
+    if (file_replace(path, buf_text(&mounts), err) < 0)
+        return -1;
+    if (!run->slot.volume || depot_send(&run->engine, &run->spec->host, &run->slot, path, err) == 0)
+        return 0;
+    unlink(path);
+    return -1;
 }
 
 /* Whether the container runs, but still waits for its survey. */

@@ -29,18 +29,13 @@ static void detach(void)
     engine_disown_connection();
 }
 
-static bool wants_spare(const struct run *run)
-{
-    return !run->slot.in_service && spec_number(run->spec, S_STANDBY) > 0;
-}
-
 /*
  * Starts the next spare while the tool still runs, unless the tool could swap what that mounts.
  * Another fork does it, so that the reaper stays free to clean up.
  */
 static void start_spare_early(struct run *run, int news_fd, int terminal)
 {
-    if (!wants_spare(run) ||
+    if (!standby_is_on(run) ||
         poll(&(struct pollfd){.fd = news_fd, .events = POLLIN}, 1, SHORT_RUN_MS) != 0 ||
         view_has_loose_source(&run->view) || fork() != 0)
         return;
@@ -90,6 +85,8 @@ static _Noreturn void reap(struct run *run, int news_fd)
             tty_restore_for(terminal);
         close(terminal);
     }
+    if (slot_lasts(&slot))
+        _exit(0);
     if (!(news & NEWS_CREATED) && !slot.in_service)
         await_late_create(run);
     /* Podman keeps a container for as long as another has its network. */
@@ -101,9 +98,9 @@ static _Noreturn void reap(struct run *run, int news_fd)
         audit_report(&run->view.audit, &run->spec->host, &slot, true);
         record_end(run);
     }
-    if ((news & NEWS_FINISHED) && wants_spare(run))
+    if ((news & NEWS_FINISHED) && standby_is_on(run))
         standby_replenish(run);
-    slot_release(&run->engine, &slot, &ignored);
+    slot_release(&run->engine, &run->spec->host, &slot, &ignored);
     slots_sweep(&run->engine, &run->spec->host, &ignored);
     vaults_tidy(&run->spec->host, false);
     _exit(0);
@@ -132,9 +129,15 @@ void reaper_tell(enum news news)
     write_all(to_reaper, &(unsigned char){(unsigned char)news}, 1);
 }
 
-static void tell_of_start(void)
+static void on_start(void *user, unsigned flags)
 {
+    const struct run *run = user;
+
     reaper_tell(NEWS_STARTED);
+    if (run->is_revived && (flags & STARTED_GAP))
+        warn("earlier output is gone: a kept run keeps its last 256 MB, if the disk has room");
+    if (run->is_revived && !(flags & STARTED_OVER))
+        keeping_note_start();
 }
 
 static void on_prepared(void *user)
@@ -143,7 +146,8 @@ static void on_prepared(void *user)
 
     if (run->workspace.name)
         workspace_note_prepared(&run->workspace);
-    keeping_note_start();
+    if (!run->is_revived)
+        keeping_note_start();
 }
 
 static int check_guards(void *user, struct err *err)
@@ -157,7 +161,8 @@ static int check_guards(void *user, struct err *err)
 
 struct overseer reaper_overseer(struct run *run)
 {
-    return (struct overseer){tell_of_start, on_prepared, check_guards, run};
+    return (struct overseer){on_start, on_prepared, check_guards, run,
+                             run->lasting ? lasting_stop_note(run->lasting) : NULL};
 }
 
 void reaper_leave(const struct slot *slot)

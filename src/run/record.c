@@ -8,7 +8,18 @@
 
 enum { CTRL_BACKSLASH = 28 };
 
-static cJSON *record_of(const struct run *run)
+/* Variables are left out: they may be secrets, and a run that has started has them. */
+static struct list lasting_overrides(const struct run *run)
+{
+    struct list overrides = {0};
+
+    FOR_EACH_TEXT (override, run->overrides)
+        if (override[0] != 'e')
+            list_add(&overrides, override);
+    return overrides;
+}
+
+cJSON *record_of(const struct run *run)
 {
     const struct spec *spec = run->spec;
     const char *written = view_written_folder(&run->view);
@@ -26,8 +37,13 @@ static cJSON *record_of(const struct run *run)
     cJSON_AddNumberToObject(record, "detach_key",
                             spec_entry(spec, S_DETACH_KEY, "") ? spec_number(spec, S_DETACH_KEY)
                                                                : CTRL_BACKSLASH);
-    cJSON_AddNumberToObject(record, "started", (double)time(NULL));
+    cJSON_AddNumberToObject(record, "started", run->started);
     cJSON_AddNumberToObject(record, "pid", getpid());
+    json_set_text(record, "engine", run->engine.is_remote ? run->engine.name : NULL);
+    if (run->lasting) {
+        json_set_text(record, "cwd", spec->host.cwd);
+        cJSON_AddItemToObject(record, "overrides", json_list(lasting_overrides(run)));
+    }
     return record;
 }
 
@@ -37,18 +53,22 @@ int run_name_and_keep(struct run *run, struct err *err)
     const struct spec *spec = run->spec;
     struct keeping keeping = {.tty = spec->tty, .is_background = run->is_background};
 
+    run->started = (double)time(NULL);
     do {
         run->name = fmt("%s-%.5s", tool_word(&spec->tool), random_hex());
     } while (path_exists(keeping.dir = kept_dir(&spec->host, run->name)));
     if (!run->is_background && spec_number(spec, S_KEEP) == 0)
         return 0;
+    if (run->engine.is_remote && !run->slot.in_service)
+        run->lasting = keeping.dir;
     keeping.record = record_of(run);
     return keeping_begin(&keeping, err);
 }
 
 static bool is_recorded(const struct run *run)
 {
-    return spec_number(run->spec, S_SNAPSHOT) != 0 && view_written_folder(&run->view);
+    return spec_number(run->spec, S_SNAPSHOT) != 0 && !run->engine.is_remote &&
+           view_written_folder(&run->view);
 }
 
 /* Call once the reaper has forked. A fork takes the snapshot, while the engine starts the

@@ -1,7 +1,7 @@
 /* The JSON that creates a container. Arguments and variables are not in it: see errand.c. */
 #include "run/run.h"
 
-enum { SIDECAR_START_SECONDS = 120 };
+enum { SIDECAR_START_SECONDS = 120, FAR_START_SECONDS = 50 };
 
 static cJSON *host_config(cJSON *request)
 {
@@ -17,6 +17,12 @@ const char *request_hostname(const struct tool *tool)
     return name;
 }
 
+/* By which a run on another machine takes a new link. A socket's name has to be short. */
+const char *request_dial_name(const struct slot *slot)
+{
+    return strrchr(slot->id, '.') + 1;
+}
+
 static void add_labels(const struct run *run, cJSON *request, const char *role)
 {
     const struct spec *spec = run->spec;
@@ -28,26 +34,6 @@ static void add_labels(const struct run *run, cJSON *request, const char *role)
     json_set_text(labels, "dbox.role", role);
     json_set_text(labels, "dbox.stage", run->slot.dir);
     cJSON_AddItemToObject(request, "Labels", labels);
-}
-
-static void add_confinement(const struct engine *engine, bool adds_capabilities, cJSON *host)
-{
-    const struct capabilities *can = &engine->can;
-    struct list options = {0};
-
-    /* A user other than root gains a capability only from a program's file, and no-new-privileges
-     * would forbid that. */
-    if (!adds_capabilities || can->uid == 0)
-        list_add(&options, "no-new-privileges");
-    /* The other way to make mounts work, relabelling, would alter the user's files. */
-    if (can->selinux)
-        list_add(&options, "label=disable");
-    cJSON_AddItemToObject(host, "SecurityOpt", json_list(options));
-    cJSON_AddItemToObject(host, "CapDrop", json_list(LIST("ALL")));
-    if (engine->podman && can->rootless)
-        json_set_text(host, "UsernsMode", "keep-id");
-    else if (can->remaps_users)
-        json_set_text(host, "UsernsMode", "host");
 }
 
 static void add_lifetime(const struct run *run, cJSON *request)
@@ -99,8 +85,8 @@ static cJSON *base_request(const struct run *run, const char *image, const char 
     cJSON_AddBoolToObject(host, "Init", streq(role, "egress"));
     cJSON_AddArrayToObject(host, "Mounts");
     cJSON_AddArrayToObject(host, "Binds");
-    add_confinement(&run->engine, !streq(role, "egress") && spec_keys(run->spec, S_CAP_ADD).len > 0,
-                    host);
+    engine_confine(&run->engine, !streq(role, "egress") && spec_keys(run->spec, S_CAP_ADD).len > 0,
+                   host);
     add_lifetime(run, request);
     add_ulimits(run->spec, host);
     return request;
@@ -114,7 +100,9 @@ static bool mentions(struct mount mount, char c)
 /* A source without a slash is a volume. Binds cannot carry a colon, nor Podman's Mounts a comma. */
 static void add_mount(const struct run *run, cJSON *request, struct mount mount)
 {
-    if (run->engine.podman && !mentions(mount, ':')) {
+    if (run->engine.is_remote && mount.source[0] == '/')
+        mount.source = depot_source(&run->shipment, mount);
+    if (run->engine.podman && !run->engine.cluster && !mentions(mount, ':')) {
         cJSON_AddItemToArray(json_at(request, "HostConfig/Binds"),
                              cJSON_CreateString(fmt("%s:%s:%s", mount.source, mount.target,
                                                     mount.readonly ? "ro" : "rw")));
@@ -200,6 +188,23 @@ static void add_network(const struct run *run, cJSON *request)
         add_ports(run, request);
 }
 
+/* On another machine, a container must end by itself if dbox never comes to speak to it. */
+static struct list inside_words(const struct run *run, bool is_spare)
+{
+    double patience = FAR_START_SECONDS + (run->engine.cluster ? run->engine.timeout_ms / 1000 : 0);
+
+    if (run->spec->mode == MODE_SERVICE)
+        return LIST("service", run->slot.id,
+                    run->beside && run->engine.is_remote ? request_dial_name(&run->beside->slot)
+                                                         : NULL);
+    if (!run->engine.is_remote)
+        return LIST("run", run->slot.id,
+                    is_spare ? fmt("%.0f", spec_number(run->spec, S_STANDBY)) : NULL);
+    for (const struct run *companion = run->companions; companion; companion = companion->next)
+        patience += FAR_START_SECONDS + spec_number(companion->spec, S_READY_TIMEOUT);
+    return LIST("far", request_dial_name(&run->slot), fmt("%.0f", patience));
+}
+
 cJSON *request_build(const struct run *run, bool is_spare)
 {
     const struct spec *spec = run->spec;
@@ -208,13 +213,10 @@ cJSON *request_build(const struct run *run, bool is_spare)
                                   run->beside  ? "with"
                                   : is_service ? "service"
                                                : "run");
-    struct list command = LIST(is_service ? "service" : "run", run->slot.id);
     struct mounts mounts = view_mounts(&run->view, &run->slot);
 
-    if (is_spare)
-        list_add(&command, fmt("%.0f", spec_number(spec, S_STANDBY)));
     cJSON_AddItemToObject(request, "Entrypoint", json_list(LIST(SANDBOX "/dbox-inside")));
-    cJSON_AddItemToObject(request, "Cmd", json_list(command));
+    cJSON_AddItemToObject(request, "Cmd", json_list(inside_words(run, is_spare)));
     cJSON_AddItemToObject(request, "Env",
                           json_list(LIST(fmt("HOME=%s", CONTAINER_HOME), "USER=devuser",
                                          fmt("DBOX_TOOL=%s", spec->tool.name),
@@ -242,7 +244,7 @@ bool request_shares_kernel(const struct run *run)
     (void)run;
     return false;
 #else
-    return run->engine.podman || !run->engine.can.rootless;
+    return !run->engine.is_remote && (run->engine.podman || !run->engine.can.rootless);
 #endif
 }
 
@@ -321,5 +323,5 @@ int request_check(const struct run *run, struct err *err)
         check_limit(spec, S_CPUS, can->limits_cpus, err) < 0 ||
         check_limit(spec, S_PIDS, can->limits_pids, err) < 0)
         return -1;
-    return check_limit(spec, S_GPUS, !run->engine.podman, err);
+    return check_limit(spec, S_GPUS, !run->engine.podman || run->engine.cluster, err);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bridge/bridge.h"
+#include "depot/depot.h"
 #include "image/image.h"
 #include "kept/kept.h"
 #include "network/network.h"
@@ -16,6 +17,11 @@ struct run {
     struct spec *spec;
     bool shell, is_background; /* d -s, d -b */
     const char *name;
+    double started;
+    struct list overrides;      /* of the command line */
+    const char *lasting;        /* the folder of a kept run that can go on without this machine */
+    bool is_revived;            /* and has done so */
+    struct shipment shipment;   /* on another machine */
     struct workspace workspace; /* with a name, for d -w */
     pid_t recorder;             /* while it takes the snapshot */
     struct engine engine;
@@ -35,7 +41,7 @@ struct run {
 };
 
 /* prepare.c: the steps before there is a container, in their order. */
-int run_connect(struct run *run, struct err *err);
+int run_connect(struct run *run, const char *engine, struct err *err);
 int run_check_engine(struct run *run, struct err *err);
 int run_plan(struct run *run, struct err *err);
 int run_find_image(struct run *run, enum image_effort effort, struct err *err);
@@ -46,6 +52,7 @@ int run_host_steps(struct run *run, struct err *err);
 int secrets_fetch(struct run *run, struct err *err);
 
 /* request.c */
+const char *request_dial_name(const struct slot *slot);
 const char *request_hostname(const struct tool *tool);
 cJSON *request_build(const struct run *run, bool is_spare);
 cJSON *request_sidecar(const struct run *run);
@@ -70,15 +77,33 @@ const char *note_text(const struct run *run);
 enum purpose { TO_RUN, TO_CHECK_READY, TO_SURVEY, TO_CREATE };
 int errand_make(const struct run *run, enum purpose purpose, struct buf *errand, struct err *err);
 
+struct grants grants_of(struct run *run);
 int errand_make_with_gate(struct run *run, struct buf *errand, struct err *err);
 
 /* record.c */
+cJSON *record_of(const struct run *run);
 int run_name_and_keep(struct run *run, struct err *err);
 int record_begin(struct run *run, struct err *err);
 int record_await(struct run *run, struct err *err);
 void record_end(struct run *run);
 
+/* remote.c: what is different on an engine that cannot see this machine's files. */
+int remote_check_engine(struct run *run, struct err *err);
+int remote_check_project(const struct run *run, struct err *err);
+int remote_stock(struct run *run, struct err *err);
+int remote_prove_closed(const struct run *run, struct buf *errand, struct err *err);
+void remote_collect(struct run *run, const struct slot *slot, bool is_last);
+
+/* lasting.c: a kept run on another machine. */
+int lasting_begin(const struct run *run, struct buf *errand, struct err *err);
+void lasting_end(const struct run *run, int result, const struct err *err);
+const char *lasting_stop_note(const char *kept);
+
+/* revive.c: `record` is one of runs_list, in the state "away". */
+int run_revive(const struct host *host, const cJSON *record, struct err *err);
+
 /* create.c */
+int run_make_slot(struct run *run, struct err *err);
 int run_create(struct run *run, bool is_spare, struct err *err);
 
 /* creation.c */
@@ -95,10 +120,12 @@ int companions_start(struct run *run, struct err *err);
 void companions_end(struct run *run);
 
 /* sweep.c */
-int slot_release(struct engine *engine, const struct slot *slot, struct err *err);
+int slot_release(struct engine *engine, const struct host *host, const struct slot *slot,
+                 struct err *err);
 int slots_sweep(struct engine *engine, const struct host *host, struct err *err);
 
 /* standby.c */
+bool standby_is_on(const struct run *run);
 bool standby_claim(struct run *run);
 void standby_replenish(struct run *run);
 
@@ -109,7 +136,8 @@ void reaper_tell(enum news news);
 struct overseer reaper_overseer(struct run *run);
 void reaper_leave(const struct slot *slot);
 
-/* command.c: both return the tool's exit status, or -1. */
+/* command.c: the last two return the tool's exit status, or -1. */
+int run_clear_up(struct run *run, int result, const struct err *err);
 int run_conclude(struct run *run, int result);
 int run_in_new_container(struct run *run, struct err *err);
 

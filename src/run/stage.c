@@ -4,25 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static int find_built(const struct host *host, const char *name, const char **path, struct err *err)
-{
-    *path = fmt("%s/inside/%s", host->share, name);
-    if (!path_is_file(*path)) /* then this may be a checkout */
-        *path = fmt("%s/build/inside/%s", host->share, name);
-    if (path_is_file(*path))
-        return 0;
-    err_set(err, "there is no %s/inside/%s, for the engine's processor", host->share, name);
-    return with_hint(err,
-                     "in dbox's sources, run `make build/inside/%s` and install again; for another "
-                     "processor than this machine's, that needs zig or a cross gcc",
-                     name);
-}
-
 /* It is for the engine's processor, so it runs natively even in an image that is emulated. */
 int inside_find(const struct host *host, const struct engine *engine, const char **path,
                 struct err *err)
 {
-    return find_built(host, fmt("dbox-inside-%s", engine->can.processor), path, err);
+    return host_find_built(host, fmt("dbox-inside-%s", engine->can.processor), path, err);
 }
 
 static int stage_file(const char *from, const struct slot *slot, const char *name, struct err *err)
@@ -76,7 +62,7 @@ int stage_git(const struct run *run, struct err *err)
 
     if (!run->view.git_dir)
         return 0;
-    if (find_built(host, fmt("git-%s.so", run->engine.can.processor), &library, err) < 0 ||
+    if (host_find_built(host, fmt("git-%s.so", run->engine.can.processor), &library, err) < 0 ||
         stage_file(library, slot, "git.so", err) < 0 || link_copies(run, err) < 0 ||
         dir_make(path_join(slot->sandbox, "bin"), 0755, err) < 0)
         return -1;

@@ -28,7 +28,7 @@ static const char *fingerprint(const struct run *run)
     unplaced.slot = slot_named(run->spec, "spare");
     inside_find(&run->spec->host, &run->engine, &inside, &(struct err){0});
     digest_inode(&digest, inside, true);
-    digest_text(&digest, run->engine.endpoint.name);
+    digest_text(&digest, run->engine.name);
     digest_text(&digest, cJSON_PrintUnformatted(request_build(&unplaced, true)));
     digest_text(&digest, digest_of(spec_keys(run->spec, S_ALLOW_HOSTS)));
     if (unplaced.slot.has_egress)
@@ -38,6 +38,12 @@ static const char *fingerprint(const struct run *run)
     for (size_t i = 0; i < run->view.mounts.len; i++)
         digest_inode(&digest, run->view.mounts.at[i].source, false);
     return digest_short(digest);
+}
+
+/* A spare on another machine would miss what is staged for the run that claims it. */
+bool standby_is_on(const struct run *run)
+{
+    return !run->slot.in_service && !run->engine.is_remote && spec_number(run->spec, S_STANDBY) > 0;
 }
 
 /* Sets run->slot if a spare fits. */
@@ -90,7 +96,7 @@ static int offer(struct run *run, const char *wanted, struct err *err)
                           .word = tool_word(&spec->tool),
                           .cwd = spec->host.cwd,
                           .seconds_left = (int64_t)spec_number(spec, S_STANDBY)};
-    if (make_room(runs, &spare) && slot_create(&run->slot, run->engine.endpoint.name, err) == 0)
+    if (make_room(runs, &spare) && run_make_slot(run, err) == 0)
         result = spare_offer(&spare, err);
     close(lock);
     return result;
@@ -115,6 +121,6 @@ void standby_replenish(struct run *run)
     if (run_create(run, true, &err) < 0 ||
         container_start(&run->engine, run->slot.container, &err) < 0 ||
         !streq(fingerprint(run), wanted))
-        slot_release(&run->engine, &run->slot, &err);
+        slot_release(&run->engine, &run->spec->host, &run->slot, &err);
     close(run->slot.lock);
 }

@@ -40,7 +40,8 @@ static void end_command_of_0_3(struct engine *engine, const struct slot *slot)
 }
 
 /* Ends what runs for the slot and removes it. On failure it stays, for a later sweep. */
-int slot_release(struct engine *engine, const struct slot *slot, struct err *err)
+int slot_release(struct engine *engine, const struct host *host, const struct slot *slot,
+                 struct err *err)
 {
     remove_plan_of_0_3(slot);
     if (slot->in_service) {
@@ -53,6 +54,8 @@ int slot_release(struct engine *engine, const struct slot *slot, struct err *err
             (slot->has_egress && egress_remove(engine, slot, err) < 0))
             return -1;
     }
+    /* A copy that stays is removed by the profile's next run there. */
+    depot_collect(engine, host, slot, NULL, true, &(struct err){0});
     tree_remove(slot->dir);
     return 0;
 }
@@ -66,7 +69,8 @@ static int confirm_gone(const char *dir, struct err *err)
 }
 
 /* With the lock in hand. Returns 1 if the slot went, 0 if it is to stay, or -1. */
-static int sweep_slot(struct engine *engine, const char *dir, enum mode mode, struct err *err)
+static int sweep_slot(struct engine *engine, const struct host *host, const char *dir,
+                      enum mode mode, struct err *err)
 {
     struct spare spare;
     struct slot slot;
@@ -77,16 +81,18 @@ static int sweep_slot(struct engine *engine, const char *dir, enum mode mode, st
         tree_remove(dir);
         return path_exists(dir) ? 0 : 1;
     }
-    if (!streq(slot.engine, engine->endpoint.name)) {
+    if (!streq(slot.engine, engine->name)) {
         if (mode == MODE_COMMAND)
             remove_plan_of_0_3(&slot);
         return 0;
     }
+    if (slot_lasts(&slot))
+        return 0;
     bool is_wanted = mode == MODE_SERVICE || (spare_read(dir, &spare) && spare.seconds_left > 0);
     int found = is_wanted ? find_own_container(engine, &slot, err) : 0;
     if (found != 0)
         return found < 0 ? -1 : 0;
-    return slot_release(engine, &slot, err) < 0 ? -1 : confirm_gone(dir, err);
+    return slot_release(engine, host, &slot, err) < 0 ? -1 : confirm_gone(dir, err);
 }
 
 /* Releases the slots that nobody looks after. Returns their number, or -1 if any would not go. */
@@ -102,7 +108,7 @@ int slots_sweep(struct engine *engine, const struct host *host, struct err *err)
 
             if (lock < 0)
                 continue;
-            int went = slot_is_held(lock, dir) ? sweep_slot(engine, dir, mode, &failure) : 0;
+            int went = slot_is_held(lock, dir) ? sweep_slot(engine, host, dir, mode, &failure) : 0;
             if (went < 0)
                 *err = failure;
             swept = swept < 0 || went < 0 ? -1 : swept + went;

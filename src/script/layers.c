@@ -124,17 +124,24 @@ static int read_forward(struct spec *spec, const char *argument, struct origin o
                      settings[S_PORTS].example);
 }
 
+static int read_engine(struct spec *spec, const char *argument, struct origin origin,
+                       struct err *err)
+{
+    return spec_set_text(spec, S_ENGINE, "", argument, origin, err);
+}
+
 void layer_read_overrides(struct spec *spec, struct list overrides)
 {
     spec->layer = L_COMMAND_LINE;
     spec->layer_dir = spec->host.cwd;
     FOR_EACH_TEXT (override, overrides) {
-        struct origin origin = {fmt("-%c", override[0]), 0};
+        struct origin origin = {override[0] == 'o' ? "--on" : fmt("-%c", override[0]), 0};
         struct err err;
 
         if (override[0] == 's') {
             layer_run_lua(spec, override + 1, "--set");
-        } else if ((override[0] == 'e' ? read_variable
+        } else if ((override[0] == 'e'   ? read_variable
+                    : override[0] == 'o' ? read_engine
                     : override[0] == 'p'
                         ? read_forward
                         : mapping_read_argument)(spec, override + 1, origin, &err) < 0) {

@@ -8,7 +8,7 @@ struct invocation {
     enum mode mode;
     struct list args;
     bool tty;
-    struct list overrides; /* in order, each after its flag's letter: e, m, p, or s for --set */
+    struct list overrides; /* in order, each after its flag's letter: e, m, p, o or s for --set */
     bool skip_project, is_companion;
 };
 struct spec *resolve(const struct host *host, const struct tool *tool,

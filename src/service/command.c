@@ -94,7 +94,7 @@ static int open_link(struct run *run, const struct slot *services_slot, struct l
         link_knock(link, services_slot->sandbox, slot->sandbox))
         return 0;
     unlink(program);
-    if (stage_inside(run, err) < 0)
+    if (stage_inside(run, err) < 0 || remote_stock(run, err) < 0)
         return -1;
     return link_exec(link, &run->engine, slot->container,
                      LIST(path_join(slot->inside, "dbox-inside"), "run", slot->id), err);
@@ -122,12 +122,13 @@ static int run_in_slot(struct run *run, const struct slot *services_slot, struct
 {
     off_t log_size = egress_log_size(services_slot);
 
-    if (slot_create(&run->slot, run->engine.endpoint.name, err) < 0 || reaper_start(run, err) < 0)
+    if (run_make_slot(run, err) < 0 || reaper_start(run, err) < 0)
         return -1;
     int result = attend(run, services_slot, err);
     gate_close(run->gate);
     if (run->outcome.started) {
         audit_report(&run->view.audit, &run->spec->host, services_slot, false);
+        remote_collect(run, services_slot, false);
         egress_report(run->spec, services_slot, log_size);
     }
     record_end(run);

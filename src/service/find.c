@@ -71,6 +71,19 @@ int service_slot(const struct service *service, struct slot *slot, struct err *e
     return with_kind(err, ERR_ABSENT);
 }
 
+/* The engine on another machine where the tool's service was started, or NULL. */
+const char *service_remote_engine(const struct host *host, const struct tool *tool)
+{
+    const char *slots = slots_dir(host, MODE_SERVICE);
+    struct slot slot;
+
+    FOR_EACH_TEXT (name, dir_names(slots))
+        if (starts_with(name, fmt("%.50s-%.50s.", tool->name, tool->profile)) &&
+            slot_open(&slot, path_join(slots, name), &(struct err){0}) == 0 && slot.volume)
+            return slot.engine;
+    return NULL;
+}
+
 /* "127.0.0.1:8080 -> 80/tcp" for each port. On a restricted network the sidecar has them. */
 struct list service_addresses(struct engine *engine, const struct service *service)
 {

@@ -64,13 +64,13 @@ static int start(struct run *run, struct err *err)
 {
     run->labels = drift_labels(run);
     run->slot = slot_named(run->spec, random_hex());
-    if (slot_create(&run->slot, run->engine.endpoint.name, err) < 0)
+    if (run_make_slot(run, err) < 0)
         return -1;
     if (ready_start(run, err) == 0)
         return 0;
     explain_port(run->spec, err);
     egress_report(run->spec, &run->slot, 0);
-    slot_release(&run->engine, &run->slot, &(struct err){0});
+    slot_release(&run->engine, &run->spec->host, &run->slot, &(struct err){0});
     return -1;
 }
 
@@ -128,6 +128,7 @@ int service_stop(struct engine *engine, const struct service *service, struct sp
     int status = remove_container(engine, service, err);
     if (status < 0)
         return -1;
+    depot_collect(engine, &spec->host, &slot, NULL, true, &(struct err){0});
     if (slot.has_egress)
         egress_report(spec, &slot, 0);
     report_audit(&slot, spec);
@@ -167,7 +168,8 @@ int service_replace(struct run *run, const struct service *old, struct err *err)
 
     if (service_slot(old, &slot, err) < 0 && err->kind != ERR_ABSENT)
         return -1;
-    if (run_prepare(run, err) < 0 || (old->is_running && check_ports(run, old, err) < 0))
+    if (run_prepare(run, err) < 0 ||
+        (old->is_running && !run->engine.is_remote && check_ports(run, old, err) < 0))
         return -1;
     return stop_then_start(run, old, err) < 0 ? run_conclude(run, -1) : 0;
 }

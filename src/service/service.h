@@ -16,6 +16,7 @@ int service_inspect(struct engine *engine, const struct host *host, const char *
                     struct service *service, struct err *err);
 int service_find(struct engine *engine, const struct host *host, const struct tool *tool,
                  struct service *service, struct err *err);
+const char *service_remote_engine(const struct host *host, const struct tool *tool);
 int service_slot(const struct service *service, struct slot *slot, struct err *err);
 struct list service_addresses(struct engine *engine, const struct service *service);
 

@@ -12,6 +12,13 @@ const char *kept_dir(const struct host *host, const char *name)
     return fmt("%s/keep/%s", host->state, name);
 }
 
+/* The file that names the slot of a kept run on another machine, until its end has been seen here.
+ */
+const char *kept_slot_note(const char *dir)
+{
+    return path_join(dir, "elsewhere");
+}
+
 /* Returns the lock that shows the run to be alive, or -1. */
 int run_record_write(const char *dir, cJSON *record, struct err *err)
 {
@@ -50,10 +57,11 @@ static void add_kept(cJSON *runs, const char *dir)
         if (!is_readable)
             json_set_text(run, "name", path_name(dir));
         json_set_text(run, "state",
-                      !is_readable ? "unreadable"
-                      : status     ? "ended"
-                      : is_alive   ? "running"
-                                   : "lost");
+                      !is_readable                       ? "unreadable"
+                      : status                           ? "ended"
+                      : is_alive                         ? "running"
+                      : path_exists(kept_slot_note(dir)) ? "away"
+                                                         : "lost");
         cJSON_AddItemToArray(runs, run);
     }
     if (status)

@@ -46,9 +46,17 @@ struct slot slot_within(const struct spec *spec, const struct slot *service)
     slot.has_egress = service->has_egress;
     slot.has_keys = service->has_keys;
     slot.container = service->container;
+    slot.volume = service->volume;
     slot.sandbox = fmt("%s/runs/%s", service->sandbox, slot.id);
     slot.inside = fmt("%s/runs/%s", service->inside, slot.id);
     return slot;
+}
+
+/* Whether its container goes on without this machine, so that being unlocked makes it no leftover.
+ */
+bool slot_lasts(const struct slot *slot)
+{
+    return slot->kept && path_exists(kept_slot_note(slot->kept));
 }
 
 /* Whether the lock is on `dir`. A sweep may have removed the folder while this process waited. */
@@ -86,6 +94,10 @@ int slot_create(struct slot *slot, const char *engine, struct err *err)
     cJSON_AddBoolToObject(about, "guest", slot->in_service);
     cJSON_AddBoolToObject(about, "egress", slot->has_egress);
     cJSON_AddBoolToObject(about, "keys", slot->has_keys);
+    if (slot->volume)
+        json_set_text(about, "volume", slot->volume);
+    if (slot->kept)
+        json_set_text(about, "kept", slot->kept);
     if (make_locked(slot, err) == 0 &&
         file_replace(path_join(slot->dir, "slot.json"), cJSON_Print(about), err) == 0 &&
         dir_make(slot->sandbox, 0755, err) == 0)
@@ -124,6 +136,8 @@ int slot_open(struct slot *slot, const char *dir, struct err *err)
                           .has_egress = cJSON_IsTrue(json_at(about, "egress")),
                           .has_keys = cJSON_IsTrue(json_at(about, "keys")),
                           .engine = json_text(about, "engine"),
+                          .volume = cJSON_GetStringValue(json_at(about, "volume")),
+                          .kept = cJSON_GetStringValue(json_at(about, "kept")),
                           .lock = -1};
     /* dbox 0.3 left an empty file when it was killed while writing one. */
     if (!path_exists(path) || streq(text, "")) {

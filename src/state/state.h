@@ -16,7 +16,9 @@ struct slot {
     bool in_service;           /* a command in a service's container */
     bool has_egress, has_keys; /* a sidecar, and one that hides keys */
     const char *engine;
-    int lock; /* held for as long as some process looks after it */
+    const char *volume; /* on another machine: the profile's, which has a copy of the slot */
+    const char *kept;   /* there: the folder of the kept run that it belongs to, if any */
+    int lock;           /* held for as long as some process looks after it */
 };
 const char *service_name(const struct tool *tool);
 const char *slots_dir(const struct host *host, enum mode mode);
@@ -25,6 +27,7 @@ struct slot slot_within(const struct spec *spec, const struct slot *service);
 int slot_create(struct slot *slot, const char *engine, struct err *err);
 int slot_open(struct slot *slot, const char *dir, struct err *err);
 bool slot_is_unreadable(const char *dir, struct err *err);
+bool slot_lasts(const struct slot *slot);
 bool slot_is_held(int lock, const char *dir);
 
 /* spare.c: the note by which a slot is on offer to the next run. */
@@ -43,5 +46,6 @@ int spare_claim(const char *dir, struct slot *slot);
 enum { RUN_FORMAT = 1 };
 
 const char *kept_dir(const struct host *host, const char *name);
+const char *kept_slot_note(const char *dir);
 int run_record_write(const char *dir, cJSON *record, struct err *err);
 cJSON *runs_list(const struct host *host);

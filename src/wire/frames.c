@@ -24,6 +24,7 @@ static bool may_send(enum wire_end sender, enum frame_type type, enum stream_id 
                (stream < FIRST_TUNNEL_STREAM + TUNNEL_LIMIT) == (sender == WIRE_HOST);
     case FRAME_HELLO:
     case FRAME_SIGNAL:
+    case FRAME_PULSE:
         return stream == 0;
     case FRAME_RESIZE:
     case FRAME_FOCUS:

@@ -47,8 +47,12 @@ enum frame_type {
     FRAME_OPEN,     /* begins a tunnel: kind << 16 | number */
     FRAME_LISTENS,  /* from inside: something listens on this port, or with PORT_GONE no longer */
     FRAME_PREPARED, /* from inside: the pre hooks have succeeded, and the command begins */
+    FRAME_PULSE,    /* from a host on another machine: it is still there. Each is sent back */
     FRAME_TYPES
 };
+/* Of a STARTED that takes up a kept run: it has ended meanwhile; some output was overwritten. */
+enum { STARTED_OVER = 1, STARTED_GAP = 2 };
+enum { PULSE_MS = 5000, SILENCE_MS = 40000 }; /* after which either end gives the link up */
 enum { EXIT_BY_SIGNAL = 0x100, EXIT_LEFT_PROCESSES = 0x200, PORT_GONE = 0x10000 };
 enum stream_id { STREAM_IN, STREAM_OUT, STREAM_ERR, STREAM_ERRAND, STREAM_REASON, STREAM_COUNT };
 enum {
@@ -193,11 +197,15 @@ enum item {
     ITEM_DIRECT = 'D',   /* a folder with two FIFOs, for the channel to move to if they work */
     ITEM_OFFER_VARIABLES = 'O', /* a socket at which the runner tells its variables */
     ITEM_TAKE_VARIABLES = 'T',  /* another run's, to start from */
-    ITEM_FOLLOW_PORTS = 'A',    /* this and the rest have no text. Tell the host what listens */
-    ITEM_JOINED = 'j',          /* stderr goes where stdout goes */
-    ITEM_BACKGROUND = 'b',      /* dbox starts as a background job */
-    ITEM_SHELL = 'i',           /* the arguments are for a shell */
+    ITEM_KEPT = 'k', /* the run outlives its link; with "input", PREPARED waits for all stdin */
+    ITEM_RESUME =
+        'o', /* in place of an errand: "OUT ERR" as shown of the last link, or "all" or "" */
+    ITEM_UNREACHABLE = 'n',  /* ADDRESS:PORT, to which no connection may succeed */
+    ITEM_FOLLOW_PORTS = 'A', /* this and the rest have no text. Tell the host what listens */
+    ITEM_JOINED = 'j',       /* stderr goes where stdout goes */
+    ITEM_BACKGROUND = 'b',   /* dbox starts as a background job */
+    ITEM_SHELL = 'i',        /* the arguments are for a shell */
     ITEM_TMUX = 'x',
     ITEM_SURVEY = 'm', /* run nothing, and print the container's mounts */
 };
-#define ITEM_LETTERS "aeus<>wftvhrHRcpdFEgUlPLIDOTAjbixm"
+#define ITEM_LETTERS "aeus<>wftvhrHRcpdFEgUlPLIDOTkonAjbixm"

@@ -97,16 +97,6 @@ const char *git_need(struct vault *vault, const char *git_dir, struct list words
     return text_trim(buf_text(&output));
 }
 
-/* Texts that each end in a zero. */
-struct list records_of(struct buf bytes)
-{
-    struct list records = {0};
-
-    for (size_t at = 0; at < bytes.len; at += strlen(bytes.data + at) + 1)
-        list_add(&records, bytes.data + at);
-    return records;
-}
-
 /* For a call with -z. */
 struct list git_paths(struct vault *vault, struct git_call call)
 {

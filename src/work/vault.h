@@ -118,7 +118,6 @@ struct buf git_output(struct vault *vault, struct git_call call);
 struct list git_paths(struct vault *vault, struct git_call call);
 const char *git_make_dir(struct vault *vault, const char *name, bool like_project);
 bool vault_has_repository(const struct vault *vault);
-struct list records_of(struct buf bytes);
 
 /* ignores.c: asks git which paths of a folder are ignored. */
 struct ignores {

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "engine/engine.h"
 #include "project/project.h"
 
 /* vault.c */
@@ -23,13 +24,17 @@ int undo_diff(const struct host *host, struct list options, struct err *err);
 /* workspace.c, work.c */
 struct workspace {
     const char *name, *dir;
-    const char *files;    /* what a run sees in the project's place */
-    const char *borrowed; /* git's objects from before, which it sees read-only */
-    int lock;             /* shared by the runs in it */
+    const char *files;           /* what a run sees in the project's place */
+    const char *borrowed;        /* git's objects from before, which it sees read-only */
+    const char *engine, *volume; /* if it lives on another machine; `files` is then a copy */
+    int lock;                    /* shared by the runs in it */
 };
 
+struct workspace workspace_find(const struct host *host, const char *name);
 int workspace_enter(struct workspace *workspace, const struct spec *spec, const char *name,
-                    struct err *err);
+                    const struct engine *engine, struct err *err);
+int workspace_unignored(const struct workspace *workspace, const struct host *host,
+                        struct list paths, struct list *kept, struct err *err);
 bool workspace_is_new(const struct workspace *workspace);
 void workspace_note_prepared(const struct workspace *workspace);
 void workspace_leave(const struct workspace *workspace, const struct host *host);

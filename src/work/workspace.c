@@ -37,8 +37,45 @@ static void remember_guards(struct vault *vault, const struct spec *spec, const 
         vault_write(vault, path, about);
 }
 
+/* From its first run on another machine, a workspace lives there. */
+static void settle(struct vault *vault, const char *name, const struct engine *engine,
+                   const char *path, cJSON *about)
+{
+    const char *home = cJSON_GetStringValue(json_at(about, "engine"));
+
+    if (home && !streq(home, engine->name))
+        vault_fail(vault, "the workspace %s lives on %s; use it there, or choose another name",
+                   name, home);
+    if (home || !engine->is_remote)
+        return;
+    vault_check_idle(vault, name);
+    json_set_text(about, "engine", engine->name);
+    json_set_text(about, "volume", plain_name(fmt("dbox-w-%s", name), random_hex()));
+    vault_write(vault, path, about);
+}
+
+static struct workspace described(const char *name, const char *dir, const cJSON *about)
+{
+    return (struct workspace){.name = name,
+                              .dir = dir,
+                              .files = path_join(dir, "files"),
+                              .borrowed = path_join(dir, "borrowed"),
+                              .engine = cJSON_GetStringValue(json_at(about, "engine")),
+                              .volume = cJSON_GetStringValue(json_at(about, "volume")),
+                              .lock = -1};
+}
+
+/* Without entering it. One that is absent or unreadable has no engine. */
+struct workspace workspace_find(const struct host *host, const char *name)
+{
+    if (!host->cwd || !name_is_valid(name))
+        return (struct workspace){.lock = -1};
+    const char *dir = path_real(fmt("%s/workspaces/%s", vault_dir_of(host), name));
+    return described(name, dir, vault_read(&(struct vault){0}, path_join(dir, "workspace.json")));
+}
+
 int workspace_enter(struct workspace *workspace, const struct spec *spec, const char *name,
-                    struct err *err)
+                    const struct engine *engine, struct err *err)
 {
     struct vault vault;
 
@@ -51,15 +88,49 @@ int workspace_enter(struct workspace *workspace, const struct spec *spec, const 
     if (!path_exists(dir))
         create(&vault, spec, dir);
     cJSON *about = vault_read(&vault, path);
-    *workspace = (struct workspace){.name = name,
-                                    .dir = dir,
-                                    .files = path_join(dir, "files"),
-                                    .borrowed = path_join(dir, "borrowed"),
-                                    .lock = open(dir, O_RDONLY | O_CLOEXEC)};
-    if (!about || flock(workspace->lock, LOCK_SH) < 0)
+    int lock = open(dir, O_RDONLY | O_CLOEXEC);
+    if (!about || flock(lock, LOCK_SH) < 0) {
         vault_fail_errno(&vault, "cannot open the workspace %s", dir);
-    else
+    } else {
+        settle(&vault, name, engine, path, about);
         remember_guards(&vault, spec, path, about);
+    }
+    *workspace = described(name, dir, about);
+    workspace->lock = lock;
+    return vault_close(&vault, err);
+}
+
+static const char *innermost_repository(const char *files, const char *path)
+{
+    const char *dir = path_parent(path_join(files, path));
+
+    while (!streq(dir, files) && !path_exists(path_join(dir, ".git")))
+        dir = path_parent(dir);
+    return dir;
+}
+
+/* Sets `kept` to those of its relative paths that git does not ignore. */
+int workspace_unignored(const struct workspace *workspace, const struct host *host,
+                        struct list paths, struct list *kept, struct err *err)
+{
+    struct ignores ignores = {0};
+    struct vault vault;
+
+    if (vault_open_at(&vault, host, path_parent(path_parent(workspace->dir)), err) < 0)
+        return vault_close(&vault, err);
+    vault.root = path_real(host->repo);
+    FOR_EACH_TEXT (path, paths) {
+        const char *root = innermost_repository(workspace->files, path);
+
+        if (!streq(root, ignores.root)) {
+            ignores_close(&ignores);
+            ignores = (struct ignores){
+                .vault = &vault, .root = root, .asks_index = true, .is_workspace = true};
+        }
+        if (!ignores_match(&ignores, path_below(root, path_join(workspace->files, path))))
+            list_add(kept, path);
+    }
+    ignores_close(&ignores);
     return vault_close(&vault, err);
 }
 
@@ -120,6 +191,7 @@ cJSON *workspaces_list(const struct host *host)
             cJSON *item = json_append_object(listed);
             json_set_text(item, "name", name);
             json_set_text(item, "project", root);
+            json_set_text(item, "engine", cJSON_GetStringValue(json_at(about, "engine")));
             json_set_text(item, "files", path_real(fmt("%s/%s/files", parent, name)));
             json_set_text(item, "state",
                           !about                       ? "unreadable"

@@ -1,0 +1,97 @@
+/* Fetches what runs have left on the other machine, and removes what they no longer need there. */
+#include "depot/visit.h"
+#include "network/network.h"
+#include "term/term.h"
+
+#include <unistd.h>
+
+static struct list unfetched(const struct workspace *workspace)
+{
+    struct list names = {0};
+
+    FOR_EACH_TEXT (name,
+                   workspace->volume ? dir_names(unfetched_notes(workspace)) : (struct list){0})
+        if (name[0] != '.')
+            list_add(&names, name);
+    return names;
+}
+
+/* Whether the workspace may hold there what it does not here. */
+bool depot_has_news(const struct workspace *workspace)
+{
+    return unfetched(workspace).len > 0;
+}
+
+/* A volume without files is new: the run never got so far, or somebody has removed the old one. */
+static void update(struct visit *visit, const struct workspace *workspace)
+{
+    visit_ask(visit, (struct request){DEPOT_NAMES, .path = DEPOT_WORKSPACE});
+    if (list_has(records_of(visit_answer_whole(visit)), "files"))
+        mirror_update(visit, workspace);
+    else if (!visit->err.message && !workspace_is_new(workspace))
+        warn("the volume %s on %s is gone; the workspace is as it was last fetched",
+             workspace->volume, workspace->engine);
+}
+
+/* Only a run that was over before the fetch began can have left nothing more. */
+static int fetch_and_close(struct visit *visit, const struct workspace *workspace,
+                           const char *ended, struct err *err)
+{
+    int lock = file_lock(unfetched_notes(workspace), true);
+    struct list over = {0};
+
+    FOR_EACH_TEXT (id, unfetched(workspace))
+        if (streq(id, ended) || !path_exists(path_join(slots_dir(visit->host, MODE_COMMAND), id)))
+            list_add(&over, path_join(unfetched_notes(workspace), id));
+    update(visit, workspace);
+    int result = visit_close(visit, err);
+    FOR_EACH_TEXT (note, result == 0 ? over : (struct list){0})
+        unlink(note);
+    close(lock);
+    return result;
+}
+
+/* With the profile's volume too, so that a cluster puts the depot on the node of a run. */
+int depot_fetch(struct engine *engine, const struct host *host, const struct workspace *workspace,
+                struct err *err)
+{
+    struct list ids = unfetched(workspace);
+    struct visit visit;
+
+    if (ids.len == 0)
+        return 0;
+    visit_open(&visit, engine, host, file_peek(path_join(unfetched_notes(workspace), ids.at[0])),
+               workspace->volume);
+    return fetch_and_close(&visit, workspace, NULL, err);
+}
+
+/*
+ * Fetches the sidecar's log and the workspace, if there is one. With `is_last` nothing of the
+ * container is alive, and the slot's copy goes. Does nothing for a slot that has no copy.
+ */
+int depot_collect(struct engine *engine, const struct host *host, const struct slot *slot,
+                  const struct workspace *workspace, bool is_last, struct err *err)
+{
+    const char *log = path_join(egress_config_dir(slot), "log");
+    bool has_log = slot->has_egress && !slot->in_service,
+         has_workspace = workspace && workspace->volume;
+    struct visit visit;
+
+    if (!slot->volume || !path_exists(stocked_note(slot)) ||
+        (!has_log && !has_workspace && !is_last))
+        return 0;
+    visit_open(&visit, engine, host, slot->volume, has_workspace ? workspace->volume : NULL);
+    if (has_log) {
+        visit_ask(&visit, (struct request){DEPOT_GET, place_in_slot(host, log), .mode = S_IFREG});
+        mirror_receive(&visit, log, fmt("%s.%s", log, random_hex()), S_IFREG | 0600);
+    }
+    if (is_last)
+        visit_ask(&visit, (struct request){DEPOT_REMOVE, .path = place_in_slot(
+                                                             host, slot->in_service ? slot->sandbox
+                                                                                    : slot->dir)});
+    int result = has_workspace ? fetch_and_close(&visit, workspace, is_last ? slot->id : NULL, err)
+                               : visit_close(&visit, err);
+    if (result == 0 && is_last)
+        unlink(stocked_note(slot));
+    return result;
+}

@@ -1,0 +1,218 @@
+/*
+ * Brings this machine's copy of a workspace up to date. Every name and size comes from where a tool
+ * could write: so no symlink is followed, and all is bounded. What git ignores stays there, if it
+ * is a new folder or a large file.
+ */
+#include "depot/visit.h"
+#include "term/term.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define BYTE_LIMIT ((off_t)4 << 30)
+
+/* A turn's requests must fit the link's buffers, since nothing is read while they are written. */
+enum { TURN_BYTES = 32 << 10, REQUEST_BYTES = 40, NAME_LIMIT = 2000000, LARGE_FILE = 1 << 20 };
+
+struct mirror {
+    struct visit *visit;
+    const struct workspace *workspace;
+    struct list wanted; /* each "MODE PATH" */
+    struct list doubtful,
+        doubtful_modes; /* paths that git may ignore, and their modes side by side */
+    size_t names;
+};
+
+static off_t received;
+
+static void receive_link(struct visit *visit, const char *draft, off_t size)
+{
+    struct buf target = {0};
+
+    for (const char *data; (off_t)target.len < size && !visit->err.message;) {
+        size_t len = visit_take(visit, &data, (size_t)size - target.len);
+
+        buf_add(&target, data, len);
+    }
+    if (!visit->err.message && symlink(buf_text(&target), draft) < 0)
+        visit_fail_errno(visit, "cannot write %s", draft);
+}
+
+static void receive_file(struct visit *visit, const char *draft, off_t size, mode_t mode)
+{
+    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    bool is_written = fd >= 0 && fchmod(fd, mode & 0777) == 0;
+
+    for (const char *data; size > 0 && is_written && !visit->err.message;) {
+        size_t len = visit_take(visit, &data, size < VISIT_CHUNK ? (size_t)size : VISIT_CHUNK);
+
+        is_written = write_all(fd, data, len) == 0;
+        size -= (off_t)len;
+    }
+    if (!is_written || close(fd) < 0)
+        visit_fail_errno(visit, "cannot write %s", draft);
+}
+
+/* Takes the answer to a DEPOT_GET. The file is whole or as it was. */
+void mirror_receive(struct visit *visit, const char *path, const char *draft, mode_t mode)
+{
+    off_t size = visit_answer(visit);
+
+    if (size > (S_ISLNK(mode) ? PATH_MAX : BYTE_LIMIT - received))
+        visit_fail(visit, "the changes on %s are past the limit of 4 GiB", visit->engine->name);
+    if (size < 0 || visit->err.message)
+        return;
+    received += size;
+    unlink(draft);
+    if (S_ISLNK(mode))
+        receive_link(visit, draft, size);
+    else
+        receive_file(visit, draft, size, mode);
+    if (!visit->err.message && path_is_dir(path))
+        tree_remove(path);
+    if (!visit->err.message && rename(draft, path) < 0)
+        visit_fail_errno(visit, "cannot write %s", path);
+}
+
+/* Where case is ignored, a link `A` can have taken the place of a folder `a` since that was listed.
+ */
+static void check_no_link(const struct mirror *mirror, const char *folder)
+{
+    struct stat info;
+
+    for (const char *dir = folder; !streq(dir, mirror->workspace->files); dir = path_parent(dir))
+        if (lstat(dir, &info) < 0 || !S_ISDIR(info.st_mode))
+            visit_fail(mirror->visit, "%s is both a folder and something else in the workspace",
+                       text_printable(dir));
+}
+
+static void make_folder(struct mirror *mirror, const char *path, mode_t mode)
+{
+    struct stat info = {0};
+
+    mode = (mode & 0777) | S_IRWXU;
+    if (lstat(path, &info) == 0 && !S_ISDIR(info.st_mode))
+        unlink(path);
+    if ((!S_ISDIR(info.st_mode) && mkdir(path, 0700) < 0) ||
+        ((!S_ISDIR(info.st_mode) || (info.st_mode & 0777) != mode) && chmod(path, mode) < 0))
+        visit_fail_errno(mirror->visit, "cannot create %s", text_printable(path));
+}
+
+/* An entry is "MODE CHANGED SIZE NAME". Returns the name. */
+static const char *consider(struct mirror *mirror, const char *folder, const char *entry)
+{
+    char *name;
+    mode_t mode = (mode_t)strtoul(entry, &name, 8);
+    bool is_changed = strtol(name, &name, 10), is_large = strtoll(name, &name, 10) > LARGE_FILE;
+    struct stat info = {0};
+
+    name += *name == ' ';
+    if (!*name || strchr(name, '/') || streq(name, ".") || streq(name, "..") ||
+        ++mirror->names > NAME_LIMIT || (!S_ISDIR(mode) && !S_ISREG(mode) && !S_ISLNK(mode)))
+        visit_fail(mirror->visit, "the depot on %s lists what no workspace can hold",
+                   mirror->visit->engine->name);
+    if (mirror->visit->err.message)
+        return name;
+    const char *path = *folder ? path_join(folder, name) : name,
+               *here = path_join(mirror->workspace->files, path);
+    bool is_new = lstat(here, &info) < 0;
+    if (S_ISDIR(mode))
+        make_folder(mirror, here, mode);
+    if (is_new && (S_ISDIR(mode) || is_large) && !list_has(list_split(path, "/"), ".git")) {
+        list_add(&mirror->doubtful, path);
+        list_add(&mirror->doubtful_modes, fmt("%o", (unsigned)mode));
+    } else if (is_changed || (info.st_mode & S_IFMT) != (mode & S_IFMT)) {
+        list_add(&mirror->wanted, fmt("%o %s", (unsigned)mode, path));
+    }
+    return name;
+}
+
+static void receive_listing(struct mirror *mirror, const char *folder)
+{
+    const char *here = path_join(mirror->workspace->files, folder);
+    struct list there = {0};
+    size_t i = 0;
+
+    FOR_EACH_TEXT (entry, records_of(visit_answer_whole(mirror->visit)))
+        list_add(&there, consider(mirror, folder, entry));
+    list_sort_unique(&there);
+    FOR_EACH_TEXT (name, mirror->visit->err.message ? (struct list){0} : dir_names(here)) {
+        while (i < there.len && strcmp(there.at[i], name) < 0)
+            i++;
+        if (i == there.len || !streq(there.at[i], name))
+            tree_remove(path_join(here, name));
+    }
+}
+
+static struct request request_for(const char *wanted)
+{
+    char *path;
+    mode_t mode = (mode_t)strtoul(wanted, &path, 8);
+
+    return (struct request){S_ISDIR(mode) ? DEPOT_LIST : DEPOT_GET,
+                            path_join(DEPOT_FILES, path + 1), .mode = mode};
+}
+
+/* Asks for as many as one round trip may carry, from `first` on. Returns the next. */
+static size_t take_turn(struct mirror *mirror, size_t first)
+{
+    const struct workspace *workspace = mirror->workspace;
+    size_t end = first;
+
+    for (size_t bytes = 0; end < mirror->wanted.len && bytes < TURN_BYTES; end++) {
+        visit_ask(mirror->visit, request_for(mirror->wanted.at[end]));
+        bytes += REQUEST_BYTES + strlen(mirror->wanted.at[end]);
+    }
+    for (size_t i = first; i < end && !mirror->visit->err.message; i++) {
+        struct request request = request_for(mirror->wanted.at[i]);
+        const char *path = path_below(DEPOT_FILES, request.path),
+                   *here = path_join(workspace->files, path);
+
+        check_no_link(mirror, S_ISDIR(request.mode) ? here : path_parent(here));
+        if (S_ISDIR(request.mode))
+            receive_listing(mirror, path);
+        else
+            mirror_receive(mirror->visit, here, path_join(workspace->dir, "draft"), request.mode);
+    }
+    if (end > 100)
+        progress(fmt("fetching the workspace: %zu files", end));
+    return end;
+}
+
+/* By now the index and every .gitignore above these have come. */
+static void settle_doubts(struct mirror *mirror)
+{
+    struct list kept = {0};
+    size_t next = 0;
+
+    workspace_unignored(mirror->workspace, mirror->visit->host, mirror->doubtful, &kept,
+                        &mirror->visit->err);
+    for (size_t i = 0; i < mirror->doubtful.len; i++) {
+        const char *path = mirror->doubtful.at[i],
+                   *here = path_join(mirror->workspace->files, path);
+
+        if (next < kept.len && kept.at[next] == path) {
+            list_add(&mirror->wanted, fmt("%s %s", mirror->doubtful_modes.at[i], kept.at[next++]));
+            continue;
+        }
+        check_no_link(mirror, path_parent(here));
+        if (!mirror->visit->err.message)
+            rmdir(here);
+    }
+    mirror->doubtful = mirror->doubtful_modes = (struct list){0};
+}
+
+void mirror_update(struct visit *visit, const struct workspace *workspace)
+{
+    struct mirror mirror = {visit, workspace, .wanted = LIST(fmt("%o ", (unsigned)S_IFDIR))};
+
+    for (size_t next = 0; next < mirror.wanted.len && !visit->err.message;) {
+        next = take_turn(&mirror, next);
+        if (next == mirror.wanted.len && mirror.doubtful.len > 0 && !visit->err.message)
+            settle_doubts(&mirror);
+    }
+    visit_ask(visit, (struct request){.letter = DEPOT_COMMIT});
+}

@@ -1,0 +1,86 @@
+/* Where on the other machine each thing is kept. These names are a stored format. */
+#include "depot/visit.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+/* Two users or two laptops that share an engine must not share a login. */
+static int find_client_id(const struct host *host, const char **id, struct err *err)
+{
+    const char *path = path_join(host->state, "client"), *draft = fmt("%s.%s", path, random_hex());
+
+    if ((*id = file_peek(path)))
+        return 0;
+    if (file_replace(draft, random_hex(), err) < 0)
+        return -1;
+    bool is_there = link(draft, path) == 0 || errno == EEXIST;
+    unlink(draft);
+    return is_there && (*id = file_peek(path)) ? 0 : fail_errno(err, "cannot write %s", path);
+}
+
+int depot_name_volume(const struct spec *spec, const char **name, struct err *err)
+{
+    const char *client, *word = service_name(&spec->tool);
+
+    if (find_client_id(&spec->host, &client, err) < 0)
+        return -1;
+    *name = plain_name(word, digest_of(LIST(client, path_real(spec->host.tree), spec->tool.name,
+                                            spec->tool.profile)));
+    return 0;
+}
+
+/* For a path in the slot of a run or a service; else NULL. */
+const char *place_in_slot(const struct host *host, const char *path)
+{
+    for (enum mode mode = MODE_COMMAND; mode <= MODE_SERVICE; mode++)
+        if (path_below(slots_dir(host, mode), path))
+            return path_join(DEPOT_SLOTS, path_below(slots_dir(host, mode), path));
+    return NULL;
+}
+
+/* Writable mounts lie side by side even if their sources nest, so none can hold a link to another.
+ */
+const char *place_of(const struct shipment *shipment, struct mount mount, enum keeping_place *kind)
+{
+    const struct workspace *workspace = shipment->workspace;
+
+    *kind = path_below(shipment->slot->dir, mount.source) ||
+                    streq(mount.source, shipment->slot->sandbox)
+                ? IN_SLOT
+            : workspace->name && path_below(workspace->dir, mount.source) ? IN_WORKSPACE
+            : mount.readonly                                              ? IN_COPY
+                                                                          : IN_DATA;
+    switch (*kind) {
+    case IN_SLOT:
+        return place_in_slot(shipment->host, mount.source);
+    case IN_WORKSPACE:
+        return path_join(DEPOT_WORKSPACE, path_below(workspace->dir, mount.source));
+    case IN_COPY:
+        return fmt(DEPOT_SLOTS "/%s/mount-%s", shipment->slot->id, digest_of(LIST(mount.target)));
+    default:
+        return fmt(DEPOT_PROFILE "/data/%s",
+                   plain_name(fmt("of-%s", path_name(mount.source)), mount.source));
+    }
+}
+
+/* What the engine is to mount in the place of a path of this machine. */
+const char *depot_source(const struct shipment *shipment, struct mount mount)
+{
+    enum keeping_place kind;
+    const char *place = place_of(shipment, mount, &kind);
+
+    return path_join(kind == IN_WORKSPACE ? shipment->workspace_root : shipment->profile_root,
+                     strchr(place, '/') + 1);
+}
+
+/* It exists while the slot may have a copy there. */
+const char *stocked_note(const struct slot *slot)
+{
+    return path_join(slot->dir, "stocked");
+}
+
+/* A folder with a file for each slot whose run may have written there what is not here yet. */
+const char *unfetched_notes(const struct workspace *workspace)
+{
+    return path_join(workspace->dir, "unfetched");
+}

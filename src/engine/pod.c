@@ -1,0 +1,262 @@
+/*
+ * Turns a request for a container into a Pod that meets the `restricted` Pod Security Standard. A
+ * volume becomes a claim, and a path in a volume is written /CLAIM/PATH. run/request.c has refused
+ * what a Pod cannot have.
+ */
+#include "engine/cluster.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#define CLAIM_SIZE "20Gi"
+
+static const char *as_label(const char *text)
+{
+    char *label = fmt("%.40s", text);
+
+    for (char *c = label; *c; c++)
+        *c = isalnum((unsigned char)*c) ? (char)tolower((unsigned char)*c) : '-';
+    label += strspn(label, "-");
+    while (ends_with(label, "-"))
+        label[strlen(label) - 1] = '\0';
+    return label;
+}
+
+const char *plain_name(const char *hint, const char *identity)
+{
+    return fmt("%s-%s", as_label(hint), digest_of(LIST(identity)));
+}
+
+/* A sidecar is in the Pod of its run. */
+const char *pod_name(const char *container)
+{
+    if (ends_with(container, SIDECAR_SUFFIX))
+        container = text_copy(container, strlen(container) - strlen(SIDECAR_SUFFIX));
+    return plain_name(container, container);
+}
+
+static cJSON *object_at(cJSON *object, const char *path)
+{
+    FOR_EACH_TEXT (name, list_split(path, "/"))
+        object =
+            json_at(object, name) ? json_at(object, name) : cJSON_AddObjectToObject(object, name);
+    return object;
+}
+
+static cJSON *resource(const char *version, const char *kind, const char *name, const char *spec)
+{
+    cJSON *object = cJSON_CreateObject();
+
+    json_set_text(object, "apiVersion", version);
+    json_set_text(object, "kind", kind);
+    json_set_text(object_at(object, "metadata"), "name", name);
+    json_set_text(object_at(object, "metadata/labels"), "app.kubernetes.io/managed-by", "dbox");
+    cJSON_AddItemToObject(object, "spec", cJSON_Parse(spec));
+    return object;
+}
+
+static const char *volume_of(const cJSON *mount)
+{
+    return streq(json_text(mount, "Target"), EGRESS_DIR)
+               ? "egress"
+               : list_split(json_text(mount, "Source"), "/").at[0];
+}
+
+/* In the order of their first mounts. */
+struct list pod_claims(const cJSON *request)
+{
+    struct list claims = {0};
+    const cJSON *mount;
+
+    cJSON_ArrayForEach (mount, json_at(request, "HostConfig/Mounts"))
+        if (!streq(volume_of(mount), "egress") && !list_has(claims, volume_of(mount)))
+            list_add(&claims, volume_of(mount));
+    return claims;
+}
+
+/* The kubelet would expand $(NAME). */
+static const char *literal(const char *text)
+{
+    struct buf escaped = {0};
+
+    for (; *text; text++)
+        buf_add(&escaped, *text == '$' ? "$$" : text, *text == '$' ? 2 : 1);
+    return buf_text(&escaped);
+}
+
+static void add_mounts(cJSON *container, const cJSON *request)
+{
+    cJSON *mounts = cJSON_AddArrayToObject(container, "volumeMounts");
+    const cJSON *mount;
+
+    cJSON_ArrayForEach (mount, json_at(request, "HostConfig/Mounts")) {
+        const char *below = path_below(fmt("/%s", volume_of(mount)), json_text(mount, "Source"));
+        cJSON *item = json_append_object(mounts);
+
+        json_set_text(item, "name", volume_of(mount));
+        json_set_text(item, "mountPath", json_text(mount, "Target"));
+        json_set_text(item, "subPath", below);
+        cJSON_AddBoolToObject(item, "readOnly", cJSON_IsTrue(json_at(mount, "ReadOnly")));
+    }
+}
+
+static void add_limits(cJSON *container, const cJSON *host)
+{
+    cJSON *limits = object_at(container, "resources/limits");
+    double gpus = json_number(cJSON_GetArrayItem(json_at(host, "DeviceRequests"), 0), "Count");
+
+    if (json_at(host, "Memory"))
+        json_set_text(limits, "memory", fmt("%.0f", json_number(host, "Memory")));
+    if (json_at(host, "CpuQuota"))
+        json_set_text(
+            limits, "cpu",
+            fmt("%.0fm", 1000 * json_number(host, "CpuQuota") / json_number(host, "CpuPeriod")));
+    if (gpus > 0)
+        json_set_text(limits, "nvidia.com/gpu", fmt("%.0f", gpus));
+}
+
+/* A Pod's own output would be logged, and it cannot wait for an attach. So its streams come later.
+ */
+static cJSON *add_container(cJSON *containers, const char *name, const cJSON *request)
+{
+    cJSON *container = cJSON_Parse("{\"imagePullPolicy\": \"IfNotPresent\", \"env\": [],"
+                                   "\"terminationMessagePolicy\": \"FallbackToLogsOnError\","
+                                   "\"securityContext\": {\"allowPrivilegeEscalation\": false,"
+                                   "\"capabilities\": {\"drop\": [\"ALL\"]}}}");
+    struct list args = LIST("dialled", name);
+
+    FOR_EACH_TEXT (word, json_texts(json_at(request, "Cmd")))
+        list_add(&args, literal(word));
+    json_set_text(container, "name", name);
+    json_set_text(container, "image", json_text(request, "Image"));
+    json_set_text(container, "workingDir", json_text(request, "WorkingDir"));
+    cJSON_AddItemToObject(container, "command",
+                          cJSON_Duplicate(json_at(request, "Entrypoint"), true));
+    cJSON_AddItemToObject(container, "args", json_list(args));
+    FOR_EACH_TEXT (variable, json_texts(json_at(request, "Env"))) {
+        cJSON *item = json_append_object(json_at(container, "env"));
+
+        json_set_text(item, "name", text_copy(variable, strcspn(variable, "=")));
+        json_set_text(item, "value", literal(strchr(variable, '=') + 1));
+    }
+    add_mounts(container, request);
+    add_limits(container, json_at(request, "HostConfig"));
+    cJSON_AddItemToArray(containers, container);
+    return container;
+}
+
+static cJSON *add_volume(cJSON *spec, const char *name, const char *kind)
+{
+    cJSON *volume = json_append_object(json_at(spec, "volumes"));
+
+    json_set_text(volume, "name", name);
+    return object_at(volume, kind);
+}
+
+static void add_shared_memory(cJSON *spec, cJSON *container, double bytes)
+{
+    cJSON *memory = add_volume(spec, "shm", "emptyDir");
+
+    json_set_text(memory, "medium", "Memory");
+    json_set_text(memory, "sizeLimit", fmt("%.0f", bytes));
+    cJSON_AddItemToArray(json_at(container, "volumeMounts"),
+                         cJSON_Parse("{\"name\": \"shm\", \"mountPath\": \"/dev/shm\"}"));
+}
+
+/* Only one node at a time can have such a claim. The first Pod goes anywhere, and others follow. */
+static void pin(cJSON *pod, const char *claim)
+{
+    cJSON *term = json_append_object(
+        cJSON_AddArrayToObject(object_at(pod, "spec/affinity/podAffinity"),
+                               "requiredDuringSchedulingIgnoredDuringExecution"));
+
+    json_set_text(object_at(pod, "metadata/labels"), "dbox.claim", claim);
+    json_set_text(object_at(term, "labelSelector/matchLabels"), "dbox.claim", claim);
+    json_set_text(term, "topologyKey", "kubernetes.io/hostname");
+}
+
+/* The request may hold another, as "Sidecar". `pinning_claim` may be NULL. */
+cJSON *pod_from_request(const char *container, const cJSON *request, const char *processor,
+                        const char *pinning_claim)
+{
+    cJSON *pod = resource(
+        "v1", "Pod", pod_name(container),
+        "{\"restartPolicy\": \"Never\", \"terminationGracePeriodSeconds\": 1,"
+        "\"automountServiceAccountToken\": false, \"enableServiceLinks\": false,"
+        "\"securityContext\": {\"runAsNonRoot\": true, \"fsGroupChangePolicy\": \"OnRootMismatch\","
+        "\"seccompProfile\": {\"type\": \"RuntimeDefault\"}},"
+        "\"containers\": [], \"initContainers\": [], \"volumes\": []}");
+    cJSON *spec = json_at(pod, "spec"),
+          *tool = add_container(json_at(spec, "containers"), "tool", request);
+
+    json_set_text(object_at(pod, "metadata/labels"), POD_LABEL, pod_name(container));
+    cJSON_AddItemToObject(json_at(pod, "metadata"), "annotations",
+                          cJSON_Duplicate(json_at(request, "Labels"), true));
+    FOR_EACH_TEXT (name, LIST("runAsUser", "runAsGroup", "fsGroup"))
+        json_set_integer(json_at(spec, "securityContext"), name,
+                         strtol(json_text(request, "User"), NULL, 10));
+    json_set_text(object_at(spec, "nodeSelector"), "kubernetes.io/arch",
+                  streq(processor, "aarch64") ? "arm64" : "amd64");
+    json_set_text(spec, "hostname", as_label(json_text(request, "Hostname")));
+    if (json_at(request, "HostConfig/Runtime"))
+        json_set_text(spec, "runtimeClassName", json_text(request, "HostConfig/Runtime"));
+    FOR_EACH_TEXT (claim, pod_claims(request))
+        json_set_text(add_volume(spec, claim, "persistentVolumeClaim"), "claimName", claim);
+    if (json_at(request, "HostConfig/ShmSize"))
+        add_shared_memory(spec, tool, json_number(request, "HostConfig/ShmSize"));
+    if (json_at(request, "Sidecar")) {
+        json_set_text(
+            add_container(json_at(spec, "initContainers"), "egress", json_at(request, "Sidecar")),
+            "restartPolicy", "Always");
+        add_volume(spec, "egress", "emptyDir");
+    }
+    if (pinning_claim)
+        pin(pod, pinning_claim);
+    return pod;
+}
+
+cJSON *claim_named(const char *name)
+{
+    return resource("v1", "PersistentVolumeClaim", name,
+                    "{\"accessModes\": [\"ReadWriteOnce\"],"
+                    "\"resources\": {\"requests\": {\"storage\": \"" CLAIM_SIZE "\"}}}");
+}
+
+/* The Pod owns it, so the cluster removes it with the Pod and no sooner. */
+cJSON *policy_closing(const cJSON *pod)
+{
+    const char *name = json_text(pod, "metadata/name");
+    cJSON *policy = resource("networking.k8s.io/v1", "NetworkPolicy", name,
+                             "{\"policyTypes\": [\"Ingress\", \"Egress\"]}");
+    cJSON *owner =
+        json_append_object(cJSON_AddArrayToObject(json_at(policy, "metadata"), "ownerReferences"));
+
+    json_set_text(object_at(policy, "spec/podSelector/matchLabels"), POD_LABEL, name);
+    json_set_text(owner, "apiVersion", "v1");
+    json_set_text(owner, "kind", "Pod");
+    json_set_text(owner, "name", name);
+    json_set_text(owner, "uid", json_text(pod, "metadata/uid"));
+    return policy;
+}
+
+/* As much as dbox reads of an inspected container. */
+cJSON *pod_as_container(const cJSON *pod)
+{
+    const cJSON *tool = cJSON_GetArrayItem(json_at(pod, "spec/containers"), 0), *mount;
+    const cJSON *status = cJSON_GetArrayItem(json_at(pod, "status/containerStatuses"), 0);
+    cJSON *info = cJSON_CreateObject(), *mounts = cJSON_AddArrayToObject(info, "Mounts");
+
+    json_set_text(info, "Id", json_text(pod, "metadata/uid"));
+    cJSON_AddItemToObject(object_at(info, "Config"), "Labels",
+                          cJSON_Duplicate(json_at(pod, "metadata/annotations"), true));
+    cJSON_AddBoolToObject(object_at(info, "State"), "Running",
+                          json_at(status, "state/running") &&
+                              !json_at(pod, "metadata/deletionTimestamp"));
+    cJSON_ArrayForEach (mount, json_at(tool, "volumeMounts")) {
+        cJSON *item = json_append_object(mounts);
+
+        json_set_text(item, "Source", fmt("/%s", json_text(mount, "name")));
+        json_set_text(item, "Destination", json_text(mount, "mountPath"));
+    }
+    return info;
+}

@@ -1,0 +1,59 @@
+/* Gets images from the engine that has built them to the registry that a cluster pulls from. */
+#include "engine/cluster.h"
+#include "term/term.h"
+
+#include <unistd.h>
+
+static const char *note_path(const struct engine *engine, const char *subject)
+{
+    return fmt("%s/pushed/%s", engine->state_dir, digest_of(LIST(subject)));
+}
+
+/* It is remembered, since --diff and its like read no tool's config and still need an image. */
+void registry_choose(struct engine *engine, const char *registry)
+{
+    const char *path = note_path(engine, engine->name);
+
+    engine->cluster->registry = registry;
+    if (!streq(file_peek(path), registry))
+        file_replace(path, registry, &(struct err){0});
+}
+
+static void show_progress(void *user, const char *line)
+{
+    (void)user;
+    progress(fmt("pushing an image: %s", text_printable(line)));
+}
+
+static int push(struct engine *engine, const char *id, const char *name, struct err *err)
+{
+    int result = image_push(engine, id, name, show_progress, err);
+
+    progress_end();
+    if (result == 0)
+        return file_replace(note_path(engine, name), name, err);
+    err->message = fmt("cannot push %s: %s", name, err->message);
+    return with_hint(err, "check `registry`, and log in with `docker login`");
+}
+
+/* The tag is the image's id, so a name never changes its meaning and a node may cache it. */
+int registry_publish(struct engine *engine, const char *id, const char **name, struct err *err)
+{
+    const char *registry = engine->cluster->registry, *dir = path_parent(note_path(engine, ""));
+
+    if (!registry && !(registry = file_peek(note_path(engine, engine->name))))
+        return fail(err, "dbox has no `registry` for %s; run a tool there first", engine->name);
+    *name = fmt("%s/dbox:%s", registry, strchr(id, ':') ? strchr(id, ':') + 1 : id);
+    if (dir_make(dir, 0700, err) < 0)
+        return -1;
+    int lock = file_lock(dir, true);
+    int result = path_exists(note_path(engine, *name)) ? 0 : push(engine, id, *name, err);
+    close(lock);
+    return result;
+}
+
+/* The registry may have dropped it. The next run pushes it again. */
+void registry_forget(const struct engine *engine, const char *name)
+{
+    unlink(note_path(engine, name));
+}

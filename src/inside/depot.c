@@ -1,0 +1,244 @@
+/* Carries out the requests of wire/depot.h, one after the other, until its input ends. */
+#include "inside/depot.h"
+#include "inside/network.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { IDLE_SECONDS = 300, CHUNK = 64 << 10 };
+
+struct request {
+    int letter;
+    char *path, *id;
+    mode_t mode;
+    size_t left; /* of its bytes */
+};
+
+static const char *complaint = "";
+
+/* A link that dies without a word must not leave the container behind. */
+static void give_up(int number)
+{
+    _exit(STATUS_SIGNAL + number);
+}
+
+static char *read_field(void)
+{
+    char *field = NULL;
+
+    if (getdelim(&field, &(size_t){0}, '\0', stdin) <= 0 || feof(stdin))
+        exit(0);
+    return field;
+}
+
+static size_t read_number(int base)
+{
+    char *field = read_field();
+    size_t number = strtoull(field, NULL, base);
+
+    free(field);
+    return number;
+}
+
+/* Input that is cut short ends the depot, so no half of a file ever gets its name. */
+static size_t read_bytes(struct request *request, char *data, size_t most)
+{
+    size_t len = request->left < most ? request->left : most;
+
+    alarm(IDLE_SECONDS);
+    if (fread(data, 1, len, stdin) != len)
+        exit(0);
+    request->left -= len;
+    return len;
+}
+
+static const char *receive_draft(struct request *request, const char *near, bool is_link)
+{
+    static char chunk[CHUNK];
+    const char *draft = shelf_draft(near);
+
+    if (is_link) {
+        chunk[read_bytes(request, chunk, PATH_MAX)] = '\0';
+        return symlink(chunk, draft) < 0 ? NULL : draft;
+    }
+    FILE *file = fopen(draft, "wxe");
+    if (!file)
+        return NULL;
+    while (request->left > 0 && !ferror(file))
+        fwrite(chunk, 1, read_bytes(request, chunk, sizeof(chunk)), file);
+    bool has_failed = ferror(file) || fchmod(fileno(file), request->mode & 0777) < 0;
+    if (fclose(file) == 0 && !has_failed)
+        return draft;
+    unlink(draft);
+    return NULL;
+}
+
+/* Another run may have brought the same workspace a moment earlier. */
+static int check_out(const struct request *request)
+{
+    const char *draft =
+        shelf_check_out(request->id, request->mode, request->path, request->letter == DEPOT_LINK);
+    bool is_workspace = strcmp(request->path, DEPOT_FILES) == 0;
+
+    if (!draft || (is_workspace && changes_take_for_known(draft) < 0))
+        return -1;
+    if (shelf_place(draft, request->path) < 0)
+        return errno == ENOTEMPTY || errno == EEXIST ? 0 : -1;
+    if (is_workspace)
+        changes_commit();
+    return 0;
+}
+
+static int obey(struct request *request)
+{
+    const char *draft, *path = request->path;
+
+    switch (request->letter) {
+    case DEPOT_STORE:
+        draft = receive_draft(request, DEPOT_PROFILE, false);
+        return draft ? shelf_store(request->id, request->mode, draft) : -1;
+    case DEPOT_COPY:
+    case DEPOT_LINK:
+        return check_out(request);
+    case DEPOT_WRITE:
+        draft = receive_draft(request, path, S_ISLNK(request->mode));
+        return draft ? shelf_place(draft, path) : -1;
+    case DEPOT_MAKE:
+        return shelf_make(path, request->mode);
+    case DEPOT_REMOVE:
+        shelf_remove(path);
+        return 0;
+    default:
+        changes_commit();
+        return 0;
+    }
+}
+
+static void list_names(const char *path, FILE *answer)
+{
+    DIR *stream = opendir(path);
+
+    for (const struct dirent *entry; stream && (entry = readdir(stream));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            fwrite(entry->d_name, 1, strlen(entry->d_name) + 1, answer);
+    if (stream)
+        closedir(stream);
+}
+
+static void probe_one(char *address, int port, FILE *answer)
+{
+    const char *target = target_text((struct target){address, port});
+
+    if (strncmp(address, "127.", 4) != 0 && is_reachable(target))
+        fwrite(target, 1, strlen(target) + 1, answer);
+}
+
+/* The API server and the name servers are there in every cluster. */
+static void probe(FILE *answer)
+{
+    char *settings = read_whole("/etc/resolv.conf", &(size_t){0}), address[64];
+    const char *port = getenv("KUBERNETES_SERVICE_PORT");
+
+    if (getenv("KUBERNETES_SERVICE_HOST") && port)
+        probe_one(getenv("KUBERNETES_SERVICE_HOST"), (int)strtol(port, NULL, 10), answer);
+    for (char *rest = settings, *line; (line = strsep(&rest, "\n"));)
+        if (sscanf(line, "nameserver %63[0-9a-f.:]", address) == 1)
+            probe_one(address, 53, answer);
+    free(settings);
+}
+
+static int look_up(struct request *request, FILE *answer)
+{
+    char id[DEPOT_ID_LEN + 1] = "";
+
+    if (request->letter == DEPOT_NAMES)
+        list_names(request->path, answer);
+    if (request->letter == DEPOT_PROBE)
+        probe(answer);
+    while (request->letter == DEPOT_LACKS && read_bytes(request, id, DEPOT_ID_LEN) > 0)
+        fputc(shelf_has(id) ? '0' : '1', answer);
+    return request->letter == DEPOT_LIST ? changes_list(request->path, answer) : 0;
+}
+
+static void note_failure(const struct request *request)
+{
+    complaint = text("%s%s%s", request->path, *request->path ? ": " : "", strerror(errno));
+}
+
+static void begin_answer(long long size)
+{
+    printf("%s%c%lld%c", complaint, '\0', size, '\0');
+}
+
+static void answer_in_memory(struct request *request)
+{
+    char *bytes = NULL;
+    size_t len = 0;
+    FILE *answer = open_memstream(&bytes, &len);
+
+    if (!answer)
+        die("allocate memory");
+    if (!*complaint && look_up(request, answer) < 0)
+        note_failure(request);
+    fclose(answer);
+    begin_answer((long long)len);
+    fwrite(bytes, 1, len, stdout);
+    free(bytes);
+}
+
+/* A file that shrinks meanwhile is padded. It has a new stamp by then, and is fetched again. */
+static void answer_with_file(const struct request *request)
+{
+    static char chunk[CHUNK];
+    int fd = shelf_open(request->path, S_ISLNK(request->mode) ? O_PATH : O_RDONLY);
+    struct stat info = {0};
+
+    if ((fd < 0 || fstat(fd, &info) < 0) && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
+        note_failure(request);
+    off_t left = (info.st_mode & S_IFMT) == (request->mode & S_IFMT) ? info.st_size : -1;
+    begin_answer(left);
+    for (size_t len; left > 0; left -= (off_t)len) {
+        len = left < CHUNK ? (size_t)left : CHUNK;
+        alarm(IDLE_SECONDS);
+        if ((S_ISLNK(info.st_mode) ? readlinkat(fd, "", memset(chunk, 0, len), len)
+                                   : read(fd, memset(chunk, 0, len), len)) < 0)
+            die(text("read %s", request->path));
+        fwrite(chunk, 1, len, stdout);
+    }
+    close(fd);
+    changes_note_sent(request->path);
+}
+
+int depot_serve(void)
+{
+    static const char silent[] = {DEPOT_STORE, DEPOT_COPY,   DEPOT_LINK,   DEPOT_WRITE,
+                                  DEPOT_MAKE,  DEPOT_REMOVE, DEPOT_COMMIT, 0};
+    static char dropped[CHUNK];
+
+    signal(SIGALRM, give_up);
+    signal(SIGPIPE, give_up);
+    shelves_open();
+    for (struct request request; alarm(IDLE_SECONDS), (request.letter = getchar()) != EOF;) {
+        request.path = read_field();
+        request.id = read_field();
+        request.mode = (mode_t)read_number(8);
+        request.left = read_number(10);
+        if (request.letter == DEPOT_GET)
+            answer_with_file(&request);
+        else if (!strchr(silent, request.letter))
+            answer_in_memory(&request);
+        else if (!*complaint && obey(&request) < 0)
+            note_failure(&request);
+        while (read_bytes(&request, dropped, sizeof(dropped)) > 0)
+            continue;
+        fflush(stdout);
+        free(request.path);
+        free(request.id);
+    }
+    return 0;
+}

@@ -1,0 +1,233 @@
+/*
+ * The files in a depot's volumes. A profile's has `store`, with all objects by their ids; `data`,
+ * with its writable mounts; and `slots`. A workspace's has `files` and `borrowed`. Tools write
+ * below some of these, so no symlink is followed there.
+ */
+#include "inside/depot.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/sendfile.h>
+#include <time.h>
+#include <unistd.h>
+
+#define STORE DEPOT_PROFILE "/store"
+
+enum { STORE_SECONDS = 30 * 86400, OPEN_FOLDERS = 32 };
+
+static int open_up(const char *path, const struct stat *info, int type, struct FTW *place)
+{
+    (void)place;
+    if (type == FTW_D || type == FTW_DNR)
+        chmod(path, info->st_mode | S_IRWXU);
+    return 0;
+}
+
+static int remove_one(const char *path, const struct stat *info, int type, struct FTW *place)
+{
+    (void)info, (void)type, (void)place;
+    remove(path);
+    return 0;
+}
+
+void shelf_remove(const char *path)
+{
+    nftw(path, open_up, OPEN_FOLDERS, FTW_PHYS);
+    nftw(path, remove_one, OPEN_FOLDERS, FTW_PHYS | FTW_DEPTH);
+}
+
+/* A folder's object stands for all below it, so the store can only go as a whole. */
+static void tidy(const char *volume)
+{
+    struct stat info;
+
+    if (stat(text("%s/store/begun", volume), &info) == 0 &&
+        time(NULL) - info.st_mtime > STORE_SECONDS)
+        rename(text("%s/store", volume), shelf_draft(volume));
+    shelf_remove(text("%s/drafts", volume));
+}
+
+/* Tidies what no other depot is using. It needs no free space, so a full disk can still be read. */
+void shelves_open(void)
+{
+    static const char *const volumes[] = {DEPOT_PROFILE, DEPOT_WORKSPACE};
+
+    umask(0);
+    if (chdir(DEPOT_ROOT) < 0)
+        die("enter " DEPOT_ROOT);
+    for (size_t i = 0; i < COUNT(volumes); i++) {
+        int lock = open(volumes[i], O_RDONLY | O_CLOEXEC);
+
+        if (flock(lock, LOCK_EX | LOCK_NB) == 0)
+            tidy(volumes[i]);
+        flock(lock, LOCK_SH);
+    }
+    mkdir(STORE, 0700);
+    mkdir(STORE "/begun", 0700);
+}
+
+/* Opens the folder that holds the path, and points at its last name. */
+static int open_parent(const char *path, bool makes, const char **name)
+{
+    int dir = open(".", O_PATH | O_CLOEXEC);
+
+    for (const char *slash; dir >= 0 && (slash = strchr(path, '/')); path = slash + 1) {
+        char *part = text("%.*s", (int)(slash - path), path);
+        int parent = dir;
+
+        if (!makes || mkdirat(parent, part, 0755) == 0 || errno == EEXIST)
+            dir = openat(parent, part, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        else
+            dir = -1;
+        close(parent);
+        free(part);
+    }
+    *name = path;
+    return dir;
+}
+
+/* A tool can take its own permissions from a file. They are lent back for the opening. */
+int shelf_open(const char *path, int flags)
+{
+    const char *name;
+    int dir = open_parent(path, false, &name);
+    struct stat info;
+
+    flags |= O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+    int fd = dir < 0 ? -1 : openat(dir, name, flags);
+    if (fd < 0 && errno == EACCES && fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+        fchmodat(dir, name, info.st_mode | S_IRUSR, 0) == 0) {
+        fd = openat(dir, name, flags);
+        fchmodat(dir, name, info.st_mode, 0);
+    }
+    if (dir >= 0)
+        close(dir);
+    return fd;
+}
+
+/* A new name in the volume of that path. It holds until the next call. */
+const char *shelf_draft(const char *path)
+{
+    static char draft[64];
+    unsigned long long number = 0;
+    int len = snprintf(draft, sizeof(draft), "%.*s/drafts", (int)strcspn(path, "/"), path);
+
+    mkdir(draft, 0700);
+    (void)!getrandom(&number, sizeof(number), 0);
+    snprintf(draft + len, sizeof(draft) - (size_t)len, "/%llx", number);
+    return draft;
+}
+
+/* The draft is gone afterwards, whatever happens. */
+int shelf_place(const char *draft, const char *path)
+{
+    const char *name;
+    int dir = open_parent(path, true, &name);
+    int result = dir < 0 ? -1 : renameat(AT_FDCWD, draft, dir, name), saved = errno;
+
+    close(dir);
+    if (result < 0)
+        shelf_remove(draft);
+    errno = saved;
+    return result;
+}
+
+static const char *object_path(const char *id)
+{
+    static char path[sizeof(STORE) + DEPOT_ID_LEN + 1];
+
+    snprintf(path, sizeof(path), STORE "/%.*s", DEPOT_ID_LEN, id);
+    return path;
+}
+
+bool shelf_has(const char *id)
+{
+    return access(object_path(id), F_OK) == 0;
+}
+
+/* A file's mode is part of its id, so that a hard link has the right one. */
+int shelf_store(const char *id, mode_t mode, const char *draft)
+{
+    return chmod(draft, S_ISREG(mode) ? (mode & 0777) | S_IRUSR : 0600) < 0
+               ? -1
+               : rename(draft, object_path(id));
+}
+
+static int copy_file(const char *from, const char *to, mode_t mode)
+{
+    int in = open(from, O_RDONLY | O_CLOEXEC);
+    int out = in < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode & 0777);
+    ssize_t sent = -1;
+
+    while (out >= 0 && (sent = sendfile(out, in, NULL, 1 << 30)) > 0)
+        continue;
+    if (in >= 0)
+        close(in);
+    return out < 0 || close(out) < 0 || sent < 0 ? -1 : 0;
+}
+
+/* chmod also clears the setgid bit that a folder inherits in a cluster's volume. */
+static int build(const char *id, mode_t mode, const char *path, bool links)
+{
+    size_t len;
+
+    if (S_ISREG(mode))
+        return links && link(object_path(id), path) == 0 ? 0
+                                                         : copy_file(object_path(id), path, mode);
+    char *bytes = read_whole(object_path(id), &len);
+    int result = !bytes ? -1 : S_ISLNK(mode) ? symlink(bytes, path) : mkdir(path, 0700);
+    if (result == 0 && S_ISDIR(mode))
+        result = chmod(path, (mode & 0777) | S_IRWXU);
+    for (size_t at = 0; result == 0 && S_ISDIR(mode) && at < len; at += strlen(bytes + at) + 1) {
+        char *rest;
+        mode_t inner_mode = (mode_t)strtoul(bytes + at, &rest, 8);
+        char *inner = text("%s/%s", path, rest + 1 + DEPOT_ID_LEN + 1);
+
+        result = build(rest + 1, inner_mode, inner, links);
+        free(inner);
+    }
+    free(bytes);
+    return result;
+}
+
+/* Returns a draft, for shelf_place. */
+const char *shelf_check_out(const char *id, mode_t mode, const char *near, bool links)
+{
+    const char *draft = shelf_draft(near);
+
+    if (build(id, mode, draft, links) == 0)
+        return draft;
+    int saved = errno;
+    shelf_remove(draft);
+    errno = saved;
+    return NULL;
+}
+
+/* The engine would follow a symlink in the source of a mount, to any file of its machine. */
+int shelf_make(const char *path, mode_t mode)
+{
+    const char *name;
+    int dir = open_parent(path, true, &name), result = -1;
+    struct stat info;
+
+    if (dir < 0)
+        return -1;
+    if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
+        result =
+            (S_ISDIR(mode) ? mkdirat(dir, name, mode & 0777) : mknodat(dir, name, mode, 0)) < 0 &&
+                    errno != EEXIST
+                ? -1
+                : 0;
+    else if ((info.st_mode & S_IFMT) == (mode & S_IFMT))
+        result = 0;
+    else
+        errno = S_ISLNK(info.st_mode) ? ELOOP : S_ISDIR(mode) ? ENOTDIR : EISDIR;
+    close(dir);
+    return result;
+}

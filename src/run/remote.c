@@ -1,0 +1,147 @@
+/* What a run asks of an engine that cannot see this machine's files, and what it cannot have there.
+ */
+#include "run/run.h"
+#include "term/term.h"
+
+static int refuse(const struct spec *spec, enum setting_id id, const char *what, const char *hint,
+                  struct err *err)
+{
+    const struct entry *entry = entry_in_force(spec->first_of[id]);
+
+    err_set(err, "on a cluster, a run cannot have %s", what);
+    err->hint = hint;
+    return entry ? with_origin(err, entry->origin) : -1;
+}
+
+static int check_cluster(struct run *run, struct err *err)
+{
+    static const enum setting_id impossible[] = {S_WITH, S_CAP_ADD, S_ULIMITS};
+    static const char elsewhere[] = "remove that, or use an engine over ssh";
+    const struct spec *spec = run->spec;
+    const char *network = spec_text(spec, S_NETWORK);
+
+    if (spec->mode == MODE_SERVICE || spec_runs_in_service(spec)) {
+        err_set(err, "%s is a service, and dbox runs none on a cluster", tool_word(&spec->tool));
+        return with_hint(err, "use a local engine, or one over ssh");
+    }
+    for (size_t i = 0; i < COUNT(impossible); i++)
+        if (spec_keys(spec, impossible[i]).len > 0)
+            return refuse(spec, impossible[i], fmt("`%s`", settings[impossible[i]].name), elsewhere,
+                          err);
+    if (network && !streq(network, "bridge") && !streq(network, "none"))
+        return refuse(spec, S_NETWORK, fmt("the network '%s'", network),
+                      "choose bridge or none, or use an engine over ssh", err);
+    if (spec_number(spec, S_GPUS) < 0)
+        return refuse(spec, S_GPUS, "all GPUs", "say how many, as in gpus = 1", err);
+    if (spec->devcontainer && spec->devcontainer->creation)
+        return refuse(spec, S_DEVCONTAINER, "commands for creation",
+                      "move them into a Dockerfile, or use an engine over ssh", err);
+    if (!spec_text(spec, S_REGISTRY)) {
+        err_set(err, "a cluster pulls its images from a registry, and `registry` is not set");
+        return with_hint(err, "name one that you can push to: %s", settings[S_REGISTRY].example);
+    }
+    registry_choose(&run->engine, spec_text(spec, S_REGISTRY));
+    return 0;
+}
+
+int remote_check_engine(struct run *run, struct err *err)
+{
+    if (run->engine.is_remote && spec_has_sidecar(run->spec) &&
+        proxies_on_loopback(&run->engine, run->spec).len > 0) {
+        err_set(err, "the sidecar on %s cannot use a proxy on this machine's loopback",
+                run->engine.name);
+        return with_hint(err, "name one that can be reached from there, or turn proxy_env off");
+    }
+    return run->engine.cluster ? check_cluster(run, err) : 0;
+}
+
+int remote_check_project(const struct run *run, struct err *err)
+{
+    const struct spec *spec = run->spec;
+
+    if (!run->engine.is_remote || run->workspace.name || !spec_mounts_project(spec))
+        return 0;
+    err_set(err, "%s mounts the project, which %s cannot see", tool_word(&spec->tool),
+            run->engine.name);
+    if (spec->mode == MODE_SERVICE)
+        return with_hint(err, "a service there cannot have it; use a local engine");
+    return with_hint(err, "send it there as a workspace, with -w NAME");
+}
+
+/* Nobody expects a profile's data to be shared, but a folder of their own they might. */
+static int check_writable(const struct run *run, const struct mount *mount, struct err *err)
+{
+    const struct host *host = &run->spec->host;
+
+    if (!mount->source || mount->readonly)
+        return 0;
+    if (!path_is_dir(mount->source) && !path_is_file(mount->source))
+        return fail(err, "%s is no file or folder, and cannot go to another machine",
+                    mount->source);
+    if (!path_below(path_real(host->tree), mount->source) &&
+        !path_below(path_real(host->state), mount->source))
+        warn_once(
+            path_join(host->state, "said"),
+            &(struct err){
+                .message =
+                    fmt("%s is not copied to %s", path_short(mount->source), run->engine.name),
+                .hint =
+                    "a writable mount is a volume that stays there; a read-only one is copied"});
+    return 0;
+}
+
+/* Call once all is staged. A command in a service brings only its sandbox. */
+int remote_stock(struct run *run, struct err *err)
+{
+    static const struct view nothing = {.workdir = "/"};
+    const struct view *view = run->slot.in_service ? &nothing : &run->view;
+
+    if (!run->engine.is_remote)
+        return 0;
+    for (size_t i = 0; i < view->mounts.len; i++)
+        if (check_writable(run, &view->mounts.at[i], err) < 0)
+            return with_origin(err, view->mounts.at[i].origin);
+    run->shipment = (struct shipment){&run->spec->host, view, &run->slot, &run->workspace,
+                                      .probes = run->engine.cluster &&
+                                                streq(spec_text(run->spec, S_NETWORK), "none")};
+    return depot_stock(&run->engine, &run->shipment, err);
+}
+
+/* A cluster takes a NetworkPolicy whether or not it enforces any. So dbox-inside tries for itself.
+ */
+int remote_prove_closed(const struct run *run, struct buf *errand, struct err *err)
+{
+    if (!run->shipment.probes)
+        return 0;
+    FOR_EACH_TEXT (target, run->shipment.reachable)
+        errand_add(errand, ITEM_UNREACHABLE, target);
+    if (run->shipment.reachable.len > 0)
+        return 0;
+    err_set(err, "cannot prove that the run's network is closed");
+    return with_hint(err, "that takes something that an open one reaches, but there Pods reach "
+                          "neither the API server nor a name server");
+}
+
+/* A signal that has ended the tool must not also stop the fetching of its work. */
+static int interrupted_anew(void)
+{
+    static int fatal;
+
+    for (int number; (number = signals_next());)
+        fatal = signal_asks_to_end(number) ? number : fatal;
+    return fatal;
+}
+
+/* `slot` is the container's. What cannot be fetched now is by the next command that needs it. */
+void remote_collect(struct run *run, const struct slot *slot, bool is_last)
+{
+    struct engine engine = run->engine;
+    struct err err;
+
+    engine.interrupted = interrupted_anew;
+    if (depot_collect(&engine, &run->spec->host, slot, &run->workspace, is_last, &err) == 0 ||
+        !run->workspace.name)
+        return;
+    err.hint = fmt("the work is safe there, and `d --diff %s` fetches it", run->workspace.name);
+    report_warning(&err);
+}
