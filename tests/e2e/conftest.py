@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness.box import Box  # noqa: E402
 from harness.engine import Engine  # noqa: E402
+from harness.far import FarBox  # noqa: E402
 from harness.install import Installation  # noqa: E402
 from harness.process import forget_inherited_settings  # noqa: E402
 from harness.proxy import EngineProxy  # noqa: E402
@@ -19,6 +20,10 @@ from harness.servers import serving  # noqa: E402
 from harness.waiting import eventually  # noqa: E402
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+KIND = os.environ.get("ENGINE")
+User = FarBox if KIND == "ssh" else Box
+
+collect_ignore = [name for name in ("ssh", "kubernetes") if name != KIND]
 
 
 def pytest_configure(config):
@@ -28,6 +33,20 @@ def pytest_configure(config):
     if namespace and not os.path.samefile(namespace, "/proc/self/ns/net"):
         raise pytest.UsageError("run scripts/e2e, which enters the engine's network namespace")
     forget_inherited_settings()
+
+
+def pytest_report_header():
+    return [f"tests/e2e/{name} is for `make test ENGINE={name}`" for name in collect_ignore]
+
+
+def pytest_collection_modifyitems(config, items):
+    if KIND != "ssh":
+        return
+    lines = (Path(__file__).parent / "ssh/local_only.txt").read_text().splitlines()
+    local = {line for line in lines if line and not line.startswith("#")}
+    names = {item: {item.path.name, f"{item.path.name}::{item.originalname}"} for item in items}
+    config.hook.pytest_deselected(items=[item for item in items if names[item] & local])
+    items[:] = [item for item in items if not names[item] & local]
 
 
 @contextlib.contextmanager
@@ -50,7 +69,7 @@ def installation(engine):
         installation = Installation(folder / "usr", binary)
         # One worker builds the base image; no test then sees that build on its stderr.
         fcntl.flock(lock, fcntl.LOCK_EX)
-        first_user = Box(folder, engine, installation)
+        first_user = User(folder, engine, installation)
         first_user.output("shell", "true")
         # Nor may a test that moves its tool to another image get the base collected.
         for image in engine.images("dbox.stand-in"):
@@ -63,7 +82,7 @@ def installation(engine):
 
 @pytest.fixture
 def box(engine, installation):
-    with public_folder() as folder, contextlib.closing(Box(folder, engine, installation)) as box:
+    with public_folder() as folder, contextlib.closing(User(folder, engine, installation)) as box:
         yield box
 
 
