@@ -248,6 +248,14 @@ cap_add = {}
 ---@type string?
 runtime = nil
 
+--- Where to run: a Docker context, a socket, a machine or a cluster
+---@type string?
+engine = nil
+
+--- Where images are pushed for a cluster to pull
+---@type string?
+registry = nil
+
 --- How long a fresh container waits for the next run
 ---@type dbox.Duration?
 standby = nil

@@ -14,6 +14,7 @@ from pathlib import Path
 from hidden import hidden_key
 from measure import (D, Echo, await_quiet, in_turn, peak_memory, report, time_to_start, timed,
                      together)
+from remote import kubernetes, ssh
 from work import fleet, snapshots, workspaces
 
 ROUNDS = 21
@@ -186,6 +187,8 @@ def main(chosen):
     rows = {row.__name__: row
             for row in (start, standby, service, stream, keys, ports, secret, queries, crowd,
                         snapshots, workspaces, fleet)}
+    if os.environ["ENGINE"] in ("ssh", "kubernetes"):
+        rows = {row.__name__: row for row in (ssh, kubernetes) if row.__name__ == os.environ["ENGINE"]}
     if not set(chosen) <= set(rows):
         sys.exit(f"the rows are: {' '.join(rows)}")
     with tempfile.TemporaryDirectory(prefix="dbox-bench-") as name:
@@ -195,7 +198,8 @@ def main(chosen):
         add_tool(root / "tree", "s", SERVICE)
         subprocess.run(["git", "init", "-q", root / "project"], check=True)
         os.chdir(root / "project")
-        timed([D, "t", "true"])
+        if "start" in rows:
+            timed([D, "t", "true"])
         print("| Work | dbox | Baseline | Its time | Ratio | Target |\n|---|--:|---|--:|--:|---|")
         for row in chosen or rows:
             await_quiet()

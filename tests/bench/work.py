@@ -14,7 +14,7 @@ SNAPSHOT = ["--set", "snapshot = true"]
 QUIET = {"stderr": subprocess.DEVNULL}
 
 
-def enter_repository(files):
+def enter_repository(files, is_recorded=True):
     folder = Path.cwd().parent / f"{files}-files"
     if not folder.exists():
         for number in range(files):
@@ -25,7 +25,8 @@ def enter_repository(files):
         subprocess.run("git init -q; git add -A; git -c user.name=a -c user.email=a@b -c gc.auto=0 "
                        "commit -qm all; git repack -adq; sync", shell=True, check=True, cwd=folder)
     os.chdir(folder)
-    timed([D, *SNAPSHOT, "t", "true"])
+    if is_recorded:
+        timed([D, *SNAPSHOT, "t", "true"])
 
 
 def snapshots():

@@ -8,7 +8,7 @@ PAGE = (TESTS.parent / "docs/security.md").read_text()
 
 
 def test_every_promise_names_tests_that_exist():
-    defined = {name for file in TESTS.glob("*/test_*.py")
+    defined = {name for file in TESTS.rglob("test_*.py")
                for name in re.findall(r"^def (test_\w+)", file.read_text(), re.MULTILINE)}
     promises = PAGE.split("| Promise | Test |\n|---|---|\n")[1].splitlines()
     assert promises and all("`test_" in row for row in promises)

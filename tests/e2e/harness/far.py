@@ -5,6 +5,7 @@ import os
 import queue
 import shlex
 import socket
+import subprocess
 import threading
 import time
 from pathlib import Path
@@ -143,3 +144,17 @@ class LinkedBox(Box):
             self.run("--on", ENGINE, "--prune")
         super().close()
         self.link.close()
+
+
+def in_far_workspace(box, script, name="w"):
+    return box.output("--on", ENGINE, "-w", name, "shell", "bash", "-ec", script)
+
+
+def volumes_folder():
+    return Path(os.environ["DBOX_TEST_ENGINE_DIR"], "data/volumes")
+
+
+def search_volumes(text):
+    found = subprocess.run(["grep", "-rlsF", "-D", "skip", text, volumes_folder()],
+                           capture_output=True, text=True)
+    return found.stdout.splitlines()
