@@ -3,8 +3,8 @@ local dbox = require "dbox"
 
 description = "GitHub Copilot CLI, on the current directory"
 dbox.bring { "@github/copilot" }
-agent.system_link("/etc/copilot/AGENTS.md", "/sandbox/NOTE.md")
-env.COPILOT_CUSTOM_INSTRUCTIONS_DIRS = "/etc/copilot"
+agent.system_link("/etc/copilot/dbox.instructions.md", "/sandbox/NOTE.md")
+env.COPILOT_CUSTOM_INSTRUCTIONS_DIRS = "/etc/copilot" -- it loads only *.instructions.md from there
 
 -- The variable allows its tools and trusts the folder; the flag adds paths and addresses.
 local subcommands = {
