@@ -34,7 +34,7 @@ static int explain(const struct engine *engine, struct buf complaints, struct er
         err_set(err, "%s: %s", engine->name, text_printable(answer));
         err->http_status = strstr(answer, "(AlreadyExists)") ? 409 : 400;
         return strstr(answer, " cannot ")
-                   ? with_hint(err, "dbox needs the Role that docs/engines.md names")
+                   ? with_hint(err, "dbox needs the Role that docs/machines.md names")
                    : -1;
     }
     err_set(err, "the cluster at %s cannot be used: %s", engine->name, line);
