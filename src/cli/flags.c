@@ -19,7 +19,7 @@ const struct flag flags[] = {
     {0, "stop", NULL, verb_stop, RUN, 0, "End a run"},
     {'w', "workspace", "NAME", NULL, NO_TOOL, M_WORKSPACE, "Run on a private copy"},
     {0, "diff", NULL, verb_diff, DIFF_WORDS, 0, "What a run or workspace changed"},
-    {0, "apply", NULL, verb_apply, WORKSPACE, M_YES, "Bring a workspace's work here"},
+    {0, "apply", NULL, verb_apply, WORKSPACE, M_YES | M_FORCE, "Bring a workspace's work here"},
     {0, "drop", NULL, verb_drop, WORKSPACE, M_YES | M_FORCE, "Remove a workspace"},
     {0, "undo", NULL, verb_undo, NO_TOOL, M_YES | M_FORCE, "Take the last run back"},
     {0, "redo", NULL, verb_redo, NO_TOOL, M_YES | M_FORCE, "Put it back again"},

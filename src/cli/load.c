@@ -99,8 +99,11 @@ static const char *home_engine(const struct command *command, const struct spec 
 {
     if (command->engine)
         return NULL;
-    if (command->workspace)
-        return workspace_find(&spec->host, command->workspace).engine;
+    if (command->workspace) {
+        struct workspace workspace = workspace_find(&spec->host, command->workspace);
+
+        return workspace.has_moved ? workspace.engine : NULL;
+    }
     return spec->mode == MODE_SERVICE || spec_runs_in_service(spec)
                ? service_remote_engine(&spec->host, &spec->tool)
                : NULL;

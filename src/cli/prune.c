@@ -81,7 +81,8 @@ static int remove_strays(struct engine *engine, const struct host *host, struct 
         const char *dir = json_text(listed, "Labels/dbox.stage");
         struct spare spare;
 
-        if (file_is_locked(dir) || has_service(containers, dir) || spare_read(dir, &spare) ||
+        if (!streq(json_text(listed, "Labels/dbox.client"), depot_client(host, engine)) ||
+            file_is_locked(dir) || has_service(containers, dir) || spare_read(dir, &spare) ||
             is_lasting(dir) || slot_is_unreadable(dir, &(struct err){0}))
             continue;
         if (container_remove(engine, json_text(listed, "Id"), err) < 0)

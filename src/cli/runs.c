@@ -78,6 +78,7 @@ static int revive(const struct host *host, const cJSON *run, struct err *err)
         return 0;
     err_set(err, "cannot reach %s on %s; try again", json_text(run, "name"),
             json_text(run, "engine"));
+    err->hint = "if that goes on, the disk there may be full, or the container paused";
     return with_kind(err, ERR_ENGINE_LOST);
 }
 

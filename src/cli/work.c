@@ -21,6 +21,8 @@ static int fetch(const struct host *host, const struct workspace *workspace, str
 static int fetch_whole(const struct host *host, const struct workspace *workspace,
                        struct engine *engine, struct err *err)
 {
+    if (!workspace->has_moved)
+        return 0;
     if (runs_revive_in(host, workspace->name, false, err) < 0 ||
         fetch(host, workspace, engine, err) < 0)
         return -1;
@@ -52,9 +54,14 @@ int verb_apply(struct command *command, struct err *err)
     struct workspace workspace = workspace_find(&command->host, command->word);
     struct view view;
 
-    if (host_need_cwd(&command->host, err) < 0 ||
-        (workspace.engine && fetch_whole(&command->host, &workspace, NEW(struct engine), err) < 0))
+    if (host_need_cwd(&command->host, err) < 0)
         return -1;
+    if (fetch_whole(&command->host, &workspace, NEW(struct engine), err) < 0) {
+        if (!(command->modifiers & M_FORCE))
+            return -1;
+        err->hint = "applying what was last fetched";
+        report_warning(err);
+    }
     struct spec *spec =
         resolve(&command->host, &tool,
                 &(struct invocation){.overrides = LIST(fmt("m%s", command->host.repo))});

@@ -9,8 +9,7 @@ static struct list unfetched(const struct workspace *workspace)
 {
     struct list names = {0};
 
-    FOR_EACH_TEXT (name,
-                   workspace->volume ? dir_names(unfetched_notes(workspace)) : (struct list){0})
+    FOR_EACH_TEXT (name, workspace->volume ? dir_names(workspace->unfetched) : (struct list){0})
         if (name[0] != '.')
             list_add(&names, name);
     return names;
@@ -22,13 +21,13 @@ bool depot_has_news(const struct workspace *workspace)
     return unfetched(workspace).len > 0;
 }
 
-/* A volume without files is new: the run never got so far, or somebody has removed the old one. */
+/* A volume without files is new: somebody has removed the old one. */
 static void update(struct visit *visit, const struct workspace *workspace)
 {
     visit_ask(visit, (struct request){DEPOT_NAMES, .path = DEPOT_WORKSPACE});
     if (list_has(records_of(visit_answer_whole(visit)), "files"))
         mirror_update(visit, workspace);
-    else if (!visit->err.message && !workspace_is_new(workspace))
+    else if (!visit->err.message)
         warn("the volume %s on %s is gone; the workspace is as it was last fetched",
              workspace->volume, workspace->engine);
 }
@@ -37,12 +36,12 @@ static void update(struct visit *visit, const struct workspace *workspace)
 static int fetch_and_close(struct visit *visit, const struct workspace *workspace,
                            const char *ended, struct err *err)
 {
-    int lock = file_lock(unfetched_notes(workspace), true);
+    int lock = file_lock(workspace->unfetched, true);
     struct list over = {0};
 
     FOR_EACH_TEXT (id, unfetched(workspace))
         if (streq(id, ended) || !path_exists(path_join(slots_dir(visit->host, MODE_COMMAND), id)))
-            list_add(&over, path_join(unfetched_notes(workspace), id));
+            list_add(&over, path_join(workspace->unfetched, id));
     update(visit, workspace);
     int result = visit_close(visit, err);
     FOR_EACH_TEXT (note, result == 0 ? over : (struct list){0})
@@ -60,7 +59,7 @@ int depot_fetch(struct engine *engine, const struct host *host, const struct wor
 
     if (ids.len == 0)
         return 0;
-    visit_open(&visit, engine, host, file_peek(path_join(unfetched_notes(workspace), ids.at[0])),
+    visit_open(&visit, engine, host, file_peek(path_join(workspace->unfetched, ids.at[0])),
                workspace->volume);
     return fetch_and_close(&visit, workspace, NULL, err);
 }

@@ -20,6 +20,7 @@ struct shipment {
     struct list reachable; /* with `probes`: what an open network reaches there */
 };
 
+const char *depot_client(const struct host *host, const struct engine *engine);
 int depot_name_volume(const struct spec *spec, const char **name, struct err *err);
 const char *depot_source(const struct shipment *shipment, struct mount mount);
 

@@ -17,6 +17,8 @@
 /* A turn's requests must fit the link's buffers, since nothing is read while they are written. */
 enum { TURN_BYTES = 32 << 10, REQUEST_BYTES = 40, NAME_LIMIT = 2000000, LARGE_FILE = 1 << 20 };
 
+enum { LOST_AT_MOST = 64 << 20 }; /* but for its last turn, by a fetch that is cut short */
+
 struct mirror {
     struct visit *visit;
     const struct workspace *workspace;
@@ -62,7 +64,10 @@ void mirror_receive(struct visit *visit, const char *path, const char *draft, mo
     off_t size = visit_answer(visit);
 
     if (size > (S_ISLNK(mode) ? PATH_MAX : BYTE_LIMIT - received))
-        visit_fail(visit, "the changes on %s are past the limit of 4 GiB", visit->engine->name);
+        visit_fail(visit,
+                   "the changes on %s are past 4 GiB, the limit of one fetch; try again for the "
+                   "rest, or have git ignore %s there",
+                   visit->engine->name, text_printable(path_name(path)));
     if (size < 0 || visit->err.message)
         return;
     received += size;
@@ -208,9 +213,14 @@ static void settle_doubts(struct mirror *mirror)
 void mirror_update(struct visit *visit, const struct workspace *workspace)
 {
     struct mirror mirror = {visit, workspace, .wanted = LIST(fmt("%o ", (unsigned)S_IFDIR))};
+    off_t committed = received;
 
     for (size_t next = 0; next < mirror.wanted.len && !visit->err.message;) {
         next = take_turn(&mirror, next);
+        if (received - committed > LOST_AT_MOST) {
+            visit_ask(visit, (struct request){.letter = DEPOT_COMMIT});
+            committed = received;
+        }
         if (next == mirror.wanted.len && mirror.doubtful.len > 0 && !visit->err.message)
             settle_doubts(&mirror);
     }

@@ -61,6 +61,7 @@ static void pack_folder(struct visit *visit, struct parcel *folder, struct packi
             continue;
         inner->next = folder->first;
         folder->first = inner;
+        folder->size += inner->size;
         buf_fmt(&folder->listing, "%o %s %s", (unsigned)inner->mode, inner->id, name);
         buf_add(&folder->listing, "", 1);
     }
@@ -78,6 +79,8 @@ static struct parcel *pack(struct visit *visit, const char *path, struct packing
     struct parcel *parcel = NEW(struct parcel);
     parcel->mode = info.st_mode & (S_IFMT | 0777);
     parcel->path = S_ISLNK(info.st_mode) || !list_has(packing.covered, path) ? path : NULL;
+    parcel->name = path_name(path);
+    parcel->size = (off_t)strlen(path) + (parcel->path && S_ISREG(info.st_mode) ? info.st_size : 0);
     if (parcel->path && S_ISDIR(info.st_mode))
         pack_folder(visit, parcel, packing, depth);
     digest_text(&digest, fmt("%o %d", (unsigned)parcel->mode, packing.reads_files));
@@ -124,6 +127,19 @@ void parcel_put(struct visit *visit, struct request request, const char *path)
             visit_fail(visit, "%s changed while it was being sent; try again", path);
     }
     close(fd);
+}
+
+/* Sends all of it, and leaves nothing in the store. */
+void parcel_write(struct visit *visit, const struct parcel *parcel, const char *place)
+{
+    if (parcel->path && !S_ISDIR(parcel->mode))
+        parcel_put(visit, (struct request){DEPOT_WRITE, place, .mode = parcel->mode}, parcel->path);
+    else
+        visit_ask(visit,
+                  (struct request){DEPOT_MAKE, place,
+                                   .mode = parcel->mode | (S_ISDIR(parcel->mode) ? S_IRWXU : 0)});
+    for (const struct parcel *inner = parcel->first; inner; inner = inner->next)
+        parcel_write(visit, inner, path_join(place, inner->name));
 }
 
 static void store(struct visit *visit, const struct parcel *parcel)

@@ -18,6 +18,14 @@ static int find_client_id(const struct host *host, const char **id, struct err *
     return is_there && (*id = file_peek(path)) ? 0 : fail_errno(err, "cannot write %s", path);
 }
 
+/* For the label dbox.client. Other machines' slots are not here, and would pass for leftovers. */
+const char *depot_client(const struct host *host, const struct engine *engine)
+{
+    const char *id = engine->is_remote ? file_peek(path_join(host->state, "client")) : "";
+
+    return id ? id : "unknown";
+}
+
 int depot_name_volume(const struct spec *spec, const char **name, struct err *err)
 {
     const char *client, *word = service_name(&spec->tool);
@@ -77,10 +85,4 @@ const char *depot_source(const struct shipment *shipment, struct mount mount)
 const char *stocked_note(const struct slot *slot)
 {
     return path_join(slot->dir, "stocked");
-}
-
-/* A folder with a file for each slot whose run may have written there what is not here yet. */
-const char *unfetched_notes(const struct workspace *workspace)
-{
-    return path_join(workspace->dir, "unfetched");
 }

@@ -23,6 +23,11 @@ static void order(struct stocking *stocking, enum depot_request letter, const ch
     struct order *order = NEW(struct order);
     struct parcel *parcel = parcel_pack(&stocking->visit, path, packing);
 
+    /* The store outlasts the run, and a small mount may well be a key. */
+    if (letter == DEPOT_LINK && parcel->size <= SMALL_FILE) {
+        parcel_write(&stocking->visit, parcel, place);
+        return;
+    }
     parcel->next_in_turn = stocking->orders ? stocking->orders->parcel : NULL;
     *order = (struct order){parcel, {letter, place, parcel->id, parcel->mode, 0}, stocking->orders};
     stocking->orders = order;
@@ -137,17 +142,23 @@ static void find_roots(struct visit *visit, struct shipment *shipment)
                    visit->engine->name);
 }
 
-/* Both notes come first, so that whatever happens from here on can be made good. */
-static int write_notes(const struct shipment *shipment, struct err *err)
+/* A tool with other masks may have made the workspace. */
+static void check_no_masked_file(struct stocking *stocking)
 {
-    const struct slot *slot = shipment->slot;
+    const struct shipment *shipment = stocking->shipment;
+    struct stat info;
 
-    if (file_write(stocked_note(slot), "", 0600, err) < 0)
-        return -1;
-    return shipment->workspace->name
-               ? file_replace(path_join(unfetched_notes(shipment->workspace), slot->id),
-                              slot->volume, err)
-               : 0;
+    FOR_EACH_TEXT (target, view_guarded_places(shipment->view, true)) {
+        const struct mount *holder = mounts_holding(&stocking->mounts, path_parent(target));
+        const char *path = path_join(holder->source, path_below(holder->target, target));
+
+        if (path_below(shipment->workspace->files, path) && lstat(path, &info) == 0 &&
+            (S_ISDIR(info.st_mode) ? dir_names(path).len > 0 : info.st_size > 0))
+            visit_fail(&stocking->visit,
+                       "the workspace %s holds %s, which is masked and would travel with it; "
+                       "use a new workspace",
+                       shipment->workspace->name, path_below(shipment->workspace->files, path));
+    }
 }
 
 /* A workspace goes only once: from then on it is the copy here that follows. */
@@ -158,7 +169,7 @@ int depot_stock(struct engine *engine, struct shipment *shipment, struct err *er
                                 .mounts = view_mounts(shipment->view, shipment->slot)};
     struct visit *visit = &stocking.visit;
 
-    if (write_notes(shipment, err) < 0)
+    if (file_write(stocked_note(shipment->slot), "", 0600, err) < 0)
         return -1;
     visit_open(visit, engine, shipment->host, shipment->slot->volume, workspace->volume);
     visit_ask(visit, (struct request){DEPOT_NAMES, .path = DEPOT_SLOTS});
@@ -170,6 +181,7 @@ int depot_stock(struct engine *engine, struct shipment *shipment, struct err *er
     find_roots(visit, shipment);
     remove_old_slots(visit, slots);
     if (workspace->name && !has_files && !visit->err.message) {
+        check_no_masked_file(&stocking);
         order(&stocking, DEPOT_COPY, workspace->files, DEPOT_FILES,
               (struct packing){.reads_files = true});
         order(&stocking, DEPOT_COPY, workspace->borrowed, DEPOT_WORKSPACE "/borrowed",
@@ -181,7 +193,11 @@ int depot_stock(struct engine *engine, struct shipment *shipment, struct err *er
     for (const struct order *order = stocking.orders; order; order = order->next)
         visit_ask(visit, order->request);
     make_mount_points(&stocking);
-    return visit_close(visit, err);
+    if (visit_close(visit, err) < 0)
+        return -1;
+    return workspace->name ? file_replace(path_join(workspace->unfetched, shipment->slot->id),
+                                          shipment->slot->volume, err)
+                           : 0;
 }
 
 int depot_send(struct engine *engine, const struct host *host, const struct slot *slot,

@@ -35,6 +35,7 @@ static cJSON *request_for(const struct visit *visit, const char *image)
     json_set_text(request, "User", fmt("%d:%d", engine->can.uid, engine->can.gid));
     cJSON_AddItemToObject(request, "Cmd", json_list(LIST("depot", visit->slot.id)));
     json_set_text(json_at(request, "Labels"), "dbox.home", path_real(visit->host->tree));
+    json_set_text(json_at(request, "Labels"), "dbox.client", depot_client(visit->host, engine));
     json_set_text(json_at(request, "Labels"), "dbox.stage", visit->slot.dir);
     json_set_text(json_at(request, "HostConfig"), "NetworkMode",
                   engine->cluster ? "bridge" : "none");

@@ -46,12 +46,13 @@ enum keeping_place { IN_SLOT, IN_WORKSPACE, IN_COPY, IN_DATA };
 const char *place_in_slot(const struct host *host, const char *path);
 const char *place_of(const struct shipment *shipment, struct mount mount, enum keeping_place *kind);
 const char *stocked_note(const struct slot *slot);
-const char *unfetched_notes(const struct workspace *workspace);
 
 /* parcels.c: a file, a link or a folder, to be sent as far as the depot lacks it. */
 struct parcel {
     const char *path; /* NULL for an empty one that stands in for what a mount covers */
+    const char *name;
     mode_t mode;
+    off_t size; /* with all that is in it */
     char id[DEPOT_ID_LEN + 1];
     struct buf listing;
     struct parcel *first, *next, *next_in_turn;
@@ -64,6 +65,7 @@ struct packing {
 
 struct parcel *parcel_pack(struct visit *visit, const char *path, struct packing packing);
 void parcel_put(struct visit *visit, struct request request, const char *path);
+void parcel_write(struct visit *visit, const struct parcel *parcel, const char *place);
 void parcels_send(struct visit *visit, struct parcel *first);
 
 /* mirror.c */

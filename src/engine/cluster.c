@@ -26,7 +26,7 @@ static int create(struct engine *engine, const cJSON *object, cJSON **created, s
 }
 
 /* A claim that exists is used as it is, so an admin can make one of another size, class or mode. */
-static int ensure_claims(struct engine *engine, struct list claims, const char **pinning,
+static int ensure_claims(struct engine *engine, struct list claims, struct list *pinning,
                          struct err *err)
 {
     FOR_EACH_TEXT (name, claims) {
@@ -36,8 +36,8 @@ static int ensure_claims(struct engine *engine, struct list claims, const char *
         if (found < 0 ||
             (!found && create(engine, claim_named(name), NULL, err) < 0 && err->http_status != 409))
             return -1;
-        if (!*pinning && !list_has(json_texts(json_at(claim, "spec/accessModes")), "ReadWriteMany"))
-            *pinning = name;
+        if (!list_has(json_texts(json_at(claim, "spec/accessModes")), "ReadWriteMany"))
+            list_add(pinning, name);
     }
     return 0;
 }
@@ -186,9 +186,9 @@ static int await_start(struct engine *engine, const char *name, struct err *err)
 
 int cluster_create(struct engine *engine, const char *name, const cJSON *request, struct err *err)
 {
-    cJSON *copy = cJSON_Parse(cJSON_PrintUnformatted(request)),
-          *pod; /* which makes numbers of integers */
-    const char *pinning = NULL;
+    /* Parsing makes numbers of the integers, which are raw text in a request. */
+    cJSON *copy = cJSON_Parse(cJSON_PrintUnformatted(request)), *pod;
+    struct list pinning = {0};
 
     if (publish(engine, copy, err) < 0 ||
         ensure_claims(engine, pod_claims(copy), &pinning, err) < 0 ||

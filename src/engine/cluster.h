@@ -22,7 +22,7 @@ void registry_forget(const struct engine *engine, const char *name);
 const char *pod_name(const char *container);
 struct list pod_claims(const cJSON *request);
 cJSON *pod_from_request(const char *container, const cJSON *request, const char *processor,
-                        const char *pinning_claim);
+                        struct list pinning_claims);
 cJSON *claim_named(const char *name);
 cJSON *policy_closing(const cJSON *pod);
 cJSON *pod_as_container(const cJSON *pod);

@@ -86,6 +86,7 @@ struct transfer {
     bool may_idle;        /* silence is no failure while the engine answers pings */
     void *user;
 };
+void engine_close_connection(void);
 void engine_disown_connection(void);
 int engine_ping(struct engine *engine, struct err *err);
 int engine_transfer(struct engine *engine, struct transfer transfer, struct reply *reply,
@@ -165,7 +166,7 @@ int exec_status(struct engine *engine, const char *id, struct err *err);
 const char *plain_name(const char *hint, const char *identity);
 
 /* registry.c */
-void registry_choose(struct engine *engine, const char *registry);
+bool registry_choose(struct engine *engine, const char *registry);
 
 /* lines.c */
 typedef void (*line_handler)(void *user, const char *line);

@@ -303,6 +303,13 @@ int engine_ping(struct engine *engine, struct err *err)
     return result < 0 ? -1 : exchange.api_minor;
 }
 
+void engine_close_connection(void)
+{
+    if (idle)
+        curl_easy_cleanup(idle);
+    idle = NULL;
+}
+
 /* A forked child calls this to forget the parent's connection, which it must not use or close. */
 void engine_disown_connection(void)
 {

@@ -115,8 +115,7 @@ static void add_limits(cJSON *container, const cJSON *host)
         json_set_text(limits, "nvidia.com/gpu", fmt("%.0f", gpus));
 }
 
-/* A Pod's own output would be logged, and it cannot wait for an attach. So its streams come later.
- */
+/* A Pod's own output is logged, and it cannot wait for an attach. So its streams come later. */
 static cJSON *add_container(cJSON *containers, const char *name, const cJSON *request)
 {
     cJSON *container = cJSON_Parse("{\"imagePullPolicy\": \"IfNotPresent\", \"env\": [],"
@@ -163,21 +162,40 @@ static void add_shared_memory(cJSON *spec, cJSON *container, double bytes)
                          cJSON_Parse("{\"name\": \"shm\", \"mountPath\": \"/dev/shm\"}"));
 }
 
-/* Only one node at a time can have such a claim. The first Pod goes anywhere, and others follow. */
-static void pin(cJSON *pod, const char *claim)
+static void set_near(cJSON *pod, cJSON *term, const char *claim)
 {
-    cJSON *term = json_append_object(
-        cJSON_AddArrayToObject(object_at(pod, "spec/affinity/podAffinity"),
-                               "requiredDuringSchedulingIgnoredDuringExecution"));
+    const char *label = fmt("claim.dbox/%s", claim);
 
-    json_set_text(object_at(pod, "metadata/labels"), "dbox.claim", claim);
-    json_set_text(object_at(term, "labelSelector/matchLabels"), "dbox.claim", claim);
+    json_set_text(object_at(pod, "metadata/labels"), label, "yes");
+    json_set_text(object_at(term, "labelSelector/matchLabels"), label, "yes");
     json_set_text(term, "topologyKey", "kubernetes.io/hostname");
 }
 
-/* The request may hold another, as "Sidecar". `pinning_claim` may be NULL. */
+/*
+ * Only one node at a time can have such a claim. The first Pod goes anywhere, and others follow.
+ * Two required terms would count only for a Pod that meets both, so all but one are wishes.
+ */
+static void pin(cJSON *pod, struct list claims)
+{
+    cJSON *affinity = object_at(pod, "spec/affinity/podAffinity");
+    cJSON *wishes =
+        cJSON_AddArrayToObject(affinity, "preferredDuringSchedulingIgnoredDuringExecution");
+
+    set_near(pod,
+             json_append_object(cJSON_AddArrayToObject(
+                 affinity, "requiredDuringSchedulingIgnoredDuringExecution")),
+             claims.at[0]);
+    for (size_t i = 1; i < claims.len; i++) {
+        cJSON *wish = json_append_object(wishes);
+
+        json_set_integer(wish, "weight", 100);
+        set_near(pod, object_at(wish, "podAffinityTerm"), claims.at[i]);
+    }
+}
+
+/* The request may hold another, as "Sidecar". */
 cJSON *pod_from_request(const char *container, const cJSON *request, const char *processor,
-                        const char *pinning_claim)
+                        struct list pinning_claims)
 {
     cJSON *pod = resource(
         "v1", "Pod", pod_name(container),
@@ -210,8 +228,8 @@ cJSON *pod_from_request(const char *container, const cJSON *request, const char 
             "restartPolicy", "Always");
         add_volume(spec, "egress", "emptyDir");
     }
-    if (pinning_claim)
-        pin(pod, pinning_claim);
+    if (pinning_claims.len > 0)
+        pin(pod, pinning_claims);
     return pod;
 }
 

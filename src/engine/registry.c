@@ -9,14 +9,15 @@ static const char *note_path(const struct engine *engine, const char *subject)
     return fmt("%s/pushed/%s", engine->state_dir, digest_of(LIST(subject)));
 }
 
-/* It is remembered, since --diff and its like read no tool's config and still need an image. */
-void registry_choose(struct engine *engine, const char *registry)
+/* Without one, the last that was chosen for this cluster stands. Returns whether there is any. */
+bool registry_choose(struct engine *engine, const char *registry)
 {
     const char *path = note_path(engine, engine->name);
 
-    engine->cluster->registry = registry;
-    if (!streq(file_peek(path), registry))
+    engine->cluster->registry = registry ? registry : file_peek(path);
+    if (registry && !streq(file_peek(path), registry))
         file_replace(path, registry, &(struct err){0});
+    return engine->cluster->registry;
 }
 
 static void show_progress(void *user, const char *line)
@@ -39,11 +40,12 @@ static int push(struct engine *engine, const char *id, const char *name, struct 
 /* The tag is the image's id, so a name never changes its meaning and a node may cache it. */
 int registry_publish(struct engine *engine, const char *id, const char **name, struct err *err)
 {
-    const char *registry = engine->cluster->registry, *dir = path_parent(note_path(engine, ""));
+    const char *dir = path_parent(note_path(engine, ""));
 
-    if (!registry && !(registry = file_peek(note_path(engine, engine->name))))
+    if (!registry_choose(engine, engine->cluster->registry))
         return fail(err, "dbox has no `registry` for %s; run a tool there first", engine->name);
-    *name = fmt("%s/dbox:%s", registry, strchr(id, ':') ? strchr(id, ':') + 1 : id);
+    *name =
+        fmt("%s/dbox:%s", engine->cluster->registry, strchr(id, ':') ? strchr(id, ':') + 1 : id);
     if (dir_make(dir, 0700, err) < 0)
         return -1;
     int lock = file_lock(dir, true);

@@ -139,7 +139,7 @@ static _Noreturn void serve(const struct login *login, int listener, int lifelin
 int ssh_open(struct endpoint *endpoint, struct err *err)
 {
     struct login login;
-    int listener, lifeline[2];
+    int listener = -1, lifeline[2];
 
     if (parse(endpoint->name, &login, err) < 0)
         return -1;
@@ -169,5 +169,6 @@ int ssh_explain(const struct endpoint *endpoint, struct err *err)
 
     if (reason)
         err->message = fmt("the engine at %s cannot be reached: %s", endpoint->name, reason);
-    return with_hint(err, "`docker version` must work there, for the user that ssh logs in as");
+    return with_hint(err, "`docker version` must work there for the user that ssh logs in as, "
+                          "whose shell must print nothing of its own");
 }

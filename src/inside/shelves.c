@@ -62,7 +62,8 @@ void shelves_open(void)
     if (chdir(DEPOT_ROOT) < 0)
         die("enter " DEPOT_ROOT);
     for (size_t i = 0; i < COUNT(volumes); i++) {
-        int lock = open(volumes[i], O_RDONLY | O_CLOEXEC);
+        /* On NFS, only the lock of a file holds for other nodes. */
+        int lock = open(text("%s/lock", volumes[i]), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
         if (flock(lock, LOCK_EX | LOCK_NB) == 0)
             tidy(volumes[i]);

@@ -135,7 +135,7 @@ static void turn(struct keeper *keeper)
 }
 
 /* The status's file is made first, so that a full disk cannot cost it. */
-static _Noreturn void keep(struct keeper *keeper)
+static _Noreturn void keep(struct keeper *keeper, int lock)
 {
     const char *draft = path_join(keeper->log.dir, ".status");
     int status = 0;
@@ -147,10 +147,11 @@ static _Noreturn void keep(struct keeper *keeper)
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
         for (int reads = 0; reads < 64 && read_output(keeper, stream); reads++)
             continue;
-    if (path_exists(kept_slot_note(keeper->log.dir))) /* the run itself goes on */
-        _exit(0);
-    if (write_all(open(draft, O_WRONLY | O_CLOEXEC), fmt("%3d", process_status(status)), 3) == 0)
+    /* With that note, the run itself goes on. */
+    if (!path_exists(kept_slot_note(keeper->log.dir)) &&
+        write_all(open(draft, O_WRONLY | O_CLOEXEC), fmt("%3d", process_status(status)), 3) == 0)
         rename(draft, path_join(keeper->log.dir, "status"));
+    close(lock); /* before the client's line, or that would take another client for the cause */
     _exit(0);
 }
 
@@ -223,7 +224,7 @@ static int fork_worker(struct keeper *keeper, const int streams[3], int lock, st
         close(to_starter);
         signals_ignore();
         (void)!chdir("/");
-        keep(keeper);
+        keep(keeper, lock);
     }
     for (int *fd = (int[]){keeper->listener, keeper->client, keeper->outputs[1], keeper->outputs[2],
                            lock, nothing},
@@ -285,6 +286,8 @@ int keeping_begin(const struct keeping *keeping, struct err *err)
     pid_t pid = -1;
 
     fflush(stdout);
+    if (lock >= 0 && keeping->is_revival)
+        unlink(path_join(keeping->dir, "socket"));
     if (lock < 0 || (keeper.listener = local_at(keeping->dir, "socket", local_listen)) < 0 ||
         (keeping->tty ? open_terminal(&keeper, streams) : open_pipes(&keeper, keeping, streams)) <
             0 ||

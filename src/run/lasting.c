@@ -21,6 +21,23 @@ int lasting_begin(const struct run *run, struct buf *errand, struct err *err)
     return file_replace(kept_slot_note(run->lasting), run->slot.dir, err);
 }
 
+static bool is_over(const struct run *run, int result, const struct err *err)
+{
+    struct engine hurried = engine_hurried(&run->engine);
+    const struct outcome *outcome = &run->outcome;
+    cJSON *info;
+
+    if (outcome->finished || !(outcome->started || run->is_revived))
+        return true;
+    if (result < 0 && err->kind == ERR_ENGINE_LOST)
+        return false;
+    if (outcome->started)
+        return container_remove(&hurried, run->slot.container, &(struct err){0}) >= 0;
+    /* A link that could not be had, as on a full disk there, says nothing about the run. */
+    return container_inspect(&hurried, run->slot.container, &info, &(struct err){0}) >= 0 &&
+           !cJSON_IsTrue(json_at(info, "State/Running"));
+}
+
 /* For the result of the relay. Returns only if the run is over. */
 void lasting_end(const struct run *run, int result, const struct err *err)
 {
@@ -28,7 +45,7 @@ void lasting_end(const struct run *run, int result, const struct err *err)
 
     if (!run->lasting)
         return;
-    if (result == 0 || err->kind != ERR_ENGINE_LOST || !(outcome->started || run->is_revived)) {
+    if (is_over(run, result, err)) {
         unlink(kept_slot_note(run->lasting));
         return;
     }

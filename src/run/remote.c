@@ -36,11 +36,10 @@ static int check_cluster(struct run *run, struct err *err)
     if (spec->devcontainer && spec->devcontainer->creation)
         return refuse(spec, S_DEVCONTAINER, "commands for creation",
                       "move them into a Dockerfile, or use an engine over ssh", err);
-    if (!spec_text(spec, S_REGISTRY)) {
+    if (!registry_choose(&run->engine, spec_text(spec, S_REGISTRY))) {
         err_set(err, "a cluster pulls its images from a registry, and `registry` is not set");
         return with_hint(err, "name one that you can push to: %s", settings[S_REGISTRY].example);
     }
-    registry_choose(&run->engine, spec_text(spec, S_REGISTRY));
     return 0;
 }
 

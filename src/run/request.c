@@ -29,6 +29,8 @@ static void add_labels(const struct run *run, cJSON *request, const char *role)
     cJSON *labels = run->labels ? cJSON_Duplicate(run->labels, true) : cJSON_CreateObject();
 
     json_set_text(labels, "dbox.home", path_real(spec->host.tree));
+    if (run->engine.is_remote)
+        json_set_text(labels, "dbox.client", depot_client(&spec->host, &run->engine));
     json_set_text(labels, "dbox.tool", spec->tool.name);
     json_set_text(labels, "dbox.profile", spec->tool.profile);
     json_set_text(labels, "dbox.role", role);

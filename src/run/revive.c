@@ -9,33 +9,64 @@
 enum { SLOT_MS = 15000, PAUSE_MS = 50 };
 
 /* The host's part of the run, such as its ports and hooks, is as the config has it now. */
-static int load(struct run *run, const struct host *host, const cJSON *record, struct err *err)
+static struct spec *resolve_anew(const struct run *run, const struct host *host, const char *word,
+                                 bool tty, struct err *err)
 {
-    struct host there = host_in(*host, path_existing(json_text(record, "cwd")));
-    struct invocation invocation = {.tty = cJSON_IsTrue(json_at(record, "tty")),
-                                    .overrides = run->overrides};
     struct tool tool;
 
-    if (catalog_find(&there, json_text(record, "tool"), &tool, err) < 0)
-        return -1;
-    run->spec = resolve(&there, &tool, &invocation);
-    for (const struct problem *problem = run->spec->problems; problem; problem = problem->next) {
+    if (catalog_find(host, word, &tool, err) < 0)
+        return NULL;
+    struct spec *spec =
+        resolve(host, &tool, &(struct invocation){.tty = tty, .overrides = run->overrides});
+    for (const struct problem *problem = spec->problems; problem; problem = problem->next) {
         if (!problem->is_warning) {
             *err = problem->err;
-            return -1;
+            return NULL;
         }
     }
+    return spec;
+}
+
+/* The project may have been renamed since, and then the caller has to be in it. */
+static struct host host_of(const struct host *caller, const cJSON *record)
+{
+    struct host there = host_in(*caller, path_existing(json_text(record, "cwd")));
+    const char *vault = json_text(record, "vault");
+
+    return !streq(vault_dir_of(&there), vault) && caller->cwd && streq(vault_dir_of(caller), vault)
+               ? *caller
+               : there;
+}
+
+/* A config that has broken meanwhile grants nothing, but must not keep the user from the run. */
+static int load(struct run *run, const struct host *caller, const cJSON *record, struct err *err)
+{
+    const char *word = json_text(record, "tool"), *workspace = json_text(record, "workspace");
+    bool tty = cJSON_IsTrue(json_at(record, "tty"));
+    struct host host = host_of(caller, record);
+    struct tool bare = catalog_tool(&host, word, "default");
+    struct spec *resolved = resolve_anew(run, &host, word, tty, err);
+
+    if (!resolved) {
+        err->hint = fmt("%s goes on without its ports, host commands and hooks", run->name);
+        report_warning(err);
+    }
+    run->spec = resolved ? resolved : spec_new(&host, &bare, MODE_COMMAND);
+    run->spec->tty = tty;
+    run->view = (struct view){.spec = run->spec, .workdir = json_text(record, "workdir")};
     if (run_connect(run, json_text(record, "engine"), err) < 0)
         return -1;
-    if (!*json_text(record, "workspace"))
-        return view_plan(&run->view, run->spec, err);
-    if (!workspace_find(&there, json_text(record, "workspace")).engine)
-        return fail(err, "the workspace of %s is no longer in %s", run->name, there.repo);
-    if (workspace_enter(&run->workspace, run->spec, json_text(record, "workspace"), &run->engine,
-                        err) < 0)
+    if (!*workspace)
+        return resolved ? view_plan(&run->view, run->spec, err) : 0;
+    if (!workspace_find(&host, workspace).engine) {
+        err_set(err, "the workspace of %s is no longer in %s", run->name, host.repo);
+        return with_hint(err, "if the project has moved, try again from there");
+    }
+    if (workspace_enter(&run->workspace, run->spec, workspace, &run->engine, err) < 0)
         return -1;
-    return view_plan_workspace(&run->view, run->spec, run->workspace.files, run->workspace.borrowed,
-                               err);
+    return resolved ? view_plan_workspace(&run->view, run->spec, run->workspace.files,
+                                          run->workspace.borrowed, err)
+                    : 0;
 }
 
 /* Returns 1 with the slot locked, 0 if another dbox has been quicker, or -1. */
@@ -85,7 +116,7 @@ static int attend(struct run *run, const char *point, struct err *err)
         return result;
     }
     if (err->http_status != 404 && err->http_status != 409)
-        return with_kind(err, ERR_ENGINE_LOST);
+        return -1;
     return fail(err, "the run's container on %s has ended, as when that machine restarts",
                 run->engine.name);
 }
@@ -124,11 +155,11 @@ int run_revive(const struct host *host, const cJSON *record, struct err *err)
         return result;
     }
     const char *point = resume_point(&run);
+    engine_close_connection(); /* the fork that goes on here closes all that it has open */
     result = keeping_begin(&(struct keeping){run.lasting, record_of(&run), run.spec->tty,
                                              .is_background = true, .is_revival = true},
                            err);
     if (result == 0)
         work(&run, point);
-    engine_disown_connection();
     return result < 0 ? -1 : 0;
 }

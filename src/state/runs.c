@@ -12,13 +12,6 @@ const char *kept_dir(const struct host *host, const char *name)
     return fmt("%s/keep/%s", host->state, name);
 }
 
-/* The file that names the slot of a kept run on another machine, until its end has been seen here.
- */
-const char *kept_slot_note(const char *dir)
-{
-    return path_join(dir, "elsewhere");
-}
-
 /* Returns the lock that shows the run to be alive, or -1. */
 int run_record_write(const char *dir, cJSON *record, struct err *err)
 {

@@ -52,6 +52,12 @@ struct slot slot_within(const struct spec *spec, const struct slot *service)
     return slot;
 }
 
+/* Names the slot of a kept run on another machine, until its end has been seen here. */
+const char *kept_slot_note(const char *dir)
+{
+    return path_join(dir, "elsewhere");
+}
+
 /* Whether its container goes on without this machine, so that being unlocked makes it no leftover.
  */
 bool slot_lasts(const struct slot *slot)

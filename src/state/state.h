@@ -27,6 +27,7 @@ struct slot slot_within(const struct spec *spec, const struct slot *service);
 int slot_create(struct slot *slot, const char *engine, struct err *err);
 int slot_open(struct slot *slot, const char *dir, struct err *err);
 bool slot_is_unreadable(const char *dir, struct err *err);
+const char *kept_slot_note(const char *dir);
 bool slot_lasts(const struct slot *slot);
 bool slot_is_held(int lock, const char *dir);
 
@@ -46,6 +47,5 @@ int spare_claim(const char *dir, struct slot *slot);
 enum { RUN_FORMAT = 1 };
 
 const char *kept_dir(const struct host *host, const char *name);
-const char *kept_slot_note(const char *dir);
 int run_record_write(const char *dir, cJSON *record, struct err *err);
 cJSON *runs_list(const struct host *host);

@@ -27,7 +27,9 @@ struct workspace {
     const char *files;           /* what a run sees in the project's place */
     const char *borrowed;        /* git's objects from before, which it sees read-only */
     const char *engine, *volume; /* if it lives on another machine; `files` is then a copy */
-    int lock;                    /* shared by the runs in it */
+    const char *unfetched;       /* has a file for each slot whose work may not be here yet */
+    bool has_moved; /* all of it has arrived there; until then that engine is only a plan */
+    int lock;       /* shared by the runs in it */
 };
 
 struct workspace workspace_find(const struct host *host, const char *name);

@@ -37,23 +37,6 @@ static void remember_guards(struct vault *vault, const struct spec *spec, const 
         vault_write(vault, path, about);
 }
 
-/* From its first run on another machine, a workspace lives there. */
-static void settle(struct vault *vault, const char *name, const struct engine *engine,
-                   const char *path, cJSON *about)
-{
-    const char *home = cJSON_GetStringValue(json_at(about, "engine"));
-
-    if (home && !streq(home, engine->name))
-        vault_fail(vault, "the workspace %s lives on %s; use it there, or choose another name",
-                   name, home);
-    if (home || !engine->is_remote)
-        return;
-    vault_check_idle(vault, name);
-    json_set_text(about, "engine", engine->name);
-    json_set_text(about, "volume", plain_name(fmt("dbox-w-%s", name), random_hex()));
-    vault_write(vault, path, about);
-}
-
 static struct workspace described(const char *name, const char *dir, const cJSON *about)
 {
     return (struct workspace){.name = name,
@@ -62,7 +45,30 @@ static struct workspace described(const char *name, const char *dir, const cJSON
                               .borrowed = path_join(dir, "borrowed"),
                               .engine = cJSON_GetStringValue(json_at(about, "engine")),
                               .volume = cJSON_GetStringValue(json_at(about, "volume")),
+                              .unfetched = path_join(dir, "unfetched"),
+                              .has_moved = path_exists(path_join(dir, "unfetched")),
                               .lock = -1};
+}
+
+/* From its first run on another machine, a workspace lives there. */
+static void settle(struct vault *vault, struct workspace old, const struct engine *engine,
+                   cJSON *about)
+{
+    const char *home = engine->is_remote ? engine->name : NULL;
+
+    if (old.engine ? streq(old.engine, home) : !home)
+        return;
+    if (old.has_moved)
+        vault_fail(vault, "the workspace %s lives on %s; use it there, or choose another name",
+                   old.name, old.engine);
+    vault_check_idle(vault, old.name);
+    cJSON_DeleteItemFromObject(about, "engine");
+    cJSON_DeleteItemFromObject(about, "volume");
+    if (home) {
+        json_set_text(about, "engine", home);
+        json_set_text(about, "volume", plain_name(fmt("dbox-w-%s", old.name), random_hex()));
+    }
+    vault_write(vault, path_join(old.dir, "workspace.json"), about);
 }
 
 /* Without entering it. One that is absent or unreadable has no engine. */
@@ -92,7 +98,7 @@ int workspace_enter(struct workspace *workspace, const struct spec *spec, const 
     if (!about || flock(lock, LOCK_SH) < 0) {
         vault_fail_errno(&vault, "cannot open the workspace %s", dir);
     } else {
-        settle(&vault, name, engine, path, about);
+        settle(&vault, described(name, dir, about), engine, about);
         remember_guards(&vault, spec, path, about);
     }
     *workspace = described(name, dir, about);
@@ -188,11 +194,12 @@ cJSON *workspaces_list(const struct host *host)
 
             if (about && !streq(json_text(about, "tree"), path_real(host->tree)))
                 continue;
+            struct workspace workspace = described(name, path_join(parent, name), about);
             cJSON *item = json_append_object(listed);
             json_set_text(item, "name", name);
             json_set_text(item, "project", root);
-            json_set_text(item, "engine", cJSON_GetStringValue(json_at(about, "engine")));
-            json_set_text(item, "files", path_real(fmt("%s/%s/files", parent, name)));
+            json_set_text(item, "engine", workspace.has_moved ? workspace.engine : NULL);
+            json_set_text(item, "files", path_real(workspace.files));
             json_set_text(item, "state",
                           !about                       ? "unreadable"
                           : json_at(about, "applying") ? "half applied"

@@ -44,7 +44,8 @@ def ssh():
         timed([D, "--on", ENGINE, "-w", name, "t", "true"])
         await_quiet()
         sent = (link.sent - before) / 1000
-        print(f"| {work} sends | {sent:.0f} KB | | | | 100 KB, {'met' if sent < 100 else '**missed**'} |")
+        verdict = "met" if sent < 100 else "**missed**"
+        print(f"| {work} sends | {sent:.0f} KB | | | | 100 KB, {verdict} |")
 
 
 def kubernetes():
@@ -55,7 +56,8 @@ def kubernetes():
     begun = time.perf_counter()
     starts = [subprocess.Popen([D, "--on", "kubernetes://test", "--set", settings, "-b", "-w", name,
                                 "t", "sh", "-c", "echo $DBOX_WORKSPACE | tee $DBOX_WORKSPACE"],
-                               stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) for name in names]
+                               stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+              for name in names]
     assert [start.wait() for start in starts] == [0] * 10
     for name in names:
         assert subprocess.check_output([D, "-a", name], text=True) == f"{name}\n"

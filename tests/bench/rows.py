@@ -187,8 +187,8 @@ def main(chosen):
     rows = {row.__name__: row
             for row in (start, standby, service, stream, keys, ports, secret, queries, crowd,
                         snapshots, workspaces, fleet)}
-    if os.environ["ENGINE"] in ("ssh", "kubernetes"):
-        rows = {row.__name__: row for row in (ssh, kubernetes) if row.__name__ == os.environ["ENGINE"]}
+    if remote := {"ssh": ssh, "kubernetes": kubernetes}.get(os.environ["ENGINE"]):
+        rows = {remote.__name__: remote}
     if not set(chosen) <= set(rows):
         sys.exit(f"the rows are: {' '.join(rows)}")
     with tempfile.TemporaryDirectory(prefix="dbox-bench-") as name:

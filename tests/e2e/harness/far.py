@@ -42,6 +42,10 @@ def ssh_folder():
     return Path(os.environ["DBOX_TEST_ENGINE_DIR"], "ssh")
 
 
+def in_background(function, *args):
+    threading.Thread(target=function, args=args, daemon=True).start()
+
+
 class Link:
     """Stands between ssh and sshd."""
 
@@ -53,7 +57,7 @@ class Link:
         self.logins = self.sent = self.received = 0
         self.is_down = self.is_silent = False
         self.cut_when = lambda: False
-        threading.Thread(target=self.serve, daemon=True).start()
+        in_background(self.serve)
 
     def serve(self):
         with contextlib.suppress(OSError):
@@ -68,8 +72,8 @@ class Link:
                 for source, sink, counter in [(near, far, "sent"), (far, near, "received")]:
                     sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     underway = queue.SimpleQueue()
-                    for job in [(self.read, source, counter, underway), (self.write, sink, underway)]:
-                        threading.Thread(target=job[0], args=job[1:], daemon=True).start()
+                    in_background(self.read, source, counter, underway)
+                    in_background(self.write, sink, underway)
 
     def read(self, source, counter, underway):
         with contextlib.suppress(OSError):

@@ -32,10 +32,12 @@ def claim_of(box):
 def test_streams_status_hooks_secrets_guards_and_work(box):
     data = os.urandom(1 << 20)
     write(box.project / ".env", "hidden")
-    box.write({"global.lua": 'mask = { ".env" }; protect = { "file" }; post_exec.a = "echo post >&2"',
+    box.write({"global.lua": """mask = { ".env" }; protect = { "file" }
+                                post_exec.a = "echo post >&2" """,
                "t/data/login": "here"})
     result = box.run(*W, "-e", "KEY", "t", """cat; echo "$KEY" >new; ! test -e .env; ls /data
-        ! touch file 2>/dev/null; echo there >/data/login; exit 7""", data=data, env={"KEY": "$(A)"})
+        ! touch file 2>/dev/null; echo there >/data/login; exit 7""",
+                     data=data, env={"KEY": "$(A)"})
     assert (result.status, result.stdout == data) == (7, True) and result.err.endswith("post\n")
     assert box.output(*W, "t", "cat /data/login new") == "there\n$(A)\n"
     box.output("--apply", "w")
@@ -115,16 +117,17 @@ def test_work_is_fetched_from_a_full_claim(box):
 
 
 def test_pod_that_cannot_start_shows_the_clusters_reason(box):
-    assert 'RuntimeClass "none" not found' in box.refusal(*W, "--set", 'runtime = "none"', "t", "true")
+    error = box.refusal(*W, "--set", 'runtime = "none"', "t", "true")
+    assert 'RuntimeClass "none" not found' in error
     assert "Insufficient nvidia.com/gpu" in box.refusal(*W, "--set", "gpus = 1", "t", "true",
                                                         env={"DBOX_ENGINE_TIMEOUT": 15})
 
 
 @pytest.mark.parametrize("setting, cause", [
     ('network = "restricted"', "the network 'restricted'"), ('network = "host"', "the network"),
-    ('cap_add = "NET_RAW"', "`cap_add`"), ("ulimits.nofile = 99", "`ulimits`"), ("pids = 9", "`pids`"),
-    ('with = "web"', "`with`"), ('gpus = "all"', "how many"), ("registry = nil", "`registry`"),
-    ('engine = "kubernetes://other"', "get-contexts")])
+    ('cap_add = "NET_RAW"', "`cap_add`"), ("ulimits.nofile = 99", "`ulimits`"),
+    ("pids = 9", "`pids`"), ('with = "web"', "`with`"), ('gpus = "all"', "how many"),
+    ("registry = nil", "`registry`"), ('engine = "kubernetes://other"', "get-contexts")])
 def test_what_a_cluster_cannot_hold_stops_the_run(box, setting, cause):
     assert cause in box.refusal(*W, "--set", setting, "t", "echo ran")
 

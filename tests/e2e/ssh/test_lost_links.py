@@ -62,7 +62,8 @@ def pull_the_plug(box):
                          ids=["cut", "shutdown", "killed"])
 def test_kept_run_goes_on_alone_and_is_rejoined_with_its_output_whole(box, leave):
     data = os.urandom(1 << 20)
-    box.write({"global.lua": 'host_post.a = function(run) run.exec { "touch", "../" .. run.status } end'})
+    box.write({"global.lua":
+               'host_post.a = function(run) run.exec { "touch", "../" .. run.status } end'})
     script = f"seq 500000; {WAIT}; cat; seq 2000000; echo err >&2; touch work /tmp/done; exit 7"
     name = box.output("-b", *IN_W, "shell", "sh", "-c", script, data=data).strip()
     leave(box)
@@ -104,7 +105,8 @@ def test_verbs_find_a_run_that_is_away(box, verb):
     box.output("-b", *IN_W, "shell", "sh", "-c", f"touch early; {WAIT}; touch late /tmp/done")
     box.link.cut()
     assert eventually(lambda: states(box) == ["away"])
-    assert "cannot log in" in box.refusal(verb, "w") and "cannot log in" in box.refusal("--drop", "w")
+    assert "cannot log in" in box.refusal(verb, "w")
+    assert "cannot log in" in box.refusal("--drop", "w")
     box.link.mend()
     assert box.output("--diff", "w", "--name-only") == "early\n"
     if verb == "--apply":
@@ -118,10 +120,38 @@ def test_verbs_find_a_run_that_is_away(box, verb):
     assert box.run("-a", "w").status == (143 if verb == "--stop" else 0)
 
 
-def test_force_drops_a_workspace_whose_machine_is_gone(box):
+def test_run_outlasts_a_failed_return_a_broken_config_and_a_renamed_project(box):
+    box.output("-b", *IN_W, "shell", "sh", "-c", f"{WAIT}; touch work; echo end")
+    box.link.cut()
+    assert eventually(lambda: states(box) == ["away"])
+    box.link.mend()
+    box.engine.call("POST", f"/containers/{tools_container(box)['Id']}/pause")
+    assert "cannot reach" in box.refusal("-a", "w") and states(box) == ["away"]
+    box.engine.call("POST", f"/containers/{tools_container(box)['Id']}/unpause")
+    assert behind_its_back(box, "touch /tmp/go")
+    box.write({"shell/tool.lua": "error 'broken'"})
+    box.project = box.project.rename(box.home / "renamed")
+    result = box.run("-a", "w")
+    assert (result.status, result.out) == (0, "end\n") and "goes on without" in result.err
+    assert (files_of(box) / "work").exists()
+
+
+def test_stop_does_not_claim_what_it_could_not_do(box):
+    box.output("-b", *IN_W, "shell", "sh", "-c", WAIT)
+    box.link.fall_silent()
+    assert box.run("--stop", "w").status == 125 and states(box) == ["away"]
+    box.link.cut()
+    box.link.mend()
+    box.output("--stop", "w")
+
+
+def test_force_applies_and_drops_a_workspace_whose_machine_is_gone(box):
+    in_far_workspace(box, "touch fetched")
     box.output("-b", *IN_W, "shell", "sh", "-c", WAIT)
     box.link.cut()
     assert eventually(lambda: states(box) == ["away"])
+    assert "last fetched" in box.run("--apply", "w", "--force").err
+    assert (box.project / "fetched").exists()
     result = box.run("--drop", "w", "--force")
     assert result.status == 0 and f"stays on {ENGINE}" in result.err and states(box) == ["lost"]
 
@@ -135,7 +165,7 @@ def test_run_that_is_not_kept_goes_away_and_its_work_is_safe(box, fault):
     run.kill() if fault == "kill" else getattr(box.link, fault)()
     assert eventually(lambda: all(c["State"] != "running" for c in box.containers()), within=60)
     result = run.finish()
-    assert fault == "kill" or (result.status, "link to ssh://far was lost" in result.err) == (125, True)
+    assert fault == "kill" or (result.status == 125 and "link to ssh://far was lost" in result.err)
     box.link.mend()
     assert eventually(lambda: box.run("--apply", "w").status == 0)
     assert (box.project / "new").read_text() == "work\n"
@@ -174,7 +204,7 @@ def test_link_cut_while_sending_leaves_no_half_workspace(box):
     box.link.cut_when = lambda: box.link.sent > limit
     assert "broke off in a transfer" in box.refusal(*IN_W, "shell", "true")
     box.link.mend()
-    assert in_workspace(box, "sha1sum large*") == box.host("sha1sum large*")
+    assert in_far_workspace(box, "sha1sum large*") == box.host("sha1sum large*")
 
 
 def test_link_cut_while_fetching_and_in_apply_changes_nothing_and_loses_nothing(box):
@@ -205,7 +235,8 @@ def small_disk(box):
     box.engine.call("POST", "/volumes/create", {"Name": volume, "DriverOpts": {
         "type": "tmpfs", "device": "tmpfs", "o": "size=8m,uid=1000"}})
     holder = box.engine.call("POST", "/containers/create", {
-        "Image": "dbox-busybox", "Cmd": ["sleep", "999"], "HostConfig": {"Binds": [f"{volume}:/a"]}})
+        "Image": "dbox-busybox", "Cmd": ["sleep", "999"],
+        "HostConfig": {"Binds": [f"{volume}:/a"]}})
     box.engine.call("POST", f"/containers/{holder['Id']}/start")
     yield
     box.engine.remove(holder)
@@ -225,4 +256,4 @@ def test_project_that_does_not_fit_is_refused_and_goes_once_it_does(box, small_d
     assert "No space left" in box.refusal(*IN_W, "shell", "true")
     assert box.output("--diff", "w", "--name-only") == "large\n"
     large.write_bytes(os.urandom(6 << 20))
-    assert in_workspace(box, "wc -c <large") == f"{6 << 20}\n"
+    assert in_far_workspace(box, "wc -c <large") == f"{6 << 20}\n"

@@ -118,8 +118,10 @@ def test_read_only_mounts_are_copied_anew_when_they_change(box):
     (data / "link").symlink_to("a file")
     look = (*ON, "-m", f"{data}:ro", "t", f"cd {data}; test -x link; cat link; ! touch link b")
     assert box.output(*look) == "one"
-    write(data / "a file", "two", 0o755)
-    assert box.output(*look) == "two"
+    write(data / "large", os.urandom(1 << 20))  # from here on it goes through the store
+    for text in "two", "six":
+        write(data / "a file", text, 0o755)
+        assert box.output(*look) == text
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(str(box.home / "socket"))
         assert "cannot go to another" in box.refusal(*ON, "-m", box.home / "socket", "t", "true")
@@ -132,6 +134,12 @@ def test_masked_files_never_travel_and_secrets_do_not_stay(box):
                "env": f"KEY={secret}", "t/tool.lua": 'command = { "sh", "-ec" }'})
     assert in_far_workspace(box, "echo $KEY; ! test -e docs/.env; ! touch file") == f"{secret}\n"
     box.output(*ON, "-m", f"{box.project}/docs:ro", "t", f"! test -s {box.project}/docs/.env")
+    keys = write(box.home / "keys/key", secret).parent
+    assert box.output(*ON, "-m", f"{keys}:ro", "t", f"cat {keys}/key") == secret
+    box.write({"global.lua": ""})
+    box.refusal("--on", box.engine.host, "-w", "older", "shell", "true")  # but it is made
+    assert "docs/.env, which is masked" in box.refusal(
+        *ON, "--set", 'mask = { "docs/.env" }', "-w", "older", "shell", "true")
     assert eventually(lambda: not box.has_leftovers())
     assert search_volumes(masked) == search_volumes(secret) == []
 
@@ -156,6 +164,30 @@ def test_workspace_lives_where_it_first_went(box):
     assert in_workspace(box, "ls") == "a\nfile\n"
 
 
+def test_workspace_that_never_arrived_is_still_here(box):
+    in_far_workspace(box, "true", name="images")
+    write(box.project / "large", os.urandom(9 << 20))
+    limit = box.link.sent + 1_000_000
+    box.link.cut_when = lambda: box.link.sent > limit
+    assert "broke off" in box.refusal(*ON, "-w", "w", "shell", "true")
+    write(files_of(box) / "new", "")
+    assert box.output("--diff", "w", "--name-only") == "new\n"
+    # Without ssh, the same engine gets as far as the mounts.
+    assert "cannot see" in box.refusal("--on", box.engine.host, "-w", "w", "shell", "true")
+
+
+def test_prune_leaves_the_runs_of_another_client_with_the_same_paths(box):
+    run = box.start(*ON, "-w", "w", "shell", "sh", "-c", "echo up; cat")
+    run.expect_line("up")
+    [slot] = [slot for slot in box.state.glob("runs/*") if slot.name.startswith("shell")]
+    slot.rename(box.home / "aside")
+    other = write(box.home / "other/dbox/client", "other").parents[1]
+    for engine in ENGINE, box.engine.host:
+        box.output("--on", engine, "--prune", env={"XDG_STATE_HOME": other})
+    (box.home / "aside").rename(slot)
+    assert run.finish(b"alive").out.endswith("alive")
+
+
 def test_service_and_its_commands_are_found_without_on(box):
     service = Service(box)
     service.write({"mappings": "d:data:/data\n", "pre-exec": "echo hook"})
@@ -168,16 +200,16 @@ def test_service_and_its_commands_are_found_without_on(box):
     assert eventually(service.is_gone)
 
 
-@pytest.mark.parametrize("engine, cause", [
+@pytest.mark.parametrize("name, cause", [
     ("ssh://-oProxyCommand=x", "write ssh://"), ("ssh://far;x", "write ssh://"),
-    ("ssh://far/path", "write ssh://"), ("ssh://nobody@far", "Permission denied"),
+    ("ssh://far/path", "write ssh://"), ("ssh://stranger@far", "Permission denied"),
     ("far", "ssh://HOST"), ("http://far", "not an engine"), ("kubernetes://a", "kubectl")])
-def test_engine_that_cannot_be_used_says_why(box, engine, cause):
-    assert cause in box.refusal("--on", engine, "-w", "w", "shell", "true")
+def test_engine_that_cannot_be_used_says_why(box, name, cause):
+    assert cause in box.refusal("--on", name, "-w", "w", "shell", "true")
 
 
 def test_machine_without_docker_says_so(box):
     ssh = box.root / "bin/ssh"
-    ssh.write_text(ssh.read_text().replace(
-        "exec ", 'case "$*" in *dial-stdio) echo "sh: docker: not found" >&2; exit 127; esac\nexec '))
+    fault = 'case "$*" in *dial-stdio) echo "sh: docker: not found" >&2; exit 127; esac\n'
+    ssh.write_text(ssh.read_text().replace("exec ", f"{fault}exec "))
     assert "docker: not found" in box.refusal(*ON, "-w", "w", "shell", "true")
