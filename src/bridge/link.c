@@ -224,6 +224,9 @@ static int explain_far_end(struct link *link, const struct session *session, str
     cJSON *info;
 
     stream_close(&link->stream);
+    int status = link->exec_id ? exec_status(&hurried, link->exec_id, err) : 0;
+    if (status > EXIT_SIGNAL && session->phase != OPENING)
+        return status;
     for (int looks = 0; is_running && looks < LOOKS &&
                         container_inspect(&hurried, link->container, &info, err) >= 0;
          looks++)

@@ -21,6 +21,9 @@ static int fetch(const struct host *host, const struct workspace *workspace, str
 static int fetch_whole(const struct host *host, const struct workspace *workspace,
                        struct engine *engine, struct err *err)
 {
+    const char *name = workspace->name;
+    const cJSON *run, *runs;
+
     if (!workspace->has_moved)
         return 0;
     if (runs_revive_in(host, workspace->name, false, err) < 0 ||
@@ -28,9 +31,15 @@ static int fetch_whole(const struct host *host, const struct workspace *workspac
         return -1;
     if (!depot_has_news(workspace))
         return 0;
+    runs = runs_list(host);
+    cJSON_ArrayForEach (run, runs)
+        if (streq(json_text(run, "workspace"), workspace->name) &&
+            streq(json_text(run, "vault"), vault_dir_of(host)) &&
+            streq(json_text(run, "state"), "running"))
+            name = json_text(run, "name");
     err_set(err, "a run is still writing to the workspace %s, on %s", workspace->name,
             workspace->engine);
-    return with_hint(err, "wait for it, or end it with: d --stop %s", workspace->name);
+    return with_hint(err, "wait for it, or end it with: d --stop %s", name);
 }
 
 int verb_diff(struct command *command, struct err *err)

@@ -71,7 +71,6 @@ int depot_fetch(struct engine *engine, const struct host *host, const struct wor
 int depot_collect(struct engine *engine, const struct host *host, const struct slot *slot,
                   const struct workspace *workspace, bool is_last, struct err *err)
 {
-    const char *log = path_join(egress_config_dir(slot), "log");
     bool has_log = slot->has_egress && !slot->in_service,
          has_workspace = workspace && workspace->volume;
     struct visit visit;
@@ -81,6 +80,8 @@ int depot_collect(struct engine *engine, const struct host *host, const struct s
         return 0;
     visit_open(&visit, engine, host, slot->volume, has_workspace ? workspace->volume : NULL);
     if (has_log) {
+        const char *log = path_join(egress_config_dir(slot), "log");
+
         visit_ask(&visit, (struct request){DEPOT_GET, place_in_slot(host, log), .mode = S_IFREG});
         mirror_receive(&visit, log, fmt("%s.%s", log, random_hex()), S_IFREG | 0600);
     }

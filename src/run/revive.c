@@ -109,6 +109,7 @@ static int attend(struct run *run, const char *point, struct err *err)
     if (gate_open(&run->gate, &grants, &errand, err) < 0)
         report_warning(err); /* a port that is taken by now must not cost the run */
     if (link_exec(&link, &run->engine, run->slot.container, dial, err) == 0) {
+        link.exec_id = NULL; /* the end of a dial is not the run's */
         int result =
             bridge_relay(&link, run->gate, errand, reaper_overseer(run), &run->outcome, err);
 

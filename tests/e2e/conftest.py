@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -43,10 +44,13 @@ def pytest_collection_modifyitems(config, items):
     if KIND != "ssh":
         return
     lines = (Path(__file__).parent / "ssh/local_only.txt").read_text().splitlines()
-    local = {line for line in lines if line and not line.startswith("#")}
-    names = {item: {item.path.name, f"{item.path.name}::{item.originalname}"} for item in items}
-    config.hook.pytest_deselected(items=[item for item in items if names[item] & local])
-    items[:] = [item for item in items if not names[item] & local]
+    local = re.compile("|".join(re.escape(line).replace(r"\*", ".*") for line in lines
+                                if line and not line.startswith("#")))
+    left_out = {item for item in items if any(map(local.fullmatch, [
+        item.path.name, *item.fixturenames,
+        *(f"{item.path.name}::{name}" for name in (item.originalname, item.name))]))}
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
 
 
 @contextlib.contextmanager
@@ -89,7 +93,7 @@ def box(engine, installation):
 @pytest.fixture
 def plain_box(box, installation):
     """A box that runs the binary users get: sanitizers multiply memory use."""
-    box.d = Installation(box.root / "usr", installation.checkout / "build/dbox").d
+    box.use(Installation(box.root / "usr", installation.checkout / "build/dbox"))
     return box
 
 

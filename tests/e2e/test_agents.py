@@ -32,7 +32,8 @@ SKIPPING = {"claude": "--dangerously-skip-permissions", "gemini": "--yolo",
 def impersonate(box, agent, program=REPORTER):
     write(box.tree / agent / "program", program, 0o755)
     box.write({f"{agent}/tool.local.lua":
-               f'build = nil\nmounts["/usr/local/bin/{agent}"] = file "program"\n'})
+               f'build = nil\nmounts["/usr/local/bin/{agent}"] = '
+               'file { "program", readonly = true }\n'})
 
 
 def report(box, *args):

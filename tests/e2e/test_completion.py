@@ -43,7 +43,7 @@ def candidates(box, *words, shell="bash"):
     (["--show", "-u", "y"], ["yard"]),
     (["yoke-"], ["yoke-home", "yoke-work"]),
     (["--logs", "yard", "--f"], ["--follow"]),
-    (["--logs", "--"], ["--follow", "--help"]),
+    (["--logs", "--"], ["--on", "--follow", "--help"]),
     (["--logs", "yard", ""], []),
     (["yoke", "--h"], [":files"]),
     (["-e", ""], []),

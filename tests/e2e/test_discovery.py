@@ -112,9 +112,9 @@ def test_damaged_docker_config_is_named(box, machine):
 
 
 @pytest.mark.parametrize("host, advice", [
-    ("ssh://ada@far.invalid", "cannot see this machine's files"),
-    ("npipe:////./pipe/docker_engine", "unix:///PATH or tcp://HOST:PORT"),
-    ("/run/docker.sock", "unix:///PATH or tcp://HOST:PORT"),
+    ("ssh://ada@far/folder", "ssh://[USER@]HOST[:PORT]"),
+    ("npipe:////./pipe/docker_engine", "unix:///PATH, tcp://HOST:PORT or ssh://HOST"),
+    ("/run/docker.sock", "unix:///PATH, tcp://HOST:PORT or ssh://HOST"),
     ("unix:///" + "x" * 200, "too long"),
 ], ids=["ssh", "npipe", "no scheme", "long"])
 def test_unusable_endpoint_is_explained(machine, host, advice):

@@ -45,7 +45,7 @@ def test_failing_post_hook_only_warns(box):
     result = box.run("t", "sh", "-c", "exit 33")
     assert result.status == 33
     assert "warning" in result.err and "post-exec.local" in result.err
-    assert (box.project / "exit-code").read_text() == "33\n"
+    assert box.written("exit-code").read_text() == "33\n"
 
 
 def test_each_hook_is_its_own_process(box):

@@ -57,7 +57,7 @@ def test_image_without_that_locale_still_counts_characters(box, locale):
 def test_umask_and_soft_limits_are_the_callers_unless_set(box):
     script = "umask 077; ulimit -Sn 777; d {} shell sh -c 'touch made; ulimit -n'"
     assert box.host(script.format("")) == "777\n"
-    assert stat.S_IMODE((box.project / "made").stat().st_mode) == 0o600
+    assert stat.S_IMODE(box.written("made").stat().st_mode) == 0o600
     assert box.host(script.format("--set ulimits.nofile=900")) == "900\n"
 
 

@@ -31,7 +31,7 @@ ENDING = frame(EXIT, value=3) + frame(END, OUT) + frame(END, ERR)
 def inside(plain_box):
     """The installed dbox-inside, for a test to replace."""
     plain_box.tool({"config": f"IMAGE={BUSYBOX}\n"})
-    return plain_box.d.parents[1] / f"share/dbox/inside/dbox-inside-{platform.machine()}"
+    return plain_box.installed_d.parents[1] / f"share/dbox/inside/dbox-inside-{platform.machine()}"
 
 
 def test_tool_that_prints_frames_is_only_printing(box):

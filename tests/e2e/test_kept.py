@@ -42,7 +42,7 @@ def test_background_run_keeps_its_input_output_and_status_until_they_are_deliver
     name = background(box, place(box, where), "sh", "-c", f"{WAIT}; cat; echo err >&2; exit 7",
                       data=data)
     assert states(box) == [("running", None)] and name in box.output("--ps")
-    write(box.project / "go", "")
+    box.run("--join", name, "touch", "go")
     assert eventually(lambda: states(box) == [("ended", 7)])
     result = box.run("-a", name)
     assert (result.status, result.stdout, result.err) == (7, b"up\n" + data, "err\n")
@@ -155,7 +155,7 @@ def test_join_has_the_runs_container_variables_and_a_port_while_it_lasts(box, wh
     server.terminate()
     server.finish()
     assert echoed(port) is None and run.poll() is None
-    write(box.project / "go", "")
+    box.run("--join", name, "touch", "go")
     assert run.finish().status == 0
 
 

@@ -18,7 +18,7 @@ def slots(name):
 def shipped(box, installation):
     """A tool `s` shipped with a private installation."""
     private = Installation(box.root / "usr", installation.d, installation.checkout)
-    box.d = private.d
+    box.use(private)
     files = {"tool.sh": 'echo "shipped $ORDER"; touch /data/made', "env": "ORDER=first\n",
              "mappings": "d:data:/data\n", "profiles/template/note": "template"}
     for name, content in files.items():

@@ -28,7 +28,11 @@ def test_readme_tool_in_lua_under_its_guards(box):
     assert "./.env" in box.output("tree").split()
     assert "tree/tool.lua:2" in repl(box, 'why "command"\n', "tree")
     save(box, guards)
-    assert box.sh("cat .env; ls /sys/class/net | grep -c eth || true") == "0\n"
+    gh = write(box.home / "bin/gh", "#!/bin/sh\necho the-real-token", 0o755)
+    box.env["PATH"] = f"{gh.parent}:{box.env['PATH']}"
+    *rest, token = box.sh(
+        "cat .env || :; ls /sys/class/net | grep -c eth || :; echo $GH_TOKEN").split()
+    assert rest == ["0"] and "real-token" not in token
 
 
 def test_config_page(box):

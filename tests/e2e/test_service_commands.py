@@ -30,8 +30,8 @@ def service(request, box):
     assert service.inspect()["RestartCount"] == 0
 
 
-def exit_code(box):
-    return int((box.project / "exit-code").read_text())
+def exit_code(service):
+    return int(service.box.output(service.name, "cat", "exit-code"))
 
 
 def test_streams_arguments_variables_hooks_and_status(box, service):
@@ -40,7 +40,7 @@ def test_streams_arguments_variables_hooks_and_status(box, service):
     script = f'{LEAVE_A_CHILD} cat; ls pre /tmp/up >&2; echo "$A $B" >&2; exit 9'
     result = box.run("-e", "B=flag", service.name, "sh", "-c", script, data=data)
     assert (result.status, result.err.split()) == (9, ["/tmp/up", "pre", "file", "flag"])
-    assert result.stdout == data and exit_code(box) == 9
+    assert result.stdout == data and exit_code(service) == 9
     printed = box.output(service.name, "sh", "-c", PRINT_ARGUMENTS, "-", *AWKWARD_ARGUMENTS)
     assert printed_arguments(printed) == AWKWARD_ARGUMENTS
     assert box.host(f"d {service.name} yes | head -1") == "y\n"
@@ -60,7 +60,7 @@ def test_signals_reach_one_command_and_leave_nothing(box, service):
         if number == signal.SIGKILL:
             assert eventually(lambda: "sleep 777" not in service.processes())
         else:
-            assert running.finish().status == exit_code(box) == 128 + number
+            assert running.finish().status == exit_code(service) == 128 + number
     assert bystander.finish(b"unharmed\n").out == "unharmed\n"
 
 
@@ -75,8 +75,8 @@ def test_terminal_size_keys_and_ctrl_c(box, service):
     terminal.send("\x10")
     terminal.expect_exact("ready")
     terminal.sendintr()
-    assert terminal.finish() == exit_code(box) == 130
-    assert terminal.is_cooked() and (box.project / "typed").read_text() == "\x10"
+    assert terminal.finish() == exit_code(service) == 130
+    assert terminal.is_cooked() and box.output(service.name, "cat", "typed") == "\x10"
 
     terminal = box.terminal(service.name, "sh", "-c", "kill -TSTP 0; echo continued")
     terminal.expect_exact("continued")
@@ -130,7 +130,7 @@ def test_starting_folder_may_go(box):
     folder.rmdir()
     service.write({"tool.local.lua": ""})
     running.terminate()
-    assert running.finish().status == exit_code(box) == 7
+    assert running.finish().status == exit_code(service) == 7
     assert box.output(service.name, "pwd") == f"{box.project}\n"
     service.shut_door()
     assert box.output(service.name, "pwd") == f"{box.project}\n"

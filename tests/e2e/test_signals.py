@@ -21,7 +21,7 @@ def tool(box):
 
 
 def recorded(box, name):
-    path = box.project / name
+    path = box.written(name)
     return path.read_text().strip() if path.exists() else None
 
 

@@ -65,7 +65,7 @@ def test_keys_are_delivered_at_once(box, keys):
     terminal.expect_exact("ready")
     terminal.send(keys)
     assert terminal.finish() == 0
-    assert (box.project / "typed").read_bytes() == typed
+    assert box.written("typed").read_bytes() == typed
 
 
 def test_unknown_terminal_type_falls_back_to_one_that_works(box):
@@ -73,7 +73,7 @@ def test_unknown_terminal_type_falls_back_to_one_that_works(box):
     terminal = box.terminal("shell", "sh", "-c", script, env={"TERM": "xterm-ghostty"})
     terminal.expect_exact("256")
     assert terminal.finish() == 0
-    assert (box.project / "in-tmux").exists()
+    assert box.written("in-tmux").exists()
 
 
 def test_vim_follows_a_resize(box):
@@ -91,7 +91,7 @@ def test_vim_follows_a_resize(box):
     assert eventually(vim_sees_the_new_size)
     terminal.send("ityped in vim\x1b:wq\r")
     assert terminal.finish() == 0
-    assert (box.project / "notes").read_text() == "typed in vim\n"
+    assert box.written("notes").read_text() == "typed in vim\n"
 
 
 @pytest.mark.parametrize("stop", ["Ctrl-Z", "kill -TSTP 0", "kill -STOP $$"])

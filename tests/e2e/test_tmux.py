@@ -22,9 +22,9 @@ def test_arguments_env_and_status_pass_through_tmux(box):
     terminal = box.terminal("t", *arguments, env=ITERM)
     assert terminal.finish() == 33
     assert CONTROL_MODE in terminal.transcript
-    assert printed_arguments((box.project / "arguments").read_text()) == arguments
-    assert (box.project / "seen").read_text() == "env tmux\n"
-    assert (box.project / "exit-code").read_text() == "33\n"
+    assert printed_arguments(box.written("arguments").read_text()) == arguments
+    assert box.written("seen").read_text() == "env tmux\n"
+    assert box.written("exit-code").read_text() == "33\n"
 
 
 @pytest.mark.parametrize("config, env", [("", ITERM), (ENABLED, {"TERM_PROGRAM": "vscode"})],

@@ -23,10 +23,12 @@ def write(path, content, mode=0o644):
 
 
 class Box:
+    service_mappings = MAP_PROJECT
+
     def __init__(self, root, engine, installation):
         self.root = root
         self.engine = engine
-        self.d = installation.d
+        self.use(installation)
         self.home = root / "home"
         self.tree = self.home / ".dbox"
         self.state = self.home / ".local/state/dbox"
@@ -61,6 +63,9 @@ class Box:
         files = {"tool.sh": RUN_ARGUMENTS, "mappings": MAP_PROJECT, **(files or {})}
         self.write({f"{name}/{file}": content for file, content in files.items()})
         return self.tree / name
+
+    def use(self, installation):
+        self.installed_d = self.d = installation.d
 
     def become(self, uid, gid):
         """Hands every file so far to that user, who then runs all piped programs."""
@@ -114,6 +119,10 @@ class Box:
         return self.launch(Terminal, ["bash", "--norc", *bash_args], **options)
 
     # Looking
+
+    def written(self, name):
+        """Where to find a file that the last run wrote into the project."""
+        return self.project / name
 
     def containers(self):
         return self.engine.containers(f"dbox.home={self.tree.resolve()}")

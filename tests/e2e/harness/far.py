@@ -125,11 +125,24 @@ def write_ssh(folder, *options):
 class FarBox(Box):
     """For the tests that every engine has."""
 
+    service_mappings = ""
+
     def __init__(self, root, engine, installation):
         super().__init__(root, engine, installation)
-        self.d = write(root / "bin/d", ADD_WORKSPACE % shlex.quote(str(installation.d)), 0o755)
-        write_ssh(root / "bin")
-        self.env |= {"DOCKER_HOST": ENGINE, "PATH": f"{root}/bin:{self.env['PATH']}"}
+        write_ssh(self.d.parent)
+        self.env["DOCKER_HOST"] = ENGINE
+
+    def use(self, installation):
+        super().use(installation)
+        self.d = write(self.root / "far/d", ADD_WORKSPACE % shlex.quote(str(self.d)), 0o755)
+
+    def become(self, uid, gid):
+        """ssh needs an account, and there the tool is not root whoever calls."""
+
+    def written(self, name):
+        workspaces = self.state.glob("projects/*/workspaces/*")
+        newest = max(workspaces, key=lambda path: (path / "borrowed").stat().st_mtime_ns)
+        return newest / "files" / name
 
 
 class LinkedBox(Box):

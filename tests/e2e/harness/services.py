@@ -5,7 +5,7 @@ import urllib.request
 import uuid
 from pathlib import Path
 
-from .box import MAP_PROJECT, RUN_ARGUMENTS
+from .box import RUN_ARGUMENTS
 
 WAIT = "touch /tmp/up; while :; do sleep 0.1; done\n"
 READY = 'ready = { "test", "-e", "/tmp/up" }\n'
@@ -35,8 +35,8 @@ class Service:
         self.name = f"s{uuid.uuid4().hex[:8]}"
         self.container_name = f"dbox-{self.name}-default"
         self.folder = box.tree / self.name
-        self.write({"tool.sh": RUN_ARGUMENTS, "service.sh": WAIT, "mappings": MAP_PROJECT,
-                    "tool.lua": READY})
+        self.write({"tool.sh": RUN_ARGUMENTS, "service.sh": WAIT, "tool.lua": READY,
+                    "mappings": box.service_mappings})
 
     def write(self, files):
         self.box.write({f"{self.name}/{file}": content for file, content in files.items()})
@@ -68,4 +68,5 @@ class Service:
         (self.slot / "sandbox/door.1").unlink()
 
     def is_gone(self):
-        return not self.box.containers() and not list(self.box.state.glob("services/*"))
+        roles = {container["Labels"].get("dbox.role") for container in self.box.containers()}
+        return roles <= {"depot"} and not list(self.box.state.glob("services/*"))
