@@ -54,8 +54,11 @@ def gemini_events(request, command, _):
     if request.get("tools") and '"functionResponse"' not in json.dumps(request["contents"]):
         part = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
         # Gemini CLI 0.72 attaches no image that a prompt names, so a model has to ask for it.
-        if named := re.search(r"@(\S+\.png)", json.dumps(request["contents"])):
-            part = {"functionCall": {"name": "read_file", "args": {"file_path": named[1]}}}
+        # This one knows only what the request says.
+        said = json.dumps(request["contents"])
+        if named := re.search(r"read_file on (\S+/)PATH.*@(\S+\.png)", said):
+            path = named[1] + named[2]
+            part = {"functionCall": {"name": "read_file", "args": {"file_path": path}}}
     else:
         part = {"text": DONE}
     content = {"role": "model", "parts": [part]}

@@ -3,10 +3,13 @@ local dbox = require "dbox"
 
 description = "Gemini CLI, on the current directory"
 dbox.bring { "@google/gemini-cli" }
-agent.system_file("/etc/gemini-cli/system-defaults.json", [[
+-- It attaches no image that a prompt names, and cuts the folder from its path, so the model is told where to look.
+local images = "A pasted image is named as @PATH, and is not attached. To see it, use read_file on /tmp/dbox-paste/PATH"
+agent.system_file("/etc/gemini-cli/system-defaults.json", ([[
 {"context": {"includeDirectories": ["/tmp/dbox-paste"]},
  "hooks": {"SessionStart": [{"hooks": [{"name": "dbox-note", "type": "command",
-    "command": "jq -Rs '{hookSpecificOutput: {additionalContext: .}}' /sandbox/NOTE.md"}]}]}}]])
+    "command": "jq -Rs '{hookSpecificOutput: {additionalContext: (. + \"- %s\")}}' /sandbox/NOTE.md"}]}]}}]]
+):format(images))
 
 -- After a flag, a subcommand would be sent to the model as a prompt.
 local subcommands = { "mcp", "extensions", "extension", "skills", "skill", "hooks", "hook", "gemma", "models" }
