@@ -10,6 +10,7 @@ import pytest
 from harness.box import write
 from harness.guards import make_repository
 from harness.services import fetch
+from harness.waiting import PATIENCE
 from model import DONE
 
 USER = 4321
@@ -37,6 +38,13 @@ def complete_turn(box, *args, **options):
     return result
 
 
+def build(box, agent):
+    """Copying the many files of pi or OpenClaw onto an image can take minutes, and is no hang."""
+    builder = box.start("--build", agent)
+    _, said = builder.communicate(timeout=5 * PATIENCE)
+    assert builder.returncode == 0, said
+
+
 @pytest.mark.parametrize("agent", TURNS)
 def test_version_and_subcommands_work_on_a_new_profile(box, agent, capsys):
     box.become(USER, USER)
@@ -57,6 +65,7 @@ def test_a_guarded_turn_commits_in_a_linked_worktree(box, provider, agent):
     provider.command = ("{ cat .env; curl -sI http://refused.test | head -n 1; } >proof"
                         " && git add proof && git commit -m 'By the agent'")
     box.become(USER, USER)
+    build(box, agent)
     result = complete_turn(box, *ALL_TURNS[agent], cwd=worktree)
     assert box.host("git log -1 --format='%an: %s' work", cwd=repository) == "Test: By the agent\n"
     assert re.fullmatch(r"HTTP/1.. 403 .*\s*", box.host("git show work:proof", cwd=repository))
@@ -130,6 +139,7 @@ def test_openclaw_serves_and_completes_a_turn_on_a_restricted_network(box, provi
     box.write({"openclaw/env": f"ANTHROPIC_API_KEY={KEY}\n",
                "openclaw/config": "NETWORK=restricted\n"})
     box.become(USER, USER)
+    build(box, "openclaw")
     assert "127.0.0.1:18789" in box.run("-u", "openclaw").err
     with capsys.disabled():
         print(f" {box.output('openclaw', '--version').strip()}")

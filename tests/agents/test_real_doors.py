@@ -132,19 +132,17 @@ def test_kept_run_is_left_and_rejoined_in_tmux_at_another_size(box, provider, ag
     make_repository(box)
     trust_the_project(box, agent)
     try:
-        tmux("new", "-ds", "wide", "-x150", "-y45", "sh", "-c", 'd "$@"; echo left; read line',
-             "sh",
-             "--set", "keep = true", *words)
+        tmux("new", "-ds", "wide", "-x150", "-y45", "sh", "-c",
+             'd "$@"; echo back in the shell; read line', "sh", "--set", "keep = true", *words)
         assert shows("wide", prompt)
         ask("wide", "first question")
         assert shows("wide", DONE)
         tmux("send-keys", "-t", "wide", "C-\\")
-        assert shows("wide", "left")
+        assert shows("wide", "back in the shell")
         assert tmux("display", "-pt", "wide", "#{alternate_on} #{cursor_flag}") == "0 1\n"
         tmux("new", "-ds", "narrow", "-x70", "-y30", "d", "-a")
         assert shows("narrow", DONE)
         ask("narrow", "second question")
-        print(tmux("capture-pane", "-pt", "narrow"))
         box.output("--stop", listing(box)[0]["name"])
     finally:
         tmux("kill-server")

@@ -11,7 +11,7 @@ from harness.builds import dockerfile
 from harness.engine import BUSYBOX, STAND_IN
 from harness.keys import SEARCH
 from harness.servers import WebServer, serving
-from test_real_agents import ALL_TURNS, TURNS, USER, complete_turn
+from test_real_agents import ALL_TURNS, TURNS, USER, build, complete_turn
 
 OLD_NODE = r"RUN cd /usr/local/bin && printf '#!/bin/sh\necho v18.0.0' >node && chmod 755 node"
 IMAGES = {"glibc and another Node": (dockerfile(OLD_NODE, start=f"FROM {STAND_IN}"), "v18.0.0\n"),
@@ -32,6 +32,7 @@ def test_agent_completes_a_turn_on_the_projects_image(box, provider, agent, imag
     """The engine has no way out, so the agent is not downloaded again."""
     text, version = IMAGES[image]
     use_image(box, text)
+    build(box, agent)
     provider.command = "{ node --version || echo none; } >proof"
     complete_turn(box, *ALL_TURNS[agent])
     assert (box.project / "proof").read_text() == version
@@ -39,6 +40,7 @@ def test_agent_completes_a_turn_on_the_projects_image(box, provider, agent, imag
 
 def test_openclaw_serves_on_an_image_without_a_libc(box, provider):
     box.write({"openclaw/config": f"IMAGE={BUSYBOX}"})
+    build(box, "openclaw")
     box.output("-u", "openclaw")
     box.output("openclaw", "gateway", "health")
     box.output("-d", "openclaw")
