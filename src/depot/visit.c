@@ -54,8 +54,8 @@ void visit_open(struct visit *visit, struct engine *engine, const struct host *h
     *visit = (struct visit){.engine = engine,
                             .host = host,
                             .slot = slot_named(spec_new(host, &depot, MODE_COMMAND), random_hex()),
-                            .in = {arena_alloc(VISIT_CHUNK), VISIT_CHUNK},
-                            .out = {arena_alloc(VISIT_CHUNK), VISIT_CHUNK}};
+                            .in = {.data = arena_alloc(VISIT_CHUNK), .size = VISIT_CHUNK},
+                            .out = {.data = arena_alloc(VISIT_CHUNK), .size = VISIT_CHUNK}};
     if ((!engine->can.processor && engine_learn(engine, &failure) < 0) ||
         image_for_depot(engine, host, &image, &failure) < 0 ||
         slot_create(&visit->slot, engine->name, &failure) < 0) {

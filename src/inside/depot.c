@@ -142,10 +142,10 @@ static void probe_one(char *address, int port, FILE *answer)
 static void probe(FILE *answer)
 {
     char *settings = read_whole("/etc/resolv.conf", &(size_t){0}), address[64];
-    const char *port = getenv("KUBERNETES_SERVICE_PORT");
+    char *server = getenv("KUBERNETES_SERVICE_HOST"), *port = getenv("KUBERNETES_SERVICE_PORT");
 
-    if (getenv("KUBERNETES_SERVICE_HOST") && port)
-        probe_one(getenv("KUBERNETES_SERVICE_HOST"), (int)strtol(port, NULL, 10), answer);
+    if (server && port)
+        probe_one(server, (int)strtol(port, NULL, 10), answer);
     for (char *rest = settings, *line; (line = strsep(&rest, "\n"));)
         if (sscanf(line, "nameserver %63[0-9a-f.:]", address) == 1)
             probe_one(address, 53, answer);

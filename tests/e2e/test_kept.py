@@ -6,7 +6,6 @@ import subprocess
 
 import pytest
 
-from harness.box import write
 from harness.doors import ECHO_SERVER, echoed, place
 from harness.guards import make_repository
 from harness.pages import blocks
@@ -16,9 +15,16 @@ from harness.work import listing
 
 KEEP = ("--set", "keep = true")
 WAIT = "echo up; until [ -e go ]; do sleep 0.1; done"
+# Not a trap in bash, which loses one that comes just as `read` times out.
 FULL_SCREEN = r"""printf '\033[?1049h\033[?2004h\033[6n'; stty raw -echo; read -rd R answer
-    trap 'echo size $(stty size)' WINCH; echo drawn
-    while :; do read -rt 0.1 -n 1 key && echo "key $key"; [ "$key" != q ] || exit 5; done"""
+exec python3 -c 'import os, signal
+def on_resize(*_):
+    os.write(1, b"size %d %d\n" % os.get_terminal_size()[::-1])
+signal.signal(signal.SIGWINCH, on_resize)
+os.write(1, b"drawn\n")
+while (key := os.read(0, 1)) != b"q":
+    os.write(1, b"key %s\n" % key)
+exit(5)'"""
 
 
 @pytest.fixture(autouse=True)

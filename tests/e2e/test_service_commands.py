@@ -44,10 +44,12 @@ def test_streams_arguments_variables_hooks_and_status(box, service):
     printed = box.output(service.name, "sh", "-c", PRINT_ARGUMENTS, "-", *AWKWARD_ARGUMENTS)
     assert printed_arguments(printed) == AWKWARD_ARGUMENTS
     assert box.host(f"d {service.name} yes | head -1") == "y\n"
+    assert box.output("-s", service.name, "-c", "ls /tmp/up") == "/tmp/up\n"
 
+
+def test_command_starts_in_the_callers_folder(box, service):
     (box.project / "below").mkdir()
     assert box.output(service.name, "pwd", cwd=box.project / "below") == f"{box.project}/below\n"
-    assert box.output("-s", service.name, "-c", "ls /tmp/up") == "/tmp/up\n"
 
 
 def test_signals_reach_one_command_and_leave_nothing(box, service):
