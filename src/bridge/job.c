@@ -114,6 +114,11 @@ void job_stop(struct job *job, struct session *session)
     bool wants_terminal = number == SIGTTIN || number == SIGTTOU;
 
     session->stop_signal = 0;
+    /* The rest of the job stops at once, so the user may have continued it already. */
+    if (forward_signals(job, session)) {
+        resume(job, session);
+        return;
+    }
     /* Another process of the run has stopped the tool, and could not wake a stopped dbox. */
     if (number == SIGSTOP && !job->tty && !job->was_asked_to_stop)
         return;

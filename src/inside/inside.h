@@ -72,7 +72,7 @@ int leftovers_pause_ms(const struct clearing *clearing);
 
 /* The supervisor and the runner exchange notes, over a socket pair. */
 struct note {
-    enum frame_type type; /* FOCUS to the runner; STARTED, PREPARED, STOPPED or EXIT from it */
+    enum frame_type type; /* FOCUS to the runner; all others from it */
     int value;
 };
 
@@ -119,6 +119,7 @@ struct runner {
     int ending;       /* -1 until it is known */
     bool runs_jobs;   /* it is past the env files */
     bool is_prepared; /* and past the pre hooks */
+    bool is_waking;   /* it has yet to pass a SIGCONT on, so a stop that it reports is over */
     bool is_reaped;
 };
 const char *runner_prepare(const struct errand *errand);
@@ -127,7 +128,7 @@ int runner_start(struct runner *runner, const struct errand *errand, const int s
 int runner_next_stop(struct runner *runner);
 void runner_reap(struct runner *runner);
 void runner_clear(struct runner *runner, bool spares_filters);
-void runner_signal(const struct runner *runner, int number);
+void runner_signal(struct runner *runner, int number);
 void runner_focus(const struct runner *runner, bool has_focus);
 
 /* spool.c: one output of a kept run, in a file that is used as a ring. Offsets count from its

@@ -52,12 +52,13 @@ static void read_notes(struct jobs *jobs)
 
 static void pass_on(struct jobs *jobs, int number)
 {
-    /* As Ctrl-C does, these reach the whole run, so that a wrapper cannot keep them from the tool.
-     */
+    /* Like Ctrl-C these reach the whole run, so that a wrapper cannot keep them from the tool. */
     if (signal_asks_to_end(number)) {
         jobs->ending_signal = number;
         session_signal(getpid(), number);
     }
+    if (number == SIGCONT)
+        send(jobs->notes, &(struct note){FRAME_SIGNAL, number}, sizeof(struct note), MSG_DONTWAIT);
     if (!jobs->group)
         return;
     if (number == SIGTSTP || number == SIGCONT)

@@ -78,8 +78,9 @@ int runner_next_stop(struct runner *runner)
     ssize_t got;
 
     while ((got = recv(runner->notes, &note, sizeof(note), MSG_DONTWAIT)) > 0) {
-        if (got == sizeof(note) && note.type == FRAME_STOPPED)
+        if (got == sizeof(note) && note.type == FRAME_STOPPED && !runner->is_waking)
             return note.value;
+        runner->is_waking &= got != sizeof(note) || note.type != FRAME_SIGNAL;
         runner->runs_jobs |= got == sizeof(note) && note.type == FRAME_STARTED;
         runner->is_prepared |= got == sizeof(note) && note.type == FRAME_PREPARED;
         if (got == sizeof(note) && note.type == FRAME_EXIT)
@@ -125,12 +126,14 @@ void runner_clear(struct runner *runner, bool spares_filters)
  * The runner passes a signal on to its job. Before that, its own group is the shell that reads the
  * env files; the kernel ignores SIGTSTP for that group, because no parent is in its session.
  */
-void runner_signal(const struct runner *runner, int number)
+void runner_signal(struct runner *runner, int number)
 {
     bool to_group = signal_asks_to_end(number);
 
     if (!runner->pid || runner->is_reaped)
         return;
+    if (number == SIGCONT || number == SIGTSTP) /* each cancels the other, if that is pending */
+        runner->is_waking = number == SIGCONT && runner->runs_jobs;
     if (number == SIGCONT || (number == SIGTSTP && !runner->runs_jobs)) {
         number = number == SIGTSTP ? SIGSTOP : number;
         to_group = true;

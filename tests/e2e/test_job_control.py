@@ -244,6 +244,25 @@ def test_interactive_shell(box, both_ways, case):
     assert seen == expected
 
 
+# The kernel stops only a group whose parent is in its session, as a shell is.
+STOP_AND_CONTINUE = """
+import select, signal, subprocess, time
+run = subprocess.Popen(["d", "shell", "cat"], stdin=-1, stdout=-1, bufsize=0, process_group=0)
+for number in range(300):
+    run.stdin.write(b"k")
+    assert select.select([run.stdout], [], [], 30)[0] and run.stdout.read(1) == b"k", number
+    run.send_signal(signal.SIGTSTP)
+    time.sleep(number % 2 * 0.02)
+    run.send_signal(signal.SIGCONT)
+run.stdin.close()
+print(run.wait(30))
+"""
+
+
+def test_stop_that_is_called_off_at_once_leaves_nothing_stopped(box):
+    assert box.host('python3 -c "$SCRIPT"', env={"SCRIPT": STOP_AND_CONTINUE}) == "0\n"
+
+
 @pytest.mark.parametrize("request_line", [b"/containers/create", b"/attach", b"/start"])
 def test_stop_while_starting_causes_no_timeout(box, proxy, request_line):
     def stop_once(data):
