@@ -18,7 +18,9 @@ PROMPT = "host-prompt>"
 PROGRAMS = {
     "ticker": "echo ticking >&2; while :; do echo tick; sleep 0.05; done",
     "ask": 'echo asking >&2; read -r line; echo "got $line"',
-    "tidy": "trap 'echo tidied; exit 7' TERM; echo waiting; while :; do sleep 0.05; done",
+    # `timeout` sends its signal twice, to the program and to its group.
+    "tidy": """trap '[ "$begun" ] || { begun=1; trap "" TERM; echo tidied; exit 7; }' TERM
+               echo waiting; while :; do sleep 0.05; done""",
     "deaf": "trap '' TSTP; echo waiting; until [ -e go ]; do sleep 0.05; done; exit 5",
     "late": "echo waiting; until [ -e go ]; do sleep 0.05; done; exec ./ask",
     "idle": "echo waiting >&2; exec sleep 1000",
