@@ -10,7 +10,7 @@ struct spec *spec_new(const struct host *host, const struct tool *tool, enum mod
 {
     struct spec *spec = NEW(struct spec);
     struct origin origin = {"default", 0};
-    struct err ignored;
+    struct err ignored = {0};
 
     spec->host = *host;
     spec->tool = *tool;
