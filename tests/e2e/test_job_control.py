@@ -248,12 +248,13 @@ def test_interactive_shell(box, both_ways, case):
 
 # The kernel stops only a group whose parent is in its session, as a shell is.
 STOP_AND_CONTINUE = """
-import select, signal, subprocess
+import select, signal, subprocess, time
 run = subprocess.Popen(["d", "shell", "cat"], stdin=-1, stdout=-1, bufsize=0, process_group=0)
 for number in range(300):
     run.stdin.write(b"k")
     assert select.select([run.stdout], [], [], 30)[0] and run.stdout.read(1) == b"k", number
     run.send_signal(signal.SIGTSTP)
+    time.sleep(number % 2 * 0.02)
     run.send_signal(signal.SIGCONT)
 run.stdin.close()
 print(run.wait(30))
