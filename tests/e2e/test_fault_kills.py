@@ -114,6 +114,7 @@ def test_killed_along_with_its_reaper(box):
     running = box.start("--set", 'network = "restricted"', "shell", "sh", "-c", IDLE)
     running.expect_line("ready")
     reaper, = Path(f"/proc/{running.pid}/task/{running.pid}/children").read_text().split()
+    assert len(box.containers()) == 2
     os.kill(int(reaper), signal.SIGKILL)
     running.kill()
     running.wait()
