@@ -69,6 +69,15 @@ local function add_to_image(path, making)
     build["file-" .. name] = ("mkdir -p %s && %s%s"):format(dbox.quote(path:match "^(.*)/"), making, dbox.quote(path))
 end
 
+--- Installs an agent as dbox.bring does. The build then fails unless `PROGRAM --version` works.
+---@param package string
+---@param program string
+function agent.bring(package, program)
+    dbox.bring { package }
+    -- images/fit-portable runs it, after the steps that later files add.
+    build["check-version"] = "mkdir -p /opt/dbox/checks && : >/opt/dbox/checks/" .. dbox.quote(program)
+end
+
 --- Writes a file of the image, such as an agent's system-wide settings.
 ---@param path string
 ---@param text string

@@ -95,6 +95,15 @@ int recipe_for_steps(struct recipe *recipe, const struct spec *spec, const char 
     FOR_EACH_TEXT (name, recipe->steps)
         if (add_step(&dockerfile, shell_runner(), spec_entry(spec, S_BUILD, name), err) < 0)
             return -1;
+    if (portables.len > 0) {
+        const char *script;
+
+        if (file_read_text(path_join(spec->host.share, "images/fit-portable"), &script, err) < 0)
+            return -1;
+        recipe->texts = LIST("fit-portable", script);
+        buf_fmt(&dockerfile, "COPY fit-portable /.dbox/\n%s",
+                run_line(LIST("/bin/sh", "/.dbox/fit-portable")));
+    }
     recipe->dockerfile = dockerfile.data;
     return 0;
 }

@@ -1,8 +1,7 @@
 local agent = require "dbox.agent"
-local dbox = require "dbox"
 
 description = "Claude Code, on the current directory"
-dbox.bring { "@anthropic-ai/claude-code" }
+agent.bring("@anthropic-ai/claude-code", "claude")
 agent.system_link("/etc/claude-code/CLAUDE.md", "/sandbox/NOTE.md")
 tmux_in_iterm = true
 
@@ -20,4 +19,4 @@ env.DISABLE_UPDATES = 1
 pre_exec.setup = agent.setup "claude"
 
 open_hosts = { "claude.ai", "claude.com", "platform.claude.com", "console.anthropic.com" }
-allow_hosts = { "api.anthropic.com", "platform.claude.com", "claude.ai", "claude.com" }
+allow_hosts = { "api.anthropic.com", "mcp-proxy.anthropic.com", "platform.claude.com", "claude.ai", "claude.com" }

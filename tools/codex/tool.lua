@@ -1,8 +1,7 @@
 local agent = require "dbox.agent"
-local dbox = require "dbox"
 
 description = "OpenAI Codex, on the current directory"
-dbox.bring { "@openai/codex" }
+agent.bring("@openai/codex", "codex")
 agent.system_link("/etc/codex/config.toml", "/tmp/codex-note.toml") -- see setup.sh
 
 local bypass = "--dangerously-bypass-approvals-and-sandbox"

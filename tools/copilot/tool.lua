@@ -1,8 +1,7 @@
 local agent = require "dbox.agent"
-local dbox = require "dbox"
 
 description = "GitHub Copilot CLI, on the current directory"
-dbox.bring { "@github/copilot" }
+agent.bring("@github/copilot", "copilot")
 agent.system_link("/etc/copilot/dbox.instructions.md", "/sandbox/NOTE.md")
 env.COPILOT_CUSTOM_INSTRUCTIONS_DIRS = "/etc/copilot" -- it loads only *.instructions.md from there
 

@@ -1,8 +1,7 @@
 local agent = require "dbox.agent"
-local dbox = require "dbox"
 
 description = "Gemini CLI, on the current directory"
-dbox.bring { "@google/gemini-cli" }
+agent.bring("@google/gemini-cli", "gemini")
 -- It attaches no image that a prompt names, and cuts the folder from its path, so the model is told where to look.
 local images = "A pasted image is named as @PATH, and is not attached. To see it, use read_file on /tmp/dbox-paste/PATH"
 agent.system_file("/etc/gemini-cli/system-defaults.json", ([[

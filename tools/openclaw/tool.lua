@@ -2,7 +2,7 @@ local agent = require "dbox.agent"
 local dbox = require "dbox"
 
 description = "OpenClaw: -u starts its gateway, and its CLI runs in there"
-dbox.bring { "openclaw@latest" } -- without @latest, an old Node gets an empty placeholder
+agent.bring("openclaw@latest", "openclaw") -- without @latest, an old Node gets an empty placeholder
 
 -- It has no system-wide instructions, so a plugin beside its own adds the note to the prompt.
 local plugin = "/opt/dbox/npm/lib/node_modules/openclaw/dist/extensions/dbox-note/"

@@ -1,8 +1,7 @@
 local agent = require "dbox.agent"
-local dbox = require "dbox"
 
 description = "OpenCode, on the current directory; -u serves it"
-dbox.bring { "opencode-ai" }
+agent.bring("opencode-ai", "opencode")
 agent.system_file("/etc/opencode/opencode.json", '{"instructions": ["/sandbox/NOTE.md"]}')
 
 -- --auto approves what would be asked, and leaves Plan mode and the user's own `deny` rules alone.

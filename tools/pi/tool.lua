@@ -1,8 +1,7 @@
 local agent = require "dbox.agent"
-local dbox = require "dbox"
 
 description = "The pi coding agent, on the current directory"
-dbox.bring { "@earendil-works/pi-coding-agent" }
+agent.bring("@earendil-works/pi-coding-agent", "pi")
 
 -- It asks for no approvals. After a flag, a subcommand would be sent to the model as a prompt.
 command = { "pi" }
@@ -17,5 +16,5 @@ env.PI_SKIP_VERSION_CHECK = 1
 open_hosts = { "claude.ai", "auth.openai.com", "github.com" }
 allow_hosts = {
     "api.anthropic.com", "platform.claude.com", "api.openai.com", "auth.openai.com", "chatgpt.com",
-    "generativelanguage.googleapis.com",
+    "generativelanguage.googleapis.com", "github.com", "api.github.com", "*.githubcopilot.com",
 }
