@@ -5,6 +5,7 @@ FROM ${FROM_IMAGE}
 # apt runs only if something is missing, so a complete FROM_IMAGE builds without a network.
 # pip may install beside Debian's packages, since the container is thrown away.
 # Debian 13's own git is 2.47, and refuses a repository that has worktrees with relative paths.
+# A pin takes git alone from the backports. Naming the suite would draw its libraries from there too.
 RUN set -e; \
     set -- bash build-essential ca-certificates curl file gh git git-lfs jq less ncurses-term \
         openssh-client patch pkgconf procps python-is-python3 python3-dev python3-pip \
@@ -13,7 +14,8 @@ RUN set -e; \
         sources=/etc/apt/sources.list.d/debian.sources; \
         if grep -qs '^Suites:.* trixie-updates$' $sources; then \
             sed -i '/^Suites:.* trixie-updates$/s/$/ trixie-backports/' $sources; \
-            set -- "$@" git/trixie-backports git-man/trixie-backports; \
+            printf 'Package: git git-man\nPin: release n=trixie-backports\nPin-Priority: 500\n' \
+                >/etc/apt/preferences.d/git; \
         fi; \
         apt-get update; \
         DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends "$@"; \
