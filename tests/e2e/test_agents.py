@@ -11,6 +11,7 @@ import tomllib
 import pytest
 
 from harness.box import write
+from harness.network import MockNetwork, sealed_gateway
 from harness.services import fetch, free_port
 
 AGENTS = ["claude", "codex", "gemini", "opencode", "openclaw", "copilot", "pi"]
@@ -77,6 +78,16 @@ def test_agents_are_listed_valid_and_declare_their_hosts(box):
         assert agent in listing
         assert show(box, agent)["allow_hosts"]
     assert show(box, "claude")["tmux_in_iterm"]["value"] is True
+
+
+@pytest.mark.parametrize("agent, hosts", [
+    ("claude", ["mcp-proxy.anthropic.com"]),
+    ("pi", ["github.com", "api.github.com", "api.individual.githubcopilot.com"])])
+def test_restricted_allows_connectors_and_logins(box, agent, hosts):
+    urls = " ".join(f"https://{host}/" for host in hosts)
+    impersonate(box, agent, f"#!/bin/sh\nexec curl -sS --cacert network.pem {urls}\n")
+    with MockNetwork(sealed_gateway(), box.project, hosts):
+        assert box.output("--set", 'network = "restricted"', agent) == "page\n" * len(hosts)
 
 
 def test_one_line_pins_a_version(box):
