@@ -119,6 +119,9 @@ int browser_open(const char *url, struct err *err)
 {
     struct list entries = list_split(env_value("BROWSER") ? env_value("BROWSER") : "", ":");
 
+    /* cmd.exe's `start` would parse the link as a command line, and explorer.exe always fails. */
+    if (env_value(WSL_VARIABLE))
+        list_add(&entries, "rundll32.exe url.dll,FileProtocolHandler");
     list_add(&entries, USUAL_OPENER);
     FOR_EACH_TEXT (entry, entries) {
         int status = 0;

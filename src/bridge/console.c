@@ -107,7 +107,9 @@ static void write_waiting(struct console *console, struct session *session, int 
     for (size_t len; (len = queue_front(&session->outputs[fd].queue, &data)) > 0;) {
         if (sink->may_block && !can_write(fd))
             return;
-        ssize_t wrote = write(fd, data, sink->may_block && len > PIPE_BUF ? PIPE_BUF : len);
+        if (sink->may_block && len > PIPE_BUF)
+            len = PIPE_BUF;
+        ssize_t wrote = sink->is_terminal ? display_write(fd, data, len) : write(fd, data, len);
         if (wrote < 0 && (errno == EAGAIN || errno == EINTR))
             return;
         if (wrote < 0) {

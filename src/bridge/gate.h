@@ -3,6 +3,7 @@
 
 #include "bridge/bridge.h"
 #include "script/script.h"
+#include "term/term.h"
 
 #include <poll.h>
 
@@ -60,6 +61,9 @@ void calls_close(struct calls *calls);
 struct caller *caller_new(int fd, struct list args);
 _Noreturn void caller_finish(struct caller *caller, int status, const char *complaint);
 
+/* WSL sets this. The browser and the clipboard are then those of Windows. */
+#define WSL_VARIABLE "WSL_DISTRO_NAME"
+
 /* browser.c */
 #define BROWSER_COMMAND "xdg-open"
 int browser_admit(struct gate *gate, struct list args, struct err *err);
@@ -72,16 +76,26 @@ bool could_name_pictures(const char *text, size_t len);
 struct list pictures_named(const struct view *view, const char *text);
 int picture_open(const char *path, int *type);
 pid_t clipboard_save(const char *path);
+bool clipboard_is_slow(void);
+
+/* sendkeys.c: keys as iTerm2 sends them to `tmux -CC`. */
+struct sent_keys {
+    struct buf keys;
+    int pane, commands;
+};
+
+bool sendkeys_read(const char *line, struct sent_keys *sent);
+void sendkeys_write(const struct sent_keys *sent, const char *keys, struct buf *line);
 
 /* paste.c: stands between the user's keys and the tool. */
 struct paste {
     const struct view *view;
     const char *folder, *saved; /* in the container; the clipboard's file on the host */
     struct buf typed, cleared;  /* not yet looked at; ready for the tool */
-    char last[6];               /* of the bytes that were passed on */
-    bool is_in_text;            /* within a bracketed paste that is passed on */
+    struct bracket text;        /* a bracketed paste that is passed on */
     size_t taken;               /* of `typed`: the key or paste that is being replaced */
     int64_t since_ms;           /* when the present wait began, or 0 */
+    struct sent_keys sent;      /* what that stands for, in tmux's control mode */
     pid_t saver;
     struct list pictures; /* those that are still to go in */
     struct buf places;    /* the paste of those that have */

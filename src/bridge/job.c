@@ -20,6 +20,7 @@ static void send_size(const struct job *job, struct session *session)
 {
     struct tty_size size = tty_size();
 
+    size.cols -= job->narrowed_ms != 0;
     if (job->tty)
         wire_send(&session->wire, FRAME_RESIZE, (uint32_t)size.rows << 16 | (uint32_t)size.cols);
 }
@@ -28,21 +29,34 @@ static void send_size(const struct job *job, struct session *session)
 void job_begin(struct job *job, struct session *session)
 {
     job->has_focus = !tty_in_background();
-    if (!job->tty)
-        return;
-    if (job->has_focus)
+    if (job->tty && job->has_focus)
         tty_make_raw();
     else
         tty_disown();
+    if (job->has_focus && display_resume())
+        job->narrowed_ms = clock_ms();
+    if (!job->tty)
+        return;
     send_size(job, session);
     wire_send(&session->wire, FRAME_FOCUS, job->has_focus);
 }
 
-/* A shell sends no signal when `fg` brings a running job to the foreground, so this is polled. */
-void job_follow_focus(struct job *job, struct session *session)
+/* For what wakes no poll: SIGTSTP, and `fg` on a running job, for which a shell sends nothing. */
+void job_poll(struct job *job, struct session *session)
 {
-    if (job->has_focus == tty_in_background())
+    if (session->phase == RUNNING && !job->has_focus && !tty_in_background())
         job_begin(job, session);
+    if (job->narrowed_ms && clock_ms() - job->narrowed_ms > REDRAW_MS) {
+        job->narrowed_ms = 0;
+        send_size(job, session);
+    }
+    if (job->is_leaving || !signals_stop_is_wanted())
+        return;
+    job->was_asked_to_stop = true;
+    if (session->phase == EXITED)
+        session->stop_signal = signal_to_linux(SIGTSTP); /* only output is left to wait for */
+    else
+        session_signal(session, SIGTSTP);
 }
 
 static void note_ending_signal(struct job *job, const struct session *session, int number)
@@ -64,15 +78,12 @@ static bool forward_signals(struct job *job, struct session *session)
                            !path_exists(job->stop_note);
         if (job->is_leaving)
             continue;
-        job->was_asked_to_stop |= number == SIGTSTP;
         if (signal_asks_to_end(number))
             note_ending_signal(job, session, number);
         if (number == SIGCONT)
             is_continued = true;
         else if (number == SIGWINCH)
             send_size(job, session);
-        else if (number == SIGTSTP && session->phase == EXITED)
-            session->stop_signal = signal_to_linux(SIGTSTP); /* only output is left to wait for */
         else
             session_signal(session, number);
     }
@@ -123,7 +134,7 @@ void job_stop(struct job *job, struct session *session)
     if (number == SIGSTOP && !job->tty && !job->was_asked_to_stop)
         return;
     if (!wants_terminal || tty_in_background()) {
-        tty_restore();
+        display_suspend();
         signals_stop(wants_terminal ? number : SIGTSTP, job->tty);
     }
     /* No shell is left to give it the terminal. The kernel hangs up on such a job too. */

@@ -12,25 +12,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define PASTE_START "\033[200~"
-#define PASTE_END "\033[201~"
-
 enum {
     MARK = sizeof(PASTE_START) - 1,
     REST_MS = 50, /* for the rest of a paste that may be paths */
     CTRL_C = 3,
-#ifdef __APPLE__
-    FIRST_BYTE_MS = 3000, /* osascript converts the whole picture first */
-#else
+    CTRL_V = 026,
     FIRST_BYTE_MS = 1000,
-#endif
     CLIPBOARD_MS = 5000,
     COPY_MS = 60000,
 };
-
-/* As a byte, and as the kitty protocol and xterm send it, with Caps Lock and Num Lock too. */
-static const char *const paste_keys[] = {"\026",         "\033[118;5u",   "\033[118;5:1u",
-                                         "\033[118;69u", "\033[118;133u", "\033[27;5;118~"};
 
 bool paste_is_waiting(const struct paste *paste)
 {
@@ -45,25 +35,19 @@ static bool is_at(const struct paste *paste, size_t at, const char *text)
 
 static size_t key_at(const struct paste *paste, size_t at)
 {
-    for (size_t i = 0; i < COUNT(paste_keys); i++)
-        if (is_at(paste, at, paste_keys[i]))
-            return strlen(paste_keys[i]);
-    return 0;
+    return key_length(paste->typed.data + at, paste->typed.len - at, CTRL_V);
 }
 
-/* Passes on `least` bytes, and then all up to the next key or paste. Marks may span two reads. */
+/* Passes on `least` bytes, and then all up to the next key, paste or line for tmux. */
 static void pass(struct paste *paste, size_t least)
 {
     size_t len = 0;
 
     for (; len < paste->typed.len; len++) {
-        if (len >= least && !paste->is_in_text &&
-            (key_at(paste, len) || is_at(paste, len, PASTE_START)))
+        if (len >= least && !paste->text.is_open &&
+            (display_is_in_control_mode() || key_at(paste, len) || is_at(paste, len, PASTE_START)))
             break;
-        memmove(paste->last, paste->last + 1, MARK - 1);
-        paste->last[MARK - 1] = paste->typed.data[len];
-        if (memcmp(paste->last, paste->is_in_text ? PASTE_END : PASTE_START, MARK) == 0)
-            paste->is_in_text = !paste->is_in_text;
+        bracket_track(&paste->text, paste->typed.data[len]);
     }
     buf_add(&paste->cleared, paste->typed.data, len);
     buf_drop(&paste->typed, len);
@@ -72,12 +56,15 @@ static void pass(struct paste *paste, size_t least)
 /* Replaces the key or the paste with the places, or without them passes it on. */
 static void conclude(struct paste *paste, bool has_worked)
 {
-    if (has_worked) {
+    if (has_worked && paste->sent.commands)
+        sendkeys_write(&paste->sent, paste->places.data, &paste->cleared);
+    else if (has_worked)
         buf_add(&paste->cleared, paste->places.data, paste->places.len);
+    if (has_worked)
         buf_drop(&paste->typed, paste->taken);
-    } else {
+    else
         pass(paste, paste->taken);
-    }
+    paste->sent.commands = 0;
     unlink(paste->saved);
     paste->pictures = (struct list){0};
     paste->taken = paste->places.len = 0;
@@ -144,7 +131,8 @@ static void await_clipboard(struct paste *paste)
     struct stat info = {0};
 
     stat(paste->saved, &info);
-    if (clock_ms() - paste->since_ms > (info.st_size ? CLIPBOARD_MS : FIRST_BYTE_MS) ||
+    if (clock_ms() - paste->since_ms >
+            (info.st_size || clipboard_is_slow() ? CLIPBOARD_MS : FIRST_BYTE_MS) ||
         is_cancelled(paste) || info.st_size > PICTURE_LIMIT)
         kill(paste->saver, SIGKILL);
     int status;
@@ -175,6 +163,41 @@ static bool take_paste(struct paste *paste)
     return true;
 }
 
+static void take_key(struct paste *paste, size_t len)
+{
+    paste->taken = len;
+    if (!(paste->saver = clipboard_save(paste->saved)))
+        conclude(paste, false);
+}
+
+/* The same for a line of tmux's commands, if it sends one key or one whole paste. */
+static bool take_line(struct paste *paste)
+{
+    const char *end = memchr(paste->typed.data, '\r', paste->typed.len);
+
+    if (!end && clock_ms() - paste->since_ms < REST_MS)
+        return false;
+    paste->taken = end ? (size_t)(end - paste->typed.data) + 1 : paste->typed.len;
+
+    uint64_t mark = arena_mark();
+    const struct buf *keys = &paste->sent.keys;
+    if (end && sendkeys_read(text_copy(paste->typed.data, paste->taken - 1), &paste->sent)) {
+        if (key_length(keys->data, keys->len, CTRL_V) == keys->len) {
+            take_key(paste, paste->taken);
+            return true;
+        }
+        if (starts_with(keys->data, PASTE_START) && ends_with(keys->data, PASTE_END) &&
+            could_name_pictures(keys->data + MARK, keys->len - MARK - MARK))
+            paste->pictures =
+                pictures_named(paste->view, text_copy(keys->data + MARK, keys->len - MARK - MARK));
+    }
+    if (paste->pictures.len == 0) {
+        arena_release(mark);
+        conclude(paste, false);
+    }
+    return true;
+}
+
 /* Moves what it can from `typed` to `cleared`. */
 void paste_advance(struct paste *paste, struct tunnels *tunnels)
 {
@@ -191,9 +214,9 @@ void paste_advance(struct paste *paste, struct tunnels *tunnels)
             return;
         paste->since_ms = paste->since_ms ? paste->since_ms : clock_ms();
         paste->verdict = VERDICT_DONE;
-        if ((paste->taken = key_at(paste, 0)) && !(paste->saver = clipboard_save(paste->saved)))
-            conclude(paste, false);
-        else if (!paste->taken && !take_paste(paste))
+        if (key_at(paste, 0))
+            take_key(paste, key_at(paste, 0));
+        else if (!(is_at(paste, 0, PASTE_START) ? take_paste(paste) : take_line(paste)))
             return;
     }
 }

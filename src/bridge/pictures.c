@@ -127,6 +127,27 @@ struct list pictures_named(const struct view *view, const char *text)
                                   : words_of(text));
 }
 
+#ifndef __APPLE__
+/* WSL hands Linux the clipboard's picture only as a BMP, which no agent takes. Windows has PNG. */
+static const char windows_clipboard[] =
+    "Add-Type -AssemblyName System.Windows.Forms, System.Drawing; "
+    "$image = [System.Windows.Forms.Clipboard]::GetImage(); "
+    "if ($null -eq $image) { exit 1 }; "
+    "$png = New-Object System.IO.MemoryStream; "
+    "$image.Save($png, [System.Drawing.Imaging.ImageFormat]::Png); "
+    "$png.WriteTo([Console]::OpenStandardOutput())";
+#endif
+
+/* osascript and PowerShell convert the whole picture before they write any of it. */
+bool clipboard_is_slow(void)
+{
+#ifdef __APPLE__
+    return true;
+#else
+    return env_value(WSL_VARIABLE);
+#endif
+}
+
 /* Starts the program that writes the clipboard's picture to a file. Returns its id, or 0. */
 pid_t clipboard_save(const char *path)
 {
@@ -137,11 +158,15 @@ pid_t clipboard_save(const char *path)
         return 0;
 #ifdef __APPLE__
     struct list argv =
-        LIST("osascript", "-e", "on run argv", "-e", "set picture to the clipboard as «class PNGf»",
-             "-e", "write picture to POSIX file (item 1 of argv)", "-e", "end run", path);
+        LIST("osascript", "-e", "on run argv", "-e", "set pngData to the clipboard as «class PNGf»",
+             "-e", "write pngData to POSIX file (item 1 of argv)", "-e", "end run", path);
     bool has_started = process_start(argv, streams, &pid) == 0;
 #else
     bool has_started =
+        (env_value(WSL_VARIABLE) &&
+         process_start(LIST("powershell.exe", "-NoProfile", "-NonInteractive", "-STA", "-Command",
+                            windows_clipboard),
+                       streams, &pid) == 0) ||
         (env_value("WAYLAND_DISPLAY") &&
          process_start(LIST("wl-paste", "--type", "image"), streams, &pid) == 0) ||
         (env_value("DISPLAY") &&

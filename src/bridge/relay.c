@@ -85,8 +85,8 @@ static int turn(struct relay *relay, struct err *err)
         gate_move(relay->gate, signals + 1);
     if (signals->revents)
         job_forward_signals(&relay->job, session);
-    if (session->phase == RUNNING && !relay->job.has_focus)
-        job_follow_focus(&relay->job, session);
+    if (session->phase != OPENING)
+        job_poll(&relay->job, session);
     if (fds[STDIN_FILENO].revents && relay->job.has_focus)
         console_read(&relay->console, session);
 
@@ -208,6 +208,8 @@ int bridge_relay(struct link *link, struct gate *gate, struct buf errand, struct
         .link = link, .gate = gate, .begun_ms = clock_ms(), .heard_ms = clock_ms()};
 
     *outcome = (struct outcome){0};
+    if (display_open(err) < 0)
+        return -1;
     signals_follow_terminal(true);
     console_open(&relay.console, tty, &errand);
     job_open(&relay.job, tty, &errand);
@@ -226,9 +228,13 @@ int bridge_relay(struct link *link, struct gate *gate, struct buf errand, struct
     for (enum stream_id id = STREAM_OUT; id <= STREAM_ERR; id++)
         outcome->shown[id] = relay.session.outputs[id].shown;
     tunnels_close(&relay.session.tunnels);
+    /* A kept run on another machine goes on, and the next attach needs its modes. */
+    if (overseer.stop_note && result < 0 && err->kind == ERR_ENGINE_LOST)
+        display_disown();
+    display_restore();
     if (tty && outcome->started && !has_exited && relay.job.has_focus)
-        tty_reset_screen();
-    tty_restore();
+        write_all(STDOUT_FILENO, "\n",
+                  1); /* the tool was cut off, perhaps in the middle of a line */
     signals_follow_terminal(false);
     if (relay.remark.message)
         report_warning(&relay.remark);

@@ -79,12 +79,13 @@ struct job {
     const char *stop_note; /* as the overseer's */
     int ending_signal;     /* the last that asked for an end */
     int64_t ending_ms;
+    int64_t narrowed_ms;    /* since when the tool has a wrong size, to make it redraw; else 0 */
     bool came_after_exit;   /* that signal found only output left to wait for */
     int64_t unconfirmed_ms; /* since when dbox-inside has not confirmed such a signal, else 0 */
 };
 void job_open(struct job *job, bool tty, struct buf *errand);
 void job_begin(struct job *job, struct session *session);
-void job_follow_focus(struct job *job, struct session *session);
+void job_poll(struct job *job, struct session *session);
 void job_forward_signals(struct job *job, struct session *session);
 bool job_is_in_a_hurry(const struct job *job, const struct session *session);
 void job_stop(struct job *job, struct session *session);

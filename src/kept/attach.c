@@ -11,12 +11,14 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { REPLAYED_BYTES = 256 << 10, REDRAW_MS = 300, READS_A_TURN = 16 };
+enum { REPLAYED_BYTES = 256 << 10, READS_A_TURN = 16, TICK_MS = 250 };
 
 enum parting { STAYING, KEEPER_GONE, BY_KEY, BY_SIGNAL };
 
 struct client {
-    int line, key;
+    int line;
+    struct detach detach;
+    struct buf keys; /* on their way to the keeper */
     struct log log;
     bool has_terminal, is_starter;
     int signal; /* that it parts by */
@@ -41,9 +43,8 @@ static void send_size(const struct client *client, int fewer_columns)
                  (uint32_t)size.rows << 16 | (uint32_t)(size.cols - fewer_columns), NULL);
 }
 
-/* Returns whether more may be waiting. With a `screen`, the output is old, and asks nothing again.
- */
-static bool show_some(struct client *client, struct screen *screen)
+/* Returns whether more may be waiting. With `replayed`, the output is old and is filtered. */
+static bool show_some(struct client *client, struct escape *replayed)
 {
     char chunk[CHUNK];
     int stream;
@@ -57,11 +58,14 @@ static bool show_some(struct client *client, struct screen *screen)
         if (client->log.has_gap)
             warn("earlier output is gone: a kept run keeps its last 256 MB");
         client->log.has_gap = false;
-        if (screen)
-            screen_feed(screen, chunk, shown.len, &filtered, NULL);
-        shown = screen ? filtered : shown;
-        if (write_all(stream, shown.data, shown.len) < 0 && stream == STDOUT_FILENO) {
-            tty_restore();
+        if (replayed)
+            replay_filter(replayed, chunk, shown.len, &filtered);
+        shown = replayed ? filtered : shown;
+
+        int result = isatty(stream) ? display_write_all(stream, shown.data, shown.len)
+                                    : write_all(stream, shown.data, shown.len);
+        if (result < 0 && stream == STDOUT_FILENO) {
+            display_restore();
             signals_die_of(SIGPIPE);
         }
         arena_release(mark);
@@ -69,49 +73,42 @@ static bool show_some(struct client *client, struct screen *screen)
     return true;
 }
 
-/* A tool draws its screen anew only if the size changes, so it gets another one for a moment. */
+static void force_redraw(const struct client *client)
+{
+    send_size(client, 1);
+    sleep_ms(REDRAW_MS);
+}
+
+/* Sets the tool's modes, and shows its last output. */
 static void show_screen(struct client *client)
 {
-    struct screen screen = {0};
+    struct escape replayed = {0};
 
     if (read(client->line, &(char){0}, 1) < 0) /* the keeper has written the modes by then */
         return;
     const char *modes = file_peek(path_join(client->log.dir, "modes"));
     modes = fmt("\033[H\033[2J%s", modes ? modes : "");
-    write_all(STDOUT_FILENO, modes, strlen(modes));
+    display_write_all(STDOUT_FILENO, modes, strlen(modes));
     log_open_last(&client->log, REPLAYED_BYTES);
-    while (show_some(client, &screen) && !signals_fatal())
+    while (show_some(client, &replayed) && !signals_fatal())
         continue;
-    send_size(client, 1);
-    sleep_ms(REDRAW_MS);
+    force_redraw(client);
 }
 
-/* As a byte, and as the kitty protocol and xterm send it. */
-static const char *find_key(const struct client *client, const char *keys, size_t len)
+static enum parting pass_keys(struct client *client, bool is_readable)
 {
-    int letter = client->key >= 1 && client->key <= 26 ? client->key + 'a' - 1 : client->key + '@';
-    const char *found = memchr(keys, client->key, len);
-    uint64_t mark = arena_mark();
+    char chunk[CHUNK / 2]; /* with what was held back, it still fits a request */
+    ssize_t got = is_readable ? read(STDIN_FILENO, chunk, sizeof(chunk)) : 0;
 
-    FOR_EACH_TEXT (form, LIST(fmt("\033[%d;5u", letter), fmt("\033[%d;5:1u", letter),
-                              fmt("\033[%d;69u", letter), fmt("\033[%d;133u", letter),
-                              fmt("\033[27;5;%d~", letter)))
-        if (!found)
-            found = memmem(keys, len, form, strlen(form));
-    arena_release(mark);
-    return found;
-}
-
-static enum parting read_keys(const struct client *client)
-{
-    char keys[CHUNK];
-    ssize_t got = read(STDIN_FILENO, keys, sizeof(keys));
-
-    if (got <= 0)
+    if (is_readable && got <= 0)
         return got < 0 && errno == EINTR ? STAYING : BY_KEY;
-    const char *key = find_key(client, keys, (size_t)got);
-    send_request(client, REQUEST_KEYS, (uint32_t)(key ? key - keys : got), keys);
-    return key ? BY_KEY : STAYING;
+    buf_add(&client->detach.typed, chunk, (size_t)got);
+    client->keys.len = 0;
+
+    bool is_detached = detach_scan(&client->detach, &client->keys);
+    if (client->keys.len > 0)
+        send_request(client, REQUEST_KEYS, (uint32_t)client->keys.len, client->keys.data);
+    return is_detached ? BY_KEY : STAYING;
 }
 
 /* Ctrl-C is the run's for the `d` that started it. One that only watches leaves. */
@@ -128,6 +125,22 @@ static enum parting read_signals(struct client *client)
     return client->signal ? BY_SIGNAL : STAYING;
 }
 
+/* Only this `d` stops, and the run goes on. After `bg`, raw mode stops it again until `fg`. */
+static enum parting suspend(struct client *client)
+{
+    display_suspend();
+    signals_stop(SIGTSTP, false);
+    if (read_signals(client))
+        return BY_SIGNAL;
+    if (client->has_terminal)
+        tty_make_raw();
+    if (display_resume() && client->has_terminal)
+        force_redraw(client);
+    if (client->has_terminal)
+        send_size(client, 0);
+    return STAYING;
+}
+
 static enum parting follow(struct client *client)
 {
     enum parting parting = STAYING;
@@ -137,22 +150,29 @@ static enum parting follow(struct client *client)
         struct pollfd fds[] = {{.fd = signals_fd(), .events = POLLIN},
                                {.fd = client->has_terminal ? STDIN_FILENO : -1, .events = POLLIN},
                                {.fd = client->line, .events = POLLIN}};
+        bool has_more = show_some(client, NULL);
+        int held_ms = detach_wait_ms(&client->detach);
 
-        if (tty_poll(fds, COUNT(fds), show_some(client, NULL) ? 0 : -1) < 0)
+        if (tty_poll(fds, COUNT(fds), has_more ? 0 : held_ms < 0 ? TICK_MS : held_ms) < 0)
             continue;
         parting = read_signals(client);
-        if (!parting && fds[1].revents)
-            parting = read_keys(client);
+        if (!parting && (fds[1].revents || held_ms >= 0))
+            parting = pass_keys(client, fds[1].revents);
         if (!parting && fds[2].revents && read(client->line, wakes, sizeof(wakes)) <= 0)
             parting = KEEPER_GONE;
+        if (!parting && signals_stop_is_wanted())
+            parting = suspend(client);
     }
     return parting;
 }
 
-static void reset_screen(void)
+/* A tool that is cut off may be in the middle of a line, where dbox's message must not begin. */
+static void restore_terminal(bool is_cut_off)
 {
-    write_all(STDOUT_FILENO, SCREEN_RESET, strlen(SCREEN_RESET));
-    tty_reset_screen();
+    display_restore();
+    signals_follow_terminal(false);
+    if (is_cut_off)
+        write_all(STDOUT_FILENO, "\n", 1);
 }
 
 /* Once its output and status have been delivered, nothing is left of the run. */
@@ -162,13 +182,11 @@ static int conclude(struct client *client, bool was_live, struct err *err)
     const char *status = file_peek(path_join(dir, "status"));
     bool is_taken = !status && file_is_locked(path_join(dir, "run.json"));
     bool is_old = !was_live && !client->log.has_records && isatty(STDOUT_FILENO);
-    struct screen screen = {0};
+    struct escape replayed = {0};
 
-    while (!is_taken && show_some(client, is_old ? &screen : NULL))
+    while (!is_taken && show_some(client, is_old ? &replayed : NULL))
         continue;
-    if ((client->has_terminal || is_old) && !status)
-        reset_screen();
-    tty_restore();
+    restore_terminal((client->has_terminal || is_old) && !status);
     if (is_taken || !path_exists(dir))
         return fail(err, "another `d -a` has taken over %s", name);
     if (path_exists(kept_slot_note(dir))) {
@@ -186,16 +204,17 @@ int attend(const char *dir, const cJSON *record, int line, bool is_starter, stru
 {
     bool tty = cJSON_IsTrue(json_at(record, "tty"));
     struct client client = {.line = line,
-                            .key = (int)json_number(record, "detach_key"),
+                            .detach.key = (int)json_number(record, "detach_key"),
                             .log = {dir, .has_records = !tty, .fd = -1},
                             .has_terminal = line >= 0 && tty && tty_present(),
                             .is_starter = is_starter};
 
-    if (signals_queue(err) < 0)
+    if (signals_queue(err) < 0 || display_open(err) < 0)
         return -1;
     log_open_oldest(&client.log);
+    /* A write to a pipe could block for as long as its reader is stopped, and Ctrl-Z with it. */
+    signals_follow_terminal(line >= 0 && isatty(STDOUT_FILENO));
     if (client.has_terminal) {
-        signals_follow_terminal(true);
         tty_make_raw();
         client.log.has_gap = false;
         if (!is_starter)
@@ -205,9 +224,7 @@ int attend(const char *dir, const cJSON *record, int line, bool is_starter, stru
     enum parting parting = line < 0 ? KEEPER_GONE : follow(&client);
     if (parting == KEEPER_GONE)
         return conclude(&client, line >= 0, err);
-    if (client.has_terminal)
-        reset_screen();
-    tty_restore();
+    restore_terminal(client.has_terminal);
     note("%s goes on; come back with: d -a %s", path_name(dir), path_name(dir));
     if (parting == BY_SIGNAL)
         signals_die_of(client.signal);

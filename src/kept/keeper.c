@@ -52,7 +52,7 @@ static void set_client(struct keeper *keeper, int client)
     keeper->client = socket_prepare(client);
     keeper->requests.len = 0;
     if (client >= 0 && !keeper->log.has_records)
-        file_replace(path_join(keeper->log.dir, "modes"), screen_modes(&keeper->screen),
+        file_replace(path_join(keeper->log.dir, "modes"), screen_redo(&keeper->screen),
                      &(struct err){0});
     arena_release(mark);
     wake_client(keeper);
@@ -105,8 +105,10 @@ static bool read_output(struct keeper *keeper, int stream)
     if (got <= 0)
         return false;
     log_write(&keeper->log, stream, chunk, (size_t)got);
-    if (!keeper->log.has_records)
-        screen_feed(&keeper->screen, chunk, (size_t)got, NULL, must_answer ? &keeper->keys : NULL);
+    if (!keeper->log.has_records && must_answer)
+        replay_answer(&keeper->screen, chunk, (size_t)got, &keeper->keys);
+    else if (!keeper->log.has_records)
+        screen_feed(&keeper->screen, chunk, (size_t)got);
     wake_client(keeper);
     return true;
 }
@@ -264,7 +266,7 @@ static void take_up_log(struct keeper *keeper)
     log_open_oldest(&keeper->log);
     for (size_t len;
          !keeper->log.has_records && (len = log_read(&keeper->log, &stream, chunk)) > 0;)
-        screen_feed(&keeper->screen, chunk, len, NULL, NULL);
+        screen_feed(&keeper->screen, chunk, len);
     log_open_end(&keeper->log);
 }
 

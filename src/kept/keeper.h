@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kept/kept.h"
+#include "term/term.h"
 
 #include <stdint.h>
 
@@ -24,18 +25,20 @@ void log_open_oldest(struct log *log);
 void log_open_last(struct log *log, off_t bytes);
 size_t log_read(struct log *log, int *stream, char data[CHUNK]);
 
-/* screen.c: as much of a terminal as it takes to leave one and come back. */
-struct screen {
-    char sequence[512]; /* the escape sequence that has begun */
-    size_t len;
-    char modes[16];            /* for each that is followed: 'h', 'l' or 0 */
-    int key_flags, other_keys; /* of the kitty protocol, and of xterm's modifyOtherKeys */
+/* replay.c */
+void replay_filter(struct escape *escape, const char *data, size_t len, struct buf *shown);
+void replay_answer(struct screen *screen, const char *data, size_t len, struct buf *answers);
+
+/* detach.c */
+struct detach {
+    int key;
+    struct buf typed; /* read, and not yet passed on */
+    struct bracket paste;
+    int64_t held_ms; /* since when the start of a key has waited for its rest, or 0 */
 };
 
-void screen_feed(struct screen *screen, const char *data, size_t len, struct buf *shown,
-                 struct buf *answers);
-const char *screen_modes(const struct screen *screen);
-#define SCREEN_RESET "\033[<9u\033[?1l\033>\033[?2026l\033[?2031l\033[?7h\0337\033[r\0338"
+bool detach_scan(struct detach *detach, struct buf *keys);
+int detach_wait_ms(const struct detach *detach);
 
 /* attach.c: `line` is a connection to the keeper, or -1 if that has ended. */
 int attend(const char *dir, const cJSON *record, int line, bool is_starter, struct err *err);

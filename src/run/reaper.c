@@ -33,21 +33,20 @@ static void detach(void)
  * Starts the next spare while the tool still runs, unless the tool could swap what that mounts.
  * Another fork does it, so that the reaper stays free to clean up.
  */
-static void start_spare_early(struct run *run, int news_fd, int terminal)
+static void start_spare_early(struct run *run, int news_fd)
 {
     if (!standby_is_on(run) ||
         poll(&(struct pollfd){.fd = news_fd, .events = POLLIN}, 1, SHORT_RUN_MS) != 0 ||
         view_has_loose_source(&run->view) || fork() != 0)
         return;
     close(run->slot.lock);
-    close(terminal);
     if (run->workspace.name)
         close(run->workspace.lock);
     standby_replenish(run);
     _exit(0);
 }
 
-static unsigned await_news(struct run *run, int fd, int terminal)
+static unsigned await_news(struct run *run, int fd)
 {
     unsigned char byte;
     unsigned news = 0;
@@ -55,7 +54,7 @@ static unsigned await_news(struct run *run, int fd, int terminal)
     for (ssize_t got; (got = read(fd, &byte, 1)) > 0 || (got < 0 && errno == EINTR);) {
         news |= got > 0 ? byte : 0;
         if (got > 0 && byte == NEWS_STARTED)
-            start_spare_early(run, fd, terminal);
+            start_spare_early(run, fd);
     }
     return news;
 }
@@ -73,18 +72,12 @@ static void await_late_create(struct run *run)
 
 static _Noreturn void reap(struct run *run, int news_fd)
 {
-    int terminal = run->spec->tty ? dup(STDIN_FILENO) : -1;
     struct slot slot = run->slot;
     struct err ignored;
 
     detach();
     run->engine.interrupted = NULL;
-    unsigned news = await_news(run, news_fd, terminal);
-    if (terminal >= 0) {
-        if (!(news & NEWS_LEAVING))
-            tty_restore_for(terminal);
-        close(terminal);
-    }
+    unsigned news = await_news(run, news_fd);
     if (slot_lasts(&slot))
         _exit(0);
     if (!(news & NEWS_CREATED) && !slot.in_service)
@@ -111,7 +104,6 @@ int reaper_start(struct run *run, struct err *err)
 {
     int fds[2];
 
-    tty_remember();
     pid_t pid = pipe_private(fds) < 0 ? -1 : fork();
     if (pid < 0)
         return fail_errno(err, "cannot start the process that cleans up after the run");

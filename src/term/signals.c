@@ -1,6 +1,11 @@
 /*
  * Signals end dbox at once until signals_queue is called. From then on they queue in a pipe, so
  * that dbox can forward them to the tool.
+ *
+ * SIGTSTP is different. Ctrl-Z stops the rest of a job at once, and dbox only after the tool, so
+ * `fg` can come in between. If dbox caught the signal and raised it again, it could stop just after
+ * that SIGCONT, for good. So the signal stays blocked and pending, and dbox stops by unblocking it.
+ * The kernel discards a pending stop when SIGCONT is sent, which leaves no gap.
  */
 #include "term/term.h"
 
@@ -16,12 +21,26 @@
 /* Those that a tool gets when they are sent to dbox. */
 static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
 
+/* A tool may ignore Ctrl-Z. After this long the signal is dropped, so that the next one is seen. */
+enum { HOLD_STOP_MS = 1000 };
+
 static int queue[2] = {-1, -1};
-static volatile sig_atomic_t last_fatal;
+static volatile sig_atomic_t last_fatal, is_continued;
+static bool holds_stops;
+static int64_t stop_seen_ms; /* when the pending SIGTSTP was reported, or 0 */
 
 bool signal_asks_to_end(int number)
 {
     return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
+}
+
+static void set_blocked(int number, bool is_blocked)
+{
+    sigset_t only;
+
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    sigprocmask(is_blocked ? SIG_BLOCK : SIG_UNBLOCK, &only, NULL);
 }
 
 /*
@@ -30,16 +49,12 @@ bool signal_asks_to_end(int number)
  */
 void signals_die_of(int number)
 {
-    sigset_t only;
-
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
 #ifdef __linux__
     prctl(PR_SET_DUMPABLE, 0); /* Linux ignores the limit when it pipes cores to a program */
 #endif
     signal(number, SIG_DFL);
-    sigemptyset(&only);
-    sigaddset(&only, number);
-    sigprocmask(SIG_UNBLOCK, &only, NULL);
+    set_blocked(number, false);
     raise(number);
     _exit(EXIT_SIGNAL + number);
 }
@@ -62,8 +77,10 @@ static void enqueue(int number)
         last_fatal = number;
         process_interrupt(number);
     }
-    if (number == SIGCONT)
+    if (number == SIGCONT) {
+        is_continued = 1;
         clock_skip_pause();
+    }
     if (queue[1] >= 0)
         (void)!write(queue[1], &byte, 1);
     errno = saved;
@@ -103,11 +120,41 @@ int signals_queue(struct err *err)
     return 0;
 }
 
-/* While a tool runs, Ctrl-Z and resizes are the tool's to act on, and so queue too. */
+static void discard_pending(int number)
+{
+    struct sigaction before;
+
+    sigaction(number, &(struct sigaction){.sa_handler = SIG_IGN}, &before);
+    sigaction(number, &before, NULL);
+}
+
+/* While a tool runs, Ctrl-Z and resizes are the tool's to act on. */
 void signals_follow_terminal(bool follows)
 {
-    handle(SIGTSTP, follows ? enqueue : SIG_DFL);
+    struct sigaction stop;
+
+    sigaction(SIGTSTP, NULL, &stop);
+    if (holds_stops)
+        discard_pending(SIGTSTP);
+    holds_stops = follows && stop.sa_handler != SIG_IGN;
+    stop_seen_ms = 0;
+    set_blocked(SIGTSTP, holds_stops);
     handle(SIGWINCH, follows ? enqueue : SIG_DFL);
+}
+
+/* True once for each SIGTSTP. That signal does not make signals_fd readable, so it is polled. */
+bool signals_stop_is_wanted(void)
+{
+    sigset_t pending;
+
+    if (stop_seen_ms && clock_ms() - stop_seen_ms > HOLD_STOP_MS) {
+        discard_pending(SIGTSTP);
+        stop_seen_ms = 0;
+    }
+    if (!holds_stops || stop_seen_ms || sigpending(&pending) < 0 || !sigismember(&pending, SIGTSTP))
+        return false;
+    stop_seen_ms = clock_ms();
+    return true;
 }
 
 /* For a fork that must outlive whatever ends dbox. */
@@ -128,16 +175,27 @@ void signals_default(void)
 }
 
 /*
- * Stops as a job until a shell continues it; with `whole_job`, so does the rest of its pipeline or
- * script. If there is no shell to return to, the kernel lets dbox run straight on.
+ * Stops as a job until a shell continues it, unless one has done so already. If the stop began in
+ * the tool, `whole_job` also stops the rest of dbox's pipeline or script. If there is no shell to
+ * return to, the kernel lets dbox run straight on.
  */
 void signals_stop(int number, bool whole_job)
 {
     struct sigaction before;
 
+    if (stop_seen_ms)
+        number = SIGTSTP;
+    set_blocked(number, true);
     sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &before);
-    kill(whole_job ? 0 : getpid(), number);
+    if (!stop_seen_ms) {
+        kill(whole_job ? 0 : getpid(), number);
+        if (is_continued && !whole_job)
+            discard_pending(number);
+    }
+    set_blocked(number, false);
+    set_blocked(SIGTSTP, holds_stops);
     sigaction(number, &before, NULL);
+    stop_seen_ms = 0;
 }
 
 /* The last queued signal that asks for an end, or 0. */
@@ -157,5 +215,11 @@ int signals_next(void)
 {
     unsigned char byte;
 
-    return read(queue[0], &byte, 1) == 1 ? byte : 0;
+    if (read(queue[0], &byte, 1) != 1)
+        return 0;
+    if (byte == SIGCONT) {
+        is_continued = 0;
+        stop_seen_ms = 0;
+    }
+    return byte;
 }

@@ -3,9 +3,16 @@
 
 #include "base/base.h"
 
+#include <signal.h>
+#include <termios.h>
+
 /* tty.c */
 struct tty_size {
     int rows, cols;
+};
+struct tty_mode {
+    struct termios cooked;
+    volatile sig_atomic_t is_raw;
 };
 bool tty_present(void);
 bool tty_in_background(void);
@@ -13,10 +20,67 @@ struct tty_size tty_size(void);
 void tty_make_raw(void);
 bool tty_is_raw(void);
 void tty_restore(void);
-void tty_restore_for(int fd);
-void tty_remember(void);
-void tty_reset_screen(void);
+void tty_share_mode(struct tty_mode *shared);
+void tty_restore_abandoned(void);
 void tty_disown(void);
+
+/* escape.c */
+struct escape {
+    char text[512]; /* the sequence that is open, or else the last one */
+    size_t len;
+    bool is_open;
+};
+enum piece { PIECE_TEXT, PIECE_UNFINISHED, PIECE_SEQUENCE };
+enum piece escape_scan(struct escape *escape, const char *data, size_t len, size_t *taken);
+bool escape_is_string(const struct escape *escape);
+bool escape_is_control_mode(const struct escape *escape);
+
+/* screen.c: all zeros is a plain terminal. */
+struct key_stack {
+    int flags[16], depth; /* flags[0] is in force while nothing is pushed */
+};
+struct modes {
+    int alternate;            /* the mode by which the alternate screen was entered, or 0 */
+    unsigned changed;         /* a bit for each private mode that is not at its default */
+    struct key_stack keys[2]; /* kitty's keyboard flags, on the main and the alternate screen */
+    int other_keys;           /* xterm's modifyOtherKeys */
+    int cursor_shape;
+    int top, bottom;                       /* of the scroll region */
+    unsigned attributes, saved_attributes; /* a bit for each that is on, such as bold */
+    bool has_keypad, inserts, draws_lines, is_in_link;
+};
+struct screen {
+    struct escape escape;
+    struct modes modes;
+};
+enum piece screen_scan(struct screen *screen, const char *data, size_t len, size_t *taken);
+void screen_feed(struct screen *screen, const char *data, size_t len);
+bool screen_needs_redraw(const struct screen *screen);
+const char *screen_undo(const struct screen *screen);
+const char *screen_redo(const struct screen *screen);
+
+/* display.c */
+enum { REDRAW_MS = 300 }; /* a tool redraws only at a new size, so it has another for this long */
+int display_open(struct err *err);
+ssize_t display_write(int fd, const char *data, size_t len);
+int display_write_all(int fd, const char *data, size_t len);
+const struct screen *display_screen(void);
+bool display_is_in_control_mode(void);
+void display_restore(void);
+void display_suspend(void);
+bool display_resume(void);
+void display_disown(void);
+
+/* keys.c */
+#define PASTE_START "\033[200~"
+#define PASTE_END "\033[201~"
+struct bracket {
+    bool is_open;   /* within a bracketed paste */
+    size_t matched; /* bytes of the next mark */
+};
+size_t key_length(const char *keys, size_t len, int control);
+bool key_is_unfinished(const char *keys, size_t len);
+void bracket_track(struct bracket *bracket, char byte);
 
 /* poll.c */
 struct pollfd;
@@ -28,6 +92,7 @@ int signals_queue(struct err *err);
 void signals_follow_terminal(bool follows);
 void signals_ignore(void);
 void signals_default(void);
+bool signals_stop_is_wanted(void);
 void signals_stop(int number, bool whole_job);
 _Noreturn void signals_die_of(int number);
 bool signal_asks_to_end(int number);

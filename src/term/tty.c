@@ -1,13 +1,10 @@
 /* Raw mode, and the ways back from it. */
 #include "term/term.h"
 
-#include <signal.h>
 #include <sys/ioctl.h>
-#include <termios.h>
 #include <unistd.h>
 
-static struct termios cooked;
-static volatile sig_atomic_t is_raw;
+static struct tty_mode own_mode, *mode = &own_mode;
 
 /* Whether the tool gets a terminal of its own. */
 bool tty_present(void)
@@ -32,66 +29,55 @@ struct tty_size tty_size(void)
     return (struct tty_size){size.ws_row, size.ws_col};
 }
 
-/* Notes the current mode as the one to go back to. */
-void tty_remember(void)
+static struct termios raw_from(struct termios cooked)
 {
-    if (!is_raw)
-        tcgetattr(STDIN_FILENO, &cooked);
-}
-
-static struct termios raw_mode(void)
-{
-    struct termios raw = cooked;
-
-    cfmakeraw(&raw);
-    return raw;
+    cfmakeraw(&cooked);
+    return cooked;
 }
 
 /* TCSADRAIN, here and below, keeps what the user typed ahead. */
 void tty_make_raw(void)
 {
-    tty_remember();
-    struct termios raw = raw_mode();
-    is_raw = 1;
+    if (!mode->is_raw)
+        tcgetattr(STDIN_FILENO, &mode->cooked);
+
+    struct termios raw = raw_from(mode->cooked);
+    mode->is_raw = 1;
     tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
 }
 
 bool tty_is_raw(void)
 {
-    return is_raw;
+    return mode->is_raw;
 }
 
 /* Safe to repeat, and to call from a signal handler. */
 void tty_restore(void)
 {
-    if (is_raw)
-        tcsetattr(STDIN_FILENO, TCSADRAIN, &cooked);
-    is_raw = 0;
+    if (mode->is_raw)
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &mode->cooked);
+    mode->is_raw = 0;
 }
 
-/*
- * Lets the reaper undo raw mode after dbox was killed, unless a shell has changed the mode since.
- */
-void tty_restore_for(int fd)
+/* From now on the mode is recorded in `shared`, where another process can see it. */
+void tty_share_mode(struct tty_mode *shared)
 {
-    struct termios now, raw = raw_mode();
-
-    if (tcgetattr(fd, &now) == 0 && now.c_lflag == raw.c_lflag && now.c_oflag == raw.c_oflag)
-        tcsetattr(fd, TCSANOW, &cooked);
+    *shared = *mode;
+    mode = shared;
 }
 
-/* Undoes what a full-screen tool had no chance to: second screen, cursor, mouse, paste, keys. */
-void tty_reset_screen(void)
+/* Undoes raw mode after dbox was killed, unless a shell has changed the mode since. */
+void tty_restore_abandoned(void)
 {
-    static const char reset[] = "\0337\033[?1049l\0338\033[?25h\033[0m"
-                                "\033[?1000l\033[?1002l\033[?1003l\033[?1004l\033[?1006l"
-                                "\033[?2004l\033[>4;0m\r\n";
+    struct termios now, raw = raw_from(mode->cooked);
 
-    write_all(STDOUT_FILENO, reset, sizeof(reset) - 1);
+    if (mode->is_raw && tcgetattr(STDIN_FILENO, &now) == 0 && now.c_lflag == raw.c_lflag &&
+        now.c_oflag == raw.c_oflag)
+        tcsetattr(STDIN_FILENO, TCSANOW, &mode->cooked);
 }
 
 /* Forgets raw mode without restoring it. Once dbox is a background job, the shell owns the mode. */
 void tty_disown(void)
 {
-    is_raw = 0;
+    mode->is_raw = 0;
 }

@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+import subprocess
 import time
 
 import pytest
@@ -263,6 +264,69 @@ print(run.wait(30))
 
 def test_stop_that_is_called_off_at_once_leaves_nothing_stopped(box):
     assert box.host('python3 -c "$SCRIPT"', env={"SCRIPT": STOP_AND_CONTINUE}) == "0\n"
+
+
+# Sends SIGCONT at the last moment before `d` stops, whether it then sends itself the stop or lets a
+# pending one through. With IS_LATE, the handler has no time to run first, as when the signal comes
+# from another processor while `d` is already on its way into the kernel.
+CONTINUE_AT_THE_LAST_MOMENT = """
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+static sigset_t cont;
+static void mask(int how) { syscall(SYS_rt_sigprocmask, how, &cont, NULL, 8); }
+static void fg(void)
+{
+    sigaddset(&cont, SIGCONT);
+    mask(*getenv("IS_LATE") ? SIG_BLOCK : SIG_UNBLOCK);
+    syscall(SYS_kill, getpid(), SIGCONT);
+    close(creat("continued", 0600));
+}
+int kill(pid_t pid, int number)
+{
+    if (number == SIGTSTP)
+        fg();
+    int result = syscall(SYS_kill, pid, number);
+    mask(SIG_UNBLOCK);
+    return result;
+}
+int sigprocmask(int how, const sigset_t *set, sigset_t *old)
+{
+    sigset_t pending;
+    if (how == SIG_UNBLOCK && sigismember(set, SIGTSTP) && !sigpending(&pending) &&
+        sigismember(&pending, SIGTSTP) && access("continued", F_OK) < 0)
+        fg();
+    int result = syscall(SYS_rt_sigprocmask, how, set, old, 8);
+    mask(SIG_UNBLOCK);
+    return result;
+}
+"""
+STOP_ONCE = """
+import os, select, signal, subprocess, sys, time
+run = subprocess.Popen([sys.argv[1], "shell", "cat"], stdin=-1, stdout=-1, bufsize=0,
+                       process_group=0, env={**os.environ, "LD_PRELOAD": sys.argv[2]})
+def echoes():
+    run.stdin.write(b"k")
+    return bool(select.select([run.stdout], [], [], 20)[0] and run.stdout.read(1))
+assert echoes()
+run.send_signal(signal.SIGTSTP)
+while not os.path.exists("continued"):
+    time.sleep(0.01)
+print(echoes())
+run.kill()
+"""
+
+
+@pytest.mark.parametrize("is_late", ["", "1"], ids=["handled", "still pending"])
+def test_fg_in_the_instant_in_which_d_stops(plain_box, is_late):
+    box, library = plain_box, plain_box.root / "fg.so"
+    source = write(box.root / "fg.c", CONTINUE_AT_THE_LAST_MOMENT)
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
+    assert box.host(f'python3 -c "$SCRIPT" {box.d} {library}',
+                    env={"SCRIPT": STOP_ONCE, "IS_LATE": is_late}) == "True\n"
 
 
 @pytest.mark.parametrize("request_line", [b"/containers/create", b"/attach", b"/start"])

@@ -1,0 +1,172 @@
+/*
+ * Lends the user's terminal to a tool, and gives it back plain however the run ends. All of a
+ * tool's output to the terminal passes through here, so dbox knows which modes to turn off. In case
+ * dbox is killed, that knowledge is in memory shared with a fork, which waits to do the same.
+ */
+#include "term/term.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { STALL_MS = 2000 };
+
+struct display {
+    int fd;               /* stdout or stderr, whichever is the terminal */
+    struct screen shown;  /* the terminal's state, once the present write is through */
+    struct screen before; /* its state before that write */
+    volatile bool is_writing;
+    struct tty_mode mode;
+};
+
+static struct display *display;
+static int lifeline[2];         /* the fork acts when dbox's end of this pipe closes */
+static struct screen suspended; /* the tool's own state, while the terminal is the shell's */
+static bool is_suspended;
+
+/* dbox may have died in the middle of a write, so the modes from both sides of that are undone. */
+static _Noreturn void clean_up_after_dbox(void)
+{
+    signals_ignore();
+    setsid();
+    close_all_but(lifeline[0]);
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (!isatty(fd))
+            close(fd);
+    while (read(lifeline[0], &(char){0}, 1) < 0 && errno == EINTR)
+        continue;
+
+    const char *undo = screen_undo(&display->shown);
+    if (display->is_writing && !streq(undo, screen_undo(&display->before)))
+        undo = fmt("%s%s", screen_undo(&display->before), undo);
+    tty_restore_abandoned();
+    write_all(display->fd, undo, strlen(undo));
+    _exit(0);
+}
+
+/* Call before a tool's first output. Does nothing if neither output is a terminal. */
+int display_open(struct err *err)
+{
+    int fd = isatty(STDOUT_FILENO) ? STDOUT_FILENO : STDERR_FILENO;
+
+    if (!isatty(fd))
+        return 0;
+    void *shared =
+        mmap(NULL, sizeof(*display), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED || pipe_private(lifeline) < 0)
+        return fail_errno(err, "cannot prepare to restore the terminal");
+    display = shared;
+    display->fd = fd;
+    tty_share_mode(&display->mode);
+
+    pid_t pid = fork();
+    if (pid < 0)
+        return fail_errno(err, "cannot start the process that restores the terminal");
+    if (pid == 0)
+        clean_up_after_dbox();
+    close(lifeline[0]);
+    return 0;
+}
+
+/* As write(), for a tool's output to a descriptor that is the terminal. */
+ssize_t display_write(int fd, const char *data, size_t len)
+{
+    display->before = display->shown;
+    display->is_writing = true;
+    screen_feed(&display->shown, data, len);
+
+    ssize_t wrote = write(fd, data, len);
+    size_t done = wrote > 0 ? (size_t)wrote : 0;
+    if (done < len) {
+        display->shown = display->before;
+        screen_feed(&display->shown, data, done);
+    }
+    display->is_writing = false;
+    if (is_suspended)
+        screen_feed(&suspended, data, done);
+    return wrote;
+}
+
+int display_write_all(int fd, const char *data, size_t len)
+{
+    for (size_t done = 0; done < len;) {
+        ssize_t wrote = display_write(fd, data + done, len - done);
+
+        if (wrote < 0 && errno != EINTR)
+            return -1;
+        done += wrote > 0 ? (size_t)wrote : 0;
+    }
+    return 0;
+}
+
+/* The modes that the terminal is in, or NULL if there is none. */
+const struct screen *display_screen(void)
+{
+    return display ? &display->shown : NULL;
+}
+
+/* A terminal that takes no output must not keep dbox from ending. The fork has time to wait. */
+static void undo_modes(void)
+{
+    const char *undo = screen_undo(&display->shown);
+    struct pollfd ready = {.fd = display->fd, .events = POLLOUT};
+
+    if (!*undo || tty_poll(&ready, 1, STALL_MS) == 0)
+        return;
+    write_all(display->fd, undo, strlen(undo));
+    display->shown = (struct screen){0};
+}
+
+/* Gives the terminal back for good. */
+void display_restore(void)
+{
+    if (display)
+        undo_modes();
+    tty_restore();
+    if (display)
+        close(lifeline[1]);
+    display = NULL;
+    is_suspended = false;
+}
+
+/* Whether the terminal speaks tmux's protocol, as iTerm2 does under `tmux -CC`. */
+bool display_is_in_control_mode(void)
+{
+    return display && display->shown.escape.is_open &&
+           escape_is_control_mode(&display->shown.escape);
+}
+
+/* Gives the terminal back until display_resume. Control mode stays, as it could not be resumed. */
+void display_suspend(void)
+{
+    if (display && !display_is_in_control_mode()) {
+        if (!is_suspended)
+            suspended = display->shown;
+        is_suspended = true;
+        undo_modes();
+    }
+    tty_restore();
+}
+
+/* Sets the tool's modes again. Returns whether the tool has to be made to redraw. */
+bool display_resume(void)
+{
+    if (!is_suspended)
+        return false;
+    is_suspended = false;
+    undo_modes(); /* those that the tool has set in the background */
+
+    const struct escape *escape = &suspended.escape;
+    const char *redo = fmt("%s%s", screen_redo(&suspended), escape->is_open ? escape->text : "");
+    display_write_all(display->fd, redo, strlen(redo));
+    return screen_needs_redraw(&suspended);
+}
+
+/* Leaves the modes on, for a tool that goes on using them after dbox has ended. */
+void display_disown(void)
+{
+    if (display)
+        display->shown = (struct screen){0};
+}
