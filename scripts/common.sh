@@ -86,6 +86,15 @@ use_private_engine() {
     eval "$settings"
 }
 
+# Usage: move_to_vm DIR
+# The virtual machine takes the place of the sealed Docker in DIR, and keeps its images.
+move_to_vm() {
+    local settings
+    "$ROOT/scripts/engine" stop "$1"
+    settings=$("$ROOT/scripts/engine" start vm "$1")
+    eval "$settings"
+}
+
 discard_private_engine() {
     "$ROOT/scripts/engine" stop "$ENGINE_DIR" && as_root rm -rf "$ENGINE_DIR"
 }

@@ -18,13 +18,15 @@ from harness.install import Installation  # noqa: E402
 from harness.process import forget_inherited_settings  # noqa: E402
 from harness.proxy import EngineProxy  # noqa: E402
 from harness.servers import serving  # noqa: E402
+from harness.vm import MacBox  # noqa: E402
 from harness.waiting import eventually  # noqa: E402
 
-CHECKOUT = Path(__file__).resolve().parents[2]
+HERE = Path(__file__).resolve().parent
+CHECKOUT = HERE.parents[1]
 KIND = os.environ.get("ENGINE")
-User = FarBox if KIND == "ssh" else Box
+User = {"ssh": FarBox, "vm": MacBox}.get(KIND, Box)
 
-collect_ignore = [name for name in ("ssh", "kubernetes") if name != KIND]
+collect_ignore = [name for name in ("ssh", "kubernetes", "vm") if name != KIND]
 
 
 def pytest_configure(config):
@@ -40,15 +42,23 @@ def pytest_report_header():
     return [f"tests/e2e/{name} is for `make test ENGINE={name}`" for name in collect_ignore]
 
 
-def pytest_collection_modifyitems(config, items):
-    if KIND != "ssh":
-        return
-    lines = (Path(__file__).parent / "ssh/local_only.txt").read_text().splitlines()
-    local = re.compile("|".join(re.escape(line).replace(r"\*", ".*") for line in lines
-                                if line and not line.startswith("#")))
-    left_out = {item for item in items if any(map(local.fullmatch, [
+def listed_in(name, items):
+    """The tests that a file names by a fixture, a file or FILE::TEST."""
+    lines = (HERE / name).read_text().splitlines()
+    listed = re.compile("|".join(re.escape(line).replace(r"\*", ".*") for line in lines
+                                 if line and not line.startswith("#")))
+    return {item for item in items if any(map(listed.fullmatch, [
         item.path.name, *item.fixturenames,
         *(f"{item.path.name}::{name}" for name in (item.originalname, item.name))]))}
+
+
+def pytest_collection_modifyitems(config, items):
+    if KIND == "ssh":
+        left_out = listed_in("ssh/local_only.txt", items)
+    elif KIND == "vm" and config.args_source == config.ArgsSource.TESTPATHS:
+        left_out = set(items) - listed_in("vm/chosen.txt", items)
+    else:
+        return
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
 
@@ -56,7 +66,8 @@ def pytest_collection_modifyitems(config, items):
 @contextlib.contextmanager
 def public_folder():
     """Unlike pytest's own, it is open to other uids and short enough to hold a socket."""
-    with tempfile.TemporaryDirectory(prefix="dbox-", ignore_cleanup_errors=True) as name:
+    with tempfile.TemporaryDirectory(prefix="dbox-", dir=os.environ.get("DBOX_TEST_SHARE"),
+                                     ignore_cleanup_errors=True) as name:
         os.chmod(name, 0o755)
         yield Path(name).resolve()
 
