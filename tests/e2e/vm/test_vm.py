@@ -1,0 +1,36 @@
+"""What only an engine in a virtual machine shows. chosen.txt names the other tests that it runs."""
+
+from harness.box import write
+from harness.guards import make_repository
+from harness.sqlite import Agent, adding, say
+
+
+def test_limits_are_set_on_cgroup_v2(box):
+    limits = 'memory = "64m"; cpus = 0.5; pids = 50'
+    script = "cd /sys/fs/cgroup; cat memory.max memory.swap.max cpu.max pids.max"
+    assert box.output("--set", limits, "shell", "sh", "-ec", script).splitlines() == [
+        str(64 << 20), "0", "50000 100000", "50"]
+
+
+def test_project_is_shared_by_virtiofs_and_ignores_case(box):
+    make_repository(box)
+    script = "findmnt -n -o FSTYPE -T .; cat FILE; echo new >>File; git commit -qam second"
+    assert box.sh(script) == "virtiofs\ncontent\n"
+    assert box.host("git status --short; git show main:file") == "content\nnew\n"
+
+
+def test_folder_that_the_machine_does_not_share_is_refused(box, tmp_path):
+    write(tmp_path / "file", "content\n")
+    message = box.refusal("shell", "true", cwd=tmp_path)
+    assert str(tmp_path) in message and "shar" in message
+
+
+def test_locks_on_a_shared_folder_exclude_nobody(box):
+    """Without this, test_sqlite.py would prove nothing here."""
+    agent = Agent(box, "codex")
+    shared = ("-e", "ELSEWHERE=/home/devuser/.codex/shared.db")
+    first = agent.start(*shared)
+    say(first, "begin immediate")
+    second = agent.start(*shared)
+    say(second, adding("second"))
+    assert first.finish().status == second.finish().status == 0
