@@ -122,6 +122,19 @@ function agent.setup(tool)
     )
 end
 
+--- Keeps an agent's SQLite files safe where locks on the profile's folder fail: see agent/sqlite.sh.
+---@param folder string  where the agent has them by itself, below ~
+---@param pattern string  a glob of their names
+---@return string  the folder that the agent must be told to use instead
+function agent.sqlite(folder, pattern)
+    local functions = ctx.read(root .. "/lua/dbox/agent/sqlite.sh")
+    local arguments = ('"$HOME"/%s %s'):format(dbox.quote(folder), dbox.quote(pattern))
+    mounts["~/.sqlite"] = volume()
+    pre_exec.sqlite = ("%s\nenter %s\n"):format(functions, arguments)
+    post_exec.sqlite = ("%s\nleave %s\n"):format(functions, arguments)
+    return "/home/devuser/.sqlite/files"
+end
+
 --- Shows the agent your own instructions, skills, commands, subagents and MCP servers, read-only.
 --- Under any other tool it does nothing, so it can stand in global.lua.
 function agent.from_host()

@@ -71,6 +71,10 @@ function file(source) end
 ---@return dbox.Mount
 function scratch() end
 
+--- A folder for each profile that is on the engine's own disk, where locks work. Its target is below ~.
+---@return dbox.Mount
+function volume() end
+
 --- A value that is fetched at launch, and never shown. With `hosts`, not even to the tool.
 ---@param source dbox.SecretOptions
 ---@return dbox.Secret

@@ -50,6 +50,8 @@ static int check_mount(const struct spec *spec, const struct mount *mount, bool 
         return fail(err, "nothing can be mounted on %s", mount->target);
     if (strchr(mount->target, '\n') && path_below(CONTAINER_HOME, mount->target))
         return fail(err, "a target in the container's home cannot have a line break");
+    if (mount_is_volume(*mount) && !starts_with(mount->target, CONTAINER_HOME "/"))
+        return fail(err, "a volume's target must be below ~, or it would belong to root");
     if (path_is_link(existing) && access(existing, F_OK) < 0)
         return fail(err, "%s is a symlink that leads nowhere", existing);
     if (existing != source && !path_is_dir(existing))

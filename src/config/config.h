@@ -126,6 +126,7 @@ struct value {
     const char *script; /* the flat file that `text` was read from */
     bool readonly;
     bool copies;     /* the container gets a copy of the source, with symlinks followed */
+    bool is_volume;  /* a scratch folder that is the profile's, and on the engine's own disk */
     bool is_project; /* a mount of {cwd} or {repo} itself */
     void *lua;       /* a function: its state, and its reference there */
     int ref;
@@ -309,6 +310,7 @@ struct mounts {
 };
 void mounts_put(struct mounts *mounts, struct mount mount);
 const struct mount *mounts_holding(const struct mounts *mounts, const char *target);
+bool mount_is_volume(struct mount mount);
 bool spec_mounts_project(const struct spec *spec);
 const char *spec_workdir(const struct spec *spec);
 bool spec_could_mount_repository(const struct spec *spec);

@@ -66,7 +66,7 @@ const char *entry_text(const struct entry *entry)
                                      : "%s %s",
                    value->kind == V_DIR ? "dir" : "file", lua_quoted(value->text));
     case V_SCRATCH:
-        return "scratch()";
+        return value->is_volume ? "volume()" : "scratch()";
     case V_SECRET_ENV:
     case V_SECRET_FILE:
         return fmt("secret { %s = %s%s }", value->kind == V_SECRET_ENV ? "env" : "file",
@@ -108,6 +108,8 @@ static cJSON *mount_json(const struct value *value)
     cJSON_AddBoolToObject(mount, "readonly", value->readonly);
     if (value->copies)
         cJSON_AddTrueToObject(mount, "copy");
+    if (value->is_volume)
+        cJSON_AddTrueToObject(mount, "volume");
     return mount;
 }
 

@@ -84,6 +84,18 @@ static const char *scratch_dir(const struct spec *spec, const char *key)
                digest_of(LIST(project, key)));
 }
 
+/* On an engine in a virtual machine, a volume that is named after this folder takes its place. */
+static const char *volume_dir(const struct spec *spec, const char *target)
+{
+    return fmt("%s/volumes/%s-%s", spec->host.state, spec->tool.name,
+               digest_of(LIST(path_real(spec->host.tree), spec->tool.profile, target)));
+}
+
+bool mount_is_volume(struct mount mount)
+{
+    return mount.kind == V_SCRATCH && mount.entry && mount.entry->value->is_volume;
+}
+
 struct mounts spec_mounts(const struct spec *spec)
 {
     const char *workdir = spec_workdir(spec);
@@ -102,7 +114,8 @@ struct mounts spec_mounts(const struct spec *spec)
         if (streq(mount.target, SANDBOX "/tool.sh") || streq(mount.target, SANDBOX "/service.sh"))
             continue;
         if (value->kind == V_SCRATCH)
-            mount.source = scratch_dir(spec, entry->key);
+            mount.source =
+                value->is_volume ? volume_dir(spec, mount.target) : scratch_dir(spec, entry->key);
         mounts_put(&mounts, mount);
     }
     return mounts;

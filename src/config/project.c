@@ -160,6 +160,8 @@ static int check_mount(const struct spec *spec, const struct entry *entry, struc
         return refuse("mount over " SANDBOX, NULL, err);
     if (value && value->copies)
         return refuse("mount a copy, which follows symlinks", NULL, err);
+    if (value && value->is_volume)
+        return refuse("mount a volume, which other projects share", NULL, err);
     if (value && value->kind != V_SCRATCH && check_inside(spec, value->text, err) < 0)
         return -1;
     return check_readonly_mounts(spec, entry, err);

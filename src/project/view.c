@@ -22,7 +22,7 @@ void view_freshen_scratch(struct view *view)
 {
     for (struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
          mount++)
-        if (mount->kind == V_SCRATCH)
+        if (mount->kind == V_SCRATCH && !mount_is_volume(*mount))
             *mount = (struct mount){.target = mount->target,
                                     .kind = V_DIR,
                                     .origin = mount->origin,
@@ -82,8 +82,12 @@ struct list view_home_dirs(const struct view *view)
 {
     struct list dirs = LIST(view->workdir), parents = {0};
 
-    for (size_t i = 0; i < view->mounts.len; i++)
+    for (size_t i = 0; i < view->mounts.len; i++) {
         list_add(&dirs, path_parent(view->mounts.at[i].target));
+        /* A new volume takes its owner from the folder that it is mounted on. */
+        if (mount_is_volume(view->mounts.at[i]))
+            list_add(&parents, view->mounts.at[i].target);
+    }
     FOR_EACH_TEXT (dir, dirs)
         if (starts_with(dir, CONTAINER_HOME "/") && !strchr(dir, '\n') &&
             !mounts_holding(&view->mounts, dir))

@@ -1,4 +1,4 @@
-/* dir, file, scratch and secret. They only return descriptions; a run creates or fetches later. */
+/* The makers of mounts and secrets. They only describe; a run creates or fetches later. */
 #include "script/vm.h"
 
 #define SECRET_FORM                                                                                \
@@ -82,6 +82,14 @@ static int make_scratch(lua_State *L)
     return 1;
 }
 
+static int make_volume(lua_State *L)
+{
+    if (lua_gettop(L) > 0)
+        return luaL_error(L, "volume takes nothing\nwrite: mounts[\"~/db\"] = volume()");
+    push_made(L, &(struct value){.kind = V_SCRATCH, .is_volume = true});
+    return 1;
+}
+
 static int read_source(lua_State *L, const char *source, struct value *value, struct err *err)
 {
     if (!list_has(LIST("env", "file", "command"), source)) {
@@ -146,8 +154,6 @@ static int make_secret(lua_State *L)
     return finish(L, read_secret(L, &value, &err), &value, SECRET_FORM, &err);
 }
 
-const luaL_Reg makers[] = {{"dir", make_dir},
-                           {"file", make_file},
-                           {"scratch", make_scratch},
-                           {"secret", make_secret},
-                           {NULL, NULL}};
+const luaL_Reg makers[] = {{"dir", make_dir},         {"file", make_file},
+                           {"scratch", make_scratch}, {"volume", make_volume},
+                           {"secret", make_secret},   {NULL, NULL}};

@@ -72,7 +72,7 @@ int convert_value(lua_State *L, int index, enum setting_id id, struct value *val
 void push_list(lua_State *L, struct list list);
 void push_entry(lua_State *L, const struct entry *entry);
 
-/* makers.c: dir, file, scratch and secret. */
+/* makers.c: dir, file, scratch, volume and secret. */
 extern const luaL_Reg makers[];
 
 /* made.c: what those return. */

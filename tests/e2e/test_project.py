@@ -106,6 +106,7 @@ FORBIDDEN = [
     ("", 'mounts["/x"] = dir "~/data"'),
     ("", 'mounts["/x"] = dir "../data"'),
     ("", 'mounts["/x"] = dir(ctx.home .. "/project/link/data")'),
+    ("", 'mounts["~/x"] = volume()'),
     ("", 'require "mine"'),
     ("", 'protect[".git/hooks"] = nil'),
     ("", "protect = nil"),

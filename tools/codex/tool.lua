@@ -12,6 +12,7 @@ end
 
 agent.project()
 mounts["~/.codex"] = agent.state "codex"
+env.CODEX_SQLITE_HOME = agent.sqlite(".codex", "*.sqlite")
 pre_exec.setup = agent.setup "codex"
 
 open_hosts = { "auth.openai.com" }

@@ -31,6 +31,7 @@ mounts["~/.config/opencode"] = agent.state "config"
 mounts["~/.local/share/opencode"] = agent.state "share"
 mounts["~/.local/state/opencode"] = agent.state "state"
 mounts["~/.cache/opencode"] = agent.state "cache"
+env.OPENCODE_DB = agent.sqlite(".local/share/opencode", "opencode.db") .. "/opencode.db"
 env.OPENCODE_DISABLE_AUTOUPDATE = 1
 
 open_hosts = { "opencode.ai", "auth.openai.com" }
