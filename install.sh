@@ -32,6 +32,12 @@ find_homebrew_libraries() {
     export PKG_CONFIG_PATH
 }
 
+# dbox-inside is static, and Fedora and its kin package the library for that separately.
+links_statically() {
+    # shellcheck disable=SC2086  # CC may be several words.
+    echo 'int main(void) { return 0; }' | ${CC:-cc} -static -x c -o /dev/null - 2>/dev/null
+}
+
 # Prints what the build lacks. The Makefile knows the libraries, and pkg-config complains.
 missing() {
     local program
@@ -39,7 +45,10 @@ missing() {
     for program in make "${CC:-cc}" pkg-config $([ "$system" != Darwin ] || echo zig); do
         have "${program%% *}" || { echo "$program" && return; }
     done
-    make -s print-cflags 2>&1 >/dev/null | sed -n "s/.*[Pp]ackage '\([^']*\)'.* found.*/\1/p" | xargs
+    {
+        make -s print-cflags 2>&1 >/dev/null | sed -n "s/.*[Pp]ackage '\([^']*\)'.* found.*/\1/p"
+        [ "$system" = Darwin ] || links_statically || echo glibc-static
+    } | xargs
 }
 
 check_packages() {
@@ -50,7 +59,8 @@ check_packages() {
     if [ "$system" = Darwin ]; then
         die "with Homebrew and Apple's command line tools, run: brew install $FORMULAE"
     elif ! have apt-get; then
-        die "install a C compiler, make, pkg-config, and the development packages of" \
+        die "install a C compiler, the static C library (glibc-static on Fedora), make," \
+            "pkg-config, and the development packages of" \
             "Lua 5.4, libcurl, cJSON, libarchive, libedit and nettle"
     fi
     ask "Install the packages with apt-get?" || die "install the packages with: scripts/deps build"

@@ -87,6 +87,17 @@ def test_missing_libraries_are_named_before_anything_is_built(box, script):
     assert files_under(box.home) == set()
 
 
+def test_on_fedora_the_static_c_library_is_named_before_anything_is_built(box, script):
+    """Debian, dressed up: there is no apt-get, and the linker finds no libc.a."""
+    fake_programs(box, cc='case " $* " in *" -static "*) echo cannot find -lc >&2; exit 1; esac\n'
+                          'exec /usr/bin/cc "$@"')
+    for name in "bash basename dirname make pkg-config sed uname xargs echo".split():
+        (box.root / "fakes" / name).symlink_to(shutil.which(name))
+    result = run(box, script, env={"PATH": box.root / "fakes"})
+    assert result.status == 1 and "missing here: glibc-static\n" in result.err
+    assert "apt-get" not in result.err and "Building dbox..." not in result.out
+
+
 def test_on_macos_homebrews_packages_are_named_and_keg_only_ones_found(box, script):
     """Linux, dressed up: pkg-config finds libarchive only where Homebrew would keep it."""
     brew, linked = box.root / "home brew", box.root / "linked"
