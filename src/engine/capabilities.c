@@ -26,10 +26,10 @@ static const char *socket_identity(const struct endpoint *endpoint)
 
     /* Nothing here shows that an engine elsewhere has restarted, so it is asked every hour. */
     if (starts_with(endpoint->name, "ssh://"))
-        return fmt("3-%lld", (long long)time(NULL) / 3600);
+        return fmt("4-%lld", (long long)time(NULL) / 3600);
     if (!socket || stat(socket, &info) < 0)
         return NULL;
-    return fmt("3-%llu-%lld", (unsigned long long)info.st_ino, (long long)info.st_mtime);
+    return fmt("4-%llu-%lld", (unsigned long long)info.st_ino, (long long)info.st_mtime);
 }
 
 /*
@@ -45,6 +45,13 @@ static bool maps_caller_to_root(const cJSON *info)
     return starts_with(json_text(info, "OperatingSystem"), "Docker Desktop") &&
            !strstr(text_upper(json_text(info, "KernelVersion")), "MICROSOFT");
 #endif
+}
+
+/* The snap brings its own base system. Its data can be moved, but seldom is. */
+static bool is_snap(const cJSON *info)
+{
+    return starts_with(json_text(info, "OperatingSystem"), "Ubuntu Core") ||
+           starts_with(json_text(info, "DockerRootDir"), "/var/snap/");
 }
 
 /* Docker says what uname does; Podman uses Go's names. */
@@ -78,6 +85,8 @@ static int ask(struct engine *engine, struct list *words, struct err *err)
             list_add(words, "containerd-store");
     if (maps_caller_to_root(reply.json))
         list_add(words, "caller-is-root");
+    if (is_snap(reply.json))
+        list_add(words, "snap");
     /* Podman reports rootless mode here. On cgroup v1 it then claims limits that it cannot set. */
     if (cJSON_IsTrue(json_at(reply.json, "Rootless"))) {
         list_add(words, "name=rootless");
@@ -131,6 +140,12 @@ int engine_learn(struct engine *engine, struct err *err)
     /* Older Podmans do not report SELinux. Assuming it does no harm where there is none. */
     can->selinux = list_has(words, "name=selinux") || engine->podman;
     can->remaps_users = list_has(words, "name=userns");
+    /*
+     * With no-new-privileges, AppArmor lets the snap's runc start no program. Podman's crun stacks
+     * its own profile on the container's instead, and that pair blocks signals.
+     */
+    can->breaks_no_new_privileges = list_has(words, "name=apparmor") &&
+                                    (list_has(words, "snap") || (engine->podman && !can->rootless));
     can->containerd_store = list_has(words, "containerd-store");
     can->limits_memory = list_has(words, "MemoryLimit");
     can->limits_cpus = list_has(words, "CpuCfsQuota");
@@ -162,9 +177,12 @@ void engine_confine(const struct engine *engine, bool adds_capabilities, cJSON *
     const struct capabilities *can = &engine->can;
     struct list options = {0};
 
-    /* A user other than root gains a capability only from a program's file, and no-new-privileges
-     * would forbid that. */
-    if (!adds_capabilities || can->uid == 0)
+    /*
+     * A user other than root gains a capability only from a program's file, and no-new-privileges
+     * would forbid that. dbox-inside sets the flag too, by the same rule, on every engine. The
+     * engine's also covers what dbox does not start, such as the user's own `docker exec`.
+     */
+    if ((!adds_capabilities || can->uid == 0) && !can->breaks_no_new_privileges)
         list_add(&options, "no-new-privileges");
     /* The other way to make mounts work, relabelling, would alter the user's files. */
     if (can->selinux)

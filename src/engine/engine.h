@@ -24,6 +24,7 @@ struct capabilities {
     struct list groups;    /* the caller's others, where the engine can give them */
     const char *processor; /* as `uname -m` names it on Linux */
     bool rootless, selinux, remaps_users, containerd_store;
+    bool breaks_no_new_privileges; /* so dbox-inside alone sets that flag */
     bool limits_memory, limits_cpus, limits_pids;
 };
 

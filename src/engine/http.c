@@ -126,7 +126,8 @@ int engine_refusal(const struct reply *reply, struct err *err)
         return with_hint(err, "this engine is newer than this dbox; update dbox");
     if (err->kind == ERR_UNSEEN_PATH)
         return with_hint(err, "the engine cannot see this machine's files; use a local engine, or "
-                              "share the path with its virtual machine");
+                              "share the path with its virtual machine. Docker's snap sees your "
+                              "home, but not /tmp or /opt");
     return reply->status < 500 ? -1 : with_hint(err, "its log may say more; `d --doctor` tests it");
 }
 

@@ -22,6 +22,27 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+static bool may_gain_a_capability(void)
+{
+    for (unsigned long capability = 0; capability < 64; capability++)
+        if (prctl(PR_CAPBSET_READ, capability, 0UL, 0UL, 0UL) == 1)
+            return true;
+    return false;
+}
+
+/*
+ * Some engines cannot set no-new-privileges, and every process of dbox's in a container descends
+ * from this program. The one exception is that of engine_confine: a user other than root can get
+ * what `cap_add` grants only from a program's file. The kernel tells whether anything was granted,
+ * so no image or variable has a say.
+ */
+static void forgo_new_privileges(void)
+{
+    if ((getuid() == 0 || !may_gain_a_capability()) &&
+        prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) < 0)
+        die("set no-new-privileges");
+}
+
 int main(int argc, char **argv)
 {
     const char *role = argc > 2 && argv[0][0] == '/' ? argv[1] : "";
@@ -30,6 +51,7 @@ int main(int argc, char **argv)
     /* The tool has the same uid, and could otherwise trace this process or reopen its channel. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0)
         die("shield dbox-inside from the tool");
+    forgo_new_privileges();
     if (strcmp(role, "dialled") == 0 && argc > 4) {
         callers_await(argv[2]);
         argc -= 2;
