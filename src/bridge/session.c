@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-enum { OUTGOING = 384 << 10 };
+enum { OUTGOING = WIRE_RESERVE + (320 << 10) };
 
 /* The whole errand is queued at once, so the outgoing queue is made that much larger. */
 void session_open(struct session *session, struct buf errand, size_t widest_window)

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum {
-    OUTGOING = 384 << 10,
+    OUTGOING = WIRE_RESERVE + (320 << 10),
     GRACE_SECONDS = 5,
 };
 

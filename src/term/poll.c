@@ -1,4 +1,9 @@
 /* poll, for descriptors of which one may be a terminal. */
+#ifdef __APPLE__
+/* The usual 1024 is too few for the tunnels. This has to come before any system header. */
+#define FD_SETSIZE 10240
+#endif
+
 #include "term/term.h"
 
 #include <poll.h>

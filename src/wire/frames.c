@@ -10,8 +10,10 @@ static enum wire_end writer_of(enum stream_id stream)
     return stream == STREAM_IN || stream == STREAM_ERRAND ? WIRE_HOST : WIRE_INSIDE;
 }
 
-static bool may_send(enum wire_end sender, enum frame_type type, enum stream_id stream)
+static bool may_send(const struct wire *wire, enum frame_type type, enum stream_id stream)
 {
+    enum wire_end sender = wire->end == WIRE_HOST ? WIRE_INSIDE : WIRE_HOST;
+
     switch (type) {
     case FRAME_DATA:
     case FRAME_END:
@@ -21,7 +23,7 @@ static bool may_send(enum wire_end sender, enum frame_type type, enum stream_id 
         return sender != writer_of(stream);
     case FRAME_OPEN:
         return stream >= (int)FIRST_TUNNEL_STREAM && sender == writer_of(stream) &&
-               (stream < FIRST_TUNNEL_STREAM + TUNNEL_LIMIT) == (sender == WIRE_HOST);
+               (stream < FIRST_TUNNEL_STREAM + wire->tunnel_limit) == (sender == WIRE_HOST);
     case FRAME_HELLO:
     case FRAME_SIGNAL:
     case FRAME_PULSE:
@@ -49,6 +51,7 @@ static void put_head(struct wire *wire, enum frame_type type, enum stream_id str
 void wire_open(struct wire *wire, enum wire_end end, char *memory, size_t size)
 {
     *wire = (struct wire){.end = end, .out = {.data = memory, .size = size}};
+    wire->tunnel_limit = end == WIRE_INSIDE ? TUNNEL_LIMIT : FEW_TUNNELS;
     wire->flows[STREAM_ERRAND].window = ERRAND_LIMIT;
     wire->flows[STREAM_REASON].window = REASON_LIMIT;
     if (end == WIRE_HOST)
@@ -140,14 +143,17 @@ static bool fits_tunnel(const struct wire *wire, const struct frame *frame)
     return frame->type == FRAME_OPEN ? !own->is_open : own->is_open && !own->is_closed;
 }
 
-static const char *accept_hello(struct wire *wire, uint32_t version)
+static const char *accept_hello(struct wire *wire, uint32_t value)
 {
     if (wire->is_greeted)
         return "sent a second greeting";
     wire->is_greeted = true;
     if (wire->end == WIRE_INSIDE)
-        wire_send(wire, FRAME_HELLO, WIRE_VERSION);
-    return version == WIRE_VERSION ? NULL : "speaks another version of the protocol";
+        wire_send(wire, FRAME_HELLO, WIRE_VERSION | HELLO_ALL_TUNNELS);
+    if (value & HELLO_ALL_TUNNELS)
+        wire->tunnel_limit = TUNNEL_LIMIT;
+    return (value & ~HELLO_ALL_TUNNELS) == WIRE_VERSION ? NULL
+                                                        : "speaks another version of the protocol";
 }
 
 /* Applies a frame's head to the windows. Returns what is wrong with it, or NULL. */
@@ -191,14 +197,14 @@ static const char *read_head(struct wire *wire, struct frame *frame)
 {
     const unsigned char *head = wire->head;
     unsigned stream = (unsigned)head[2] << 8 | head[3];
-    enum wire_end sender = wire->end == WIRE_HOST ? WIRE_INSIDE : WIRE_HOST;
 
-    if (head[0] == 0 || head[0] >= FRAME_TYPES || head[1] != 0 || stream >= STREAM_LIMIT)
+    if (head[0] == 0 || head[0] >= FRAME_TYPES || head[1] != 0 ||
+        stream >= FIRST_TUNNEL_STREAM + 2 * wire->tunnel_limit)
         return "sent something that is no frame";
     *frame = (struct frame){.type = head[0], .stream = stream};
     for (int i = 4; i < FRAME_HEAD; i++)
         frame->value = frame->value << 8 | head[i];
-    if (!may_send(sender, frame->type, frame->stream) ||
+    if (!may_send(wire, frame->type, frame->stream) ||
         (!wire->is_greeted && frame->type != FRAME_HELLO) ||
         (stream >= STREAM_COUNT && !fits_tunnel(wire, frame)))
         return "sent a frame out of its turn";

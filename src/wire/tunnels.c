@@ -8,11 +8,13 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum {
     NOT_FOR_PORTS = 16, /* so that open connections cannot hold up a paste or a call */
+    OTHER_FILES = 48,   /* the fewest that tunnels leave to the rest of the process */
     WIDEST_WINDOW = 1 << 20,
     QUIET_MS = 50,
     STALLED_MS = 10000,
@@ -54,19 +56,37 @@ static void let_go(struct tunnels *tunnels, size_t id)
 
 static size_t free_id(const struct tunnels *tunnels, enum tunnel_kind kind)
 {
-    size_t id = tunnels->wire->end == WIRE_HOST ? 0 : TUNNEL_LIMIT / 2;
+    size_t half = tunnels->wire->tunnel_limit / 2, id = tunnels->wire->end == WIRE_HOST ? 0 : half;
 
-    for (size_t end = id + TUNNEL_LIMIT / 2 - (kind == TUNNEL_PORT ? NOT_FOR_PORTS : 0); id < end;
-         id++)
+    for (size_t end = id + half - (kind == TUNNEL_PORT ? NOT_FOR_PORTS : 0); id < end; id++)
         if (!tunnels->wire->flows[outgoing(tunnels, id)].is_open)
             return id;
     return TUNNEL_LIMIT;
 }
 
+/*
+ * Whether one more tunnel leaves the process descriptors for its other work. The soft limit is
+ * raised only as far as that takes, because the programs that the process starts inherit it.
+ */
+static bool has_descriptor(const struct tunnels *tunnels, enum tunnel_kind kind)
+{
+    static struct rlimit known;
+    size_t count = tunnels->active_count + (kind == TUNNEL_PORT ? NOT_FOR_PORTS : 0);
+    rlim_t needed = count + count / 4 + OTHER_FILES;
+
+    if (needed <= known.rlim_cur)
+        return true;
+    getrlimit(RLIMIT_NOFILE, &known);
+    return needed <= known.rlim_cur ||
+           (needed <= known.rlim_max &&
+            setrlimit(RLIMIT_NOFILE, &(struct rlimit){needed, known.rlim_max}) == 0);
+}
+
 /* Until it can, connections wait in their listener's backlog. */
 bool tunnels_can_open(const struct tunnels *tunnels, enum tunnel_kind kind)
 {
-    return free_id(tunnels, kind) < TUNNEL_LIMIT && queue_room(&tunnels->wire->out) > WIRE_RESERVE;
+    return free_id(tunnels, kind) < TUNNEL_LIMIT && has_descriptor(tunnels, kind) &&
+           queue_room(&tunnels->wire->out) > WIRE_RESERVE;
 }
 
 /* Takes over `fd`. The caller has asked tunnels_can_open. */
@@ -149,7 +169,10 @@ static void deliver(struct tunnel *tunnel, const char *data, size_t len)
 
 static void answer(struct tunnels *tunnels, size_t id, uint32_t value)
 {
-    int fd = tunnels->answer ? tunnels->answer(tunnels->user, value >> 16, (uint16_t)value) : -1;
+    enum tunnel_kind kind = value >> 16;
+    int fd = tunnels->answer && has_descriptor(tunnels, kind)
+                 ? tunnels->answer(tunnels->user, kind, (uint16_t)value)
+                 : -1;
 
     tunnels->at[id].verdict = NULL;
     if (fd < 0)

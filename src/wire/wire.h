@@ -32,7 +32,7 @@ void queue_drop(struct queue *queue, size_t len);
 
 /* frames.c: a frame is a type, a stream and a value. Only DATA has bytes after that. */
 enum frame_type {
-    FRAME_HELLO = 1, /* the sender's version; first in each direction */
+    FRAME_HELLO = 1, /* the sender's version, and the flag below; first in each direction */
     FRAME_DATA,      /* so many bytes of a stream follow */
     FRAME_WINDOW,    /* the sender can take so many more bytes of a stream */
     FRAME_END,       /* the sender has no more bytes for a stream */
@@ -50,6 +50,8 @@ enum frame_type {
     FRAME_PULSE,    /* from a host on another machine: it is still there. Each is sent back */
     FRAME_TYPES
 };
+/* Of dbox-inside's HELLO. That of 0.4, which a service or a kept run may have, lacks the flag. */
+enum { HELLO_ALL_TUNNELS = 0x10000 };
 /* Of a STARTED that takes up a kept run: it has ended meanwhile; some output was overwritten. */
 enum { STARTED_OVER = 1, STARTED_GAP = 2 };
 enum { PULSE_MS = 5000, SILENCE_MS = 40000 }; /* after which either end gives the link up */
@@ -59,12 +61,13 @@ enum {
     FRAME_HEAD = 8,
     ERRAND_LIMIT = 16 << 20, /* this and the next are the first windows; the others start shut */
     REASON_LIMIT = 8 << 10,
-    WIRE_RESERVE = 64 << 10, /* of the outgoing queue, which DATA may not fill */
+    WIRE_RESERVE = 256 << 10, /* of the outgoing queue, which DATA may not fill */
 };
 
 /* A tunnel is two streams, of which the host writes the first. The host opens the lower half. */
 enum {
-    TUNNEL_LIMIT = 512,
+    TUNNEL_LIMIT = 4096,
+    FEW_TUNNELS = 512,        /* the limit without HELLO_ALL_TUNNELS */
     TUNNEL_WINDOW = 32 << 10, /* the first, in each direction */
     FIRST_TUNNEL_STREAM = 16,
     STREAM_LIMIT = FIRST_TUNNEL_STREAM + 2 * TUNNEL_LIMIT,
@@ -87,7 +90,8 @@ struct wire {
     struct queue out; /* what waits to be written to the other end */
     struct flow flows[STREAM_LIMIT];
     bool is_greeted;
-    const char *fault; /* why the channel cannot go on, else NULL */
+    size_t tunnel_limit; /* on which both ends agree */
+    const char *fault;   /* why the channel cannot go on, else NULL */
     unsigned char head[FRAME_HEAD];
     size_t head_len;
     struct frame coming; /* a DATA frame, with the bytes that are still to come */

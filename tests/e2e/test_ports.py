@@ -62,6 +62,30 @@ def test_200_connections_at_once_with_half_closes(box, where):
     assert all(echoed(port) == ANSWER for _ in range(300))
 
 
+# Both ends of `count` connections, which pass through dbox. It keeps each open, and greets over it.
+HOLDER = """
+import resource, socket, sys
+resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)
+server, held = socket.create_server(("127.0.0.1", 3000)), []
+for _ in range(int(sys.argv[1])):
+    client = socket.create_connection(("127.0.0.1", 8000))
+    client.sendall(b"!")
+    held += client, server.accept()[0]
+    assert held[-1].recv(1) == b"!"
+held[-1].sendall(b"last")
+held[1].sendall(b"first")
+print(held[0].recv(9).decode(), held[-2].recv(9).decode())
+"""
+
+
+def test_idle_connections_hold_up_no_new_one_though_the_soft_limits_are_low(box):
+    """Each connection leaves by allow_localhost and comes back by -p, so it takes two tunnels."""
+    port = free_port()
+    write(box.project / "hold.py", HOLDER)
+    assert box.host(f"""ulimit -Sn 256; d -p {port}:3000 --set 'allow_localhost = "8000:{port}"' \\
+        --set 'ulimits.nofile = "1024:4096"' shell python3 hold.py 1200""") == "first last\n"
+
+
 @pytest.mark.parametrize("where", ["new", "exec"])
 def test_stalled_connection_holds_up_neither_the_streams_nor_another(plain_box, where):
     box, port, data = plain_box, free_port(), os.urandom(20 << 20)
