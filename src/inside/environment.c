@@ -148,6 +148,7 @@ void environment_finish(const struct errand *errand, bool came_through_shell)
             unsetenv(name);
     }
     choose_terminal();
+    java_configure(errand);
     /* A login shell sets PATH anew, and the user layer's profile script then puts this back. */
     const char *path = getenv("PATH");
     if (path)

@@ -100,6 +100,9 @@ _Noreturn void program_exec(char **argv);
 /* furnish.c */
 void furnish(const struct errand *errand);
 
+/* java.c */
+void java_configure(const struct errand *errand);
+
 /* environment.c */
 bool environment_needs_shell(const struct errand *errand);
 _Noreturn void environment_through_shell(const struct errand *errand, int notes, int grace_seconds,

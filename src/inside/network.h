@@ -30,7 +30,7 @@ struct target {
     char *host;
     int port;
 };
-enum { HEAD_LIMIT = 32 << 10, PATIENCE_SECONDS = 30 };
+enum { HEAD_LIMIT = 64 << 10, PATIENCE_SECONDS = 30 };
 int patient(int fd);
 bool write_text(int fd, const char *bytes);
 char *read_head(int fd);

@@ -1,5 +1,6 @@
 """secret { hosts = }: the tool has a placeholder, and only those hosts get the key."""
 
+import http.client
 import json
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 from harness.box import write
 from harness.engine import BUSYBOX
 from harness.guards import make_repository
-from harness.keys import KEY, SEARCH, KeyHandler
+from harness.keys import AS_JAVA, KEY, SEARCH, KeyHandler
 from harness.network import CompanyProxy, MockNetwork, sealed_gateway, tls_context
 from harness.servers import serving
 from harness.services import Service
@@ -119,6 +120,47 @@ def test_streams_are_not_held_back_and_websockets_work(box, hosts):
     KeyHandler.resume.set()
     assert run.finish().out == "last\n"
     assert box.output("shell", "python3", "-c", SOCKET) == "101\none\ntwo\n"
+
+
+def test_only_the_size_of_a_head_is_limited(box, hosts, monkeypatch):
+    monkeypatch.setattr(http.client, "_MAXHEADERS", 2000)
+    for count, size in (1500, 1), (150, 300):
+        write(box.project / "headers", "".join(f"X-{n}: {'v' * size}\n" for n in range(count)))
+        assert box.sh(f"{BEARER} -H @headers https://api.test http://other.test") == (
+            "granted\ndenied\n")
+        assert [request.count("v\n") for request in hosts.requests[-2:]] == [count, count]
+
+
+IDLE = """import http.client, os
+def ask():
+    client = http.client.HTTPSConnection("127.0.0.1", 31280, context=context)
+    client.set_tunnel("api.test")
+    client.request("GET", "/", headers={"X-Api-Key": os.environ["GH_TOKEN"]})
+    return client, client.getresponse().read()
+context = http.client.ssl.create_default_context()
+held = [ask() for _ in range(300)]
+print({answer for _, answer in held})"""
+
+
+def test_idle_connections_hold_up_no_new_one(box, hosts):
+    assert box.output("shell", "python3", "-c", IDLE) == "{b'granted\\n'}\n"
+
+
+@EITHER_NETWORK
+def test_java_is_told_of_the_proxy_and_the_authority(box, hosts, network):
+    box.write({"config": f"NETWORK={network}"})
+    assert box.output("shell", "python3", "-c", AS_JAVA, "api.test", "other.test") == (
+        "granted\ndenied\n")
+
+
+def test_java_trusts_ca_certs_and_keeps_the_users_options(box, hosts):
+    def options(*flags):
+        return box.output(*flags, "shell", "sh", "-c", 'echo "${JAVA_TOOL_OPTIONS-unset}"').split()
+    box.write({"global.lua": f'ca_certs = "{hosts.certificate}"; env.GH_TOKEN = "none"'})
+    assert box.output("shell", "python3", "-c", AS_JAVA, "other.test") == "denied\n"
+    assert options("-e", "JAVA_TOOL_OPTIONS=-Xmx1g") == [*options(), "-Xmx1g"]
+    assert options("--set", "env.JAVA_TOOL_OPTIONS = nil") == ["unset"]
+    assert options("--set", "ca_certs = nil") == ["unset"]
 
 
 def test_key_goes_through_the_companys_proxy_unopened(box, hosts):

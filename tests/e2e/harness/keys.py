@@ -12,6 +12,30 @@ SEARCH = r"""{ env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /proc/mounts
     find /sandbox /egress /tmp /run /etc /home/devuser "$PWD" /config -type f -exec cat {} +
     } 2>/dev/null | grep -ac %s"""
 
+# A client that goes by what a JVM goes by, and by nothing else: the properties in
+# JAVA_TOOL_OPTIONS, and a trust store in the JKS format. It asks each host in its arguments.
+AS_JAVA = """import http.client, io, os, ssl, sys
+properties = dict(word[2:].split("=") for word in os.environ["JAVA_TOOL_OPTIONS"].split())
+store = io.BytesIO(open(properties["javax.net.ssl.trustStore"], "rb").read())
+def number(size):
+    return int.from_bytes(store.read(size), "big")
+assert (number(4), number(4)) == (0xFEEDFEED, 2)
+context, aliases = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), set()
+for _ in range(number(4)):
+    tag, alias, date, kind = number(4), store.read(number(2)), number(8), store.read(number(2))
+    assert (tag, kind) == (2, b"X.509") and alias not in aliases
+    aliases.add(alias)
+    context.load_verify_locations(cadata=store.read(number(4)))
+assert not store.read()
+for host in sys.argv[1:]:
+    client = http.client.HTTPSConnection(properties.get("https.proxyHost", host),
+                                         int(properties.get("https.proxyPort", 443)),
+                                         context=context)
+    if "https.proxyHost" in properties:
+        client.set_tunnel(host)
+    client.request("GET", "/", headers={"X-Api-Key": os.environ["GH_TOKEN"]})
+    print(client.getresponse().read().decode(), end="")"""
+
 
 class KeyHandler(http.server.BaseHTTPRequestHandler):
     """Records each request whole. /stream, /socket and /git do what their names say."""
