@@ -3,6 +3,7 @@
 import pytest
 
 from harness.box import write
+from harness.images import POSTGRES
 from harness.pages import blocks
 from harness.services import Service
 from harness.spares import WarmBox, another_user
@@ -17,12 +18,11 @@ MIGRATE = """psql -qc "create table runs (name text); insert into runs values ('
 
 @pytest.mark.parametrize("network", ["bridge", "restricted"])
 def test_ten_runs_each_migrate_a_database_of_their_own(plain_box, network, needs_root):
-    """The tool is the manual's, less its image: the stand-in has Debian's PostgreSQL."""
+    """The tool is the manual's, on an image that is set up as the official one is."""
     box = plain_box
     tool = next(block for block in blocks("toolchains.md", "lua") if "postgres/tool.lua" in block)
     box.write({"postgres/tool.lua": tool + "image = nil\nready_timeout = '5m'",
-               "postgres/env": "PATH=$PATH:$(echo /usr/lib/postgresql/*/bin)",
-               "config": f"NETWORK={network}"})
+               "postgres/Dockerfile": POSTGRES, "config": f"NETWORK={network}"})
     write(box.project / ".dbox.lua", 'with = { "postgres" }; env.PGHOST = "localhost"\n'
                                      'env.PGUSER = "postgres"')
     box.become(1500, 1500)
