@@ -77,6 +77,8 @@ def test_agents_are_listed_valid_and_declare_their_hosts(box):
     for agent in AGENTS:
         assert agent in listing
         assert show(box, agent)["allow_hosts"]
+    assert "tmux_in_iterm" not in show(box, "claude")
+    box.write({"claude/config": "TMUX_IN_ITERM=true\n"})
     assert show(box, "claude")["tmux_in_iterm"]["value"] is True
 
 

@@ -3,7 +3,6 @@ local agent = require "dbox.agent"
 description = "Claude Code, on the current directory"
 agent.bring("@anthropic-ai/claude-code", "claude")
 agent.system_link("/etc/claude-code/CLAUDE.md", "/sandbox/NOTE.md")
-tmux_in_iterm = true
 
 -- from_host() names a file of MCP servers, which only a flag can add to the profile's own.
 local servers = 'set -- ${DBOX_MCP_CONFIG:+"--mcp-config=$DBOX_MCP_CONFIG"} "$@"; '
