@@ -43,6 +43,9 @@ static _Noreturn void clean_up_after_dbox(void)
         undo = fmt("%s%s", screen_undo(&display->before), undo);
     tty_restore_abandoned();
     write_all(display->fd, undo, strlen(undo));
+    /* A shell that was quicker has put its prompt on the alternate screen, which is now gone. */
+    if (display->shown.modes.alternate)
+        note("the terminal is restored; press Enter if there is no prompt");
     _exit(0);
 }
 

@@ -23,6 +23,11 @@ bool escape_is_control_mode(const struct escape *escape)
            memcmp(escape->text, CONTROL_MODE, strlen(CONTROL_MODE)) == 0;
 }
 
+bool escape_is_cancelled(const struct escape *escape)
+{
+    return escape->text[escape->len - 1] == CAN || escape->text[escape->len - 1] == SUB;
+}
+
 /* Of a sequence that is too long, the start and the last two bytes are kept. */
 static void append(struct escape *escape, char c)
 {
@@ -52,7 +57,7 @@ static bool add(struct escape *escape, char c)
         }
         if (!follows_esc || escape_is_control_mode(escape)) {
             append(escape, c);
-            return (c == '\a' || c == CAN || c == SUB) && !escape_is_control_mode(escape);
+            return (c == '\a' || escape_is_cancelled(escape)) && !escape_is_control_mode(escape);
         }
         begin(escape);
     }
@@ -61,11 +66,29 @@ static bool add(struct escape *escape, char c)
         return false;
     }
     append(escape, c);
-    if (c == CAN || c == SUB || (unsigned char)c > 0x7f)
+    if (escape_is_cancelled(escape) || (unsigned char)c > 0x7f)
         return true;
     if (escape->text[1] == '[')
         return escape->len > 2 && c >= '@' && c <= '~';
     return c >= '0' && !escape_is_string(escape);
+}
+
+/* Takes a whole control sequence at once, as coloured output is full of them. Returns its length.
+ */
+static size_t take_whole(struct escape *escape, const char *data, size_t len)
+{
+    size_t end = 2, limit = len < sizeof(escape->text) ? len : sizeof(escape->text) - 1;
+
+    if (len <= end || data[1] != '[')
+        return 0;
+    while (end < limit && data[end] >= ' ' && data[end] < '@')
+        end++;
+    if (end == limit || data[end] < '@' || data[end] > '~')
+        return 0;
+    escape->len = end + 1;
+    memcpy(escape->text, data, escape->len);
+    escape->text[escape->len] = '\0';
+    return escape->len;
 }
 
 /* Takes the first piece of `data`, which is not empty, and sets `taken` to its length. */
@@ -80,6 +103,8 @@ enum piece escape_scan(struct escape *escape, const char *data, size_t len, size
             *taken = next ? (size_t)(next - data) : len;
             return PIECE_TEXT;
         }
+        if ((*taken = take_whole(escape, data, len)))
+            return PIECE_SEQUENCE;
         begin(escape);
         escape->is_open = true;
         at++;

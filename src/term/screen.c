@@ -30,13 +30,6 @@ static const struct {
     {9001, false},                                              /* Windows Terminal's key reports */
 };
 
-/* For each text attribute: the SGR numbers that turn it on, and the one that turns it off. */
-static const struct {
-    int first, last, off;
-} attributes[] = {{1, 2, 22},   {3, 3, 23},     {4, 4, 24},   {21, 21, 24}, {5, 6, 25},
-                  {7, 7, 27},   {8, 8, 28},     {9, 9, 29},   {30, 38, 39}, {90, 97, 39},
-                  {40, 48, 49}, {100, 107, 49}, {53, 53, 55}, {58, 58, 59}};
-
 /* A control sequence: ESC [, a prefix such as ?, numbers, an intermediate and a final byte. */
 struct csi {
     char prefix, intermediate, final;
@@ -86,6 +79,21 @@ static void set_private_mode(struct modes *modes, int number, bool is_on)
     }
 }
 
+/* The SGR number that turns off the attribute that `number` sets, or 0 if that sets none. */
+static int undoing(int number)
+{
+    if (number == 1 ||
+        number == 21) /* bold goes with faint, and a double underline with a single */
+        return number == 1 ? 22 : 24;
+    if (number >= 2 && number <= 9)
+        return number == 6 ? 25 : number + 20;
+    if ((number >= 30 && number <= 38) || (number >= 90 && number <= 97))
+        return 39;
+    if ((number >= 40 && number <= 48) || (number >= 100 && number <= 107))
+        return 49;
+    return number == 53 ? 55 : number == 58 ? 59 : 0;
+}
+
 static void set_attributes(struct modes *modes, const struct csi *csi)
 {
     for (size_t at = 0; at < csi->count; at++) {
@@ -93,12 +101,10 @@ static void set_attributes(struct modes *modes, const struct csi *csi)
 
         if (number == 0)
             modes->attributes = 0;
-        for (size_t i = 0; number != 0 && i < COUNT(attributes); i++) {
-            if (number == attributes[i].off)
-                modes->attributes &= ~(1U << i);
-            else if (number >= attributes[i].first && number <= attributes[i].last)
-                modes->attributes |= 1U << i;
-        }
+        else if (undoing(number))
+            modes->attributes |= 1ULL << undoing(number);
+        else if (number < 64)
+            modes->attributes &= ~(1ULL << number);
         /* A colour follows as 5;INDEX or 2;RED;GREEN;BLUE, whose numbers are no attributes. */
         if ((number == 38 || number == 48 || number == 58) && csi->parts[at] < 0 &&
             at + 1 < csi->count)
@@ -163,6 +169,8 @@ static void obey(struct modes *modes, const struct escape *escape)
     char kind = escape->text[1];
     struct csi csi;
 
+    if (escape_is_cancelled(escape))
+        return;
     if (kind == '[') {
         parse_csi(escape, &csi);
         obey_csi(modes, &csi);

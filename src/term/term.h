@@ -33,6 +33,7 @@ struct escape {
 enum piece { PIECE_TEXT, PIECE_UNFINISHED, PIECE_SEQUENCE };
 enum piece escape_scan(struct escape *escape, const char *data, size_t len, size_t *taken);
 bool escape_is_string(const struct escape *escape);
+bool escape_is_cancelled(const struct escape *escape);
 bool escape_is_control_mode(const struct escape *escape);
 
 /* screen.c: all zeros is a plain terminal. */
@@ -46,7 +47,7 @@ struct modes {
     int other_keys;           /* xterm's modifyOtherKeys */
     int cursor_shape;
     int top, bottom;                       /* of the scroll region */
-    unsigned attributes, saved_attributes; /* a bit for each that is on, such as bold */
+    uint64_t attributes, saved_attributes; /* a bit for each SGR number that would turn one off */
     bool has_keypad, inserts, draws_lines, is_in_link;
 };
 struct screen {

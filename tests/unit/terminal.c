@@ -54,6 +54,7 @@ TEST(screen_pops_key_flags_on_the_screen_that_has_them)
 TEST(screen_ends_a_sequence_that_was_cut_off)
 {
     assert_string_equal(undo_of("\033[3"), "\030");
+    assert_string_equal(undo_of("\033]8;;http://a"), "\030\033\\");
     assert_string_equal(undo_of("\033]52;c;YQ"), "\030\033\\");
     assert_string_equal(undo_of("\033]0;unfinished\033[?25l"), "\033[?25h");
     assert_string_equal(undo_of("\033P1000p%begin\r\n\033[1m\a"), "\r\n%exit\r\n\033\\");
