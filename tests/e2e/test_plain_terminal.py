@@ -70,7 +70,9 @@ def test_container_is_removed_and_the_warning_is_on_the_main_screen(box, flags):
 @kept_or_not
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=lambda number: number.name)
 def test_d_is_killed(box, flags, number):
-    shell = in_a_shell(box, *flags, "t")
+    """In a script, because an interactive bash would leave raw mode by itself."""
+    shell = drawn(box.host_terminal("-mc", 'd "$@"; exec sleep 1000', "-", *flags, "t"))
+    assert not shell.is_cooked()
     os.killpg(pid_of_d(shell), number)
     shell.expect_exact("\x1b[>4;0m")
     assert modes(shell.transcript) == PLAIN and eventually(shell.is_cooked)
