@@ -246,7 +246,7 @@ static int make_steps(struct chain *chain, bool update, struct err *err)
         if (found <= 0)
             return found;
     }
-    if (recipe_for_steps(&recipe, chain->spec, chain->id, portables, err) < 0)
+    if (recipe_for_steps(&recipe, chain->spec, chain->id, chain->base, portables, err) < 0)
         return -1;
     return make(chain, &recipe, update, err);
 }

@@ -80,16 +80,28 @@ int recipe_for_portable(struct recipe *recipe, const struct spec *spec, const ch
     return 0;
 }
 
-/* `portables` are the ids of the images that the portable steps have made. */
+/* Whether the first portable image is just the base with PORTABLE_DIR, as dbox.bring makes it. */
+static bool adds_only_its_folder(const struct spec *spec)
+{
+    struct list steps = steps_that_are(spec, true);
+
+    return steps.len > 0 && starts_with(steps.at[0], "npm-") && steps_for_the_base(spec).len == 0;
+}
+
+/* `portables` are the ids of the images that the portable steps have made on `base`. */
 int recipe_for_steps(struct recipe *recipe, const struct spec *spec, const char *parent,
-                     struct list portables, struct err *err)
+                     const char *base, struct list portables, struct err *err)
 {
     struct buf dockerfile = {0};
 
+    /* Engines take minutes to copy an agent's many files, and the base does not need a copy. */
+    if (adds_only_its_folder(spec) && streq(parent, base))
+        parent = portables.at[0];
     *recipe = (struct recipe){.kind = "steps", .steps = steps_that_are(spec, false)};
     buf_fmt(&dockerfile, "FROM %s\nUSER 0:0\n", parent);
     FOR_EACH_TEXT (id, portables)
-        buf_fmt(&dockerfile, "COPY --from=%s " PORTABLE_DIR " " PORTABLE_DIR "\n", id);
+        if (!streq(id, parent))
+            buf_fmt(&dockerfile, "COPY --from=%s " PORTABLE_DIR " " PORTABLE_DIR "\n", id);
     if (portables.len > 0)
         buf_str(&dockerfile, "ENV PATH=$PATH:" PORTABLE_DIR "/bin\n");
     FOR_EACH_TEXT (name, recipe->steps)

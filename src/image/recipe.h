@@ -34,7 +34,7 @@ struct list steps_that_are(const struct spec *spec, bool portable);
 int recipe_for_portable(struct recipe *recipe, const struct spec *spec, const char *parent,
                         const char *step, struct err *err);
 int recipe_for_steps(struct recipe *recipe, const struct spec *spec, const char *parent,
-                     struct list portables, struct err *err);
+                     const char *base, struct list portables, struct err *err);
 int recipe_for_user(struct recipe *recipe, const struct spec *spec, const struct capabilities *can,
                     const char *parent, const char *own_user, struct list home_dirs,
                     struct err *err);

@@ -100,3 +100,16 @@ def test_check_comes_after_the_users_steps_and_leaves_no_files(box):
     box.write({"claude/tool.local.lua": """build.later = "echo 1.2.3 >/version"; pre_exec = nil
         command = { "sh", "-c", "find / -xdev -name .litter 2>/dev/null; cat /version" }"""})
     assert box.output("claude") == "1.2.3\n"
+
+
+@pytest.mark.parametrize("name, copies", [("npm-mine", 0), ("mine", 1)])
+def test_base_gets_npm_packages_without_a_copy(box, name, copies):
+    """Any other step may leave files outside /opt/dbox, and those must stay behind."""
+    stamp = uuid.uuid4()
+    box.tool({"tool.lua": f'build["{name}"] = "# portable\\necho {stamp} >/opt/dbox/stamp"'})
+    run = box.start("t", "sh", "-c", "cat /opt/dbox/stamp; read line")
+    run.expect_line(str(stamp))
+    [container] = box.containers()
+    history = box.engine.call("GET", f"/images/{container['ImageID']}/history")
+    assert sum(str(stamp) in layer["CreatedBy"] for layer in history) == 1 - copies
+    run.finish()
