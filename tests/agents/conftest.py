@@ -38,11 +38,12 @@ def endpoint(gateway):
 def provider(box, gateway):
     """The mock model under the providers' own names, so that an agent needs only a key."""
     certificate = box.tree / "provider.pem"
+    names = claim_name_server(gateway)  # whoever has that may take port 443
     model = Model(PUBLIC, 443)
     model.certificate = certificate
     model.socket = tls_context(certificate, PROVIDERS).wrap_socket(
         model.socket, server_side=True, do_handshake_on_connect=False)
     box.write({"mappings": "f:provider.pem:/provider.pem:ro\n",
                "env": "SSL_CERT_FILE=/provider.pem\nNODE_EXTRA_CA_CERTS=/provider.pem\n"})
-    with serving(claim_name_server(gateway)), serving(model):
+    with serving(names), serving(model):
         yield model

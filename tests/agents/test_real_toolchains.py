@@ -15,7 +15,8 @@ from test_real_agents import ALL_TURNS, TURNS, USER, build, complete_turn
 
 OLD_NODE = r"RUN cd /usr/local/bin && printf '#!/bin/sh\necho v18.0.0' >node && chmod 755 node"
 IMAGES = {"glibc and another Node": (dockerfile(OLD_NODE, start=f"FROM {STAND_IN}"), "v18.0.0\n"),
-          "no libc and no Node": (dockerfile(start=f"FROM {BUSYBOX}"), "none\n")}
+          "no libc and no Node": (dockerfile(start=f"FROM {BUSYBOX}"), "none\n"),
+          "musl": (dockerfile(start="FROM dbox-musl"), "none\n")}
 REAL = "sk-real-0123456789"
 
 
