@@ -16,7 +16,7 @@ from harness.engine import STAND_IN
 from test_real_agents import ALL_TURNS, USER, build, complete_turn
 
 AGENTS = ["codex", "gemini", "copilot", "pi", "openclaw"]
-# These two refuse an older Node.
+# What these two packages declare. The others run on Node 20.
 OLDEST = {"pi": (22, 19), "openclaw": (24, 16)}
 
 
@@ -32,12 +32,13 @@ def node(agent):
 
 
 def bring_again(box, agent, node):
-    """This engine cannot download, so the base is the agent's portable image with the other Node."""
-    [step] = [step for step in json.loads(box.output("--show", "--json", agent))["settings"]["build"]
-              if step["key"].startswith("npm-")]
+    """This engine cannot download, so the base is the agent's portable image with that Node."""
+    settings = json.loads(box.output("--show", "--json", agent))["settings"]
+    [step] = [step for step in settings["build"] if step["key"].startswith("npm-")]
     package = re.search("'.+?'", step["value"])[0]
     [image] = [image["Id"] for image in box.engine.images()
-               if "dbox-portable:" in str(image["RepoTags"]) and "second-node" not in image["Labels"]
+               if "dbox-portable:" in str(image["RepoTags"])
+               and "second-node" not in image["Labels"]
                and any(package in layer["CreatedBy"]
                        for layer in box.engine.call("GET", f"/images/{image['Id']}/history"))]
     box.write({"Dockerfile": dockerfile("LABEL second-node=yes", "COPY node /usr/local/bin/",
