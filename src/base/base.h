@@ -157,6 +157,9 @@ int write_all(int fd, const void *data, size_t len);
 struct list dir_names(const char *dir);
 int file_copy(const char *from, const char *to, mode_t mode);
 int tree_copy(const char *from, const char *to, struct err *err);
+int path_copy(const char *from, const char *to, struct err *err);
+const char *link_text(const char *path);
+bool files_are_equal(const char *one, const char *other);
 void tree_remove(const char *path);
 
 /* process.c */
@@ -173,6 +176,7 @@ bool process_interrupt(int number);
 void process_kill_opened(void);
 int process_close(int output, bool kill_it);
 int pipe_private(int fds[2]);
+void process_detach(void);
 void close_all_but(int kept);
 const char *process_executable(void);
 

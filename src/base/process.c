@@ -48,6 +48,17 @@ void close_all_but(int kept)
     }
 }
 
+/* For a fork that is to outlive dbox: leaves the terminal, and lets go of the standard streams. */
+void process_detach(void)
+{
+    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    setsid();
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        dup2(nothing, fd);
+    close(nothing);
+}
+
 /*
  * streams[n] becomes the child's descriptor n; -1 stands for /dev/null. With an `environment` of
  * its own, the child also gets a process group of its own.

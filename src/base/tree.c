@@ -41,11 +41,13 @@ int file_copy(const char *from, const char *to, mode_t mode)
     return out < 0 || close(out) < 0 || got != 0 ? -1 : 0;
 }
 
-static int copy_link(const char *from, const char *to)
+/* What a symlink holds, or "" if `path` is none. */
+const char *link_text(const char *path)
 {
-    char target[PATH_MAX] = "";
+    char text[PATH_MAX];
+    ssize_t len = readlink(path, text, sizeof(text));
 
-    return readlink(from, target, sizeof(target) - 1) < 0 ? -1 : symlink(target, to);
+    return text_copy(text, len < 0 ? 0 : (size_t)len);
 }
 
 /* Copies what the directory `from` holds into the directory `to`. The copies are writable. */
@@ -53,23 +55,59 @@ int tree_copy(const char *from, const char *to, struct err *err)
 {
     if (access(from, R_OK) < 0)
         return fail_errno(err, "cannot read %s", from);
-    FOR_EACH_TEXT (name, dir_names(from)) {
-        const char *source = path_join(from, name), *copy = path_join(to, name);
-        struct stat info;
-        int result = lstat(source, &info);
-
-        if (result == 0 && S_ISLNK(info.st_mode))
-            result = copy_link(source, copy);
-        else if (result == 0 && S_ISREG(info.st_mode))
-            result = file_copy(source, copy, (info.st_mode & 0777) | S_IWUSR);
-        else if (result == 0 && S_ISDIR(info.st_mode))
-            result = mkdir(copy, (info.st_mode & 0777) | S_IRWXU);
-        if (result < 0)
-            return fail_errno(err, "cannot copy %s to %s", source, to);
-        if (S_ISDIR(info.st_mode) && tree_copy(source, copy, err) < 0)
+    FOR_EACH_TEXT (name, dir_names(from))
+        if (path_copy(path_join(from, name), path_join(to, name), err) < 0)
             return -1;
-    }
     return 0;
+}
+
+/* Copies a file, a symlink or a whole directory to a path that is free. */
+int path_copy(const char *from, const char *to, struct err *err)
+{
+    struct stat info;
+    int result = lstat(from, &info);
+
+    if (result == 0 && S_ISLNK(info.st_mode))
+        result = symlink(link_text(from), to);
+    else if (result == 0 && S_ISREG(info.st_mode))
+        result = file_copy(from, to, (info.st_mode & 0777) | S_IWUSR);
+    else if (result == 0 && S_ISDIR(info.st_mode))
+        result = mkdir(to, (info.st_mode & 0777) | S_IRWXU);
+    if (result < 0)
+        return fail_errno(err, "cannot copy %s to %s", from, to);
+    return S_ISDIR(info.st_mode) ? tree_copy(from, to, err) : 0;
+}
+
+static bool hold_same_bytes(const char *one, const char *other)
+{
+    int fds[] = {open(one, O_RDONLY | O_NONBLOCK | O_CLOEXEC),
+                 open(other, O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+    char chunks[2][16384];
+    ssize_t got;
+
+    while ((got = read(fds[0], chunks[0], sizeof(chunks[0]))) > 0 &&
+           read(fds[1], chunks[1], sizeof(chunks[1])) == got &&
+           memcmp(chunks[0], chunks[1], (size_t)got) == 0)
+        continue;
+    close(fds[0]);
+    close(fds[1]);
+    return got == 0;
+}
+
+/* Compares as git does: the type, the right to execute, and the bytes. Both may be absent. */
+bool files_are_equal(const char *one, const char *other)
+{
+    struct stat infos[2];
+    bool exists[] = {lstat(one, &infos[0]) == 0, lstat(other, &infos[1]) == 0};
+
+    if (!exists[0] || !exists[1])
+        return exists[0] == exists[1];
+    if ((infos[0].st_mode ^ infos[1].st_mode) & (S_IFMT | S_IXUSR))
+        return false;
+    if (S_ISLNK(infos[0].st_mode))
+        return streq(link_text(one), link_text(other));
+    return S_ISREG(infos[0].st_mode) && infos[0].st_size == infos[1].st_size &&
+           hold_same_bytes(one, other);
 }
 
 /* Never follows a symlink. What cannot be removed stays for the next sweep. */

@@ -19,8 +19,8 @@ static void keep_output(struct session *session, struct buf *output)
     }
 }
 
-/* Returns its exit status. `waiting` is shown meanwhile, and `output`, if any, gets the end of its
- * stdout. */
+/* Returns its exit status. `waiting`, if any, is shown meanwhile, and `output`, if any, gets the
+ * end of its stdout. */
 int bridge_ask(struct link *link, struct buf errand, int64_t deadline_ms, const char *waiting,
                struct buf *output, struct err *err)
 {
@@ -35,7 +35,8 @@ int bridge_ask(struct link *link, struct buf errand, int64_t deadline_ms, const 
             return fail(err, "interrupted");
         if (clock_ms() >= deadline_ms)
             return fail(err, "the service does not answer");
-        progress(waiting);
+        if (waiting)
+            progress(waiting);
         link_write(link, &session);
         link_watch(link, &session, fds);
         poll(fds, COUNT(fds), link->has_more ? 0 : TICK_MS);

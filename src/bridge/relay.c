@@ -180,7 +180,7 @@ static int conclude(struct relay *relay, struct outcome *outcome, struct err *er
         outcome->status =
             outcome->signal ? EXIT_SIGNAL + outcome->signal : (int)(session->ending & 0xff);
         outcome->was_typed = outcome->signal == relay->console.typed_signal && !signals_fatal();
-        return 0;
+        return session->reason.len > 0 ? session_reason(session, err) : 0;
     }
     if (!relay->link->is_ended) {
         outcome->signal = relay->job.ending_signal;

@@ -141,10 +141,14 @@ int session_check(const struct session *session, struct err *err)
         err_set(err, "dbox-inside, in the container, %s", session->wire.fault);
         return with_hint(err, "the run was ended; if it is a service's, recreate that with `d -r`");
     }
-    if (session->phase != REFUSED)
-        return 0;
+    return session->phase == REFUSED ? session_reason(session, err) : 0;
+}
 
+/* Fails with what dbox-inside gave as its reason to refuse the errand, or to end it. */
+int session_reason(const struct session *session, struct err *err)
+{
     char *hint = fmt("%s", buf_text(&session->reason));
+
     err_set(err, "%s", text_printable(strsep(&hint, "\n")));
     err->hint = hint ? text_printable(hint) : NULL;
     return with_kind(err, ERR_REFUSED);

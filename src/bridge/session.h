@@ -32,6 +32,7 @@ void session_take(struct session *session, enum stream_id id, size_t len);
 void session_drop(struct session *session, enum stream_id id);
 void session_signal(struct session *session, int number);
 bool session_is_complete(const struct session *session);
+int session_reason(const struct session *session, struct err *err);
 int session_check(const struct session *session, struct err *err);
 
 /* numbers.c: the channel carries Linux's numbers for signals. Both give 0 for one without a twin.

@@ -27,7 +27,7 @@ static bool is_absent(const char *path)
     return lstat(path, &info) < 0 && (errno == ENOENT || errno == ENOTDIR);
 }
 
-static bool is_readonly(const char *path)
+bool path_is_readonly(const char *path)
 {
     struct statvfs info;
 
@@ -58,7 +58,7 @@ static bool holds_nothing(int parent, const char *name)
 
 static bool is_masked(const char *path)
 {
-    return is_absent(path) || (is_readonly(path) && holds_nothing(AT_FDCWD, path));
+    return is_absent(path) || (path_is_readonly(path) && holds_nothing(AT_FDCWD, path));
 }
 
 static char *read_mountinfo(void)
@@ -109,8 +109,9 @@ static const char *check_item(enum item letter, const char *path)
     case ITEM_MASKED:
         return is_masked(path) ? NULL : text("%s is not masked in the container" LAPSE_HINT, path);
     case ITEM_PROTECTED:
-        return is_readonly(path) ? NULL
-                                 : text("%s is not read-only in the container" LAPSE_HINT, path);
+        return path_is_readonly(path)
+                   ? NULL
+                   : text("%s is not read-only in the container" LAPSE_HINT, path);
     case ITEM_MOUNTED:
         return is_mount_point(path)
                    ? NULL
@@ -123,7 +124,8 @@ static const char *check_item(enum item letter, const char *path)
                    : NULL;
     case ITEM_MASKED_ALIAS:
     case ITEM_PROTECTED_ALIAS:
-        if (letter == ITEM_MASKED_ALIAS ? is_masked(path) : is_absent(path) || is_readonly(path))
+        if (letter == ITEM_MASKED_ALIAS ? is_masked(path)
+                                        : is_absent(path) || path_is_readonly(path))
             return NULL;
         return text("%s gets round a guard, because its file system ignores case" CASE_HINT, path);
     default:

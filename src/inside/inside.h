@@ -54,6 +54,21 @@ char **errand_list(const struct errand *errand, enum item letter, size_t free_pl
 const char *guards_check(const struct errand *errand);
 const char *guards_compare_mounts(char *recorded);
 void guards_print_mounts(void);
+bool path_is_readonly(const char *path);
+
+/* lapse.c: the guards that must last as long as the run does. */
+struct held_guard {
+    const char *path;
+    ino_t inode;
+    bool is_mask;
+};
+struct lapses {
+    int fd; /* -1 if there is nothing to watch */
+    struct held_guard *guards;
+    size_t count;
+};
+void lapses_watch(struct lapses *lapses, const struct errand *errand);
+const char *lapses_check(const struct lapses *lapses);
 
 /* processes.c */
 void session_signal(pid_t session, int number);
@@ -125,11 +140,12 @@ struct runner {
     bool is_waking;   /* it has yet to pass a SIGCONT on, so a stop that it reports is over */
     bool is_reaped;
 };
-const char *runner_prepare(const struct errand *errand);
+const char *runner_prepare(const struct errand *errand, struct lapses *lapses);
 int runner_start(struct runner *runner, const struct errand *errand, const int streams[3],
                  int grace_seconds);
 int runner_next_stop(struct runner *runner);
 void runner_reap(struct runner *runner);
+void runner_abort(struct runner *runner);
 void runner_clear(struct runner *runner, bool spares_filters);
 void runner_signal(struct runner *runner, int number);
 void runner_focus(const struct runner *runner, bool has_focus);

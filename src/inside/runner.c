@@ -12,11 +12,14 @@
 #include <unistd.h>
 
 /* Checks an errand, and enters its directory. Returns why it must not run, or NULL. */
-const char *runner_prepare(const struct errand *errand)
+const char *runner_prepare(const struct errand *errand, struct lapses *lapses)
 {
     const char *reason = errand_check(errand);
 
-    if (reason || (reason = guards_check(errand)))
+    if (reason)
+        return reason;
+    lapses_watch(lapses, errand);
+    if ((reason = guards_check(errand)))
         return reason;
     if (!errand_find(errand, ITEM_ARGUMENT) && !errand_find(errand, ITEM_SHELL) &&
         !errand_find(errand, ITEM_SURVEY))
@@ -106,6 +109,18 @@ void runner_reap(struct runner *runner)
         runner->is_reaped = true;
         if (runner->ending < 0)
             runner->ending = ending_of(status);
+    }
+}
+
+/* Kills the run without a moment's grace, not even for its post hooks. Its status is dbox's own. */
+void runner_abort(struct runner *runner)
+{
+    runner->ending = STATUS_FAILED;
+    if (getpid() == 1) {
+        kill(-1, SIGKILL);
+    } else {
+        kill(-runner->pid, SIGKILL);
+        session_signal(runner->pid, SIGKILL);
     }
 }
 

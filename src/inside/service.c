@@ -22,6 +22,7 @@ enum { GRACE_SECONDS = 25, SURVEY_POLL_MS = 10 };
 struct service {
     int door, signals;
     struct runner runner;
+    struct lapses lapses;
     int stop_signal;
     const char *run_name; /* of the run that it must not outlive, or NULL */
 };
@@ -40,6 +41,7 @@ static void open_channel(const struct service *self, const char *folder)
         close(self->door);
         close(self->signals);
         close(self->runner.notes);
+        close(self->lapses.fd);
         _exit(supervise(in, out, -1, -1));
     }
     close(in);
@@ -57,13 +59,37 @@ static void answer_door(const struct service *self)
         open_channel(self, folder);
 }
 
+static int refuse(const char *reason)
+{
+    size_t len = strcspn(reason, "\n");
+
+    say("error: %.*s", (int)len, reason);
+    if (reason[len])
+        fprintf(stderr, "  %s\n", reason + len + 1);
+    return STATUS_FAILED;
+}
+
+/* The engine then restarts the service, with all its mounts. */
+static void end_if_lapsed(struct service *self)
+{
+    const char *reason = lapses_check(&self->lapses);
+
+    if (reason) {
+        runner_abort(&self->runner);
+        refuse(reason);
+    }
+}
+
 static void turn(struct service *self, int timeout_ms)
 {
     struct pollfd fds[] = {{.fd = self->door, .events = POLLIN},
                            {.fd = self->signals, .events = POLLIN},
-                           {.fd = self->runner.notes, .events = POLLIN}};
+                           {.fd = self->runner.notes, .events = POLLIN},
+                           {.fd = self->lapses.fd, .events = POLLPRI}};
 
     poll(fds, COUNT(fds), self->run_name && timeout_ms < 0 ? PULSE_MS : timeout_ms);
+    if (fds[3].revents)
+        end_if_lapsed(self);
     if (self->run_name && !callers_are_heard(self->run_name))
         _exit(STATUS_FAILED);
     if (fds[0].revents)
@@ -77,16 +103,6 @@ static void turn(struct service *self, int timeout_ms)
     while (runner_next_stop(&self->runner))
         continue;
     runner_reap(&self->runner);
-}
-
-static int refuse(const char *reason)
-{
-    size_t len = strcspn(reason, "\n");
-
-    say("error: %.*s", (int)len, reason);
-    if (reason[len])
-        fprintf(stderr, "  %s\n", reason + len + 1);
-    return STATUS_FAILED;
 }
 
 static int run(struct service *self)
@@ -104,7 +120,7 @@ static int run(struct service *self)
         return refuse("the service has lost its staged files\nrecreate it with `d -r`");
 
     const char *reason = guards_compare_mounts(mounts);
-    if (reason || (reason = runner_prepare(&errand)))
+    if (reason || (reason = runner_prepare(&errand, &self->lapses)))
         return refuse(reason);
     if (runner_start(&self->runner, &errand, (int[]){0, 1, 2}, GRACE_SECONDS) < 0)
         return refuse(text("cannot start the service: %s", strerror(errno)));
@@ -122,7 +138,8 @@ int serve(const char *run_name)
     struct service self = {.door = open(SANDBOX "/" WIRE_DOOR, O_RDWR | O_NONBLOCK | O_CLOEXEC),
                            .signals = signals_open(),
                            .run_name = run_name,
-                           .runner.notes = -1};
+                           .runner.notes = -1,
+                           .lapses.fd = -1};
     int status = run(&self);
 
     say("the service ended with status %d", status);

@@ -30,17 +30,23 @@ struct supervisor {
     struct streams streams;
     struct outlets outlets;
     struct clearing clearing;
+    struct lapses lapses;
     uint32_t ending; /* for an EXIT */
     bool has_told_prepared, has_told_exit, awaits_input;
     bool is_stopped; /* and so is the host, which then sends no pulses */
     bool is_hurried; /* a signal has asked the run to end */
 };
 
-static void refuse(struct supervisor *self, const char *reason)
+static void give_reason(struct supervisor *self, const char *reason)
 {
     size_t room = wire_room(&self->wire, STREAM_REASON);
 
     wire_write(&self->wire, STREAM_REASON, reason, strlen(reason) < room ? strlen(reason) : room);
+}
+
+static void refuse(struct supervisor *self, const char *reason)
+{
+    give_reason(self, reason);
     wire_send(&self->wire, FRAME_REFUSED, 0);
     self->streams = (struct streams){.fds = {-1, -1, -1}};
     wire_close(&self->wire, STREAM_IN);
@@ -67,7 +73,7 @@ static void move_channel(struct supervisor *self, const char *folder)
 
 static void start(struct supervisor *self)
 {
-    const char *reason = runner_prepare(&self->errand);
+    const char *reason = runner_prepare(&self->errand, &self->lapses);
     int tools[3];
 
     if (!reason && errand_find(&self->errand, ITEM_DIRECT))
@@ -245,6 +251,17 @@ static void follow_runner(struct supervisor *self)
     }
 }
 
+static void end_if_lapsed(struct supervisor *self)
+{
+    const char *reason = lapses_check(&self->lapses);
+
+    if (!reason)
+        return;
+    runner_abort(&self->runner);
+    give_reason(self, reason);
+    self->lapses.count = 0;
+}
+
 static void tell_progress(struct supervisor *self)
 {
     const struct streams *streams = &self->streams;
@@ -319,7 +336,7 @@ static bool turn(struct supervisor *self, int timeout_ms)
     struct streams *streams = &self->streams;
     bool can_drain[] = {false, streams_can_drain(streams, &self->wire, STREAM_OUT),
                         streams_can_drain(streams, &self->wire, STREAM_ERR)};
-    enum { CHANNEL = 3, SIGNALS, NOTES, FIRST_LINK = 7, CALLERS, OUTLETS };
+    enum { CHANNEL = 3, SIGNALS, NOTES, FIRST_LINK = 7, CALLERS, MOUNTS, OUTLETS };
     struct pollfd fds[OUTLETS + OUTLET_FDS] = {
         {.fd = streams->input.len ? streams->fds[STREAM_IN] : -1, .events = POLLOUT},
         {.fd = can_drain[STREAM_OUT] ? streams->fds[STREAM_OUT] : -1, .events = POLLIN},
@@ -330,6 +347,7 @@ static bool turn(struct supervisor *self, int timeout_ms)
         {.fd = can_write(self) ? self->out : -1, .events = POLLOUT},
         {.fd = self->first_in, .events = POLLIN},
         {.fd = self->listener, .events = POLLIN},
+        {.fd = self->phase == RUNNING ? self->lapses.fd : -1, .events = POLLPRI},
     };
     size_t outlets = outlets_watch(&self->outlets, fds + OUTLETS, &timeout_ms);
 
@@ -340,6 +358,8 @@ static bool turn(struct supervisor *self, int timeout_ms)
         timeout_ms = 0;
     poll(fds, OUTLETS + outlets,
          self->phase == CLEARING ? leftovers_pause_ms(&self->clearing) : timeout_ms);
+    if (fds[MOUNTS].revents)
+        end_if_lapsed(self);
     if (fds[FIRST_LINK].revents)
         return false;
     outlets_move(&self->outlets, fds + OUTLETS, outlets);
@@ -376,6 +396,7 @@ int supervise(int in, int out, int listener, int64_t patience_ms)
                               .caller = -1,
                               .signals = signals_open(),
                               .runner.ending = -1,
+                              .lapses.fd = -1,
                               .streams.fds = {-1, -1, -1}};
     int64_t deadline_ms = now_ms() + patience_ms;
 

@@ -66,14 +66,14 @@ void audit_watch_for_repositories(struct audit *audit, const struct spec *spec)
     }
 }
 
-/* For a project's file that is in force, and that no mount guards. */
+/* Its mount is not enough: git must be able to change a tracked one, and case may be ignored. */
 void audit_project_file(struct audit *audit, const struct spec *spec)
 {
     const char *file = spec->project_file;
     struct buf bytes = {0};
 
     audit->project_file = (struct list){0};
-    if (file && !list_has(audit->guarded, file) && file_read(file, &bytes, &(struct err){0}) == 0)
+    if (file && file_read(file, &bytes, &(struct err){0}) == 0)
         audit->project_file = LIST(file, buf_text(&bytes),
                                    stamp_of_contents(approval_path(&spec->host, file, ALLOWED)));
 }

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #define RECENT_COMMITS "300"
-enum { COPY_FILE_LIMIT = 1000 };
 
 /* The innermost worktree that holds a path outside its .git, or NULL. */
 static const char *worktree_of(const struct git_guards *git, const char *real)
@@ -151,25 +150,12 @@ static bool can_copy(const struct view *view, const char *real, struct list by_u
     return is_guarded;
 }
 
-/* They would be checked for being read-only. Those of .git/hooks still test the file system. */
-static void drop_aliases(struct view *view, const char *target)
-{
-    struct list aliases = view->protected_aliases;
-
-    view->protected_aliases = (struct list){0};
-    FOR_EACH_TEXT (alias, aliases)
-        if (!streq(text_upper(alias), text_upper(target)))
-            list_add(&view->protected_aliases, alias);
-}
-
 static void replace_guards(struct view *view, const char *real, struct mount copy)
 {
     for (struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
          mount++) {
         if (!is_guard_on(mount, real))
             continue;
-        if (!copy.readonly)
-            drop_aliases(view, mount->target);
         copy.target = mount->target;
         copy.kind = mount->kind;
         *mount = copy;

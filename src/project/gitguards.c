@@ -37,8 +37,6 @@ static void guard_config(struct search *search, const struct git_config *config,
 {
     guard_hooks_path(search, config, worktree);
     for (size_t i = 0; i < config->keys.len; i++) {
-        if (git_key_steers(git_config_pair(config, i)))
-            list_add(&search->audit->steering, git_config_pair(config, i));
         if (!starts_with(config->keys.at[i], "include") || !ends_with(config->keys.at[i], ".path"))
             continue;
         const char *base = path_parent(path_absolute(worktree, config->files.at[i]));

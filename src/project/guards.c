@@ -1,11 +1,16 @@
 /* `protect` and `mask` as mounts. They go by real paths, so they hold under every mount. */
 #include "project/planning.h"
 
-#include <limits.h>
 #include <unistd.h>
 
 enum { LINK_LIMIT = 40 };
-enum guard { PROTECT, MASK };
+
+/*
+ * A guard of the user's has nothing but its mounts, which must cover every spelling and must last.
+ * For a default one the host puts right what gets past: backups.c for git, and an approval for the
+ * project's file.
+ */
+enum guard { MASK, PROTECT, PROTECT_GIT, PROTECT_PROJECT_FILE };
 
 /*
  * Mounts each parent of a guarded path on itself. Linux cannot rename a mount point, so a tool
@@ -97,10 +102,20 @@ static int guard_through(struct view *view, struct mount holder, const char *rea
                                .target = path_join(holder.target, below),
                                .kind = path_exists(real) && !path_is_dir(real) ? V_FILE : V_DIR};
     }
-    if (guard == PROTECT && holder.readonly)
+    if (guard != MASK && holder.readonly)
         return 0;
     cover(mounts, mount, guard);
-    return below && *below && cover_spellings(view, holder, mount, guard, err) < 0 ? -1 : 1;
+    if (!below || !*below || guard == PROTECT_PROJECT_FILE)
+        return 1;
+    if (guard == PROTECT_GIT) {
+        list_add(&view->audit.backed, real);
+        list_add(&view->audit.backed_holders, holder.target);
+        list_add(&view->audit.backed_below, below);
+        return 1;
+    }
+    if (guard == PROTECT)
+        list_add(&view->users_protected, mount.target);
+    return cover_spellings(view, holder, mount, guard, err) < 0 ? -1 : 1;
 }
 
 /* Guards `path` through every mount that shows it. Returns whether any did, or -1. */
@@ -143,10 +158,7 @@ static bool is_writable_inside(const struct mounts *mounts, const char *real)
 /* Where a symlink leads, in one step. */
 static const char *link_target(const char *link)
 {
-    char text[PATH_MAX];
-    ssize_t len = readlink(link, text, sizeof(text));
-
-    return path_absolute(path_real(path_parent(link)), text_copy(text, len < 0 ? 0 : (size_t)len));
+    return path_absolute(path_real(path_parent(link)), link_text(link));
 }
 
 /*
@@ -166,8 +178,17 @@ static const char *find_loose_link(const struct mounts *mounts, const char *path
     return loose;
 }
 
-static int protect_path(struct view *view, const char *path, const char *key, struct err *err)
+static enum guard guard_of(const struct entry *entry)
 {
+    if (streq(entry->key, ".git/hooks") || streq(entry->key, ".git/config"))
+        return PROTECT_GIT;
+    return entry->layer == L_DEFAULT ? PROTECT_PROJECT_FILE : PROTECT;
+}
+
+static int protect_path(struct view *view, const char *path, const struct entry *entry,
+                        struct err *err)
+{
+    const char *key = entry->key;
     const char *link = find_loose_link(&view->mounts, path, &(int){LINK_LIMIT});
 
     if (link) {
@@ -177,7 +198,7 @@ static int protect_path(struct view *view, const char *path, const char *key, st
                          lua_quoted(key));
     }
     if (!path_is_link(path) || access(path, F_OK) == 0)
-        return guard_path(view, path, PROTECT, err);
+        return guard_path(view, path, guard_of(entry), err);
     list_add(&view->audit.watched, link_target(path));
     return 0;
 }
@@ -205,9 +226,11 @@ static int protect(struct view *view, const struct git_guards *git, const struct
         /* A merge must be able to change it. The next run asks about that: see report.c. */
         if (entry->layer == L_DEFAULT && streq(entry->key, PROJECT_FILE) && git_tracks(git, path))
             continue;
-        if (protect_path(view, path, entry->key, err) < 0)
+        if (protect_path(view, path, entry, err) < 0)
             return -1;
         list_add(protected, path_real(path));
+        if (is_hooks)
+            list_add(&view->audit.backed_hooks, path_real(path));
     }
     return 0;
 }

@@ -50,6 +50,7 @@ int guards_plan(struct view *view, const struct git_guards *git, struct err *err
 /* copies.c: `by_default` are the real paths that only a default protects, `by_user` the others. */
 #define CONFIG_COPY_TARGET "/run/dbox/git-config"
 #define CONFIG_COPY_TEXT "config"
+enum { COPY_FILE_LIMIT = 1000 };
 void copies_plan(struct view *view, const struct git_guards *git, struct list by_default,
                  struct list by_user);
 bool git_tracks(const struct git_guards *git, const char *real);
@@ -61,6 +62,10 @@ struct list copy_files_below(const char *root);
 
 /* upstreams.c, takeback.c: what a run's private copies may give back to the host. */
 const char *some_of(struct list names);
+const char *git_pair_key(const char *pair);
+bool git_pair_is_upstream(const char *pair, struct list config);
+bool git_pair_redirects(const char *pair, struct list config);
+bool copy_was_committed(const struct audit *audit, const char *path);
 void report_config_changes(const struct audit *audit);
 void note_unseen_versions(const struct audit *audit, const struct host *host);
 void take_back_config(const struct audit *audit, const struct slot *slot, bool is_last);

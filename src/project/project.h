@@ -14,24 +14,43 @@ struct audit {
     struct list watched;         /* paths that the run should not create */
     struct list guarded, stamps; /* side by side: paths on the host, and what they were */
     struct list git_config;      /* the guarded paths that configure the host's git */
-    struct list steering;        /* "KEY\nVALUE" of each setting in those that chooses a program */
-    struct list submodules;      /* the folders that a .gitmodules names */
+    /* Side by side, for each mount on git's config or hooks: the real path, which has a backup;
+     * the target of the mount that holds it; and the path below that target. */
+    struct list backed, backed_holders, backed_below;
+    struct list backed_hooks;                     /* the real paths that are hooks, not config */
+    struct list breached;                         /* those that the run may have changed */
+    struct list submodules;                       /* the folders that a .gitmodules names */
     struct list indexes, worktrees, index_stamps; /* side by side, for each repository */
     struct list project_file; /* if the run can write it: its path, text and approval's stamp */
     struct list config_copy;  /* if there is one: the config's path, then its "KEY\nVALUE"s */
     struct list copies, copy_worktrees; /* side by side: tracked paths that have private copies */
     struct list copied, committed; /* versions of their files: as copied, and in earlier commits */
-    char checked[17], refreshed[17]; /* digests of the replaced configs and the copies' originals */
+    char checked[17], refreshed[17]; /* digests of the backed paths and the copies' originals */
 };
 int audit_save(struct audit audit, const struct slot *slot, struct err *err);
 bool audit_load(struct audit *audit, const struct slot *slot);
 void audit_start_over(struct audit *audit, const struct spec *spec);
 
+/* backups.c */
+struct differences {
+    struct list paths, reasons; /* side by side */
+};
+int backups_make(const struct audit *audit, const struct slot *slot, struct err *err);
+bool backups_may_differ(struct audit *audit);
+struct differences backups_compare(const struct audit *audit, const struct slot *slot);
+bool backup_is_exposed(const struct slot *slot, const char *path);
+void backup_add_checks(const struct audit *audit, const char *path, struct buf *errand);
+int backup_update(const struct audit *audit, const struct slot *slot, const char *path,
+                  struct err *err);
+void backups_restore(const struct audit *audit, const struct host *host, const struct slot *slot);
+
+/* spellings.c */
+bool path_ignores_case(const char *path);
+
 /* takeback.c: follows what the host does to the originals of private copies. */
 void copies_refresh(struct audit *audit, const struct slot *slot);
 
 /* report.c. `slot` is the container's, and `is_last` says that the container has ended. */
-int audit_check_steering(struct audit *audit, struct err *err);
 void audit_report(struct audit *audit, const struct host *host, const struct slot *slot,
                   bool is_last);
 
@@ -44,9 +63,10 @@ struct view {
     struct mounts mounts; /* with their real sources. A mask's text is "" */
     const char *workdir;
     struct list masked_aliases, protected_aliases; /* other spellings, to be checked inside */
-    struct git_config git;                         /* all that the host's git reads here */
-    const char *git_dir;                           /* of the project, if it is guarded */
-    struct list protected; /* the real paths that `protect` stands for, present or not */
+    struct list users_protected; /* the targets of the user's own `protect` entries */
+    struct git_config git;       /* all that the host's git reads here */
+    const char *git_dir;         /* of the project, if it is guarded */
+    struct list protected;       /* the real paths that `protect` stands for, present or not */
     bool is_workspace;
     struct audit audit;
 };

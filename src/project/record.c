@@ -12,7 +12,10 @@ static const struct {
     {"guarded", offsetof(struct audit, guarded)},
     {"stamps", offsetof(struct audit, stamps)},
     {"git_config", offsetof(struct audit, git_config)},
-    {"steering", offsetof(struct audit, steering)},
+    {"backed", offsetof(struct audit, backed)},
+    {"backed_holders", offsetof(struct audit, backed_holders)},
+    {"backed_below", offsetof(struct audit, backed_below)},
+    {"backed_hooks", offsetof(struct audit, backed_hooks)},
     {"project_file", offsetof(struct audit, project_file)},
     {"config_copy", offsetof(struct audit, config_copy)},
     {"copies", offsetof(struct audit, copies)},
@@ -49,7 +52,8 @@ bool audit_load(struct audit *audit, const struct slot *slot)
         *field(&read, i) = json_texts(json_at(record, fields[i].name));
     if (!json_at(record, "watched") || read.stamps.len != read.guarded.len ||
         read.copy_worktrees.len != read.copies.len || read.worktrees.len != read.indexes.len ||
-        read.index_stamps.len != read.indexes.len)
+        read.index_stamps.len != read.indexes.len || read.backed_holders.len != read.backed.len ||
+        read.backed_below.len != read.backed.len)
         return false;
     *audit = read;
     return true;

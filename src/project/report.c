@@ -64,34 +64,6 @@ static struct list lapsed_configs(const struct audit *audit)
     return lapsed;
 }
 
-/* Fails if a config without its guard has gained a setting that chooses a program. Each change
- * counts once. */
-int audit_check_steering(struct audit *audit, struct err *err)
-{
-    uint64_t mark = arena_mark();
-    struct list lapsed = lapsed_configs(audit), stamps = {0};
-
-    FOR_EACH_TEXT (path, lapsed)
-        list_add(&stamps, stamp_of_contents(path));
-    bool is_news = !streq(digest_of(stamps), audit->checked);
-    snprintf(audit->checked, sizeof(audit->checked), "%s", digest_of(stamps));
-    FOR_EACH_TEXT (path, is_news ? lapsed : (struct list){0}) {
-        FOR_EACH_TEXT (pair, git_config_pairs_in(path)) {
-            if (!git_key_steers(pair) || list_has(audit->steering, pair))
-                continue;
-            err_set(err, "%.*s was set in %s during the run, and can make git run a program here",
-                    (int)strcspn(pair, "\n"), pair, path);
-            return with_hint(
-                err,
-                "that file was replaced on this machine, which lifted its guard, so the run had to "
-                "end\n"
-                "unless you set this yourself, remove it from the file before you run git here");
-        }
-    }
-    arena_release(mark);
-    return 0;
-}
-
 /* Even bytes that were approved before are asked about: they may lack the guards of the newer ones.
  */
 static void report_project_file(const struct audit *audit, const struct host *host)
@@ -145,10 +117,8 @@ static bool report_guards(const struct audit *audit)
 void audit_report(struct audit *audit, const struct host *host, const struct slot *slot,
                   bool is_last)
 {
-    struct err err;
-
-    if (audit_check_steering(audit, &err) < 0)
-        report_warning(&err);
+    if (is_last)
+        backups_restore(audit, host, slot);
     if (report_guards(audit)) {
         report_gitlinks(audit);
         note_unseen_versions(audit, host);

@@ -1,6 +1,6 @@
 /*
- * Guards on a file system that ignores case, as macOS's does. A mount covers one spelling of a
- * name, and the engine's kernel may not know that .ENV is .env.
+ * The user's guards on a file system that ignores case, as macOS's does. A mount covers one
+ * spelling of a name, and the engine's kernel may not know that .ENV is .env.
  *
  * A file is therefore mounted under every spelling. A directory cannot be, as each spelling would
  * need all the mounts below it again. Linux lets a directory have only one name at a time, which
@@ -40,6 +40,12 @@ static bool ignores_case(const char *dir, const char *name)
         return false;
     struct list listed = dir_names(dir);
     return !list_has(listed, name) || !list_has(listed, swapped);
+}
+
+/* Whether the file system takes another case for any part of `path`. */
+bool path_ignores_case(const char *path)
+{
+    return !streq(spelling_other("/", path), path + 1);
 }
 
 /* `below` with the case swapped in each part where that names the same thing. */

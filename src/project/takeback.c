@@ -124,6 +124,12 @@ static bool was_committed(const struct audit *audit, const char *id, const char 
     return streq(id, "none") || list_has(audit->committed, fmt("%s %s", id, path));
 }
 
+/* Whether the file is now as some commit from before the run has it, or absent. */
+bool copy_was_committed(const struct audit *audit, const char *path)
+{
+    return was_committed(audit, copy_id(path, copy_is_sha256(audit), &(struct buf){0}), path);
+}
+
 enum fate { AS_IT_WAS, TAKEN, LEFT };
 
 /* Nothing is lost, since the host's old text is in a commit too. */

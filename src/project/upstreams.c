@@ -9,7 +9,7 @@
 
 enum { NAMED_LIMIT = 8 };
 
-static const char *key_of(const char *pair)
+const char *git_pair_key(const char *pair)
 {
     return text_copy(pair, strcspn(pair, "\n"));
 }
@@ -47,6 +47,22 @@ static bool is_upstream(const char *key, const char *pair, struct list hosts)
         return !value || list_has(LIST("true", "false", "merges"), value);
     return !value || ends_with(key, ".description") ||
            (ends_with(key, ".merge") && starts_with(value, "refs/"));
+}
+
+bool git_pair_is_upstream(const char *pair, struct list config)
+{
+    return is_upstream(git_pair_key(pair), pair, config);
+}
+
+/* Whether it would send git elsewhere for a remote that `config` has, or through a proxy. */
+bool git_pair_redirects(const char *pair, struct list config)
+{
+    const char *key = git_pair_key(pair), *name = strrchr(key, '.');
+
+    if (!starts_with(key, "remote."))
+        return starts_with(key, "http.");
+    return list_has(LIST(".url", ".pushurl", ".proxy"), name) &&
+           pair_for(config, fmt("%.*s.url", (int)(name - key), key));
 }
 
 static int edit(const char *draft, const char *key, struct list runs)
@@ -94,7 +110,7 @@ static struct list changed_keys(struct list before, struct list runs)
     list_extend(&all, before);
     list_extend(&all, runs);
     FOR_EACH_TEXT (pair, all) {
-        const char *key = key_of(pair);
+        const char *key = git_pair_key(pair);
 
         if (keys.len < MOUNT_LIMIT &&
             (starts_with(key, "branch.") || starts_with(key, "user.") ||
@@ -150,8 +166,8 @@ void report_config_changes(const struct audit *audit)
     struct list now = git_config_pairs_in(config);
 
     FOR_EACH_TEXT (pair, now.len < LINE_LIMIT ? now : (struct list){0})
-        if (!list_has(before, pair) && !is_upstream(key_of(pair), pair, before))
-            list_add(&keys, key_of(pair));
+        if (!list_has(before, pair) && !git_pair_is_upstream(pair, before))
+            list_add(&keys, git_pair_key(pair));
     if (keys.len > 0)
         warn("set in %s during the run, by you or by it: %s", path_short(config), some_of(keys));
 }

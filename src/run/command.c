@@ -23,6 +23,9 @@ static int attend(struct run *run, struct buf errand, bool is_spare, struct err 
         result = remote_prove_closed(run, &errand, err) < 0 ? -1 : lasting_begin(run, &errand, err);
     if (result == 0 && !signals_fatal())
         result = bridge_relay(&link, run->gate, errand, reaper_overseer(run), &run->outcome, err);
+    /* The container can be asked about its mounts only until the link closes. */
+    if (result == 0 && run->outcome.finished)
+        result = watch_run(run, true, err);
     lasting_end(run, result, err);
     companions_end(run);
     link_close(&link);

@@ -61,7 +61,8 @@ int companions_start(struct run *run, struct err *err)
         if (run_host_steps(companion, err) < 0)
             return -1;
         companion->slot = slot_named(companion->spec, random_hex());
-        if (run_make_slot(companion, err) < 0 || ready_start(companion, err) < 0)
+        if (run_make_slot(companion, err) < 0 || ready_stage(companion, err) < 0 ||
+            ready_start(companion, err) < 0)
             return -1;
         /* It is never restarted, so its secrets need not stay. */
         unlink(path_join(companion->slot.sandbox, "errand"));
@@ -75,6 +76,9 @@ void companions_end(struct run *run)
         struct engine hurried = engine_hurried(&run->engine);
 
         if (companion->slot.lock >= 0) {
+            if (companion->view.audit.backed.len > 0 &&
+                container_remove(&hurried, companion->slot.container, &(struct err){0}) >= 0)
+                backups_restore(&companion->view.audit, &run->spec->host, &companion->slot);
             slot_release(&hurried, &run->spec->host, &companion->slot, &(struct err){0});
             close(companion->slot.lock);
             companion->slot.lock = -1;

@@ -53,6 +53,8 @@ static int attend(struct run *run, struct err *err)
     if (status == 0)
         status =
             bridge_ask(&link, errand, INT64_MAX, "running the commands for creation", &output, err);
+    if (status >= 0 && watch_run(run, true, err) < 0)
+        status = -1;
     if (status == 0)
         status = container_commit(&run->engine, run->slot.container, run->uncreated, err);
     progress_end();

@@ -68,6 +68,7 @@ static void add_guards(struct maker *maker)
             errand_add(maker->errand, streq(mount->text, "") ? ITEM_MASKED : ITEM_PROTECTED,
                        mount->target);
     }
+    add_each(maker, ITEM_STAYS_PROTECTED, view->users_protected);
     add_each(maker, ITEM_MASKED_ALIAS, view->masked_aliases);
     add_each(maker, ITEM_PROTECTED_ALIAS, view->protected_aliases);
 }
@@ -190,8 +191,9 @@ static int furnish_container(const struct run *run, struct buf *errand, struct e
 
     inherit_package_settings(run, errand);
     inherit_known_hosts(run, errand);
-    if (copies_fill(&run->view, slot, err) < 0 || lend_copies(&run->view, slot, err) < 0 ||
-        stage_git(run, err) < 0 || git_carry(&run->view, slot, errand, err) < 0)
+    if (backups_make(&run->view.audit, slot, err) < 0 || copies_fill(&run->view, slot, err) < 0 ||
+        lend_copies(&run->view, slot, err) < 0 || stage_git(run, err) < 0 ||
+        git_carry(&run->view, slot, errand, err) < 0)
         return -1;
     return file_write(path_join(slot->sandbox, "NOTE.md"), note_text(run), 0644, err);
 }

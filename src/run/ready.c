@@ -164,7 +164,7 @@ static int ready_await(struct run *run, struct err *err)
 }
 
 /* The engine may restart a service without dbox, so its errand is a file, secrets and all. */
-static int stage(const struct run *run, struct err *err)
+int ready_stage(const struct run *run, struct err *err)
 {
     const struct slot *slot = &run->slot;
     struct buf errand;
@@ -177,10 +177,10 @@ static int stage(const struct run *run, struct err *err)
     return stage_checks(run, err);
 }
 
-/* In the slot that run->slot names, which the caller has created and will release. */
+/* In the slot that run->slot names, which the caller has created and staged, and will release. */
 int ready_start(struct run *run, struct err *err)
 {
-    if (stage(run, err) < 0 || run_create(run, false, err) < 0 ||
+    if (run_create(run, false, err) < 0 ||
         container_start(&run->engine, run->slot.container, err) < 0)
         return -1;
     return ready_await(run, err);

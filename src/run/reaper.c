@@ -6,7 +6,6 @@
 #include "term/term.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -20,12 +19,8 @@ static int to_reaper = -1;
 
 static void detach(void)
 {
-    int nothing = open("/dev/null", O_RDWR);
-
     signals_ignore();
-    setsid();
-    for (int fd = 0; fd < 3; fd++)
-        dup2(nothing, fd);
+    process_detach();
     engine_disown_connection();
 }
 
@@ -146,9 +141,12 @@ static int check_guards(void *user, struct err *err)
 {
     struct run *run = user;
 
-    if (!run->slot.in_service)
-        copies_refresh(&run->view.audit, &run->slot);
-    return audit_check_steering(&run->view.audit, err);
+    if (run->slot.in_service) /* which has a watcher of its own */
+        return 0;
+    if (watch_run(run, false, err) < 0)
+        return -1;
+    copies_refresh(&run->view.audit, &run->slot);
+    return 0;
 }
 
 struct overseer reaper_overseer(struct run *run)

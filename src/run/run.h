@@ -110,6 +110,7 @@ int run_create(struct run *run, bool is_spare, struct err *err);
 int creation_ensure(struct run *run, struct err *err);
 
 /* ready.c: starts a service or a companion, and finds out whether it comes up. */
+int ready_stage(const struct run *run, struct err *err);
 int ready_start(struct run *run, struct err *err);
 bool ready_was_cut_short(const struct slot *slot);
 int ready_await_again(struct run *run, struct err *err);
@@ -118,6 +119,11 @@ int ready_await_again(struct run *run, struct err *err);
 int companions_prepare(struct run *run, struct err *err);
 int companions_start(struct run *run, struct err *err);
 void companions_end(struct run *run);
+
+/* watch.c: `slot` is the container's. */
+int watch_compare(struct engine *engine, const struct slot *slot, struct audit *audit,
+                  struct err *err);
+int watch_run(struct run *run, bool is_last, struct err *err);
 
 /* sweep.c */
 int slot_release(struct engine *engine, const struct host *host, const struct slot *slot,

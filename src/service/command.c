@@ -122,11 +122,14 @@ static int run_in_slot(struct run *run, const struct slot *services_slot, struct
 {
     off_t log_size = egress_log_size(services_slot);
 
-    if (run_make_slot(run, err) < 0 || reaper_start(run, err) < 0)
+    if (watcher_ensure(&run->engine, &run->spec->host, services_slot, err) < 0 ||
+        run_make_slot(run, err) < 0 || reaper_start(run, err) < 0)
         return -1;
     int result = attend(run, services_slot, err);
     gate_close(run->gate);
     if (run->outcome.started) {
+        if (watcher_check_now(&run->engine, &run->spec->host, services_slot, err) < 0)
+            result = -1;
         audit_report(&run->view.audit, &run->spec->host, services_slot, false);
         remote_collect(run, services_slot, false);
         egress_report(run->spec, services_slot, log_size);

@@ -66,10 +66,15 @@ static int start(struct run *run, struct err *err)
     run->slot = slot_named(run->spec, random_hex());
     if (run_make_slot(run, err) < 0)
         return -1;
-    if (ready_start(run, err) == 0)
+    if (ready_stage(run, err) == 0 &&
+        watcher_ensure(&run->engine, &run->spec->host, &run->slot, err) == 0 &&
+        ready_start(run, err) == 0)
         return 0;
     explain_port(run->spec, err);
     egress_report(run->spec, &run->slot, 0);
+    container_remove(&run->engine, run->slot.container, &(struct err){0});
+    watcher_dismiss(&run->slot);
+    backups_restore(&run->view.audit, &run->spec->host, &run->slot);
     slot_release(&run->engine, &run->spec->host, &run->slot, &(struct err){0});
     return -1;
 }
@@ -79,6 +84,8 @@ int service_await_again(struct run *run, const struct service *service, struct e
 {
     if (service_slot(service, &run->slot, err) < 0)
         return err->kind == ERR_ABSENT ? 0 : -1;
+    if (watcher_ensure(&run->engine, &run->spec->host, &run->slot, err) < 0)
+        return -1;
     return json_number(service->info, "RestartCount") > 0 ? 0 : ready_await_again(run, err);
 }
 
@@ -92,7 +99,9 @@ static void report_audit(const struct slot *slot, const struct spec *spec)
             view_plan(&view, spec, &(struct err){0});
         for (size_t i = 0; i < view.audit.index_stamps.len; i++)
             view.audit.index_stamps.at[i] = "unknown";
-        view.audit.copies = view.audit.config_copy = (struct list){0};
+        view.audit.copies = view.audit.config_copy = view.audit.backed = (struct list){0};
+    } else {
+        watcher_dismiss(slot);
     }
     audit_report(&view.audit, &spec->host, slot, true);
 }

@@ -25,6 +25,13 @@ cJSON *drift_labels(const struct run *run);
 bool drift_found(struct run *run, const struct service *service);
 int drift_check_guards(const struct spec *spec, const struct service *service, struct err *err);
 
+/* watcher.c: `slot` is the service's. */
+int watcher_ensure(struct engine *engine, const struct host *host, const struct slot *slot,
+                   struct err *err);
+int watcher_check_now(struct engine *engine, const struct host *host, const struct slot *slot,
+                      struct err *err);
+void watcher_dismiss(const struct slot *slot);
+
 /* lifecycle.c */
 int service_lock(const struct host *host, const struct tool *tool, struct err *err);
 int service_await_again(struct run *run, const struct service *service, struct err *err);

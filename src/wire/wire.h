@@ -43,7 +43,7 @@ enum frame_type {
     FRAME_STARTED,  /* from inside: the guards hold, and the errand has begun */
     FRAME_REFUSED,  /* from inside: nothing has run; the reason came on STREAM_REASON */
     FRAME_STOPPED,  /* from inside: this signal has stopped the tool */
-    FRAME_EXIT,     /* from inside: the status, with the flags below */
+    FRAME_EXIT,     /* from inside: the status, with the flags below; a reason may come first */
     FRAME_OPEN,     /* begins a tunnel: kind << 16 | number */
     FRAME_LISTENS,  /* from inside: something listens on this port, or with PORT_GONE no longer */
     FRAME_PREPARED, /* from inside: the pre hooks have succeeded, and the command begins */
@@ -185,7 +185,8 @@ enum item {
     ITEM_PRESENT = 'v',  /* a path that must be there */
     ITEM_MASKED = 'h',
     ITEM_PROTECTED = 'r',
-    ITEM_MASKED_ALIAS = 'H', /* another spelling of a guarded path, where case is ignored */
+    ITEM_STAYS_PROTECTED = 'W', /* the run ends if the engine loses this mount, as for a mask */
+    ITEM_MASKED_ALIAS = 'H',    /* another spelling of a guarded path, where case is ignored */
     ITEM_PROTECTED_ALIAS = 'R',
     ITEM_MOUNTED = 'c',  /* a path that must be a mount point */
     ITEM_IF_FOUND = 'p', /* the next other item counts only if the image has this program or path */
@@ -212,4 +213,4 @@ enum item {
     ITEM_TMUX = 'x',
     ITEM_SURVEY = 'm', /* run nothing, and print the container's mounts */
 };
-#define ITEM_LETTERS "aeus<>wftvhrHRcpdFEgUlPLIDOTkonAjbixm"
+#define ITEM_LETTERS "aeus<>wftvhrWHRcpdFEgUlPLIDOTkonAjbixm"

@@ -109,6 +109,7 @@ def test_run_is_stopped_if_it_steers_a_config_that_the_host_has_replaced(box, re
     run.expect_line("refused")
     result = run.finish(b"\n")
     assert result.status == 125 and "core.fsmonitor was set" in result.err
+    assert box.host("git config core.fsmonitor || git config branch.main.remote") == "origin\n"
 
 
 def test_hook_that_one_run_committed_is_not_taken_from_the_next(box, husky):

@@ -180,13 +180,32 @@ def test_dbox_does_not_run_what_a_redirected_git_would(box, repository):
     assert (repository / "ran").exists()
 
 
-def test_guarded_file_that_the_host_replaces_during_a_run_is_reported(box, repository):
-    write_files(repository, ".env", "untouched")
-    run = box.start("--set", 'mask = { ".env", "untouched" }', "shell", "sh", "-c", "echo up; cat")
+def test_protected_file_that_the_host_replaces_during_a_run_is_reported(box, repository):
+    write_files(repository, "Makefile", "untouched")
+    run = box.start("--set", 'protect.Makefile = true; mask = "untouched"', "shell", "sh", "-c",
+                    "echo up; cat")
     run.expect_line("up")
-    box.host("git config a.b c; git config a.b d; sed -i s/c/C/ .env")
-    assert re.findall(r"(\S+) changed during the run", run.finish().err) == [
-        f"{repository}/.git/config", f"{repository}/.env"]
+    box.host("git config a.b c; git config a.b d; sed -i s/c/C/ Makefile")
+    result = run.finish()
+    assert result.status == 0 and re.findall(r"(\S+) changed during the run", result.err) == [
+        f"{repository}/.git/config", f"{repository}/Makefile"]
+
+
+def test_masked_file_that_the_host_replaces_ends_the_run(box):
+    write_files(box.project, ".env")
+    run = box.start("--set", 'mask = ".env"', "shell", "sh", "-c", "echo up; sleep 1000")
+    run.expect_line("up")
+    box.host("sed -i s/c/C/ .env")
+    result = run.finish()
+    assert result.status == 125 and f"{box.project}/.env lost its mask" in result.err
+
+
+def test_hook_that_the_user_installs_during_a_run_stays(box, repository):
+    run = box.start("shell", "sh", "-c", "echo up; cat")
+    run.expect_line("up")
+    hook = write(repository / ".git/hooks/pre-commit", "true\n", 0o755)
+    result = run.finish()
+    assert (result.status, result.err, hook.read_text()) == (0, "", "true\n")
 
 
 @pytest.mark.parametrize("is_repository", [True, False])

@@ -43,7 +43,7 @@ def test_service_and_its_commands_meet_the_guards(box, service, guards, expected
                       tool=service.name)[0][:-1] == expected
 
 
-@pytest.mark.parametrize("name, complaint", [(".env", "not masked"), ("Makefile", "not read-only"),
+@pytest.mark.parametrize("name, complaint", [("Makefile", "not read-only"),
                                              (".git/config", "not read-only")])
 def test_command_is_refused_once_a_guard_has_lapsed(box, service, name, complaint):
     service.do("-u")

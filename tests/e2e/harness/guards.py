@@ -1,6 +1,8 @@
 """Trying things from inside a container, with a guard off and then on."""
 
 import shlex
+import subprocess
+import sys
 
 from .box import write
 
@@ -50,3 +52,19 @@ def make_repository(box, folder=None):
     write_files(folder, "file")
     box.host("git init -q -b main; git add file; git commit -qm first", cwd=folder)
     return folder
+
+
+def git_files(folder):
+    """What git would run or obey in a repository, to compare before and after a run."""
+    paths = [folder / ".git/config", *(folder / ".git/hooks").iterdir()]
+    return {path.name: path.read_bytes() for path in paths}
+
+
+def lose_mount(box, target):
+    """Takes a mount from the box's one running container, as an engine may. Needs root."""
+    [container] = box.containers_in_use()
+    pid = box.engine.call("GET", f"/containers/{container['Id']}/json")["State"]["Pid"]
+    script = ("import ctypes, os, sys; libc = ctypes.CDLL(None); MNT_DETACH = 2\n"
+              "assert libc.setns(os.open(sys.argv[1], os.O_RDONLY), 0) == 0\n"
+              "assert libc.umount2(os.fsencode(sys.argv[2]), MNT_DETACH) == 0")
+    subprocess.run([sys.executable, "-c", script, f"/proc/{pid}/ns/mnt", target], check=True)

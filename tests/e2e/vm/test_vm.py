@@ -1,7 +1,7 @@
 """What only an engine in a virtual machine shows. chosen.txt names the other tests that it runs."""
 
 from harness.box import write
-from harness.guards import make_repository
+from harness.guards import git_files, make_repository
 from harness.sqlite import Agent, adding, say
 
 
@@ -17,6 +17,16 @@ def test_project_is_shared_by_virtiofs_and_ignores_case(box):
     script = "findmnt -n -o FSTYPE -T .; cat FILE; echo new >>File; git commit -qam second"
     assert box.sh(script) == "virtiofs\ncontent\n"
     assert box.host("git status --short; git show main:file") == "content\nnew\n"
+
+
+def test_what_another_spelling_changes_in_gits_config_is_restored(box):
+    make_repository(box)
+    box.host("git sparse-checkout set a")
+    before = git_files(box.project)
+    assert box.run("shell", "touch", ".git/HOOKS/pre-push").status == 1
+    result = box.run("shell", "sh", "-c", r"printf '[core]\npager = planted\n' >>.git/CONFIG")
+    assert result.status == 125 and "core.pager was set" in result.err
+    assert git_files(box.project) == before
 
 
 def test_folder_that_the_machine_does_not_share_is_refused(box, tmp_path):
