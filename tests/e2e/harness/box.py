@@ -11,7 +11,6 @@ from .waiting import eventually
 
 MAP_PROJECT = "d:{cwd}:{cwd}\n"
 RUN_ARGUMENTS = 'exec "$@"\n'
-CLEANUP_SECONDS = 30
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|\.[ch]:\d+:\d+: runtime error")
 
 
@@ -24,6 +23,7 @@ def write(path, content, mode=0o644):
 
 class Box:
     service_mappings = MAP_PROJECT
+    cleanup_seconds = 30
 
     def __init__(self, root, engine, installation):
         self.root = root
@@ -152,7 +152,7 @@ class Box:
             elif program.poll() is None:
                 program.kill()
                 program.wait()
-        is_clean = eventually(lambda: not self.has_leftovers(), CLEANUP_SECONDS)
+        is_clean = eventually(lambda: not self.has_leftovers(), self.cleanup_seconds)
         containers = self.containers()
         for container in containers:
             self.engine.remove(container)

@@ -3,13 +3,18 @@
 import subprocess
 
 from .box import Box
+from .waiting import PATIENCE
 
 
 class MacBox(Box):
     """Has the project on a file system that ignores case."""
 
+    cleanup_seconds = PATIENCE
+
     def __init__(self, *args):
         super().__init__(*args)
+        # The one emulated processor can take longer over a request than dbox would wait.
+        self.env["DBOX_ENGINE_TIMEOUT"] = int(PATIENCE)
         self.mount_point, image = self.project, self.root / "project.ntfs"
         with open(image, "wb") as disk:
             disk.truncate(256 << 20)
