@@ -5,6 +5,7 @@
 #include "engine/engine.h"
 
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@ struct capabilities capabilities_assumed(void)
 {
     return (struct capabilities){.uid = (int)getuid(),
                                  .gid = (int)getgid(),
+                                 .has_our_kernel = true,
                                  .limits_memory = true,
                                  .limits_cpus = true,
                                  .limits_pids = true};
@@ -26,10 +28,10 @@ static const char *socket_identity(const struct endpoint *endpoint)
 
     /* Nothing here shows that an engine elsewhere has restarted, so it is asked every hour. */
     if (starts_with(endpoint->name, "ssh://"))
-        return fmt("4-%lld", (long long)time(NULL) / 3600);
+        return fmt("5-%lld", (long long)time(NULL) / 3600);
     if (!socket || stat(socket, &info) < 0)
         return NULL;
-    return fmt("4-%llu-%lld", (unsigned long long)info.st_ino, (long long)info.st_mtime);
+    return fmt("5-%llu-%lld", (unsigned long long)info.st_ino, (long long)info.st_mtime);
 }
 
 /*
@@ -52,6 +54,14 @@ static bool is_snap(const cJSON *info)
 {
     return starts_with(json_text(info, "OperatingSystem"), "Ubuntu Core") ||
            starts_with(json_text(info, "DockerRootDir"), "/var/snap/");
+}
+
+/* One in a virtual machine has another kernel, and reaches our files through a file share. */
+static bool has_our_kernel(const cJSON *info)
+{
+    struct utsname ours;
+
+    return uname(&ours) == 0 && streq(json_text(info, "KernelVersion"), ours.release);
 }
 
 /* Docker says what uname does; Podman uses Go's names. */
@@ -83,6 +93,8 @@ static int ask(struct engine *engine, struct list *words, struct err *err)
     cJSON_ArrayForEach (option, json_at(reply.json, "DriverStatus"))
         if (starts_with(json_text(cJSON_GetArrayItem(option, 1), ""), "io.containerd.snapshotter"))
             list_add(words, "containerd-store");
+    if (has_our_kernel(reply.json))
+        list_add(words, "our-kernel");
     if (maps_caller_to_root(reply.json))
         list_add(words, "caller-is-root");
     if (is_snap(reply.json))
@@ -136,6 +148,7 @@ int engine_learn(struct engine *engine, struct err *err)
     }
     *can = capabilities_assumed();
     can->processor = list_lookup(words, "processor");
+    can->has_our_kernel = list_has(words, "our-kernel");
     can->rootless = list_has(words, "name=rootless");
     /* Older Podmans do not report SELinux. Assuming it does no harm where there is none. */
     can->selinux = list_has(words, "name=selinux") || engine->podman;

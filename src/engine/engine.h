@@ -23,6 +23,7 @@ struct capabilities {
     int uid, gid;          /* in the container, of the caller */
     struct list groups;    /* the caller's others, where the engine can give them */
     const char *processor; /* as `uname -m` names it on Linux */
+    bool has_our_kernel;   /* so it is in no virtual machine */
     bool rootless, selinux, remaps_users, containerd_store;
     bool breaks_no_new_privileges; /* so dbox-inside alone sets that flag */
     bool limits_memory, limits_cpus, limits_pids;

@@ -104,6 +104,8 @@ static void add_mount(const struct run *run, cJSON *request, struct mount mount)
 {
     if (run->engine.is_remote && mount.source[0] == '/')
         mount.source = depot_source(&run->shipment, mount);
+    else if (mount_is_volume(mount) && !run->engine.can.has_our_kernel)
+        mount.source = plain_name(fmt("dbox-%s", request_hostname(&run->spec->tool)), mount.source);
     if (run->engine.podman && !run->engine.cluster && !mentions(mount, ':')) {
         cJSON_AddItemToArray(json_at(request, "HostConfig/Binds"),
                              cJSON_CreateString(fmt("%s:%s:%s", mount.source, mount.target,
@@ -242,12 +244,10 @@ cJSON *request_build(const struct run *run, bool is_spare)
 /* Whether the engine's `host` network is this machine's. A rootless Docker has one of its own. */
 bool request_shares_kernel(const struct run *run)
 {
-#ifdef __APPLE__
-    (void)run;
-    return false;
-#else
-    return !run->engine.is_remote && (run->engine.podman || !run->engine.can.rootless);
-#endif
+    const struct engine *engine = &run->engine;
+
+    return !engine->is_remote && engine->can.has_our_kernel &&
+           (engine->podman || !engine->can.rootless);
 }
 
 /* It listens on Unix sockets alone, so it can join the host's network to reach a proxy there. */
