@@ -43,20 +43,24 @@ def pytest_report_header():
 
 
 def listed_in(name, items):
-    """The tests that a file names by a fixture, a file or FILE::TEST."""
-    lines = (HERE / name).read_text().splitlines()
-    listed = re.compile("|".join(re.escape(line).replace(r"\*", ".*") for line in lines
-                                 if line and not line.startswith("#")))
-    return {item for item in items if any(map(listed.fullmatch, [
-        item.path.name, *item.fixturenames,
-        *(f"{item.path.name}::{name}" for name in (item.originalname, item.name))]))}
+    """For each line of a list, the tests that it names by a fixture, a file or FILE::TEST."""
+    names = {item: [item.path.name, *item.fixturenames, f"{item.path.name}::{item.originalname}",
+                    f"{item.path.name}::{item.name}"] for item in items}
+    patterns = {line: re.compile(re.escape(line).replace(r"\*", ".*"))
+                for line in (HERE / name).read_text().splitlines()
+                if line and not line.startswith("#")}
+    return {line: {item for item in items if any(map(pattern.fullmatch, names[item]))}
+            for line, pattern in patterns.items()}
 
 
 def pytest_collection_modifyitems(config, items):
     if KIND == "ssh":
-        left_out = listed_in("ssh/local_only.txt", items)
+        left_out = set().union(*listed_in("ssh/local_only.txt", items).values())
     elif KIND == "vm" and config.args_source == config.ArgsSource.TESTPATHS:
-        left_out = set(items) - listed_in("vm/chosen.txt", items)
+        chosen = listed_in("vm/chosen.txt", items)
+        if stale := [line for line in chosen if not chosen[line]]:
+            raise pytest.UsageError(f"vm/chosen.txt names tests that do not exist: {stale}")
+        left_out = set(items).difference(*chosen.values())
     else:
         return
     config.hook.pytest_deselected(items=list(left_out))

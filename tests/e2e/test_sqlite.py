@@ -67,6 +67,18 @@ def test_two_runs_exclude_each_other_and_the_last_one_updates_the_profile(box, a
     assert query_file(agent.own, "pragma integrity_check") == "ok"
 
 
+def test_service_keeps_its_copy_until_it_stops(box, apart):
+    agent = Agent(box, "opencode")
+    serving = f'''(echo "{adding('served')}"; sleep 1000) | opencode >/tmp/said'''
+    box.write({"opencode/profiles/default/profile.lua": f"""ports = nil
+        service = {{ "sh", "-c", [[{serving}]] }}
+        ready = {{ "grep", "-q", "done", "/tmp/said" }}"""})
+    box.output("-u", "opencode")
+    assert agent.query(READ) == "served" and not agent.own.exists()
+    box.output("-d", "opencode")
+    assert query_file(agent.own, READ) == "served"
+
+
 def test_what_another_engine_wrote_is_seen_and_a_new_profile_starts_empty(box, codex):
     codex.query(adding("here"))
     query_file(codex.own, adding("there"))

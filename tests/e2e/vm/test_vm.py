@@ -31,8 +31,7 @@ def test_what_another_spelling_changes_in_gits_config_is_restored(box):
 
 def test_folder_that_the_machine_does_not_share_is_refused(box, tmp_path):
     write(tmp_path / "file", "content\n")
-    message = box.refusal("shell", "true", cwd=tmp_path)
-    assert str(tmp_path) in message and "shar" in message
+    assert "cannot see this machine's files" in box.refusal("shell", "true", cwd=tmp_path)
 
 
 def test_locks_on_a_shared_folder_exclude_nobody(box):
