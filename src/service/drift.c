@@ -66,6 +66,21 @@ static struct list guards_of(const struct spec *spec)
     return guards;
 }
 
+/*
+ * The host's path of each mount, by its target, since Docker Desktop reports paths of its own.
+ * Those that dbox makes are relative to the slot.
+ */
+static const char *sources_of(const struct run *run)
+{
+    struct mounts mounts =
+        view_mounts(&run->view, &(struct slot){.dir = ".", .sandbox = "sandbox"});
+    cJSON *sources = cJSON_CreateObject();
+
+    for (size_t i = 0; i < mounts.len; i++)
+        json_set_text(sources, mounts.at[i].target, mounts.at[i].source);
+    return cJSON_PrintUnformatted(sources);
+}
+
 cJSON *drift_labels(const struct run *run)
 {
     const struct spec *spec = run->spec;
@@ -74,6 +89,8 @@ cJSON *drift_labels(const struct run *run)
     json_set_text(labels, "dbox.cwd", spec->host.cwd);
     json_set_text(labels, "dbox.config", config_digest(spec));
     json_set_text(labels, "dbox.guards", list_join(guards_of(spec), "\n"));
+    if (!run->engine.is_remote)
+        json_set_text(labels, "dbox.sources", sources_of(run));
     if (spec->last->layer != L_COMMAND_LINE)
         json_set_text(labels, "dbox.plan", plan_digest(run));
     return labels;

@@ -18,6 +18,26 @@ static bool is_legacy(const struct host *host, const cJSON *info)
     return false;
 }
 
+/*
+ * Puts the host's own paths back into the inspected mounts. Under WSL, Docker Desktop reports each
+ * as a hash below /run/desktop/mnt/host/wsl/, from which the path cannot be read.
+ */
+static void restore_sources(const struct service *service)
+{
+    cJSON *sources = cJSON_Parse(service_label(service, "sources")), *mount;
+
+    cJSON_ArrayForEach (mount, json_at(service->info, "Mounts")) {
+        const char *source = cJSON_GetStringValue(
+            cJSON_GetObjectItemCaseSensitive(sources, json_text(mount, "Destination")));
+
+        if (!source || !streq(json_text(mount, "Type"), "bind"))
+            continue;
+        if (source[0] != '/')
+            source = path_clean(path_join(service_label(service, "stage"), source));
+        cJSON_ReplaceItemInObjectCaseSensitive(mount, "Source", cJSON_CreateString(source));
+    }
+}
+
 /* Returns 1 if the container is a service of this tree, 0 if it is another's or absent. */
 int service_inspect(struct engine *engine, const struct host *host, const char *name,
                     struct service *service, struct err *err)
@@ -27,6 +47,7 @@ int service_inspect(struct engine *engine, const struct host *host, const char *
     if (found <= 0)
         return found;
 
+    restore_sources(service);
     const char *status = json_text(service->info, "State/Status");
     service->is_running = list_has(LIST("running", "restarting", "paused"), status);
     if (*service_label(service, "home"))
