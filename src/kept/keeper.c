@@ -236,6 +236,8 @@ static int fork_worker(struct keeper *keeper, const int streams[3], int lock, st
     setsid();
     if (!keeper->log.has_records)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
+    /* The terminal is the keeper's now. iTerm2's control mode could not be left or replayed. */
+    unsetenv("TERM_PROGRAM");
     return signals_queue(err);
 }
 

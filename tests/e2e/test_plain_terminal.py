@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from harness.guards import make_repository
+from harness.proxy import Fault
 from harness.screen import ALL_MODES, PLAIN, TOOLS, modes
 from harness.waiting import eventually
 from harness.work import listing
@@ -64,6 +66,28 @@ def test_container_is_removed_and_the_warning_is_on_the_main_screen(box, flags):
     box.engine.call("DELETE", f"/containers/{box.containers()[0]['Id']}?force=1")
     terminal.finish()
     before, said, _ = terminal.transcript.partition("dbox:")
+    assert said and modes(before) == modes(terminal.transcript) == PLAIN
+
+
+@kept_or_not
+def test_engine_is_lost(box, proxy, flags):
+    proxy.fault = Fault("/attach", after=b"<drawn>")
+    terminal = box.terminal(*flags, "t")
+    assert terminal.finish() == 125
+    before, said, _ = terminal.transcript.partition("the engine at")
+    assert said and "\x1b[?1049h" in before and modes(before) == PLAIN
+
+
+@kept_or_not
+def test_guard_stops_the_run(box, flags):
+    make_repository(box)
+    box.tool({"tool.sh": f"""printf '{ALL_MODES}<drawn>'; read -r line
+                             printf '[core]\\nfsmonitor = x\\n' >>.git/config; sleep 1000"""}, "u")
+    terminal = drawn(box.terminal(*flags, "u"))
+    box.host("git config user.name replaced")
+    terminal.sendline()
+    assert terminal.finish() == 125
+    before, said, _ = terminal.transcript.partition("core.fsmonitor")
     assert said and modes(before) == modes(terminal.transcript) == PLAIN
 
 
