@@ -211,6 +211,26 @@ const char *git_blob_id(struct buf bytes, bool is_sha256);
 const char *base64_of(const char *text);
 const char *random_hex(void);
 
+/* record.c: a table of members ends in {0}. A member's type picks its form in JSON. */
+enum member_type { MEMBER_TEXT, MEMBER_LIST, MEMBER_BOOL, MEMBER_INTEGER };
+struct member {
+    const char *name;
+    enum member_type type;
+    size_t offset;
+};
+/* clang-format off */
+#define MEMBER_NAMED(name, type, member)                                                           \
+    {name, _Generic(((type *)0)->member, const char *: MEMBER_TEXT, struct list: MEMBER_LIST,      \
+                    bool: MEMBER_BOOL, int64_t: MEMBER_INTEGER), offsetof(type, member)}
+/* clang-format on */
+#define MEMBER(type, member) MEMBER_NAMED(#member, type, member)
+cJSON *record_to_json(const void *record, const struct member *members);
+void record_from_json(void *record, const struct member *members, const cJSON *json);
+int record_save(const void *record, const struct member *members, int format, const char *path,
+                struct err *err);
+int record_load(void *record, const struct member *members, int format, const char *path,
+                struct err *err);
+
 /* json.c: lookups take a path such as "State/ExitCode"; what is missing reads as empty. */
 void json_use_arena(void);
 cJSON *json_parse_as_typed(const char *text, int *line);

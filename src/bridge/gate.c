@@ -93,40 +93,36 @@ static void allow_many_files(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/* Puts its items before the errand's, so that the user's variables win. Close it even on failure.
- */
+/* Call before the rest of the errand is made, so that the user's variables win. Close it even on
+ * failure. */
 int gate_open(struct gate **opened, const struct grants *grants, struct buf *errand,
               struct err *err)
 {
     struct gate *gate = *opened = NEW(struct gate);
     const struct slot *slot = grants->slot;
     struct list allowed = {0};
-    struct buf items = {0};
 
     gate->spec = grants->spec;
     gate->shares_loopback = grants->shares_loopback;
     gate->ports.record = path_join(slot->dir, "ports");
     calls_open(&gate->calls);
-    allow_many_files();
     list_extend(&allowed, grants->proxy_ports);
     list_extend(&allowed, spec_keys(gate->spec, S_ALLOW_LOCALHOST));
-    allow_ports(gate, allowed, &items);
-    if (open_forwards(gate, &items, err) < 0 || stage_commands(gate, slot, &items, err) < 0 ||
+    allow_ports(gate, allowed, errand);
+    if (open_forwards(gate, errand, err) < 0 || stage_commands(gate, slot, errand, err) < 0 ||
         ssh_agent_find(gate->spec, &gate->agent, err) < 0)
         return -1;
     if (gate->agent) {
-        errand_add(&items, ITEM_LISTEN, fmt("%d %s", TUNNEL_AGENT, gate_socket_path(slot, "ssh")));
-        errand_add(&items, ITEM_SET, fmt("SSH_AUTH_SOCK=%s", gate_socket_path(slot, "ssh")));
+        errand_add(errand, ITEM_LISTEN, fmt("%d %s", TUNNEL_AGENT, gate_socket_path(slot, "ssh")));
+        errand_add(errand, ITEM_SET, fmt("SSH_AUTH_SOCK=%s", gate_socket_path(slot, "ssh")));
     }
     if (gate->spec->tty && spec_number(gate->spec, S_PASTE) != 0) {
         gate->paste =
             (struct paste){.view = grants->view,
                            .folder = fmt("/tmp/dbox-paste/%s", strrchr(slot->id, '.') + 1),
                            .saved = path_join(slot->dir, "clipboard")};
-        errand_add(&items, ITEM_PICTURES, gate->paste.folder);
+        errand_add(errand, ITEM_PICTURES, gate->paste.folder);
     }
-    buf_add(&items, errand->data, errand->len);
-    *errand = items;
     return 0;
 }
 
@@ -149,6 +145,7 @@ static int answer(void *user, enum tunnel_kind kind, int number)
 
 void gate_join(struct gate *gate, struct tunnels *tunnels)
 {
+    allow_many_files();
     gate->tunnels = tunnels;
     tunnels->answer = answer;
     tunnels->user = gate;

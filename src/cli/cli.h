@@ -60,7 +60,8 @@ int command_parse(struct command *command, struct list args, struct err *err);
 int load_report_problems(const struct spec *spec, struct err *err);
 int load_overrides(const struct command *command, struct spec **spec, struct err *err);
 int load_word(const struct command *command, struct spec **spec, struct err *err);
-int load_run(const struct command *command, struct run *run, struct err *err);
+int load_run(const struct command *command, struct spec **spec, struct engine *engine,
+             struct err *err);
 int load_engine(const struct command *command, const struct tool *tool, struct engine *engine,
                 struct err *err);
 struct spec *load_quietly(const struct host *host, const struct tool *tool, enum mode mode);
@@ -78,9 +79,10 @@ int allow_in_place(const struct host *host, const char *file, struct err *err);
 bool link_names_tool(const struct host *host, const char *program);
 
 /* runs.c */
+bool run_is_ours(const struct host *host, const struct run *run);
 struct list run_names(const struct host *host);
-int runs_revive_in(const struct host *host, const char *workspace, bool may_abandon,
-                   struct err *err);
+int runs_reconnect_in(const struct host *host, const char *workspace, bool may_abandon,
+                      struct err *err);
 
 /* check.c */
 int check_tools(const struct host *host, struct list names);

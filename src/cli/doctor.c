@@ -116,25 +116,25 @@ static void check_inside(const struct host *host, const struct engine *engine)
         problem("dbox", err.message, err.hint);
 }
 
-static void check_images(struct run *run, const struct host *host)
+static void check_images(struct engine *engine, const struct host *host)
 {
     struct list built = {0}, pending = {0};
     struct err err;
 
     FOR_EACH_TEXT (name, catalog_tools(host)) {
         struct tool tool = catalog_tool(host, name, "default");
+        struct spec *spec = load_quietly(host, &tool, MODE_COMMAND);
+        struct images images;
 
-        run->spec = load_quietly(host, &tool, MODE_COMMAND);
-        if (spec_runs_in_service(run->spec))
-            run->spec = load_quietly(host, &tool, MODE_SERVICE);
-        spec_check(run->spec, false);
-        if (run->spec->error_count > 0)
+        if (spec_runs_in_service(spec))
+            spec = load_quietly(host, &tool, MODE_SERVICE);
+        spec_check(spec, false);
+        if (spec->error_count > 0)
             continue; /* reported with the config */
-        run->view = view_unguarded(run->spec);
-        if (run_find_image(run, IMAGE_LOOK, &err) < 0)
+        if (images_find(engine, spec, spec->host.repo, IMAGE_LOOK, &images, &err) < 0)
             problem("images", fmt("%s: %s", name, err.message), fmt("d --build %s", name));
         else
-            list_add(run->image ? &built : &pending, name);
+            list_add(images.tool ? &built : &pending, name);
     }
     if (built.len)
         fine("images", fmt("ready: %s", list_join(built, ", ")));
@@ -144,8 +144,7 @@ static void check_images(struct run *run, const struct host *host)
 
 static void check_engine(const struct command *command, const struct host *host)
 {
-    struct run run = {0};
-    struct engine *engine = &run.engine;
+    struct engine *engine = NEW(struct engine);
     struct reply version;
     struct err err;
 
@@ -163,7 +162,7 @@ static void check_engine(const struct command *command, const struct host *host)
     if (!engine->is_remote)
         check_user(engine);
     check_inside(host, engine);
-    check_images(&run, host);
+    check_images(engine, host);
 }
 
 int verb_doctor(struct command *command, struct err *err)

@@ -1,27 +1,27 @@
 /* -l: running services, and waiting spares. */
 #include "cli/cli.h"
 
-static const char *config_state(struct run *run, const struct host *host, const struct tool *tool,
-                                const struct service *service)
+static const char *config_state(struct engine *engine, const struct host *host,
+                                const struct tool *tool, const struct service *service)
 {
-    run->spec = load_service(host, tool, service);
-    if (run->spec->error_count > 0)
+    struct spec *spec = load_service(host, tool, service);
+
+    if (spec->error_count > 0)
         return fmt("changed, with errors (d --check %s)", tool_word(tool));
-    return drift_found(run, service) ? fmt("changed (d -r %s)", tool_word(tool)) : "current";
+    return drift_found(engine, spec, service) ? fmt("changed (d -r %s)", tool_word(tool))
+                                              : "current";
 }
 
-static void add_service(struct table *table, struct run *run, const struct host *host,
+static void add_service(struct table *table, struct engine *engine, const struct host *host,
                         const struct service *service, const cJSON *listed)
 {
-    struct list addresses = service_addresses(&run->engine, service);
+    struct list addresses = service_addresses(engine, service);
     struct tool tool =
         catalog_tool(host, service_label(service, "tool"), service_label(service, "profile"));
 
     table_add(table, LIST(service->name, json_text(listed, "Status"),
                           addresses.len ? list_join(addresses, ", ") : "-",
-                          service->is_legacy
-                              ? fmt("from dbox 0.2 (d -r %s)", service->name + strlen("dbox-"))
-                              : config_state(run, host, &tool, service)));
+                          config_state(engine, host, &tool, service)));
 }
 
 static void add_spare(struct table *table, const char *name, const cJSON *listed)
@@ -36,12 +36,12 @@ static void add_spare(struct table *table, const char *name, const cJSON *listed
 int verb_list(struct command *command, struct err *err)
 {
     const struct host *host = &command->host;
-    struct run run = {0};
+    struct engine engine;
     struct table table = {0};
     cJSON *containers, *listed;
 
-    if (load_engine(command, NULL, &run.engine, err) < 0 || engine_learn(&run.engine, err) < 0 ||
-        container_list(&run.engine, "name", "dbox", &containers, err) < 0)
+    if (load_engine(command, NULL, &engine, err) < 0 || engine_learn(&engine, err) < 0 ||
+        container_list(&engine, "name", "dbox", &containers, err) < 0)
         return -1;
     table_add(&table, LIST("NAME", "STATUS", "PORTS", "CONFIG"));
     cJSON_ArrayForEach (listed, containers) {
@@ -53,13 +53,12 @@ int verb_list(struct command *command, struct err *err)
             streq(json_text(listed, "Labels/dbox.home"), path_real(host->tree)) &&
             streq(json_text(listed, "State"), "running"))
             add_spare(&table, name, listed);
-        int ours = starts_with(name, "dbox-")
-                       ? service_inspect(&run.engine, host, name, &service, err)
-                       : 0;
+        int ours =
+            starts_with(name, "dbox-") ? service_inspect(&engine, host, name, &service, err) : 0;
         if (ours < 0)
             return -1;
         if (ours && service.is_running)
-            add_service(&table, &run, host, &service, listed);
+            add_service(&table, &engine, host, &service, listed);
     }
     if (table.len > 1)
         table_print(&table);

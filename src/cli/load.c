@@ -125,25 +125,28 @@ int load_engine(const struct command *command, const struct tool *tool, struct e
 }
 
 /* The profile is created only when the config is sound and the engine answers. */
-int load_run(const struct command *command, struct run *run, struct err *err)
+int load_run(const struct command *command, struct spec **spec, struct engine *engine,
+             struct err *err)
 {
-    if (load_word(command, &run->spec, err) < 0)
+    if (load_word(command, spec, err) < 0)
         return -1;
-    if (run->spec->mode == MODE_COMMAND && !spec_runs_in_service(run->spec))
-        view_look_ahead(&run->spec->host);
-    if (run_connect(run, home_engine(command, run->spec), err) < 0 ||
-        run_check_engine(run, err) < 0)
+    /* A host_pre hook could change git's config after this look. */
+    if ((*spec)->mode == MODE_COMMAND && !spec_runs_in_service(*spec) &&
+        spec_keys(*spec, S_HOST_PRE).len == 0)
+        view_look_ahead(&(*spec)->host);
+    if (engine_open(engine, *spec, home_engine(command, *spec), err) < 0 ||
+        engine_check(engine, *spec, err) < 0)
         return -1;
 
-    const struct tool *tool = &run->spec->tool;
+    const struct tool *tool = &(*spec)->tool;
     if (path_is_dir(tool->profile_dir))
         return 0;
     if (profile_ensure(&command->host, tool, command->modifiers & M_YES, err) < 0)
         return -1;
     /* Resolve again, now that the profile's files exist. load_word has printed the warnings. */
-    run->spec = resolve(&command->host, tool, &command->invocation);
-    spec_check(run->spec, false);
-    return run->spec->error_count ? load_report_problems(run->spec, err) : 0;
+    *spec = resolve(&command->host, tool, &command->invocation);
+    spec_check(*spec, false);
+    return (*spec)->error_count ? load_report_problems(*spec, err) : 0;
 }
 
 /* Resolves a tool for a listing: skips the project's file, and prints no problems. */

@@ -126,13 +126,14 @@ static int native_nearest(lua_State *L)
 /* The create request that a run would send. No engine is asked, so the image is a placeholder. */
 static int native_request(lua_State *L)
 {
-    struct run run = {
-        .spec = vm_spec(L), .engine.can = capabilities_assumed(), .image = "(made at launch)"};
+    struct engine engine = {.can = capabilities_assumed()};
+    struct container container = {
+        .engine = &engine, .spec = vm_spec(L), .images.tool = "(made at launch)"};
     struct err err;
 
-    if (run_plan(&run, &err) < 0)
+    if (container_plan(&container, &err) < 0)
         return vm_raise(L, &err);
-    lua_pushstring(L, cJSON_Print(request_build(&run, false)));
+    lua_pushstring(L, cJSON_Print(request_build(&container, false)));
     return 1;
 }
 

@@ -17,14 +17,13 @@ static void dismiss_spares(const struct host *host)
 /* A workspace stays, whatever has become of its runs. */
 static int remove_ended_runs(const struct host *host)
 {
-    const cJSON *run, *runs = runs_list(host);
     int removed = 0;
 
-    cJSON_ArrayForEach (run, runs) {
-        if (!streq(json_text(run, "tree"), path_real(host->tree)) ||
-            !list_has(LIST("ended", "lost"), json_text(run, "state")))
+    FOR_EACH_RUN (run, host) {
+        if (!streq(run->tree, path_real(host->tree)) ||
+            (run->state != RUN_ENDED && run->state != RUN_LOST))
             continue;
-        tree_remove(json_text(run, "kept"));
+        tree_remove(run->kept);
         removed++;
     }
     return removed;

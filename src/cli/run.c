@@ -1,38 +1,19 @@
 /* Running a tool or its shell, and making its image ahead of time. */
 #include "cli/cli.h"
 
-static int enter_workspace(struct run *run, const char *name, struct err *err)
+static int run_tool(struct command *command, bool is_shell, struct err *err)
 {
-    const struct spec *spec = run->spec;
-    const char *held = host_private_dir_in(&spec->host, spec->host.repo);
+    struct run_options options = {.workspace = command->workspace,
+                                  .overrides = command->invocation.overrides,
+                                  .is_shell = is_shell,
+                                  .is_background = command->modifiers & M_BACKGROUND};
+    struct engine engine;
+    struct spec *spec;
 
-    if (spec_runs_in_service(spec)) {
-        err_set(err, "%s runs in its service, which cannot see a workspace",
-                tool_word(&spec->tool));
-        return with_hint(err, "for a new container, add --set 'command_container = \"new\"'");
-    }
-    if (!spec_mounts_project(spec))
-        return fail(err, "%s does not mount the project, so it has no use for a workspace",
-                    tool_word(&spec->tool));
-    if (held)
-        return fail(err, "%s holds %s, and so cannot have a workspace", spec->host.repo, held);
-    return workspace_enter(&run->workspace, spec, name, &run->engine, err);
-}
-
-static int run_tool(struct command *command, bool shell, struct err *err)
-{
-    struct run run = {.shell = shell,
-                      .overrides = command->invocation.overrides,
-                      .is_background = command->modifiers & M_BACKGROUND};
-
-    if (load_run(command, &run, err) < 0 ||
-        (command->workspace && enter_workspace(&run, command->workspace, err) < 0))
+    if (load_run(command, &spec, &engine, err) < 0)
         return -1;
-    int status =
-        (spec_runs_in_service(run.spec) ? run_in_service : run_in_new_container)(&run, err);
-    if (status >= 0)
-        outcome_imitate(&run.outcome);
-    return status;
+    return (spec_runs_in_service(spec) ? run_in_service : run_command)(&engine, spec, &options,
+                                                                       err);
 }
 
 int verb_run(struct command *command, struct err *err)
@@ -47,23 +28,22 @@ int verb_shell(struct command *command, struct err *err)
 
 static int build(struct command *command, enum image_effort effort, struct err *err)
 {
-    struct run run = {0};
+    struct images images;
+    struct engine engine;
+    struct spec *spec;
 
-    if (load_word(command, &run.spec, err) < 0)
+    if (load_word(command, &spec, err) < 0)
         return -1;
-    if (spec_runs_in_service(run.spec)) {
+    if (spec_runs_in_service(spec)) {
         command->invocation.mode = MODE_SERVICE;
-        if (load_word(command, &run.spec, err) < 0)
+        if (load_word(command, &spec, err) < 0)
             return -1;
     }
-    if (run_connect(&run, NULL, err) < 0)
-        return -1;
-    /* Guards are about this directory, which has no bearing on the image. */
-    run.view = view_unguarded(run.spec);
-    if (run_find_image(&run, effort, err) < 0)
+    if (engine_open(&engine, spec, NULL, err) < 0 ||
+        images_find(&engine, spec, spec->host.repo, effort, &images, err) < 0)
         return -1;
     note("the image of %s is %s", command->word, effort == IMAGE_UPDATE ? "updated" : "ready");
-    if (effort == IMAGE_UPDATE && spec_entry(run.spec, S_SERVICE, ""))
+    if (effort == IMAGE_UPDATE && spec_entry(spec, S_SERVICE, ""))
         note("a running service gets it with: d -r %s", command->word);
     return 0;
 }

@@ -4,58 +4,58 @@
 #include <signal.h>
 #include <unistd.h>
 
-static void announce(struct run *run, const char *state)
+static void announce(struct engine *engine, const struct spec *spec, const char *state)
 {
-    const struct spec *spec = run->spec;
     const char *network = spec_text(spec, S_NETWORK);
     struct service service;
     struct err ignored;
 
     note("%s is %s", tool_word(&spec->tool), state);
-    if (service_find(&run->engine, &spec->host, &spec->tool, &service, &ignored) == 0)
-        FOR_EACH_TEXT (address, service_addresses(&run->engine, &service))
+    if (service_find(engine, &spec->host, &spec->tool, &service, &ignored) == 0)
+        FOR_EACH_TEXT (address, service_addresses(engine, &service))
             note("  listening on %s", address);
     if (spec_keys(spec, S_PORTS).len && (streq(network, "none") || streq(network, "host")))
         warn("its ports are not published, because its network is %s", network);
 }
 
-static int leave_running(struct run *run, const struct service *service)
+static int leave_running(struct engine *engine, const struct spec *spec,
+                         const struct service *service)
 {
-    const struct spec *spec = run->spec;
     const char *word = tool_word(&spec->tool), *cwd = service_label(service, "cwd");
-    struct run then = *run;
 
-    announce(run, "already running");
-    then.spec = load_service(&spec->host, &spec->tool, service);
-    if (service->is_legacy)
-        note("dbox 0.2 started it; take it over with: d -r %s", word);
-    else if (spec->last->layer == L_COMMAND_LINE || drift_found(&then, service))
+    announce(engine, spec, "already running");
+    if (spec->last->layer == L_COMMAND_LINE ||
+        drift_found(engine, load_service(&spec->host, &spec->tool, service), service))
         note("its config has changed since it started; apply that with: d -r %s", word);
     else if (spec_mounts_project(spec) && !streq(spec->host.cwd, cwd))
         note("it works in %s; to move it here: d -d %s && d -u %s", cwd, word, word);
     return 0;
 }
 
-static int replace(struct run *run, const struct service *old, struct err *err)
+static int replace(struct engine *engine, struct spec *spec, const struct service *old,
+                   struct err *err)
 {
-    if (service_replace(run, old, err) < 0)
+    if (service_replace(engine, spec, old, err) < 0)
         return -1;
-    announce(run, "up");
+    announce(engine, spec, "up");
     return 0;
 }
 
 int verb_up(struct command *command, struct err *err)
 {
-    struct run run = {0};
+    struct engine engine;
+    struct spec *spec;
     struct service service;
 
-    if (load_run(command, &run, err) < 0 ||
-        service_lock(&command->host, &run.spec->tool, err) < 0 ||
-        service_find(&run.engine, &command->host, &run.spec->tool, &service, err) < 0)
+    if (load_run(command, &spec, &engine, err) < 0 ||
+        service_lock(&command->host, &spec->tool, err) < 0 ||
+        service_find(&engine, &command->host, &spec->tool, &service, err) < 0)
         return -1;
     if (service.is_running && !streq(json_text(service.info, "State/Status"), "restarting"))
-        return service_await_again(&run, &service, err) < 0 ? -1 : leave_running(&run, &service);
-    return replace(&run, &service, err);
+        return service_await_again(&engine, spec, &service, err) < 0
+                   ? -1
+                   : leave_running(&engine, spec, &service);
+    return replace(&engine, spec, &service, err);
 }
 
 /* A service can be stopped even after its tool's files are gone. */
@@ -71,8 +71,7 @@ static int find_existing(struct command *command, struct engine *engine, struct 
         return service_find(engine, &command->host, tool, service, err);
     FOR_EACH_TEXT (name,
                    LIST(fmt("dbox-%s", command->word), fmt("dbox-%s-default", command->word))) {
-        if (service_inspect(engine, &command->host, name, service, err) > 0 &&
-            !service->is_legacy) {
+        if (service_inspect(engine, &command->host, name, service, err) > 0) {
             *tool = catalog_tool(&command->host, service_label(service, "tool"),
                                  service_label(service, "profile"));
             return 0;
@@ -85,21 +84,23 @@ static int find_existing(struct command *command, struct engine *engine, struct 
 /* The service restarts in the directory that it was started in, wherever the user is now. */
 int verb_restart(struct command *command, struct err *err)
 {
-    struct run run = {0};
+    struct engine engine;
+    struct spec *spec;
     struct service service;
     struct tool tool;
 
-    if (find_existing(command, &run.engine, &tool, &service, err) < 0)
+    if (find_existing(command, &engine, &tool, &service, err) < 0)
         return -1;
     const char *cwd = service_label(&service, "cwd");
     if (path_is_dir(cwd))
         command->host = host_in(command->host, cwd);
     else if (*cwd)
         warn("%s was started in %s, which is gone; it moves here", command->word, cwd);
-    if (load_run(command, &run, err) < 0 || service_lock(&command->host, &tool, err) < 0 ||
-        service_find(&run.engine, &command->host, &tool, &service, err) < 0)
+    if (load_run(command, &spec, &engine, err) < 0 ||
+        service_lock(&command->host, &tool, err) < 0 ||
+        service_find(&engine, &command->host, &tool, &service, err) < 0)
         return -1;
-    return replace(&run, &service, err);
+    return replace(&engine, spec, &service, err);
 }
 
 int verb_down(struct command *command, struct err *err)

@@ -21,25 +21,18 @@ static int fetch(const struct host *host, const struct workspace *workspace, str
 static int fetch_whole(const struct host *host, const struct workspace *workspace,
                        struct engine *engine, struct err *err)
 {
-    const char *name = workspace->name;
-    const cJSON *run, *runs;
-
     if (!workspace->has_moved)
         return 0;
-    if (runs_revive_in(host, workspace->name, false, err) < 0 ||
+    if (runs_reconnect_in(host, workspace->name, false, err) < 0 ||
         fetch(host, workspace, engine, err) < 0)
         return -1;
     if (!depot_has_news(workspace))
         return 0;
-    runs = runs_list(host);
-    cJSON_ArrayForEach (run, runs)
-        if (streq(json_text(run, "workspace"), workspace->name) &&
-            streq(json_text(run, "vault"), vault_dir_of(host)) &&
-            streq(json_text(run, "state"), "running"))
-            name = json_text(run, "name");
+    const struct run *run = run_writing_to(host, vault_dir_of(host), workspace->name, NULL);
     err_set(err, "a run is still writing to the workspace %s, on %s", workspace->name,
             workspace->engine);
-    return with_hint(err, "wait for it, or end it with: d --stop %s", name);
+    return with_hint(err, "wait for it, or end it with: d --stop %s",
+                     run ? run->name : workspace->name);
 }
 
 int verb_diff(struct command *command, struct err *err)
@@ -103,7 +96,7 @@ int verb_drop(struct command *command, struct err *err)
     bool is_forced = command->modifiers & M_FORCE;
     struct engine engine = {0};
 
-    if (workspace.engine && (is_forced ? runs_revive_in(host, workspace.name, true, err)
+    if (workspace.engine && (is_forced ? runs_reconnect_in(host, workspace.name, true, err)
                                        : fetch_whole(host, &workspace, &engine, err)) < 0)
         return -1;
     if (workspace_drop(host, command->word, is_forced, err) < 0)

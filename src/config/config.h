@@ -263,6 +263,7 @@ const char *spec_text(const struct spec *spec, enum setting_id id);
 double spec_number(const struct spec *spec, enum setting_id id);
 struct list spec_keys(const struct spec *spec, enum setting_id id);
 struct list spec_keys_in_running_order(const struct spec *spec, enum setting_id id);
+int spec_first_error(const struct spec *spec, struct err *err);
 bool spec_runs_in_service(const struct spec *spec);
 bool spec_is_restricted(const struct spec *spec);
 struct list spec_key_hosts(const struct spec *spec);

@@ -109,3 +109,15 @@ bool spec_has_sidecar(const struct spec *spec)
 {
     return spec_is_restricted(spec) || spec_hides_keys(spec);
 }
+
+/* Fails with the first of the spec's problems that is no warning, if it has one. */
+int spec_first_error(const struct spec *spec, struct err *err)
+{
+    for (const struct problem *problem = spec->problems; problem; problem = problem->next) {
+        if (!problem->is_warning) {
+            *err = problem->err;
+            return -1;
+        }
+    }
+    return 0;
+}

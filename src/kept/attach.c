@@ -200,11 +200,11 @@ static int conclude(struct client *client, bool was_live, struct err *err)
     return with_hint(err, "its workspace, if it had one, is whole");
 }
 
-int attend(const char *dir, const cJSON *record, int line, bool is_starter, struct err *err)
+int attend(const char *dir, const struct run *record, int line, bool is_starter, struct err *err)
 {
-    bool tty = cJSON_IsTrue(json_at(record, "tty"));
+    bool tty = record->tty;
     struct client client = {.line = line,
-                            .detach.key = (int)json_number(record, "detach_key"),
+                            .detach.key = (int)record->detach_key,
                             .log = {dir, .has_records = !tty, .fd = -1},
                             .has_terminal = line >= 0 && tty && tty_present(),
                             .is_starter = is_starter};
@@ -233,13 +233,12 @@ int attend(const char *dir, const cJSON *record, int line, bool is_starter, stru
 
 int kept_attach(const char *dir, struct err *err)
 {
-    const char *path = path_join(dir, "run.json");
-    cJSON *record = cJSON_Parse(file_peek(path));
+    struct run record;
 
-    if (format_check(record, RUN_FORMAT, path, err) < 0)
+    if (run_record_read(dir, &record, err) < 0)
         return -1;
     int line = local_at(dir, "socket", local_connect);
     if (line >= 0)
         fcntl(line, F_SETFL, 0);
-    return attend(dir, record, line, false, err);
+    return attend(dir, &record, line, false, err);
 }

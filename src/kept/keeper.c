@@ -275,7 +275,7 @@ static void take_up_log(struct keeper *keeper)
 static int await_revival(const struct keeping *keeping, int from_worker)
 {
     if (read(from_worker, &(char){0}, 1) == 0)
-        close(file_lock(path_join(keeping->dir, "run.json"), true));
+        close(file_lock(run_record_path(keeping->dir), true));
     close(from_worker);
     return 1;
 }
@@ -284,7 +284,7 @@ int keeping_begin(const struct keeping *keeping, struct err *err)
 {
     struct keeper keeper = {.client = -1,
                             .outputs = {-1, -1, -1},
-                            .log = {keeping->dir, .has_records = !keeping->tty, .fd = -1}};
+                            .log = {keeping->dir, .has_records = !keeping->record->tty, .fd = -1}};
     int streams[3], line[2] = {-1, -1}, news[2],
                     lock = run_record_write(keeping->dir, keeping->record, err);
     pid_t pid = -1;
@@ -293,8 +293,8 @@ int keeping_begin(const struct keeping *keeping, struct err *err)
     if (lock >= 0 && keeping->is_revival)
         unlink(path_join(keeping->dir, "socket"));
     if (lock < 0 || (keeper.listener = local_at(keeping->dir, "socket", local_listen)) < 0 ||
-        (keeping->tty ? open_terminal(&keeper, streams) : open_pipes(&keeper, keeping, streams)) <
-            0 ||
+        (keeping->record->tty ? open_terminal(&keeper, streams)
+                              : open_pipes(&keeper, keeping, streams)) < 0 ||
         (!keeping->is_background && socketpair(AF_UNIX, SOCK_STREAM, 0, line) < 0) ||
         pipe_private(news) < 0 || (pid = fork()) < 0) {
         if (lock >= 0)

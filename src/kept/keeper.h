@@ -41,4 +41,4 @@ bool detach_scan(struct detach *detach, struct buf *keys);
 int detach_wait_ms(const struct detach *detach);
 
 /* attach.c: `line` is a connection to the keeper, or -1 if that has ended. */
-int attend(const char *dir, const cJSON *record, int line, bool is_starter, struct err *err);
+int attend(const char *dir, const struct run *record, int line, bool is_starter, struct err *err);

@@ -9,8 +9,8 @@
 
 struct keeping {
     const char *dir;
-    cJSON *record; /* as runs.c lists it */
-    bool tty, is_background;
+    const struct run *record;
+    bool is_background;
     bool is_revival; /* of a run on another machine, whose folder and log exist */
 };
 

@@ -26,18 +26,11 @@ static const char *entry_of(const struct spec *spec, const char *host)
                                                                                   : entry.text;
 }
 
-/* A line is "refused HOST:PORT [ADDRESS]". A service of dbox 0.3 has tinyproxy's instead. */
+/* A line is "refused HOST:PORT [ADDRESS]". */
 static struct refusal read_line(const struct spec *spec, const char *line)
 {
-    static const char tinyproxys[] = "refused on filtered url \"";
-    const char *url = strstr(line, tinyproxys);
     struct list words = list_split(line, " \n");
 
-    if (url) {
-        url += strlen(tinyproxys);
-        url += starts_with(url, "http://") ? strlen("http://") : 0;
-        words = LIST("refused", text_copy(url, strcspn(url, "/\"")));
-    }
     if (words.len < 2 || !streq(words.at[0], "refused"))
         return (struct refusal){0};
     const char *host = entry_of(spec, words.at[1]);

@@ -20,12 +20,8 @@ static int resolve_companion(const struct host *host, const struct entry *with, 
         return -1;
     *spec = resolve(host, &tool, &invocation);
     spec_check(*spec, true);
-    for (const struct problem *problem = (*spec)->problems; problem; problem = problem->next) {
-        if (!problem->is_warning) {
-            *err = problem->err;
-            return -1;
-        }
-    }
+    if (spec_first_error(*spec, err) < 0)
+        return -1;
     if (!spec_entry(*spec, S_SERVICE, "")) {
         err_set(err, "%s is not a service", with->key);
         return with_hint(err, "give it one, in its tool.lua: %s", settings[S_SERVICE].example);
@@ -36,16 +32,17 @@ static int resolve_companion(const struct host *host, const struct entry *with, 
 }
 
 /* Resolves them and makes their images. */
-int companions_prepare(struct run *run, struct err *err)
+int companions_prepare(struct container *container, struct err *err)
 {
-    struct run **end = &run->companions;
+    struct container **end = &container->companions;
 
-    FOR_EACH_VALUE (with, run->spec, S_WITH) {
-        struct run *companion = *end = NEW(struct run);
+    FOR_EACH_VALUE (with, container->spec, S_WITH) {
+        struct container *companion = *end = NEW(struct container);
 
-        *companion = (struct run){.engine = run->engine, .beside = run};
-        if (resolve_companion(&run->spec->host, with, &companion->spec, err) < 0 ||
-            run_check_engine(companion, err) < 0 || run_prepare(companion, err) < 0) {
+        *companion = (struct container){.engine = container->engine, .slot.lock = -1};
+        if (resolve_companion(&container->spec->host, with, &companion->spec, err) < 0 ||
+            engine_check(container->engine, companion->spec, err) < 0 ||
+            container_find_images(companion, err) < 0) {
             err->message = fmt("with: %s", err->message);
             return with_origin(err, err->origin.file ? err->origin : with->origin);
         }
@@ -55,14 +52,16 @@ int companions_prepare(struct run *run, struct err *err)
 }
 
 /* Call once the run's container has started. Returns when all are ready. */
-int companions_start(struct run *run, struct err *err)
+int companions_start(struct container *container, struct err *err)
 {
-    for (struct run *companion = run->companions; companion; companion = companion->next) {
-        if (run_host_steps(companion, err) < 0)
+    for (struct container *companion = container->companions; companion;
+         companion = companion->next) {
+        companion->beside = &container->slot;
+        if (container_prepare(companion, err) < 0)
             return -1;
         companion->slot = slot_named(companion->spec, random_hex());
-        if (run_make_slot(companion, err) < 0 || ready_stage(companion, err) < 0 ||
-            ready_start(companion, err) < 0)
+        if (container_make_slot(companion, container->slot.kept, err) < 0 ||
+            ready_stage(companion, err) < 0 || ready_start(companion, err) < 0)
             return -1;
         /* It is never restarted, so its secrets need not stay. */
         unlink(path_join(companion->slot.sandbox, "errand"));
@@ -70,21 +69,20 @@ int companions_start(struct run *run, struct err *err)
     return 0;
 }
 
-void companions_end(struct run *run)
+void companions_end(struct container *container)
 {
-    for (struct run *companion = run->companions; companion; companion = companion->next) {
-        struct engine hurried = engine_hurried(&run->engine);
+    for (struct container *companion = container->companions; companion;
+         companion = companion->next) {
+        struct engine hurried = engine_hurried(container->engine);
 
         if (companion->slot.lock >= 0) {
             if (companion->view.audit.backed.len > 0 &&
                 container_remove(&hurried, companion->slot.container, &(struct err){0}) >= 0)
-                backups_restore(&companion->view.audit, &run->spec->host, &companion->slot);
-            slot_release(&hurried, &run->spec->host, &companion->slot, &(struct err){0});
+                backups_restore(&companion->view.audit, &container->spec->host, &companion->slot);
+            slot_release(&hurried, &container->spec->host, &companion->slot, &(struct err){0});
             close(companion->slot.lock);
             companion->slot.lock = -1;
         }
-        if (companion->owes_host_post)
-            hooks_run_post(companion->spec, 0);
-        companion->owes_host_post = false;
+        container_run_host_post(companion, 0);
     }
 }

@@ -5,12 +5,11 @@
 #include "run/run.h"
 #include "term/term.h"
 
-#include <time.h>
 #include <unistd.h>
 
 enum { SHOWN_LINES = 20 };
 
-static int explain(const struct run *run, int status, struct buf output, struct err *err)
+static int explain(const struct spec *spec, int status, struct buf output, struct err *err)
 {
     struct list lines = list_lines(buf_text(&output));
 
@@ -19,95 +18,68 @@ static int explain(const struct run *run, int status, struct buf output, struct 
     err_set(err, "a command for creation failed with status %d", status);
     if (strstr(buf_text(&output), "sudo"))
         err->hint = "there is no root in the container; move that step into a Dockerfile";
-    return with_origin(err, ((struct origin){run->spec->devcontainer->file, 0}));
-}
-
-static void move_companions(struct run *companions, const struct run *beside)
-{
-    for (struct run *companion = companions; companion; companion = companion->next)
-        companion->beside = beside;
-}
-
-/* The commands often overwrite a file of the project, so they can be undone like any run. */
-static int start(struct run *run, struct link *link, struct stream *to_sidecar, struct err *err)
-{
-    if (link_attach(link, &run->engine, run->slot.container, err) < 0 ||
-        container_start(&run->engine, run->slot.container, err) < 0 ||
-        (run->slot.has_egress &&
-         egress_brief(&run->engine, &run->slot, run->briefing, to_sidecar, err) < 0) ||
-        companions_start(run, err) < 0 || record_begin(run, err) < 0)
-        return -1;
-    return record_await(run, err);
+    return with_origin(err, ((struct origin){spec->devcontainer->file, 0}));
 }
 
 /* dbox-inside stays until the link closes, so the container is still there to be committed. */
-static int attend(struct run *run, struct err *err)
+static int run_and_commit(struct session *session, struct err *err)
 {
-    struct stream to_sidecar = {0};
-    struct buf errand, output = {0};
-    struct link link;
+    struct container *container = session->container;
+    struct buf output = {0};
 
-    if (errand_make(run, TO_CREATE, &errand, err) < 0 || run_create(run, false, err) < 0)
-        return -1;
-    int status = start(run, &link, &to_sidecar, err);
-    if (status == 0)
-        status =
-            bridge_ask(&link, errand, INT64_MAX, "running the commands for creation", &output, err);
-    if (status >= 0 && watch_run(run, true, err) < 0)
+    session->outcome.started = true;
+    reaper_tell(NEWS_STARTED);
+    int status = bridge_ask(&session->link, session->errand, INT64_MAX,
+                            "running the commands for creation", &output, err);
+    if (status >= 0 && watch_container(container, true, err) < 0)
         status = -1;
     if (status == 0)
-        status = container_commit(&run->engine, run->slot.container, run->uncreated, err);
+        status = container_commit(container->engine, container->slot.container,
+                                  container->images.pending, err);
     progress_end();
-    companions_end(run);
-    link_close(&link);
-    stream_close(&to_sidecar);
-    container_remove(&run->engine, run->slot.container, &(struct err){0});
-    remote_collect(run, &run->slot, true);
-    audit_report(&run->view.audit, &run->spec->host, &run->slot, true);
-    egress_report(run->spec, &run->slot, 0);
-    record_end(run);
-    return status > 0 ? explain(run, status, output, err) : status;
+    return status > 0 ? explain(container->spec, status, output, err) : status;
 }
 
-static int create(const struct run *real, struct err *err)
+/* The commands often overwrite a file of the project, so they can be undone like any run. */
+static int create(const struct container *real, struct err *err)
 {
-    struct run run = *real;
+    struct container container = *real;
+    struct spec *spec = container.spec = memcpy(NEW(struct spec), real->spec, sizeof(*real->spec));
 
-    run.spec = memcpy(NEW(struct spec), real->spec, sizeof(*real->spec));
-    run.spec->mode = MODE_COMMAND;
-    run.slot = slot_named(run.spec, random_hex());
-    run.started = (double)time(NULL);
-    run.name = fmt("creation-%.5s", random_hex());
+    spec->mode = MODE_COMMAND;
+    container.slot = slot_named(spec, random_hex());
     note("running the commands of %s for creation, this once",
-         path_short(run.spec->devcontainer->file));
-    if (run_make_slot(&run, err) < 0)
+         path_short(spec->devcontainer->file));
+    if (container_make_slot(&container, NULL, err) < 0)
         return -1;
-    move_companions(run.companions, &run);
-    int result = attend(&run, err);
-    move_companions(run.companions, real);
-    slot_release(&run.engine, &run.spec->host, &run.slot, &(struct err){0});
-    close(run.slot.lock);
-    return result;
+
+    struct session session = {.container = &container,
+                              .open_link = session_start_container,
+                              .converse = run_and_commit,
+                              .purpose = TO_CREATE,
+                              .record = record_make(&container, fmt("creation-%.5s", random_hex())),
+                              .owner = &container.slot};
+    return session_run(&session, err) < 0 ? -1 : signals_fatal() ? fail(err, "interrupted") : 0;
 }
 
 /* One process runs them; the others wait here, and then find the image. */
-int creation_ensure(struct run *run, struct err *err)
+int creation_ensure(struct container *container, struct err *err)
 {
-    if (!run->uncreated)
+    if (!container->images.pending)
         return 0;
-    const char *path = fmt("%s/%s.lock", run->engine.state_dir, run->uncreated);
+    const char *path = fmt("%s/%s.lock", container->engine->state_dir, container->images.pending);
     if (dir_make(path_parent(path), 0700, err) < 0 || file_write(path, "", 0600, err) < 0)
         return -1;
-    int lock = file_lock(path, true), result = run_find_image(run, IMAGE_ENSURE, err);
-    if (result == 0 && run->uncreated)
-        result = create(run, err);
+    int lock = file_lock(path, true), result = container_find_images(container, err);
+    if (result == 0 && container->images.pending)
+        result = create(container, err);
     unlink(path);
     close(lock);
     /* They may have made files that a guard has to cover. */
-    if (result < 0 || run_prepare(run, err) < 0 || binds_make_sources(&run->view, err) < 0)
+    if (result < 0 || container_find_images(container, err) < 0 ||
+        container_plan(container, err) < 0 || binds_make_sources(&container->view, err) < 0)
         return -1;
-    collect_note_created(&run->engine, run->spec,
-                         run->workspace.name ? run->workspace.files : run->spec->host.repo,
-                         run->image);
+    collect_note_created(container->engine, container->spec, container_files(container),
+                         container->images.tool);
     return 0;
 }

@@ -5,7 +5,7 @@
 #include "run/run.h"
 
 struct maker {
-    const struct run *run;
+    const struct container *container;
     struct buf *errand;
     struct err *err;
     enum purpose purpose;
@@ -21,7 +21,7 @@ static void add_each(struct maker *maker, enum item letter, struct list texts)
 /* Writes a file, and returns its path in the container. Bash cannot exec an empty one. */
 static const char *stage(struct maker *maker, const char *name, const char *text)
 {
-    const struct slot *slot = &maker->run->slot;
+    const struct slot *slot = &maker->container->slot;
     const char *path = path_join(slot->sandbox, name);
 
     if (!maker->failed)
@@ -41,7 +41,7 @@ static bool is_on_the_way_to_a_mount(const struct view *view, const char *path)
 /* Podman mounts an empty folder for one that it cannot see, so one of the files must be there. */
 static void add_witness(struct maker *maker)
 {
-    const struct view *view = &maker->run->view;
+    const struct view *view = &maker->container->view;
     const struct mount *holder = mounts_holding(&view->mounts, view->workdir);
 
     if (!holder || holder->text)
@@ -58,7 +58,7 @@ static void add_witness(struct maker *maker)
 
 static void add_guards(struct maker *maker)
 {
-    const struct view *view = &maker->run->view;
+    const struct view *view = &maker->container->view;
 
     for (size_t i = 0; i < view->mounts.len; i++) {
         const struct mount *mount = &view->mounts.at[i];
@@ -75,24 +75,24 @@ static void add_guards(struct maker *maker)
 
 static void add_host_variables(struct maker *maker)
 {
-    const struct run *run = maker->run;
+    const struct container *container = maker->container;
     const char *bundle;
 
-    if (run->workspace.name)
-        errand_add(maker->errand, ITEM_SET, fmt("DBOX_WORKSPACE=%s", run->workspace.name));
-    if (run->workspace.name && workspace_is_new(&run->workspace))
+    if (container->workspace.name)
+        errand_add(maker->errand, ITEM_SET, fmt("DBOX_WORKSPACE=%s", container->workspace.name));
+    if (container->workspace.name && workspace_is_new(&container->workspace))
         errand_add(maker->errand, ITEM_SET, "DBOX_WORKSPACE_NEW=1");
-    if (inherit_process(run, maker->errand, maker->err) < 0)
+    if (inherit_process(container->spec, &container->slot, maker->errand, maker->err) < 0)
         maker->failed = true;
-    if (run->spec->mode == MODE_SERVICE && spec_number(run->spec, S_SSH_AGENT) != 0)
+    if (container->spec->mode == MODE_SERVICE && spec_number(container->spec, S_SSH_AGENT) != 0)
         errand_add(maker->errand, ITEM_SET, "SSH_AUTH_SOCK=" SSH_AGENT_TARGET);
     add_each(maker, ITEM_SET,
-             (run->beside ? run->beside : run)->slot.has_egress
-                 ? egress_variables(request_hostname(&run->spec->tool))
-                 : proxies_for_run(&run->engine, run->spec));
-    if (run->slot.has_keys)
+             (container->beside ? container->beside : &container->slot)->has_egress
+                 ? egress_variables(request_hostname(&container->spec->tool))
+                 : proxies_for_run(container->engine, container->spec));
+    if (container->slot.has_keys)
         add_each(maker, ITEM_SET, certificates_variables(EGRESS_ROOTS));
-    else if (certificates_bundle(run->spec, &bundle, maker->err) < 0)
+    else if (certificates_bundle(container->spec, &bundle, maker->err) < 0)
         maker->failed = true;
     else if (bundle)
         add_each(maker, ITEM_SET, certificates_variables(stage(maker, "ca.pem", bundle)));
@@ -108,17 +108,14 @@ static void add_variable(struct maker *maker, const struct entry *entry)
     if (!value)
         errand_add(maker->errand, ITEM_UNSET, entry->key);
     else if (value->kind == V_PLAIN || !entry->overridden)
-        errand_add(maker->errand, ITEM_SET,
-                   fmt("%s=%s", entry->key,
-                       value->kind == V_PLAIN ? value->text
-                                              : list_lookup(maker->run->secrets, entry->key)));
+        errand_add(maker->errand, ITEM_SET, secrets_assignment(&maker->container->secrets, entry));
 }
 
 /* Overridden values go in too: a later env file may build on them. */
 static void add_environment(struct maker *maker)
 {
     add_host_variables(maker);
-    FOR_EACH_ENTRY (entry, maker->run->spec) {
+    FOR_EACH_ENTRY (entry, maker->container->spec) {
         if (entry->setting == S_ENV)
             add_variable(maker, entry);
         else if (entry->setting == S_ENV_FILES && entry_in_force(entry) == entry)
@@ -129,7 +126,7 @@ static void add_environment(struct maker *maker)
 
 static void add_hooks(struct maker *maker, enum setting_id id, enum item letter)
 {
-    const struct spec *spec = maker->run->spec;
+    const struct spec *spec = maker->container->spec;
 
     FOR_EACH_TEXT (key, spec_keys_in_running_order(spec, id)) {
         const struct value *hook = spec_entry(spec, id, key)->value;
@@ -141,7 +138,7 @@ static void add_hooks(struct maker *maker, enum setting_id id, enum item letter)
 /* Stages the flat file behind a command, if there is one, and returns the argv. */
 static struct list argv_of(struct maker *maker, enum setting_id id)
 {
-    const struct entry *entry = spec_entry(maker->run->spec, id, "");
+    const struct entry *entry = spec_entry(maker->container->spec, id, "");
 
     if (!entry)
         return (struct list){0};
@@ -153,11 +150,11 @@ static struct list argv_of(struct maker *maker, enum setting_id id)
 /* Both tool.sh and service.sh are staged, since either may call the other. */
 static void add_command(struct maker *maker)
 {
-    const struct run *run = maker->run;
-    const struct spec *spec = run->spec;
+    const struct container *container = maker->container;
+    const struct spec *spec = container->spec;
     struct list command = argv_of(maker, S_COMMAND), service = argv_of(maker, S_SERVICE);
 
-    if (run->slot.has_egress && !run->slot.in_service)
+    if (container->slot.has_egress && !container->slot.in_service)
         errand_add(maker->errand, ITEM_FORWARD, list_join(egress_words(spec), " "));
     if (maker->purpose == TO_CREATE) {
         errand_add(maker->errand, ITEM_JOINED, "");
@@ -171,10 +168,10 @@ static void add_command(struct maker *maker)
         add_each(maker, ITEM_ARGUMENT, service);
         return;
     }
-    if (run->engine.podman && !run->engine.is_remote && !run->slot.in_service)
+    if (container->engine->podman && !container->engine->is_remote && !container->slot.in_service)
         add_witness(maker);
-    errand_add(maker->errand, ITEM_OFFER_VARIABLES, gate_socket_path(&run->slot, "env"));
-    if (run->shell)
+    errand_add(maker->errand, ITEM_OFFER_VARIABLES, gate_socket_path(&container->slot, "env"));
+    if (maker->purpose == TO_RUN_SHELL)
         errand_add(maker->errand, ITEM_SHELL, "");
     else
         add_each(maker, ITEM_ARGUMENT, command);
@@ -185,29 +182,30 @@ static void add_command(struct maker *maker)
 }
 
 /* What a container gets once. A command in a service finds it there. */
-static int furnish_container(const struct run *run, struct buf *errand, struct err *err)
+static int furnish_container(const struct container *container, struct buf *errand, struct err *err)
 {
-    const struct slot *slot = &run->slot;
+    const struct slot *slot = &container->slot;
 
-    inherit_package_settings(run, errand);
-    inherit_known_hosts(run, errand);
-    if (backups_make(&run->view.audit, slot, err) < 0 || copies_fill(&run->view, slot, err) < 0 ||
-        lend_copies(&run->view, slot, err) < 0 || stage_git(run, err) < 0 ||
-        git_carry(&run->view, slot, errand, err) < 0)
+    inherit_home_files(&container->view, errand);
+    if (backups_make(&container->view.audit, slot, err) < 0 ||
+        copies_fill(&container->view, slot, err) < 0 ||
+        lend_copies(&container->view, slot, err) < 0 ||
+        stage_git(&container->view, container->engine, slot, err) < 0 ||
+        git_carry(&container->view, slot, errand, err) < 0)
         return -1;
-    return file_write(path_join(slot->sandbox, "NOTE.md"), note_text(run), 0644, err);
+    return file_write(path_join(slot->sandbox, "NOTE.md"), note_text(&container->view), 0644, err);
 }
 
-int errand_make(const struct run *run, enum purpose purpose, struct buf *errand, struct err *err)
+int errand_make(const struct container *container, enum purpose purpose, struct buf *errand,
+                struct err *err)
 {
-    struct maker maker = {.run = run, .errand = errand, .err = err, .purpose = purpose};
+    struct maker maker = {.container = container, .errand = errand, .err = err, .purpose = purpose};
 
-    *errand = (struct buf){0};
-    errand_add(errand, ITEM_WORKDIR, run->view.workdir);
+    errand_add(errand, ITEM_WORKDIR, container->view.workdir);
     if (purpose != TO_CHECK_READY)
         add_guards(&maker);
-    if ((purpose == TO_RUN || purpose == TO_CREATE) && !run->slot.in_service &&
-        furnish_container(run, errand, err) < 0)
+    if (purpose != TO_CHECK_READY && purpose != TO_SURVEY && !container->slot.in_service &&
+        furnish_container(container, errand, err) < 0)
         return -1;
     if (purpose == TO_SURVEY) {
         errand_add(errand, ITEM_SURVEY, "");
@@ -219,25 +217,4 @@ int errand_make(const struct run *run, enum purpose purpose, struct buf *errand,
     else
         add_command(&maker);
     return maker.failed ? -1 : 0;
-}
-
-struct grants grants_of(struct run *run)
-{
-    return (struct grants){.spec = run->spec,
-                           .view = &run->view,
-                           .slot = &run->slot,
-                           .proxy_ports = run->slot.has_egress || spec_is_restricted(run->spec)
-                                              ? (struct list){0}
-                                              : proxies_on_loopback(&run->engine, run->spec),
-                           .shares_loopback = streq(spec_text(run->spec, S_NETWORK), "host") &&
-                                              request_shares_kernel(run)};
-}
-
-/* The errand of a command, with what that may ask of the host. Call once the reaper has forked. */
-int errand_make_with_gate(struct run *run, struct buf *errand, struct err *err)
-{
-    struct grants grants = grants_of(run);
-
-    return errand_make(run, TO_RUN, errand, err) < 0 ? -1
-                                                     : gate_open(&run->gate, &grants, errand, err);
 }

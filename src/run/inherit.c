@@ -114,13 +114,14 @@ static void add_limits(const struct spec *spec, struct buf *errand)
                     limit.rlim_cur == RLIM_INFINITY ? UINTMAX_MAX : (uintmax_t)limit.rlim_cur));
 }
 
-int inherit_process(const struct run *run, struct buf *errand, struct err *err)
+int inherit_process(const struct spec *spec, const struct slot *slot, struct buf *errand,
+                    struct err *err)
 {
     errand_add(errand, ITEM_UMASK, fmt("%o", (unsigned)file_umask()));
-    add_limits(run->spec, errand);
+    add_limits(spec, errand);
     add_variables(errand);
     add_locale(errand);
-    return add_time_zone(&run->slot, errand, err);
+    return add_time_zone(slot, errand, err);
 }
 
 /*
@@ -140,15 +141,15 @@ static bool can_carry(const char *line, bool keeps_addresses)
     return !strchr("/~", *value) || !*value;
 }
 
-static void add_settings_file(const struct run *run, struct buf *errand, struct list candidates,
+static void add_settings_file(const struct view *view, struct buf *errand, struct list candidates,
                               const char *target)
 {
-    const char *network = spec_text(run->spec, S_NETWORK), *text = NULL;
+    const char *network = spec_text(view->spec, S_NETWORK), *text = NULL;
 
     FOR_EACH_TEXT (path, candidates)
         if (!text && path_is_file(path))
             file_read_text(path, &text, &(struct err){0});
-    if (!text || mounts_holding(&run->view.mounts, target))
+    if (!text || mounts_holding(&view->mounts, target))
         return;
     bool keeps_addresses = !strstr(text, "_auth") && !holds_credential(text) &&
                            !list_has(LIST("none", "restricted"), network);
@@ -159,15 +160,15 @@ static void add_settings_file(const struct run *run, struct buf *errand, struct 
 }
 
 /* The user's settings of npm and pip, such as save-exact, less their logins. */
-void inherit_package_settings(const struct run *run, struct buf *errand)
+static void add_package_settings(const struct view *view, struct buf *errand)
 {
-    const char *home = run->spec->host.home, *xdg = env_value("XDG_CONFIG_HOME");
+    const char *home = view->spec->host.home, *xdg = env_value("XDG_CONFIG_HOME");
 
     /* A tool that can write the home could make these lead to a masked file. */
-    if (view_place_of(&run->view, path_real(home)))
+    if (view_place_of(view, path_real(home)))
         return;
-    add_settings_file(run, errand, LIST(path_join(home, ".npmrc")), CONTAINER_HOME "/.npmrc");
-    add_settings_file(run, errand,
+    add_settings_file(view, errand, LIST(path_join(home, ".npmrc")), CONTAINER_HOME "/.npmrc");
+    add_settings_file(view, errand,
                       LIST(path_join(xdg ? xdg : path_join(home, ".config"), "pip/pip.conf"),
                            path_join(home, "Library/Application Support/pip/pip.conf"),
                            path_join(home, ".pip/pip.conf")),
@@ -175,16 +176,16 @@ void inherit_package_settings(const struct run *run, struct buf *errand)
 }
 
 /* The keys of the ssh servers that a restricted network allows, so that ssh has no need to ask. */
-void inherit_known_hosts(const struct run *run, struct buf *errand)
+static void add_known_hosts(const struct view *view, struct buf *errand)
 {
-    const char *known = path_join(run->spec->host.home, ".ssh/known_hosts");
+    const char *known = path_join(view->spec->host.home, ".ssh/known_hosts");
     const char *target = CONTAINER_HOME "/.ssh/known_hosts";
     struct buf lines = {0};
 
-    if (!spec_is_restricted(run->spec) || !path_is_file(known) ||
-        mounts_holding(&run->view.mounts, target))
+    if (!spec_is_restricted(view->spec) || !path_is_file(known) ||
+        mounts_holding(&view->mounts, target))
         return;
-    FOR_EACH_VALUE (entry, run->spec, S_ALLOW_HOSTS) {
+    FOR_EACH_VALUE (entry, view->spec, S_ALLOW_HOSTS) {
         struct buf found = {0};
 
         if (ends_with(entry->key, ":22") &&
@@ -197,4 +198,10 @@ void inherit_known_hosts(const struct run *run, struct buf *errand)
         return;
     errand_add(errand, ITEM_NEW_FILE, target);
     errand_add(errand, ITEM_TEXT, lines.data);
+}
+
+void inherit_home_files(const struct view *view, struct buf *errand)
+{
+    add_package_settings(view, errand);
+    add_known_hosts(view, errand);
 }

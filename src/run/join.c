@@ -9,41 +9,23 @@ enum { STOP_POLL_MS = 20, KILL_MS = 20000 };
 
 /* It brings no guards or hooks of its own: the container has them, and the variables are the run's.
  */
-static struct buf errand_of(const struct run *run, const cJSON *record, const struct slot *joined)
+static int open_link(struct session *session, struct err *err)
 {
-    struct buf errand = {0};
+    const struct container *guest = session->container;
+    struct buf *errand = &session->errand;
 
-    errand_add(&errand, ITEM_WORKDIR, json_text(record, "workdir"));
-    errand_add(&errand, ITEM_TAKE_VARIABLES, gate_socket_path(joined, "env"));
-    errand_add(&errand, ITEM_UMASK, fmt("%o", (unsigned)file_umask()));
+    errand_add(errand, ITEM_WORKDIR, guest->view.workdir);
+    errand_add(errand, ITEM_TAKE_VARIABLES, gate_socket_path(session->host_of, "env"));
+    errand_add(errand, ITEM_UMASK, fmt("%o", (unsigned)file_umask()));
     if (env_value("TERM"))
-        errand_add(&errand, ITEM_SET, fmt("TERM=%s", env_value("TERM")));
-    FOR_EACH_VALUE (entry, run->spec, S_ENV)
-        errand_add(&errand, ITEM_SET,
-                   fmt("%s=%s", entry->key,
-                       entry->value->kind == V_PLAIN ? entry->value->text
-                                                     : list_lookup(run->secrets, entry->key)));
-    if (run->spec->args.len == 0)
-        errand_add(&errand, ITEM_SHELL, "");
-    FOR_EACH_TEXT (word, run->spec->args)
-        errand_add(&errand, ITEM_ARGUMENT, word);
-    return errand;
-}
-
-static int attend(struct run *run, const cJSON *record, const struct slot *joined, struct err *err)
-{
-    struct grants grants = {.spec = run->spec, .view = &run->view, .slot = &run->slot};
-    struct buf errand = errand_of(run, record, joined);
-    struct link link;
-
-    if (gate_open(&run->gate, &grants, &errand, err) < 0 || stage_inside(run, err) < 0 ||
-        remote_stock(run, err) < 0 ||
-        link_exec(&link, &run->engine, run->slot.container,
-                  LIST(path_join(run->slot.inside, "dbox-inside"), "run", run->slot.id), err) < 0)
-        return -1;
-    int result = bridge_relay(&link, run->gate, errand, reaper_overseer(run), &run->outcome, err);
-    link_close(&link);
-    return result;
+        errand_add(errand, ITEM_SET, fmt("TERM=%s", env_value("TERM")));
+    FOR_EACH_VALUE (entry, guest->spec, S_ENV)
+        errand_add(errand, ITEM_SET, secrets_assignment(&guest->secrets, entry));
+    if (guest->spec->args.len == 0)
+        errand_add(errand, ITEM_SHELL, "");
+    FOR_EACH_TEXT (word, guest->spec->args)
+        errand_add(errand, ITEM_ARGUMENT, word);
+    return session_exec(session, err);
 }
 
 /* The usual engine may have certificates of its own, as a context does, so it is not named. */
@@ -57,50 +39,55 @@ static const char *slot_engine_choice(const struct slot *slot)
     return streq(usual.name, slot->engine) ? NULL : slot->engine;
 }
 
-static int open_slot(struct run *run, const cJSON *record, struct slot *slot, struct err *err)
+/* Reads the slot of a running run, and connects to its engine. */
+static int open_slot(const struct spec *spec, const struct run *run, struct slot *slot,
+                     struct engine *engine, struct err *err)
 {
-    if (!*json_text(record, "slot"))
-        return fail(err, "%s is not running", json_text(record, "name"));
-    return slot_open(slot, json_text(record, "slot"), err) < 0
+    if (!run->slot)
+        return fail(err, "%s is not running", run->name);
+    return slot_open(slot, run->slot, err) < 0
                ? -1
-               : run_connect(run, slot_engine_choice(slot), err);
+               : engine_open(engine, spec, slot_engine_choice(slot), err);
 }
 
 /* allow_hosts widens the run for as long as that lasts. Its keys were fixed at its start. */
-static int apply_network(struct run *run, const struct slot *joined, struct err *err)
+static int apply_network(struct engine *engine, const struct spec *spec, const struct slot *joined,
+                         struct err *err)
 {
-    const struct spec *spec = run->spec;
     struct list hosts = spec_keys(spec, S_ALLOW_HOSTS);
 
     if (spec_key_hosts(spec).len > 0)
         return fail(err, "a secret with hosts cannot be added to a run that has started");
-    if (hosts.len > 0 && joined->in_service)
+    if (hosts.len == 0)
+        return 0;
+    if (joined->in_service)
         return fail(err,
                     "that run has its service's network; add to allow_hosts there, and use `d -r`");
-    if (hosts.len > 0 && egress_widen(joined, hosts, err) < 0)
+    if (egress_widen(joined, hosts, err) < 0)
         return -1;
-    return hosts.len > 0 && joined->volume
-               ? depot_send(&run->engine, &spec->host, joined,
-                            path_join(egress_config_dir(joined), "hosts"), err)
-               : 0;
+    return joined->volume ? depot_send(engine, &spec->host, joined,
+                                       path_join(egress_config_dir(joined), "hosts"), err)
+                          : 0;
 }
 
-/* run->spec holds only what the command line sets. Returns the command's status, or -1. */
-int run_join(struct run *run, const cJSON *record, struct err *err)
+/* `spec` holds only what the command line sets. Returns the command's status, or -1. */
+int run_join(struct spec *spec, const struct run *run, struct err *err)
 {
+    struct engine engine;
     struct slot joined;
+    struct container guest = {
+        .engine = &engine, .spec = spec, .view = {.spec = spec, .workdir = run->workdir}};
+    struct session session = {.container = &guest, .open_link = open_link, .host_of = &joined};
 
-    if (open_slot(run, record, &joined, err) < 0 || apply_network(run, &joined, err) < 0 ||
-        secrets_fetch(run, err) < 0 || signals_queue(err) < 0)
+    if (open_slot(spec, run, &joined, &engine, err) < 0 ||
+        apply_network(&engine, spec, &joined, err) < 0 ||
+        secrets_fetch(&guest.view, &guest.workspace, &guest.secrets, err) < 0 ||
+        signals_queue(err) < 0)
         return -1;
-    run->view = (struct view){.spec = run->spec};
-    run->slot = slot_within(run->spec, &joined);
-    if (run_make_slot(run, err) < 0 || reaper_start(run, err) < 0)
+    guest.slot = slot_within(spec, &joined);
+    if (container_make_slot(&guest, NULL, err) < 0)
         return -1;
-    int result = attend(run, record, &joined, err);
-    gate_close(run->gate);
-    reaper_leave(&run->slot);
-    return run_conclude(run, result);
+    return session_conclude(&session, session_run(&session, err));
 }
 
 static bool has_ended(const char *lock, int within_ms)
@@ -111,39 +98,40 @@ static bool has_ended(const char *lock, int within_ms)
     return true;
 }
 
-static int kill_run(struct run *run, const cJSON *record, const char *lock, struct err *err)
+static int kill_run(const struct spec *spec, const struct run *run, const char *lock,
+                    struct err *err)
 {
+    struct engine engine;
     struct slot slot;
 
-    warn("%s has not ended in %d s, and is killed", json_text(record, "name"), STOP_SECONDS);
-    if (open_slot(run, record, &slot, err) == 0 && !slot.in_service &&
-        container_remove(&run->engine, slot.container, err) >= 0 && has_ended(lock, KILL_MS))
+    warn("%s has not ended in %d s, and is killed", run->name, STOP_SECONDS);
+    if (open_slot(spec, run, &slot, &engine, err) == 0 && !slot.in_service &&
+        container_remove(&engine, slot.container, err) >= 0 && has_ended(lock, KILL_MS))
         return 0;
-    if (file_is_locked(path_join(json_text(record, "slot"), "run.json")))
-        kill((pid_t)json_number(record, "pid"), SIGKILL);
-    return has_ended(lock, KILL_MS) ? 0 : fail(err, "%s does not end", json_text(record, "name"));
+    if (file_is_locked(run_record_path(run->slot)))
+        kill((pid_t)run->pid, SIGKILL);
+    return has_ended(lock, KILL_MS) ? 0 : fail(err, "%s does not end", run->name);
 }
 
 /* Its own `d` is asked, since that owes the host's hooks. After that the container is killed. */
-int run_stop(struct run *run, const cJSON *record, struct err *err)
+int run_stop(const struct spec *spec, const struct run *run, struct err *err)
 {
-    const char *kept = json_text(record, "kept"), *name = json_text(record, "name");
-    bool is_remote = *json_text(record, "engine"); /* the fetching of its work has no time limit */
-    const char *lock =
-        path_join(*kept && !is_remote ? kept : json_text(record, "slot"), "run.json");
-    pid_t pid = (pid_t)json_number(record, "pid");
+    bool is_kept_remotely = run->kept && run->engine;
+    pid_t pid = (pid_t)run->pid;
 
-    if (!*json_text(record, "slot") || pid <= 1)
-        return fail(err, "%s is not running", name);
-    if (*kept && is_remote && file_write(lasting_stop_note(kept), "", 0600, err) < 0)
+    if (!run->slot || pid <= 1)
+        return fail(err, "%s is not running", run->name);
+    /* The fetching of its work from another machine has no time limit. */
+    const char *lock = run_record_path(run->kept && !run->engine ? run->kept : run->slot);
+    if (is_kept_remotely && file_write(kept_stop_note(run->kept), "", 0600, err) < 0)
         return -1;
     if (kill(pid, SIGTERM) == 0 && kill(pid, SIGCONT) == 0 &&
-        !has_ended(lock, STOP_SECONDS * 1000) && kill_run(run, record, lock, err) < 0)
+        !has_ended(lock, STOP_SECONDS * 1000) && kill_run(spec, run, lock, err) < 0)
         return -1;
-    if (!*kept || !is_remote)
+    if (!is_kept_remotely)
         return 0;
-    close(file_lock(path_join(kept, "run.json"), true));
-    return path_exists(kept_slot_note(kept))
-               ? fail(err, "the link to %s was lost before it had ended", name)
+    close(file_lock(run_record_path(run->kept), true));
+    return path_exists(kept_slot_note(run->kept))
+               ? fail(err, "the link to %s was lost before it had ended", run->name)
                : 0;
 }

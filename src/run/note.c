@@ -82,15 +82,15 @@ static void add_host(struct buf *note, const struct spec *spec)
     add_list(note, "Commands that run on the host", spec_keys(spec, S_HOST_COMMANDS));
 }
 
-const char *note_text(const struct run *run)
+const char *note_text(const struct view *view)
 {
-    const struct spec *spec = run->spec;
+    const struct spec *spec = view->spec;
     struct buf note = {0};
 
     buf_str(
         &note,
         "# Where you are\n\nYou run in a dbox container, without the user's home or logins.\n\n");
-    add_files(&note, &run->view);
+    add_files(&note, view);
     add_network(&note, spec);
     add_keys(&note, spec);
     add_host(&note, spec);

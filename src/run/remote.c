@@ -13,11 +13,10 @@ static int refuse(const struct spec *spec, enum setting_id id, const char *what,
     return entry ? with_origin(err, entry->origin) : -1;
 }
 
-static int check_cluster(struct run *run, struct err *err)
+static int check_cluster(struct engine *engine, const struct spec *spec, struct err *err)
 {
     static const enum setting_id impossible[] = {S_WITH, S_CAP_ADD, S_ULIMITS};
     static const char elsewhere[] = "remove that, or use an engine over ssh";
-    const struct spec *spec = run->spec;
     const char *network = spec_text(spec, S_NETWORK);
 
     if (spec->mode == MODE_SERVICE || spec_runs_in_service(spec)) {
@@ -36,41 +35,41 @@ static int check_cluster(struct run *run, struct err *err)
     if (spec->devcontainer && spec->devcontainer->creation)
         return refuse(spec, S_DEVCONTAINER, "commands for creation",
                       "move them into a Dockerfile, or use an engine over ssh", err);
-    if (!registry_choose(&run->engine, spec_text(spec, S_REGISTRY))) {
+    if (!registry_choose(engine, spec_text(spec, S_REGISTRY))) {
         err_set(err, "a cluster pulls its images from a registry, and `registry` is not set");
         return with_hint(err, "name one that you can push to: %s", settings[S_REGISTRY].example);
     }
     return 0;
 }
 
-int remote_check_engine(struct run *run, struct err *err)
+int remote_check_engine(struct engine *engine, const struct spec *spec, struct err *err)
 {
-    if (run->engine.is_remote && spec_has_sidecar(run->spec) &&
-        proxies_on_loopback(&run->engine, run->spec).len > 0) {
+    if (engine->is_remote && spec_has_sidecar(spec) && proxies_on_loopback(engine, spec).len > 0) {
         err_set(err, "the sidecar on %s cannot use a proxy on this machine's loopback",
-                run->engine.name);
+                engine->name);
         return with_hint(err, "name one that can be reached from there, or turn proxy_env off");
     }
-    return run->engine.cluster ? check_cluster(run, err) : 0;
+    return engine->cluster ? check_cluster(engine, spec, err) : 0;
 }
 
-int remote_check_project(const struct run *run, struct err *err)
+int remote_check_project(const struct container *container, struct err *err)
 {
-    const struct spec *spec = run->spec;
+    const struct spec *spec = container->spec;
 
-    if (!run->engine.is_remote || run->workspace.name || !spec_mounts_project(spec))
+    if (!container->engine->is_remote || container->workspace.name || !spec_mounts_project(spec))
         return 0;
     err_set(err, "%s mounts the project, which %s cannot see", tool_word(&spec->tool),
-            run->engine.name);
+            container->engine->name);
     if (spec->mode == MODE_SERVICE)
         return with_hint(err, "a service there cannot have it; use a local engine");
     return with_hint(err, "send it there as a workspace, with -w NAME");
 }
 
 /* Nobody expects a profile's data to be shared, but a folder of their own they might. */
-static int check_writable(const struct run *run, const struct mount *mount, struct err *err)
+static int check_writable(const struct container *container, const struct mount *mount,
+                          struct err *err)
 {
-    const struct host *host = &run->spec->host;
+    const struct host *host = &container->spec->host;
 
     if (!mount->source || mount->readonly)
         return 0;
@@ -82,39 +81,40 @@ static int check_writable(const struct run *run, const struct mount *mount, stru
         warn_once(
             path_join(host->state, "said"),
             &(struct err){
-                .message =
-                    fmt("%s is not copied to %s", path_short(mount->source), run->engine.name),
+                .message = fmt("%s is not copied to %s", path_short(mount->source),
+                               container->engine->name),
                 .hint =
                     "a writable mount is a volume that stays there; a read-only one is copied"});
     return 0;
 }
 
 /* Call once all is staged. A command in a service brings only its sandbox. */
-int remote_stock(struct run *run, struct err *err)
+int remote_stock(struct container *container, struct err *err)
 {
     static const struct view nothing = {.workdir = "/"};
-    const struct view *view = run->slot.in_service ? &nothing : &run->view;
+    const struct view *view = container->slot.in_service ? &nothing : &container->view;
 
-    if (!run->engine.is_remote)
+    if (!container->engine->is_remote)
         return 0;
     for (size_t i = 0; i < view->mounts.len; i++)
-        if (check_writable(run, &view->mounts.at[i], err) < 0)
+        if (check_writable(container, &view->mounts.at[i], err) < 0)
             return with_origin(err, view->mounts.at[i].origin);
-    run->shipment = (struct shipment){&run->spec->host, view, &run->slot, &run->workspace,
-                                      .probes = run->engine.cluster &&
-                                                streq(spec_text(run->spec, S_NETWORK), "none")};
-    return depot_stock(&run->engine, &run->shipment, err);
+    container->shipment =
+        (struct shipment){&container->spec->host, view, &container->slot, &container->workspace,
+                          .probes = container->engine->cluster &&
+                                    streq(spec_text(container->spec, S_NETWORK), "none")};
+    return depot_stock(container->engine, &container->shipment, err);
 }
 
 /* A cluster takes a NetworkPolicy whether or not it enforces any. So dbox-inside tries for itself.
  */
-int remote_prove_closed(const struct run *run, struct buf *errand, struct err *err)
+int remote_prove_closed(const struct shipment *shipment, struct buf *errand, struct err *err)
 {
-    if (!run->shipment.probes)
+    if (!shipment->probes)
         return 0;
-    FOR_EACH_TEXT (target, run->shipment.reachable)
+    FOR_EACH_TEXT (target, shipment->reachable)
         errand_add(errand, ITEM_UNREACHABLE, target);
-    if (run->shipment.reachable.len > 0)
+    if (shipment->reachable.len > 0)
         return 0;
     err_set(err, "cannot prove that the run's network is closed");
     return with_hint(err, "that takes something that an open one reaches, but there Pods reach "
@@ -132,15 +132,17 @@ static int interrupted_anew(void)
 }
 
 /* `slot` is the container's. What cannot be fetched now is by the next command that needs it. */
-void remote_collect(struct run *run, const struct slot *slot, bool is_last)
+void remote_collect(const struct container *container, const struct slot *slot, bool is_last)
 {
-    struct engine engine = run->engine;
+    struct engine engine = *container->engine;
     struct err err;
 
     engine.interrupted = interrupted_anew;
-    if (depot_collect(&engine, &run->spec->host, slot, &run->workspace, is_last, &err) == 0 ||
-        !run->workspace.name)
+    if (depot_collect(&engine, &container->spec->host, slot, &container->workspace, is_last,
+                      &err) == 0 ||
+        !container->workspace.name)
         return;
-    err.hint = fmt("the work is safe there, and `d --diff %s` fetches it", run->workspace.name);
+    err.hint =
+        fmt("the work is safe there, and `d --diff %s` fetches it", container->workspace.name);
     report_warning(&err);
 }

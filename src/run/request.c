@@ -23,35 +23,36 @@ const char *request_dial_name(const struct slot *slot)
     return strrchr(slot->id, '.') + 1;
 }
 
-static void add_labels(const struct run *run, cJSON *request, const char *role)
+static void add_labels(const struct container *container, cJSON *request, const char *role)
 {
-    const struct spec *spec = run->spec;
-    cJSON *labels = run->labels ? cJSON_Duplicate(run->labels, true) : cJSON_CreateObject();
+    const struct spec *spec = container->spec;
+    cJSON *labels =
+        container->labels ? cJSON_Duplicate(container->labels, true) : cJSON_CreateObject();
 
     json_set_text(labels, "dbox.home", path_real(spec->host.tree));
-    if (run->engine.is_remote)
-        json_set_text(labels, "dbox.client", depot_client(&spec->host, &run->engine));
+    if (container->engine->is_remote)
+        json_set_text(labels, "dbox.client", depot_client(&spec->host, container->engine));
     json_set_text(labels, "dbox.tool", spec->tool.name);
     json_set_text(labels, "dbox.profile", spec->tool.profile);
     json_set_text(labels, "dbox.role", role);
-    json_set_text(labels, "dbox.stage", run->slot.dir);
+    json_set_text(labels, "dbox.stage", container->slot.dir);
     cJSON_AddItemToObject(request, "Labels", labels);
 }
 
-static void add_lifetime(const struct run *run, cJSON *request)
+static void add_lifetime(const struct container *container, cJSON *request)
 {
     cJSON *host = host_config(request), *log = cJSON_AddObjectToObject(host, "LogConfig");
 
-    if (run->spec->mode == MODE_COMMAND) {
+    if (container->spec->mode == MODE_COMMAND) {
         cJSON_AddTrueToObject(host, "AutoRemove");
         json_set_text(log, "Type", "none");
-        if (run->engine.podman) /* whose forced removal would first wait 10 s */
+        if (container->engine->podman) /* whose forced removal would first wait 10 s */
             json_set_integer(request, "StopTimeout", 0);
         return;
     }
     json_set_text(cJSON_AddObjectToObject(host, "RestartPolicy"), "Name",
-                  run->beside ? "no" : "unless-stopped");
-    json_set_integer(request, "StopTimeout", run->beside ? 0 : STOP_SECONDS);
+                  container->beside ? "no" : "unless-stopped");
+    json_set_integer(request, "StopTimeout", container->beside ? 0 : STOP_SECONDS);
     json_set_text(log, "Type", "json-file");
     cJSON *rotation = cJSON_AddObjectToObject(log, "Config");
     json_set_text(rotation, "max-size", "10m");
@@ -71,26 +72,27 @@ static void add_ulimits(const struct spec *spec, cJSON *host)
 }
 
 /* What the tool's container and its sidecar have in common. */
-static cJSON *base_request(const struct run *run, const char *image, const char *role)
+static cJSON *base_request(const struct container *container, const char *image, const char *role)
 {
     cJSON *request = cJSON_CreateObject();
 
     json_set_text(request, "Image", image);
-    json_set_text(request, "User", fmt("%d:%d", run->engine.can.uid, run->engine.can.gid));
+    json_set_text(request, "User",
+                  fmt("%d:%d", container->engine->can.uid, container->engine->can.gid));
     json_set_text(request, "StopSignal", "SIGTERM");
     cJSON_AddItemToObject(cJSON_AddObjectToObject(request, "Healthcheck"), "Test",
                           json_list(LIST("NONE")));
-    add_labels(run, request, role);
+    add_labels(container, request, role);
 
     cJSON *host = cJSON_AddObjectToObject(request, "HostConfig");
     /* dbox-inside is the init of a tool's container, so that the tool cannot reach the channel. */
     cJSON_AddBoolToObject(host, "Init", streq(role, "egress"));
     cJSON_AddArrayToObject(host, "Mounts");
     cJSON_AddArrayToObject(host, "Binds");
-    engine_confine(&run->engine, !streq(role, "egress") && spec_keys(run->spec, S_CAP_ADD).len > 0,
-                   host);
-    add_lifetime(run, request);
-    add_ulimits(run->spec, host);
+    engine_confine(container->engine,
+                   !streq(role, "egress") && spec_keys(container->spec, S_CAP_ADD).len > 0, host);
+    add_lifetime(container, request);
+    add_ulimits(container->spec, host);
     return request;
 }
 
@@ -100,13 +102,14 @@ static bool mentions(struct mount mount, char c)
 }
 
 /* A source without a slash is a volume. Binds cannot carry a colon, nor Podman's Mounts a comma. */
-static void add_mount(const struct run *run, cJSON *request, struct mount mount)
+static void add_mount(const struct container *container, cJSON *request, struct mount mount)
 {
-    if (run->engine.is_remote && mount.source[0] == '/')
-        mount.source = depot_source(&run->shipment, mount);
-    else if (mount_is_volume(mount) && !run->engine.can.has_our_kernel)
-        mount.source = plain_name(fmt("dbox-%s", request_hostname(&run->spec->tool)), mount.source);
-    if (run->engine.podman && !run->engine.cluster && !mentions(mount, ':')) {
+    if (container->engine->is_remote && mount.source[0] == '/')
+        mount.source = depot_source(&container->shipment, mount);
+    else if (mount_is_volume(mount) && !container->engine->can.has_our_kernel)
+        mount.source =
+            plain_name(fmt("dbox-%s", request_hostname(&container->spec->tool)), mount.source);
+    if (container->engine->podman && !container->engine->cluster && !mentions(mount, ':')) {
         cJSON_AddItemToArray(json_at(request, "HostConfig/Binds"),
                              cJSON_CreateString(fmt("%s:%s:%s", mount.source, mount.target,
                                                     mount.readonly ? "ro" : "rw")));
@@ -119,13 +122,13 @@ static void add_mount(const struct run *run, cJSON *request, struct mount mount)
     cJSON_AddBoolToObject(item, "ReadOnly", mount.readonly);
 }
 
-static void add_ports(const struct run *run, cJSON *request)
+static void add_ports(const struct container *container, cJSON *request)
 {
-    if (run->spec->mode != MODE_SERVICE)
+    if (container->spec->mode != MODE_SERVICE)
         return;
     cJSON *exposed = cJSON_AddObjectToObject(request, "ExposedPorts");
     cJSON *bindings = cJSON_AddObjectToObject(host_config(request), "PortBindings");
-    FOR_EACH_VALUE (entry, run->spec, S_PORTS) {
+    FOR_EACH_VALUE (entry, container->spec, S_PORTS) {
         cJSON *binding = json_append_object(cJSON_AddArrayToObject(bindings, entry->key));
         cJSON_AddObjectToObject(exposed, entry->key);
         json_set_text(binding, "HostIp", entry->value->address);
@@ -133,9 +136,9 @@ static void add_ports(const struct run *run, cJSON *request)
     }
 }
 
-static void add_limits(const struct run *run, cJSON *host)
+static void add_limits(const struct container *container, cJSON *host)
 {
-    const struct spec *spec = run->spec;
+    const struct spec *spec = container->spec;
     int64_t memory = (int64_t)spec_number(spec, S_MEMORY);
 
     if (memory) {
@@ -146,7 +149,7 @@ static void add_limits(const struct run *run, cJSON *host)
         json_set_integer(host, "CpuPeriod", 100000);
         json_set_integer(host, "CpuQuota", (int64_t)(spec_number(spec, S_CPUS) * 100000 + 0.5));
     }
-    if (spec_number(spec, S_PIDS) != 0 && run->engine.can.limits_pids)
+    if (spec_number(spec, S_PIDS) != 0 && container->engine->can.limits_pids)
         json_set_integer(host, "PidsLimit", (int64_t)spec_number(spec, S_PIDS));
     if (spec_number(spec, S_SHM_SIZE) != 0)
         json_set_integer(host, "ShmSize", (int64_t)spec_number(spec, S_SHM_SIZE));
@@ -168,129 +171,128 @@ static void add_grants(const struct spec *spec, cJSON *host)
 #endif
 }
 
-static void add_network(const struct run *run, cJSON *request)
+static void add_network(const struct container *container, cJSON *request)
 {
-    const char *network = spec_text(run->spec, S_NETWORK),
-               *name = request_hostname(&run->spec->tool);
+    const char *network = spec_text(container->spec, S_NETWORK),
+               *name = request_hostname(&container->spec->tool);
 
-    if (run->beside) {
+    if (container->beside) {
         json_set_text(host_config(request), "NetworkMode",
-                      fmt("container:%s", run->beside->slot.container));
+                      fmt("container:%s", container->beside->container));
         return;
     }
-    if (spec_is_restricted(run->spec))
+    if (spec_is_restricted(container->spec))
         network = "none";
-    if (run->slot.has_egress)
-        add_mount(run, request,
-                  (struct mount){.source = egress_name(&run->slot), .target = EGRESS_DIR});
+    if (container->slot.has_egress)
+        add_mount(container, request,
+                  (struct mount){.source = egress_name(&container->slot), .target = EGRESS_DIR});
     json_set_text(request, "Hostname", name);
     json_set_text(host_config(request), "NetworkMode", network ? network : "bridge");
     if (streq(network, "none") || streq(network, "host"))
         cJSON_AddItemToObject(host_config(request), "ExtraHosts",
                               json_list(LIST(fmt("%s:127.0.1.1", name))));
     else
-        add_ports(run, request);
+        add_ports(container, request);
 }
 
 /* On another machine, a container must end by itself if dbox never comes to speak to it. */
-static struct list inside_words(const struct run *run, bool is_spare)
+static struct list inside_words(const struct container *container, bool is_spare)
 {
-    double patience = FAR_START_SECONDS + (run->engine.cluster ? run->engine.timeout_ms / 1000 : 0);
+    double patience =
+        FAR_START_SECONDS + (container->engine->cluster ? container->engine->timeout_ms / 1000 : 0);
 
-    if (run->spec->mode == MODE_SERVICE)
-        return LIST("service", run->slot.id,
-                    run->beside && run->engine.is_remote ? request_dial_name(&run->beside->slot)
-                                                         : NULL);
-    if (!run->engine.is_remote)
-        return LIST("run", run->slot.id,
-                    is_spare ? fmt("%.0f", spec_number(run->spec, S_STANDBY)) : NULL);
-    for (const struct run *companion = run->companions; companion; companion = companion->next)
+    if (container->spec->mode == MODE_SERVICE)
+        return LIST("service", container->slot.id,
+                    container->beside && container->engine->is_remote
+                        ? request_dial_name(container->beside)
+                        : NULL);
+    if (!container->engine->is_remote)
+        return LIST("run", container->slot.id,
+                    is_spare ? fmt("%.0f", spec_number(container->spec, S_STANDBY)) : NULL);
+    for (const struct container *companion = container->companions; companion;
+         companion = companion->next)
         patience += FAR_START_SECONDS + spec_number(companion->spec, S_READY_TIMEOUT);
-    return LIST("far", request_dial_name(&run->slot), fmt("%.0f", patience));
+    return LIST("far", request_dial_name(&container->slot), fmt("%.0f", patience));
 }
 
-cJSON *request_build(const struct run *run, bool is_spare)
+cJSON *request_build(const struct container *container, bool is_spare)
 {
-    const struct spec *spec = run->spec;
+    const struct spec *spec = container->spec;
     bool is_service = spec->mode == MODE_SERVICE;
-    cJSON *request = base_request(run, run->image,
-                                  run->beside  ? "with"
-                                  : is_service ? "service"
-                                               : "run");
-    struct mounts mounts = view_mounts(&run->view, &run->slot);
+    cJSON *request = base_request(container, container->images.tool,
+                                  container->beside ? "with"
+                                  : is_service      ? "service"
+                                                    : "run");
+    struct mounts mounts = view_mounts(&container->view, &container->slot);
 
     cJSON_AddItemToObject(request, "Entrypoint", json_list(LIST(SANDBOX "/dbox-inside")));
-    cJSON_AddItemToObject(request, "Cmd", json_list(inside_words(run, is_spare)));
+    cJSON_AddItemToObject(request, "Cmd", json_list(inside_words(container, is_spare)));
     cJSON_AddItemToObject(request, "Env",
                           json_list(LIST(fmt("HOME=%s", CONTAINER_HOME), "USER=devuser",
                                          fmt("DBOX_TOOL=%s", spec->tool.name),
                                          fmt("DBOX_PROFILE=%s", spec->tool.profile))));
-    json_set_text(request, "WorkingDir", run->view.workdir);
+    json_set_text(request, "WorkingDir", container->view.workdir);
     FOR_EACH_TEXT (name,
                    LIST("OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"))
         cJSON_AddBoolToObject(request, name, !is_service);
     for (size_t i = 0; i < mounts.len; i++)
-        add_mount(run, request, mounts.at[i]);
-    add_network(run, request);
-    add_limits(run, host_config(request));
+        add_mount(container, request, mounts.at[i]);
+    add_network(container, request);
+    add_limits(container, host_config(request));
     add_grants(spec, host_config(request));
-    if (run->engine.can.groups.len > 0)
-        cJSON_AddItemToObject(host_config(request), "GroupAdd", json_list(run->engine.can.groups));
+    if (container->engine->can.groups.len > 0)
+        cJSON_AddItemToObject(host_config(request), "GroupAdd",
+                              json_list(container->engine->can.groups));
     if (spec_text(spec, S_RUNTIME))
         json_set_text(host_config(request), "Runtime", spec_text(spec, S_RUNTIME));
     return request;
 }
 
-/* Whether the engine's `host` network is this machine's. A rootless Docker has one of its own. */
-bool request_shares_kernel(const struct run *run)
-{
-    const struct engine *engine = &run->engine;
-
-    return !engine->is_remote && engine->can.has_our_kernel &&
-           (engine->podman || !engine->can.rootless);
-}
-
 /* It listens on Unix sockets alone, so it can join the host's network to reach a proxy there. */
-static const char *sidecar_network(const struct run *run)
+static const char *sidecar_network(const struct container *container)
 {
-    const char *network = spec_text(run->spec, S_NETWORK);
+    const char *network = spec_text(container->spec, S_NETWORK);
 
-    if (proxies_on_loopback(&run->engine, run->spec).len > 0 && request_shares_kernel(run))
+    if (proxies_on_loopback(container->engine, container->spec).len > 0 &&
+        engine_shares_network(container->engine))
         return "host";
-    return !network || spec_is_restricted(run->spec) ? "bridge" : network;
+    return !network || spec_is_restricted(container->spec) ? "bridge" : network;
 }
 
-cJSON *request_sidecar(const struct run *run)
+cJSON *request_sidecar(const struct container *container)
 {
-    cJSON *request = base_request(run, run->egress_image, "egress");
-    bool is_service = run->spec->mode == MODE_SERVICE;
-    double patience = is_service ? 0 : spec_number(run->spec, S_STANDBY) + SIDECAR_START_SECONDS;
+    cJSON *request = base_request(container, container->images.sidecar, "egress");
+    bool is_service = container->spec->mode == MODE_SERVICE;
+    double patience =
+        is_service ? 0 : spec_number(container->spec, S_STANDBY) + SIDECAR_START_SECONDS;
     struct list command = LIST("sidecar", fmt("%.0f", patience));
 
-    list_extend(&command, egress_words(run->spec));
+    list_extend(&command, egress_words(container->spec));
     cJSON_AddItemToObject(request, "Entrypoint", json_list(LIST(SANDBOX "/dbox-inside")));
     cJSON_AddItemToObject(request, "Cmd", json_list(command));
     FOR_EACH_TEXT (name, LIST("OpenStdin", "StdinOnce", "AttachStdin"))
         cJSON_AddBoolToObject(request, name, !is_service);
-    json_set_text(host_config(request), "NetworkMode", sidecar_network(run));
-    add_mount(run, request,
-              (struct mount){.source = run->slot.sandbox, .target = SANDBOX, .readonly = true});
-    add_mount(run, request,
-              (struct mount){.source = egress_name(&run->slot), .target = EGRESS_DIR});
-    add_mount(run, request,
-              (struct mount){.source = egress_config_dir(&run->slot), .target = EGRESS_CONFIG});
-    if (spec_is_restricted(run->spec))
-        add_ports(run, request);
+    json_set_text(host_config(request), "NetworkMode", sidecar_network(container));
+    add_mount(
+        container, request,
+        (struct mount){.source = container->slot.sandbox, .target = SANDBOX, .readonly = true});
+    add_mount(container, request,
+              (struct mount){.source = egress_name(&container->slot), .target = EGRESS_DIR});
+    add_mount(
+        container, request,
+        (struct mount){.source = egress_config_dir(&container->slot), .target = EGRESS_CONFIG});
+    if (spec_is_restricted(container->spec))
+        add_ports(container, request);
     return request;
 }
 
 /* On the host's network, the sidecar would open a service's ports on every address. */
-static int check_sidecar(const struct run *run, struct err *err)
+static int check_sidecar(const struct container *container, struct err *err)
 {
-    const struct spec *spec = run->spec;
+    const struct spec *spec = container->spec;
 
     if (spec->mode != MODE_SERVICE || !spec_is_restricted(spec) ||
-        spec_keys(spec, S_PORTS).len == 0 || !streq(sidecar_network(run), "host"))
+        spec_keys(spec, S_PORTS).len == 0 || !streq(sidecar_network(container), "host"))
         return 0;
     err_set(err, "a restricted service with ports cannot use a proxy on this machine's loopback");
     return with_hint(err, "name the proxy by an address that containers can reach");
@@ -308,22 +310,23 @@ static int check_limit(const struct spec *spec, enum setting_id id, bool support
 }
 
 /* Refuses what the engine would drop or garble without a word. */
-int request_check(const struct run *run, struct err *err)
+int request_check(const struct container *container, struct err *err)
 {
-    const struct spec *spec = run->spec;
-    const struct capabilities *can = &run->engine.can;
-    struct mounts mounts = view_mounts(&run->view, &run->slot);
+    const struct spec *spec = container->spec;
+    const struct capabilities *can = &container->engine->can;
+    struct mounts mounts = view_mounts(&container->view, &container->slot);
 
     for (size_t i = 0; i < mounts.len; i++) {
         struct mount mount = mounts.at[i];
         if (!text_is_utf8(mount.source) || !text_is_utf8(mount.target))
             return fail(err, "the path '%s' is not UTF-8, which the engine needs", mount.source);
-        if (run->engine.podman && mentions(mount, ':') && mentions(mount, ','))
+        if (container->engine->podman && mentions(mount, ':') && mentions(mount, ','))
             return fail(err, "Podman cannot mount %s: it has both ':' and ','", mount.source);
     }
-    if (check_sidecar(run, err) < 0 || check_limit(spec, S_MEMORY, can->limits_memory, err) < 0 ||
+    if (check_sidecar(container, err) < 0 ||
+        check_limit(spec, S_MEMORY, can->limits_memory, err) < 0 ||
         check_limit(spec, S_CPUS, can->limits_cpus, err) < 0 ||
         check_limit(spec, S_PIDS, can->limits_pids, err) < 0)
         return -1;
-    return check_limit(spec, S_GPUS, !run->engine.podman || run->engine.cluster, err);
+    return check_limit(spec, S_GPUS, !container->engine->podman || container->engine->cluster, err);
 }

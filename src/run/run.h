@@ -1,6 +1,7 @@
 /*
- * The order of a run's steps: connect, plan, prepare, the host's hooks and secrets, create, relay,
- * and clean up. A service takes the same steps up to its container, and so does a spare.
+ * Running a tool. run.c has the steps of a command in their order, and the other files one step
+ * each. Two values pass between the steps: a container, which is all that the engine is asked for,
+ * and a session, which is one command in a container from its start to the clean-up.
  */
 #pragma once
 
@@ -13,140 +14,183 @@
 
 enum { STOP_SECONDS = 30 };
 
-struct run {
-    struct spec *spec;
-    bool shell, is_background; /* d -s, d -b */
-    const char *name;
-    double started;
-    struct list overrides;      /* of the command line */
-    const char *lasting;        /* the folder of a kept run that can go on without this machine */
-    bool is_revived;            /* and has done so */
-    struct shipment shipment;   /* on another machine */
-    struct workspace workspace; /* with a name, for d -w */
-    pid_t recorder;             /* while it takes the snapshot */
-    struct engine engine;
-    struct view view;
-    const char *image, *egress_image;
-    const char
-        *uncreated; /* the tag of the image that devcontainer.json's commands have yet to make */
-    struct list secrets;           /* NAME=VALUE, once fetched; a hidden key's is its placeholder */
-    struct list briefing;          /* for the sidecar alone */
-    struct run *companions, *next; /* those of `with`, in a list */
-    const struct run *beside;      /* of a companion: the run whose network it has */
-    struct slot slot;
-    struct gate *gate;
-    cJSON *labels; /* besides those that every container has */
-    bool owes_host_post;
-    struct outcome outcome;
+/* run.c: returns the tool's exit status, or -1. */
+struct run_options {
+    const char *workspace;
+    struct list overrides;        /* of the command line */
+    bool is_shell, is_background; /* d -s, d -b */
 };
+int run_command(struct engine *engine, struct spec *spec, const struct run_options *options,
+                struct err *err);
 
-/* prepare.c: the steps before there is a container, in their order. */
-int run_connect(struct run *run, const char *engine, struct err *err);
-int run_check_engine(struct run *run, struct err *err);
-int run_plan(struct run *run, struct err *err);
-int run_find_image(struct run *run, enum image_effort effort, struct err *err);
-int run_prepare(struct run *run, struct err *err);
-int run_host_steps(struct run *run, struct err *err);
+/* engine.c: `choice` is where the run has to be, or NULL for the config's choice. */
+int engine_open(struct engine *engine, const struct spec *spec, const char *choice,
+                struct err *err);
+int engine_check(struct engine *engine, const struct spec *spec, struct err *err);
+bool engine_shares_network(const struct engine *engine);
+
+/* images.c: `files` is the folder that the run sees as its project. */
+struct images {
+    const char *tool, *sidecar;
+    const char *pending; /* the tag that the creation commands of devcontainer.json have to make */
+};
+int images_find(struct engine *engine, const struct spec *spec, const char *files,
+                enum image_effort effort, struct images *images, struct err *err);
 
 /* secrets.c */
-int secrets_fetch(struct run *run, struct err *err);
+struct secrets {
+    struct list variables;    /* NAME=VALUE; a hidden key's value is its placeholder */
+    struct list proxy_config; /* for the sidecar alone */
+};
+int secrets_fetch(const struct view *view, const struct workspace *workspace,
+                  struct secrets *secrets, struct err *err);
+const char *secrets_assignment(const struct secrets *secrets, const struct entry *entry);
 
-/* request.c */
+/*
+ * container.c: the container of a command, a spare, a service or a companion. The caller sets the
+ * first three members, and the steps fill in the others. A guest, which is a command in a container
+ * that runs already, uses only the view, the secrets and the slot.
+ */
+struct container {
+    struct engine *engine;
+    struct spec *spec;
+    struct workspace workspace; /* without a name, if there is none */
+    struct images images;
+    struct view view;
+    struct secrets secrets;
+    struct slot slot;
+    struct shipment shipment;            /* where its mounts are, on another machine */
+    cJSON *labels;                       /* besides those that every container has */
+    struct container *companions, *next; /* the services of `with`, in a list */
+    const struct slot *beside;           /* of a companion: the run whose network it shares */
+    bool owes_host_post;
+};
+const char *container_files(const struct container *container);
+int container_find_images(struct container *container, struct err *err);
+int container_plan(struct container *container, struct err *err);
+int container_prepare(struct container *container, struct err *err);
+int container_make_slot(struct container *container, const char *remote_dir, struct err *err);
+int container_make(struct container *container, bool is_spare, struct err *err);
+void container_run_host_post(struct container *container, int status);
+
+/* request.c: what the engine is asked to create. */
 const char *request_dial_name(const struct slot *slot);
 const char *request_hostname(const struct tool *tool);
-cJSON *request_build(const struct run *run, bool is_spare);
-cJSON *request_sidecar(const struct run *run);
-bool request_shares_kernel(const struct run *run);
-int request_check(const struct run *run, struct err *err);
+cJSON *request_build(const struct container *container, bool is_spare);
+cJSON *request_sidecar(const struct container *container);
+int request_check(const struct container *container, struct err *err);
+
+/* errand.c: stages the scripts of a command, and adds to `errand` what dbox-inside is to do. */
+enum purpose { TO_RUN, TO_RUN_SHELL, TO_CHECK_READY, TO_SURVEY, TO_CREATE };
+int errand_make(const struct container *container, enum purpose purpose, struct buf *errand,
+                struct err *err);
 
 /* stage.c: dbox-inside and its scripts, in the slot's sandbox. */
 int inside_find(const struct host *host, const struct engine *engine, const char **path,
                 struct err *err);
-int stage_inside(const struct run *run, struct err *err);
-int stage_git(const struct run *run, struct err *err);
+int stage_inside(const struct host *host, const struct engine *engine, const struct slot *slot,
+                 struct err *err);
+int stage_git(const struct view *view, const struct engine *engine, const struct slot *slot,
+              struct err *err);
 
 /* inherit.c: what a process on the host would get from the user's shell and home. */
-int inherit_process(const struct run *run, struct buf *errand, struct err *err);
-void inherit_package_settings(const struct run *run, struct buf *errand);
-void inherit_known_hosts(const struct run *run, struct buf *errand);
+int inherit_process(const struct spec *spec, const struct slot *slot, struct buf *errand,
+                    struct err *err);
+void inherit_home_files(const struct view *view, struct buf *errand);
 
 /* note.c */
-const char *note_text(const struct run *run);
-
-/* errand.c: stages the files that an errand needs, and makes it. */
-enum purpose { TO_RUN, TO_CHECK_READY, TO_SURVEY, TO_CREATE };
-int errand_make(const struct run *run, enum purpose purpose, struct buf *errand, struct err *err);
-
-struct grants grants_of(struct run *run);
-int errand_make_with_gate(struct run *run, struct buf *errand, struct err *err);
-
-/* record.c */
-cJSON *record_of(const struct run *run);
-int run_name_and_keep(struct run *run, struct err *err);
-int record_begin(struct run *run, struct err *err);
-int record_await(struct run *run, struct err *err);
-void record_end(struct run *run);
+const char *note_text(const struct view *view);
 
 /* remote.c: what is different on an engine that cannot see this machine's files. */
-int remote_check_engine(struct run *run, struct err *err);
-int remote_check_project(const struct run *run, struct err *err);
-int remote_stock(struct run *run, struct err *err);
-int remote_prove_closed(const struct run *run, struct buf *errand, struct err *err);
-void remote_collect(struct run *run, const struct slot *slot, bool is_last);
+int remote_check_engine(struct engine *engine, const struct spec *spec, struct err *err);
+int remote_check_project(const struct container *container, struct err *err);
+int remote_stock(struct container *container, struct err *err);
+int remote_prove_closed(const struct shipment *shipment, struct buf *errand, struct err *err);
+void remote_collect(const struct container *container, const struct slot *slot, bool is_last);
 
-/* lasting.c: a kept run on another machine. */
-int lasting_begin(const struct run *run, struct buf *errand, struct err *err);
-void lasting_end(const struct run *run, int result, const struct err *err);
-const char *lasting_stop_note(const char *kept);
+/* session.c: session_run returns -1 if dbox has failed, and else sets `outcome`. */
+struct session {
+    struct container *container;
+    /* Adds the command to `errand`, and opens `link`. Kinds of session differ only in this. */
+    int (*open_link)(struct session *session, struct err *err);
+    /* Takes the place of the user's streams, for a command that runs unseen. Most often NULL. */
+    int (*converse)(struct session *session, struct err *err);
+    enum purpose purpose;
+    struct run record;        /* without a name, if --ps is not to list it */
+    const struct slot *owner; /* the slot of the container, unless another session reports on it */
+    const struct slot *host_of; /* of a guest: the slot of the run or service that it enters */
+    const char *remote_dir;     /* the folder of a kept run that can go on without this machine */
+    const char *resume_point;   /* if it has done so: how much of its output has been shown */
+    bool is_background, is_spare;
 
-/* revive.c: `record` is one of runs_list, in the state "away". */
-int run_revive(const struct host *host, const cJSON *record, struct err *err);
+    struct buf errand;
+    struct gate *gate;
+    struct link link;
+    struct stream to_sidecar;
+    pid_t recorder; /* while it takes the snapshot */
+    struct outcome outcome;
+};
+int session_run(struct session *session, struct err *err);
+int session_start_container(struct session *session, struct err *err);
+int session_exec(struct session *session, struct err *err);
+int session_conclude(struct session *session, int result);
 
-/* create.c */
-int run_make_slot(struct run *run, struct err *err);
-int run_create(struct run *run, bool is_spare, struct err *err);
+/* record.c: what other commands can learn of a run, and its snapshots. */
+struct run record_make(const struct container *container, const char *name);
+int record_name_and_keep(struct session *session, const struct run_options *options,
+                         struct err *err);
+int snapshot_begin(const struct container *container, const char *name, pid_t *recorder,
+                   struct err *err);
+int snapshot_await(pid_t *recorder, struct err *err);
+void snapshot_end(const struct container *container);
 
-/* creation.c */
-int creation_ensure(struct run *run, struct err *err);
+/* reaper.c: from reaper_start on, the container's slot is the reaper's to release. */
+enum news {
+    NEWS_CREATING = 1,
+    NEWS_CREATED = 2,
+    NEWS_STARTED = 4,
+    NEWS_FINISHED = 8,
+    NEWS_LEAVING = 16
+};
+int reaper_start(struct container *container, bool keeps_spare, struct err *err);
+void reaper_tell(enum news news);
+void reaper_leave(const struct slot *slot);
 
-/* ready.c: starts a service or a companion, and finds out whether it comes up. */
-int ready_stage(const struct run *run, struct err *err);
-int ready_start(struct run *run, struct err *err);
-bool ready_was_cut_short(const struct slot *slot);
-int ready_await_again(struct run *run, struct err *err);
-
-/* companions.c: the services of `with`. */
-int companions_prepare(struct run *run, struct err *err);
-int companions_start(struct run *run, struct err *err);
-void companions_end(struct run *run);
-
-/* watch.c: `slot` is the container's. */
+/* watch.c, watcher.c: git's config and hooks, under a command and under a service. */
 int watch_compare(struct engine *engine, const struct slot *slot, struct audit *audit,
                   struct err *err);
-int watch_run(struct run *run, bool is_last, struct err *err);
+int watch_container(struct container *container, bool is_last, struct err *err);
+int watcher_ensure(struct engine *engine, const struct host *host, const struct slot *slot,
+                   struct err *err);
+int watcher_check_now(struct engine *engine, const struct host *host, const struct slot *slot,
+                      struct err *err);
+void watcher_dismiss(const struct slot *slot);
+
+/* creation.c */
+int creation_ensure(struct container *container, struct err *err);
+
+/* ready.c: starts a service or a companion, and finds out whether it comes up. */
+int ready_stage(const struct container *container, struct err *err);
+int ready_start(struct container *container, struct err *err);
+bool ready_was_cut_short(const struct slot *slot);
+int ready_await(const struct container *container, struct err *err);
+
+/* companions.c: the services of `with`. */
+int companions_prepare(struct container *container, struct err *err);
+int companions_start(struct container *container, struct err *err);
+void companions_end(struct container *container);
+
+/* standby.c */
+bool standby_is_on(const struct container *container);
+bool standby_claim(struct container *container);
+void standby_replenish(struct container *container);
 
 /* sweep.c */
 int slot_release(struct engine *engine, const struct host *host, const struct slot *slot,
                  struct err *err);
 int slots_sweep(struct engine *engine, const struct host *host, struct err *err);
 
-/* standby.c */
-bool standby_is_on(const struct run *run);
-bool standby_claim(struct run *run);
-void standby_replenish(struct run *run);
-
-/* reaper.c: from reaper_start on, run->slot is the reaper's to release. */
-enum news { NEWS_CREATED = 1, NEWS_STARTED = 2, NEWS_FINISHED = 4, NEWS_LEAVING = 8 };
-int reaper_start(struct run *run, struct err *err);
-void reaper_tell(enum news news);
-struct overseer reaper_overseer(struct run *run);
-void reaper_leave(const struct slot *slot);
-
-/* command.c: the last two return the tool's exit status, or -1. */
-int run_clear_up(struct run *run, int result, const struct err *err);
-int run_conclude(struct run *run, int result);
-int run_in_new_container(struct run *run, struct err *err);
-
-/* join.c: `record` is one of runs_list. */
-int run_join(struct run *run, const cJSON *record, struct err *err);
-int run_stop(struct run *run, const cJSON *record, struct err *err);
+/* join.c, reconnect.c: acting on a run that another `d` has started. */
+int run_join(struct spec *spec, const struct run *run, struct err *err);
+int run_stop(const struct spec *spec, const struct run *run, struct err *err);
+int run_reconnect(const struct host *host, const struct run *run, struct err *err);

@@ -33,45 +33,47 @@ static int fetch(const struct value *value, const char **text, struct err *err)
 }
 
 /* A key that the tool can read in its file is not hidden. */
-static int check_out_of_sight(const struct run *run, const struct value *value, struct err *err)
+static int check_out_of_sight(const struct view *view, const struct workspace *workspace,
+                              const struct value *value, struct err *err)
 {
     if (value->kind != V_SECRET_FILE)
         return 0;
     const char *path = path_real(value->text),
-               *below = path_below(path_real(run->spec->host.repo), path);
-    if (run->workspace.name && below)
-        path = path_join(run->workspace.files, below);
-    const char *place = path_exists(path) ? view_place_of(&run->view, path) : NULL;
-    if (!place || streq(mounts_holding(&run->view.mounts, place)->text, ""))
+               *below = path_below(path_real(view->spec->host.repo), path);
+    if (workspace->name && below)
+        path = path_join(workspace->files, below);
+    const char *place = path_exists(path) ? view_place_of(view, path) : NULL;
+    if (!place || streq(mounts_holding(&view->mounts, place)->text, ""))
         return 0;
     err_set(err, "the tool could read %s, since that is mounted", value->text);
     return with_hint(err, "move the file, or add it to `mask`");
 }
 
-static int fetch_entry(struct run *run, const struct entry *entry, struct err *err)
+/* A secret that a later layer overrides is not fetched. */
+int secrets_fetch(const struct view *view, const struct workspace *workspace,
+                  struct secrets *secrets, struct err *err)
 {
-    const char *text = NULL;
+    FOR_EACH_VALUE (entry, view->spec, S_ENV) {
+        const struct value *value = entry->value;
+        const char *text = NULL;
 
-    if (fetch(entry->value, &text, err) < 0 ||
-        (entry->value->hosts.len > 0 && (check_out_of_sight(run, entry->value, err) < 0 ||
-                                         key_hide(entry, &text, &run->briefing, err) < 0)))
-        return -1;
-    list_add(&run->secrets, fmt("%s=%s", entry->key, text));
-    return 0;
-}
-
-/* Sets run->secrets and run->briefing. A secret that a later layer overrides is not fetched. */
-int secrets_fetch(struct run *run, struct err *err)
-{
-    FOR_EACH_VALUE (entry, run->spec, S_ENV) {
-        if (entry->value->kind != V_PLAIN && fetch_entry(run, entry, err) < 0) {
+        if (value->kind == V_PLAIN)
+            continue;
+        if (fetch(value, &text, err) < 0 ||
+            (value->hosts.len > 0 && (check_out_of_sight(view, workspace, value, err) < 0 ||
+                                      key_hide(entry, &text, &secrets->proxy_config, err) < 0))) {
             err->message = fmt("%s: %s", entry_name(entry), err->message);
             return with_origin(err, entry->origin);
         }
+        list_add(&secrets->variables, fmt("%s=%s", entry->key, text));
     }
-    if (!run->slot.has_egress || run->slot.in_service)
-        return 0;
-    return proxies_for_sidecar(&run->engine, run->spec,
-                               request_shares_kernel(run) ? NULL : "host.docker.internal",
-                               &run->briefing, err);
+    return 0;
+}
+
+/* NAME=VALUE for an entry of `env`, secret or not. */
+const char *secrets_assignment(const struct secrets *secrets, const struct entry *entry)
+{
+    return fmt("%s=%s", entry->key,
+               entry->value->kind == V_PLAIN ? entry->value->text
+                                             : list_lookup(secrets->variables, entry->key));
 }

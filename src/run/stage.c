@@ -21,26 +21,25 @@ static int stage_file(const char *from, const struct slot *slot, const char *nam
 }
 
 /* Copies, not mounts: a service must outlive an upgrade, and the engine may not see the prefix. */
-int stage_inside(const struct run *run, struct err *err)
+int stage_inside(const struct host *host, const struct engine *engine, const struct slot *slot,
+                 struct err *err)
 {
-    const struct host *host = &run->spec->host;
     const char *inside;
 
-    if (inside_find(host, &run->engine, &inside, err) < 0 ||
-        stage_file(inside, &run->slot, "dbox-inside", err) < 0 ||
-        stage_file(path_join(host->share, "exec.sh"), &run->slot, "entrypoint", err) < 0)
+    if (inside_find(host, engine, &inside, err) < 0 ||
+        stage_file(inside, slot, "dbox-inside", err) < 0 ||
+        stage_file(path_join(host->share, "exec.sh"), slot, "entrypoint", err) < 0)
         return -1;
     FOR_EACH_TEXT (name, LIST("shellrc", "tmux"))
-        if (stage_file(fmt("%s/sandbox/%s", host->share, name), &run->slot, name, err) < 0)
+        if (stage_file(fmt("%s/sandbox/%s", host->share, name), slot, name, err) < 0)
             return -1;
     return 0;
 }
 
 /* Links, named from "a" on, to the private copies that are single files. */
-static int link_copies(const struct run *run, struct err *err)
+static int link_copies(const struct mounts *mounts, const struct slot *slot, struct err *err)
 {
-    const char *dir = path_join(run->slot.sandbox, "git-copies");
-    const struct mounts *mounts = &run->view.mounts;
+    const char *dir = path_join(slot->sandbox, "git-copies");
     char name = 'a';
 
     for (const struct mount *mount = mounts->at; mount != mounts->at + mounts->len; mount++) {
@@ -53,26 +52,26 @@ static int link_copies(const struct run *run, struct err *err)
 }
 
 /* For a guarded repository: the git that stands before the image's, and what that needs to know. */
-int stage_git(const struct run *run, struct err *err)
+int stage_git(const struct view *view, const struct engine *engine, const struct slot *slot,
+              struct err *err)
 {
-    const struct host *host = &run->spec->host;
-    const struct slot *slot = &run->slot;
+    const struct host *host = &view->spec->host;
     const char *library, *link = path_join(slot->sandbox, "git-dir");
-    struct list readonly = view_guarded_places(&run->view, false);
+    struct list readonly = view_guarded_places(view, false);
 
-    if (!run->view.git_dir)
+    if (!view->git_dir)
         return 0;
-    if (host_find_built(host, fmt("git-%s.so", run->engine.can.processor), &library, err) < 0 ||
-        stage_file(library, slot, "git.so", err) < 0 || link_copies(run, err) < 0 ||
+    if (host_find_built(host, fmt("git-%s.so", engine->can.processor), &library, err) < 0 ||
+        stage_file(library, slot, "git.so", err) < 0 || link_copies(&view->mounts, slot, err) < 0 ||
         dir_make(path_join(slot->sandbox, "bin"), 0755, err) < 0)
         return -1;
     FOR_EACH_TEXT (name, LIST("bin/git", "git-check", "git-config"))
         if (stage_file(fmt("%s/sandbox/%s", host->share, path_name(name)), slot, name, err) < 0)
             return -1;
-    if (spec_entry(run->spec, S_PROTECT, ".git/config") &&
-        symlink(view_place_of(&run->view, run->view.git_dir), link) < 0)
+    if (spec_entry(view->spec, S_PROTECT, ".git/config") &&
+        symlink(view_place_of(view, view->git_dir), link) < 0)
         return fail_errno(err, "cannot create %s", link);
-    list_extend(&readonly, view_guarded_places(&run->view, true));
+    list_extend(&readonly, view_guarded_places(view, true));
     if (readonly.len == 0)
         return 0;
     return file_write(path_join(slot->sandbox, "git-readonly"),

@@ -19,42 +19,44 @@ static void digest_inode(struct digest *digest, const char *path, bool with_time
 }
 
 /* All that a started container has fixed. A mount holds on to an inode, whatever takes its name. */
-static const char *fingerprint(const struct run *run)
+static const char *fingerprint(const struct container *container)
 {
-    struct run unplaced = *run;
+    struct container unplaced = *container;
     struct digest digest = digest_new();
     const char *inside;
 
-    unplaced.slot = slot_named(run->spec, "spare");
-    inside_find(&run->spec->host, &run->engine, &inside, &(struct err){0});
+    unplaced.slot = slot_named(container->spec, "spare");
+    inside_find(&container->spec->host, container->engine, &inside, &(struct err){0});
     digest_inode(&digest, inside, true);
-    digest_text(&digest, run->engine.name);
+    digest_text(&digest, container->engine->name);
     digest_text(&digest, cJSON_PrintUnformatted(request_build(&unplaced, true)));
-    digest_text(&digest, digest_of(spec_keys(run->spec, S_ALLOW_HOSTS)));
+    digest_text(&digest, digest_of(spec_keys(container->spec, S_ALLOW_HOSTS)));
     if (unplaced.slot.has_egress)
         digest_text(&digest, cJSON_PrintUnformatted(request_sidecar(&unplaced)));
-    if (unplaced.slot.has_keys && spec_text(run->spec, S_CA_CERTS))
-        digest_text(&digest, file_peek(spec_text(run->spec, S_CA_CERTS)));
-    for (size_t i = 0; i < run->view.mounts.len; i++)
-        digest_inode(&digest, run->view.mounts.at[i].source, false);
+    if (unplaced.slot.has_keys && spec_text(container->spec, S_CA_CERTS))
+        digest_text(&digest, file_peek(spec_text(container->spec, S_CA_CERTS)));
+    for (size_t i = 0; i < container->view.mounts.len; i++)
+        digest_inode(&digest, container->view.mounts.at[i].source, false);
     return digest_short(digest);
 }
 
 /* A spare on another machine would miss what is staged for the run that claims it. */
-bool standby_is_on(const struct run *run)
+bool standby_is_on(const struct container *container)
 {
-    return !run->slot.in_service && !run->engine.is_remote && spec_number(run->spec, S_STANDBY) > 0;
+    return !container->slot.in_service && !container->engine->is_remote &&
+           spec_number(container->spec, S_STANDBY) > 0;
 }
 
-/* Sets run->slot if a spare fits. */
-bool standby_claim(struct run *run)
+/* Sets container->slot if a spare fits. */
+bool standby_claim(struct container *container)
 {
-    const char *runs = slots_dir(&run->spec->host, MODE_COMMAND), *wanted = fingerprint(run);
+    const char *runs = slots_dir(&container->spec->host, MODE_COMMAND),
+               *wanted = fingerprint(container);
     struct spare spare;
 
     FOR_EACH_TEXT (name, dir_names(runs))
         if (spare_read(path_join(runs, name), &spare) && streq(spare.fingerprint, wanted) &&
-            spare.seconds_left > 0 && spare_claim(spare.dir, &run->slot) == 0)
+            spare.seconds_left > 0 && spare_claim(spare.dir, &container->slot) == 0)
             return true;
     return false;
 }
@@ -82,31 +84,31 @@ static bool make_room(const char *runs, const struct spare *wanted)
     return true;
 }
 
-static int offer(struct run *run, const char *wanted, struct err *err)
+static int offer(struct container *container, const char *wanted, struct err *err)
 {
-    const struct spec *spec = run->spec;
+    const struct spec *spec = container->spec;
     const char *runs = slots_dir(&spec->host, MODE_COMMAND);
     int lock = file_lock(runs, true), result = -1;
 
     if (lock < 0)
         return -1;
-    run->slot = slot_named(spec, random_hex());
-    struct spare spare = {.dir = run->slot.dir,
+    container->slot = slot_named(spec, random_hex());
+    struct spare spare = {.dir = container->slot.dir,
                           .fingerprint = wanted,
                           .word = tool_word(&spec->tool),
                           .cwd = spec->host.cwd,
                           .seconds_left = (int64_t)spec_number(spec, S_STANDBY)};
-    if (make_room(runs, &spare) && run_make_slot(run, err) == 0)
+    if (make_room(runs, &spare) && container_make_slot(container, NULL, err) == 0)
         result = spare_offer(&spare, err);
     close(lock);
     return result;
 }
 
 /* Runs in the reaper, where there is nobody to tell: a failure only means a cold start. */
-void standby_replenish(struct run *run)
+void standby_replenish(struct container *container)
 {
-    const struct mounts *mounts = &run->view.mounts;
-    const char *wanted = fingerprint(run);
+    const struct mounts *mounts = &container->view.mounts;
+    const char *wanted = fingerprint(container);
     struct err err;
 
     /* The run may have moved things, and a spare must not create or mount what it has planted. */
@@ -116,11 +118,11 @@ void standby_replenish(struct run *run)
             (!path_exists(source) || !streq(path_real(source), source)))
             return;
     }
-    if (offer(run, wanted, &err) < 0)
+    if (offer(container, wanted, &err) < 0)
         return;
-    if (run_create(run, true, &err) < 0 ||
-        container_start(&run->engine, run->slot.container, &err) < 0 ||
-        !streq(fingerprint(run), wanted))
-        slot_release(&run->engine, &run->spec->host, &run->slot, &err);
-    close(run->slot.lock);
+    if (container_make(container, true, &err) < 0 ||
+        container_start(container->engine, container->slot.container, &err) < 0 ||
+        !streq(fingerprint(container), wanted))
+        slot_release(container->engine, &container->spec->host, &container->slot, &err);
+    close(container->slot.lock);
 }

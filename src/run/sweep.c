@@ -17,35 +17,11 @@ static int find_own_container(struct engine *engine, const struct slot *slot, st
                       : streq(path_name(json_text(info, "Config/Labels/dbox.stage")), slot->id);
 }
 
-/* dbox 0.3 staged a command's secrets in a file, which must go even if the engine is down. */
-static void remove_plan_of_0_3(const struct slot *slot)
-{
-    unlink(path_join(slot->sandbox, "plan"));
-}
-
-/* A command that dbox 0.3 ran in a service does not end with its link, but has a script for that.
- */
-static void end_command_of_0_3(struct engine *engine, const struct slot *slot)
-{
-    struct list argv = LIST("/bin/sh", path_join(slot->inside, "signal"), slot->id, "KILL");
-    struct stream stream;
-    struct err ignored;
-    const char *id;
-
-    if (path_exists(path_join(slot->sandbox, "signal")) &&
-        exec_start(engine, slot->container, argv, &id, &stream, &ignored) == 0) {
-        stream_read_rest(engine, &stream, &(struct buf){0}, &ignored);
-        stream_close(&stream);
-    }
-}
-
 /* Ends what runs for the slot and removes it. On failure it stays, for a later sweep. */
 int slot_release(struct engine *engine, const struct host *host, const struct slot *slot,
                  struct err *err)
 {
-    remove_plan_of_0_3(slot);
     if (slot->in_service) {
-        end_command_of_0_3(engine, slot);
         if (streq(path_name(slot->sandbox), slot->id))
             tree_remove(slot->sandbox);
     } else {
@@ -81,12 +57,7 @@ static int sweep_slot(struct engine *engine, const struct host *host, const char
         tree_remove(dir);
         return path_exists(dir) ? 0 : 1;
     }
-    if (!streq(slot.engine, engine->name)) {
-        if (mode == MODE_COMMAND)
-            remove_plan_of_0_3(&slot);
-        return 0;
-    }
-    if (slot_lasts(&slot))
+    if (!streq(slot.engine, engine->name) || slot_lasts(&slot))
         return 0;
     bool is_wanted = mode == MODE_SERVICE || (spare_read(dir, &spare) && spare.seconds_left > 0);
     int found = is_wanted ? find_own_container(engine, &slot, err) : 0;

@@ -61,14 +61,17 @@ int watch_compare(struct engine *engine, const struct slot *slot, struct audit *
  * The same for a command and its companions. Unless `is_last`, only if anything has been written
  * since the last call, which is cheap enough for each tick.
  */
-int watch_run(struct run *run, bool is_last, struct err *err)
+int watch_container(struct container *container, bool is_last, struct err *err)
 {
     uint64_t mark = arena_mark();
 
-    for (struct run *each = run; each; each = each == run ? run->companions : each->next)
+    for (struct container *each = container; each;
+         each = each == container ? container->companions : each->next)
         if ((is_last || backups_may_differ(&each->view.audit)) &&
-            watch_compare(&run->engine, &each->slot, &each->view.audit, err) < 0)
+            watch_compare(container->engine, &each->slot, &each->view.audit, err) < 0)
             return -1;
     arena_release(mark);
+    if (!is_last)
+        copies_refresh(&container->view.audit, &container->slot);
     return 0;
 }

@@ -20,8 +20,7 @@ static int check_usable(const struct spec *spec, const struct service *service, 
     if (service_slot(service, slot, err) < 0) {
         if (err->kind != ERR_ABSENT)
             return -1;
-        err_set(err, "the service %s %s", word,
-                service->is_legacy ? "was started by dbox 0.2" : "has lost its staged files");
+        err_set(err, "the service %s has lost its staged files", word);
         return with_hint(err, "recreate it with: d -r %s", word);
     }
     if (ready_was_cut_short(slot)) {
@@ -63,94 +62,65 @@ static const char *find_workdir(const struct spec *spec, const struct service *s
 }
 
 /* The mounts are those that the container has, whatever the config says by now. */
-static int find_view(struct run *run, const struct service *service,
-                     const struct slot *services_slot, struct err *err)
+static struct view find_view(const struct spec *spec, const struct service *service,
+                             const struct slot *slot)
 {
-    struct view *view = &run->view;
+    struct view view = {.spec = spec, .workdir = find_workdir(spec, service)};
     const cJSON *mount;
 
-    if (audit_load(&view->audit, services_slot))
-        audit_start_over(&view->audit, run->spec);
-    else if (spec_mounts_project(run->spec) && view_plan(view, run->spec, err) < 0)
-        return -1;
-    *view = (struct view){
-        .spec = run->spec, .workdir = find_workdir(run->spec, service), .audit = view->audit};
+    if (audit_load(&view.audit, slot))
+        audit_start_over(&view.audit, spec);
     cJSON_ArrayForEach (mount, json_at(service->info, "Mounts"))
-        view_adopt(view, container_mount_source(mount), json_text(mount, "Destination"),
+        view_adopt(&view, container_mount_source(mount), json_text(mount, "Destination"),
                    cJSON_IsFalse(json_at(mount, "RW")));
-    return 0;
+    return view;
 }
 
-/* Without the door, the command brings a dbox-inside of its own, and the engine starts that. */
-static int open_link(struct run *run, const struct slot *services_slot, struct link *link,
-                     struct err *err)
+/* The door is much quicker than an exec, but works only where the engine shares this kernel. */
+static int open_link(struct session *session, struct err *err)
 {
-    const struct slot *slot = &run->slot;
-
+    const struct slot *slot = &session->container->slot;
     const char *program = path_join(slot->sandbox, "dbox-inside");
 
+    if (errand_make(session->container, session->purpose, &session->errand, err) < 0)
+        return -1;
     /* The scripts of host commands look for it there. */
     if (symlink(SANDBOX "/dbox-inside", program) == 0 &&
-        link_knock(link, services_slot->sandbox, slot->sandbox))
+        link_knock(&session->link, session->owner->sandbox, slot->sandbox))
         return 0;
     unlink(program);
-    if (stage_inside(run, err) < 0 || remote_stock(run, err) < 0)
-        return -1;
-    return link_exec(link, &run->engine, slot->container,
-                     LIST(path_join(slot->inside, "dbox-inside"), "run", slot->id), err);
+    return session_exec(session, err);
 }
 
-static int attend(struct run *run, const struct slot *services_slot, struct err *err)
+int run_in_service(struct engine *engine, struct spec *spec, const struct run_options *options,
+                   struct err *err)
 {
-    struct buf errand;
-    struct link link;
-
-    if (record_begin(run, err) < 0 || errand_make_with_gate(run, &errand, err) < 0 ||
-        record_await(run, err) < 0 || open_link(run, services_slot, &link, err) < 0)
-        return -1;
-    int result = signals_fatal() ? 0
-                                 : bridge_relay(&link, run->gate, errand, reaper_overseer(run),
-                                                &run->outcome, err);
-    link_close(&link);
-    if (result < 0 && err->kind == ERR_REFUSED)
-        return with_hint(err, "%s%srecreate the service with: d -r %s", err->hint ? err->hint : "",
-                         err->hint ? "\n" : "", tool_word(&run->spec->tool));
-    return result;
-}
-
-static int run_in_slot(struct run *run, const struct slot *services_slot, struct err *err)
-{
-    off_t log_size = egress_log_size(services_slot);
-
-    if (watcher_ensure(&run->engine, &run->spec->host, services_slot, err) < 0 ||
-        run_make_slot(run, err) < 0 || reaper_start(run, err) < 0)
-        return -1;
-    int result = attend(run, services_slot, err);
-    gate_close(run->gate);
-    if (run->outcome.started) {
-        if (watcher_check_now(&run->engine, &run->spec->host, services_slot, err) < 0)
-            result = -1;
-        audit_report(&run->view.audit, &run->spec->host, services_slot, false);
-        remote_collect(run, services_slot, false);
-        egress_report(run->spec, services_slot, log_size);
-    }
-    record_end(run);
-    reaper_leave(&run->slot);
-    return result;
-}
-
-int run_in_service(struct run *run, struct err *err)
-{
-    struct spec *spec = run->spec;
+    const char *word = tool_word(&spec->tool);
+    struct container guest = {.engine = engine, .spec = spec};
     struct service service;
-    struct slot services_slot;
+    struct slot slot;
+    struct session session = {.container = &guest,
+                              .open_link = open_link,
+                              .purpose = options->is_shell ? TO_RUN_SHELL : TO_RUN,
+                              .owner = &slot};
 
-    if (service_find(&run->engine, &spec->host, &spec->tool, &service, err) < 0 ||
-        check_usable(spec, &service, &services_slot, err) < 0 ||
-        find_view(run, &service, &services_slot, err) < 0 || signals_queue(err) < 0)
+    if (options->workspace) {
+        err_set(err, "%s runs in its service, which cannot see a workspace", word);
+        return with_hint(err, "for a new container, add --set 'command_container = \"new\"'");
+    }
+    if (service_find(engine, &spec->host, &spec->tool, &service, err) < 0 ||
+        check_usable(spec, &service, &slot, err) < 0 ||
+        watcher_ensure(engine, &spec->host, &slot, err) < 0 || signals_queue(err) < 0)
         return -1;
-    run->slot = slot_within(spec, &services_slot);
-    return run_conclude(run, run_host_steps(run, err) < 0 || run_name_and_keep(run, err) < 0
-                                 ? -1
-                                 : run_in_slot(run, &services_slot, err));
+    guest.view = find_view(spec, &service, &slot);
+    guest.slot = slot_within(spec, &slot);
+    if (container_prepare(&guest, err) < 0 || record_name_and_keep(&session, options, err) < 0 ||
+        container_make_slot(&guest, NULL, err) < 0)
+        return session_conclude(&session, -1);
+
+    int result = session_run(&session, err);
+    if (result < 0 && err->kind == ERR_REFUSED)
+        err->hint = fmt("%s%srecreate the service with: d -r %s", err->hint ? err->hint : "",
+                        err->hint ? "\n" : "", word);
+    return session_conclude(&session, result);
 }

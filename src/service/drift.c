@@ -34,14 +34,14 @@ static const char *config_digest(const struct spec *spec)
 }
 
 /* What can change while the files do not: the image, and what the masks match. */
-static const char *plan_digest(const struct run *run)
+static const char *plan_digest(const struct container *container)
 {
     struct digest digest = digest_new();
 
-    digest_text(&digest, run->image);
-    for (size_t i = 0; i < run->view.mounts.len; i++)
-        if (streq(run->view.mounts.at[i].text, ""))
-            digest_text(&digest, run->view.mounts.at[i].target);
+    digest_text(&digest, container->images.tool);
+    for (size_t i = 0; i < container->view.mounts.len; i++)
+        if (streq(container->view.mounts.at[i].text, ""))
+            digest_text(&digest, container->view.mounts.at[i].target);
     return digest_short(digest);
 }
 
@@ -70,10 +70,10 @@ static struct list guards_of(const struct spec *spec)
  * The host's path of each mount, by its target, since Docker Desktop reports paths of its own.
  * Those that dbox makes are relative to the slot.
  */
-static const char *sources_of(const struct run *run)
+static const char *sources_of(const struct container *container)
 {
     struct mounts mounts =
-        view_mounts(&run->view, &(struct slot){.dir = ".", .sandbox = "sandbox"});
+        view_mounts(&container->view, &(struct slot){.dir = ".", .sandbox = "sandbox"});
     cJSON *sources = cJSON_CreateObject();
 
     for (size_t i = 0; i < mounts.len; i++)
@@ -81,32 +81,35 @@ static const char *sources_of(const struct run *run)
     return cJSON_PrintUnformatted(sources);
 }
 
-cJSON *drift_labels(const struct run *run)
+cJSON *drift_labels(const struct container *container)
 {
-    const struct spec *spec = run->spec;
+    const struct spec *spec = container->spec;
     cJSON *labels = cJSON_CreateObject();
 
     json_set_text(labels, "dbox.cwd", spec->host.cwd);
     json_set_text(labels, "dbox.config", config_digest(spec));
     json_set_text(labels, "dbox.guards", list_join(guards_of(spec), "\n"));
-    if (!run->engine.is_remote)
-        json_set_text(labels, "dbox.sources", sources_of(run));
+    if (!container->engine->is_remote)
+        json_set_text(labels, "dbox.sources", sources_of(container));
     if (spec->last->layer != L_COMMAND_LINE)
-        json_set_text(labels, "dbox.plan", plan_digest(run));
+        json_set_text(labels, "dbox.plan", plan_digest(container));
     return labels;
 }
 
-/* run->spec is the config as it is now, resolved in the service's directory. */
-bool drift_found(struct run *run, const struct service *service)
+/* `spec` is the config as it is now, resolved in the service's directory. */
+bool drift_found(struct engine *engine, struct spec *spec, const struct service *service)
 {
     const char *plan = service_label(service, "plan");
+    struct container now = {.engine = engine, .spec = spec};
     struct err ignored;
 
-    if (!streq(service_label(service, "config"), config_digest(run->spec)) ||
+    if (!streq(service_label(service, "config"), config_digest(spec)) ||
         !path_is_dir(service_label(service, "stage")))
         return true;
-    return *plan && (run_plan(run, &ignored) < 0 || run_find_image(run, IMAGE_LOOK, &ignored) < 0 ||
-                     !streq(plan, plan_digest(run)));
+    return *plan &&
+           (container_plan(&now, &ignored) < 0 ||
+            images_find(engine, spec, spec->host.repo, IMAGE_LOOK, &now.images, &ignored) < 0 ||
+            !streq(plan, plan_digest(&now)));
 }
 
 /* A command in a service's container gets that container's guards, and no others. */

@@ -6,18 +6,6 @@ const char *service_label(const struct service *service, const char *name)
     return json_text(service->info, fmt("Config/Labels/dbox.%s", name));
 }
 
-/* dbox 0.2 set no labels, but always mounted files of its tree under /sandbox. */
-static bool is_legacy(const struct host *host, const cJSON *info)
-{
-    const cJSON *mount;
-
-    cJSON_ArrayForEach (mount, json_at(info, "Mounts"))
-        if (path_below(SANDBOX, json_text(mount, "Destination")) &&
-            path_below(path_real(host->tree), path_real(container_mount_source(mount))))
-            return true;
-    return false;
-}
-
 /*
  * Puts the host's own paths back into the inspected mounts. Under WSL, Docker Desktop reports each
  * as a hash below /run/desktop/mnt/host/wsl/, from which the path cannot be read.
@@ -50,11 +38,8 @@ int service_inspect(struct engine *engine, const struct host *host, const char *
     restore_sources(service);
     const char *status = json_text(service->info, "State/Status");
     service->is_running = list_has(LIST("running", "restarting", "paused"), status);
-    if (*service_label(service, "home"))
-        return streq(service_label(service, "home"), path_real(host->tree)) &&
-               streq(service_label(service, "role"), "service");
-    service->is_legacy = starts_with(name, "dbox-") && is_legacy(host, service->info);
-    return service->is_legacy;
+    return streq(service_label(service, "home"), path_real(host->tree)) &&
+           streq(service_label(service, "role"), "service");
 }
 
 /* Fails if the name is taken by a container that is not this service. */
@@ -65,7 +50,7 @@ int service_find(struct engine *engine, const struct host *host, const struct to
 
     if (ours < 0 || !service->info)
         return ours;
-    if (ours && (service->is_legacy || streq(service_label(service, "tool"), tool->name)))
+    if (ours && streq(service_label(service, "tool"), tool->name))
         return 0;
     if (ours)
         err_set(err, "the container %s is the service of the tool %s", service->name,
@@ -79,8 +64,7 @@ int service_find(struct engine *engine, const struct host *host, const struct to
                      "dbox leaves it alone; stop it where it was started, or use another profile");
 }
 
-/* Fails with the kind ERR_ABSENT if the service has none: it is dbox 0.2's, or the state was
- * deleted. */
+/* Fails with the kind ERR_ABSENT if there is no such service, or the state was deleted. */
 int service_slot(const struct service *service, struct slot *slot, struct err *err)
 {
     const char *dir = service_label(service, "stage");

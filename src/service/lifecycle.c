@@ -42,11 +42,12 @@ static bool is_taken(const struct entry *port)
 }
 
 /* The engine would tell only at the start, when the old service has been stopped. */
-static int check_ports(struct run *run, const struct service *old, struct err *err)
+static int check_ports(struct engine *engine, const struct spec *spec, const struct service *old,
+                       struct err *err)
 {
-    const char *held = list_join(service_addresses(&run->engine, old), "\n");
+    const char *held = list_join(service_addresses(engine, old), "\n");
 
-    FOR_EACH_VALUE (port, run->spec, S_PORTS)
+    FOR_EACH_VALUE (port, spec, S_PORTS)
         if (!strstr(held, fmt(":%d ", (int)port->value->number)) && is_taken(port))
             return port_in_use(port, err);
     return 0;
@@ -60,41 +61,44 @@ static void explain_port(const struct spec *spec, struct err *err)
 }
 
 /* A service that does not come up leaves nothing behind. */
-static int start(struct run *run, struct err *err)
+static int start(struct container *container, struct err *err)
 {
-    run->labels = drift_labels(run);
-    run->slot = slot_named(run->spec, random_hex());
-    if (run_make_slot(run, err) < 0)
+    container->labels = drift_labels(container);
+    container->slot = slot_named(container->spec, random_hex());
+    if (container_make_slot(container, NULL, err) < 0)
         return -1;
-    if (ready_stage(run, err) == 0 &&
-        watcher_ensure(&run->engine, &run->spec->host, &run->slot, err) == 0 &&
-        ready_start(run, err) == 0)
+    if (ready_stage(container, err) == 0 &&
+        watcher_ensure(container->engine, &container->spec->host, &container->slot, err) == 0 &&
+        ready_start(container, err) == 0)
         return 0;
-    explain_port(run->spec, err);
-    egress_report(run->spec, &run->slot, 0);
-    container_remove(&run->engine, run->slot.container, &(struct err){0});
-    watcher_dismiss(&run->slot);
-    backups_restore(&run->view.audit, &run->spec->host, &run->slot);
-    slot_release(&run->engine, &run->spec->host, &run->slot, &(struct err){0});
+    explain_port(container->spec, err);
+    egress_report(container->spec, &container->slot, 0);
+    container_remove(container->engine, container->slot.container, &(struct err){0});
+    watcher_dismiss(&container->slot);
+    backups_restore(&container->view.audit, &container->spec->host, &container->slot);
+    slot_release(container->engine, &container->spec->host, &container->slot, &(struct err){0});
     return -1;
 }
 
 /* Takes up the wait of a `d -u` that was interrupted. */
-int service_await_again(struct run *run, const struct service *service, struct err *err)
+int service_await_again(struct engine *engine, struct spec *spec, const struct service *service,
+                        struct err *err)
 {
-    if (service_slot(service, &run->slot, err) < 0)
+    struct container container = {.engine = engine, .spec = spec};
+
+    if (service_slot(service, &container.slot, err) < 0)
         return err->kind == ERR_ABSENT ? 0 : -1;
-    if (watcher_ensure(&run->engine, &run->spec->host, &run->slot, err) < 0)
+    if (watcher_ensure(engine, &spec->host, &container.slot, err) < 0)
         return -1;
-    return json_number(service->info, "RestartCount") > 0 ? 0 : ready_await_again(run, err);
+    return json_number(service->info, "RestartCount") > 0 ? 0 : ready_await(&container, err);
 }
 
-/* Without a record from the start, what the config shows now has to do. */
+/* If the slot has been deleted, what the config shows now has to do. */
 static void report_audit(const struct slot *slot, const struct spec *spec)
 {
     struct view view = {0};
 
-    if (!slot->dir || !audit_load(&view.audit, slot)) {
+    if (!audit_load(&view.audit, slot)) {
         if (spec->error_count == 0)
             view_plan(&view, spec, &(struct err){0});
         for (size_t i = 0; i < view.audit.index_stamps.len; i++)
@@ -152,33 +156,42 @@ int service_stop(struct engine *engine, const struct service *service, struct sp
     return 0;
 }
 
-static int stop_then_start(struct run *run, const struct service *old, struct err *err)
+static int stop_then_start(struct container *container, const struct service *old, struct err *err)
 {
-    bool stop_first = old->info && spec_keys(run->spec, S_HOST_POST).len > 0 &&
-                      spec_keys(run->spec, S_HOST_PRE).len > 0;
+    bool stop_first = old->info && spec_keys(container->spec, S_HOST_POST).len > 0 &&
+                      spec_keys(container->spec, S_HOST_PRE).len > 0;
 
-    if ((stop_first && service_stop(&run->engine, old, run->spec, err) < 0) ||
-        run_host_steps(run, err) < 0 || creation_ensure(run, err) < 0)
+    /* A plan that is sure to fail must not cost the user the old service. */
+    if (stop_first && (container_plan(container, err) < 0 ||
+                       service_stop(container->engine, old, container->spec, err) < 0))
         return -1;
-    if (old->info && !stop_first && service_stop(&run->engine, old, run->spec, err) < 0) {
-        run->owes_host_post = false; /* the old service is still there */
+    if (container_prepare(container, err) < 0 || creation_ensure(container, err) < 0)
+        return -1;
+    if (old->info && !stop_first &&
+        service_stop(container->engine, old, container->spec, err) < 0) {
+        container->owes_host_post = false; /* the old service is still there */
         return -1;
     }
-    return start(run, err);
+    return start(container, err);
 }
 
 /*
  * Starts a service in the place of `old`, which need not exist. All that can fail comes before the
  * stop, unless the old host_post has to run before the new host_pre.
  */
-int service_replace(struct run *run, const struct service *old, struct err *err)
+int service_replace(struct engine *engine, struct spec *spec, const struct service *old,
+                    struct err *err)
 {
+    struct container container = {.engine = engine, .spec = spec};
     struct slot slot;
 
     if (service_slot(old, &slot, err) < 0 && err->kind != ERR_ABSENT)
         return -1;
-    if (run_prepare(run, err) < 0 ||
-        (old->is_running && !run->engine.is_remote && check_ports(run, old, err) < 0))
+    if (container_find_images(&container, err) < 0 ||
+        (old->is_running && !engine->is_remote && check_ports(engine, spec, old, err) < 0))
         return -1;
-    return stop_then_start(run, old, err) < 0 ? run_conclude(run, -1) : 0;
+    if (stop_then_start(&container, old, err) == 0)
+        return 0;
+    container_run_host_post(&container, EXIT_DBOX);
+    return -1;
 }

@@ -7,8 +7,7 @@
 /* find.c */
 struct service {
     const char *name;
-    cJSON *info;    /* as inspected; NULL if there is no container */
-    bool is_legacy; /* started by dbox 0.2 */
+    cJSON *info; /* as inspected; NULL if there is no container */
     bool is_running;
 };
 const char *service_label(const struct service *service, const char *name);
@@ -21,23 +20,19 @@ int service_slot(const struct service *service, struct slot *slot, struct err *e
 struct list service_addresses(struct engine *engine, const struct service *service);
 
 /* drift.c: how a running service differs from its config. */
-cJSON *drift_labels(const struct run *run);
-bool drift_found(struct run *run, const struct service *service);
+cJSON *drift_labels(const struct container *container);
+bool drift_found(struct engine *engine, struct spec *spec, const struct service *service);
 int drift_check_guards(const struct spec *spec, const struct service *service, struct err *err);
-
-/* watcher.c: `slot` is the service's. */
-int watcher_ensure(struct engine *engine, const struct host *host, const struct slot *slot,
-                   struct err *err);
-int watcher_check_now(struct engine *engine, const struct host *host, const struct slot *slot,
-                      struct err *err);
-void watcher_dismiss(const struct slot *slot);
 
 /* lifecycle.c */
 int service_lock(const struct host *host, const struct tool *tool, struct err *err);
-int service_await_again(struct run *run, const struct service *service, struct err *err);
-int service_replace(struct run *run, const struct service *old, struct err *err);
+int service_await_again(struct engine *engine, struct spec *spec, const struct service *service,
+                        struct err *err);
+int service_replace(struct engine *engine, struct spec *spec, const struct service *old,
+                    struct err *err);
 int service_stop(struct engine *engine, const struct service *service, struct spec *spec,
                  struct err *err);
 
 /* command.c: returns the tool's exit status, or -1. */
-int run_in_service(struct run *run, struct err *err);
+int run_in_service(struct engine *engine, struct spec *spec, const struct run_options *options,
+                   struct err *err);

@@ -7,78 +7,104 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum { RUN_FORMAT = 1 };
+
+#define FIELD(name) MEMBER(struct run, name)
+static const struct member members[] = {
+    FIELD(name),       FIELD(tool),      FIELD(tree),      FIELD(project),
+    FIELD(vault),      FIELD(workspace), FIELD(writes),    FIELD(workdir),
+    FIELD(engine),     FIELD(cwd),       FIELD(overrides), FIELD(tty),
+    FIELD(detach_key), FIELD(started),   FIELD(pid),       {0}};
+
+const char *const run_state_names[] = {"running", "ended", "away", "lost", "unreadable"};
+
 const char *kept_dir(const struct host *host, const char *name)
 {
     return fmt("%s/keep/%s", host->state, name);
 }
 
-/* Returns the lock that shows the run to be alive, or -1. */
-int run_record_write(const char *dir, cJSON *record, struct err *err)
+/* `dir` is a slot, or the folder of a kept run. */
+const char *run_record_path(const char *dir)
 {
-    const char *path = path_join(dir, "run.json");
+    return path_join(dir, "run.json");
+}
 
-    cJSON_DeleteItemFromObject(record, "format");
-    json_set_integer(record, "format", RUN_FORMAT);
-    if (file_replace(path, cJSON_Print(record), err) < 0)
+/* Returns the lock that shows the run to be alive, or -1. */
+int run_record_write(const char *dir, const struct run *run, struct err *err)
+{
+    const char *path = run_record_path(dir);
+
+    if (record_save(run, members, RUN_FORMAT, path, err) < 0)
         return -1;
     int lock = file_lock(path, true);
     return lock < 0 ? fail_errno(err, "cannot lock %s", path) : lock;
 }
 
-static cJSON *find_named(const cJSON *runs, const char *name)
+int run_record_read(const char *dir, struct run *run, struct err *err)
 {
-    cJSON *run;
-
-    cJSON_ArrayForEach (run, runs)
-        if (streq(json_text(run, "name"), name))
-            return run;
-    return NULL;
+    *run = (struct run){.status = -1};
+    return record_load(run, members, RUN_FORMAT, run_record_path(dir), err);
 }
 
-static void add_kept(cJSON *runs, const char *dir)
+static void add_kept(struct run **place, const char *dir)
 {
-    const char *path = path_join(dir, "run.json");
-    bool is_alive = file_is_locked(path);
-    const char *text = file_peek(path), *status = file_peek(path_join(dir, "status"));
-    cJSON *run = find_named(runs, path_name(dir)), *record = cJSON_Parse(text);
-    bool is_readable = json_number(record, "format") == RUN_FORMAT;
+    bool is_alive = file_is_locked(run_record_path(dir));
+    const char *status = file_peek(path_join(dir, "status"));
+    struct run run;
+    struct err err = {0};
+    bool is_readable = run_record_read(dir, &run, &err) == 0 && run.name;
 
-    if (!text)
+    if (err.kind == ERR_ABSENT)
         return;
-    if (!run) {
-        run = is_readable ? record : cJSON_CreateObject();
-        if (!is_readable)
-            json_set_text(run, "name", path_name(dir));
-        json_set_text(run, "state",
-                      !is_readable                       ? "unreadable"
-                      : status                           ? "ended"
-                      : is_alive                         ? "running"
-                      : path_exists(kept_slot_note(dir)) ? "away"
-                                                         : "lost");
-        cJSON_AddItemToArray(runs, run);
+    while (*place && !streq((*place)->name, path_name(dir)))
+        place = &(*place)->next;
+    if (!*place) {
+        run.name = path_name(dir);
+        run.state = !is_readable                       ? RUN_UNREADABLE
+                    : status                           ? RUN_ENDED
+                    : is_alive                         ? RUN_RUNNING
+                    : path_exists(kept_slot_note(dir)) ? RUN_AWAY
+                                                       : RUN_LOST;
+        *place = memcpy(NEW(struct run), &run, sizeof(run));
     }
-    if (status)
-        cJSON_AddNumberToObject(run, "status", (double)strtol(status, NULL, 10));
-    json_set_text(run, "kept", dir);
+    (*place)->status = status ? (int)strtol(status, NULL, 10) : -1;
+    (*place)->kept = dir;
 }
 
-/* Of every tree. Each record gains its `state`; a live one its `slot`, and a kept one `kept`. */
-cJSON *runs_list(const struct host *host)
+/* The runs of every tree, linked by `next`. */
+const struct run *runs_list(const struct host *host)
 {
     const char *slots = slots_dir(host, MODE_COMMAND), *kept = path_parent(kept_dir(host, "any"));
-    cJSON *runs = cJSON_CreateArray();
+    struct run *first = NULL, **end = &first;
 
     FOR_EACH_TEXT (name, dir_names(slots)) {
-        const char *path = fmt("%s/%s/run.json", slots, name);
-        cJSON *run = cJSON_Parse(file_peek(path));
+        const char *dir = path_join(slots, name);
+        struct run *run = NEW(struct run);
 
-        if (json_number(run, "format") != RUN_FORMAT || !file_is_locked(path))
+        if (run_record_read(dir, run, &(struct err){0}) < 0 || !run->name ||
+            !file_is_locked(run_record_path(dir)))
             continue;
-        json_set_text(run, "state", "running");
-        json_set_text(run, "slot", path_parent(path));
-        cJSON_AddItemToArray(runs, run);
+        run->slot = dir;
+        *end = run;
+        end = &run->next;
     }
     FOR_EACH_TEXT (name, dir_names(kept))
-        add_kept(runs, path_join(kept, name));
-    return runs;
+        add_kept(&first, path_join(kept, name));
+    return first;
+}
+
+/* A run that is writing to that workspace of a vault or, for NULL, to the project at `root`. */
+const struct run *run_writing_to(const struct host *host, const char *vault, const char *workspace,
+                                 const char *root)
+{
+    FOR_EACH_RUN (run, host) {
+        bool is_here = streq(run->vault, vault);
+
+        if (run->state == RUN_RUNNING &&
+            (workspace ? is_here && streq(run->workspace, workspace)
+                       : run->writes && (is_here || path_below(root, run->writes) ||
+                                         path_below(run->writes, root))))
+            return run;
+    }
+    return NULL;
 }

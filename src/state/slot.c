@@ -10,6 +10,17 @@
 
 enum { SLOT_FORMAT = 1 };
 
+static const struct member members[] = {MEMBER(struct slot, engine),
+                                        MEMBER(struct slot, container),
+                                        MEMBER(struct slot, sandbox),
+                                        MEMBER(struct slot, inside),
+                                        MEMBER_NAMED("guest", struct slot, in_service),
+                                        MEMBER_NAMED("egress", struct slot, has_egress),
+                                        MEMBER_NAMED("keys", struct slot, has_keys),
+                                        MEMBER(struct slot, volume),
+                                        MEMBER(struct slot, kept),
+                                        {0}};
+
 const char *service_name(const struct tool *tool)
 {
     return fmt("dbox-%s-%s", tool->name, tool->profile);
@@ -58,6 +69,12 @@ const char *kept_slot_note(const char *dir)
     return path_join(dir, "elsewhere");
 }
 
+/* Tells such a run's `d` that a SIGTERM comes from --stop, and not from this machine's shutdown. */
+const char *kept_stop_note(const char *dir)
+{
+    return path_join(dir, "stopping");
+}
+
 /* Whether its container goes on without this machine, so that being unlocked makes it no leftover.
  */
 bool slot_lasts(const struct slot *slot)
@@ -90,22 +107,9 @@ static int make_locked(struct slot *slot, struct err *err)
 
 int slot_create(struct slot *slot, const char *engine, struct err *err)
 {
-    cJSON *about = cJSON_CreateObject();
-
-    json_set_integer(about, "format", SLOT_FORMAT);
-    json_set_text(about, "engine", engine);
-    json_set_text(about, "container", slot->container);
-    json_set_text(about, "sandbox", slot->sandbox);
-    json_set_text(about, "inside", slot->inside);
-    cJSON_AddBoolToObject(about, "guest", slot->in_service);
-    cJSON_AddBoolToObject(about, "egress", slot->has_egress);
-    cJSON_AddBoolToObject(about, "keys", slot->has_keys);
-    if (slot->volume)
-        json_set_text(about, "volume", slot->volume);
-    if (slot->kept)
-        json_set_text(about, "kept", slot->kept);
+    slot->engine = engine;
     if (make_locked(slot, err) == 0 &&
-        file_replace(path_join(slot->dir, "slot.json"), cJSON_Print(about), err) == 0 &&
+        record_save(slot, members, SLOT_FORMAT, path_join(slot->dir, "slot.json"), err) == 0 &&
         dir_make(slot->sandbox, 0755, err) == 0)
         return 0;
     tree_remove(slot->dir);
@@ -113,44 +117,21 @@ int slot_create(struct slot *slot, const char *engine, struct err *err)
                           "point XDG_STATE_HOME elsewhere");
 }
 
-static int check_format(const struct slot *slot, const char *path, const cJSON *about,
-                        struct err *err)
+/* Reads a slot without locking it. Its id and dir are set even if that fails. */
+int slot_open(struct slot *slot, const char *dir, struct err *err)
 {
-    if (format_check(about, SLOT_FORMAT, path, err) < 0) {
-        if (err->kind == ERR_LATER_FORMAT)
+    const char *path = path_join(dir, "slot.json");
+
+    *slot = (struct slot){.id = path_name(dir), .dir = dir, .lock = -1};
+    if (record_load(slot, members, SLOT_FORMAT, path, err) < 0) {
+        if (err->kind != ERR_DAMAGED)
             return -1;
-    } else if (*slot->container && *slot->sandbox && *slot->inside && *slot->engine) {
+    } else if (slot->container && slot->sandbox && slot->inside && slot->engine) {
         return 0;
     }
     err_set(err, "%s is damaged", path);
     err->hint = "if it is a service's, stop that with `d -d`; otherwise remove its folder";
     return with_kind(err, ERR_DAMAGED);
-}
-
-/* Reads a slot without locking it. Its id and dir are set even if that fails. */
-int slot_open(struct slot *slot, const char *dir, struct err *err)
-{
-    const char *path = path_join(dir, "slot.json"), *text = file_peek(path);
-    cJSON *about = cJSON_Parse(text);
-
-    *slot = (struct slot){.id = path_name(dir),
-                          .dir = dir,
-                          .container = json_text(about, "container"),
-                          .sandbox = json_text(about, "sandbox"),
-                          .inside = json_text(about, "inside"),
-                          .in_service = cJSON_IsTrue(json_at(about, "guest")),
-                          .has_egress = cJSON_IsTrue(json_at(about, "egress")),
-                          .has_keys = cJSON_IsTrue(json_at(about, "keys")),
-                          .engine = json_text(about, "engine"),
-                          .volume = cJSON_GetStringValue(json_at(about, "volume")),
-                          .kept = cJSON_GetStringValue(json_at(about, "kept")),
-                          .lock = -1};
-    /* dbox 0.3 left an empty file when it was killed while writing one. */
-    if (!path_exists(path) || streq(text, "")) {
-        err_set(err, "%s is missing", path);
-        return with_kind(err, ERR_ABSENT);
-    }
-    return check_format(slot, path, about, err);
 }
 
 /* Whether `dir` holds a slot that is damaged or of a later format, which must be left as it is. */

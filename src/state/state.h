@@ -28,6 +28,7 @@ int slot_create(struct slot *slot, const char *engine, struct err *err);
 int slot_open(struct slot *slot, const char *dir, struct err *err);
 bool slot_is_unreadable(const char *dir, struct err *err);
 const char *kept_slot_note(const char *dir);
+const char *kept_stop_note(const char *dir);
 bool slot_lasts(const struct slot *slot);
 bool slot_is_held(int lock, const char *dir);
 
@@ -44,8 +45,31 @@ bool spare_withdraw(const char *dir);
 int spare_claim(const char *dir, struct slot *slot);
 
 /* runs.c: the records by which other commands find a run. */
-enum { RUN_FORMAT = 1 };
+enum run_state { RUN_RUNNING, RUN_ENDED, RUN_AWAY, RUN_LOST, RUN_UNREADABLE };
+extern const char *const run_state_names[];
+
+struct run {
+    /* What run.json holds. A text is NULL if the run has no such thing. */
+    const char *name, *tool, *tree, *project, *vault, *workspace, *workdir, *cwd;
+    const char *writes;    /* the widest folder of the project that it can write */
+    const char *engine;    /* if that is on another machine */
+    struct list overrides; /* of the command line, for a run that can be reconnected */
+    bool tty;
+    int64_t detach_key, started, pid;
+
+    /* What runs_list finds beside it. */
+    enum run_state state;
+    const char *slot, *kept; /* its folders, while it runs and if it is kept */
+    int status;              /* -1 until it has ended */
+    struct run *next;
+};
+#define FOR_EACH_RUN(name, host)                                                                   \
+    for (const struct run *name = runs_list(host); name; name = name->next)
 
 const char *kept_dir(const struct host *host, const char *name);
-int run_record_write(const char *dir, cJSON *record, struct err *err);
-cJSON *runs_list(const struct host *host);
+const char *run_record_path(const char *dir);
+int run_record_write(const char *dir, const struct run *run, struct err *err);
+int run_record_read(const char *dir, struct run *run, struct err *err);
+const struct run *runs_list(const struct host *host);
+const struct run *run_writing_to(const struct host *host, const char *vault, const char *workspace,
+                                 const char *root);

@@ -129,20 +129,12 @@ const char *vault_place(const struct vault *vault, const char *path)
 /* Fails while a run writes in that workspace or, for NULL, in the project itself. */
 void vault_check_idle(struct vault *vault, const char *workspace)
 {
-    const cJSON *run, *runs = runs_list(vault->host);
+    const struct run *run = run_writing_to(vault->host, vault->dir, workspace, vault->root);
 
-    cJSON_ArrayForEach (run, runs) {
-        const char *place = json_text(run, "writes");
-        bool is_here = streq(json_text(run, "vault"), vault->dir);
-        bool is_there = workspace ? is_here && streq(json_text(run, "workspace"), workspace)
-                                  : *place && (is_here || path_below(vault->root, place) ||
-                                               path_below(place, vault->root));
-
-        if (vault->err.message || !is_there || !streq(json_text(run, "state"), "running"))
-            continue;
-        err_set(&vault->err, "the run %s is still writing there", json_text(run, "name"));
-        vault->err.hint = fmt("wait for it, or end it with: d --stop %s", json_text(run, "name"));
-    }
+    if (!run || vault->err.message)
+        return;
+    err_set(&vault->err, "the run %s is still writing there", run->name);
+    vault->err.hint = fmt("wait for it, or end it with: d --stop %s", run->name);
 }
 
 void vault_check_not_merging(struct vault *vault)

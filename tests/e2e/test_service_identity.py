@@ -1,4 +1,4 @@
-"""Which containers dbox takes for its services: its own, dbox 0.2's, and nobody else's."""
+"""Which containers dbox takes for its services: its own, and nobody else's."""
 
 import subprocess
 
@@ -53,18 +53,6 @@ def test_same_name_from_another_home_is_left_alone(box, service):
     subprocess.run(["cp", "-r", box.tree, other], check=True)
     box.env["DBOX_HOME"] = other
     assert_untouchable(box, service, f"another DBOX_HOME, {box.tree}")
-
-
-@pytest.mark.parametrize("verb", ["-d", "-r"])
-def test_service_of_dbox_0_2_is_listed_and_taken_over(box, service, start_by_hand, verb):
-    old = start_by_hand(service.container_name,
-                        Binds=[f"{service.folder}/service.sh:/sandbox/service.sh:ro"])
-    assert "from dbox 0.2" in service.listing()
-    assert f"d -r {service.name}" in box.refusal(service.name, "true")
-    assert f"d -r {service.name}" in service.do("-u")
-    service.do(verb)
-    assert box.engine.request("GET", f"/containers/{old['Id']}/json")[0] == 404
-    assert service.is_gone() if verb == "-d" else service.listing().endswith("current")
 
 
 @pytest.fixture

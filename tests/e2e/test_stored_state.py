@@ -2,18 +2,14 @@
 
 import json
 import os
-import signal
-from pathlib import Path
 
 import pytest
 
 from harness.box import write
 from harness.engine import BUSYBOX
 from harness.faults import assert_explained
-from harness.guards import make_repository
 from harness.process import Process
-from harness.scripts import IDLE, RECORD_EXIT_CODE
-from harness.services import WAIT, Service
+from harness.services import Service
 from harness.waiting import eventually
 
 
@@ -35,64 +31,6 @@ def succeed(program):
     result = program.finish()
     assert result.status == 0, result.err
     return result.out
-
-
-def kill_with_its_reaper(program):
-    for child in Path(f"/proc/{program.pid}/task/{program.pid}/children").read_text().split():
-        os.kill(int(child), signal.SIGKILL)
-    program.kill()
-    program.wait()
-
-
-@pytest.mark.parametrize("verb", ["-d", "-r"])
-def test_service_of_0_3_is_listed_used_guarded_and_stopped(box, service, old, verb):
-    make_repository(box)
-    key = write(box.project / ".env", "secret")
-    service.write({"config.local": "MASK=.env\n", "post-exec": RECORD_EXIT_CODE, "env": "A=1\n",
-                   "service.sh": f"trap 'exit 4' TERM; {WAIT}"})
-    # With -e, only its files are compared. Its image is outdated, and would count as a change.
-    succeed(old("-e", "B=2", "-u", service.name))
-    assert service.listing().endswith("current")
-    assert "already running" in service.do("-u")
-    script = 'cat .env -; ls /tmp/up; echo "$A"; exit 9'
-    result = box.run(service.name, "sh", "-c", script, data=b"in")
-    assert (result.status, result.out, result.err) == (9, "in/tmp/up\n1\n", "")
-    terminal = box.terminal(service.name, "sh", "-c", IDLE)
-    terminal.expect_exact("ready")
-    terminal.sendintr()
-    assert terminal.finish() == 130
-
-    box.engine.call("POST", f"/containers/{service.container_name}/restart")
-    box.output("--prune")
-    assert box.output(service.name, "cat", ".env") == ""
-    write(box.project / "draft", "secret").rename(key)
-    assert "not masked" in box.refusal(service.name, "cat", ".env")
-
-    write(box.project / ".git/commondir", ".")
-    assert ".git/commondir" in service.do(verb)
-    assert (box.project / "exit-code").read_text() == "4\n"
-    assert service.is_gone() if verb == "-d" else box.output(service.name, "cat", ".env") == ""
-
-
-def test_spare_of_0_3_is_listed_passed_over_and_pruned(box, old):
-    standby = ("--set", 'standby = "10m"')
-    succeed(old(*standby, "t", "true"))
-    assert eventually(lambda: "spare" in box.output("-l"))
-    assert box.output(*standby, "t", "echo", "ran") == "ran\n"
-    assert eventually(lambda: box.output("-l").count("spare") == 2)
-    box.output("--prune")
-
-
-def test_leftovers_of_0_3_are_swept(box, service, old):
-    succeed(old("-u", service.name))
-    for tool in "t", service.name:
-        running = old("-e", "KEY=secret", tool, "sh", "-c", "echo ready; sleep 777")
-        running.expect_line("ready")
-        kill_with_its_reaper(running)
-    assert box.has_leftovers() and "sleep 777" in service.processes()
-    box.output("t", "true")
-    assert eventually(lambda: not box.has_leftovers() and "sleep 777" not in service.processes())
-    assert len(list(box.state.rglob("plan"))) == 1, "only the service's own stays"
 
 
 def test_approval_of_0_3_holds(box, old):

@@ -2,7 +2,7 @@
  * No `d` stays with a service, so a process of its own watches the service's guards. It lives as
  * long as the slot does. After a reboot, the next `d -u` or command in the service starts another.
  */
-#include "service/service.h"
+#include "run/run.h"
 #include "term/term.h"
 
 #include <fcntl.h>

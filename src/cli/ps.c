@@ -1,0 +1,141 @@
+/* --ps: the runs, the workspaces, and what can be undone. */
+#include "cli/cli.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum { PS_FORMAT = 1 };
+
+static cJSON *ports_of(const struct run *run)
+{
+    const char *listed = run->slot ? file_peek(path_join(run->slot, "ports")) : NULL;
+    cJSON *ports = cJSON_CreateArray();
+
+    FOR_EACH_TEXT (pair, list_split(listed ? listed : "", " ")) {
+        cJSON *port = json_append_object(ports);
+        char *rest;
+
+        json_set_integer(port, "host", strtol(pair, &rest, 10));
+        json_set_integer(port, "container", strtol(rest + (*rest == ':'), NULL, 10));
+    }
+    return ports;
+}
+
+static cJSON *workspace_of(const cJSON *workspaces, const struct run *run)
+{
+    cJSON *workspace;
+
+    cJSON_ArrayForEach (workspace, workspaces)
+        if (run->workspace &&
+            streq(json_text(workspace, "files"),
+                  path_real(fmt("%s/workspaces/%s/files", run->vault, run->workspace))))
+            return workspace;
+    return NULL;
+}
+
+static cJSON *number_or_null(int64_t number, bool is_known)
+{
+    return is_known ? cJSON_CreateNumber((double)number) : cJSON_CreateNull();
+}
+
+/* Also marks the workspaces that those runs are in. */
+static cJSON *public_runs(const struct host *host, cJSON *workspaces)
+{
+    static const struct member members[] = {
+        MEMBER(struct run, name),      MEMBER(struct run, tool),   MEMBER(struct run, project),
+        MEMBER(struct run, workspace), MEMBER(struct run, engine), {0}};
+    cJSON *listed = cJSON_CreateArray();
+
+    FOR_EACH_RUN (run, host) {
+        cJSON *item = record_to_json(run, members), *workspace = workspace_of(workspaces, run);
+
+        if (!run_is_ours(host, run))
+            continue;
+        json_set_text(item, "state", run_state_names[run->state]);
+        cJSON_AddItemToObject(item, "status", number_or_null(run->status, run->status >= 0));
+        cJSON_AddItemToObject(item, "started", number_or_null(run->started, run->started > 0));
+        cJSON_AddBoolToObject(item, "kept", run->kept != NULL);
+        cJSON_AddItemToObject(item, "ports", ports_of(run));
+        cJSON_AddItemToArray(listed, item);
+        if (workspace && (run->state == RUN_RUNNING || run->state == RUN_AWAY))
+            cJSON_ReplaceItemInObject(workspace, "state", cJSON_CreateString("in use"));
+    }
+    return listed;
+}
+
+static const char *age_of(const cJSON *item)
+{
+    long seconds = (long)((double)time(NULL) - json_number(item, "started"));
+
+    return json_number(item, "started") == 0 ? "-"
+           : seconds < 60                    ? fmt("%lds", seconds)
+           : seconds < 3600                  ? fmt("%ldm", seconds / 60)
+           : seconds < 86400                 ? fmt("%ldh", seconds / 3600)
+                                             : fmt("%ldd", seconds / 86400);
+}
+
+static void add_row(struct table *table, const cJSON *item)
+{
+    const char *state = json_text(item, "state"), *workspace = json_text(item, "workspace");
+    const cJSON *port;
+    struct list ports = {0};
+
+    cJSON_ArrayForEach (port, json_at(item, "ports"))
+        list_add(&ports, fmt("%s:%s", json_at(port, "host")->valuestring,
+                             json_at(port, "container")->valuestring));
+    if (json_at(item, "files"))
+        state = fmt("workspace, %s", state);
+    else if (streq(state, "ended"))
+        state = fmt("ended with %.0f", json_number(item, "status"));
+    if (*workspace)
+        state = fmt("%s, in %s", state, workspace);
+    if (*json_text(item, "engine"))
+        state = fmt("%s, on %s", state, json_text(item, "engine"));
+    table_add(table,
+              LIST(json_text(item, "name"), path_short(json_text(item, "project")), state,
+                   age_of(item), ports.len ? list_join(ports, " ") : "-",
+                   json_at(item, "files") ? fmt("%.0f", json_number(item, "files_changed")) : "-"));
+}
+
+static void print_tables(const cJSON *all)
+{
+    struct table table = {0}, undo = {0};
+    const cJSON *item;
+
+    table_add(&table, LIST("NAME", "PROJECT", "STATE", "AGE", "PORTS", "FILES"));
+    FOR_EACH_TEXT (kind, LIST("runs", "workspaces"))
+        cJSON_ArrayForEach (item, json_at(all, kind))
+            add_row(&table, item);
+    table_add(&undo, LIST("CAN BE UNDONE HERE", "AGE", "FILES"));
+    cJSON_ArrayForEach (item, json_at(all, "undo"))
+        table_add(&undo, LIST(list_join(json_texts(json_at(item, "names")), ", "), age_of(item),
+                              fmt("%.0f", json_number(item, "files_changed"))));
+    if (table.len > 1)
+        table_print(&table);
+    else
+        note("there are no runs or workspaces");
+    if (table.len > 1 && undo.len > 1)
+        puts("");
+    if (undo.len > 1)
+        table_print(&undo);
+}
+
+int verb_ps(struct command *command, struct err *err)
+{
+    const struct host *host = &command->host;
+    cJSON *all = cJSON_CreateObject(), *workspaces = workspaces_list(host),
+          *undo = recordings_list(host, err);
+
+    if (!undo)
+        return -1;
+    json_set_integer(all, "format", PS_FORMAT);
+    cJSON_AddItemToObject(all, "runs", public_runs(host, workspaces));
+    cJSON_AddItemToObject(all, "workspaces", workspaces);
+    cJSON_AddItemToObject(all, "undo", undo);
+    if (command->modifiers & M_JSON)
+        puts(cJSON_Print(all));
+    else
+        print_tables(all);
+    return 0;
+}
