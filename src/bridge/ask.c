@@ -1,20 +1,20 @@
 /* Runs an errand that the user does not see, such as a service's `ready`. */
-#include "bridge/session.h"
+#include "bridge/channel.h"
 #include "term/term.h"
 
 enum { TICK_MS = 150 };
 
-static void keep_output(struct session *session, struct buf *output)
+static void keep_output(struct channel *channel, struct buf *output)
 {
     const char *data;
 
     for (enum stream_id id = STREAM_OUT; id <= STREAM_ERR; id++) {
-        for (size_t len; (len = queue_front(&session->outputs[id].queue, &data)) > 0;) {
+        for (size_t len; (len = queue_front(&channel->outputs[id].queue, &data)) > 0;) {
             if (output && id == STREAM_OUT)
                 buf_add(output, data, len);
             if (output && output->len > FILE_SIZE_LIMIT)
                 buf_drop(output, output->len - FILE_SIZE_LIMIT / 2);
-            session_take(session, id, len);
+            channel_take(channel, id, len);
         }
     }
 }
@@ -24,11 +24,11 @@ static void keep_output(struct session *session, struct buf *output)
 int bridge_ask(struct link *link, struct buf errand, int64_t deadline_ms, const char *waiting,
                struct buf *output, struct err *err)
 {
-    struct session session;
+    struct channel channel;
 
-    session_open(&session, errand, FIRST_WINDOW);
-    wire_end(&session.wire, STREAM_IN);
-    while (!session_is_complete(&session) && !link->is_ended) {
+    channel_open(&channel, errand, FIRST_WINDOW);
+    wire_end(&channel.wire, STREAM_IN);
+    while (!channel_is_complete(&channel) && !link->is_ended) {
         struct pollfd fds[LINK_FDS];
 
         if (signals_fatal())
@@ -37,13 +37,13 @@ int bridge_ask(struct link *link, struct buf errand, int64_t deadline_ms, const 
             return fail(err, "the service does not answer");
         if (waiting)
             progress(waiting);
-        link_write(link, &session);
-        link_watch(link, &session, fds);
+        link_write(link, &channel);
+        link_watch(link, &channel, fds);
         poll(fds, COUNT(fds), link->has_more ? 0 : TICK_MS);
-        if (link_read(link, &session, fds, err) < 0 || session_check(&session, err) < 0)
+        if (link_read(link, &channel, fds, err) < 0 || channel_check(&channel, err) < 0)
             return -1;
-        keep_output(&session, output);
+        keep_output(&channel, output);
     }
-    return session_is_complete(&session) ? (int)(session.ending & 0xff)
-                                         : link_explain_end(link, &session, err);
+    return channel_is_complete(&channel) ? (int)(channel.ending & 0xff)
+                                         : link_explain_end(link, &channel, err);
 }

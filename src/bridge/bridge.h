@@ -10,26 +10,26 @@
 /* link.c */
 struct link {
     struct engine *engine; /* NULL for a service's door, in which the engine has no part */
-    int from, to, door;
+    int from, to, service_fifo;
     enum { FOR_ENGINE, FIFOS_OFFERED, FOR_FIFOS } way;
     struct stream stream, wait;
     struct frames frames;
     const char *container, *exec_id;
-    int64_t pulse_ms;  /* when the last was sent */
-    const char *fifos; /* the folder that still has their names */
+    int64_t keepalive_ms; /* when the last was sent */
+    const char *fifos;    /* the folder that still has their names */
     bool has_more, is_ended;
     char remarks[512]; /* the start of the container's own stderr, such as a runtime's complaint */
 };
 int link_attach(struct link *link, struct engine *engine, const char *container, struct err *err);
 int link_exec(struct link *link, struct engine *engine, const char *container, struct list argv,
               struct err *err);
-int door_make(const char *sandbox, struct err *err);
-bool link_knock(struct link *link, const char *sandbox, const char *folder);
+int service_fifo_make(const char *sandbox, struct err *err);
+bool link_service(struct link *link, const char *sandbox, const char *folder);
 void link_offer_fifos(struct link *link, const struct slot *slot, struct buf *errand);
 void link_close(struct link *link);
 
-/* gate.c: the run's way to the host's ports, ssh agent, browser, commands and clipboard. */
-struct gate;
+/* broker.c: the run's way to the host's ports, ssh agent, browser, commands and clipboard. */
+struct broker;
 
 struct grants {
     struct spec *spec;
@@ -39,11 +39,11 @@ struct grants {
     bool shares_loopback;    /* the container's is the host's */
 };
 
-int gate_open(struct gate **opened, const struct grants *grants, struct buf *errand,
-              struct err *err);
-const char *gate_socket_path(const struct slot *slot, const char *use);
-bool gate_has_ports(const struct gate *gate);
-void gate_close(struct gate *gate);
+int broker_open(struct broker **opened, const struct grants *grants, struct buf *errand,
+                struct err *err);
+const char *broker_socket_path(const struct slot *slot, const char *use);
+bool broker_has_ports(const struct broker *broker);
+void broker_close(struct broker *broker);
 
 /* relay.c */
 struct outcome {
@@ -54,7 +54,7 @@ struct outcome {
     bool was_typed; /* that signal came from a key, which dbox's own terminal passed on unheeded */
     uint64_t shown[3]; /* how many bytes of each output were written */
 };
-struct overseer {
+struct callbacks {
     void (*on_start)(void *user, unsigned flags); /* those of STARTED */
     void (*on_prepared)(void *user);              /* the pre hooks have succeeded */
     int (*check)(void *user,
@@ -64,8 +64,8 @@ struct overseer {
      * file exists; else they come from a shutdown, and end the link alone. */
     const char *stop_note;
 };
-int bridge_relay(struct link *link, struct gate *gate, struct buf errand, struct overseer overseer,
-                 struct outcome *outcome, struct err *err);
+int bridge_relay(struct link *link, struct broker *broker, struct buf errand,
+                 struct callbacks callbacks, struct outcome *outcome, struct err *err);
 void outcome_imitate(const struct outcome *outcome);
 
 /* ask.c */

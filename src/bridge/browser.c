@@ -1,6 +1,6 @@
 /* Opens a link of the tool's in the user's browser, and forwards the port that a login comes back
  * to. */
-#include "bridge/gate.h"
+#include "bridge/broker.h"
 #include "term/term.h"
 
 #include <string.h>
@@ -73,15 +73,15 @@ static int callback_port(const char *url)
 }
 
 /* Decides on a link, in dbox itself. */
-int browser_admit(struct gate *gate, struct list args, struct err *err)
+int browser_admit(struct broker *broker, struct list args, struct err *err)
 {
-    int64_t *opened_ms = gate->calls.opened_ms;
-    size_t newest = COUNT(gate->calls.opened_ms) - 1;
+    int64_t *opened_ms = broker->calls.opened_ms;
+    size_t newest = COUNT(broker->calls.opened_ms) - 1;
     struct site site;
 
     if (args.len != 1 || !read_site(args.at[0], &site))
         return fail(err, "only a plain http or https link can be opened on the host");
-    if (!is_allowed(gate->spec, site))
+    if (!is_allowed(broker->spec, site))
         return fail(err, "%s is not in open_hosts; show the link to the user", site.name);
     if (opened_ms[0] && clock_ms() - opened_ms[0] < BURST_MS)
         return fail(err, "too many links at once; show this one to the user");
@@ -89,8 +89,8 @@ int browser_admit(struct gate *gate, struct list args, struct err *err)
     opened_ms[newest] = clock_ms();
 
     /* With the port in other hands, the browser would give them the login. */
-    int port = gate->shares_loopback ? 0 : callback_port(args.at[0]);
-    if (!port || ports_forward(&gate->ports, CALLBACK, port, port) == 0)
+    int port = broker->shares_loopback ? 0 : callback_port(args.at[0]);
+    if (!port || ports_forward(&broker->ports, CALLBACK, port, port) == 0)
         return 0;
     err_set_errno(err, "the login comes back to the port %d, which cannot be forwarded", port);
     report_warning(err); /* tools do not show what their browser prints */

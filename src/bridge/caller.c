@@ -1,5 +1,5 @@
 /* In the fork that answers a call: its input, its output, and the programs that it runs. */
-#include "bridge/gate.h"
+#include "bridge/broker.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>

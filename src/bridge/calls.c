@@ -1,5 +1,5 @@
 /* Takes calls from the container. A few are answered at a time, and the rest wait their turn. */
-#include "bridge/gate.h"
+#include "bridge/broker.h"
 #include "term/term.h"
 
 #include <arpa/inet.h>
@@ -77,16 +77,16 @@ static void read_more(struct call *call)
 }
 
 /* The fork leads a session, so that what it starts cannot touch the user's terminal. */
-static pid_t answer(struct gate *gate, const struct call *call)
+static pid_t answer(struct broker *broker, const struct call *call)
 {
-    const struct entry *command = spec_entry(gate->spec, S_HOST_COMMANDS, call->words);
+    const struct entry *command = spec_entry(broker->spec, S_HOST_COMMANDS, call->words);
     bool is_link = !command && streq(call->words, BROWSER_COMMAND);
     struct list args = {0};
     struct err err = {.message = "that is no host command of this run"};
 
     for (uint32_t at = strlen(call->words) + 1; at < call->len; at += strlen(call->words + at) + 1)
         list_add(&args, call->words + at);
-    bool is_admitted = is_link && browser_admit(gate, args, &err) == 0;
+    bool is_admitted = is_link && browser_admit(broker, args, &err) == 0;
     pid_t pid = fork();
     if (pid != 0)
         return pid;
@@ -95,7 +95,7 @@ static pid_t answer(struct gate *gate, const struct call *call)
     close_all_but(call->fd);
     struct caller *caller = caller_new(call->fd, args);
     if (command)
-        caller_finish(caller, hooks_run_command(gate->spec, command, caller), NULL);
+        caller_finish(caller, hooks_run_command(broker->spec, command, caller), NULL);
     if (is_admitted && args.at && browser_open(args.at[0], &err) == 0)
         caller_finish(caller, 0, NULL);
     caller_finish(caller, is_link ? 1 : STATUS_NOT_GRANTED, err.message);
@@ -113,18 +113,18 @@ static pid_t *free_runner(struct calls *calls)
     return found;
 }
 
-void calls_move(struct gate *gate, const struct pollfd *fds)
+void calls_move(struct broker *broker, const struct pollfd *fds)
 {
     for (size_t i = 0; i < CALL_LIMIT; i++) {
-        struct call *call = &gate->calls.waiting[i];
+        struct call *call = &broker->calls.waiting[i];
         pid_t *runner;
 
         if (fds[i].revents)
             read_more(call);
-        if (is_whole(call) && (runner = free_runner(&gate->calls))) {
+        if (is_whole(call) && (runner = free_runner(&broker->calls))) {
             uint64_t mark = arena_mark();
 
-            *runner = answer(gate, call);
+            *runner = answer(broker, call);
             arena_release(mark);
             forget(call);
         }

@@ -2,7 +2,7 @@
  * Moves bytes between dbox's standard streams and the session. Other programs share those
  * descriptors, so dbox must not make them non-blocking; it writes only what poll has promised.
  */
-#include "bridge/session.h"
+#include "bridge/channel.h"
 #include "term/term.h"
 
 #include <errno.h>
@@ -35,43 +35,43 @@ void console_open(struct console *console, bool tty, struct buf *errand)
         errand_add(errand, ITEM_JOINED, "");
 }
 
-static size_t input_room(const struct console *console, const struct session *session)
+static size_t input_room(const struct console *console, const struct channel *channel)
 {
-    size_t room = wire_room(&session->wire, STREAM_IN);
+    size_t room = wire_room(&channel->wire, STREAM_IN);
     size_t held = console->paste ? console->paste->typed.len + console->paste->cleared.len : 0;
 
     return room > held ? room - held : 0;
 }
 
 /* An idle output is watched too: poll reports an error on a pipe as soon as its reader has left. */
-void console_watch(const struct console *console, const struct session *session, bool has_focus,
+void console_watch(const struct console *console, const struct channel *channel, bool has_focus,
                    struct pollfd *fds)
 {
-    bool wants_input = session->phase == RUNNING && has_focus && input_room(console, session) > 0;
+    bool wants_input = channel->phase == RUNNING && has_focus && input_room(console, channel) > 0;
 
     fds[STDIN_FILENO] = (struct pollfd){.fd = wants_input ? STDIN_FILENO : -1, .events = POLLIN};
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-        fds[fd] = (struct pollfd){.fd = session->wire.flows[fd].is_closed ? -1 : fd,
-                                  .events = session->outputs[fd].queue.len ? POLLOUT : 0};
+        fds[fd] = (struct pollfd){.fd = channel->wire.flows[fd].is_closed ? -1 : fd,
+                                  .events = channel->outputs[fd].queue.len ? POLLOUT : 0};
 }
 
-void console_read(struct console *console, struct session *session)
+void console_read(struct console *console, struct channel *channel)
 {
     char chunk[64 << 10];
-    size_t room = input_room(console, session);
+    size_t room = input_room(console, channel);
 
     if (room == 0)
         return;
     ssize_t got = read(STDIN_FILENO, chunk, room < sizeof(chunk) ? room : sizeof(chunk));
     if (got <= 0) {
         if (got == 0 || (errno != EAGAIN && errno != EINTR))
-            wire_end(&session->wire, STREAM_IN);
+            wire_end(&channel->wire, STREAM_IN);
         return;
     }
     if (console->paste)
         buf_add(&console->paste->typed, chunk, (size_t)got);
     else
-        wire_write(&session->wire, STREAM_IN, chunk, (size_t)got);
+        wire_write(&channel->wire, STREAM_IN, chunk, (size_t)got);
     if (!console->tty)
         return;
     if (memchr(chunk, CTRL_C, (size_t)got) || memchr(chunk, CTRL_BACKSLASH, (size_t)got))
@@ -81,16 +81,16 @@ void console_read(struct console *console, struct session *session)
 }
 
 /* Sends the keys that have been looked at for pictures. */
-void console_feed(struct console *console, struct session *session)
+void console_feed(struct console *console, struct channel *channel)
 {
     if (!console->paste)
         return;
-    paste_advance(console->paste, &session->tunnels);
+    paste_advance(console->paste, &channel->tunnels);
 
     struct buf *cleared = &console->paste->cleared;
-    size_t room = wire_room(&session->wire, STREAM_IN),
+    size_t room = wire_room(&channel->wire, STREAM_IN),
            len = cleared->len < room ? cleared->len : room;
-    wire_write(&session->wire, STREAM_IN, cleared->data, len);
+    wire_write(&channel->wire, STREAM_IN, cleared->data, len);
     buf_drop(cleared, len);
 }
 
@@ -99,12 +99,12 @@ static bool can_write(int fd)
     return tty_poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, 0) > 0;
 }
 
-static void write_waiting(struct console *console, struct session *session, int fd)
+static void write_waiting(struct console *console, struct channel *channel, int fd)
 {
     struct sink *sink = &console->sinks[fd];
     const char *data;
 
-    for (size_t len; (len = queue_front(&session->outputs[fd].queue, &data)) > 0;) {
+    for (size_t len; (len = queue_front(&channel->outputs[fd].queue, &data)) > 0;) {
         if (sink->may_block && !can_write(fd))
             return;
         if (sink->may_block && len > PIPE_BUF)
@@ -115,36 +115,36 @@ static void write_waiting(struct console *console, struct session *session, int 
         if (wrote < 0) {
             if (fd == STDOUT_FILENO && !sink->may_block)
                 console->write_error = errno;
-            session_drop(session, fd);
+            channel_drop(channel, fd);
             return;
         }
-        session_take(session, fd, (size_t)wrote);
+        channel_take(channel, fd, (size_t)wrote);
         sink->moved_ms = clock_ms();
     }
 }
 
 /* `fds` is from before the session's newest bytes came, so each output is tried whatever it says.
  */
-void console_write(struct console *console, struct session *session, const struct pollfd *fds,
+void console_write(struct console *console, struct channel *channel, const struct pollfd *fds,
                    bool is_in_a_hurry)
 {
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
-        struct queue *queue = &session->outputs[fd].queue;
+        struct queue *queue = &channel->outputs[fd].queue;
 
         if (fds[fd].revents & (POLLERR | POLLHUP | POLLNVAL))
-            session_drop(session, fd);
-        write_waiting(console, session, fd);
+            channel_drop(channel, fd);
+        write_waiting(console, channel, fd);
         /* A signal must be able to end dbox even if nobody reads its output. */
         if (is_in_a_hurry && queue->len > 0 && clock_ms() - console->sinks[fd].moved_ms > STALL_MS)
-            session_take(session, fd, queue->len);
+            channel_take(channel, fd, queue->len);
     }
 }
 
 /* Whether output waits to be written; with `on_screen`, only output for a terminal counts. */
-bool console_is_behind(const struct console *console, const struct session *session, bool on_screen)
+bool console_is_behind(const struct console *console, const struct channel *channel, bool on_screen)
 {
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-        if (session->outputs[fd].queue.len > 0 && (!on_screen || console->sinks[fd].is_terminal))
+        if (channel->outputs[fd].queue.len > 0 && (!on_screen || console->sinks[fd].is_terminal))
             return true;
     return false;
 }

@@ -1,5 +1,5 @@
 /* The three ways to a dbox-inside: an attach, an exec, or the door of a service on this kernel. */
-#include "bridge/session.h"
+#include "bridge/channel.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,8 +19,8 @@ static void use_stream(struct link *link)
 /* Call before the container starts, so as to miss nothing. */
 int link_attach(struct link *link, struct engine *engine, const char *container, struct err *err)
 {
-    *link =
-        (struct link){.engine = engine, .container = container, .from = -1, .to = -1, .door = -1};
+    *link = (struct link){
+        .engine = engine, .container = container, .from = -1, .to = -1, .service_fifo = -1};
     if (container_attach(engine, container, &link->stream, err) < 0)
         return -1;
     use_stream(link);
@@ -30,17 +30,17 @@ int link_attach(struct link *link, struct engine *engine, const char *container,
 int link_exec(struct link *link, struct engine *engine, const char *container, struct list argv,
               struct err *err)
 {
-    *link =
-        (struct link){.engine = engine, .container = container, .from = -1, .to = -1, .door = -1};
+    *link = (struct link){
+        .engine = engine, .container = container, .from = -1, .to = -1, .service_fifo = -1};
     if (exec_start(engine, container, argv, &link->exec_id, &link->stream, err) < 0)
         return -1;
     use_stream(link);
     return 0;
 }
 
-int door_make(const char *sandbox, struct err *err)
+int service_fifo_make(const char *sandbox, struct err *err)
 {
-    const char *path = path_join(sandbox, WIRE_DOOR);
+    const char *path = path_join(sandbox, WIRE_SERVICE_FIFO);
 
     return mkfifo(path, 0600) < 0 ? fail_errno(err, "cannot create %s", path) : 0;
 }
@@ -88,15 +88,16 @@ void link_offer_fifos(struct link *link, const struct slot *slot, struct buf *er
  * Returns false if nobody is at the door: the engine has a kernel of its own, or the service speaks
  * another version. The container cannot replace these FIFOs, since it sees the sandbox read-only.
  */
-bool link_knock(struct link *link, const char *sandbox, const char *folder)
+bool link_service(struct link *link, const char *sandbox, const char *folder)
 {
-    int door = open(path_join(sandbox, WIRE_DOOR), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
+    int service_fifo =
+        open(path_join(sandbox, WIRE_SERVICE_FIFO), O_WRONLY | O_NONBLOCK | O_CLOEXEC);
     const char *ring = fmt("%s\n", path_below(sandbox, folder));
 
-    if (door < 0)
+    if (service_fifo < 0)
         return false;
-    *link = (struct link){.door = door, .way = FOR_FIFOS};
-    bool has_rung = open_fifos(link, folder) && write_all(door, ring, strlen(ring)) == 0;
+    *link = (struct link){.service_fifo = service_fifo, .way = FOR_FIFOS};
+    bool has_rung = open_fifos(link, folder) && write_all(service_fifo, ring, strlen(ring)) == 0;
     if (!has_rung)
         link_close(link);
     return has_rung;
@@ -109,7 +110,7 @@ void link_close(struct link *link)
         stream_close(&link->stream);
         stream_close(&link->wait);
     }
-    close(link->door);
+    close(link->service_fifo);
     close(link->from);
     close(link->to);
 }
@@ -121,15 +122,15 @@ int link_lost(const struct link *link, struct err *err)
     return with_kind(err, ERR_ENGINE_LOST);
 }
 
-void link_watch(const struct link *link, const struct session *session, struct pollfd *fds)
+void link_watch(const struct link *link, const struct channel *channel, struct pollfd *fds)
 {
     int engines = link->engine ? link->stream.fd : -1;
 
     fds[ENGINES] = (struct pollfd){.fd = engines, .events = POLLIN};
     fds[FIFO] = (struct pollfd){.fd = link->way == FOR_ENGINE ? -1 : link->from, .events = POLLIN};
     /* Poll reports an error on the door if the service ends before it has answered. */
-    fds[DOOR] = (struct pollfd){.fd = link->fifos ? link->door : -1};
-    fds[OUTGOING] = (struct pollfd){.fd = session->wire.out.len == 0 ? -1
+    fds[DOOR] = (struct pollfd){.fd = link->fifos ? link->service_fifo : -1};
+    fds[OUTGOING] = (struct pollfd){.fd = channel->wire.out.len == 0 ? -1
                                           : link->way == FOR_FIFOS   ? link->to
                                                                      : engines,
                                     .events = POLLOUT};
@@ -139,7 +140,7 @@ void link_watch(const struct link *link, const struct session *session, struct p
 
 struct receiver {
     struct link *link;
-    struct session *session;
+    struct channel *channel;
 };
 
 static void on_engine_frame(void *user, int fd, const char *data, size_t len)
@@ -151,13 +152,13 @@ static void on_engine_frame(void *user, int fd, const char *data, size_t len)
     if (fd == STDOUT_FILENO && receiver->link->way != FOR_FIFOS) {
         receiver->link->way = FOR_ENGINE;
         unlink_fifos(receiver->link);
-        session_receive(receiver->session, data, len);
+        channel_receive(receiver->channel, data, len);
     } else {
         memcpy(remarks + strlen(remarks), data, len < room ? len : room);
     }
 }
 
-static int read_engine(struct link *link, struct session *session, char *chunk, size_t size,
+static int read_engine(struct link *link, struct channel *channel, char *chunk, size_t size,
                        struct err *err)
 {
     ssize_t got = stream_read(&link->stream, chunk, size);
@@ -165,24 +166,24 @@ static int read_engine(struct link *link, struct session *session, char *chunk, 
     /* TLS may hold more than the socket shows, so there dbox reads until nothing comes. */
     link->has_more = got > 0 && link->engine->endpoint.certificates;
     link->is_ended = got == 0 || got == -1;
-    if (link->is_ended && !session_is_complete(session) &&
+    if (link->is_ended && !channel_is_complete(channel) &&
         (link->frames.left || link->frames.head_len))
         return engine_lost(link->engine, "broke off in the middle of the output", err);
     if (got > 0 && frames_feed(&link->frames, chunk, (size_t)got, on_engine_frame,
-                               &(struct receiver){link, session}) < 0)
+                               &(struct receiver){link, channel}) < 0)
         return engine_lost(link->engine, "sent a garbled stream", err);
     return got > 0;
 }
 
 /* Passes what has come to the session. Returns whether anything had, or -1. */
-int link_read(struct link *link, struct session *session, const struct pollfd *fds, struct err *err)
+int link_read(struct link *link, struct channel *channel, const struct pollfd *fds, struct err *err)
 {
     static char chunk[256 << 10];
 
     if (!fds[FIFO].revents) {
         link->is_ended |= fds[DOOR].revents != 0;
         return fds[ENGINES].revents || link->has_more
-                   ? read_engine(link, session, chunk, sizeof(chunk), err)
+                   ? read_engine(link, channel, chunk, sizeof(chunk), err)
                    : 0;
     }
     ssize_t got = read(link->from, chunk, sizeof(chunk));
@@ -190,31 +191,31 @@ int link_read(struct link *link, struct session *session, const struct pollfd *f
     link->way = FOR_FIFOS;
     unlink_fifos(link); /* dbox-inside has both open by now */
     if (got > 0)
-        session_receive(session, chunk, (size_t)got);
+        channel_receive(channel, chunk, (size_t)got);
     return got > 0;
 }
 
 /* If the other end has gone, the frames are dropped; reading will tell why. */
-void link_write(struct link *link, struct session *session)
+void link_write(struct link *link, struct channel *channel)
 {
     const char *data;
 
     if (link->engine && link->engine->is_remote &&
-        (!link->pulse_ms || clock_ms() - link->pulse_ms >= PULSE_MS)) {
-        wire_send(&session->wire, FRAME_PULSE, 0);
-        link->pulse_ms = clock_ms();
+        (!link->keepalive_ms || clock_ms() - link->keepalive_ms >= KEEPALIVE_MS)) {
+        wire_send(&channel->wire, FRAME_KEEPALIVE, 0);
+        link->keepalive_ms = clock_ms();
     }
-    size_t len = queue_front(&session->wire.out, &data);
+    size_t len = queue_front(&channel->wire.out, &data);
     if (len == 0)
         return;
     ssize_t sent = link->way == FOR_FIFOS ? write(link->to, data, len)
                                           : stream_write(&link->stream, data, len);
     if (sent >= 0 || link->way != FOR_FIFOS || errno != EAGAIN)
-        queue_drop(&session->wire.out, sent < 0 ? len : (size_t)sent);
+        queue_drop(&channel->wire.out, sent < 0 ? len : (size_t)sent);
 }
 
 /* On another machine it is most often the link that ends, and not the container. */
-static int explain_far_end(struct link *link, const struct session *session, struct err *err)
+static int explain_far_end(struct link *link, const struct channel *channel, struct err *err)
 {
     enum { LOOKS = 10, PAUSE_MS = 200 };
     const char *complaint =
@@ -225,7 +226,7 @@ static int explain_far_end(struct link *link, const struct session *session, str
 
     stream_close(&link->stream);
     int status = link->exec_id ? exec_status(&hurried, link->exec_id, err) : 0;
-    if (status > EXIT_SIGNAL && session->phase != OPENING)
+    if (status > EXIT_SIGNAL && channel->phase != OPENING)
         return status;
     for (int looks = 0; is_running && looks < LOOKS &&
                         container_inspect(&hurried, link->container, &info, err) >= 0;
@@ -234,19 +235,19 @@ static int explain_far_end(struct link *link, const struct session *session, str
             sleep_ms(PAUSE_MS);
     if (is_running)
         return link_lost(link, err);
-    if (session->phase != OPENING)
+    if (channel->phase != OPENING)
         return EXIT_SIGNAL + SIGKILL;
     return fail(err, "the run's container on %s has ended%s%s", link->engine->name,
                 *complaint ? ": " : "", text_printable(complaint));
 }
 
 /* For a link that ended before its session. Returns the status of a run that was killed, or -1. */
-int link_explain_end(struct link *link, const struct session *session, struct err *err)
+int link_explain_end(struct link *link, const struct channel *channel, struct err *err)
 {
     int status = EXIT_SIGNAL + SIGKILL;
 
     if (link->engine && link->engine->is_remote)
-        return explain_far_end(link, session, err);
+        return explain_far_end(link, channel, err);
     if (link->engine) {
         struct engine hurried = engine_hurried(link->engine);
 
@@ -254,9 +255,9 @@ int link_explain_end(struct link *link, const struct session *session, struct er
         status = link->exec_id ? exec_status(&hurried, link->exec_id, err)
                                : container_wait_end(&hurried, &link->wait, err);
     }
-    if (status < 0 || (session->phase != OPENING && status > EXIT_SIGNAL))
+    if (status < 0 || (channel->phase != OPENING && status > EXIT_SIGNAL))
         return status;
-    if (link->engine && (session->phase != OPENING || (status == EXIT_DBOX && !*link->remarks)))
+    if (link->engine && (channel->phase != OPENING || (status == EXIT_DBOX && !*link->remarks)))
         return engine_lost(link->engine, "dropped the connection to the run", err);
     if (!link->engine) {
         err_set(err, "the service's container could not start the command");

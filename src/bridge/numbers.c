@@ -1,5 +1,5 @@
 /* macOS numbers some signals differently from the Linux in the container. */
-#include "bridge/session.h"
+#include "bridge/channel.h"
 
 #include <signal.h>
 

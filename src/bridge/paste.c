@@ -3,7 +3,7 @@
  * a paste of pictures' paths, becomes a paste of their paths in the container. Later keys wait
  * behind it, and all else passes as it came.
  */
-#include "bridge/gate.h"
+#include "bridge/broker.h"
 #include "term/term.h"
 
 #include <signal.h>

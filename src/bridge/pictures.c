@@ -1,5 +1,5 @@
 /* Tells whether a paste is nothing but the paths of pictures, and reads the clipboard's. */
-#include "bridge/gate.h"
+#include "bridge/broker.h"
 #include "term/term.h"
 
 #include <fcntl.h>

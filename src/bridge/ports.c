@@ -1,5 +1,5 @@
 /* Ports between the two loopbacks. Nothing here listens on, or connects to, any other address. */
-#include "bridge/gate.h"
+#include "bridge/broker.h"
 #include "network/network.h"
 
 #include <errno.h>

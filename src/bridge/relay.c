@@ -2,7 +2,7 @@
  * Joins a run to the user's streams and signals, in one poll loop with fixed buffers. A slow reader
  * slows the tool down, as it would natively, and delays nothing else.
  */
-#include "bridge/session.h"
+#include "bridge/channel.h"
 #include "term/term.h"
 
 #include <errno.h>
@@ -12,16 +12,16 @@
 enum {
     TICK_MS = 100,
     PASTE_TICK_MS = 2,
-    LINGER_MS = 10000,      /* for connections to take their last bytes, once the run is over */
-    DOOR_MS = 60000,        /* for a service to answer its door */
-    UNANSWERED_MS = 5000,   /* keys without echo, before the engine is asked if it lives */
-    UNCONFIRMED_MS = 10000, /* a signal without confirmation, before the run is ended by force */
+    LINGER_MS = 10000,         /* for connections to take their last bytes, once the run is over */
+    SERVICE_ANSWER_MS = 60000, /* for a service to answer its door */
+    UNANSWERED_MS = 5000,      /* keys without echo, before the engine is asked if it lives */
+    UNCONFIRMED_MS = 10000,    /* a signal without confirmation, before the run is ended by force */
 };
 
 struct relay {
     struct link *link;
-    struct gate *gate;
-    struct session session;
+    struct broker *broker;
+    struct channel channel;
     struct console console;
     struct job job;
     int64_t begun_ms, heard_ms;
@@ -58,7 +58,7 @@ static int check_start(const struct relay *relay, struct err *err)
 
     if (engine && engine_too_slow(engine, waited_ms))
         return engine_lost(engine, "started the run, but nothing came of it", err);
-    if (engine || waited_ms < (signals_fatal() ? UNCONFIRMED_MS : DOOR_MS))
+    if (engine || waited_ms < (signals_fatal() ? UNCONFIRMED_MS : SERVICE_ANSWER_MS))
         return 0;
     err_set(err, "the service does not answer");
     return with_hint(err, "recreate it with `d -r`");
@@ -67,40 +67,41 @@ static int check_start(const struct relay *relay, struct err *err)
 /* Waits for one round of events, and handles them. */
 static int turn(struct relay *relay, struct err *err)
 {
-    struct session *session = &relay->session;
-    struct pollfd fds[CONSOLE_FDS + LINK_FDS + 1 + GATE_FDS], *links = fds + CONSOLE_FDS,
-                                                              *signals = links + LINK_FDS;
+    struct channel *channel = &relay->channel;
+    struct pollfd fds[CONSOLE_FDS + LINK_FDS + 1 + BROKER_FDS], *links = fds + CONSOLE_FDS,
+                                                                *signals = links + LINK_FDS;
 
-    console_feed(&relay->console, session);
-    link_write(relay->link, session);
-    console_watch(&relay->console, session, relay->job.has_focus, fds);
-    link_watch(relay->link, session, links);
+    console_feed(&relay->console, channel);
+    link_write(relay->link, channel);
+    console_watch(&relay->console, channel, relay->job.has_focus, fds);
+    link_watch(relay->link, channel, links);
     *signals =
-        (struct pollfd){.fd = session->phase == OPENING ? -1 : signals_fd(), .events = POLLIN};
-    size_t gated = session->phase == OPENING ? 0 : gate_watch(relay->gate, signals + 1);
-    int timeout_ms = paste_is_waiting(&relay->gate->paste) ? PASTE_TICK_MS : TICK_MS;
-    if (tty_poll(fds, COUNT(fds) - GATE_FDS + gated, relay->link->has_more ? 0 : timeout_ms) < 0)
+        (struct pollfd){.fd = channel->phase == OPENING ? -1 : signals_fd(), .events = POLLIN};
+    size_t brokered = channel->phase == OPENING ? 0 : broker_watch(relay->broker, signals + 1);
+    int timeout_ms = paste_is_waiting(&relay->broker->paste) ? PASTE_TICK_MS : TICK_MS;
+    if (tty_poll(fds, COUNT(fds) - BROKER_FDS + brokered, relay->link->has_more ? 0 : timeout_ms) <
+        0)
         return 0; /* a signal, which the next round reads */
-    if (gated)
-        gate_move(relay->gate, signals + 1);
+    if (brokered)
+        broker_move(relay->broker, signals + 1);
     if (signals->revents)
-        job_forward_signals(&relay->job, session);
-    if (session->phase != OPENING)
-        job_poll(&relay->job, session);
+        job_forward_signals(&relay->job, channel);
+    if (channel->phase != OPENING)
+        job_poll(&relay->job, channel);
     if (fds[STDIN_FILENO].revents && relay->job.has_focus)
-        console_read(&relay->console, session);
+        console_read(&relay->console, channel);
 
-    int heard = link_read(relay->link, session, links, err);
+    int heard = link_read(relay->link, channel, links, err);
     if (heard > 0) {
         relay->heard_ms = clock_ms();
         relay->console.typed_ms = 0;
     }
-    if (heard < 0 || session_check(session, err) < 0)
+    if (heard < 0 || channel_check(channel, err) < 0)
         return -1;
     /* Output waits until the terminal is raw, or its line ends would be turned twice. */
-    if (relay->is_begun || session->phase == OPENING)
-        console_write(&relay->console, session, fds, job_is_in_a_hurry(&relay->job, session));
-    return session->phase == OPENING ? check_start(relay, err) : 0;
+    if (relay->is_begun || channel->phase == OPENING)
+        console_write(&relay->console, channel, fds, job_is_in_a_hurry(&relay->job, channel));
+    return channel->phase == OPENING ? check_start(relay, err) : 0;
 }
 
 /* The user must be able to get out, even if the engine or the container has frozen. */
@@ -108,34 +109,34 @@ static bool is_unreachable(struct relay *relay)
 {
     struct job *job = &relay->job;
 
-    if (relay->session.signals_underway == 0)
+    if (relay->channel.signals_underway == 0)
         job->unconfirmed_ms = 0;
     return job->unconfirmed_ms && clock_ms() - job->unconfirmed_ms > UNCONFIRMED_MS;
 }
 
-static int follow(struct relay *relay, struct overseer overseer, struct err *err)
+static int follow(struct relay *relay, struct callbacks callbacks, struct err *err)
 {
-    struct session *session = &relay->session;
+    struct channel *channel = &relay->channel;
     int64_t checked_ms = clock_ms();
 
-    while (!session_is_complete(session) && !relay->link->is_ended && !is_unreachable(relay)) {
+    while (!channel_is_complete(channel) && !relay->link->is_ended && !is_unreachable(relay)) {
         if (turn(relay, err) < 0)
             return -1;
-        if (!relay->is_begun && session->phase != OPENING) {
+        if (!relay->is_begun && channel->phase != OPENING) {
             relay->is_begun = true;
-            job_begin(&relay->job, session);
-            overseer.on_start(overseer.user, session->start_flags);
+            job_begin(&relay->job, channel);
+            callbacks.on_start(callbacks.user, channel->start_flags);
         }
-        if (session->is_prepared && overseer.on_prepared) {
-            overseer.on_prepared(overseer.user);
-            overseer.on_prepared = NULL;
+        if (channel->is_prepared && callbacks.on_prepared) {
+            callbacks.on_prepared(callbacks.user);
+            callbacks.on_prepared = NULL;
         }
-        if (session->stop_signal && !console_is_behind(&relay->console, session, true))
-            job_stop(&relay->job, session);
+        if (channel->stop_signal && !console_is_behind(&relay->console, channel, true))
+            job_stop(&relay->job, channel);
         if (!relay->is_begun || clock_ms() - checked_ms < TICK_MS)
             continue;
         checked_ms = clock_ms();
-        if (overseer.check(overseer.user, err) < 0 || check_engine(relay, err) < 0)
+        if (callbacks.check(callbacks.user, err) < 0 || check_engine(relay, err) < 0)
             return -1;
     }
     return 0;
@@ -144,19 +145,19 @@ static int follow(struct relay *relay, struct overseer overseer, struct err *err
 /* What has arrived is the tool's own output, however the run ended. */
 static void deliver_rest(struct relay *relay)
 {
-    struct session *session = &relay->session;
+    struct channel *channel = &relay->channel;
 
     relay->is_begun = relay->link->is_ended = true;
     relay->link->has_more = false;
-    session->wire.fault = NULL;
-    session->phase = EXITED;
+    channel->wire.fault = NULL;
+    channel->phase = EXITED;
     int64_t deadline_ms = clock_ms() + LINGER_MS;
     while (
-        (console_is_behind(&relay->console, session, false) ||
-         (tunnels_are_behind(&session->tunnels) && clock_ms() < deadline_ms && !signals_fatal())) &&
+        (console_is_behind(&relay->console, channel, false) ||
+         (tunnels_are_behind(&channel->tunnels) && clock_ms() < deadline_ms && !signals_fatal())) &&
         turn(relay, &(struct err){0}) == 0)
-        if (session->stop_signal)
-            job_stop(&relay->job, session);
+        if (channel->stop_signal)
+            job_stop(&relay->job, channel);
 }
 
 /* SIGSTOP and the like would not end dbox, and no honest dbox-inside reports them. */
@@ -172,15 +173,15 @@ static int deadly_signal(uint32_t ending)
 
 static int conclude(struct relay *relay, struct outcome *outcome, struct err *err)
 {
-    const struct session *session = &relay->session;
+    const struct channel *channel = &relay->channel;
 
-    if (session_is_complete(session)) {
-        outcome->finished = !(session->ending & EXIT_LEFT_PROCESSES);
-        outcome->signal = deadly_signal(session->ending);
+    if (channel_is_complete(channel)) {
+        outcome->finished = !(channel->ending & EXIT_LEFT_PROCESSES);
+        outcome->signal = deadly_signal(channel->ending);
         outcome->status =
-            outcome->signal ? EXIT_SIGNAL + outcome->signal : (int)(session->ending & 0xff);
+            outcome->signal ? EXIT_SIGNAL + outcome->signal : (int)(channel->ending & 0xff);
         outcome->was_typed = outcome->signal == relay->console.typed_signal && !signals_fatal();
-        return session->reason.len > 0 ? session_reason(session, err) : 0;
+        return channel->reason.len > 0 ? channel_reason(channel, err) : 0;
     }
     if (!relay->link->is_ended) {
         outcome->signal = relay->job.ending_signal;
@@ -190,7 +191,7 @@ static int conclude(struct relay *relay, struct outcome *outcome, struct err *er
                            strsignal(outcome->signal))};
         return 0;
     }
-    if ((outcome->status = link_explain_end(relay->link, session, err)) < 0)
+    if ((outcome->status = link_explain_end(relay->link, channel, err)) < 0)
         return -1;
     /* The status is not the tool's, and would pass for it. */
     relay->remark =
@@ -200,12 +201,12 @@ static int conclude(struct relay *relay, struct outcome *outcome, struct err *er
 }
 
 /* Returns when the run is over, with its output written and the terminal as it was. */
-int bridge_relay(struct link *link, struct gate *gate, struct buf errand, struct overseer overseer,
-                 struct outcome *outcome, struct err *err)
+int bridge_relay(struct link *link, struct broker *broker, struct buf errand,
+                 struct callbacks callbacks, struct outcome *outcome, struct err *err)
 {
-    bool tty = gate->spec->tty;
+    bool tty = broker->spec->tty;
     struct relay relay = {
-        .link = link, .gate = gate, .begun_ms = clock_ms(), .heard_ms = clock_ms()};
+        .link = link, .broker = broker, .begun_ms = clock_ms(), .heard_ms = clock_ms()};
 
     *outcome = (struct outcome){0};
     if (display_open(err) < 0)
@@ -213,23 +214,23 @@ int bridge_relay(struct link *link, struct gate *gate, struct buf errand, struct
     signals_follow_terminal(true);
     console_open(&relay.console, tty, &errand);
     job_open(&relay.job, tty, &errand);
-    relay.job.stop_note = overseer.stop_note;
+    relay.job.stop_note = callbacks.stop_note;
     /* A wide window would put a long way between Ctrl-C and the end of a flood on the screen. */
-    session_open(&relay.session, errand, isatty(STDOUT_FILENO) ? FIRST_WINDOW : WIDEST_WINDOW);
+    channel_open(&relay.channel, errand, isatty(STDOUT_FILENO) ? FIRST_WINDOW : WIDEST_WINDOW);
 
-    relay.console.paste = gate->paste.folder ? &gate->paste : NULL;
-    relay.session.on_port = gate_hear_of_port;
-    gate_join(gate, &relay.session.tunnels);
-    int result = follow(&relay, overseer, err) < 0 ? -1 : conclude(&relay, outcome, err);
-    bool has_exited = relay.session.phase == EXITED;
-    outcome->started = has_exited || relay.session.phase == RUNNING;
+    relay.console.paste = broker->paste.folder ? &broker->paste : NULL;
+    relay.channel.on_port = broker_hear_of_port;
+    broker_join(broker, &relay.channel.tunnels);
+    int result = follow(&relay, callbacks, err) < 0 ? -1 : conclude(&relay, outcome, err);
+    bool has_exited = relay.channel.phase == EXITED;
+    outcome->started = has_exited || relay.channel.phase == RUNNING;
     if (outcome->started)
         deliver_rest(&relay);
     for (enum stream_id id = STREAM_OUT; id <= STREAM_ERR; id++)
-        outcome->shown[id] = relay.session.outputs[id].shown;
-    tunnels_close(&relay.session.tunnels);
+        outcome->shown[id] = relay.channel.outputs[id].shown;
+    tunnels_close(&relay.channel.tunnels);
     /* A kept run on another machine goes on, and the next attach needs its modes. */
-    if (overseer.stop_note && result < 0 && err->kind == ERR_ENGINE_LOST)
+    if (callbacks.stop_note && result < 0 && err->kind == ERR_ENGINE_LOST)
         display_disown();
     display_restore();
     if (tty && outcome->started && !has_exited && relay.job.has_focus)

@@ -3,7 +3,7 @@
  * once is one line, such as `send -lt %0 ls; send -t %0 0xd`: letters and digits go as they are,
  * and all else as code points.
  */
-#include "bridge/gate.h"
+#include "bridge/broker.h"
 
 #include <stdlib.h>
 #include <string.h>

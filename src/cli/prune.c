@@ -29,11 +29,11 @@ static int remove_ended_runs(const struct host *host)
     return removed;
 }
 
-static bool is_lasting(const char *slot_dir)
+static bool is_kept_remotely(const char *slot_dir)
 {
     struct slot slot;
 
-    return slot_open(&slot, slot_dir, &(struct err){0}) == 0 && slot_lasts(&slot);
+    return slot_open(&slot, slot_dir, &(struct err){0}) == 0 && slot_is_kept_remotely(&slot);
 }
 
 static bool has_service(const cJSON *containers, const char *slot_dir)
@@ -80,9 +80,9 @@ static int remove_strays(struct engine *engine, const struct host *host, struct 
         const char *dir = json_text(listed, "Labels/dbox.stage");
         struct spare spare;
 
-        if (!streq(json_text(listed, "Labels/dbox.client"), depot_client(host, engine)) ||
+        if (!streq(json_text(listed, "Labels/dbox.client"), sync_client_id(host, engine)) ||
             file_is_locked(dir) || has_service(containers, dir) || spare_read(dir, &spare) ||
-            is_lasting(dir) || slot_is_unreadable(dir, &(struct err){0}))
+            is_kept_remotely(dir) || slot_is_unreadable(dir, &(struct err){0}))
             continue;
         if (container_remove(engine, json_text(listed, "Id"), err) < 0)
             return -1;

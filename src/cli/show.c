@@ -73,14 +73,14 @@ static void add_environment(struct table *table, const struct spec *spec)
 static void print_heading(const struct spec *spec)
 {
     const struct tool *tool = &spec->tool;
-    bool in_service = spec->mode == MODE_COMMAND && spec_runs_in_service(spec);
+    bool is_guest = spec->mode == MODE_COMMAND && spec_runs_in_service(spec);
 
     printf("%s: tool %s, profile %s, %s\n", paint(1, BOLD, tool_word(tool)), tool->name,
            tool->profile,
            spec->mode == MODE_SERVICE ? "as a service"
-           : in_service               ? "in the service's container"
+           : is_guest                 ? "in the service's container"
                                       : "in a new container");
-    if (in_service)
+    if (is_guest)
         printf("For that container's image, mounts and limits: d --show -u %s\n", tool_word(tool));
     if (!path_is_dir(tool->profile_dir))
         printf("The profile does not exist yet; this is what it would be.\n");

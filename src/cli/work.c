@@ -6,11 +6,11 @@
 static int fetch(const struct host *host, const struct workspace *workspace, struct engine *engine,
                  struct err *err)
 {
-    if (!depot_has_news(workspace))
+    if (!sync_has_news(workspace))
         return 0;
     if (engine_connect(engine, workspace->engine, host->state, err) == 0) {
         slots_sweep(engine, host, &(struct err){0});
-        if (depot_fetch(engine, host, workspace, err) == 0)
+        if (sync_fetch(engine, host, workspace, err) == 0)
             return 0;
     }
     err->message = fmt("cannot fetch the workspace %s: %s", workspace->name, err->message);
@@ -26,7 +26,7 @@ static int fetch_whole(const struct host *host, const struct workspace *workspac
     if (runs_reconnect_in(host, workspace->name, false, err) < 0 ||
         fetch(host, workspace, engine, err) < 0)
         return -1;
-    if (!depot_has_news(workspace))
+    if (!sync_has_news(workspace))
         return 0;
     const struct run *run = run_writing_to(host, vault_dir_of(host), workspace->name, NULL);
     err_set(err, "a run is still writing to the workspace %s, on %s", workspace->name,

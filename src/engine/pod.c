@@ -57,7 +57,7 @@ static cJSON *resource(const char *version, const char *kind, const char *name, 
 
 static const char *volume_of(const cJSON *mount)
 {
-    return streq(json_text(mount, "Target"), EGRESS_DIR)
+    return streq(json_text(mount, "Target"), SIDECAR_DIR)
                ? "egress"
                : list_split(json_text(mount, "Source"), "/").at[0];
 }

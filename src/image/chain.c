@@ -308,8 +308,8 @@ int image_resolve(struct engine *engine, const struct spec *spec, struct list ho
     return found < 0 ? -1 : 0;
 }
 
-int image_for_egress(struct engine *engine, const struct spec *spec, const char **id,
-                     struct err *err)
+int image_for_sidecar(struct engine *engine, const struct spec *spec, const char **id,
+                      struct err *err)
 {
     struct chain chain = {.engine = engine, .spec = spec, .may_make = true};
     const char *path = path_join(spec->host.share, "images/egress/Dockerfile");
@@ -321,14 +321,13 @@ int image_for_egress(struct engine *engine, const struct spec *spec, const char 
 }
 
 /* The same for every tool. */
-int image_for_depot(struct engine *engine, const struct host *host, const char **id,
-                    struct err *err)
+int image_for_sync(struct engine *engine, const struct host *host, const char **id, struct err *err)
 {
     struct tool nobody = catalog_tool(host, "shell", "default");
     struct chain chain = {
         .engine = engine, .spec = spec_new(host, &nobody, MODE_COMMAND), .may_make = true};
     struct recipe recipe;
-    int found = recipe_for_depot(&recipe, host, &engine->can, err) < 0
+    int found = recipe_for_sync(&recipe, host, &engine->can, err) < 0
                     ? -1
                     : make(&chain, &recipe, false, err);
 

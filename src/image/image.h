@@ -11,10 +11,10 @@
 enum image_effort { IMAGE_LOOK, IMAGE_ENSURE, IMAGE_UPDATE };
 int image_resolve(struct engine *engine, const struct spec *spec, struct list home_dirs,
                   enum image_effort effort, const char **id, struct err *err);
-int image_for_egress(struct engine *engine, const struct spec *spec, const char **id,
-                     struct err *err);
-int image_for_depot(struct engine *engine, const struct host *host, const char **id,
-                    struct err *err);
+int image_for_sidecar(struct engine *engine, const struct spec *spec, const char **id,
+                      struct err *err);
+int image_for_sync(struct engine *engine, const struct host *host, const char **id,
+                   struct err *err);
 
 /* collect.c */
 void collect_note_created(struct engine *engine, const struct spec *spec, const char *files,

@@ -1,6 +1,6 @@
 /* The recipes that dbox writes itself: for build steps, features, and the caller's user. */
 #include "image/recipe.h"
-#include "wire/depot.h"
+#include "wire/sync.h"
 
 #define PORTABLE_MARK "# portable\n"
 #define PORTABLE_DIR "/opt/dbox"
@@ -148,8 +148,8 @@ int recipe_for_user(struct recipe *recipe, const struct spec *spec, const struct
 }
 
 /* dbox-inside alone. A new volume takes its owner from the folder that it is mounted on. */
-int recipe_for_depot(struct recipe *recipe, const struct host *host, const struct capabilities *can,
-                     struct err *err)
+int recipe_for_sync(struct recipe *recipe, const struct host *host, const struct capabilities *can,
+                    struct err *err)
 {
     const char *name = fmt("dbox-inside-%s", can->processor), *path;
 
@@ -159,9 +159,9 @@ int recipe_for_depot(struct recipe *recipe, const struct host *host, const struc
         .kind = "depot",
         .dir = path_parent(path_real(path)),
         .paths = LIST(name),
-        .texts = LIST("depot/" DEPOT_PROFILE "/seeded", "", "depot/" DEPOT_WORKSPACE "/seeded", ""),
+        .texts = LIST("depot/" SYNC_PROFILE "/seeded", "", "depot/" SYNC_WORKSPACE "/seeded", ""),
         .dockerfile = fmt("FROM scratch\nCOPY %s " SANDBOX
-                          "/dbox-inside\nCOPY --chown=%d:%d depot " DEPOT_ROOT "\n",
+                          "/dbox-inside\nCOPY --chown=%d:%d depot " SYNC_ROOT "\n",
                           name, can->uid, can->gid)};
     return 0;
 }

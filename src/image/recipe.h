@@ -38,8 +38,8 @@ int recipe_for_steps(struct recipe *recipe, const struct spec *spec, const char 
 int recipe_for_user(struct recipe *recipe, const struct spec *spec, const struct capabilities *can,
                     const char *parent, const char *own_user, struct list home_dirs,
                     struct err *err);
-int recipe_for_depot(struct recipe *recipe, const struct host *host, const struct capabilities *can,
-                     struct err *err);
+int recipe_for_sync(struct recipe *recipe, const struct host *host, const struct capabilities *can,
+                    struct err *err);
 struct recipe recipe_for_features(const struct spec *spec, const char *parent);
 void recipe_name_features_parent(struct recipe *recipe, const struct spec *spec);
 

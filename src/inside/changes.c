@@ -2,7 +2,7 @@
  * Finds what of a workspace the host lacks, without reading a file. The volume keeps a stamp for
  * all that the host has: a hash of its path, inode, size and ctime, which no tool can set back.
  */
-#include "inside/depot.h"
+#include "inside/sync.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define STAMPS DEPOT_WORKSPACE "/stamps"
+#define STAMPS SYNC_WORKSPACE "/stamps"
 
 struct node {
     const char *path;
@@ -95,7 +95,7 @@ static int visit(struct node *node, int dir, const char *name, int depth)
     if (fstatat(dir, name, &info, AT_SYMLINK_NOFOLLOW) < 0)
         return errno == ENOENT ? 0 : -1;
     if (!S_ISREG(info.st_mode) && !S_ISLNK(info.st_mode) &&
-        (!S_ISDIR(info.st_mode) || depth > DEPOT_DEPTH_LIMIT))
+        (!S_ISDIR(info.st_mode) || depth > SYNC_DEPTH_LIMIT))
         return 0;
     node->mode = info.st_mode & (S_IFMT | 0777);
     node->size = info.st_size;
@@ -125,7 +125,7 @@ static void write_stamps(const struct node *node, FILE *file)
 /* If that fails, as on a full disk, the next fetch only carries more than it has to. */
 void changes_commit(void)
 {
-    const char *draft = shelf_draft(STAMPS);
+    const char *draft = store_draft(STAMPS);
     FILE *file = fopen(draft, "we");
 
     if (!file)
@@ -138,7 +138,7 @@ void changes_commit(void)
 
 static int scan_all(const char *folder)
 {
-    static struct node root = {.path = DEPOT_FILES};
+    static struct node root = {.path = SYNC_FILES};
     size_t len = 0;
 
     if ((scan.stamps = (uint64_t *)read_whole(STAMPS, &len)))
@@ -176,7 +176,7 @@ void changes_note_sent(const char *path)
 int changes_list(const char *path, FILE *listing)
 {
     if (!scan.root) {
-        if (scan_all(DEPOT_FILES) < 0)
+        if (scan_all(SYNC_FILES) < 0)
             return -1;
         changes_commit();
     }

@@ -112,8 +112,8 @@ const char *program_find(const char *name);
 const char *shell_find(void);
 _Noreturn void program_exec(char **argv);
 
-/* furnish.c */
-void furnish(const struct errand *errand);
+/* setup.c */
+void set_up(const struct errand *errand);
 
 /* java.c */
 void java_configure(const struct errand *errand);
@@ -186,8 +186,8 @@ void streams_send(struct streams *streams, struct wire *wire);
 void streams_leave(struct streams *streams);
 bool streams_resume(struct streams *streams, struct wire *wire, const char *shown);
 
-/* outlets.c */
-enum { LISTENER_LIMIT = 66, OUTLET_FDS = 2 * LISTENER_LIMIT + TUNNEL_LIMIT };
+/* listeners.c */
+enum { LISTENER_LIMIT = 66, LISTENER_FDS = 2 * LISTENER_LIMIT + TUNNEL_LIMIT };
 
 struct listener {
     enum tunnel_kind kind;
@@ -195,7 +195,7 @@ struct listener {
     const char *path; /* in place of a port */
 };
 
-struct outlets {
+struct listeners {
     struct tunnels tunnels;
     struct listener listeners[LISTENER_LIMIT];
     size_t listener_count;
@@ -205,11 +205,11 @@ struct outlets {
     int64_t looked_ms, read_ms;
 };
 
-const char *outlets_open(struct outlets *outlets, const struct errand *errand);
-size_t outlets_watch(const struct outlets *outlets, struct pollfd *fds, int *timeout_ms);
-void outlets_move(struct outlets *outlets, const struct pollfd *fds, size_t count);
-void outlets_leave(struct outlets *outlets);
-void outlets_close(struct outlets *outlets);
+const char *listeners_open(struct listeners *listeners, const struct errand *errand);
+size_t listeners_watch(const struct listeners *listeners, struct pollfd *fds, int *timeout_ms);
+void listeners_move(struct listeners *listeners, const struct pollfd *fds, size_t count);
+void listeners_leave(struct listeners *listeners);
+void listeners_close(struct listeners *listeners);
 
 /* call.c */
 int call_host(const char *socket_path, char **words);

@@ -77,7 +77,7 @@ static const char *trust_option(void)
 {
     const char *roots = getenv("SSL_CERT_FILE");
 
-    if (!roots || (strcmp(roots, EGRESS_ROOTS) != 0 && strncmp(roots, "/sandbox/", 9) != 0))
+    if (!roots || (strcmp(roots, SIDECAR_ROOTS) != 0 && strncmp(roots, "/sandbox/", 9) != 0))
         return "";
     const char *partial = text(TRUST_STORE ".%d", (int)getpid());
     char *pem = read_whole(roots, &(size_t){0});

@@ -14,8 +14,8 @@
  *
  * ID is only there for a list of processes to show.
  */
-#include "inside/depot.h"
 #include "inside/network.h"
+#include "inside/sync.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,7 +61,7 @@ int main(int argc, char **argv)
     if (strcmp(role, "dial") == 0)
         return callers_dial(argv[2]);
     if (strcmp(role, "depot") == 0)
-        return depot_serve();
+        return sync_serve();
     if (strcmp(role, "run") == 0 || strcmp(role, "far") == 0)
         return supervise(STDIN_FILENO, STDOUT_FILENO,
                          strcmp(role, "far") == 0 ? callers_listen(argv[2]) : -1,

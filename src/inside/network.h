@@ -6,8 +6,8 @@
 
 #include "inside/inside.h"
 
-#define PROXY_SOCKET EGRESS_DIR "/proxy"
-#define LIFELINE_SOCKET EGRESS_DIR "/alive"
+#define PROXY_SOCKET SIDECAR_DIR "/proxy"
+#define LIFELINE_SOCKET SIDECAR_DIR "/alive"
 
 /* relay.c */
 struct entrance {
@@ -58,7 +58,7 @@ struct refusal policy_reach(struct target target, int *fd);
 /* proxy.c */
 void proxy_serve(int client, const char *unused);
 
-/* egress.c: `words` are those of egress_words on the host. */
+/* sidecar.c: `words` are those of egress_words on the host. */
 int sidecar_serve(int patience_seconds, char **words);
 int forward_begin(char *words);
 int forward_stdio(const char *host, const char *port);

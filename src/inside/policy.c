@@ -16,19 +16,19 @@
 enum { LOG_LIMIT = 10 << 20, HAPROXY_START_MS = 20000 };
 enum reach { PUBLIC, PRIVATE, LOOPBACK };
 
-static struct errand briefing;
+static struct errand proxy_config;
 static char **key_hosts;
 
 /* `words` holds, among others, each HOST:PORT that has a key. */
 void policy_learn(struct errand told, char **words)
 {
-    briefing = told;
+    proxy_config = told;
     key_hosts = words;
 }
 
-static char *briefed(const char *name)
+static char *configured(const char *name)
 {
-    FOR_EACH_ITEM (item, &briefing)
+    FOR_EACH_ITEM (item, &proxy_config)
         if (strncmp(item, name, strlen(name)) == 0 && item[strlen(name)] == '=')
             return text("%s", item + strlen(name) + 1);
     return NULL;
@@ -44,7 +44,7 @@ static bool is_below(const char *host, const char *domain)
 /* The file is read for each connection, since `d --join` can add to it. */
 static bool is_listed(const char *host, int port, bool is_any_port_meant)
 {
-    char *rest = read_whole(EGRESS_CONFIG "/hosts", &(size_t){0});
+    char *rest = read_whole(SIDECAR_CONFIG "/hosts", &(size_t){0});
 
     for (char *entry; (entry = strsep(&rest, "\n")) && rest;) {
         const char *name = strsep(&entry, ":");
@@ -97,7 +97,7 @@ static bool may_reach(const char *address, int port)
 /* The host reads the log, and lists what was refused. */
 static struct refusal refuse(struct target target, const char *address)
 {
-    int log = open(EGRESS_CONFIG "/log", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    int log = open(SIDECAR_CONFIG "/log", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 
     if (log >= 0 && !is_open() && lseek(log, 0, SEEK_END) < LOG_LIMIT)
         write_text(log, text("refused %s %s\n", target_text(target), address ? address : ""));
@@ -122,7 +122,7 @@ static struct refusal connect_to_any(struct target target, char **addresses, int
 /* "HOST:PORT HEADERS" of the company's proxy, or NULL where `no_proxy` names the host. */
 static char *proxy_for(struct target target, bool is_tunnel)
 {
-    char *rest = briefed("no_proxy");
+    char *rest = configured("no_proxy");
 
     for (const char *entry; (entry = strsep(&rest, ", "));) {
         const char *name = entry + strspn(entry, "*.");
@@ -131,7 +131,7 @@ static char *proxy_for(struct target target, bool is_tunnel)
             strcmp(name, target_text(target)) == 0 || (*name && is_below(target.host, name)))
             return NULL;
     }
-    return briefed(is_tunnel ? "https_proxy" : "http_proxy");
+    return configured(is_tunnel ? "https_proxy" : "http_proxy");
 }
 
 /* A name that only the company's proxy can resolve is left to that. */

@@ -22,7 +22,7 @@ const char *runner_prepare(const struct errand *errand, struct lapses *lapses)
     if ((reason = guards_check(errand)))
         return reason;
     if (!errand_find(errand, ITEM_ARGUMENT) && !errand_find(errand, ITEM_SHELL) &&
-        !errand_find(errand, ITEM_SURVEY))
+        !errand_find(errand, ITEM_LIST_MOUNTS))
         return "the errand has nothing to run";
 
     const char *workdir = errand_find(errand, ITEM_WORKDIR);

@@ -146,7 +146,7 @@ void sequence_begin(const struct errand *errand, int notes, int grace_seconds)
     struct jobs jobs;
 
     jobs_open(&jobs, notes, errand);
-    if (errand_find(errand, ITEM_SURVEY)) {
+    if (errand_find(errand, ITEM_LIST_MOUNTS)) {
         guards_print_mounts();
         finish(&jobs, 0);
     }
@@ -155,7 +155,7 @@ void sequence_begin(const struct errand *errand, int notes, int grace_seconds)
         finish(&jobs, jobs_must_end(&jobs) ? ENDING_OF_SIGNAL(jobs.ending_signal) : STATUS_FAILED);
     if (jobs_must_end(&jobs))
         finish(&jobs, ENDING_OF_SIGNAL(jobs.ending_signal));
-    furnish(errand);
+    set_up(errand);
     if (errand_find(errand, ITEM_TAKE_VARIABLES))
         environment_take(errand_find(errand, ITEM_TAKE_VARIABLES));
     if (environment_needs_shell(errand))

@@ -17,10 +17,10 @@
 #define SANDBOX "/sandbox"
 
 /* The engine kills a service 30 s after SIGTERM, and the post hooks need some of that time. */
-enum { GRACE_SECONDS = 25, SURVEY_POLL_MS = 10 };
+enum { GRACE_SECONDS = 25, MOUNTS_POLL_MS = 10 };
 
 struct service {
-    int door, signals;
+    int service_fifo, signals;
     struct runner runner;
     struct lapses lapses;
     int stop_signal;
@@ -38,7 +38,7 @@ static void open_channel(const struct service *self, const char *folder)
     int out = in < 0 ? -1 : open(out_path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
 
     if (out >= 0 && fork() == 0) {
-        close(self->door);
+        close(self->service_fifo);
         close(self->signals);
         close(self->runner.notes);
         close(self->lapses.fd);
@@ -49,10 +49,10 @@ static void open_channel(const struct service *self, const char *folder)
 }
 
 /* A ring is a line that names a folder. The host writes it at once, so none arrives in parts. */
-static void answer_door(const struct service *self)
+static void answer_requests(const struct service *self)
 {
     static char rings[(64 << 10) + 1]; /* all that a FIFO holds */
-    ssize_t got = read(self->door, rings, sizeof(rings) - 1);
+    ssize_t got = read(self->service_fifo, rings, sizeof(rings) - 1);
 
     rings[got > 0 ? got : 0] = '\0';
     for (char *rest = rings, *folder; (folder = strsep(&rest, "\n")) && rest;)
@@ -82,18 +82,18 @@ static void end_if_lapsed(struct service *self)
 
 static void turn(struct service *self, int timeout_ms)
 {
-    struct pollfd fds[] = {{.fd = self->door, .events = POLLIN},
+    struct pollfd fds[] = {{.fd = self->service_fifo, .events = POLLIN},
                            {.fd = self->signals, .events = POLLIN},
                            {.fd = self->runner.notes, .events = POLLIN},
                            {.fd = self->lapses.fd, .events = POLLPRI}};
 
-    poll(fds, COUNT(fds), self->run_name && timeout_ms < 0 ? PULSE_MS : timeout_ms);
+    poll(fds, COUNT(fds), self->run_name && timeout_ms < 0 ? KEEPALIVE_MS : timeout_ms);
     if (fds[3].revents)
         end_if_lapsed(self);
     if (self->run_name && !callers_are_heard(self->run_name))
         _exit(STATUS_FAILED);
     if (fds[0].revents)
-        answer_door(self);
+        answer_requests(self);
     for (int number; (number = signals_next(self->signals));) {
         if (signal_asks_to_end(number))
             self->stop_signal = number;
@@ -113,7 +113,7 @@ static int run(struct service *self)
     /* At the first start, the host surveys the mounts before anything else has run here. */
     for (int64_t begun_ms = now_ms(); !(mounts = read_whole(SANDBOX "/mounts", &(size_t){0})) &&
                                       !self->stop_signal && access(SANDBOX "/errand", F_OK) == 0;)
-        turn(self, now_ms() - begun_ms < 1000 ? SURVEY_POLL_MS : 500);
+        turn(self, now_ms() - begun_ms < 1000 ? MOUNTS_POLL_MS : 500);
     if (self->stop_signal)
         return STATUS_SIGNAL + self->stop_signal;
     if (!mounts || !(errand.bytes = read_whole(SANDBOX "/errand", &errand.len)))
@@ -135,7 +135,8 @@ static int run(struct service *self)
 int serve(const char *run_name)
 {
     /* With this process as a writer too, the FIFO never reads as ended. It may fail in a VM. */
-    struct service self = {.door = open(SANDBOX "/" WIRE_DOOR, O_RDWR | O_NONBLOCK | O_CLOEXEC),
+    struct service self = {.service_fifo =
+                               open(SANDBOX "/" WIRE_SERVICE_FIFO, O_RDWR | O_NONBLOCK | O_CLOEXEC),
                            .signals = signals_open(),
                            .run_name = run_name,
                            .runner.notes = -1,

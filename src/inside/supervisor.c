@@ -28,7 +28,7 @@ struct supervisor {
     struct errand errand;
     struct runner runner;
     struct streams streams;
-    struct outlets outlets;
+    struct listeners listeners;
     struct clearing clearing;
     struct lapses lapses;
     uint32_t ending; /* for an EXIT */
@@ -79,7 +79,7 @@ static void start(struct supervisor *self)
     if (!reason && errand_find(&self->errand, ITEM_DIRECT))
         move_channel(self, errand_find(&self->errand, ITEM_DIRECT));
     if (!reason)
-        reason = outlets_open(&self->outlets, &self->errand);
+        reason = listeners_open(&self->listeners, &self->errand);
     if (!reason && (streams_open(&self->streams, &self->wire, &self->errand, tools) < 0 ||
                     runner_start(&self->runner, &self->errand, tools, GRACE_SECONDS) < 0))
         reason = text("cannot start the run in the container: %s", strerror(errno));
@@ -106,7 +106,7 @@ static void resume(struct supervisor *self)
     bool is_whole = streams_resume(&self->streams, &self->wire, shown);
     wire_send(&self->wire, FRAME_STARTED,
               (self->phase == OVER ? STARTED_OVER : 0) | (is_whole ? 0 : STARTED_GAP));
-    self->outlets.is_away = self->has_told_prepared = self->has_told_exit = false;
+    self->listeners.is_away = self->has_told_prepared = self->has_told_exit = false;
 }
 
 static void on_end(struct supervisor *self, enum stream_id stream)
@@ -125,7 +125,7 @@ static void on_frame(void *user, const struct frame *frame)
     struct supervisor *self = user;
 
     if (frame->stream >= (int)FIRST_TUNNEL_STREAM) {
-        tunnels_receive(&self->outlets.tunnels, frame);
+        tunnels_receive(&self->listeners.tunnels, frame);
         return;
     }
     switch (frame->type) {
@@ -138,9 +138,9 @@ static void on_frame(void *user, const struct frame *frame)
     case FRAME_END:
         on_end(self, frame->stream);
         break;
-    case FRAME_PULSE:
+    case FRAME_KEEPALIVE:
         self->heard_ms = now_ms();
-        wire_send(&self->wire, FRAME_PULSE, 0);
+        wire_send(&self->wire, FRAME_KEEPALIVE, 0);
         break;
     case FRAME_SIGNAL:
         self->is_hurried |= signal_asks_to_end((int)frame->value);
@@ -213,8 +213,8 @@ static void clear_up(struct supervisor *self)
     if (has_leftovers && !leftovers_wait_is_over(clearing))
         return;
     int64_t since_ms =
-        self->outlets.read_ms > clearing->begun_ms ? self->outlets.read_ms : clearing->begun_ms;
-    if (!self->is_hurried && now_ms() - since_ms < tunnels_patience_ms(&self->outlets.tunnels))
+        self->listeners.read_ms > clearing->begun_ms ? self->listeners.read_ms : clearing->begun_ms;
+    if (!self->is_hurried && now_ms() - since_ms < tunnels_patience_ms(&self->listeners.tunnels))
         return;
     self->ending = (uint32_t)self->runner.ending | (has_leftovers ? EXIT_LEFT_PROCESSES : 0);
     self->phase = OVER;
@@ -300,7 +300,7 @@ static bool drop_link(struct supervisor *self)
     self->in = self->out = self->caller = -1;
     self->heard_ms = 0;
     self->errand.len = 0;
-    outlets_leave(&self->outlets);
+    listeners_leave(&self->listeners);
     streams_leave(&self->streams);
     open_wire(self);
     return true;
@@ -325,7 +325,7 @@ static void take_caller(struct supervisor *self)
     open_wire(self);
 }
 
-static bool has_lost_pulse(const struct supervisor *self)
+static bool has_lost_keepalive(const struct supervisor *self)
 {
     return self->heard_ms && !self->is_stopped && now_ms() - self->heard_ms > SILENCE_MS;
 }
@@ -336,8 +336,8 @@ static bool turn(struct supervisor *self, int timeout_ms)
     struct streams *streams = &self->streams;
     bool can_drain[] = {false, streams_can_drain(streams, &self->wire, STREAM_OUT),
                         streams_can_drain(streams, &self->wire, STREAM_ERR)};
-    enum { CHANNEL = 3, SIGNALS, NOTES, FIRST_LINK = 7, CALLERS, MOUNTS, OUTLETS };
-    struct pollfd fds[OUTLETS + OUTLET_FDS] = {
+    enum { CHANNEL = 3, SIGNALS, NOTES, FIRST_LINK = 7, CALLERS, MOUNTS, LISTENERS };
+    struct pollfd fds[LISTENERS + LISTENER_FDS] = {
         {.fd = streams->input.len ? streams->fds[STREAM_IN] : -1, .events = POLLOUT},
         {.fd = can_drain[STREAM_OUT] ? streams->fds[STREAM_OUT] : -1, .events = POLLIN},
         {.fd = can_drain[STREAM_ERR] ? streams->fds[STREAM_ERR] : -1, .events = POLLIN},
@@ -349,20 +349,20 @@ static bool turn(struct supervisor *self, int timeout_ms)
         {.fd = self->listener, .events = POLLIN},
         {.fd = self->phase == RUNNING ? self->lapses.fd : -1, .events = POLLPRI},
     };
-    size_t outlets = outlets_watch(&self->outlets, fds + OUTLETS, &timeout_ms);
+    size_t listeners = listeners_watch(&self->listeners, fds + LISTENERS, &timeout_ms);
 
     if (self->heard_ms && timeout_ms < 0)
-        timeout_ms = PULSE_MS;
+        timeout_ms = KEEPALIVE_MS;
     if ((self->phase == OVER && (can_drain[STREAM_OUT] || can_drain[STREAM_ERR])) ||
         streams_have_unsent(streams, &self->wire))
         timeout_ms = 0;
-    poll(fds, OUTLETS + outlets,
+    poll(fds, LISTENERS + listeners,
          self->phase == CLEARING ? leftovers_pause_ms(&self->clearing) : timeout_ms);
     if (fds[MOUNTS].revents)
         end_if_lapsed(self);
     if (fds[FIRST_LINK].revents)
         return false;
-    outlets_move(&self->outlets, fds + OUTLETS, outlets);
+    listeners_move(&self->listeners, fds + LISTENERS, listeners);
     if (fds[NOTES].revents)
         follow_runner(self);
     if (fds[CHANNEL].revents && !read_channel(self))
@@ -380,7 +380,7 @@ static bool turn(struct supervisor *self, int timeout_ms)
     tell_progress(self);
     if (fds[CALLERS].revents)
         take_caller(self);
-    return write_channel(self) && !has_lost_pulse(self);
+    return write_channel(self) && !has_lost_keepalive(self);
 }
 
 /*
@@ -401,14 +401,14 @@ int supervise(int in, int out, int listener, int64_t patience_ms)
     int64_t deadline_ms = now_ms() + patience_ms;
 
     open_wire(&self);
-    self.outlets.tunnels.wire = &self.wire;
+    self.listeners.tunnels.wire = &self.wire;
     while (patience_ms >= 0 && !self.wire.is_greeted) {
         if (now_ms() >= deadline_ms || !turn(&self, 1000))
             return 0;
     }
     while (turn(&self, -1) || drop_link(&self))
         continue;
-    outlets_close(&self.outlets);
+    listeners_close(&self.listeners);
     if (self.wire.fault) {
         write_channel(&self); /* the greeting, which tells the host this version */
         say("error: the host %s", self.wire.fault);

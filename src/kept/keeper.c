@@ -29,8 +29,9 @@ struct keeper {
 };
 
 static int to_starter = -1;
+static bool is_behind_keeper;
 
-void keeping_note_start(void)
+void keeper_note_start(void)
 {
     if (to_starter >= 0)
         write_all(to_starter, "", 1);
@@ -175,15 +176,15 @@ static int open_terminal(struct keeper *keeper, int streams[3])
 }
 
 /* The writer of a pipe ends with the user's shell, so -b reads its input to the end first. */
-static int open_input(const struct keeping *keeping)
+static int open_input(const struct keeper_setup *keeper_setup)
 {
-    const char *path = path_join(keeping->dir, "input");
+    const char *path = path_join(keeper_setup->dir, "input");
     char chunk[CHUNK];
     ssize_t got = 0;
 
-    if (isatty(STDIN_FILENO) || keeping->is_revival)
+    if (isatty(STDIN_FILENO) || keeper_setup->is_reconnection)
         return open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (!keeping->is_background)
+    if (!keeper_setup->is_background)
         return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     unlink(path);
@@ -193,7 +194,8 @@ static int open_input(const struct keeping *keeping)
     return got != 0 || lseek(fd, 0, SEEK_SET) < 0 ? -1 : fd;
 }
 
-static int open_pipes(struct keeper *keeper, const struct keeping *keeping, int streams[3])
+static int open_pipes(struct keeper *keeper, const struct keeper_setup *keeper_setup,
+                      int streams[3])
 {
     for (int stream = STDOUT_FILENO, ends[2]; stream <= STDERR_FILENO; stream++) {
         if (pipe_private(ends) < 0)
@@ -201,7 +203,7 @@ static int open_pipes(struct keeper *keeper, const struct keeping *keeping, int 
         keeper->outputs[stream] = socket_prepare(ends[0]);
         streams[stream] = ends[1];
     }
-    return streams[STDIN_FILENO] = open_input(keeping);
+    return streams[STDIN_FILENO] = open_input(keeper_setup);
 }
 
 static void close_streams(const int streams[3])
@@ -236,24 +238,30 @@ static int fork_worker(struct keeper *keeper, const int streams[3], int lock, st
     setsid();
     if (!keeper->log.has_records)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
-    /* The terminal is the keeper's now. iTerm2's control mode could not be left or replayed. */
-    unsetenv("TERM_PROGRAM");
+    is_behind_keeper = true;
     return signals_queue(err);
 }
 
+/* Whether this process has a keeper in the place of the user's terminal. */
+bool keeper_is_present(void)
+{
+    return is_behind_keeper;
+}
+
 /* With -b, a run that ends before its command has started is shown like any other. */
-static _Noreturn void follow(const struct keeping *keeping, int line, int from_worker)
+static _Noreturn void follow(const struct keeper_setup *keeper_setup, int line, int from_worker)
 {
     struct err err;
     char byte;
-    ssize_t got = keeping->is_background ? read(from_worker, &byte, 1) : 0;
+    ssize_t got = keeper_setup->is_background ? read(from_worker, &byte, 1) : 0;
 
     if (got != 0) {
-        puts(path_name(keeping->dir));
+        puts(path_name(keeper_setup->dir));
         exit(got > 0 ? 0 : EXIT_SIGNAL + signals_fatal());
     }
-    int status = keeping->is_background ? kept_attach(keeping->dir, &err)
-                                        : attend(keeping->dir, keeping->record, line, true, &err);
+    int status = keeper_setup->is_background
+                     ? kept_attach(keeper_setup->dir, &err)
+                     : attend(keeper_setup->dir, keeper_setup->record, line, true, &err);
     if (status < 0)
         report_error(&err);
     exit(status < 0 ? EXIT_DBOX : status);
@@ -272,46 +280,47 @@ static void take_up_log(struct keeper *keeper)
     log_open_end(&keeper->log);
 }
 
-static int await_revival(const struct keeping *keeping, int from_worker)
+static int await_reconnection(const struct keeper_setup *keeper_setup, int from_worker)
 {
     if (read(from_worker, &(char){0}, 1) == 0)
-        close(file_lock(run_record_path(keeping->dir), true));
+        close(file_lock(run_record_path(keeper_setup->dir), true));
     close(from_worker);
     return 1;
 }
 
-int keeping_begin(const struct keeping *keeping, struct err *err)
+int keeper_start(const struct keeper_setup *keeper_setup, struct err *err)
 {
-    struct keeper keeper = {.client = -1,
-                            .outputs = {-1, -1, -1},
-                            .log = {keeping->dir, .has_records = !keeping->record->tty, .fd = -1}};
+    struct keeper keeper = {
+        .client = -1,
+        .outputs = {-1, -1, -1},
+        .log = {keeper_setup->dir, .has_records = !keeper_setup->record->tty, .fd = -1}};
     int streams[3], line[2] = {-1, -1}, news[2],
-                    lock = run_record_write(keeping->dir, keeping->record, err);
+                    lock = run_record_write(keeper_setup->dir, keeper_setup->record, err);
     pid_t pid = -1;
 
     fflush(stdout);
-    if (lock >= 0 && keeping->is_revival)
-        unlink(path_join(keeping->dir, "socket"));
-    if (lock < 0 || (keeper.listener = local_at(keeping->dir, "socket", local_listen)) < 0 ||
-        (keeping->record->tty ? open_terminal(&keeper, streams)
-                              : open_pipes(&keeper, keeping, streams)) < 0 ||
-        (!keeping->is_background && socketpair(AF_UNIX, SOCK_STREAM, 0, line) < 0) ||
+    if (lock >= 0 && keeper_setup->is_reconnection)
+        unlink(path_join(keeper_setup->dir, "socket"));
+    if (lock < 0 || (keeper.listener = local_at(keeper_setup->dir, "socket", local_listen)) < 0 ||
+        (keeper_setup->record->tty ? open_terminal(&keeper, streams)
+                                   : open_pipes(&keeper, keeper_setup, streams)) < 0 ||
+        (!keeper_setup->is_background && socketpair(AF_UNIX, SOCK_STREAM, 0, line) < 0) ||
         pipe_private(news) < 0 || (pid = fork()) < 0) {
         if (lock >= 0)
-            err_set_errno(err, "cannot keep the run in %s", keeping->dir);
-        if (!keeping->is_revival)
-            tree_remove(keeping->dir);
+            err_set_errno(err, "cannot keep the run in %s", keeper_setup->dir);
+        if (!keeper_setup->is_reconnection)
+            tree_remove(keeper_setup->dir);
         return -1;
     }
     if (pid > 0) {
-        int own = keeping->is_background ? news[0] : line[0];
+        int own = keeper_setup->is_background ? news[0] : line[0];
 
         close_all_but(own);
-        if (keeping->is_revival)
-            return await_revival(keeping, own);
-        follow(keeping, own, own);
+        if (keeper_setup->is_reconnection)
+            return await_reconnection(keeper_setup, own);
+        follow(keeper_setup, own, own);
     }
-    if (keeping->is_revival)
+    if (keeper_setup->is_reconnection)
         take_up_log(&keeper);
     close(news[0]);
     close(line[0]);

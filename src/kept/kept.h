@@ -7,11 +7,11 @@
 
 #include "state/state.h"
 
-struct keeping {
+struct keeper_setup {
     const char *dir;
     const struct run *record;
     bool is_background;
-    bool is_revival; /* of a run on another machine, whose folder and log exist */
+    bool is_reconnection; /* of a run on another machine, whose folder and log exist */
 };
 
 /*
@@ -19,8 +19,9 @@ struct keeping {
  * calls keeping_note_start once the command has started. For a revival, the caller's own process
  * then returns 1, as it does once the run is over.
  */
-int keeping_begin(const struct keeping *keeping, struct err *err);
-void keeping_note_start(void);
+int keeper_start(const struct keeper_setup *keeper_setup, struct err *err);
+void keeper_note_start(void);
+bool keeper_is_present(void);
 
 /* log.c */
 void kept_clear_log(const char *dir);

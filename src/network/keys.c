@@ -33,7 +33,8 @@ static const char *placeholder_of(const char *name, const char *value)
 }
 
 /* Turns *value into the placeholder, and adds what the sidecar needs to turn it back. */
-int key_hide(const struct entry *entry, const char **value, struct list *briefing, struct err *err)
+int key_hide(const struct entry *entry, const char **value, struct list *proxy_config,
+             struct err *err)
 {
     size_t len = strlen(*value);
 
@@ -48,6 +49,6 @@ int key_hide(const struct entry *entry, const char **value, struct list *briefin
         return fail(err, "the secret is empty");
     *value = placeholder_of(entry->key, real);
     FOR_EACH_TEXT (host, entry->value->hosts)
-        list_add(briefing, fmt("key=%s %s %s", with_port(host), *value, real));
+        list_add(proxy_config, fmt("key=%s %s %s", with_port(host), *value, real));
     return 0;
 }

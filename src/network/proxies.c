@@ -83,7 +83,7 @@ struct list proxies_on_loopback(const struct engine *engine, const struct spec *
 /* Tells the sidecar of the company's proxy. It knows the host's loopback as `loopback_name`, if
  * any. */
 int proxies_for_sidecar(const struct engine *engine, const struct spec *spec,
-                        const char *loopback_name, struct list *briefing, struct err *err)
+                        const char *loopback_name, struct list *proxy_config, struct err *err)
 {
     struct list variables = proxies_for_run(engine, spec);
 
@@ -93,14 +93,14 @@ int proxies_for_sidecar(const struct engine *engine, const struct spec *spec,
         if (!value && !(value = list_lookup(variables, text_upper(name))))
             continue;
         if (streq(name, "no_proxy")) {
-            list_add(briefing, fmt("%s=%s", name, value));
+            list_add(proxy_config, fmt("%s=%s", name, value));
             continue;
         }
         struct proxy proxy = proxy_at(value);
         if (!streq(text_upper(proxy.scheme), "HTTP"))
             return fail(err, "%s is of the kind %s://, and the sidecar can use only http://", name,
                         proxy.scheme);
-        list_add(briefing,
+        list_add(proxy_config,
                  fmt("%s=%s:%s %s", name,
                      is_loopback(proxy.host) && loopback_name ? loopback_name : proxy.host,
                      proxy.port,

@@ -8,11 +8,11 @@ struct refusal {
     const char *shown, *entry;
 };
 
-off_t egress_log_size(const struct slot *slot)
+off_t sidecar_log_size(const struct slot *slot)
 {
     struct stat info;
 
-    return stat(path_join(egress_config_dir(slot), "log"), &info) == 0 ? info.st_size : 0;
+    return stat(path_join(sidecar_config_dir(slot), "log"), &info) == 0 ? info.st_size : 0;
 }
 
 /* As allow_hosts would name it, or NULL. */
@@ -43,9 +43,9 @@ static struct refusal read_line(const struct spec *spec, const char *line)
 }
 
 /* Lists the hosts refused since the log had that size. */
-void egress_report(const struct spec *spec, const struct slot *slot, off_t since)
+void sidecar_report(const struct spec *spec, const struct slot *slot, off_t since)
 {
-    FILE *log = fopen(path_join(egress_config_dir(slot), "log"), "r");
+    FILE *log = fopen(path_join(sidecar_config_dir(slot), "log"), "r");
     struct list shown = {0}, quoted = {0};
     char line[1024];
 

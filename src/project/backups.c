@@ -166,7 +166,7 @@ static const char *judge_config(const struct slot *slot, const char *file, const
 
         if (list_has(before, pair) || git_pair_is_upstream(pair, before))
             continue;
-        if (git_key_steers(pair))
+        if (git_key_runs_program(pair))
             return fmt("%s, and can make git run a program here", set);
         if (is_strict && (is_in_place || git_pair_redirects(pair, before)))
             return set;
@@ -302,7 +302,7 @@ static int restore(const struct audit *audit, const struct slot *slot, const cha
  */
 void backups_restore(const struct audit *audit, const struct host *host, const struct slot *slot)
 {
-    const char *kept_dir = fmt("%s/kept/%s", host->state, random_hex());
+    const char *kept_dir = fmt("%s/quarantine/%s", host->state, random_hex());
 
     FOR_EACH_TEXT (path, backups_compare(audit, slot).paths) {
         struct list kept = {0};

@@ -28,7 +28,7 @@ static const char left_out[] = "include.path includeif.* safe.directory core.fsm
                                "http.*.sslbackend http.sslcapath merge.*.name";
 
 /* Besides the programs: what makes git run one, or read other settings. */
-static const char steering[] =
+static const char exec_keys[] =
     "core.fsmonitor core.hookspath core.worktree core.askpass core.alternaterefscommand "
     "include.path "
     "includeif.* alias.* hook.* *tool.*.cmd *tool.*.path remote.*.uploadpack remote.*.receivepack "
@@ -92,11 +92,11 @@ bool git_key_holds_credential(const char *key, const char *value)
 }
 
 /* `pair` is "KEY\nVALUE". An address such as "ext::COMMAND" names a program too. */
-bool git_key_steers(const char *pair)
+bool git_key_runs_program(const char *pair)
 {
     const char *key = text_copy(pair, strcspn(pair, "\n"));
 
-    return matches(programs, key) || matches(steering, key) ||
+    return matches(programs, key) || matches(exec_keys, key) ||
            (matches("remote.*url *remote remote.pushdefault submodule.*.url", key) &&
             strstr(pair + strlen(key), "::"));
 }

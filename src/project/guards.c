@@ -255,7 +255,7 @@ static int find_project_guards(struct view *view, const struct git_guards *git,
 /* Whatever is mounted, approvals, snapshots and other runs' secrets stay out of reach. */
 int guards_hide_state(struct view *view, struct err *err)
 {
-    FOR_EACH_TEXT (name, LIST("approvals", "kept", "keep", "projects", "runs", "services"))
+    FOR_EACH_TEXT (name, LIST("approvals", "quarantine", "keep", "projects", "runs", "services"))
         if (apply(view, path_join(view->spec->host.state, name), MASK, err) < 0)
             return -1;
     return 0;

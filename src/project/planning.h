@@ -18,7 +18,7 @@ enum key_kind { KEY_PLAIN, KEY_PROGRAM, KEY_FILE, KEY_SIGNING, KEY_LEFT_OUT };
 enum key_kind git_key_kind(const char *key);
 bool git_key_is_gits_own(const char *key);
 bool git_key_holds_credential(const char *key, const char *value);
-bool git_key_steers(const char *pair);
+bool git_key_runs_program(const char *pair);
 
 /* repo.c: a repository on the host. */
 struct repo {

@@ -87,8 +87,8 @@ int view_plan_workspace(struct view *view, const struct spec *spec, const char *
                         const char *borrowed, struct err *err);
 int view_plan(struct view *view, const struct spec *spec, struct err *err);
 
-/* binds.c, copies.c, lending.c */
-int lend_copies(const struct view *view, const struct slot *slot, struct err *err);
+/* binds.c, copies.c, copymounts.c */
+int copy_mounts_fill(const struct view *view, const struct slot *slot, struct err *err);
 int binds_make_sources(const struct view *view, struct err *err);
 int binds_make_targets(const struct view *view, const struct slot *slot, struct err *err);
 int copies_fill(const struct view *view, const struct slot *slot, struct err *err);

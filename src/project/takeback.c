@@ -153,7 +153,7 @@ static enum fate take_back_file(const struct audit *audit, struct list unseen, c
 static void keep_aside(const struct host *host, const char *copy, const char *real,
                        struct list left)
 {
-    const char *kept = fmt("%s/kept/%s/%s", host->state, random_hex(), path_name(real));
+    const char *kept = fmt("%s/quarantine/%s/%s", host->state, random_hex(), path_name(real));
     bool is_kept =
         dir_make(path_parent(kept), 0700, &(struct err){0}) == 0 && rename(copy, kept) == 0;
 

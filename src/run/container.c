@@ -20,7 +20,7 @@ int container_find_images(struct container *container, struct err *err)
         images_find(engine, spec, container_files(container), IMAGE_ENSURE, &container->images,
                     err) < 0)
         return -1;
-    return spec_has_sidecar(spec) ? image_for_egress(engine, spec, &container->images.sidecar, err)
+    return spec_has_sidecar(spec) ? image_for_sidecar(engine, spec, &container->images.sidecar, err)
                                   : 0;
 }
 
@@ -65,9 +65,9 @@ int container_prepare(struct container *container, struct err *err)
 {
     if (hooks_run_pre(container->spec, err) < 0)
         return -1;
-    int result = container->slot.in_service ? secrets_fetch(&container->view, &container->workspace,
-                                                            &container->secrets, err)
-                                            : prepare_own(container, err);
+    int result = container->slot.is_guest ? secrets_fetch(&container->view, &container->workspace,
+                                                          &container->secrets, err)
+                                          : prepare_own(container, err);
     container->owes_host_post = result == 0 || spec_keys(container->spec, S_HOST_PRE).len > 0;
     return result;
 }
@@ -78,8 +78,8 @@ int container_make_slot(struct container *container, const char *remote_dir, str
     struct slot *slot = &container->slot;
 
     slot->kept = remote_dir;
-    if (container->engine->is_remote && !slot->in_service &&
-        depot_name_volume(container->spec, &slot->volume, err) < 0)
+    if (container->engine->is_remote && !slot->is_guest &&
+        sync_name_volume(container->spec, &slot->volume, err) < 0)
         return -1;
     return slot_create(slot, container->engine->name, err);
 }
@@ -91,9 +91,9 @@ static int create(struct container *container, bool is_spare, struct err *err)
     cJSON *request = request_build(container, is_spare);
 
     /* In a cluster, only the containers of one Pod can share a socket. */
-    if (slot->has_egress && engine->cluster)
+    if (slot->has_sidecar && engine->cluster)
         cJSON_AddItemToObject(request, "Sidecar", request_sidecar(container));
-    else if (slot->has_egress && egress_start(engine, slot, request_sidecar(container), err) < 0)
+    else if (slot->has_sidecar && sidecar_start(engine, slot, request_sidecar(container), err) < 0)
         return -1;
     if (container_create(engine, slot->container, request, err) == 0)
         return 0;
@@ -110,8 +110,8 @@ int container_make(struct container *container, bool is_spare, struct err *err)
 
     if (stage_inside(&container->spec->host, container->engine, slot, err) < 0 ||
         binds_make_targets(&container->view, slot, err) < 0 ||
-        (slot->has_egress && egress_configure(container->spec, slot, err) < 0) ||
-        remote_stock(container, err) < 0)
+        (slot->has_sidecar && sidecar_write_policy(container->spec, slot, err) < 0) ||
+        remote_upload(container, err) < 0)
         return -1;
     return create(container, is_spare, err);
 }

@@ -87,11 +87,11 @@ static void add_host_variables(struct maker *maker)
     if (container->spec->mode == MODE_SERVICE && spec_number(container->spec, S_SSH_AGENT) != 0)
         errand_add(maker->errand, ITEM_SET, "SSH_AUTH_SOCK=" SSH_AGENT_TARGET);
     add_each(maker, ITEM_SET,
-             (container->beside ? container->beside : &container->slot)->has_egress
-                 ? egress_variables(request_hostname(&container->spec->tool))
+             (container->beside ? container->beside : &container->slot)->has_sidecar
+                 ? sidecar_variables(request_hostname(&container->spec->tool))
                  : proxies_for_run(container->engine, container->spec));
     if (container->slot.has_keys)
-        add_each(maker, ITEM_SET, certificates_variables(EGRESS_ROOTS));
+        add_each(maker, ITEM_SET, certificates_variables(SIDECAR_ROOTS));
     else if (certificates_bundle(container->spec, &bundle, maker->err) < 0)
         maker->failed = true;
     else if (bundle)
@@ -154,8 +154,8 @@ static void add_command(struct maker *maker)
     const struct spec *spec = container->spec;
     struct list command = argv_of(maker, S_COMMAND), service = argv_of(maker, S_SERVICE);
 
-    if (container->slot.has_egress && !container->slot.in_service)
-        errand_add(maker->errand, ITEM_FORWARD, list_join(egress_words(spec), " "));
+    if (container->slot.has_sidecar && !container->slot.is_guest)
+        errand_add(maker->errand, ITEM_FORWARD, list_join(sidecar_words(spec), " "));
     if (maker->purpose == TO_CREATE) {
         errand_add(maker->errand, ITEM_JOINED, "");
         errand_add(maker->errand, ITEM_ARGUMENT,
@@ -168,28 +168,29 @@ static void add_command(struct maker *maker)
         add_each(maker, ITEM_ARGUMENT, service);
         return;
     }
-    if (container->engine->podman && !container->engine->is_remote && !container->slot.in_service)
+    if (container->engine->podman && !container->engine->is_remote && !container->slot.is_guest)
         add_witness(maker);
-    errand_add(maker->errand, ITEM_OFFER_VARIABLES, gate_socket_path(&container->slot, "env"));
+    errand_add(maker->errand, ITEM_OFFER_VARIABLES, broker_socket_path(&container->slot, "env"));
     if (maker->purpose == TO_RUN_SHELL)
         errand_add(maker->errand, ITEM_SHELL, "");
     else
         add_each(maker, ITEM_ARGUMENT, command);
     add_each(maker, ITEM_ARGUMENT, spec->args);
-    if (spec->tty && spec_number(spec, S_TMUX_IN_ITERM) != 0 &&
+    /* A kept run could neither leave iTerm2's control mode nor replay it. */
+    if (spec->tty && !keeper_is_present() && spec_number(spec, S_TMUX_IN_ITERM) != 0 &&
         streq(env_value("TERM_PROGRAM"), "iTerm.app"))
         errand_add(maker->errand, ITEM_TMUX, "");
 }
 
 /* What a container gets once. A command in a service finds it there. */
-static int furnish_container(const struct container *container, struct buf *errand, struct err *err)
+static int set_up_container(const struct container *container, struct buf *errand, struct err *err)
 {
     const struct slot *slot = &container->slot;
 
     inherit_home_files(&container->view, errand);
     if (backups_make(&container->view.audit, slot, err) < 0 ||
         copies_fill(&container->view, slot, err) < 0 ||
-        lend_copies(&container->view, slot, err) < 0 ||
+        copy_mounts_fill(&container->view, slot, err) < 0 ||
         stage_git(&container->view, container->engine, slot, err) < 0 ||
         git_carry(&container->view, slot, errand, err) < 0)
         return -1;
@@ -204,11 +205,11 @@ int errand_make(const struct container *container, enum purpose purpose, struct 
     errand_add(errand, ITEM_WORKDIR, container->view.workdir);
     if (purpose != TO_CHECK_READY)
         add_guards(&maker);
-    if (purpose != TO_CHECK_READY && purpose != TO_SURVEY && !container->slot.in_service &&
-        furnish_container(container, errand, err) < 0)
+    if (purpose != TO_CHECK_READY && purpose != TO_LIST_MOUNTS && !container->slot.is_guest &&
+        set_up_container(container, errand, err) < 0)
         return -1;
-    if (purpose == TO_SURVEY) {
-        errand_add(errand, ITEM_SURVEY, "");
+    if (purpose == TO_LIST_MOUNTS) {
+        errand_add(errand, ITEM_LIST_MOUNTS, "");
         return 0;
     }
     add_environment(&maker);

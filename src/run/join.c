@@ -15,7 +15,7 @@ static int open_link(struct session *session, struct err *err)
     struct buf *errand = &session->errand;
 
     errand_add(errand, ITEM_WORKDIR, guest->view.workdir);
-    errand_add(errand, ITEM_TAKE_VARIABLES, gate_socket_path(session->host_of, "env"));
+    errand_add(errand, ITEM_TAKE_VARIABLES, broker_socket_path(session->host_of, "env"));
     errand_add(errand, ITEM_UMASK, fmt("%o", (unsigned)file_umask()));
     if (env_value("TERM"))
         errand_add(errand, ITEM_SET, fmt("TERM=%s", env_value("TERM")));
@@ -60,13 +60,13 @@ static int apply_network(struct engine *engine, const struct spec *spec, const s
         return fail(err, "a secret with hosts cannot be added to a run that has started");
     if (hosts.len == 0)
         return 0;
-    if (joined->in_service)
+    if (joined->is_guest)
         return fail(err,
                     "that run has its service's network; add to allow_hosts there, and use `d -r`");
-    if (egress_widen(joined, hosts, err) < 0)
+    if (sidecar_widen(joined, hosts, err) < 0)
         return -1;
-    return joined->volume ? depot_send(engine, &spec->host, joined,
-                                       path_join(egress_config_dir(joined), "hosts"), err)
+    return joined->volume ? sync_send(engine, &spec->host, joined,
+                                      path_join(sidecar_config_dir(joined), "hosts"), err)
                           : 0;
 }
 
@@ -105,7 +105,7 @@ static int kill_run(const struct spec *spec, const struct run *run, const char *
     struct slot slot;
 
     warn("%s has not ended in %d s, and is killed", run->name, STOP_SECONDS);
-    if (open_slot(spec, run, &slot, &engine, err) == 0 && !slot.in_service &&
+    if (open_slot(spec, run, &slot, &engine, err) == 0 && !slot.is_guest &&
         container_remove(&engine, slot.container, err) >= 0 && has_ended(lock, KILL_MS))
         return 0;
     if (file_is_locked(run_record_path(run->slot)))

@@ -59,7 +59,7 @@ static int stage_checks(const struct container *container, struct err *err)
     const char *dir = start_dir(&container->slot);
     struct buf errand = {0};
 
-    if (dir_make(dir, 0700, err) < 0 || errand_make(container, TO_SURVEY, &errand, err) < 0 ||
+    if (dir_make(dir, 0700, err) < 0 || errand_make(container, TO_LIST_MOUNTS, &errand, err) < 0 ||
         file_write_bytes(path_join(dir, "survey"), errand, 0600, err) < 0)
         return -1;
     if (!spec_entry(container->spec, S_READY, ""))
@@ -80,7 +80,7 @@ static int ask_service(const struct container *container, const char *name, int6
 
     if (file_read(path_join(start_dir(slot), name), &errand, err) < 0)
         return -1;
-    if (!link_knock(&link, slot->sandbox, start_dir(slot)) &&
+    if (!link_service(&link, slot->sandbox, start_dir(slot)) &&
         link_exec(&link, container->engine, slot->container,
                   LIST(SANDBOX "/dbox-inside", "run", name), err) < 0)
         return -1;
@@ -93,7 +93,7 @@ static int ask_service(const struct container *container, const char *name, int6
  * Records what the mounts are, for dbox-inside to compare after each restart. The service waits
  * for this file, so nothing has run in the container that could falsify it.
  */
-static int survey(const struct container *container, struct err *err)
+static int record_mounts(const struct container *container, struct err *err)
 {
     const char *path = path_join(container->slot.sandbox, "mounts");
     struct buf mounts = {0};
@@ -107,7 +107,7 @@ static int survey(const struct container *container, struct err *err)
     if (file_replace(path, buf_text(&mounts), err) < 0)
         return -1;
     if (!container->slot.volume ||
-        depot_send(container->engine, &container->spec->host, &container->slot, path, err) == 0)
+        sync_send(container->engine, &container->spec->host, &container->slot, path, err) == 0)
         return 0;
     unlink(path);
     return -1;
@@ -160,8 +160,9 @@ int ready_await(const struct container *container, struct err *err)
         return 0;
     bool has_check = spec_entry(container->spec, S_READY, "") &&
                      path_exists(path_join(start_dir(&container->slot), "ready"));
-    int result =
-        survey(container, err) < 0 ? -1 : (has_check ? await_ready : watch_briefly)(container, err);
+    int result = record_mounts(container, err) < 0
+                     ? -1
+                     : (has_check ? await_ready : watch_briefly)(container, err);
 
     progress_end();
     if (result < 0 && !signals_fatal())
@@ -179,8 +180,9 @@ int ready_stage(const struct container *container, struct err *err)
 
     if (errand_make(container, TO_RUN, &errand, err) < 0 ||
         file_write_bytes(path_join(slot->sandbox, "errand"), errand, 0600, err) < 0 ||
-        door_make(slot->sandbox, err) < 0 || audit_save(container->view.audit, slot, err) < 0 ||
-        (slot->has_egress && egress_brief_service(slot, container->secrets.proxy_config, err) < 0))
+        service_fifo_make(slot->sandbox, err) < 0 ||
+        audit_save(container->view.audit, slot, err) < 0 ||
+        (slot->has_sidecar && sidecar_save_config(slot, container->secrets.proxy_config, err) < 0))
         return -1;
     return stage_checks(container, err);
 }

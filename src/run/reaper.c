@@ -64,7 +64,7 @@ static void reap(struct container *container, bool keeps_spare, unsigned news)
     struct slot slot = container->slot; /* a spare takes its place in `container` */
     struct err ignored;
 
-    if (slot_lasts(&slot))
+    if (slot_is_kept_remotely(&slot))
         return;
     if ((news & NEWS_CREATING) && !(news & NEWS_CREATED))
         await_late_create(engine, slot.container);
@@ -72,7 +72,7 @@ static void reap(struct container *container, bool keeps_spare, unsigned news)
     if (container->companions)
         slots_sweep(engine, host, &ignored);
     /* dbox was killed. Nobody hears the report, but the run's work must not go with the slot. */
-    if ((news & NEWS_STARTED) && !(news & NEWS_LEAVING) && !slot.in_service &&
+    if ((news & NEWS_STARTED) && !(news & NEWS_LEAVING) && !slot.is_guest &&
         container_remove(engine, slot.container, &ignored) >= 0) {
         audit_report(&container->view.audit, host, &slot, true);
         snapshot_end(container);

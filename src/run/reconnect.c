@@ -133,9 +133,9 @@ int run_reconnect(const struct host *host, const struct run *run, struct err *er
     session.record.started = run->started;
     session.record.overrides = run->overrides;
     engine_close_connection(); /* the fork that goes on here closes all that it has open */
-    result = keeping_begin(
-        &(struct keeping){run->kept, &session.record, .is_background = true, .is_revival = true},
-        err);
+    result = keeper_start(&(struct keeper_setup){run->kept, &session.record, .is_background = true,
+                                                 .is_reconnection = true},
+                          err);
     if (result != 0)
         return result < 0 ? -1 : 0;
 

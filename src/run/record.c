@@ -36,23 +36,24 @@ int record_name_and_keep(struct session *session, const struct run_options *opti
 {
     const struct container *container = session->container;
     const struct spec *spec = container->spec;
-    struct keeping keeping = {.record = &session->record, .is_background = options->is_background};
+    struct keeper_setup keeper_setup = {.record = &session->record,
+                                        .is_background = options->is_background};
     const char *name;
 
     do {
         name = fmt("%s-%.5s", tool_word(&spec->tool), random_hex());
-    } while (path_exists(keeping.dir = kept_dir(&spec->host, name)));
+    } while (path_exists(keeper_setup.dir = kept_dir(&spec->host, name)));
     session->record = record_make(container, name);
     session->is_background = options->is_background;
     if (!options->is_background && spec_number(spec, S_KEEP) == 0)
         return 0;
-    if (container->engine->is_remote && !container->slot.in_service)
-        session->remote_dir = keeping.dir;
+    if (container->engine->is_remote && !container->slot.is_guest)
+        session->remote_dir = keeper_setup.dir;
     /* A reconnection resolves the config anew. Variables may be secrets, and the run has them. */
     FOR_EACH_TEXT (override, session->remote_dir ? options->overrides : (struct list){0})
         if (override[0] != 'e')
             list_add(&session->record.overrides, override);
-    return keeping_begin(&keeping, err);
+    return keeper_start(&keeper_setup, err);
 }
 
 static bool is_recorded(const struct container *container)
@@ -68,7 +69,7 @@ int snapshot_begin(const struct container *container, const char *name, pid_t *r
     if (!is_recorded(container))
         return 0;
     /* Mount points are made first, or they would count as the run's changes. */
-    if (!container->slot.in_service &&
+    if (!container->slot.is_guest &&
         binds_make_targets(&container->view, &container->slot, err) < 0)
         return -1;
     if ((*recorder = fork()) != 0)

@@ -89,32 +89,33 @@ static int check_writable(const struct container *container, const struct mount 
 }
 
 /* Call once all is staged. A command in a service brings only its sandbox. */
-int remote_stock(struct container *container, struct err *err)
+int remote_upload(struct container *container, struct err *err)
 {
     static const struct view nothing = {.workdir = "/"};
-    const struct view *view = container->slot.in_service ? &nothing : &container->view;
+    const struct view *view = container->slot.is_guest ? &nothing : &container->view;
 
     if (!container->engine->is_remote)
         return 0;
     for (size_t i = 0; i < view->mounts.len; i++)
         if (check_writable(container, &view->mounts.at[i], err) < 0)
             return with_origin(err, view->mounts.at[i].origin);
-    container->shipment =
-        (struct shipment){&container->spec->host, view, &container->slot, &container->workspace,
-                          .probes = container->engine->cluster &&
-                                    streq(spec_text(container->spec, S_NETWORK), "none")};
-    return depot_stock(container->engine, &container->shipment, err);
+    container->remote_mounts = (struct remote_mounts){
+        &container->spec->host, view, &container->slot, &container->workspace,
+        .probes =
+            container->engine->cluster && streq(spec_text(container->spec, S_NETWORK), "none")};
+    return sync_upload(container->engine, &container->remote_mounts, err);
 }
 
 /* A cluster takes a NetworkPolicy whether or not it enforces any. So dbox-inside tries for itself.
  */
-int remote_prove_closed(const struct shipment *shipment, struct buf *errand, struct err *err)
+int remote_prove_closed(const struct remote_mounts *remote_mounts, struct buf *errand,
+                        struct err *err)
 {
-    if (!shipment->probes)
+    if (!remote_mounts->probes)
         return 0;
-    FOR_EACH_TEXT (target, shipment->reachable)
+    FOR_EACH_TEXT (target, remote_mounts->reachable)
         errand_add(errand, ITEM_UNREACHABLE, target);
-    if (shipment->reachable.len > 0)
+    if (remote_mounts->reachable.len > 0)
         return 0;
     err_set(err, "cannot prove that the run's network is closed");
     return with_hint(err, "that takes something that an open one reaches, but there Pods reach "
@@ -138,8 +139,8 @@ void remote_collect(const struct container *container, const struct slot *slot, 
     struct err err;
 
     engine.interrupted = interrupted_anew;
-    if (depot_collect(&engine, &container->spec->host, slot, &container->workspace, is_last,
-                      &err) == 0 ||
+    if (sync_collect(&engine, &container->spec->host, slot, &container->workspace, is_last, &err) ==
+            0 ||
         !container->workspace.name)
         return;
     err.hint =

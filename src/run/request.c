@@ -31,7 +31,7 @@ static void add_labels(const struct container *container, cJSON *request, const 
 
     json_set_text(labels, "dbox.home", path_real(spec->host.tree));
     if (container->engine->is_remote)
-        json_set_text(labels, "dbox.client", depot_client(&spec->host, container->engine));
+        json_set_text(labels, "dbox.client", sync_client_id(&spec->host, container->engine));
     json_set_text(labels, "dbox.tool", spec->tool.name);
     json_set_text(labels, "dbox.profile", spec->tool.profile);
     json_set_text(labels, "dbox.role", role);
@@ -105,7 +105,7 @@ static bool mentions(struct mount mount, char c)
 static void add_mount(const struct container *container, cJSON *request, struct mount mount)
 {
     if (container->engine->is_remote && mount.source[0] == '/')
-        mount.source = depot_source(&container->shipment, mount);
+        mount.source = sync_source(&container->remote_mounts, mount);
     else if (mount_is_volume(mount) && !container->engine->can.has_our_kernel)
         mount.source =
             plain_name(fmt("dbox-%s", request_hostname(&container->spec->tool)), mount.source);
@@ -183,9 +183,9 @@ static void add_network(const struct container *container, cJSON *request)
     }
     if (spec_is_restricted(container->spec))
         network = "none";
-    if (container->slot.has_egress)
+    if (container->slot.has_sidecar)
         add_mount(container, request,
-                  (struct mount){.source = egress_name(&container->slot), .target = EGRESS_DIR});
+                  (struct mount){.source = sidecar_name(&container->slot), .target = SIDECAR_DIR});
     json_set_text(request, "Hostname", name);
     json_set_text(host_config(request), "NetworkMode", network ? network : "bridge");
     if (streq(network, "none") || streq(network, "host"))
@@ -267,7 +267,7 @@ cJSON *request_sidecar(const struct container *container)
         is_service ? 0 : spec_number(container->spec, S_STANDBY) + SIDECAR_START_SECONDS;
     struct list command = LIST("sidecar", fmt("%.0f", patience));
 
-    list_extend(&command, egress_words(container->spec));
+    list_extend(&command, sidecar_words(container->spec));
     cJSON_AddItemToObject(request, "Entrypoint", json_list(LIST(SANDBOX "/dbox-inside")));
     cJSON_AddItemToObject(request, "Cmd", json_list(command));
     FOR_EACH_TEXT (name, LIST("OpenStdin", "StdinOnce", "AttachStdin"))
@@ -277,10 +277,10 @@ cJSON *request_sidecar(const struct container *container)
         container, request,
         (struct mount){.source = container->slot.sandbox, .target = SANDBOX, .readonly = true});
     add_mount(container, request,
-              (struct mount){.source = egress_name(&container->slot), .target = EGRESS_DIR});
+              (struct mount){.source = sidecar_name(&container->slot), .target = SIDECAR_DIR});
     add_mount(
         container, request,
-        (struct mount){.source = egress_config_dir(&container->slot), .target = EGRESS_CONFIG});
+        (struct mount){.source = sidecar_config_dir(&container->slot), .target = SIDECAR_CONFIG});
     if (spec_is_restricted(container->spec))
         add_ports(container, request);
     return request;

@@ -6,10 +6,10 @@
 #pragma once
 
 #include "bridge/bridge.h"
-#include "depot/depot.h"
 #include "image/image.h"
 #include "kept/kept.h"
 #include "network/network.h"
+#include "sync/sync.h"
 #include "work/work.h"
 
 enum { STOP_SECONDS = 30 };
@@ -59,7 +59,7 @@ struct container {
     struct view view;
     struct secrets secrets;
     struct slot slot;
-    struct shipment shipment;            /* where its mounts are, on another machine */
+    struct remote_mounts remote_mounts;  /* where its mounts are, on another machine */
     cJSON *labels;                       /* besides those that every container has */
     struct container *companions, *next; /* the services of `with`, in a list */
     const struct slot *beside;           /* of a companion: the run whose network it shares */
@@ -81,7 +81,7 @@ cJSON *request_sidecar(const struct container *container);
 int request_check(const struct container *container, struct err *err);
 
 /* errand.c: stages the scripts of a command, and adds to `errand` what dbox-inside is to do. */
-enum purpose { TO_RUN, TO_RUN_SHELL, TO_CHECK_READY, TO_SURVEY, TO_CREATE };
+enum purpose { TO_RUN, TO_RUN_SHELL, TO_CHECK_READY, TO_LIST_MOUNTS, TO_CREATE };
 int errand_make(const struct container *container, enum purpose purpose, struct buf *errand,
                 struct err *err);
 
@@ -104,8 +104,9 @@ const char *note_text(const struct view *view);
 /* remote.c: what is different on an engine that cannot see this machine's files. */
 int remote_check_engine(struct engine *engine, const struct spec *spec, struct err *err);
 int remote_check_project(const struct container *container, struct err *err);
-int remote_stock(struct container *container, struct err *err);
-int remote_prove_closed(const struct shipment *shipment, struct buf *errand, struct err *err);
+int remote_upload(struct container *container, struct err *err);
+int remote_prove_closed(const struct remote_mounts *remote_mounts, struct buf *errand,
+                        struct err *err);
 void remote_collect(const struct container *container, const struct slot *slot, bool is_last);
 
 /* session.c: session_run returns -1 if dbox has failed, and else sets `outcome`. */
@@ -124,7 +125,7 @@ struct session {
     bool is_background, is_spare;
 
     struct buf errand;
-    struct gate *gate;
+    struct broker *broker;
     struct link link;
     struct stream to_sidecar;
     pid_t recorder; /* while it takes the snapshot */

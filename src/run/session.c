@@ -28,16 +28,17 @@ int session_start_container(struct session *session, struct err *err)
     }
     if (link_attach(&session->link, engine, slot->container, err) < 0)
         return -1;
-    if (session->gate && gate_has_ports(session->gate) && !engine->is_remote)
+    if (session->broker && broker_has_ports(session->broker) && !engine->is_remote)
         link_offer_fifos(&session->link, slot, &session->errand);
     if (!session->is_spare && !signals_fatal() && container_start(engine, slot->container, err) < 0)
         return -1;
-    if (slot->has_egress && !signals_fatal() &&
-        egress_brief(engine, slot, container->secrets.proxy_config, &session->to_sidecar, err) < 0)
+    if (slot->has_sidecar && !signals_fatal() &&
+        sidecar_send_config(engine, slot, container->secrets.proxy_config, &session->to_sidecar,
+                            err) < 0)
         return -1;
     if (!signals_fatal() && companions_start(container, err) < 0)
         return -1;
-    return remote_prove_closed(&container->shipment, &session->errand, err);
+    return remote_prove_closed(&container->remote_mounts, &session->errand, err);
 }
 
 /* The link of a guest: it brings a dbox-inside of its own, and the engine starts that. */
@@ -47,7 +48,7 @@ int session_exec(struct session *session, struct err *err)
     const struct slot *slot = &guest->slot;
 
     if (stage_inside(&guest->spec->host, guest->engine, slot, err) < 0 ||
-        remote_stock(guest, err) < 0)
+        remote_upload(guest, err) < 0)
         return -1;
     return link_exec(&session->link, guest->engine, slot->container,
                      LIST(path_join(slot->inside, "dbox-inside"), "run", slot->id), err);
@@ -55,17 +56,17 @@ int session_exec(struct session *session, struct err *err)
 
 /* Opens what the command may ask of the host. A command that joins a run has no proxy of its own.
  */
-static int open_gate(struct session *session, struct err *err)
+static int open_broker(struct session *session, struct err *err)
 {
     struct container *container = session->container;
     struct spec *spec = container->spec;
     struct grants grants = {.spec = spec, .view = &container->view, .slot = &container->slot};
 
-    if (session->owner && !container->slot.has_egress && !spec_is_restricted(spec))
+    if (session->owner && !container->slot.has_sidecar && !spec_is_restricted(spec))
         grants.proxy_ports = proxies_on_loopback(container->engine, spec);
     grants.shares_loopback =
         streq(spec_text(spec, S_NETWORK), "host") && engine_shares_network(container->engine);
-    if (gate_open(&session->gate, &grants, &session->errand, err) == 0)
+    if (broker_open(&session->broker, &grants, &session->errand, err) == 0)
         return 0;
     if (!session->resume_point)
         return -1;
@@ -83,7 +84,7 @@ static int begin(struct session *session, struct err *err)
         (run_record_write(container->slot.dir, &session->record, err) < 0 ||
          snapshot_begin(container, session->record.name, &session->recorder, err) < 0))
         return -1;
-    if ((!session->converse && open_gate(session, err) < 0) ||
+    if ((!session->converse && open_broker(session, err) < 0) ||
         session->open_link(session, err) < 0 || snapshot_await(&session->recorder, err) < 0)
         return -1;
     if (!session->remote_dir || session->resume_point)
@@ -101,7 +102,7 @@ static void on_start(void *user, unsigned flags)
     if (session->resume_point && (flags & STARTED_GAP))
         warn("earlier output is gone: a kept run keeps its last 256 MB, if the disk has room");
     if (session->resume_point && !(flags & STARTED_OVER))
-        keeping_note_start();
+        keeper_note_start();
 }
 
 static void on_prepared(void *user)
@@ -111,23 +112,23 @@ static void on_prepared(void *user)
     if (session->container->workspace.name)
         workspace_note_prepared(&session->container->workspace);
     if (!session->resume_point)
-        keeping_note_start();
+        keeper_note_start();
 }
 
 static int on_tick(void *user, struct err *err)
 {
     struct container *container = ((struct session *)user)->container;
 
-    return container->slot.in_service ? 0 : watch_container(container, false, err);
+    return container->slot.is_guest ? 0 : watch_container(container, false, err);
 }
 
 static int relay(struct session *session, struct err *err)
 {
-    struct overseer overseer = {on_start, on_prepared, on_tick, session,
-                                session->remote_dir ? kept_stop_note(session->remote_dir) : NULL};
+    struct callbacks callbacks = {on_start, on_prepared, on_tick, session,
+                                  session->remote_dir ? kept_stop_note(session->remote_dir) : NULL};
 
-    return bridge_relay(&session->link, session->gate, session->errand, overseer, &session->outcome,
-                        err);
+    return bridge_relay(&session->link, session->broker, session->errand, callbacks,
+                        &session->outcome, err);
 }
 
 /* Call before the link closes: after that the container cannot be asked about its mounts. */
@@ -135,7 +136,7 @@ static int check_guards(const struct session *session, int result, struct err *e
 {
     struct container *container = session->container;
 
-    if (!container->slot.in_service)
+    if (!container->slot.is_guest)
         return result == 0 && session->outcome.finished ? watch_container(container, true, err)
                                                         : result;
     if (session->owner && session->outcome.started &&
@@ -187,7 +188,7 @@ static void report(struct session *session, bool is_reachable, off_t log_size)
 {
     struct container *container = session->container;
     struct engine hurried = engine_hurried(container->engine);
-    bool is_guest = container->slot.in_service, is_gone = !is_guest && session->outcome.finished;
+    bool is_guest = container->slot.is_guest, is_gone = !is_guest && session->outcome.finished;
 
     /* Unless dbox-inside has said that nothing is alive, dbox waits until the engine says so. */
     if (!is_guest && !is_gone && is_reachable)
@@ -197,7 +198,7 @@ static void report(struct session *session, bool is_reachable, off_t log_size)
         end_record(session);
     if (is_reachable)
         remote_collect(container, session->owner, is_gone);
-    egress_report(container->spec, session->owner, log_size);
+    sidecar_report(container->spec, session->owner, log_size);
 }
 
 static void end(struct session *session, bool is_reachable, off_t log_size)
@@ -211,7 +212,7 @@ static void end(struct session *session, bool is_reachable, off_t log_size)
     companions_end(session->container);
     link_close(&session->link);
     stream_close(&session->to_sidecar);
-    gate_close(session->gate);
+    broker_close(session->broker);
     if (session->outcome.started && session->owner)
         report(session, is_reachable, log_size);
     end_record(session);
@@ -225,11 +226,11 @@ int session_run(struct session *session, struct err *err)
 {
     struct container *container = session->container;
     off_t log_size =
-        container->slot.in_service && session->owner ? egress_log_size(session->owner) : 0;
+        container->slot.is_guest && session->owner ? sidecar_log_size(session->owner) : 0;
 
     session->errand = (struct buf){0};
-    session->gate = NULL;
-    session->link = (struct link){.from = -1, .to = -1, .door = -1};
+    session->broker = NULL;
+    session->link = (struct link){.from = -1, .to = -1, .service_fifo = -1};
     session->to_sidecar = (struct stream){0};
     if (reaper_start(container, !session->converse && standby_is_on(container), err) < 0)
         return -1;

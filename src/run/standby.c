@@ -31,7 +31,7 @@ static const char *fingerprint(const struct container *container)
     digest_text(&digest, container->engine->name);
     digest_text(&digest, cJSON_PrintUnformatted(request_build(&unplaced, true)));
     digest_text(&digest, digest_of(spec_keys(container->spec, S_ALLOW_HOSTS)));
-    if (unplaced.slot.has_egress)
+    if (unplaced.slot.has_sidecar)
         digest_text(&digest, cJSON_PrintUnformatted(request_sidecar(&unplaced)));
     if (unplaced.slot.has_keys && spec_text(container->spec, S_CA_CERTS))
         digest_text(&digest, file_peek(spec_text(container->spec, S_CA_CERTS)));
@@ -43,7 +43,7 @@ static const char *fingerprint(const struct container *container)
 /* A spare on another machine would miss what is staged for the run that claims it. */
 bool standby_is_on(const struct container *container)
 {
-    return !container->slot.in_service && !container->engine->is_remote &&
+    return !container->slot.is_guest && !container->engine->is_remote &&
            spec_number(container->spec, S_STANDBY) > 0;
 }
 

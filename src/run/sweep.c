@@ -21,17 +21,17 @@ static int find_own_container(struct engine *engine, const struct slot *slot, st
 int slot_release(struct engine *engine, const struct host *host, const struct slot *slot,
                  struct err *err)
 {
-    if (slot->in_service) {
+    if (slot->is_guest) {
         if (streq(path_name(slot->sandbox), slot->id))
             tree_remove(slot->sandbox);
     } else {
         int found = find_own_container(engine, slot, err);
         if (found < 0 || (found && container_remove(engine, slot->container, err) < 0) ||
-            (slot->has_egress && egress_remove(engine, slot, err) < 0))
+            (slot->has_sidecar && sidecar_remove(engine, slot, err) < 0))
             return -1;
     }
     /* A copy that stays is removed by the profile's next run there. */
-    depot_collect(engine, host, slot, NULL, true, &(struct err){0});
+    sync_collect(engine, host, slot, NULL, true, &(struct err){0});
     tree_remove(slot->dir);
     return 0;
 }
@@ -57,7 +57,7 @@ static int sweep_slot(struct engine *engine, const struct host *host, const char
         tree_remove(dir);
         return path_exists(dir) ? 0 : 1;
     }
-    if (!streq(slot.engine, engine->name) || slot_lasts(&slot))
+    if (!streq(slot.engine, engine->name) || slot_is_kept_remotely(&slot))
         return 0;
     bool is_wanted = mode == MODE_SERVICE || (spare_read(dir, &spare) && spare.seconds_left > 0);
     int found = is_wanted ? find_own_container(engine, &slot, err) : 0;

@@ -20,7 +20,7 @@ static enum answer ask_container(struct engine *engine, const struct slot *slot,
     struct link link;
 
     errand_add(&errand, ITEM_WORKDIR, "/");
-    errand_add(&errand, ITEM_SURVEY, "");
+    errand_add(&errand, ITEM_LIST_MOUNTS, "");
     backup_add_checks(audit, path, &errand);
     if (link_exec(&link, engine, slot->container, LIST(SANDBOX "/dbox-inside", "run", "check"),
                   &err) < 0)

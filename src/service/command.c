@@ -86,7 +86,7 @@ static int open_link(struct session *session, struct err *err)
         return -1;
     /* The scripts of host commands look for it there. */
     if (symlink(SANDBOX "/dbox-inside", program) == 0 &&
-        link_knock(&session->link, session->owner->sandbox, slot->sandbox))
+        link_service(&session->link, session->owner->sandbox, slot->sandbox))
         return 0;
     unlink(program);
     return session_exec(session, err);

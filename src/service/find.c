@@ -97,8 +97,8 @@ struct list service_addresses(struct engine *engine, const struct service *servi
     struct slot slot;
     struct err ignored;
 
-    if (service_slot(service, &slot, &ignored) == 0 && slot.has_egress)
-        container_inspect(engine, egress_name(&slot), &info, &ignored);
+    if (service_slot(service, &slot, &ignored) == 0 && slot.has_sidecar)
+        container_inspect(engine, sidecar_name(&slot), &info, &ignored);
     cJSON_ArrayForEach (port, json_at(info, "HostConfig/PortBindings")) {
         cJSON_ArrayForEach (binding, port) {
             const char *address =

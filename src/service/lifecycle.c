@@ -72,7 +72,7 @@ static int start(struct container *container, struct err *err)
         ready_start(container, err) == 0)
         return 0;
     explain_port(container->spec, err);
-    egress_report(container->spec, &container->slot, 0);
+    sidecar_report(container->spec, &container->slot, 0);
     container_remove(container->engine, container->slot.container, &(struct err){0});
     watcher_dismiss(&container->slot);
     backups_restore(&container->view.audit, &container->spec->host, &container->slot);
@@ -136,16 +136,16 @@ int service_stop(struct engine *engine, const struct service *service, struct sp
             return -1;
         if (err->kind == ERR_DAMAGED)
             warn("%s; it goes with the service", err->message);
-        slot.has_egress = slot.dir != NULL; /* there is no telling, so a sidecar is looked for */
+        slot.has_sidecar = slot.dir != NULL; /* there is no telling, so a sidecar is looked for */
     }
     int status = remove_container(engine, service, err);
     if (status < 0)
         return -1;
-    depot_collect(engine, &spec->host, &slot, NULL, true, &(struct err){0});
-    if (slot.has_egress)
-        egress_report(spec, &slot, 0);
+    sync_collect(engine, &spec->host, &slot, NULL, true, &(struct err){0});
+    if (slot.has_sidecar)
+        sidecar_report(spec, &slot, 0);
     report_audit(&slot, spec);
-    if (slot.has_egress && egress_remove(engine, &slot, err) < 0)
+    if (slot.has_sidecar && sidecar_remove(engine, &slot, err) < 0)
         return -1;
     if (slot.dir && streq(path_name(path_parent(slot.dir)), "services"))
         tree_remove(slot.dir);

@@ -14,8 +14,8 @@ static const struct member members[] = {MEMBER(struct slot, engine),
                                         MEMBER(struct slot, container),
                                         MEMBER(struct slot, sandbox),
                                         MEMBER(struct slot, inside),
-                                        MEMBER_NAMED("guest", struct slot, in_service),
-                                        MEMBER_NAMED("egress", struct slot, has_egress),
+                                        MEMBER_NAMED("guest", struct slot, is_guest),
+                                        MEMBER_NAMED("egress", struct slot, has_sidecar),
                                         MEMBER_NAMED("keys", struct slot, has_keys),
                                         MEMBER(struct slot, volume),
                                         MEMBER(struct slot, kept),
@@ -41,7 +41,7 @@ struct slot slot_named(const struct spec *spec, const char *token)
     slot.dir = path_join(slots_dir(&spec->host, lasts ? MODE_SERVICE : MODE_COMMAND), slot.id);
     slot.sandbox = path_join(slot.dir, "sandbox");
     slot.container = lasts ? service_name(&spec->tool) : fmt("dbox.%s", slot.id);
-    slot.has_egress = spec_has_sidecar(spec);
+    slot.has_sidecar = spec_has_sidecar(spec);
     slot.has_keys = spec_hides_keys(spec);
     return slot;
 }
@@ -53,8 +53,8 @@ struct slot slot_within(const struct spec *spec, const struct slot *service)
 {
     struct slot slot = slot_named(spec, random_hex());
 
-    slot.in_service = true;
-    slot.has_egress = service->has_egress;
+    slot.is_guest = true;
+    slot.has_sidecar = service->has_sidecar;
     slot.has_keys = service->has_keys;
     slot.container = service->container;
     slot.volume = service->volume;
@@ -77,7 +77,7 @@ const char *kept_stop_note(const char *dir)
 
 /* Whether its container goes on without this machine, so that being unlocked makes it no leftover.
  */
-bool slot_lasts(const struct slot *slot)
+bool slot_is_kept_remotely(const struct slot *slot)
 {
     return slot->kept && path_exists(kept_slot_note(slot->kept));
 }

@@ -10,11 +10,11 @@ int profile_ensure(const struct host *host, const struct tool *tool, bool yes, s
 /* slot.c: the folder in the state directory that belongs to one run or one service. */
 struct slot {
     const char *id, *dir;
-    const char *container;     /* the one that it runs in */
-    const char *sandbox;       /* its staged files, on the host */
-    const char *inside;        /* and as the container sees them */
-    bool in_service;           /* a command in a service's container */
-    bool has_egress, has_keys; /* a sidecar, and one that hides keys */
+    const char *container;      /* the one that it runs in */
+    const char *sandbox;        /* its staged files, on the host */
+    const char *inside;         /* and as the container sees them */
+    bool is_guest;              /* a command in a service's container */
+    bool has_sidecar, has_keys; /* a sidecar, and one that hides keys */
     const char *engine;
     const char *volume; /* on another machine: the profile's, which has a copy of the slot */
     const char *kept;   /* there: the folder of the kept run that it belongs to, if any */
@@ -29,7 +29,7 @@ int slot_open(struct slot *slot, const char *dir, struct err *err);
 bool slot_is_unreadable(const char *dir, struct err *err);
 const char *kept_slot_note(const char *dir);
 const char *kept_stop_note(const char *dir);
-bool slot_lasts(const struct slot *slot);
+bool slot_is_kept_remotely(const struct slot *slot);
 bool slot_is_held(int lock, const char *dir);
 
 /* spare.c: the note by which a slot is on offer to the next run. */

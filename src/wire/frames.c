@@ -26,7 +26,7 @@ static bool may_send(const struct wire *wire, enum frame_type type, enum stream_
                (stream < FIRST_TUNNEL_STREAM + wire->tunnel_limit) == (sender == WIRE_HOST);
     case FRAME_HELLO:
     case FRAME_SIGNAL:
-    case FRAME_PULSE:
+    case FRAME_KEEPALIVE:
         return stream == 0;
     case FRAME_RESIZE:
     case FRAME_FOCUS:

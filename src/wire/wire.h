@@ -12,13 +12,13 @@
 
 #define WIRE_VERSION 1
 /* The FIFO by which a service of this version is asked for a channel. */
-#define WIRE_DOOR "door.1"
+#define WIRE_SERVICE_FIFO "door.1"
 
 /* The way out of a run that has a sidecar: a port in the tool's container, and a shared volume. */
 enum { PROXY_PORT = 31280 };
-#define EGRESS_DIR "/egress"
-#define EGRESS_ROOTS EGRESS_DIR "/roots.pem"
-#define EGRESS_CONFIG "/config" /* in the sidecar alone */
+#define SIDECAR_DIR "/egress"
+#define SIDECAR_ROOTS SIDECAR_DIR "/roots.pem"
+#define SIDECAR_CONFIG "/config" /* in the sidecar alone */
 
 /* queue.c: bytes in a ring, first in, first out. */
 struct queue {
@@ -40,21 +40,21 @@ enum frame_type {
     FRAME_SIGNAL,    /* from the host: deliver this signal; from inside: it was delivered */
     FRAME_RESIZE,    /* from the host: rows << 16 | columns */
     FRAME_FOCUS, /* from the host: 1 when dbox becomes the foreground job, 0 when it stops being */
-    FRAME_STARTED,  /* from inside: the guards hold, and the errand has begun */
-    FRAME_REFUSED,  /* from inside: nothing has run; the reason came on STREAM_REASON */
-    FRAME_STOPPED,  /* from inside: this signal has stopped the tool */
-    FRAME_EXIT,     /* from inside: the status, with the flags below; a reason may come first */
-    FRAME_OPEN,     /* begins a tunnel: kind << 16 | number */
-    FRAME_LISTENS,  /* from inside: something listens on this port, or with PORT_GONE no longer */
-    FRAME_PREPARED, /* from inside: the pre hooks have succeeded, and the command begins */
-    FRAME_PULSE,    /* from a host on another machine: it is still there. Each is sent back */
+    FRAME_STARTED,   /* from inside: the guards hold, and the errand has begun */
+    FRAME_REFUSED,   /* from inside: nothing has run; the reason came on STREAM_REASON */
+    FRAME_STOPPED,   /* from inside: this signal has stopped the tool */
+    FRAME_EXIT,      /* from inside: the status, with the flags below; a reason may come first */
+    FRAME_OPEN,      /* begins a tunnel: kind << 16 | number */
+    FRAME_LISTENS,   /* from inside: something listens on this port, or with PORT_GONE no longer */
+    FRAME_PREPARED,  /* from inside: the pre hooks have succeeded, and the command begins */
+    FRAME_KEEPALIVE, /* from a host on another machine: it is still there. Each is sent back */
     FRAME_TYPES
 };
 /* Of dbox-inside's HELLO. That of 0.4, which a service or a kept run may have, lacks the flag. */
 enum { HELLO_ALL_TUNNELS = 0x10000 };
 /* Of a STARTED that takes up a kept run: it has ended meanwhile; some output was overwritten. */
 enum { STARTED_OVER = 1, STARTED_GAP = 2 };
-enum { PULSE_MS = 5000, SILENCE_MS = 40000 }; /* after which either end gives the link up */
+enum { KEEPALIVE_MS = 5000, SILENCE_MS = 40000 }; /* after which either end gives the link up */
 enum { EXIT_BY_SIGNAL = 0x100, EXIT_LEFT_PROCESSES = 0x200, PORT_GONE = 0x10000 };
 enum stream_id { STREAM_IN, STREAM_OUT, STREAM_ERR, STREAM_ERRAND, STREAM_REASON, STREAM_COUNT };
 enum {
@@ -211,6 +211,6 @@ enum item {
     ITEM_BACKGROUND = 'b',   /* dbox starts as a background job */
     ITEM_SHELL = 'i',        /* the arguments are for a shell */
     ITEM_TMUX = 'x',
-    ITEM_SURVEY = 'm', /* run nothing, and print the container's mounts */
+    ITEM_LIST_MOUNTS = 'm', /* run nothing, and print the container's mounts */
 };
 #define ITEM_LETTERS "aeus<>wftvhrWHRcpdFEgUlPLIDOTkonAjbixm"

@@ -17,15 +17,15 @@ struct checkout {
 static void check_copyable(struct vault *vault)
 {
     const char *own = vault_place(vault, vault->own_git);
-    const char *lender =
+    const char *copier =
         file_peek(path_join(vault_place(vault, vault->git), "objects/info/alternates"));
 
     vault_check_not_merging(vault);
     if (!vault_has_repository(vault) && path_exists(own))
         vault_fail(vault, "%s leads to no repository that names this folder as its own", own);
-    if (lender && *lender && !vault->err.message) {
+    if (copier && *copier && !vault->err.message) {
         err_set(&vault->err, "this repository borrows objects from %s, which a workspace cannot",
-                lender);
+                copier);
         vault->err.hint =
             "make it whole with `git repack -a -d`, and remove its objects/info/alternates";
     }

@@ -98,7 +98,7 @@ def test_what_another_spelling_changes_in_git_is_restored(box, request, disk, at
     result = box.run("shell", "sh", "-ec", f"{attempt}; {then}")
     assert result.status == 125 and "during the run" in result.err, result.err
     assert git_files(box.project) == before
-    [copy] = box.state.glob(f"kept/*{box.project}/.git/{kept}")
+    [copy] = box.state.glob(f"quarantine/*{box.project}/.git/{kept}")
     assert "planted" in copy.read_text() and str(copy.relative_to(box.home)) in result.err
 
 
@@ -142,7 +142,7 @@ def test_what_a_service_changes_is_restored_and_it_is_stopped(box, by_inode, by)
         message = box.refusal(service.name, "sh", "-c", plant)
     else:
         write(box.project / "go", "")
-        assert eventually(lambda: list(box.state.glob("kept/*")))
+        assert eventually(lambda: list(box.state.glob("quarantine/*")))
     assert eventually(lambda: git_files(box.project) == before)
     assert not service.inspect()["State"]["Running"]
     if by == "service":

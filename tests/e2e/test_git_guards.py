@@ -42,7 +42,7 @@ def test_hook_that_a_run_wrote_does_not_reach_the_host_even_if_it_commits_it(box
         echo new >.husky/post-merge; git add -A; git commit -qnm planted""")
     assert result.status == 0 and ".husky/pre-commit" in result.err
     assert husky.read_text() == HOOK and not husky.with_name("post-merge").exists()
-    [kept] = box.state.glob("kept/*/.husky/pre-commit")
+    [kept] = box.state.glob("quarantine/*/.husky/pre-commit")
     assert "planted" in kept.read_text()
 
 

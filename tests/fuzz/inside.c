@@ -53,7 +53,8 @@ static void on_frame(void *user, const struct frame *frame)
 {
     struct inside_end *end = user;
 
-    assert(frame->type < FRAME_STARTED || frame->type == FRAME_OPEN || frame->type == FRAME_PULSE);
+    assert(frame->type < FRAME_STARTED || frame->type == FRAME_OPEN ||
+           frame->type == FRAME_KEEPALIVE);
     assert(end->wire.is_greeted);
     if (frame->stream >= (int)FIRST_TUNNEL_STREAM) {
         check_tunnel(end, frame);

@@ -1,10 +1,10 @@
 /* The host's end of the channel, against the frames that docs/protocol.md gives. */
-#include "bridge/session.h"
+#include "bridge/channel.h"
 #include "unit.h"
 
 #include <signal.h>
 
-static void say(struct session *session, enum frame_type type, enum stream_id stream,
+static void say(struct channel *channel, enum frame_type type, enum stream_id stream,
                 uint32_t value)
 {
     const char head[] = {
@@ -12,23 +12,23 @@ static void say(struct session *session, enum frame_type type, enum stream_id st
         (char)(value >> 8), (char)value};
 
     for (size_t i = 0; i < sizeof(head); i++)
-        session_receive(session, head + i, 1);
+        channel_receive(channel, head + i, 1);
 }
 
-static void print(struct session *session, size_t len)
+static void print(struct channel *channel, size_t len)
 {
-    say(session, FRAME_DATA, STREAM_OUT, (uint32_t)len);
-    session_receive(session, repeated("x", len), len);
+    say(channel, FRAME_DATA, STREAM_OUT, (uint32_t)len);
+    channel_receive(channel, repeated("x", len), len);
 }
 
-static struct session *started(void)
+static struct channel *started(void)
 {
-    struct session *session = NEW(struct session);
+    struct channel *channel = NEW(struct channel);
 
-    session_open(session, (struct buf){"w/", 3, 0}, WIDEST_WINDOW);
-    say(session, FRAME_HELLO, 0, WIRE_VERSION);
-    say(session, FRAME_STARTED, 0, 0);
-    return session;
+    channel_open(channel, (struct buf){"w/", 3, 0}, WIDEST_WINDOW);
+    say(channel, FRAME_HELLO, 0, WIRE_VERSION);
+    say(channel, FRAME_STARTED, 0, 0);
+    return channel;
 }
 
 /* A running service keeps the dbox-inside that it started with, so these bytes must not change. */
@@ -47,47 +47,47 @@ TEST(the_host_opens_with_the_bytes_of_version_1)
 
 TEST(a_run_is_complete_only_with_its_status_and_the_end_of_both_outputs)
 {
-    struct session *session = started();
+    struct channel *channel = started();
 
-    say(session, FRAME_EXIT, 0, 7);
-    say(session, FRAME_END, STREAM_ERR, 0);
-    print(session, 10);
-    assert_false(session_is_complete(session));
-    say(session, FRAME_END, STREAM_OUT, 0);
-    assert_true(session_is_complete(session));
-    assert_int_equal(session->ending, 7);
-    assert_int_equal(session->outputs[STREAM_OUT].queue.len, 10);
+    say(channel, FRAME_EXIT, 0, 7);
+    say(channel, FRAME_END, STREAM_ERR, 0);
+    print(channel, 10);
+    assert_false(channel_is_complete(channel));
+    say(channel, FRAME_END, STREAM_OUT, 0);
+    assert_true(channel_is_complete(channel));
+    assert_int_equal(channel->ending, 7);
+    assert_int_equal(channel->outputs[STREAM_OUT].queue.len, 10);
 }
 
 TEST(a_window_grows_with_a_steady_reader_up_to_its_limit)
 {
-    struct session *session = started();
-    const struct flow *flow = &session->wire.flows[STREAM_OUT];
+    struct channel *channel = started();
+    const struct flow *flow = &channel->wire.flows[STREAM_OUT];
 
     for (uint32_t window = FIRST_WINDOW, round = 0; round < 8; round++) {
         assert_int_equal(flow->window, window);
-        print(session, window);
-        session_take(session, STREAM_OUT, window);
+        print(channel, window);
+        channel_take(channel, STREAM_OUT, window);
         window = window < WIDEST_WINDOW ? 2 * window : window;
     }
-    print(session, WIDEST_WINDOW);
-    assert_null(session->wire.fault);
-    print(session, 1);
-    assert_holds(session->wire.fault, "more of a stream than it was granted");
+    print(channel, WIDEST_WINDOW);
+    assert_null(channel->wire.fault);
+    print(channel, 1);
+    assert_holds(channel->wire.fault, "more of a stream than it was granted");
 }
 
 TEST(a_stop_from_before_a_sigcont_is_ignored)
 {
-    struct session *session = started();
+    struct channel *channel = started();
 
-    session_signal(session, SIGTSTP);
-    session_signal(session, SIGCONT);
-    say(session, FRAME_SIGNAL, 0, 20);
-    say(session, FRAME_STOPPED, 0, 20);
-    assert_int_equal(session->stop_signal, 0);
-    say(session, FRAME_SIGNAL, 0, 18);
-    say(session, FRAME_STOPPED, 0, 21);
-    assert_int_equal(signal_from_linux(session->stop_signal), SIGTTIN);
+    channel_signal(channel, SIGTSTP);
+    channel_signal(channel, SIGCONT);
+    say(channel, FRAME_SIGNAL, 0, 20);
+    say(channel, FRAME_STOPPED, 0, 20);
+    assert_int_equal(channel->stop_signal, 0);
+    say(channel, FRAME_SIGNAL, 0, 18);
+    say(channel, FRAME_STOPPED, 0, 21);
+    assert_int_equal(signal_from_linux(channel->stop_signal), SIGTTIN);
 }
 
 TEST(frames_out_of_their_turn_are_faults)
@@ -105,10 +105,10 @@ TEST(frames_out_of_their_turn_are_faults)
     };
 
     for (size_t i = 0; i < COUNT(wrong); i++) {
-        struct session *session = started();
+        struct channel *channel = started();
 
-        assert_int_equal(session_check(session, &(struct err){0}), 0);
-        say(session, wrong[i].type, wrong[i].stream, wrong[i].value);
-        assert_int_equal(session_check(session, &(struct err){0}), -1);
+        assert_int_equal(channel_check(channel, &(struct err){0}), 0);
+        say(channel, wrong[i].type, wrong[i].stream, wrong[i].value);
+        assert_int_equal(channel_check(channel, &(struct err){0}), -1);
     }
 }

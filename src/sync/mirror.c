@@ -3,7 +3,7 @@
  * could write: so no symlink is followed, and all is bounded. What git ignores stays there, if it
  * is a new folder or a large file.
  */
-#include "depot/visit.h"
+#include "sync/client.h"
 #include "term/term.h"
 
 #include <fcntl.h>
@@ -20,7 +20,7 @@ enum { TURN_BYTES = 32 << 10, REQUEST_BYTES = 40, NAME_LIMIT = 2000000, LARGE_FI
 enum { LOST_AT_MOST = 64 << 20 }; /* but for its last turn, by a fetch that is cut short */
 
 struct mirror {
-    struct visit *visit;
+    struct client *client;
     const struct workspace *workspace;
     struct list wanted; /* each "MODE PATH" */
     struct list doubtful,
@@ -30,56 +30,56 @@ struct mirror {
 
 static off_t received;
 
-static void receive_link(struct visit *visit, const char *draft, off_t size)
+static void receive_link(struct client *client, const char *draft, off_t size)
 {
     struct buf target = {0};
 
-    for (const char *data; (off_t)target.len < size && !visit->err.message;) {
-        size_t len = visit_take(visit, &data, (size_t)size - target.len);
+    for (const char *data; (off_t)target.len < size && !client->err.message;) {
+        size_t len = client_take(client, &data, (size_t)size - target.len);
 
         buf_add(&target, data, len);
     }
-    if (!visit->err.message && symlink(buf_text(&target), draft) < 0)
-        visit_fail_errno(visit, "cannot write %s", draft);
+    if (!client->err.message && symlink(buf_text(&target), draft) < 0)
+        client_fail_errno(client, "cannot write %s", draft);
 }
 
-static void receive_file(struct visit *visit, const char *draft, off_t size, mode_t mode)
+static void receive_file(struct client *client, const char *draft, off_t size, mode_t mode)
 {
     int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     bool is_written = fd >= 0 && fchmod(fd, mode & 0777) == 0;
 
-    for (const char *data; size > 0 && is_written && !visit->err.message;) {
-        size_t len = visit_take(visit, &data, size < VISIT_CHUNK ? (size_t)size : VISIT_CHUNK);
+    for (const char *data; size > 0 && is_written && !client->err.message;) {
+        size_t len = client_take(client, &data, size < CLIENT_CHUNK ? (size_t)size : CLIENT_CHUNK);
 
         is_written = write_all(fd, data, len) == 0;
         size -= (off_t)len;
     }
     if (!is_written || close(fd) < 0)
-        visit_fail_errno(visit, "cannot write %s", draft);
+        client_fail_errno(client, "cannot write %s", draft);
 }
 
 /* Takes the answer to a DEPOT_GET. The file is whole or as it was. */
-void mirror_receive(struct visit *visit, const char *path, const char *draft, mode_t mode)
+void mirror_receive(struct client *client, const char *path, const char *draft, mode_t mode)
 {
-    off_t size = visit_answer(visit);
+    off_t size = client_answer(client);
 
     if (size > (S_ISLNK(mode) ? PATH_MAX : BYTE_LIMIT - received))
-        visit_fail(visit,
-                   "the changes on %s are past 4 GiB, the limit of one fetch; try again for the "
-                   "rest, or have git ignore %s there",
-                   visit->engine->name, text_printable(path_name(path)));
-    if (size < 0 || visit->err.message)
+        client_fail(client,
+                    "the changes on %s are past 4 GiB, the limit of one fetch; try again for the "
+                    "rest, or have git ignore %s there",
+                    client->engine->name, text_printable(path_name(path)));
+    if (size < 0 || client->err.message)
         return;
     received += size;
     unlink(draft);
     if (S_ISLNK(mode))
-        receive_link(visit, draft, size);
+        receive_link(client, draft, size);
     else
-        receive_file(visit, draft, size, mode);
-    if (!visit->err.message && path_is_dir(path))
+        receive_file(client, draft, size, mode);
+    if (!client->err.message && path_is_dir(path))
         tree_remove(path);
-    if (!visit->err.message && rename(draft, path) < 0)
-        visit_fail_errno(visit, "cannot write %s", path);
+    if (!client->err.message && rename(draft, path) < 0)
+        client_fail_errno(client, "cannot write %s", path);
 }
 
 /* Where case is ignored, a link `A` can have taken the place of a folder `a` since that was listed.
@@ -90,8 +90,8 @@ static void check_no_link(const struct mirror *mirror, const char *folder)
 
     for (const char *dir = folder; !streq(dir, mirror->workspace->files); dir = path_parent(dir))
         if (lstat(dir, &info) < 0 || !S_ISDIR(info.st_mode))
-            visit_fail(mirror->visit, "%s is both a folder and something else in the workspace",
-                       text_printable(dir));
+            client_fail(mirror->client, "%s is both a folder and something else in the workspace",
+                        text_printable(dir));
 }
 
 static void make_folder(struct mirror *mirror, const char *path, mode_t mode)
@@ -103,7 +103,7 @@ static void make_folder(struct mirror *mirror, const char *path, mode_t mode)
         unlink(path);
     if ((!S_ISDIR(info.st_mode) && mkdir(path, 0700) < 0) ||
         ((!S_ISDIR(info.st_mode) || (info.st_mode & 0777) != mode) && chmod(path, mode) < 0))
-        visit_fail_errno(mirror->visit, "cannot create %s", text_printable(path));
+        client_fail_errno(mirror->client, "cannot create %s", text_printable(path));
 }
 
 /* An entry is "MODE CHANGED SIZE NAME". Returns the name. */
@@ -117,9 +117,9 @@ static const char *consider(struct mirror *mirror, const char *folder, const cha
     name += *name == ' ';
     if (!*name || strchr(name, '/') || streq(name, ".") || streq(name, "..") ||
         ++mirror->names > NAME_LIMIT || (!S_ISDIR(mode) && !S_ISREG(mode) && !S_ISLNK(mode)))
-        visit_fail(mirror->visit, "the depot on %s lists what no workspace can hold",
-                   mirror->visit->engine->name);
-    if (mirror->visit->err.message)
+        client_fail(mirror->client, "the depot on %s lists what no workspace can hold",
+                    mirror->client->engine->name);
+    if (mirror->client->err.message)
         return name;
     const char *path = *folder ? path_join(folder, name) : name,
                *here = path_join(mirror->workspace->files, path);
@@ -141,10 +141,10 @@ static void receive_listing(struct mirror *mirror, const char *folder)
     struct list there = {0};
     size_t i = 0;
 
-    FOR_EACH_TEXT (entry, records_of(visit_answer_whole(mirror->visit)))
+    FOR_EACH_TEXT (entry, records_of(client_answer_whole(mirror->client)))
         list_add(&there, consider(mirror, folder, entry));
     list_sort_unique(&there);
-    FOR_EACH_TEXT (name, mirror->visit->err.message ? (struct list){0} : dir_names(here)) {
+    FOR_EACH_TEXT (name, mirror->client->err.message ? (struct list){0} : dir_names(here)) {
         while (i < there.len && strcmp(there.at[i], name) < 0)
             i++;
         if (i == there.len || !streq(there.at[i], name))
@@ -157,8 +157,8 @@ static struct request request_for(const char *wanted)
     char *path;
     mode_t mode = (mode_t)strtoul(wanted, &path, 8);
 
-    return (struct request){S_ISDIR(mode) ? DEPOT_LIST : DEPOT_GET,
-                            path_join(DEPOT_FILES, path + 1), .mode = mode};
+    return (struct request){S_ISDIR(mode) ? SYNC_LIST : SYNC_GET, path_join(SYNC_FILES, path + 1),
+                            .mode = mode};
 }
 
 /* Asks for as many as one round trip may carry, from `first` on. Returns the next. */
@@ -168,19 +168,19 @@ static size_t take_turn(struct mirror *mirror, size_t first)
     size_t end = first;
 
     for (size_t bytes = 0; end < mirror->wanted.len && bytes < TURN_BYTES; end++) {
-        visit_ask(mirror->visit, request_for(mirror->wanted.at[end]));
+        client_ask(mirror->client, request_for(mirror->wanted.at[end]));
         bytes += REQUEST_BYTES + strlen(mirror->wanted.at[end]);
     }
-    for (size_t i = first; i < end && !mirror->visit->err.message; i++) {
+    for (size_t i = first; i < end && !mirror->client->err.message; i++) {
         struct request request = request_for(mirror->wanted.at[i]);
-        const char *path = path_below(DEPOT_FILES, request.path),
+        const char *path = path_below(SYNC_FILES, request.path),
                    *here = path_join(workspace->files, path);
 
         check_no_link(mirror, S_ISDIR(request.mode) ? here : path_parent(here));
         if (S_ISDIR(request.mode))
             receive_listing(mirror, path);
         else
-            mirror_receive(mirror->visit, here, path_join(workspace->dir, "draft"), request.mode);
+            mirror_receive(mirror->client, here, path_join(workspace->dir, "draft"), request.mode);
     }
     if (end > 100)
         progress(fmt("fetching the workspace: %zu files", end));
@@ -193,8 +193,8 @@ static void settle_doubts(struct mirror *mirror)
     struct list kept = {0};
     size_t next = 0;
 
-    workspace_unignored(mirror->workspace, mirror->visit->host, mirror->doubtful, &kept,
-                        &mirror->visit->err);
+    workspace_unignored(mirror->workspace, mirror->client->host, mirror->doubtful, &kept,
+                        &mirror->client->err);
     for (size_t i = 0; i < mirror->doubtful.len; i++) {
         const char *path = mirror->doubtful.at[i],
                    *here = path_join(mirror->workspace->files, path);
@@ -204,25 +204,25 @@ static void settle_doubts(struct mirror *mirror)
             continue;
         }
         check_no_link(mirror, path_parent(here));
-        if (!mirror->visit->err.message)
+        if (!mirror->client->err.message)
             rmdir(here);
     }
     mirror->doubtful = mirror->doubtful_modes = (struct list){0};
 }
 
-void mirror_update(struct visit *visit, const struct workspace *workspace)
+void mirror_update(struct client *client, const struct workspace *workspace)
 {
-    struct mirror mirror = {visit, workspace, .wanted = LIST(fmt("%o ", (unsigned)S_IFDIR))};
+    struct mirror mirror = {client, workspace, .wanted = LIST(fmt("%o ", (unsigned)S_IFDIR))};
     off_t committed = received;
 
-    for (size_t next = 0; next < mirror.wanted.len && !visit->err.message;) {
+    for (size_t next = 0; next < mirror.wanted.len && !client->err.message;) {
         next = take_turn(&mirror, next);
         if (received - committed > LOST_AT_MOST) {
-            visit_ask(visit, (struct request){.letter = DEPOT_COMMIT});
+            client_ask(client, (struct request){.letter = SYNC_COMMIT});
             committed = received;
         }
-        if (next == mirror.wanted.len && mirror.doubtful.len > 0 && !visit->err.message)
+        if (next == mirror.wanted.len && mirror.doubtful.len > 0 && !client->err.message)
             settle_doubts(&mirror);
     }
-    visit_ask(visit, (struct request){.letter = DEPOT_COMMIT});
+    client_ask(client, (struct request){.letter = SYNC_COMMIT});
 }

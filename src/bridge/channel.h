@@ -1,11 +1,11 @@
 /* The parts of a relay, which only this folder calls. */
 #pragma once
 
-#include "bridge/gate.h"
+#include "bridge/broker.h"
 
 #include <poll.h>
 
-/* session.c: the state of one channel. It does no I/O, and believes nothing that it can check. */
+/* channel.c: the state of one channel. It does no I/O, and believes nothing that it can check. */
 enum { FIRST_WINDOW = 64 << 10, WIDEST_WINDOW = 1 << 20 };
 enum phase { OPENING, RUNNING, REFUSED, EXITED };
 struct output {
@@ -13,7 +13,7 @@ struct output {
     uint32_t window, taken;
     uint64_t shown;
 };
-struct session {
+struct channel {
     struct wire wire;
     enum phase phase;
     struct output outputs[3]; /* by stream */
@@ -26,14 +26,14 @@ struct session {
     int signals_underway; /* sent, and not yet confirmed */
     int stale_until; /* so many confirmations from now, a stop is newer than the last SIGCONT */
 };
-void session_open(struct session *session, struct buf errand, size_t widest_window);
-void session_receive(struct session *session, const char *data, size_t len);
-void session_take(struct session *session, enum stream_id id, size_t len);
-void session_drop(struct session *session, enum stream_id id);
-void session_signal(struct session *session, int number);
-bool session_is_complete(const struct session *session);
-int session_reason(const struct session *session, struct err *err);
-int session_check(const struct session *session, struct err *err);
+void channel_open(struct channel *channel, struct buf errand, size_t widest_window);
+void channel_receive(struct channel *channel, const char *data, size_t len);
+void channel_take(struct channel *channel, enum stream_id id, size_t len);
+void channel_drop(struct channel *channel, enum stream_id id);
+void channel_signal(struct channel *channel, int number);
+bool channel_is_complete(const struct channel *channel);
+int channel_reason(const struct channel *channel, struct err *err);
+int channel_check(const struct channel *channel, struct err *err);
 
 /* numbers.c: the channel carries Linux's numbers for signals. Both give 0 for one without a twin.
  */
@@ -42,12 +42,12 @@ int signal_from_linux(int number);
 
 /* link.c */
 enum { LINK_FDS = 4 };
-void link_watch(const struct link *link, const struct session *session, struct pollfd *fds);
-int link_read(struct link *link, struct session *session, const struct pollfd *fds,
+void link_watch(const struct link *link, const struct channel *channel, struct pollfd *fds);
+int link_read(struct link *link, struct channel *channel, const struct pollfd *fds,
               struct err *err);
-void link_write(struct link *link, struct session *session);
+void link_write(struct link *link, struct channel *channel);
 int link_lost(const struct link *link, struct err *err);
-int link_explain_end(struct link *link, const struct session *session, struct err *err);
+int link_explain_end(struct link *link, const struct channel *channel, struct err *err);
 
 /* console.c: dbox's own stdin, stdout and stderr. */
 enum { CONSOLE_FDS = 3 };
@@ -64,13 +64,13 @@ struct console {
     int64_t typed_ms; /* of the first key that has had no answer */
 };
 void console_open(struct console *console, bool tty, struct buf *errand);
-void console_watch(const struct console *console, const struct session *session, bool has_focus,
+void console_watch(const struct console *console, const struct channel *channel, bool has_focus,
                    struct pollfd *fds);
-void console_read(struct console *console, struct session *session);
-void console_feed(struct console *console, struct session *session);
-void console_write(struct console *console, struct session *session, const struct pollfd *fds,
+void console_read(struct console *console, struct channel *channel);
+void console_feed(struct console *console, struct channel *channel);
+void console_write(struct console *console, struct channel *channel, const struct pollfd *fds,
                    bool is_in_a_hurry);
-bool console_is_behind(const struct console *console, const struct session *session,
+bool console_is_behind(const struct console *console, const struct channel *channel,
                        bool on_screen);
 
 /* job.c: dbox as a job of the user's shell, standing in for the tool. */
@@ -85,8 +85,8 @@ struct job {
     int64_t unconfirmed_ms; /* since when dbox-inside has not confirmed such a signal, else 0 */
 };
 void job_open(struct job *job, bool tty, struct buf *errand);
-void job_begin(struct job *job, struct session *session);
-void job_poll(struct job *job, struct session *session);
-void job_forward_signals(struct job *job, struct session *session);
-bool job_is_in_a_hurry(const struct job *job, const struct session *session);
-void job_stop(struct job *job, struct session *session);
+void job_begin(struct job *job, struct channel *channel);
+void job_poll(struct job *job, struct channel *channel);
+void job_forward_signals(struct job *job, struct channel *channel);
+bool job_is_in_a_hurry(const struct job *job, const struct channel *channel);
+void job_stop(struct job *job, struct channel *channel);

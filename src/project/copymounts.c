@@ -13,7 +13,7 @@
 
 enum { FILE_LIMIT = 2000, DEPTH_LIMIT = 12, LINK_LIMIT = 40 };
 
-struct lender {
+struct copier {
     const struct spec *spec;
     int files;
     struct err *err;
@@ -78,56 +78,56 @@ static bool stays_in_repositories(const char *path)
     return false;
 }
 
-static int leave_out(const struct lender *lender, const char *path, const char *why)
+static int leave_out(const struct copier *copier, const char *path, const char *why)
 {
-    warn_once(path_join(lender->spec->host.state, "said"),
+    warn_once(path_join(copier->spec->host.state, "said"),
               &(struct err){.message = fmt("the container goes without %s", path_short(path)),
                             .hint = why});
     return 0;
 }
 
-static int lend(struct lender *lender, const char *from, const char *to, int depth)
+static int copy_in(struct copier *copier, const char *from, const char *to, int depth)
 {
     struct buf bytes = {0};
 
     for (const char *part = from; !streq(part, "/"); part = depth ? "/" : path_parent(part))
         if (path_is_link(part) && access(part, F_OK) == 0 &&
             (!stays_in_repositories(part) || is_in_private_folder(path_real(from))))
-            return leave_out(lender, from, "it is a link to private files, or out of a repository");
+            return leave_out(copier, from, "it is a link to private files, or out of a repository");
     if (path_is_file(from) &&
         (is_private_file(path_name(from)) || is_private_file(path_name(path_real(from)))) &&
         (depth > 0 || path_is_link(from)))
-        return leave_out(lender, from, "it is named like a key, a login or a history");
+        return leave_out(copier, from, "it is named like a key, a login or a history");
     if (path_is_file(from)) {
-        if (++lender->files > FILE_LIMIT || file_read(from, &bytes, &(struct err){0}) < 0)
-            return lender->files > FILE_LIMIT + 1
+        if (++copier->files > FILE_LIMIT || file_read(from, &bytes, &(struct err){0}) < 0)
+            return copier->files > FILE_LIMIT + 1
                        ? 0
-                       : leave_out(lender, from,
+                       : leave_out(copier, from,
                                    "it is unreadable, or past the limit of 2,000 files of 1 MiB");
         if (holds_secret(path_name(from), bytes))
-            return leave_out(lender, from, "it seems to hold a key");
-        return file_write_bytes(to, bytes, access(from, X_OK) == 0 ? 0755 : 0644, lender->err);
+            return leave_out(copier, from, "it seems to hold a key");
+        return file_write_bytes(to, bytes, access(from, X_OK) == 0 ? 0755 : 0644, copier->err);
     }
-    if (!path_is_dir(from) || depth > DEPTH_LIMIT || lender->files > FILE_LIMIT)
+    if (!path_is_dir(from) || depth > DEPTH_LIMIT || copier->files > FILE_LIMIT)
         return 0;
-    if (dir_make(to, 0755, lender->err) < 0)
+    if (dir_make(to, 0755, copier->err) < 0)
         return -1;
     FOR_EACH_TEXT (name, dir_names(from))
         if (name[0] != '.' &&
-            lend(lender, path_join(path_real(from), name), path_join(to, name), depth + 1) < 0)
+            copy_in(copier, path_join(path_real(from), name), path_join(to, name), depth + 1) < 0)
             return -1;
     return 0;
 }
 
 /* In place, because a spare has them mounted already. */
-int lend_copies(const struct view *view, const struct slot *slot, struct err *err)
+int copy_mounts_fill(const struct view *view, const struct slot *slot, struct err *err)
 {
-    struct lender lender = {.spec = view->spec, .err = err};
+    struct copier copier = {.spec = view->spec, .err = err};
 
     for (const struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
          mount++)
         if (mount->entry && mount->entry->value->copies &&
-            lend(&lender, mount->entry->value->text, view_made_path(slot, *mount), 0) < 0)
+            copy_in(&copier, mount->entry->value->text, view_made_path(slot, *mount), 0) < 0)
             return with_origin(err, mount->origin);
     return 0;
 }

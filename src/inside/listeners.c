@@ -13,14 +13,14 @@
 
 enum { LOOK_MS = 250, RETRY_MS = 100 };
 
-static int create_picture(const struct outlets *outlets, int number)
+static int create_picture(const struct listeners *listeners, int number)
 {
     static const char *const types[] = PICTURE_TYPES;
     char path[PATH_MAX];
 
-    if (!outlets->pictures)
+    if (!listeners->pictures)
         return -1;
-    snprintf(path, sizeof(path), "%s/%d.%s", outlets->pictures, number,
+    snprintf(path, sizeof(path), "%s/%d.%s", listeners->pictures, number,
              types[number % COUNT(types)]);
     make_parents(path);
     return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -41,14 +41,14 @@ static int begin_listening(struct listener *listener)
 }
 
 /* Another command in the same service may have the port. It serves both, until it ends. */
-static const char *add_listener(struct outlets *outlets, const char *item)
+static const char *add_listener(struct listeners *listeners, const char *item)
 {
-    struct listener *listener = &outlets->listeners[outlets->listener_count];
+    struct listener *listener = &listeners->listeners[listeners->listener_count];
     char *place;
 
-    if (outlets->listener_count == LISTENER_LIMIT)
+    if (listeners->listener_count == LISTENER_LIMIT)
         return "allow_localhost has more than 64 ports";
-    outlets->listener_count++;
+    listeners->listener_count++;
     *listener = (struct listener){.kind = strtol(item, &place, 10), .fds = {-1, -1}};
     place += strspn(place, " ");
     listener->path = *place == '/' ? text("%s", place) : NULL;
@@ -61,56 +61,56 @@ static const char *add_listener(struct outlets *outlets, const char *item)
 }
 
 /* Returns why the errand cannot run, or NULL. */
-const char *outlets_open(struct outlets *outlets, const struct errand *errand)
+const char *listeners_open(struct listeners *listeners, const struct errand *errand)
 {
     const char *pictures = errand_find(errand, ITEM_PICTURES), *reason = NULL;
 
-    outlets->tunnels.answer = answer;
-    outlets->tunnels.user = outlets;
-    outlets->pictures = pictures ? text("%s", pictures) : NULL;
-    outlets->variables = errand_find(errand, ITEM_OFFER_VARIABLES);
-    outlets->variables = outlets->variables ? text("%s", outlets->variables) : NULL;
-    outlets->follows_ports = errand_find(errand, ITEM_FOLLOW_PORTS);
+    listeners->tunnels.answer = answer;
+    listeners->tunnels.user = listeners;
+    listeners->pictures = pictures ? text("%s", pictures) : NULL;
+    listeners->variables = errand_find(errand, ITEM_OFFER_VARIABLES);
+    listeners->variables = listeners->variables ? text("%s", listeners->variables) : NULL;
+    listeners->follows_ports = errand_find(errand, ITEM_FOLLOW_PORTS);
     FOR_EACH_ITEM (item, errand)
         if (*item == ITEM_LISTEN && !reason)
-            reason = add_listener(outlets, item + 1);
+            reason = add_listener(listeners, item + 1);
     return reason;
 }
 
 /* Until a host is back, whatever connects is turned away at once. */
-void outlets_leave(struct outlets *outlets)
+void listeners_leave(struct listeners *listeners)
 {
-    tunnels_close(&outlets->tunnels);
-    memset(outlets->reported, 0, sizeof(outlets->reported));
-    outlets->is_away = true;
+    tunnels_close(&listeners->tunnels);
+    memset(listeners->reported, 0, sizeof(listeners->reported));
+    listeners->is_away = true;
 }
 
-void outlets_close(struct outlets *outlets)
+void listeners_close(struct listeners *listeners)
 {
-    if (outlets->variables)
-        unlink(outlets->variables);
-    for (size_t i = 0; i < outlets->listener_count; i++)
-        if (outlets->listeners[i].path)
-            unlink(outlets->listeners[i].path);
+    if (listeners->variables)
+        unlink(listeners->variables);
+    for (size_t i = 0; i < listeners->listener_count; i++)
+        if (listeners->listeners[i].path)
+            unlink(listeners->listeners[i].path);
 }
 
 /* Fills at most OUTLET_FDS places, and returns how many. It may shorten the timeout. */
-size_t outlets_watch(const struct outlets *outlets, struct pollfd *fds, int *timeout_ms)
+size_t listeners_watch(const struct listeners *listeners, struct pollfd *fds, int *timeout_ms)
 {
-    int most_ms = outlets->follows_ports ? LOOK_MS : -1;
+    int most_ms = listeners->follows_ports ? LOOK_MS : -1;
 
-    for (size_t i = 0; i < 2 * outlets->listener_count; i++) {
-        const struct listener *listener = &outlets->listeners[i / 2];
+    for (size_t i = 0; i < 2 * listeners->listener_count; i++) {
+        const struct listener *listener = &listeners->listeners[i / 2];
 
         fds[i] = (struct pollfd){
-            .fd = tunnels_can_open(&outlets->tunnels, listener->kind) ? listener->fds[i % 2] : -1,
+            .fd = tunnels_can_open(&listeners->tunnels, listener->kind) ? listener->fds[i % 2] : -1,
             .events = POLLIN};
         most_ms = listener->fds[0] < 0 ? RETRY_MS : most_ms;
     }
     if (most_ms >= 0 && (*timeout_ms < 0 || *timeout_ms > most_ms))
         *timeout_ms = most_ms;
-    return 2 * outlets->listener_count +
-           tunnels_watch(&outlets->tunnels, fds + 2 * outlets->listener_count);
+    return 2 * listeners->listener_count +
+           tunnels_watch(&listeners->tunnels, fds + 2 * listeners->listener_count);
 }
 
 /* The kernel lists listeners first. Docker's resolver, on 127.0.0.11, is not the tool's. */
@@ -133,43 +133,44 @@ static void find_listening(const char *table, uint8_t *ports)
         fclose(file);
 }
 
-static void report_ports(struct outlets *outlets)
+static void report_ports(struct listeners *listeners)
 {
-    struct wire *wire = outlets->tunnels.wire;
-    uint8_t now[sizeof(outlets->reported)] = {0};
+    struct wire *wire = listeners->tunnels.wire;
+    uint8_t now[sizeof(listeners->reported)] = {0};
 
-    outlets->looked_ms = now_ms();
+    listeners->looked_ms = now_ms();
     find_listening("/proc/net/tcp", now);
     find_listening("/proc/net/tcp6", now);
     for (uint32_t port = 0; port < 8 * sizeof(now) && queue_room(&wire->out) > WIRE_RESERVE;
          port++) {
         int bit = 1 << port % 8;
 
-        if ((now[port / 8] ^ outlets->reported[port / 8]) & bit) {
+        if ((now[port / 8] ^ listeners->reported[port / 8]) & bit) {
             wire_send(wire, FRAME_LISTENS, port | (now[port / 8] & bit ? 0 : PORT_GONE));
-            outlets->reported[port / 8] ^= bit;
+            listeners->reported[port / 8] ^= bit;
         }
     }
 }
 
-void outlets_move(struct outlets *outlets, const struct pollfd *fds, size_t count)
+void listeners_move(struct listeners *listeners, const struct pollfd *fds, size_t count)
 {
-    size_t listening = 2 * outlets->listener_count;
-    size_t reads = outlets->tunnels.reads;
+    size_t listening = 2 * listeners->listener_count;
+    size_t reads = listeners->tunnels.reads;
 
-    tunnels_move(&outlets->tunnels, fds + listening, count - listening);
-    if (outlets->tunnels.reads != reads)
-        outlets->read_ms = now_ms();
+    tunnels_move(&listeners->tunnels, fds + listening, count - listening);
+    if (listeners->tunnels.reads != reads)
+        listeners->read_ms = now_ms();
     for (size_t i = 0; i < listening; i++) {
-        struct listener *listener = &outlets->listeners[i / 2];
+        struct listener *listener = &listeners->listeners[i / 2];
 
-        if (fds[i].revents && outlets->is_away)
+        if (fds[i].revents && listeners->is_away)
             close(accept(fds[i].fd, NULL, NULL));
         else if (fds[i].revents)
-            tunnels_accept(&outlets->tunnels, fds[i].fd, listener->kind, listener->port);
+            tunnels_accept(&listeners->tunnels, fds[i].fd, listener->kind, listener->port);
         else if (i % 2 == 0 && listener->fds[0] < 0)
             begin_listening(listener);
     }
-    if (outlets->follows_ports && !outlets->is_away && now_ms() - outlets->looked_ms >= LOOK_MS)
-        report_ports(outlets);
+    if (listeners->follows_ports && !listeners->is_away &&
+        now_ms() - listeners->looked_ms >= LOOK_MS)
+        report_ports(listeners);
 }

@@ -3,7 +3,7 @@
  * with its writable mounts; and `slots`. A workspace's has `files` and `borrowed`. Tools write
  * below some of these, so no symlink is followed there.
  */
-#include "inside/depot.h"
+#include "inside/sync.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -17,7 +17,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define STORE DEPOT_PROFILE "/store"
+#define STORE SYNC_PROFILE "/store"
 
 enum { STORE_SECONDS = 30 * 86400, OPEN_FOLDERS = 32 };
 
@@ -36,7 +36,7 @@ static int remove_one(const char *path, const struct stat *info, int type, struc
     return 0;
 }
 
-void shelf_remove(const char *path)
+void store_remove(const char *path)
 {
     nftw(path, open_up, OPEN_FOLDERS, FTW_PHYS);
     nftw(path, remove_one, OPEN_FOLDERS, FTW_PHYS | FTW_DEPTH);
@@ -49,18 +49,18 @@ static void tidy(const char *volume)
 
     if (stat(text("%s/store/begun", volume), &info) == 0 &&
         time(NULL) - info.st_mtime > STORE_SECONDS)
-        rename(text("%s/store", volume), shelf_draft(volume));
-    shelf_remove(text("%s/drafts", volume));
+        rename(text("%s/store", volume), store_draft(volume));
+    store_remove(text("%s/drafts", volume));
 }
 
 /* Tidies what no other depot is using. It needs no free space, so a full disk can still be read. */
-void shelves_open(void)
+void store_prepare(void)
 {
-    static const char *const volumes[] = {DEPOT_PROFILE, DEPOT_WORKSPACE};
+    static const char *const volumes[] = {SYNC_PROFILE, SYNC_WORKSPACE};
 
     umask(0);
-    if (chdir(DEPOT_ROOT) < 0)
-        die("enter " DEPOT_ROOT);
+    if (chdir(SYNC_ROOT) < 0)
+        die("enter " SYNC_ROOT);
     for (size_t i = 0; i < COUNT(volumes); i++) {
         /* On NFS, only the lock of a file holds for other nodes. */
         int lock = open(text("%s/lock", volumes[i]), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -94,7 +94,7 @@ static int open_parent(const char *path, bool makes, const char **name)
 }
 
 /* A tool can take its own permissions from a file. They are lent back for the opening. */
-int shelf_open(const char *path, int flags)
+int store_open(const char *path, int flags)
 {
     const char *name;
     int dir = open_parent(path, false, &name);
@@ -113,7 +113,7 @@ int shelf_open(const char *path, int flags)
 }
 
 /* A new name in the volume of that path. It holds until the next call. */
-const char *shelf_draft(const char *path)
+const char *store_draft(const char *path)
 {
     static char draft[64];
     unsigned long long number = 0;
@@ -126,7 +126,7 @@ const char *shelf_draft(const char *path)
 }
 
 /* The draft is gone afterwards, whatever happens. */
-int shelf_place(const char *draft, const char *path)
+int store_place(const char *draft, const char *path)
 {
     const char *name;
     int dir = open_parent(path, true, &name);
@@ -134,26 +134,26 @@ int shelf_place(const char *draft, const char *path)
 
     close(dir);
     if (result < 0)
-        shelf_remove(draft);
+        store_remove(draft);
     errno = saved;
     return result;
 }
 
 static const char *object_path(const char *id)
 {
-    static char path[sizeof(STORE) + DEPOT_ID_LEN + 1];
+    static char path[sizeof(STORE) + SYNC_ID_LEN + 1];
 
-    snprintf(path, sizeof(path), STORE "/%.*s", DEPOT_ID_LEN, id);
+    snprintf(path, sizeof(path), STORE "/%.*s", SYNC_ID_LEN, id);
     return path;
 }
 
-bool shelf_has(const char *id)
+bool store_has(const char *id)
 {
     return access(object_path(id), F_OK) == 0;
 }
 
 /* A file's mode is part of its id, so that a hard link has the right one. */
-int shelf_store(const char *id, mode_t mode, const char *draft)
+int store_add(const char *id, mode_t mode, const char *draft)
 {
     return chmod(draft, S_ISREG(mode) ? (mode & 0777) | S_IRUSR : 0600) < 0
                ? -1
@@ -188,7 +188,7 @@ static int build(const char *id, mode_t mode, const char *path, bool links)
     for (size_t at = 0; result == 0 && S_ISDIR(mode) && at < len; at += strlen(bytes + at) + 1) {
         char *rest;
         mode_t inner_mode = (mode_t)strtoul(bytes + at, &rest, 8);
-        char *inner = text("%s/%s", path, rest + 1 + DEPOT_ID_LEN + 1);
+        char *inner = text("%s/%s", path, rest + 1 + SYNC_ID_LEN + 1);
 
         result = build(rest + 1, inner_mode, inner, links);
         free(inner);
@@ -197,21 +197,21 @@ static int build(const char *id, mode_t mode, const char *path, bool links)
     return result;
 }
 
-/* Returns a draft, for shelf_place. */
-const char *shelf_check_out(const char *id, mode_t mode, const char *near, bool links)
+/* Returns a draft, for store_place. */
+const char *store_check_out(const char *id, mode_t mode, const char *near, bool links)
 {
-    const char *draft = shelf_draft(near);
+    const char *draft = store_draft(near);
 
     if (build(id, mode, draft, links) == 0)
         return draft;
     int saved = errno;
-    shelf_remove(draft);
+    store_remove(draft);
     errno = saved;
     return NULL;
 }
 
 /* The engine would follow a symlink in the source of a mount, to any file of its machine. */
-int shelf_make(const char *path, mode_t mode)
+int store_make(const char *path, mode_t mode)
 {
     const char *name;
     int dir = open_parent(path, true, &name), result = -1;

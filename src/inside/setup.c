@@ -123,7 +123,7 @@ static void set_limit(const char *item)
     }
 }
 
-void furnish(const struct errand *errand)
+void set_up(const struct errand *errand)
 {
     take_login_variables();
     set_path(errand);

@@ -1,5 +1,5 @@
 /* Where on the other machine each thing is kept. These names are a stored format. */
-#include "depot/visit.h"
+#include "sync/client.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -19,14 +19,14 @@ static int find_client_id(const struct host *host, const char **id, struct err *
 }
 
 /* For the label dbox.client. Other machines' slots are not here, and would pass for leftovers. */
-const char *depot_client(const struct host *host, const struct engine *engine)
+const char *sync_client_id(const struct host *host, const struct engine *engine)
 {
     const char *id = engine->is_remote ? file_peek(path_join(host->state, "client")) : "";
 
     return id ? id : "unknown";
 }
 
-int depot_name_volume(const struct spec *spec, const char **name, struct err *err)
+int sync_name_volume(const struct spec *spec, const char **name, struct err *err)
 {
     const char *client, *word = service_name(&spec->tool);
 
@@ -42,47 +42,50 @@ const char *place_in_slot(const struct host *host, const char *path)
 {
     for (enum mode mode = MODE_COMMAND; mode <= MODE_SERVICE; mode++)
         if (path_below(slots_dir(host, mode), path))
-            return path_join(DEPOT_SLOTS, path_below(slots_dir(host, mode), path));
+            return path_join(SYNC_SLOTS, path_below(slots_dir(host, mode), path));
     return NULL;
 }
 
 /* Writable mounts lie side by side even if their sources nest, so none can hold a link to another.
  */
-const char *place_of(const struct shipment *shipment, struct mount mount, enum keeping_place *kind)
+const char *place_of(const struct remote_mounts *remote_mounts, struct mount mount,
+                     enum place_kind *kind)
 {
-    const struct workspace *workspace = shipment->workspace;
+    const struct workspace *workspace = remote_mounts->workspace;
 
-    *kind = path_below(shipment->slot->dir, mount.source) ||
-                    streq(mount.source, shipment->slot->sandbox)
+    *kind = path_below(remote_mounts->slot->dir, mount.source) ||
+                    streq(mount.source, remote_mounts->slot->sandbox)
                 ? IN_SLOT
             : workspace->name && path_below(workspace->dir, mount.source) ? IN_WORKSPACE
             : mount.readonly                                              ? IN_COPY
                                                                           : IN_DATA;
     switch (*kind) {
     case IN_SLOT:
-        return place_in_slot(shipment->host, mount.source);
+        return place_in_slot(remote_mounts->host, mount.source);
     case IN_WORKSPACE:
-        return path_join(DEPOT_WORKSPACE, path_below(workspace->dir, mount.source));
+        return path_join(SYNC_WORKSPACE, path_below(workspace->dir, mount.source));
     case IN_COPY:
-        return fmt(DEPOT_SLOTS "/%s/mount-%s", shipment->slot->id, digest_of(LIST(mount.target)));
+        return fmt(SYNC_SLOTS "/%s/mount-%s", remote_mounts->slot->id,
+                   digest_of(LIST(mount.target)));
     default:
-        return fmt(DEPOT_PROFILE "/data/%s",
+        return fmt(SYNC_PROFILE "/data/%s",
                    plain_name(fmt("of-%s", path_name(mount.source)), mount.source));
     }
 }
 
 /* What the engine is to mount in the place of a path of this machine. */
-const char *depot_source(const struct shipment *shipment, struct mount mount)
+const char *sync_source(const struct remote_mounts *remote_mounts, struct mount mount)
 {
-    enum keeping_place kind;
-    const char *place = place_of(shipment, mount, &kind);
+    enum place_kind kind;
+    const char *place = place_of(remote_mounts, mount, &kind);
 
-    return path_join(kind == IN_WORKSPACE ? shipment->workspace_root : shipment->profile_root,
+    return path_join(kind == IN_WORKSPACE ? remote_mounts->workspace_root
+                                          : remote_mounts->profile_root,
                      strchr(place, '/') + 1);
 }
 
 /* It exists while the slot may have a copy there. */
-const char *stocked_note(const struct slot *slot)
+const char *uploaded_note(const struct slot *slot)
 {
     return path_join(slot->dir, "stocked");
 }

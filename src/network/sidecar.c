@@ -8,18 +8,18 @@
 #include <poll.h>
 
 /* The sidecar and its volume share this name. */
-const char *egress_name(const struct slot *slot)
+const char *sidecar_name(const struct slot *slot)
 {
     return fmt("dbox.%s.egress", slot->id);
 }
 
 /* The sidecar sees it, and the tool does not. */
-const char *egress_config_dir(const struct slot *slot)
+const char *sidecar_config_dir(const struct slot *slot)
 {
     return path_join(slot->dir, "egress");
 }
 
-struct list egress_variables(const char *hostname)
+struct list sidecar_variables(const char *hostname)
 {
     const char *own = fmt("localhost,127.0.0.1,::1,0.0.0.0,%s", hostname);
     struct list variables =
@@ -31,7 +31,7 @@ struct list egress_variables(const char *hostname)
 }
 
 /* For both ends: each HOST:PORT that has a key, then each port that a closed service publishes. */
-struct list egress_words(const struct spec *spec)
+struct list sidecar_words(const struct spec *spec)
 {
     struct list words = keys_hosts(spec);
 
@@ -40,9 +40,9 @@ struct list egress_words(const struct spec *spec)
     return words;
 }
 
-int egress_configure(const struct spec *spec, const struct slot *slot, struct err *err)
+int sidecar_write_policy(const struct spec *spec, const struct slot *slot, struct err *err)
 {
-    const char *dir = egress_config_dir(slot), *roots;
+    const char *dir = sidecar_config_dir(slot), *roots;
     struct list hosts = spec_is_restricted(spec) ? spec_keys(spec, S_ALLOW_HOSTS) : LIST("*");
 
     list_extend(&hosts, spec_key_hosts(spec));
@@ -66,10 +66,10 @@ static int blame_proxy(struct err *err)
     return -1;
 }
 
-int egress_start(struct engine *engine, const struct slot *slot, const cJSON *request,
-                 struct err *err)
+int sidecar_start(struct engine *engine, const struct slot *slot, const cJSON *request,
+                  struct err *err)
 {
-    const char *name = egress_name(slot);
+    const char *name = sidecar_name(slot);
     cJSON *volume = cJSON_CreateObject();
     struct reply reply;
 
@@ -83,34 +83,35 @@ int egress_start(struct engine *engine, const struct slot *slot, const cJSON *re
 }
 
 /* A briefing is what must stay from the tool: the real keys, and the login to a company's proxy. */
-static struct buf briefing_bytes(struct list briefing)
+static struct buf proxy_config_bytes(struct list proxy_config)
 {
     struct buf bytes = {0};
 
-    FOR_EACH_TEXT (item, briefing)
+    FOR_EACH_TEXT (item, proxy_config)
         buf_add(&bytes, item, strlen(item) + 1);
     buf_add(&bytes, "", 1);
     return bytes;
 }
 
 /* The engine may restart a service's sidecar without dbox, so its briefing is a file. */
-int egress_brief_service(const struct slot *slot, struct list briefing, struct err *err)
+int sidecar_save_config(const struct slot *slot, struct list proxy_config, struct err *err)
 {
-    const char *dir = egress_config_dir(slot);
+    const char *dir = sidecar_config_dir(slot);
 
     if (dir_make(dir, 0700, err) < 0)
         return -1;
-    return file_write_bytes(path_join(dir, "briefing"), briefing_bytes(briefing), 0600, err);
+    return file_write_bytes(path_join(dir, "briefing"), proxy_config_bytes(proxy_config), 0600,
+                            err);
 }
 
 /* A command's goes to the sidecar's stdin. Close `stream` after the run, so that none of it is
  * lost. */
-int egress_brief(struct engine *engine, const struct slot *slot, struct list briefing,
-                 struct stream *stream, struct err *err)
+int sidecar_send_config(struct engine *engine, const struct slot *slot, struct list proxy_config,
+                        struct stream *stream, struct err *err)
 {
-    struct buf bytes = briefing_bytes(briefing);
+    struct buf bytes = proxy_config_bytes(proxy_config);
 
-    if (container_attach(engine, egress_name(slot), stream, err) < 0)
+    if (container_attach(engine, sidecar_name(slot), stream, err) < 0)
         return blame_proxy(err);
     while (bytes.len > 0) {
         ssize_t sent = stream_write(stream, bytes.data, bytes.len);
@@ -124,24 +125,24 @@ int egress_brief(struct engine *engine, const struct slot *slot, struct list bri
 }
 
 /* The sidecar reads the list for each connection. */
-int egress_widen(const struct slot *slot, struct list hosts, struct err *err)
+int sidecar_widen(const struct slot *slot, struct list hosts, struct err *err)
 {
-    const char *path = path_join(egress_config_dir(slot), "hosts"), *listed = file_peek(path);
+    const char *path = path_join(sidecar_config_dir(slot), "hosts"), *listed = file_peek(path);
 
     if (!listed || starts_with(listed, "*\n"))
         return fail(err, "that run has no restricted network to which allow_hosts could be added");
     return file_replace(path, fmt("%s\n%s\n", listed, list_join(hosts, "\n")), err);
 }
 
-int egress_remove(struct engine *engine, const struct slot *slot, struct err *err)
+int sidecar_remove(struct engine *engine, const struct slot *slot, struct err *err)
 {
     if (engine->cluster) /* where it is part of the run's Pod */
         return 0;
-    int gone = container_remove(engine, egress_name(slot), err) < 0 ? -1 : 0;
+    int gone = container_remove(engine, sidecar_name(slot), err) < 0 ? -1 : 0;
 
     /* A container that removes itself lets go of its volumes a moment after it is gone. */
     for (int tries = 0; gone == 0 && tries < 40; tries++)
-        if ((gone = volume_remove(engine, egress_name(slot), err)) == 0)
+        if ((gone = volume_remove(engine, sidecar_name(slot), err)) == 0)
             sleep_ms(50);
     return gone > 0 ? 0 : -1;
 }

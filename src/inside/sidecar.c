@@ -28,7 +28,7 @@ static int port_of(const char *published)
 
 static const char *socket_of(const char *published)
 {
-    return text(EGRESS_DIR "/in.%d.%s", port_of(published), is_udp(published) ? "udp" : "tcp");
+    return text(SIDECAR_DIR "/in.%d.%s", port_of(published), is_udp(published) ? "udp" : "tcp");
 }
 
 /* A service that the engine restarts finds its old socket there. */
@@ -96,17 +96,17 @@ static int start_haproxy(char **words, size_t key_hosts)
 }
 
 /* Texts that each end in a zero, up to an empty one: on stdin or, for a service, in a file. */
-static struct errand read_briefing(bool is_service)
+static struct errand read_proxy_config(bool is_service)
 {
-    FILE *from = is_service ? fopen(EGRESS_CONFIG "/briefing", "re") : stdin;
-    struct errand briefing = {0};
+    FILE *from = is_service ? fopen(SIDECAR_CONFIG "/briefing", "re") : stdin;
+    struct errand proxy_config = {0};
     char *item = NULL;
     size_t size = 0;
 
     for (ssize_t len; from && (len = getdelim(&item, &size, '\0', from)) > 0;) {
         if (!*item)
-            return briefing;
-        errand_append(&briefing, item, (size_t)len);
+            return proxy_config;
+        errand_append(&proxy_config, item, (size_t)len);
     }
     die("read the sidecar's briefing");
 }
@@ -132,11 +132,12 @@ int sidecar_serve(int patience_seconds, char **words)
                                   pass_to_origin, *word, false});
     }
     int to_haproxy = key_hosts > 0 ? start_haproxy(words, key_hosts) : -1;
-    struct errand briefing = read_briefing(patience_seconds == 0);
-    if (to_haproxy >= 0 && write(to_haproxy, briefing.bytes, briefing.len) != (ssize_t)briefing.len)
+    struct errand proxy_config = read_proxy_config(patience_seconds == 0);
+    if (to_haproxy >= 0 &&
+        write(to_haproxy, proxy_config.bytes, proxy_config.len) != (ssize_t)proxy_config.len)
         die("give HAProxy the keys");
     close(to_haproxy);
-    policy_learn(briefing, words);
+    policy_learn(proxy_config, words);
     entrances_add(&entrances, (struct entrance){.fd = listen_anew(PROXY_SOCKET, SOCK_STREAM),
                                                 .serve = proxy_serve});
     entrances_serve(entrances);
@@ -179,7 +180,7 @@ int forward_begin(char *words)
                                           listen_anew(socket_of(word),
                                                       is_udp(word) ? SOCK_SEQPACKET : SOCK_STREAM),
                                           pass_to_service, word, false});
-    if (!appears(PROXY_SOCKET) || (has_keys && !appears(EGRESS_ROOTS))) {
+    if (!appears(PROXY_SOCKET) || (has_keys && !appears(SIDECAR_ROOTS))) {
         say("error: the network's proxy did not come up");
         return STATUS_FAILED;
     }

@@ -1,5 +1,5 @@
 /* Carries out the requests of wire/depot.h, one after the other, until its input ends. */
-#include "inside/depot.h"
+#include "inside/sync.h"
 #include "inside/network.h"
 
 #include <dirent.h>
@@ -60,7 +60,7 @@ static size_t read_bytes(struct request *request, char *data, size_t most)
 static const char *receive_draft(struct request *request, const char *near, bool is_link)
 {
     static char chunk[CHUNK];
-    const char *draft = shelf_draft(near);
+    const char *draft = store_draft(near);
 
     if (is_link) {
         chunk[read_bytes(request, chunk, PATH_MAX)] = '\0';
@@ -82,12 +82,12 @@ static const char *receive_draft(struct request *request, const char *near, bool
 static int check_out(const struct request *request)
 {
     const char *draft =
-        shelf_check_out(request->id, request->mode, request->path, request->letter == DEPOT_LINK);
-    bool is_workspace = strcmp(request->path, DEPOT_FILES) == 0;
+        store_check_out(request->id, request->mode, request->path, request->letter == SYNC_LINK);
+    bool is_workspace = strcmp(request->path, SYNC_FILES) == 0;
 
     if (!draft || (is_workspace && changes_take_for_known(draft) < 0))
         return -1;
-    if (shelf_place(draft, request->path) < 0)
+    if (store_place(draft, request->path) < 0)
         return errno == ENOTEMPTY || errno == EEXIST ? 0 : -1;
     if (is_workspace)
         changes_commit();
@@ -99,19 +99,19 @@ static int obey(struct request *request)
     const char *draft, *path = request->path;
 
     switch (request->letter) {
-    case DEPOT_STORE:
-        draft = receive_draft(request, DEPOT_PROFILE, false);
-        return draft ? shelf_store(request->id, request->mode, draft) : -1;
-    case DEPOT_COPY:
-    case DEPOT_LINK:
+    case SYNC_STORE:
+        draft = receive_draft(request, SYNC_PROFILE, false);
+        return draft ? store_add(request->id, request->mode, draft) : -1;
+    case SYNC_COPY:
+    case SYNC_LINK:
         return check_out(request);
-    case DEPOT_WRITE:
+    case SYNC_WRITE:
         draft = receive_draft(request, path, S_ISLNK(request->mode));
-        return draft ? shelf_place(draft, path) : -1;
-    case DEPOT_MAKE:
-        return shelf_make(path, request->mode);
-    case DEPOT_REMOVE:
-        shelf_remove(path);
+        return draft ? store_place(draft, path) : -1;
+    case SYNC_MAKE:
+        return store_make(path, request->mode);
+    case SYNC_REMOVE:
+        store_remove(path);
         return 0;
     default:
         changes_commit();
@@ -154,15 +154,15 @@ static void probe(FILE *answer)
 
 static int look_up(struct request *request, FILE *answer)
 {
-    char id[DEPOT_ID_LEN + 1] = "";
+    char id[SYNC_ID_LEN + 1] = "";
 
-    if (request->letter == DEPOT_NAMES)
+    if (request->letter == SYNC_NAMES)
         list_names(request->path, answer);
-    if (request->letter == DEPOT_PROBE)
+    if (request->letter == SYNC_PROBE)
         probe(answer);
-    while (request->letter == DEPOT_LACKS && read_bytes(request, id, DEPOT_ID_LEN) > 0)
-        fputc(shelf_has(id) ? '0' : '1', answer);
-    return request->letter == DEPOT_LIST ? changes_list(request->path, answer) : 0;
+    while (request->letter == SYNC_LACKS && read_bytes(request, id, SYNC_ID_LEN) > 0)
+        fputc(store_has(id) ? '0' : '1', answer);
+    return request->letter == SYNC_LIST ? changes_list(request->path, answer) : 0;
 }
 
 static void note_failure(const struct request *request)
@@ -195,7 +195,7 @@ static void answer_in_memory(struct request *request)
 static void answer_with_file(const struct request *request)
 {
     static char chunk[CHUNK];
-    int fd = shelf_open(request->path, S_ISLNK(request->mode) ? O_PATH : O_RDONLY);
+    int fd = store_open(request->path, S_ISLNK(request->mode) ? O_PATH : O_RDONLY);
     struct stat info = {0};
 
     if ((fd < 0 || fstat(fd, &info) < 0) && errno != ENOENT && errno != ENOTDIR && errno != ELOOP)
@@ -214,21 +214,21 @@ static void answer_with_file(const struct request *request)
     changes_note_sent(request->path);
 }
 
-int depot_serve(void)
+int sync_serve(void)
 {
-    static const char silent[] = {DEPOT_STORE, DEPOT_COPY,   DEPOT_LINK,   DEPOT_WRITE,
-                                  DEPOT_MAKE,  DEPOT_REMOVE, DEPOT_COMMIT, 0};
+    static const char silent[] = {SYNC_STORE, SYNC_COPY,   SYNC_LINK,   SYNC_WRITE,
+                                  SYNC_MAKE,  SYNC_REMOVE, SYNC_COMMIT, 0};
     static char dropped[CHUNK];
 
     signal(SIGALRM, give_up);
     signal(SIGPIPE, give_up);
-    shelves_open();
+    store_prepare();
     for (struct request request; alarm(IDLE_SECONDS), (request.letter = getchar()) != EOF;) {
         request.path = read_field();
         request.id = read_field();
         request.mode = (mode_t)read_number(8);
         request.left = read_number(10);
-        if (request.letter == DEPOT_GET)
+        if (request.letter == SYNC_GET)
             answer_with_file(&request);
         else if (!strchr(silent, request.letter))
             answer_in_memory(&request);

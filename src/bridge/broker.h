@@ -54,7 +54,7 @@ struct calls {
 void calls_open(struct calls *calls);
 int calls_answer(struct calls *calls);
 size_t calls_watch(const struct calls *calls, struct pollfd *fds);
-void calls_move(struct gate *gate, const struct pollfd *fds);
+void calls_move(struct broker *broker, const struct pollfd *fds);
 void calls_close(struct calls *calls);
 
 /* caller.c: a fork's end of its call. */
@@ -66,7 +66,7 @@ _Noreturn void caller_finish(struct caller *caller, int status, const char *comp
 
 /* browser.c */
 #define BROWSER_COMMAND "xdg-open"
-int browser_admit(struct gate *gate, struct list args, struct err *err);
+int browser_admit(struct broker *broker, struct list args, struct err *err);
 int browser_open(const char *url, struct err *err);
 
 /* pictures.c: what a paste may name, and the clipboard. */
@@ -106,10 +106,10 @@ struct paste {
 bool paste_is_waiting(const struct paste *paste);
 void paste_advance(struct paste *paste, struct tunnels *tunnels);
 
-/* gate.c */
-enum { GATE_FDS = TUNNEL_LIMIT + 2 * FORWARD_LIMIT + CALL_LIMIT };
+/* broker.c */
+enum { BROKER_FDS = TUNNEL_LIMIT + 2 * FORWARD_LIMIT + CALL_LIMIT };
 
-struct gate {
+struct broker {
     struct spec *spec;
     bool shares_loopback;
     const char *agent; /* the ssh agent's socket, if that is granted */
@@ -120,7 +120,7 @@ struct gate {
     size_t tunnel_fds, port_fds; /* as last watched */
 };
 
-void gate_join(struct gate *gate, struct tunnels *tunnels);
-void gate_hear_of_port(void *gate, uint32_t report);
-size_t gate_watch(struct gate *gate, struct pollfd *fds);
-void gate_move(struct gate *gate, const struct pollfd *fds);
+void broker_join(struct broker *broker, struct tunnels *tunnels);
+void broker_hear_of_port(void *broker, uint32_t report);
+size_t broker_watch(struct broker *broker, struct pollfd *fds);
+void broker_move(struct broker *broker, const struct pollfd *fds);

@@ -1,0 +1,189 @@
+/*
+ * Sends files by their ids, so that none travels twice. A folder's id stands for all below it: an
+ * unchanged project costs one question, and a changed one a question for each level.
+ */
+#include "sync/client.h"
+#include "term/term.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#ifdef __APPLE__
+#define st_ctim st_ctimespec
+#endif
+
+static char chunk[CLIENT_CHUNK];
+
+static int open_file(struct client *client, const char *path)
+{
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+
+    if (fd < 0)
+        client_fail_errno(client, "cannot read %s, to send it", path);
+    return fd;
+}
+
+static size_t read_link(const char *path)
+{
+    ssize_t len = readlink(path, chunk, PATH_MAX);
+
+    return len < 0 ? 0 : (size_t)len;
+}
+
+static void digest_file(struct client *client, struct digest *digest, const char *path)
+{
+    int fd = open_file(client, path);
+    ssize_t got = 0;
+
+    while (fd >= 0 && (got = read(fd, chunk, sizeof(chunk))) > 0)
+        digest_bytes(digest, chunk, (size_t)got);
+    if (got < 0)
+        client_fail_errno(client, "cannot read %s, to send it", path);
+    close(fd);
+}
+
+static struct object *pack(struct client *client, const char *path, struct packing packing,
+                           int depth);
+
+static void pack_folder(struct client *client, struct object *folder, struct packing packing,
+                        int depth)
+{
+    if (depth > SYNC_DEPTH_LIMIT)
+        client_fail(client, "%s lies too deep to be sent", folder->path);
+    if (access(folder->path, R_OK | X_OK) < 0)
+        client_fail_errno(client, "cannot read %s, to send it", folder->path);
+    FOR_EACH_TEXT (name, client->err.message ? (struct list){0} : dir_names(folder->path)) {
+        struct object *inner = pack(client, path_join(folder->path, name), packing, depth + 1);
+
+        if (!inner)
+            continue;
+        inner->next = folder->first;
+        folder->first = inner;
+        folder->size += inner->size;
+        buf_fmt(&folder->listing, "%o %s %s", (unsigned)inner->mode, inner->id, name);
+        buf_add(&folder->listing, "", 1);
+    }
+}
+
+/* Returns NULL for what cannot travel, such as a socket. */
+static struct object *pack(struct client *client, const char *path, struct packing packing,
+                           int depth)
+{
+    struct digest digest = digest_new();
+    struct stat info;
+
+    if (lstat(path, &info) < 0 ||
+        (!S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode) && !S_ISLNK(info.st_mode)))
+        return NULL;
+    struct object *object = NEW(struct object);
+    object->mode = info.st_mode & (S_IFMT | 0777);
+    object->path = S_ISLNK(info.st_mode) || !list_has(packing.covered, path) ? path : NULL;
+    object->name = path_name(path);
+    object->size = (off_t)strlen(path) + (object->path && S_ISREG(info.st_mode) ? info.st_size : 0);
+    if (object->path && S_ISDIR(info.st_mode))
+        pack_folder(client, object, packing, depth);
+    digest_text(&digest, fmt("%o %d", (unsigned)object->mode, packing.reads_files));
+    if (!object->path || S_ISDIR(info.st_mode))
+        digest_bytes(&digest, buf_text(&object->listing), object->listing.len);
+    else if (S_ISLNK(info.st_mode))
+        digest_bytes(&digest, chunk, read_link(path));
+    else if (packing.reads_files)
+        digest_file(client, &digest, path);
+    else
+        digest_text(&digest,
+                    fmt("%s %ju %jd %jd.%ld", path, (uintmax_t)info.st_ino, (intmax_t)info.st_size,
+                        (intmax_t)info.st_ctim.tv_sec, info.st_ctim.tv_nsec));
+    snprintf(object->id, sizeof(object->id), "%s", digest_whole(digest));
+    return object;
+}
+
+struct object *object_pack(struct client *client, const char *path, struct packing packing)
+{
+    struct object *object = pack(client, path, packing, 0);
+
+    if (!object)
+        client_fail(client, "%s is no file or folder, and cannot go to another machine", path);
+    return object ? object : NEW(struct object);
+}
+
+/* Makes the request, with the bytes of the file or link at `path`. */
+void object_put(struct client *client, struct request request, const char *path)
+{
+    struct stat info = {0};
+    int fd = S_ISLNK(request.mode) ? -1 : open_file(client, path);
+
+    request.size = S_ISLNK(request.mode)  ? (off_t)read_link(path)
+                   : fstat(fd, &info) < 0 ? 0
+                                          : info.st_size;
+    client_ask(client, request);
+    for (ssize_t got; request.size > 0 && !client->err.message; request.size -= got) {
+        got = fd < 0 ? request.size
+                     : read(fd, chunk,
+                            request.size < CLIENT_CHUNK ? (size_t)request.size : CLIENT_CHUNK);
+        if (got > 0)
+            client_put(client, chunk, (size_t)got);
+        else
+            client_fail(client, "%s changed while it was being sent; try again", path);
+    }
+    close(fd);
+}
+
+/* Sends all of it, and leaves nothing in the store. */
+void object_write(struct client *client, const struct object *object, const char *place)
+{
+    if (object->path && !S_ISDIR(object->mode))
+        object_put(client, (struct request){SYNC_WRITE, place, .mode = object->mode}, object->path);
+    else
+        client_ask(client,
+                   (struct request){SYNC_MAKE, place,
+                                    .mode = object->mode | (S_ISDIR(object->mode) ? S_IRWXU : 0)});
+    for (const struct object *inner = object->first; inner; inner = inner->next)
+        object_write(client, inner, path_join(place, inner->name));
+}
+
+static void store(struct client *client, const struct object *object)
+{
+    struct request request = {SYNC_STORE, .id = object->id, .mode = object->mode,
+                              .size = (off_t)object->listing.len};
+
+    if (object->path && !S_ISDIR(object->mode)) {
+        object_put(client, request, object->path);
+    } else {
+        client_ask(client, request);
+        client_put(client, object->listing.data, object->listing.len);
+    }
+}
+
+/* For `first` and those after it in its turn. A folder goes after all that is in it. */
+void objects_send(struct client *client, struct object *first)
+{
+    struct object *deeper = NULL;
+    struct buf ids = {0};
+    size_t i = 0;
+
+    for (const struct object *object = first; object; object = object->next_in_turn)
+        buf_str(&ids, object->id);
+    if (ids.len == 0)
+        return;
+    client_ask(client, (struct request){SYNC_LACKS, .size = (off_t)ids.len});
+    client_put(client, ids.data, ids.len);
+    struct buf lacks = client_answer_whole(client);
+    for (const struct object *object = first; object && i < lacks.len;
+         object = object->next_in_turn)
+        for (struct object *inner = lacks.data[i++] == '1' ? object->first : NULL; inner;
+             inner = inner->next) {
+            inner->next_in_turn = deeper;
+            deeper = inner;
+        }
+    objects_send(client, deeper);
+    i = 0;
+    for (const struct object *object = first; object && i < lacks.len;
+         object = object->next_in_turn, i++) {
+        if (i % 256 == 255)
+            progress(fmt("sending %s", object->path ? path_short(object->path) : "files"));
+        if (lacks.data[i] == '1')
+            store(client, object);
+    }
+}
