@@ -49,7 +49,8 @@ def bring_again(box, agent, node):
     shutil.copy(node, box.tree / "node")
     box.become(USER, USER)
     build(box, agent)
-    assert box.output("--set", 'command = { "/opt/dbox/node/node", "--version" }', agent) == (
+    asking = 'command = { "/opt/dbox/node/node", "--version" }; command_container = "new"'
+    assert box.output("--set", asking, agent) == (
         subprocess.check_output([node, "--version"], text=True))
 
 
