@@ -12,7 +12,7 @@ bool buildx_is_installed(void)
     return process_query(LIST("docker", "buildx", "version"), &version, &(struct err){0}) == 0;
 }
 
-/* By the socket, the client shares dbox's login over ssh. */
+/* Prefers the socket, so that over ssh the client reuses dbox's login. */
 static const char *address_of(const struct endpoint *endpoint)
 {
     return endpoint->socket ? fmt("unix://%s", endpoint->socket) : endpoint->name;
@@ -58,7 +58,7 @@ static struct list command_for(const struct engine *engine, const struct build *
     return argv;
 }
 
-/* Hands on what buildx prints until it ends. While it is silent, the engine must still answer. */
+/* Passes the builder's output to on_line until it ends. Pings the engine during silences. */
 static int follow(struct engine *engine, int fd, line_handler on_line, void *user, struct err *err)
 {
     struct lines lines = lines_new(on_line, user);
@@ -82,7 +82,7 @@ static int follow(struct engine *engine, int fd, line_handler on_line, void *use
     return 0;
 }
 
-/* Returns the program's exit status, whose reason is among the lines; or -1. */
+/* Returns the program's exit status, or -1. The reason for a failure is in its output. */
 static int run_builder(struct engine *engine, struct list argv, struct list variables,
                        line_handler on_line, void *user, struct err *err)
 {
@@ -105,7 +105,7 @@ int buildx_build(struct engine *engine, const struct build *build, line_handler 
     return run_builder(engine, command_for(engine, build), variables, on_line, user, err);
 }
 
-/* The reference CLI installs the features of build->dir's devcontainer.json, through `docker`. */
+/* Runs the devcontainer CLI, which installs the features of build->dir's devcontainer.json. */
 int devcontainer_build(struct engine *engine, const struct build *build, line_handler on_line,
                        void *user, struct err *err)
 {

@@ -49,14 +49,14 @@ static bool maps_caller_to_root(const cJSON *info)
 #endif
 }
 
-/* The snap brings its own base system. Its data can be moved, but seldom is. */
+/* Recognises Docker's snap by its base system, or by its default data directory. */
 static bool is_snap(const cJSON *info)
 {
     return starts_with(json_text(info, "OperatingSystem"), "Ubuntu Core") ||
            starts_with(json_text(info, "DockerRootDir"), "/var/snap/");
 }
 
-/* One in a virtual machine has another kernel, and reaches our files through a file share. */
+/* An engine in a virtual machine has another kernel, and sees our files through a file share. */
 static bool has_our_kernel(const cJSON *info)
 {
     struct utsname ours;
@@ -64,7 +64,7 @@ static bool has_our_kernel(const cJSON *info)
     return uname(&ours) == 0 && streq(json_text(info, "KernelVersion"), ours.release);
 }
 
-/* Docker says what uname does; Podman uses Go's names. */
+/* Returns the processor as uname names it. Docker reports that name, but Podman reports Go's. */
 static const char *processor_of(const cJSON *info)
 {
     const char *name = json_text(info, "Architecture");
@@ -74,6 +74,7 @@ static const char *processor_of(const cJSON *info)
     return text_is_made_of(name, "_") ? name : "unknown";
 }
 
+/* Asks the engine for /info, and adds a word to `words` for each fact that dbox caches. */
 static int ask(struct engine *engine, struct list *words, struct err *err)
 {
     struct reply reply;
@@ -114,7 +115,10 @@ static int ask(struct engine *engine, struct list *words, struct err *err)
     return 0;
 }
 
-/* They open shared folders. On macOS the engine's file sharing decides that, and not Linux. */
+/*
+ * The user's supplementary groups, which give access to shared folders. On macOS the engine's file
+ * sharing decides access, so none are needed.
+ */
 static struct list other_groups(void)
 {
     struct list groups = {0};
@@ -163,7 +167,7 @@ int engine_learn(struct engine *engine, struct err *err)
     can->limits_memory = list_has(words, "MemoryLimit");
     can->limits_cpus = list_has(words, "CpuCfsQuota");
     can->limits_pids = list_has(words, "PidsLimit");
-    /* The files there are in dbox's own volumes, so any uid will do that is always the same. */
+    /* A remote engine keeps files in dbox's own volumes, so any fixed uid will do. */
     if (engine->is_remote)
         can->uid = can->gid = 1000;
     if (engine->cluster) {
@@ -178,13 +182,13 @@ int engine_learn(struct engine *engine, struct err *err)
     /* Under rootless Docker, the container's root is the caller. */
     if ((can->rootless && !engine->podman) || list_has(words, "caller-is-root"))
         can->uid = can->gid = 0;
-    /* A rootless engine has no mapping for them. */
+    /* A rootless engine cannot map the user's supplementary groups. */
     if (!can->rootless && !list_has(words, "caller-is-root") && !engine->is_remote)
         can->groups = other_groups();
     return 0;
 }
 
-/* Adds to a HostConfig what every container of dbox's has. */
+/* Adds the security options that all of dbox's containers have to a HostConfig. */
 void engine_confine(const struct engine *engine, bool adds_capabilities, cJSON *host)
 {
     const struct capabilities *can = &engine->can;

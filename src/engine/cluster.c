@@ -6,6 +6,7 @@
 enum { TIMEOUTS_TO_SCHEDULE = 5, TIMEOUTS_TO_START = 20 };
 enum { FIRST_PAUSE_MS = 200, LONGEST_PAUSE_MS = 3000 };
 
+/* The reasons for which a waiting container will never start. */
 static const char hopeless[] =
     "ImagePullBackOff ErrImageNeverPull InvalidImageName CrashLoopBackOff "
     "CreateContainerConfigError CreateContainerError RunContainerError";
@@ -25,7 +26,10 @@ static int create(struct engine *engine, const cJSON *object, cJSON **created, s
                    object, created, err);
 }
 
-/* A claim that exists is used as it is, so an admin can make one of another size, class or mode. */
+/*
+ * Creates the missing claims. An existing one is used as it is, so an admin can supply another
+ * size, class or mode. Claims that only one node can mount are added to `pinning`.
+ */
 static int ensure_claims(struct engine *engine, struct list claims, struct list *pinning,
                          struct err *err)
 {
@@ -42,6 +46,7 @@ static int ensure_claims(struct engine *engine, struct list claims, struct list 
     return 0;
 }
 
+/* Pushes the request's image and its sidecar's, and replaces their ids with registry names. */
 static int publish(struct engine *engine, cJSON *request, struct err *err)
 {
     const char *name;
@@ -54,7 +59,7 @@ static int publish(struct engine *engine, cJSON *request, struct err *err)
     return publish(engine, json_at(request, "Sidecar"), err);
 }
 
-/* An expression counts as a match. */
+/* Whether a policy may apply to the Pod. A selector's matchExpressions are assumed to match. */
 static bool may_select(const cJSON *policy, const cJSON *pod)
 {
     const cJSON *label;
@@ -68,7 +73,10 @@ static bool may_select(const cJSON *policy, const cJSON *pod)
     return true;
 }
 
-/* Policies add up, so one that allows something outweighs dbox's, which allows nothing. */
+/*
+ * Creates a NetworkPolicy that allows nothing. Policies add up, so this fails if another policy
+ * would allow the Pod any traffic.
+ */
 static int close_network(struct engine *engine, const cJSON *pod, struct err *err)
 {
     cJSON *policies, *policy;
@@ -88,6 +96,7 @@ static int close_network(struct engine *engine, const cJSON *pod, struct err *er
     return create(engine, policy_closing(pod), NULL, err);
 }
 
+/* Why a Pod has not started yet. */
 struct delay {
     const char *reason, *message;
     bool is_hopeless, is_unscheduled;
@@ -119,7 +128,7 @@ static struct delay delay_of(const cJSON *pod)
     return delay;
 }
 
-/* Why a volume or a sandbox cannot be had is told in events alone. */
+/* Returns the Pod's newest warning. Kubernetes reports volume and runtime failures only there. */
 static const char *last_warning(struct engine *engine, const char *pod)
 {
     cJSON *events = NULL;
@@ -132,6 +141,7 @@ static const char *last_warning(struct engine *engine, const char *pod)
     return json_text(cJSON_GetArrayItem(events, cJSON_GetArraySize(events) - 1), "message");
 }
 
+/* Fails with the reason why the Pod did not start. */
 static int give_up(struct engine *engine, const cJSON *pod, struct delay delay, struct err *err)
 {
     const char *name = json_text(pod, "metadata/name");
@@ -151,7 +161,7 @@ static int give_up(struct engine *engine, const cJSON *pod, struct delay delay, 
                      "the imagePullSecrets of the namespace's default service account");
 }
 
-/* Returns 1 once it runs, 0 while it may yet, or -1. */
+/* Returns 1 if the Pod runs, 0 if it may still start, or -1. */
 static int look_at_start(struct engine *engine, const char *name, int64_t waited_ms,
                          struct err *err)
 {
@@ -209,7 +219,7 @@ int cluster_inspect(struct engine *engine, const char *name, cJSON **info, struc
     return found;
 }
 
-/* kubectl's own wait would need the right to list and watch Pods. */
+/* Polls for the removal, because `kubectl --wait` needs the right to list and watch Pods. */
 int cluster_remove(struct engine *engine, const char *name, bool waits, struct err *err)
 {
     int64_t since_ms = clock_ms();
@@ -225,7 +235,7 @@ int cluster_remove(struct engine *engine, const char *name, bool waits, struct e
     return found < 0 ? -1 : 1;
 }
 
-/* The cluster itself keeps a claim for as long as a Pod has it. */
+/* Safe while the claim is in use: the cluster keeps it until no Pod mounts it. */
 int cluster_remove_claim(struct engine *engine, const char *name, struct err *err)
 {
     struct list words =

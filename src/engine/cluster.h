@@ -1,4 +1,4 @@
-/* The calls behind container.c on Kubernetes, which only this folder makes. */
+/* The Kubernetes side of container.c. Only this folder includes it. */
 #pragma once
 
 #include "engine/engine.h"
@@ -7,14 +7,14 @@
 #define POD_LABEL "dbox.pod"
 #define SIDECAR_SUFFIX ".egress"
 
-/* kubectl.c. `output` is NULL if kubectl printed nothing. */
+/* kubectl.c: runs the user's kubectl. `output` is set to NULL if kubectl printed nothing. */
 int kubectl_connect(struct engine *engine, const char *choice, struct err *err);
 int kubectl(const struct engine *engine, struct list words, const cJSON *input, cJSON **output,
             struct err *err);
 int kubectl_stream(const struct engine *engine, struct list words, struct stream *stream,
                    struct err *err);
 
-/* registry.c: sets `name` to that by which the cluster can pull the image. */
+/* registry.c: pushes an image, and sets `name` to the name that the cluster pulls it by. */
 int registry_publish(struct engine *engine, const char *id, const char **name, struct err *err);
 void registry_forget(const struct engine *engine, const char *name);
 
@@ -27,7 +27,7 @@ cJSON *claim_named(const char *name);
 cJSON *policy_closing(const cJSON *pod);
 cJSON *pod_as_container(const cJSON *pod);
 
-/* cluster.c */
+/* cluster.c: creates, inspects and removes Pods, and opens streams to them. */
 int cluster_create(struct engine *engine, const char *name, const cJSON *request, struct err *err);
 int cluster_inspect(struct engine *engine, const char *name, cJSON **info, struct err *err);
 int cluster_remove(struct engine *engine, const char *name, bool waits, struct err *err);

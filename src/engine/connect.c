@@ -1,4 +1,4 @@
-/* First contact: finding the engine, and agreeing on an API version. */
+/* Finds the engine, and agrees on an API version with it. */
 #include "engine/cluster.h"
 
 #include <errno.h>

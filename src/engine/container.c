@@ -30,7 +30,7 @@ int container_start(struct engine *engine, const char *name, struct err *err)
     return engine->cluster ? 0 : engine_post(engine, route(name, "/start"), NULL, &reply, err);
 }
 
-/* Makes an image, REPOSITORY:TAG, of its files. */
+/* Saves the container's files as the image `tag`, which is REPOSITORY:TAG. */
 int container_commit(struct engine *engine, const char *name, const char *tag, struct err *err)
 {
     enum { COPYING_MS = 30 * 60 * 1000 };
@@ -75,7 +75,7 @@ static struct transfer next_step_to_removal(const struct engine *engine, const c
     return (struct transfer){0};
 }
 
-/* Kills it if need be, and returns once it is gone. */
+/* Kills and removes it, and waits until it is gone. Returns 1, 0 if there was none, or -1. */
 int container_remove(struct engine *engine, const char *name, struct err *err)
 {
     int64_t since_ms = clock_ms();
@@ -103,7 +103,7 @@ int container_remove(struct engine *engine, const char *name, struct err *err)
     return engine_lost(engine, "does not remove the container", err);
 }
 
-/* For an AutoRemove container that is about to end. Only a Pod needs telling. */
+/* Call when an AutoRemove container is about to end. A Pod does not remove itself. */
 void container_let_go(struct engine *engine, const char *name)
 {
     if (engine->cluster)
@@ -124,13 +124,13 @@ int container_inspect(struct engine *engine, const char *name, cJSON **info, str
     return result == 0 ? 1 : reply.status == 404 ? 0 : -1;
 }
 
-/* Stopped ones too. */
+/* Lists the containers that match a filter, including stopped ones. */
 int container_list(struct engine *engine, const char *filter, const char *value, cJSON **list,
                    struct err *err)
 {
     struct reply reply;
 
-    if (engine->cluster) { /* which has no services, and nothing that a sweep would miss */
+    if (engine->cluster) { /* dbox runs no services there, and sweeps Pods by name */
         *list = cJSON_CreateArray();
         return 0;
     }
@@ -207,7 +207,7 @@ static int on_log_data(void *user, const char *data, size_t len)
     return frames_feed(&reader->frames, data, len, reader->handler, reader->user);
 }
 
-/* For containers without a terminal. */
+/* Passes a container's log to `handler`. The container must have no terminal. */
 int container_logs(struct engine *engine, const char *name, const char *query,
                    frame_handler handler, void *user, struct err *err)
 {
@@ -222,7 +222,10 @@ int container_logs(struct engine *engine, const char *name, const char *query,
     return engine_transfer(engine, transfer, &reply, err);
 }
 
-/* It starts in "/", because the container's own working directory may have been removed. */
+/*
+ * Runs a command in a container. It starts in "/", because the container's own working directory
+ * may have been removed.
+ */
 int exec_start(struct engine *engine, const char *name, struct list argv, const char **id,
                struct stream *stream, struct err *err)
 {

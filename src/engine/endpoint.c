@@ -134,7 +134,7 @@ static bool is_listening(const char *path)
     return listening;
 }
 
-/* The first socket that answers; else the first that exists, which gives the most useful error. */
+/* Returns the first socket that answers, or else the first that exists, for a useful error. */
 static const char *usual_socket(void)
 {
     const char *existing = NULL;
@@ -154,6 +154,7 @@ static const char *usual_socket(void)
     return existing ? existing : DEFAULT_SOCKET;
 }
 
+/* Finds the engine from `choice`, DOCKER_HOST, the Docker context or the usual sockets. */
 int endpoint_find(struct endpoint *endpoint, const char *choice, struct err *err)
 {
     const char *context = choice ? choice : env_value("DOCKER_CONTEXT");

@@ -11,7 +11,7 @@
 struct endpoint {
     const char *name;   /* as DOCKER_HOST would have it */
     const char *source; /* what chose it, for messages */
-    const char *socket; /* NULL for tcp. For ssh, one here that leads there */
+    const char *socket; /* NULL for tcp; for ssh, the local socket that leads to the engine */
     const char *url;
     const char *certificates; /* the directory of the next three; NULL without TLS */
     const char *ca, *cert, *key;
@@ -20,12 +20,12 @@ struct endpoint {
 
 /* The facts about an engine that change how dbox asks it for a container. */
 struct capabilities {
-    int uid, gid;          /* in the container, of the caller */
-    struct list groups;    /* the caller's others, where the engine can give them */
+    int uid, gid;          /* the user's ids, as the container sees them */
+    struct list groups;    /* the user's other groups, if the engine can map them */
     const char *processor; /* as `uname -m` names it on Linux */
-    bool has_our_kernel;   /* so it is in no virtual machine */
+    bool has_our_kernel;   /* false if it runs in a virtual machine */
     bool rootless, selinux, remaps_users, containerd_store;
-    bool breaks_no_new_privileges; /* so dbox-inside alone sets that flag */
+    bool breaks_no_new_privileges; /* if so, only dbox-inside sets that flag */
     bool limits_memory, limits_cpus, limits_pids;
 };
 
@@ -37,23 +37,22 @@ struct cluster {
 struct engine {
     const char *name;        /* as the setting `engine` would have it */
     bool is_remote;          /* it cannot see this machine's files */
-    struct cluster *cluster; /* if it is one. The rest is then of the engine that builds */
+    struct cluster *cluster; /* set for Kubernetes; the rest then describes the building engine */
     struct endpoint endpoint;
-    const char *state_dir;   /* dbox's notes on this engine and its images */
+    const char *state_dir;   /* where dbox caches facts about this engine and its images */
     struct capabilities can; /* assumed, until engine_learn has asked */
     const char *api;         /* the version in use */
     int newest_api;          /* the engine's, as 45 for 1.45 */
     int podman;              /* its release, as 403 for 4.3; 0 for Docker */
     int timeout_ms;
-    int (*interrupted)(
-        void); /* non-zero once the user has asked dbox to end; timeouts then shrink */
+    int (*interrupted)(void); /* non-zero once the user asks dbox to end; shortens timeouts */
 };
 
-/* endpoint.c */
+/* endpoint.c: finds the engine's address. */
 cJSON *docker_config(void);
 int endpoint_find(struct endpoint *endpoint, const char *choice, struct err *err);
 
-/* ssh.c */
+/* ssh.c: reaches an engine on another machine. */
 int ssh_open(struct endpoint *endpoint, struct err *err);
 int ssh_explain(const struct endpoint *endpoint, struct err *err);
 
@@ -61,12 +60,12 @@ int ssh_explain(const struct endpoint *endpoint, struct err *err);
 int engine_connect(struct engine *engine, const char *choice, const char *state_root,
                    struct err *err);
 
-/* capabilities.c */
+/* capabilities.c: how engines differ, and what that changes in a request. */
 struct capabilities capabilities_assumed(void);
 int engine_learn(struct engine *engine, struct err *err);
 void engine_confine(const struct engine *engine, bool adds_capabilities, cJSON *host);
 
-/* phrases.c */
+/* phrases.c: classifies an engine's error messages. */
 enum err_kind engine_kind_of(const char *message);
 bool engine_blames_port(const struct err *err, int port);
 const char *engine_step_result(const struct err *err);
@@ -83,7 +82,7 @@ struct transfer {
     const cJSON *json;
     FILE *tar;
     const char *header;
-    int extra_ms;         /* how long the engine may rightly take, beyond the usual */
+    int extra_ms;         /* time that this call may take beyond the usual timeout */
     data_handler on_data; /* takes the body as it comes */
     bool may_idle;        /* silence is no failure while the engine answers pings */
     void *user;
@@ -107,7 +106,7 @@ const char *url_escape(const char *text);
 const char *url_unescape(const char *text);
 const char *url_filter(const char *name, const char *value);
 
-/* parse.c: what arrives on a connection that libcurl does not parse for us. */
+/* parse.c: parses what arrives on a hijacked connection, which libcurl does not. */
 struct http_head {
     int status;
     size_t len, body_len;
@@ -117,19 +116,19 @@ int http_head_parse(const char *data, size_t len, struct http_head *head);
 struct frames {
     unsigned char head[8];
     size_t head_len, left;
-    bool are_absent; /* as on a stream of kubectl's: all is stdout */
+    bool are_absent; /* true for kubectl's streams, where every byte is stdout */
 };
 typedef void (*frame_handler)(void *user, int fd, const char *data, size_t len);
 int frames_feed(struct frames *frames, const char *data, size_t len, frame_handler handler,
                 void *user);
 
-/* stream.c: a connection taken over for attach, exec or wait. */
+/* stream.c: a connection hijacked for attach, exec or wait. */
 enum { STREAM_AGAIN = -2 };
 struct stream {
     void *curl;
-    pid_t pid; /* of the kubectl that stands in for that */
-    int fd, complaints;
-    struct buf early; /* read along with the head */
+    pid_t pid;          /* on a cluster, the kubectl that is used instead of `curl` */
+    int fd, complaints; /* `complaints` is a file that holds kubectl's stderr */
+    struct buf early;   /* bytes that arrived together with the HTTP head */
 };
 int stream_open(struct engine *engine, const char *path, const cJSON *json, bool upgrade,
                 struct stream *stream, struct err *err);
@@ -164,13 +163,13 @@ int exec_start(struct engine *engine, const char *name, struct list argv, const 
                struct stream *stream, struct err *err);
 int exec_status(struct engine *engine, const char *id, struct err *err);
 
-/* pod.c: a name that a cluster takes too. `hint` is for people, and `identity` makes it unique. */
+/* pod.c: makes a name that Kubernetes accepts, from a readable `hint` and a unique `identity`. */
 const char *plain_name(const char *hint, const char *identity);
 
-/* registry.c */
+/* registry.c: chooses the registry that a cluster pulls from. */
 bool registry_choose(struct engine *engine, const char *registry);
 
-/* lines.c */
+/* lines.c: splits output into lines. */
 typedef void (*line_handler)(void *user, const char *line);
 struct lines {
     struct buf begun;
@@ -181,7 +180,7 @@ struct lines lines_new(line_handler handler, void *user);
 void lines_feed(struct lines *lines, const char *data, size_t len);
 void lines_flush(struct lines *lines);
 
-/* image.c */
+/* image.c: inspects, pulls, pushes, builds and removes images. */
 struct build {
     const char *tag, *network, *target;
     FILE *tar;       /* the context, for image_build */
@@ -209,6 +208,6 @@ int buildx_build(struct engine *engine, const struct build *build, line_handler 
 int devcontainer_build(struct engine *engine, const struct build *build, line_handler on_line,
                        void *user, struct err *err);
 
-/* credentials.c */
+/* credentials.c: each returns an HTTP header with the user's registry logins, or NULL. */
 const char *credentials_for_pull(const char *image);
 const char *credentials_for_build(struct list images);

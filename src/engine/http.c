@@ -51,6 +51,7 @@ const char *url_filter(const char *name, const char *value)
     return url_escape(cJSON_PrintUnformatted(filters));
 }
 
+/* Points a curl handle at the engine, with its TLS settings. */
 static void aim(CURL *curl, const struct endpoint *endpoint)
 {
     curl_easy_setopt(curl, CURLOPT_URL, endpoint->url);
@@ -79,6 +80,7 @@ void *engine_new_handle(const struct engine *engine)
     return curl;
 }
 
+/* Whether a wait has passed the timeout, which is shorter once the user has interrupted dbox. */
 bool engine_too_slow(const struct engine *engine, int64_t waited_ms)
 {
     if (waited_ms > INTERRUPTED_TIMEOUT_MS && engine->interrupted && engine->interrupted())
@@ -96,6 +98,7 @@ struct engine engine_hurried(const struct engine *engine)
     return hurried;
 }
 
+/* Fails because the engine is gone or broken. `reason` completes "the engine at X ...". */
 int engine_lost(const struct engine *engine, const char *reason, struct err *err)
 {
     err_set(err, "the engine at %s %s", engine->endpoint.name, reason);
@@ -103,7 +106,10 @@ int engine_lost(const struct engine *engine, const char *reason, struct err *err
     return with_hint(err, "check that it is running, and see its log; `d --doctor` tests it");
 }
 
-/* API 1.41 is Docker 20.10, whose network code can deadlock when two containers end at once. */
+/*
+ * Fails because the engine timed out. API 1.41 is Docker 20.10, whose network code can deadlock
+ * when two containers end at once.
+ */
 int engine_silent(const struct engine *engine, struct err *err)
 {
     engine_lost(engine, "does not answer", err);
@@ -113,6 +119,7 @@ int engine_silent(const struct engine *engine, struct err *err)
                           "restart it, and upgrade it");
 }
 
+/* Turns an HTTP error reply into an error, with a hint if the cause is known. */
 int engine_refusal(const struct reply *reply, struct err *err)
 {
     const char *message = json_text(reply->json, "message");
@@ -147,6 +154,7 @@ static size_t on_body(char *data, size_t size, size_t count, void *user)
     return reply->body.len > REPLY_LIMIT ? 0 : len;
 }
 
+/* Reads the API version and Podman's release from a reply's headers. */
 static size_t on_header(char *data, size_t size, size_t count, void *user)
 {
     static const char version[] = "api-version: 1.", podman[] = "libpod-api-version:";
@@ -272,7 +280,7 @@ int engine_transfer(struct engine *engine, struct transfer transfer, struct repl
                    err);
 }
 
-/* Succeeds only with JSON in the reply. */
+/* Sends a GET, and fails unless the reply is JSON. */
 int engine_get(struct engine *engine, const char *path, struct reply *reply, struct err *err)
 {
     struct transfer transfer = {.method = "GET", .path = path};

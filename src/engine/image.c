@@ -8,7 +8,7 @@ struct report {
     bool garbled;
 };
 
-/* A step's output may end without a line break, right before the builder's own next remark. */
+/* Recognises the builder's own messages, which can follow a step's output with no line break. */
 static bool is_builders_remark(const char *text)
 {
     FOR_EACH_TEXT (start, LIST("Step ", "STEP ", " ---> ", "--> ", "Removing intermediate "))
@@ -66,7 +66,7 @@ static int on_report_data(void *user, const char *data, size_t len)
     return pending->len > FILE_SIZE_LIMIT ? -1 : 0;
 }
 
-/* Whatever on_line allocates is released after each line. */
+/* Posts a pull, push or build and reads its report. What on_line allocates is freed each line. */
 static int follow(struct engine *engine, struct transfer transfer, line_handler on_line, void *user,
                   struct err *err)
 {
@@ -87,7 +87,7 @@ static int follow(struct engine *engine, struct transfer transfer, line_handler 
     return report.garbled ? engine_lost(engine, "sent a report that is not JSON", err) : 0;
 }
 
-/* Whether it is a name that dbox gives. Podman puts a registry before every name. */
+/* Whether dbox gave an image this name. Podman puts a registry before every name. */
 bool image_is_own(const char *name)
 {
     FOR_EACH_TEXT (prefix, LIST("dbox-", "localhost/dbox-", "docker.io/library/dbox-"))
@@ -117,7 +117,10 @@ int image_pull(struct engine *engine, const char *name, line_handler on_line, vo
     return follow(engine, transfer, on_line, user, err);
 }
 
-/* `name` is REPOSITORY:TAG. The image does not keep it, or it could never be collected. */
+/*
+ * Pushes an image as `name`, which is REPOSITORY:TAG. The tag is removed afterwards, because a
+ * tagged image would never be collected.
+ */
 int image_push(struct engine *engine, const char *id, const char *name, line_handler on_line,
                struct err *err)
 {
@@ -194,7 +197,7 @@ static void ignore_line(void *user, const char *line)
     (void)user, (void)line;
 }
 
-/* Whether the registry has the image of that NAME@DIGEST. No tag changes. */
+/* Whether the registry has the image NAME@DIGEST. This changes no local tag. */
 bool image_is_in_registry(struct engine *engine, const char *name)
 {
     struct transfer transfer = {.method = "GET",
@@ -202,7 +205,7 @@ bool image_is_in_registry(struct engine *engine, const char *name)
                                 .header = credentials_for_pull(name)};
     struct reply reply;
 
-    /* Podman cannot be asked. A pull by digest costs it little, since it has the layers. */
+    /* Podman lacks this call. A pull by digest is cheap, since it has the layers already. */
     if (engine->podman)
         return image_pull(engine, name, ignore_line, NULL, &(struct err){0}) == 0;
     return engine_transfer(engine, transfer, &reply, &(struct err){0}) == 0;

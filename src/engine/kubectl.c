@@ -22,7 +22,7 @@ static int cannot_run(struct err *err)
     return with_hint(err, "dbox reaches a cluster through it; install it, or put it on PATH");
 }
 
-/* kubectl begins so only where the cluster has answered. */
+/* Turns kubectl's stderr into an error. Two prefixes show that the cluster itself answered. */
 static int explain(const struct engine *engine, struct buf complaints, struct err *err)
 {
     struct list lines = list_split(buf_text(&complaints), "\n");
@@ -89,7 +89,7 @@ int kubectl_stream(const struct engine *engine, struct list words, struct stream
     return result;
 }
 
-/* Also sets the namespace, if none was given. */
+/* Resolves the context's name with kubectl, and its namespace if none was given. */
 static int find_context(struct engine *engine, struct err *err)
 {
     struct cluster *cluster = engine->cluster;
@@ -107,7 +107,10 @@ static int find_context(struct engine *engine, struct err *err)
     return 0;
 }
 
-/* A context's name may hold a slash, as Amazon's do. So the whole is tried as one first. */
+/*
+ * Parses kubernetes://CONTEXT[/NAMESPACE]. A context's name may contain a slash, as Amazon's do, so
+ * the whole text is tried as a context first.
+ */
 int kubectl_connect(struct engine *engine, const char *choice, struct err *err)
 {
     struct cluster *cluster = engine->cluster = NEW(struct cluster);

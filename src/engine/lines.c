@@ -1,4 +1,4 @@
-/* Whole lines out of a builder's output, which arrives in pieces of any size. */
+/* Splits a builder's output, which arrives in pieces of any size, into lines. */
 #include "engine/engine.h"
 
 enum { LONGEST_LINE = 4096 };
@@ -7,11 +7,11 @@ struct lines lines_new(line_handler handler, void *user)
 {
     struct lines lines = {.handler = handler, .user = user};
 
-    buf_str(&lines.begun, ""); /* allocate now, so that lines_flush's release spares it */
+    buf_str(&lines.begun, ""); /* allocate now, or lines_flush would release the buffer */
     return lines;
 }
 
-/* Ends the line that has begun. Whatever the handler allocates is released. */
+/* Passes on the unfinished line, if any. Whatever the handler allocates is released. */
 void lines_flush(struct lines *lines)
 {
     uint64_t mark = arena_mark();

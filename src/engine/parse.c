@@ -1,4 +1,4 @@
-/* Parsers for a taken-over connection: the head of the reply, then stream frames. */
+/* Parsers for a hijacked connection: first the HTTP head, and then Docker's stream frames. */
 #include "engine/engine.h"
 
 #include <ctype.h>
@@ -64,7 +64,7 @@ int frames_feed(struct frames *frames, const char *data, size_t len, frame_handl
     while (len > 0) {
         if (frames->left > 0) {
             size_t part = len < frames->left ? len : frames->left;
-            /* Stream 3 is the engine's own remark, such as Podman's about unread input. */
+            /* Stream 3 carries the engine's own messages, which are dropped. */
             if (head[0] == 1 || head[0] == 2)
                 handler(user, head[0], data, part);
             frames->left -= part;

@@ -1,4 +1,4 @@
-/* The failures that an engine tells apart only by their wording. No other file matches its text. */
+/* The failures that engines tell apart only by wording. No other file matches their messages. */
 #include "engine/engine.h"
 
 static const struct {

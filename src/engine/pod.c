@@ -10,6 +10,7 @@
 
 #define CLAIM_SIZE "20Gi"
 
+/* Makes a DNS label of the text: lower case letters, digits and inner hyphens. */
 static const char *as_label(const char *text)
 {
     char *label = fmt("%.40s", text);
@@ -27,7 +28,7 @@ const char *plain_name(const char *hint, const char *identity)
     return fmt("%s-%s", as_label(hint), digest_of(LIST(identity)));
 }
 
-/* A sidecar is in the Pod of its run. */
+/* The name of a container's Pod. A sidecar shares the Pod of its run. */
 const char *pod_name(const char *container)
 {
     if (ends_with(container, SIDECAR_SUFFIX))
@@ -35,6 +36,7 @@ const char *pod_name(const char *container)
     return plain_name(container, container);
 }
 
+/* Returns the object at a path such as "a/b", and creates what is missing. */
 static cJSON *object_at(cJSON *object, const char *path)
 {
     FOR_EACH_TEXT (name, list_split(path, "/"))
@@ -62,7 +64,7 @@ static const char *volume_of(const cJSON *mount)
                : list_split(json_text(mount, "Source"), "/").at[0];
 }
 
-/* In the order of their first mounts. */
+/* The claims that a request needs, in the order of their first mounts. */
 struct list pod_claims(const cJSON *request)
 {
     struct list claims = {0};
@@ -74,7 +76,7 @@ struct list pod_claims(const cJSON *request)
     return claims;
 }
 
-/* The kubelet would expand $(NAME). */
+/* Escapes each $, because the kubelet would expand $(NAME). */
 static const char *literal(const char *text)
 {
     struct buf escaped = {0};
@@ -115,7 +117,10 @@ static void add_limits(cJSON *container, const cJSON *host)
         json_set_text(limits, "nvidia.com/gpu", fmt("%.0f", gpus));
 }
 
-/* A Pod's own output is logged, and it cannot wait for an attach. So its streams come later. */
+/*
+ * Adds a container to a Pod. Kubernetes logs a container's own output and does not wait for an
+ * attach, so dbox-inside starts as "dialled" and gets its streams from a later exec.
+ */
 static cJSON *add_container(cJSON *containers, const char *name, const cJSON *request)
 {
     cJSON *container = cJSON_Parse("{\"imagePullPolicy\": \"IfNotPresent\", \"env\": [],"
@@ -162,6 +167,7 @@ static void add_shared_memory(cJSON *spec, cJSON *container, double bytes)
                          cJSON_Parse("{\"name\": \"shm\", \"mountPath\": \"/dev/shm\"}"));
 }
 
+/* Labels the Pod as a user of the claim, and makes `term` select the nodes of such Pods. */
 static void set_near(cJSON *pod, cJSON *term, const char *claim)
 {
     const char *label = fmt("claim.dbox/%s", claim);
@@ -172,8 +178,8 @@ static void set_near(cJSON *pod, cJSON *term, const char *claim)
 }
 
 /*
- * Only one node at a time can have such a claim. The first Pod goes anywhere, and others follow.
- * Two required terms would count only for a Pod that meets both, so all but one are wishes.
+ * Puts the Pod on the node where other Pods use the same claims, since only one node can mount
+ * each. Two required terms would match only a Pod that meets both, so the others are preferences.
  */
 static void pin(cJSON *pod, struct list claims)
 {
@@ -193,7 +199,7 @@ static void pin(cJSON *pod, struct list claims)
     }
 }
 
-/* The request may hold another, as "Sidecar". */
+/* Makes the Pod. The request may hold a second one, for the sidecar, under "Sidecar". */
 cJSON *pod_from_request(const char *container, const cJSON *request, const char *processor,
                         struct list pinning_claims)
 {
@@ -240,7 +246,7 @@ cJSON *claim_named(const char *name)
                     "\"resources\": {\"requests\": {\"storage\": \"" CLAIM_SIZE "\"}}}");
 }
 
-/* The Pod owns it, so the cluster removes it with the Pod and no sooner. */
+/* Makes a NetworkPolicy that allows nothing. The Pod owns it, so both are removed together. */
 cJSON *policy_closing(const cJSON *pod)
 {
     const char *name = json_text(pod, "metadata/name");
@@ -257,7 +263,7 @@ cJSON *policy_closing(const cJSON *pod)
     return policy;
 }
 
-/* As much as dbox reads of an inspected container. */
+/* Describes a Pod as Docker describes a container, with only the fields that dbox reads. */
 cJSON *pod_as_container(const cJSON *pod)
 {
     const cJSON *tool = cJSON_GetArrayItem(json_at(pod, "spec/containers"), 0), *mount;

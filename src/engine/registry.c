@@ -9,7 +9,7 @@ static const char *note_path(const struct engine *engine, const char *subject)
     return fmt("%s/pushed/%s", engine->state_dir, digest_of(LIST(subject)));
 }
 
-/* Without one, the last that was chosen for this cluster stands. Returns whether there is any. */
+/* Sets and remembers the cluster's registry; NULL reuses the last. Returns whether it has one. */
 bool registry_choose(struct engine *engine, const char *registry)
 {
     const char *path = note_path(engine, engine->name);
@@ -54,7 +54,7 @@ int registry_publish(struct engine *engine, const char *id, const char **name, s
     return result;
 }
 
-/* The registry may have dropped it. The next run pushes it again. */
+/* Forgets that an image was pushed, so that the next run pushes it again. */
 void registry_forget(const struct engine *engine, const char *name)
 {
     unlink(note_path(engine, name));

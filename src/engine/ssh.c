@@ -15,7 +15,7 @@
 struct login {
     const char *dir, *host;
     struct list options;
-    bool is_own; /* and not a connection that the user's ssh config already keeps open */
+    bool is_own; /* false when reusing a connection that the user's ssh config keeps open */
 };
 
 static int parse(const char *name, struct login *login, struct err *err)
@@ -74,7 +74,7 @@ static const char *last_complaint(const char *dir)
     return lines.len ? text_printable(lines.at[lines.len - 1]) : NULL;
 }
 
-/* ssh asks for a passphrase or about a new host on the terminal itself. */
+/* Opens an ssh master connection, unless one exists. ssh prompts on the terminal by itself. */
 static int log_in(struct login *login, struct err *err)
 {
     int complaints;
@@ -96,7 +96,7 @@ static int log_in(struct login *login, struct err *err)
     return with_hint(err, "dbox uses your own ssh and its config; try: ssh %s", login->host);
 }
 
-/* If the login has been lost, ssh makes another where it can do so unasked. */
+/* Gives a connection to a new ssh session. If the master is gone, ssh logs in without prompts. */
 static void pass_on(const struct login *login, int connection)
 {
     uint64_t mark = arena_mark();
@@ -112,7 +112,7 @@ static void pass_on(const struct login *login, int connection)
     arena_release(mark);
 }
 
-/* Its stdin is a pipe that every user of the socket holds open. */
+/* Accepts connections until `lifeline`, which dbox and its forks hold open, is closed. */
 static _Noreturn void serve(const struct login *login, int listener, int lifeline)
 {
     struct pollfd fds[] = {{.fd = STDIN_FILENO, .events = POLLIN},
@@ -135,7 +135,7 @@ static _Noreturn void serve(const struct login *login, int listener, int lifelin
     _exit(0);
 }
 
-/* Not under TMPDIR, which on macOS is too long for ssh's socket. */
+/* Logs in and sets endpoint->socket. It is in /tmp, as macOS's TMPDIR is too long for a socket. */
 int ssh_open(struct endpoint *endpoint, struct err *err)
 {
     struct login login;
@@ -162,7 +162,7 @@ int ssh_open(struct endpoint *endpoint, struct err *err)
     return 0;
 }
 
-/* For a login that works, and an engine that does not answer through it. */
+/* Explains why the engine does not answer although the login works. */
 int ssh_explain(const struct endpoint *endpoint, struct err *err)
 {
     const char *reason = last_complaint(path_parent(endpoint->socket));

@@ -1,4 +1,4 @@
-/* Connections that stay open both ways. libcurl connects; the request is ours to write. */
+/* Hijacked connections, which stay open both ways. libcurl connects, and dbox writes the HTTP. */
 #include "engine/curl.h"
 #include "engine/engine.h"
 
