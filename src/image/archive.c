@@ -96,7 +96,7 @@ static int add_path(struct archive *tar, const char *name, const char *path)
     return got < 0 ? -1 : 0;
 }
 
-/* `prefix` goes before every name. */
+/* Writes the whole build context, with `prefix` before every name. */
 static int add_all(struct archive *tar, const char *prefix, const struct recipe *recipe,
                    struct err *err)
 {

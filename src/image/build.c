@@ -7,14 +7,15 @@
 
 enum { KEPT_OUTPUT = 8192, TRIMMED_AT = 2 * KEPT_OUTPUT, SHORT_ID = 12, BUILD_TRIES = 10 };
 
+/* What has been learned from a build's output so far. */
 struct watcher {
     const struct recipe *recipe;
     bool quiet;
     size_t runs;       /* RUN steps begun */
-    struct buf output; /* the end of the current step's */
+    struct buf output; /* the end of the current step's output */
     bool at_from;
-    struct buf layer, stages; /* ids: the newest of this stage, and the last of each earlier one */
-    struct buf container;     /* the id of the current step's */
+    struct buf layer, stages; /* image ids: this stage's newest, and each earlier stage's last */
+    struct buf container;     /* the id of the current step's container */
     long newest_step;         /* this and the rest are for BuildKit */
     bool in_summary;
     int failed_line;
@@ -183,6 +184,7 @@ static void on_devcontainer_line(void *user, const char *line)
     }
 }
 
+/* Builds with buildx or the devcontainer CLI, which need the context as a folder. */
 static int run_program(struct engine *engine, struct build build, struct watcher *watcher,
                        struct err *err)
 {
@@ -222,6 +224,7 @@ static const char *without_middle(const char *message)
     return len <= 2 * kept ? message : fmt("%.*s ... %s", (int)kept, message, message + len - kept);
 }
 
+/* Prints the failed step's last output, and rewrites the error to name the step or line. */
 static int explain(const struct engine *engine, const struct spec *spec,
                    const struct watcher *watcher, struct err *err)
 {

@@ -1,6 +1,6 @@
 /*
- * Decides which builder gets a Dockerfile. Docker's classic builder passes over some newer syntax
- * without a word, so it gets only files that are known to mean the same to it as to BuildKit.
+ * Decides which builder gets a Dockerfile. Docker's classic builder silently ignores some newer
+ * syntax, so it gets only files that are known to mean the same to it as to BuildKit.
  */
 #include "image/dockerfile.h"
 

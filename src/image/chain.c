@@ -16,10 +16,10 @@ struct chain {
     const struct spec *spec;
     bool may_make;
     bool has_built;
-    struct list made; /* the ids of its links that are dbox's own */
+    struct list made; /* the ids of the images in the chain that dbox built */
     const char *id;
-    const char *base; /* the id of dbox's own, once it is known */
-    const char *user; /* the last USER that was not dbox's doing */
+    const char *base; /* the id of dbox's base image, once it is known */
+    const char *user; /* the last USER that dbox did not set itself */
 };
 
 static int look_up(struct chain *chain, const char *name, cJSON **info, struct err *err)
@@ -57,6 +57,7 @@ static bool came_from_registry(struct engine *engine, const char *name, const cJ
     return false;
 }
 
+/* Looks up an image, and pulls it if it is missing or `refresh` is set. */
 static int obtain(struct chain *chain, const char *name, bool refresh, struct err *err)
 {
     cJSON *info;
@@ -75,7 +76,7 @@ static int obtain(struct chain *chain, const char *name, bool refresh, struct er
     return found == 0 ? fail(err, "the engine pulled %s, but does not have it", name) : found;
 }
 
-/* BuildKit would take an image's id for a name, and look for that in a registry. */
+/* Replaces the id in BASE with a name. BuildKit would look for an id in a registry. */
 static int name_the_base(struct engine *engine, struct recipe *recipe, struct err *err)
 {
     const char *id = list_lookup(recipe->args, "BASE");
@@ -94,7 +95,7 @@ static int name_the_base(struct engine *engine, struct recipe *recipe, struct er
     return 0;
 }
 
-/* One process builds; the others wait here, and then find the image. */
+/* Builds under a lock, so that concurrent runs wait for one build and then find its image. */
 static int build_once(struct chain *chain, struct recipe *recipe, const char *tag, bool update,
                       struct err *err)
 {
@@ -132,6 +133,7 @@ static int build_once(struct chain *chain, struct recipe *recipe, const char *ta
     return found;
 }
 
+/* Finds the image of a recipe by its digest, or builds it. */
 static int make(struct chain *chain, struct recipe *recipe, bool update, struct err *err)
 {
     const char *certificates = spec_text(chain->spec, S_CA_CERTS);
@@ -176,7 +178,7 @@ static void note_use(const struct chain *chain, const char *kind, bool is_whole)
         collect_images(chain->engine, false);
 }
 
-/* DBOX_BASE_FROM puts another image under dbox's own Dockerfiles. */
+/* Makes the image of a Dockerfile. DBOX_BASE_FROM replaces the parent of dbox's own files. */
 static int make_from_file(struct chain *chain, const char *kind, const char *path, bool update,
                           struct err *err)
 {
@@ -211,7 +213,7 @@ static int make_base(struct chain *chain, bool update, struct err *err)
     return found;
 }
 
-/* On dbox's own base, whatever the tool's is, so that all projects share the download. */
+/* Builds a portable step on dbox's base, not the tool's, so that projects share the download. */
 static int make_portable(struct chain *chain, const char *step, bool update, struct list *ids,
                          struct err *err)
 {
@@ -320,7 +322,7 @@ int image_for_sidecar(struct engine *engine, const struct spec *spec, const char
     return found < 0 ? -1 : 0;
 }
 
-/* The same for every tool. */
+/* The image of the sync container. All tools share it, so it is recorded under `shell`. */
 int image_for_sync(struct engine *engine, const struct host *host, const char **id, struct err *err)
 {
     struct tool nobody = catalog_tool(host, "shell", "default");

@@ -12,6 +12,7 @@ static struct list noted_ids(const char *note)
     return list_split(text_copy(note, strcspn(note, "\n")), " ");
 }
 
+/* Whether a profile or project file that the note is for has been deleted. */
 static bool is_orphan(const char *note)
 {
     FOR_EACH_TEXT (path, list_split(note + strcspn(note, "\n"), "\n"))
@@ -28,7 +29,10 @@ static void mark_outdated(const char *state, const char *note)
         file_replace(fmt("%s/retired/%s", state, digest_of(LIST(id))), id, &ignored);
 }
 
-/* `id` may be several, between spaces, or none. Returns whether they took the place of others. */
+/*
+ * Records that a tool uses the images in `id`, a list separated by spaces that may be empty.
+ * Returns whether they replaced others.
+ */
 bool collect_note_use(const struct engine *engine, const struct spec *spec, const char *kind,
                       const char *id)
 {
@@ -54,7 +58,7 @@ bool collect_note_use(const struct engine *engine, const struct spec *spec, cons
     return before != NULL;
 }
 
-/* For the image that devcontainer.json's commands made in the folder `files`. It goes with that. */
+/* Records the image that devcontainer.json's commands made, for as long as `files` exists. */
 void collect_note_created(struct engine *engine, const struct spec *spec, const char *files,
                           const char *id)
 {
@@ -134,7 +138,7 @@ static int remove_with_steps(struct engine *engine, const char *id, const struct
     return 0;
 }
 
-/* Returns 1 if it was removed, 0 if it is gone or the user has named it, and -1 for later. */
+/* Returns 1 if it was removed, 0 if it is gone or the user has tagged it, and -1 to try later. */
 static int remove_own(struct engine *engine, const char *id, const struct list *needed)
 {
     struct list tags = {0};
@@ -149,7 +153,7 @@ static int remove_own(struct engine *engine, const char *id, const struct list *
             return 0;
         list_add(&tags, json_text(tag, ""));
     }
-    /* Recipes that differ only in a comment share an image, which then cannot go by its id. */
+    /* Recipes that differ only in a comment share an image. Its extra tags would block removal. */
     for (size_t i = 1; i < tags.len; i++)
         image_remove(engine, tags.at[i], false);
     return remove_with_steps(engine, json_text(info, "Id"), needed) < 0 ? -1 : 1;

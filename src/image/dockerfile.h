@@ -1,4 +1,4 @@
-/* A Dockerfile, read as far as dbox needs: the engine's builder does the rest. */
+/* Parses as much of a Dockerfile as dbox needs. The engine's builder does the rest. */
 #pragma once
 
 #include "engine/engine.h"
@@ -16,10 +16,10 @@ struct dockerfile {
     int syntax_line;
 };
 
-/* dockerfile.c */
+/* dockerfile.c: splits a Dockerfile into instructions. */
 struct dockerfile dockerfile_parse(const char *text);
 bool dockerfile_declares(const char *text, const char *arg);
 
-/* builder.c */
+/* builder.c: chooses between the classic builder and BuildKit. */
 int builder_choose(const struct engine *engine, const char *text, struct origin origin,
                    bool *buildkit, struct err *err);

@@ -30,8 +30,7 @@ struct list ignore_parse(const char *text)
     return patterns;
 }
 
-/* Whether the pattern matches the path or a directory above it. It backtracks only to the last
- * "**". */
+/* Whether the pattern matches the path or a parent of it. Backtracks only to the last "**". */
 static bool matches(struct list parts, struct list names)
 {
     size_t part = 0, name = 0, retry_part = 0, retry_name = 0;

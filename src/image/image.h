@@ -16,7 +16,7 @@ int image_for_sidecar(struct engine *engine, const struct spec *spec, const char
 int image_for_sync(struct engine *engine, const struct host *host, const char **id,
                    struct err *err);
 
-/* collect.c */
+/* collect.c: records which images are in use, and removes the rest. */
 void collect_note_created(struct engine *engine, const struct spec *spec, const char *files,
                           const char *id);
 int collect_images(struct engine *engine, bool also_orphans);

@@ -5,7 +5,10 @@
 #define PORTABLE_MARK "# portable\n"
 #define PORTABLE_DIR "/opt/dbox"
 
-/* A portable step runs on dbox's own base, and what it puts in /opt/dbox is copied to the image. */
+/*
+ * Lists the portable build steps, or the others. A portable step runs on dbox's base image, and
+ * what it puts in /opt/dbox is copied to the tool's image.
+ */
 struct list steps_that_are(const struct spec *spec, bool portable)
 {
     struct list names = {0};
@@ -16,7 +19,7 @@ struct list steps_that_are(const struct spec *spec, bool portable)
     return names;
 }
 
-/* In JSON form, so the Dockerfile's parser never reads the words. */
+/* Writes a RUN in JSON form, so that the Dockerfile's parser does not interpret the words. */
 static const char *run_line(struct list argv)
 {
     return fmt("RUN %s\n", cJSON_PrintUnformatted(json_list(argv)));
@@ -40,7 +43,9 @@ static struct list shell_runner(void)
     return LIST("/bin/sh", "-c", "exec \"$(command -v bash || echo sh)\" -ec \"$0\"");
 }
 
-/* The global layer's steps may name a mirror to download from, unless they are for another image.
+/*
+ * The steps to run before a portable one. These are the global layer's, which may set up a mirror,
+ * unless that layer chooses another image.
  */
 static struct list steps_for_the_base(const struct spec *spec)
 {
@@ -125,7 +130,7 @@ static const char *as_lines(struct list texts)
     return fmt("%s%s", list_join(texts, "\n"), texts.len ? "\n" : "");
 }
 
-/* `own_user` is the one that the image was made for, as USER names it. */
+/* The topmost image, which adds devuser. `own_user` is the parent image's USER. */
 int recipe_for_user(struct recipe *recipe, const struct spec *spec, const struct capabilities *can,
                     const char *parent, const char *own_user, struct list home_dirs,
                     struct err *err)
@@ -147,7 +152,10 @@ int recipe_for_user(struct recipe *recipe, const struct spec *spec, const struct
     return 0;
 }
 
-/* dbox-inside alone. A new volume takes its owner from the folder that it is mounted on. */
+/*
+ * The sync container's image holds only dbox-inside and the mount points. A new volume takes its
+ * owner from the folder that it is mounted on.
+ */
 int recipe_for_sync(struct recipe *recipe, const struct host *host, const struct capabilities *can,
                     struct err *err)
 {
@@ -166,7 +174,7 @@ int recipe_for_sync(struct recipe *recipe, const struct host *host, const struct
     return 0;
 }
 
-/* The file's place in the build's folder, and its text. */
+/* Returns the path and text of a devcontainer.json that installs the features on `parent`. */
 static struct list features_config(const struct devcontainer *devcontainer, const char *parent)
 {
     cJSON *config = cJSON_Duplicate(devcontainer->features, true);
@@ -191,7 +199,7 @@ struct recipe recipe_for_features(const struct spec *spec, const char *parent)
     return recipe;
 }
 
-/* Once BASE holds the parent's name, which BuildKit needs in the place of its id. */
+/* Call after BASE has changed from the parent's id to its name, which BuildKit needs. */
 void recipe_name_features_parent(struct recipe *recipe, const struct spec *spec)
 {
     recipe->texts = features_config(spec->devcontainer, list_lookup(recipe->args, "BASE"));

@@ -29,6 +29,7 @@ struct reading {
     bool copies;
 };
 
+/* Adds an image's name, unless it is the name or number of a stage. */
 static void add_image(struct list *images, const char *name, const struct reading *reading)
 {
     if (name && name[strspn(name, "0123456789")] && !list_has(reading->stages, text_upper(name)))
@@ -106,7 +107,7 @@ void recipe_add_folder(struct recipe *recipe, const struct spec *spec, const cha
     find_paths(recipe, spec, (struct list){0}, below);
 }
 
-/* As for `docker build` and `podman build`, one that is named for the Dockerfile comes first. */
+/* Finds the ignore file. As with Docker and Podman, one named after the Dockerfile comes first. */
 static const char *find_ignore_file(const char *dockerfile, const char *dir)
 {
     FOR_EACH_TEXT (path,
@@ -159,7 +160,7 @@ void recipe_add_certificates(struct recipe *recipe, const char *bundle)
     recipe->dockerfile = fmt("%s\n", list_join(lines, "\n"));
 }
 
-/* The line of the user's file that became this line of the recipe's. */
+/* Maps a line of the recipe back to the user's file, skipping the lines for certificates. */
 int recipe_own_line(const struct recipe *recipe, int line)
 {
     struct list lines = list_lines(recipe->dockerfile);

@@ -1,4 +1,4 @@
-/* The making of one image, which only this folder takes part in. */
+/* Recipes, each of which describes one image to build. Only this folder includes this file. */
 #pragma once
 
 #include "image/image.h"
@@ -8,17 +8,17 @@ struct list ignore_parse(const char *text);
 bool ignore_matches(struct list patterns, const char *path);
 bool ignore_has_exceptions(struct list patterns);
 
-/* recipe.c: all that goes into one image. */
+/* recipe.c: everything that goes into one image. */
 struct recipe {
     const char *kind;
     const char *dockerfile; /* its text */
     struct origin origin;
-    const char *dir; /* the context */
-    struct list paths;
+    const char *dir;      /* the context */
+    struct list paths;    /* the context's files, relative to `dir` */
     struct list texts;    /* a name, then its contents, for each file made by dbox */
     struct list args;     /* NAME=VALUE */
     struct list parents;  /* what its FROM lines name */
-    struct list borrowed; /* other images, left to the engine to pull */
+    struct list borrowed; /* images that it uses but the engine pulls, as in COPY --from */
     struct list steps;    /* for `build`: the name of each RUN */
     const char *target;   /* a stage, in place of the last */
     enum { BY_ENGINE, BY_BUILDKIT, BY_DEVCONTAINER } builder;
@@ -43,18 +43,18 @@ int recipe_for_sync(struct recipe *recipe, const struct host *host, const struct
 struct recipe recipe_for_features(const struct spec *spec, const char *parent);
 void recipe_name_features_parent(struct recipe *recipe, const struct spec *spec);
 
-/* archive.c */
+/* archive.c: hashes a recipe, and writes its build context. */
 #define RECIPE_DOCKERFILE ".dbox.Dockerfile"
 int recipe_digest(const struct recipe *recipe, struct digest *digest, struct err *err);
 int recipe_archive(const struct recipe *recipe, FILE **tar, struct err *err);
 int recipe_copy(const struct recipe *recipe, const char *dir, struct err *err);
 
-/* build.c */
+/* build.c: runs one pull or build. */
 int build_pull(struct engine *engine, const char *name, struct err *err);
 int build_recipe(struct engine *engine, const struct spec *spec, const struct recipe *recipe,
                  const char *tag, bool no_cache, struct err *err);
 
-/* collect.c */
+/* collect.c: records what a build has made. */
 bool collect_note_use(const struct engine *engine, const struct spec *spec, const char *kind,
                       const char *id);
 void collect_note_container(const struct engine *engine, const char *id);
