@@ -84,10 +84,10 @@ static int close_network(struct engine *engine, const cJSON *pod, struct err *er
     if (kubectl(engine, LIST("get", "networkpolicies", "--output=json"), NULL, &policies, err) < 0)
         return -1;
     cJSON_ArrayForEach (policy, json_at(policies, "items")) {
-        if (!may_select(policy, pod) ||
-            cJSON_GetArraySize(json_at(policy, "spec/egress")) +
-                    cJSON_GetArraySize(json_at(policy, "spec/ingress")) ==
-                0)
+        bool allows_traffic = cJSON_GetArraySize(json_at(policy, "spec/egress")) > 0 ||
+                              cJSON_GetArraySize(json_at(policy, "spec/ingress")) > 0;
+
+        if (!allows_traffic || !may_select(policy, pod))
             continue;
         err_set(err, "the run's network cannot be closed: the NetworkPolicy %s would open it",
                 json_text(policy, "metadata/name"));

@@ -61,14 +61,14 @@ static struct list ssh_argv(const struct login *login, struct list options, cons
     return argv;
 }
 
-static int open_complaints(const char *dir)
+static int open_errors(const char *dir)
 {
-    return open(path_join(dir, "complaints"), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    return open(path_join(dir, "errors"), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 }
 
-static const char *last_complaint(const char *dir)
+static const char *last_error(const char *dir)
 {
-    const char *text = file_peek(path_join(dir, "complaints"));
+    const char *text = file_peek(path_join(dir, "errors"));
     struct list lines = list_split(text ? text : "", "\r\n");
 
     return lines.len ? text_printable(lines.at[lines.len - 1]) : NULL;
@@ -77,20 +77,20 @@ static const char *last_complaint(const char *dir)
 /* Opens an ssh master connection, unless one exists. ssh prompts on the terminal by itself. */
 static int log_in(struct login *login, struct err *err)
 {
-    int complaints;
+    int errors;
     pid_t pid;
 
     if (process_query(ssh_argv(login, LIST("-O", "check"), NULL), &(struct buf){0}, err) == 0)
         return 0;
     login->is_own = true;
     int status = process_start(ssh_argv(login, LIST("-M", "-N", "-f", "-oControlPersist=60"), NULL),
-                               (int[]){-1, -1, complaints = open_complaints(login->dir)}, &pid) < 0
+                               (int[]){-1, -1, errors = open_errors(login->dir)}, &pid) < 0
                      ? fail_errno(err, "cannot run ssh")
                      : process_await(pid);
-    close(complaints);
+    close(errors);
     if (status <= 0)
         return status;
-    const char *reason = last_complaint(login->dir);
+    const char *reason = last_error(login->dir);
     err_set(err, "cannot log in to %s: %s", login->host, reason ? reason : "ssh failed");
     err->kind = ERR_ENGINE_LOST;
     return with_hint(err, "dbox uses your own ssh and its config; try: ssh %s", login->host);
@@ -100,14 +100,14 @@ static int log_in(struct login *login, struct err *err)
 static void pass_on(const struct login *login, int connection)
 {
     uint64_t mark = arena_mark();
-    int complaints = open_complaints(login->dir);
+    int errors = open_errors(login->dir);
     pid_t pid;
 
     fcntl(connection, F_SETFD, FD_CLOEXEC);
     process_start(
         ssh_argv(login, LIST("-oBatchMode=yes", "-oControlMaster=no"), "docker system dial-stdio"),
-        (int[]){connection, connection, complaints}, &pid);
-    close(complaints);
+        (int[]){connection, connection, errors}, &pid);
+    close(errors);
     close(connection);
     arena_release(mark);
 }
@@ -117,12 +117,10 @@ static _Noreturn void serve(const struct login *login, int listener, int lifelin
 {
     struct pollfd fds[] = {{.fd = STDIN_FILENO, .events = POLLIN},
                            {.fd = listener, .events = POLLIN}};
-    int nothing = open("/dev/null", O_RDWR);
 
     signals_default();
-    setsid();
-    for (int fd = 0; fd < 3; fd++)
-        dup2(fd == STDIN_FILENO ? lifeline : nothing, fd);
+    process_detach();
+    dup2(lifeline, STDIN_FILENO);
     close_all_but(listener);
     signal(SIGCHLD, SIG_IGN);
     while (poll(fds, COUNT(fds), -1) < 0 || !fds[0].revents)
@@ -165,7 +163,7 @@ int ssh_open(struct endpoint *endpoint, struct err *err)
 /* Explains why the engine does not answer although the login works. */
 int ssh_explain(const struct endpoint *endpoint, struct err *err)
 {
-    const char *reason = last_complaint(path_parent(endpoint->socket));
+    const char *reason = last_error(path_parent(endpoint->socket));
 
     if (reason)
         err->message = fmt("the engine at %s cannot be reached: %s", endpoint->name, reason);

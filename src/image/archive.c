@@ -4,18 +4,11 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
-#include <limits.h>
+
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define ARCHIVE(name) LAZY("libarchive.so.13", name)
-
-static const char *link_target(const char *path)
-{
-    char target[PATH_MAX] = "";
-
-    return readlink(path, target, sizeof(target) - 1) < 0 ? "" : fmt("%s", target);
-}
 
 /* Every run hashes the context, so for a large file only its size and mtime are hashed. */
 static int digest_path(struct digest *digest, const char *path, struct err *err)
@@ -25,7 +18,7 @@ static int digest_path(struct digest *digest, const char *path, struct err *err)
 
     if (lstat(path, &info) < 0)
         return fail_errno(err, "cannot read %s", path);
-    digest_text(digest, fmt("%o %s", (unsigned)info.st_mode, link_target(path)));
+    digest_text(digest, fmt("%o %s", (unsigned)info.st_mode, link_text(path)));
     if (!S_ISREG(info.st_mode))
         return 0;
     if (info.st_size > FILE_SIZE_LIMIT)
@@ -83,7 +76,7 @@ static int add_path(struct archive *tar, const char *name, const char *path)
     if (lstat(path, &info) < 0)
         return -1;
     if (S_ISDIR(info.st_mode) || S_ISLNK(info.st_mode))
-        return add_header(tar, name, info.st_mode, 0, link_target(path));
+        return add_header(tar, name, info.st_mode, 0, link_text(path));
     if (!S_ISREG(info.st_mode))
         return 0;
     int fd = open(path, O_RDONLY | O_CLOEXEC);

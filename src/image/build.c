@@ -8,7 +8,7 @@
 enum { KEPT_OUTPUT = 8192, TRIMMED_AT = 2 * KEPT_OUTPUT, SHORT_ID = 12, BUILD_TRIES = 10 };
 
 /* What has been learned from a build's output so far. */
-struct watcher {
+struct build_log {
     const struct recipe *recipe;
     bool quiet;
     size_t runs;       /* RUN steps begun */
@@ -58,68 +58,67 @@ static const char *without_colours(const char *line)
     return buf_text(&plain);
 }
 
-static const char *current_step(const struct watcher *watcher)
+static const char *current_step(const struct build_log *log)
 {
-    struct list steps = watcher->recipe->steps;
+    struct list steps = log->recipe->steps;
 
-    return watcher->runs > 0 && watcher->runs <= steps.len ? steps.at[watcher->runs - 1] : NULL;
+    return log->runs > 0 && log->runs <= steps.len ? steps.at[log->runs - 1] : NULL;
 }
 
 /* Records the last image of a stage or a failed build. It has no tag, so collect.c needs its id. */
-static void end_stage(struct watcher *watcher)
+static void end_stage(struct build_log *log)
 {
-    buf_fmt(&watcher->stages, " %s", buf_text(&watcher->layer));
-    buf_drop(&watcher->layer, watcher->layer.len);
+    buf_fmt(&log->stages, " %s", buf_text(&log->layer));
+    buf_drop(&log->layer, log->layer.len);
 }
 
 /* Docker prints " ---> Running in ID" before a step and " ---> ID" after it; Podman "--> ID". */
-static void on_arrow(struct watcher *watcher, const char *line)
+static void on_arrow(struct build_log *log, const char *line)
 {
     const char *id = strrchr(line, ' ') + 1;
     bool is_container = starts_with(line, "---> Running in ");
-    struct buf *noted = is_container ? &watcher->container : &watcher->layer;
+    struct buf *noted = is_container ? &log->container : &log->layer;
 
-    if (watcher->at_from || starts_with(line, "---> Removed ") ||
-        id[strspn(id, "0123456789abcdef")])
+    if (log->at_from || starts_with(line, "---> Removed ") || id[strspn(id, "0123456789abcdef")])
         return;
     buf_drop(noted, noted->len);
     buf_str(noted, id);
 }
 
-static void on_step(struct watcher *watcher, const char *line)
+static void on_step(struct build_log *log, const char *line)
 {
     bool is_run = strstr(line, ": RUN ") != NULL;
 
-    buf_drop(&watcher->output, watcher->output.len);
-    watcher->runs += is_run;
-    watcher->at_from = strstr(text_upper(line), ": FROM ") != NULL;
-    if (watcher->at_from)
-        end_stage(watcher);
-    if (is_run && current_step(watcher))
-        note("  build.%s", current_step(watcher));
-    else if (!watcher->recipe->steps.len && !watcher->quiet && !strstr(line, ": LABEL \"dbox") &&
+    buf_drop(&log->output, log->output.len);
+    log->runs += is_run;
+    log->at_from = strstr(text_upper(line), ": FROM ") != NULL;
+    if (log->at_from)
+        end_stage(log);
+    if (is_run && current_step(log))
+        note("  build.%s", current_step(log));
+    else if (!log->recipe->steps.len && !log->quiet && !strstr(line, ": LABEL \"dbox") &&
              !strstr(line, ": LABEL dbox"))
         note("  %.100s", line);
 }
 
-static void keep_output(struct watcher *watcher, const char *line)
+static void keep_output(struct build_log *log, const char *line)
 {
-    buf_fmt(&watcher->output, "%s\n", line);
-    if (watcher->output.len > TRIMMED_AT)
-        buf_drop(&watcher->output, watcher->output.len - KEPT_OUTPUT);
+    buf_fmt(&log->output, "%s\n", line);
+    if (log->output.len > TRIMMED_AT)
+        buf_drop(&log->output, log->output.len - KEPT_OUTPUT);
 }
 
 static void on_build_line(void *user, const char *raw)
 {
-    struct watcher *watcher = user;
+    struct build_log *log = user;
     const char *line = without_colours(raw), *trimmed = text_trim(line);
 
     if (starts_with(line, "Step ") || starts_with(line, "STEP ") || strstr(line, "] STEP ")) {
-        on_step(watcher, line);
+        on_step(log, line);
     } else if (starts_with(trimmed, "---> ") || starts_with(trimmed, "--> ")) {
-        on_arrow(watcher, trimmed);
+        on_arrow(log, trimmed);
     } else if (*trimmed && !starts_with(line, "Removing intermediate container")) {
-        keep_output(watcher, line);
+        keep_output(log, line);
         progress(trimmed);
     }
 }
@@ -138,34 +137,34 @@ static const char *without_time(const char *line)
  */
 static void on_buildkit_line(void *user, const char *raw)
 {
-    struct watcher *watcher = user;
+    struct build_log *log = user;
     const char *line = without_colours(raw);
     char *rest;
 
     if (streq(line, "------")) {
-        watcher->in_summary = !watcher->in_summary;
-    } else if (watcher->in_summary) {
-        keep_output(watcher, without_time(line));
+        log->in_summary = !log->in_summary;
+    } else if (log->in_summary) {
+        keep_output(log, without_time(line));
     } else if (line[0] == '#') {
         long step = strtol(line + 1, &rest, 10);
-        if (step > watcher->newest_step && starts_with(rest, " [") && !strstr(rest, "internal] "))
+        if (step > log->newest_step && starts_with(rest, " [") && !strstr(rest, "internal] "))
             note(" %.100s", rest);
-        watcher->newest_step = step > watcher->newest_step ? step : watcher->newest_step;
+        log->newest_step = step > log->newest_step ? step : log->newest_step;
         progress(without_time(text_trim(rest)));
     } else if (starts_with(line, RECIPE_DOCKERFILE ":")) {
-        watcher->failed_line = (int)strtol(strchr(line, ':') + 1, NULL, 10);
-    } else if (*text_trim(line) && !starts_with(watcher->failure.data, "ERROR: ")) {
-        buf_drop(&watcher->failure, watcher->failure.len);
-        buf_str(&watcher->failure, line);
+        log->failed_line = (int)strtol(strchr(line, ':') + 1, NULL, 10);
+    } else if (*text_trim(line) && !starts_with(log->failure.data, "ERROR: ")) {
+        buf_drop(&log->failure, log->failure.len);
+        buf_str(&log->failure, line);
     }
 }
 
-static int run_classic(struct engine *engine, struct build build, struct watcher *watcher,
+static int run_classic(struct engine *engine, struct build build, struct build_log *log,
                        struct err *err)
 {
-    if (recipe_archive(watcher->recipe, &build.tar, err) < 0)
+    if (recipe_archive(log->recipe, &build.tar, err) < 0)
         return -1;
-    int result = image_build(engine, &build, on_build_line, watcher, err);
+    int result = image_build(engine, &build, on_build_line, log, err);
     fclose(build.tar);
     return result;
 }
@@ -173,19 +172,19 @@ static int run_classic(struct engine *engine, struct build build, struct watcher
 /* The CLI's last line is its result, as JSON. */
 static void on_devcontainer_line(void *user, const char *line)
 {
-    struct watcher *watcher = user;
+    struct build_log *log = user;
     const cJSON *result = *line == '{' ? cJSON_Parse(line) : NULL;
 
     if (result) {
-        buf_str(&watcher->failure, json_text(result, "message"));
+        buf_str(&log->failure, json_text(result, "message"));
     } else if (*text_trim(line) && !starts_with(line, "    at ")) {
-        keep_output(watcher, line);
+        keep_output(log, line);
         progress(line);
     }
 }
 
 /* Builds with buildx or the devcontainer CLI, which need the context as a folder. */
-static int run_program(struct engine *engine, struct build build, struct watcher *watcher,
+static int run_program(struct engine *engine, struct build build, struct build_log *log,
                        struct err *err)
 {
     const char *contexts = path_join(engine->state_dir, "contexts");
@@ -195,13 +194,13 @@ static int run_program(struct engine *engine, struct build build, struct watcher
         if (!file_is_locked(fmt("%s/%s.lock", path_parent(contexts), name)))
             tree_remove(path_join(contexts, name));
     build.dir = path_join(contexts, build.tag);
-    int status = recipe_copy(watcher->recipe, build.dir, err) < 0 ? -1
-                 : watcher->recipe->builder == BY_BUILDKIT
-                     ? buildx_build(engine, &build, on_buildkit_line, watcher, err)
-                     : devcontainer_build(engine, &build, on_devcontainer_line, watcher, err);
+    int status = recipe_copy(log->recipe, build.dir, err) < 0 ? -1
+                 : log->recipe->builder == BY_BUILDKIT
+                     ? buildx_build(engine, &build, on_buildkit_line, log, err)
+                     : devcontainer_build(engine, &build, on_devcontainer_line, log, err);
     tree_remove(build.dir);
 
-    const char *failure = watcher->failure.data;
+    const char *failure = log->failure.data;
     if (status > 0)
         return fail(err, "%s", failure + (starts_with(failure, "ERROR: ") ? strlen("ERROR: ") : 0));
     return status;
@@ -226,13 +225,13 @@ static const char *without_middle(const char *message)
 
 /* Prints the failed step's last output, and rewrites the error to name the step or line. */
 static int explain(const struct engine *engine, const struct spec *spec,
-                   const struct watcher *watcher, struct err *err)
+                   const struct build_log *log, struct err *err)
 {
-    const char *step = current_step(watcher), *code = engine_step_result(err);
+    const char *step = current_step(log), *code = engine_step_result(err);
 
-    FOR_EACH_TEXT (line, list_lines(buf_text(&watcher->output)))
+    FOR_EACH_TEXT (line, list_lines(buf_text(&log->output)))
         fprintf(stderr, "  | %s\n", text_printable(line));
-    if (!err->hint && !watcher->quiet && proxy_is_on_loopback(engine) &&
+    if (!err->hint && !log->quiet && proxy_is_on_loopback(engine) &&
         !streq(spec_text(spec, S_NETWORK), "host"))
         err->hint = "your proxy is on this machine's loopback, which a build reaches only with "
                     "network = \"host\"";
@@ -241,10 +240,10 @@ static int explain(const struct engine *engine, const struct spec *spec,
         return with_origin(err, spec_entry(spec, S_BUILD, step)->origin);
     }
     err->message = fmt("the build failed: %s", without_middle(err->message));
-    if (watcher->quiet && watcher->runs > 0 && !err->hint && err->kind != ERR_PASSING)
+    if (log->quiet && log->runs > 0 && !err->hint && err->kind != ERR_PASSING)
         err->hint = "an image needs a POSIX sh at /bin/sh, with mkdir, chown and rm";
-    err->origin = watcher->recipe->origin;
-    err->origin.line = recipe_own_line(watcher->recipe, watcher->failed_line);
+    err->origin = log->recipe->origin;
+    err->origin.line = recipe_own_line(log->recipe, log->failed_line);
     return -1;
 }
 
@@ -260,7 +259,7 @@ static int build_once(struct engine *engine, const struct spec *spec, const stru
                       const char *tag, bool no_cache, struct err *err)
 {
     bool is_user = streq(recipe->kind, "user");
-    struct watcher watcher = {.recipe = recipe, .quiet = is_user};
+    struct build_log log = {.recipe = recipe, .quiet = is_user};
     struct build build = {.tag = tag,
                           .network = is_user ? "none" : build_network(spec),
                           .dockerfile = recipe->builder == BY_DEVCONTAINER ? recipe->texts.at[0]
@@ -281,21 +280,20 @@ static int build_once(struct engine *engine, const struct spec *spec, const stru
         note("building %s", !recipe->origin.file ? fmt("the image of %s", spec->tool.name)
                                                  : path_short(recipe->origin.file));
     /* Allocate these now: lines_flush releases whatever a line handler allocates. */
-    buf_str(&watcher.output, "");
-    buf_str(&watcher.layer, "");
-    buf_str(&watcher.stages, "");
-    buf_str(&watcher.container, "");
-    buf_str(&watcher.failure, "");
+    buf_str(&log.output, "");
+    buf_str(&log.layer, "");
+    buf_str(&log.stages, "");
+    buf_str(&log.container, "");
+    buf_str(&log.failure, "");
     int result =
-        (recipe->builder == BY_ENGINE ? run_classic : run_program)(engine, build, &watcher, err);
+        (recipe->builder == BY_ENGINE ? run_classic : run_program)(engine, build, &log, err);
     progress_end();
     if (result < 0)
-        end_stage(&watcher);
-    if (result < 0 && err->kind == ERR_ENGINE_LOST && watcher.container.len == SHORT_ID)
-        collect_note_container(engine, buf_text(&watcher.container));
-    collect_note_use(engine, spec, fmt("%s cache", recipe->kind),
-                     text_trim(buf_text(&watcher.stages)));
-    return result < 0 ? explain(engine, spec, &watcher, err) : 0;
+        end_stage(&log);
+    if (result < 0 && err->kind == ERR_ENGINE_LOST && log.container.len == SHORT_ID)
+        collect_note_container(engine, buf_text(&log.container));
+    collect_note_use(engine, spec, fmt("%s cache", recipe->kind), text_trim(buf_text(&log.stages)));
+    return result < 0 ? explain(engine, spec, &log, err) : 0;
 }
 
 int build_recipe(struct engine *engine, const struct spec *spec, const struct recipe *recipe,

@@ -110,9 +110,8 @@ static struct list steps_before(struct engine *engine, const char *id)
          at = json_text(info, "Parent")) {
         if (at == id)
             continue;
-        if (cJSON_GetArraySize(json_at(info, "RepoTags")) +
-                cJSON_GetArraySize(json_at(info, "RepoDigests")) >
-            0)
+        if (cJSON_GetArraySize(json_at(info, "RepoTags")) > 0 ||
+            cJSON_GetArraySize(json_at(info, "RepoDigests")) > 0)
             break;
         list_add(&steps, at);
     }
