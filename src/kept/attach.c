@@ -16,12 +16,12 @@ enum { REPLAYED_BYTES = 256 << 10, READS_A_TURN = 16, TICK_MS = 250 };
 enum parting { STAYING, KEEPER_GONE, BY_KEY, BY_SIGNAL };
 
 struct client {
-    int line;
+    int connection; /* the connection to the keeper */
     struct detach detach;
     struct buf keys; /* on their way to the keeper */
     struct log log;
     bool has_terminal, is_starter;
-    int signal; /* that it parts by */
+    int signal; /* the signal that made the client leave */
 };
 
 static void send_request(const struct client *client, enum request letter, uint32_t value,
@@ -32,7 +32,7 @@ static void send_request(const struct client *client, enum request letter, uint3
 
     memcpy(request + 1, &(uint32_t){htonl(value)}, sizeof(value));
     memcpy(request + REQUEST_HEAD, keys ? keys : "", len);
-    write_all(client->line, request, REQUEST_HEAD + len);
+    write_all(client->connection, request, REQUEST_HEAD + len);
 }
 
 static void send_size(const struct client *client, int fewer_columns)
@@ -73,6 +73,7 @@ static bool show_some(struct client *client, struct escape *replayed)
     return true;
 }
 
+/* Narrows the tool's terminal for a moment, which makes it redraw. */
 static void force_redraw(const struct client *client)
 {
     send_size(client, 1);
@@ -84,7 +85,7 @@ static void show_screen(struct client *client)
 {
     struct escape replayed = {0};
 
-    if (read(client->line, &(char){0}, 1) < 0) /* the keeper has written the modes by then */
+    if (read(client->connection, &(char){0}, 1) < 0) /* the keeper has written the modes by then */
         return;
     const char *modes = file_peek(path_join(client->log.dir, "modes"));
     modes = fmt("\033[H\033[2J%s", modes ? modes : "");
@@ -111,7 +112,7 @@ static enum parting pass_keys(struct client *client, bool is_readable)
     return is_detached ? BY_KEY : STAYING;
 }
 
-/* Ctrl-C is the run's for the `d` that started it. One that only watches leaves. */
+/* Ctrl-C goes to the run if this `d` started it. A `d` that attached later leaves instead. */
 static enum parting read_signals(struct client *client)
 {
     for (int number; (number = signals_next());) {
@@ -141,6 +142,7 @@ static enum parting suspend(struct client *client)
     return STAYING;
 }
 
+/* Shows output and passes on keys until the client leaves or the keeper ends. */
 static enum parting follow(struct client *client)
 {
     enum parting parting = STAYING;
@@ -149,7 +151,7 @@ static enum parting follow(struct client *client)
     while (!parting) {
         struct pollfd fds[] = {{.fd = signals_fd(), .events = POLLIN},
                                {.fd = client->has_terminal ? STDIN_FILENO : -1, .events = POLLIN},
-                               {.fd = client->line, .events = POLLIN}};
+                               {.fd = client->connection, .events = POLLIN}};
         bool has_more = show_some(client, NULL);
         int held_ms = detach_wait_ms(&client->detach);
 
@@ -158,7 +160,7 @@ static enum parting follow(struct client *client)
         parting = read_signals(client);
         if (!parting && (fds[1].revents || held_ms >= 0))
             parting = pass_keys(client, fds[1].revents);
-        if (!parting && fds[2].revents && read(client->line, wakes, sizeof(wakes)) <= 0)
+        if (!parting && fds[2].revents && read(client->connection, wakes, sizeof(wakes)) <= 0)
             parting = KEEPER_GONE;
         if (!parting && signals_stop_is_wanted())
             parting = suspend(client);
@@ -175,7 +177,7 @@ static void restore_terminal(bool is_cut_off)
         write_all(STDOUT_FILENO, "\n", 1);
 }
 
-/* Once its output and status have been delivered, nothing is left of the run. */
+/* Shows the last output, removes the run's folder and returns its exit status. */
 static int conclude(struct client *client, bool was_live, struct err *err)
 {
     const char *dir = client->log.dir, *name = path_name(dir);
@@ -200,20 +202,21 @@ static int conclude(struct client *client, bool was_live, struct err *err)
     return with_hint(err, "its workspace, if it had one, is whole");
 }
 
-int attend(const char *dir, const struct run *record, int line, bool is_starter, struct err *err)
+int client_run(const char *dir, const struct run *record, int connection, bool is_starter,
+               struct err *err)
 {
     bool tty = record->tty;
-    struct client client = {.line = line,
+    struct client client = {.connection = connection,
                             .detach.key = (int)record->detach_key,
                             .log = {dir, .has_records = !tty, .fd = -1},
-                            .has_terminal = line >= 0 && tty && tty_present(),
+                            .has_terminal = connection >= 0 && tty && tty_present(),
                             .is_starter = is_starter};
 
     if (signals_queue(err) < 0 || display_open(err) < 0)
         return -1;
     log_open_oldest(&client.log);
     /* A write to a pipe could block for as long as its reader is stopped, and Ctrl-Z with it. */
-    signals_follow_terminal(line >= 0 && isatty(STDOUT_FILENO));
+    signals_follow_terminal(connection >= 0 && isatty(STDOUT_FILENO));
     if (client.has_terminal) {
         tty_make_raw();
         client.log.has_gap = false;
@@ -221,9 +224,9 @@ int attend(const char *dir, const struct run *record, int line, bool is_starter,
             show_screen(&client);
         send_size(&client, 0);
     }
-    enum parting parting = line < 0 ? KEEPER_GONE : follow(&client);
+    enum parting parting = connection < 0 ? KEEPER_GONE : follow(&client);
     if (parting == KEEPER_GONE)
-        return conclude(&client, line >= 0, err);
+        return conclude(&client, connection >= 0, err);
     restore_terminal(client.has_terminal);
     note("%s goes on; come back with: d -a %s", path_name(dir), path_name(dir));
     if (parting == BY_SIGNAL)
@@ -237,8 +240,8 @@ int kept_attach(const char *dir, struct err *err)
 
     if (run_record_read(dir, &record, err) < 0)
         return -1;
-    int line = local_at(dir, "socket", local_connect);
-    if (line >= 0)
-        fcntl(line, F_SETFL, 0);
-    return attend(dir, &record, line, false, err);
+    int connection = local_at(dir, "socket", local_connect);
+    if (connection >= 0)
+        fcntl(connection, F_SETFL, 0);
+    return client_run(dir, &record, connection, false, err);
 }

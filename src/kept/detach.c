@@ -1,4 +1,4 @@
-/* Finds the detach key among what the user types, however the reads have cut it. */
+/* Finds the detach key in the input, even if it is split across reads. */
 #include "kept/keeper.h"
 
 #include <string.h>
@@ -43,7 +43,9 @@ int detach_wait_ms(const struct detach *detach)
 
     if (!detach->held_ms)
         return -1;
-    /* With kitty's flags on, the Escape key has a report too, so a bare ESC is always a start. */
+    /*
+     * With kitty's flags on, the Escape key sends a sequence, so a bare ESC is never a whole key.
+     */
     const struct key_stack *stack =
         screen ? &screen->modes.keys[screen->modes.alternate != 0] : NULL;
     bool may_be_whole =

@@ -1,5 +1,4 @@
-/* The keeper: it reads the run's output as fast as that comes, whether or not anybody is attached.
- */
+/* The keeper. It logs a run's output as it comes, whether or not a client is attached. */
 #include "kept/keeper.h"
 #include "term/term.h"
 
@@ -20,9 +19,9 @@
 enum { TICK_MS = 250 };
 
 struct keeper {
-    pid_t worker;
+    pid_t worker; /* the `d` that goes on with the run */
     int listener, client;
-    int outputs[3]; /* by stream; a terminal is the first output, and takes the keys too */
+    int outputs[3]; /* by stream number; a terminal is outputs[1], which also takes the keys */
     struct log log;
     struct screen screen;
     struct buf requests, keys;
@@ -37,7 +36,7 @@ void keeper_note_start(void)
         write_all(to_starter, "", 1);
 }
 
-/* One byte is enough to wake it, so a full socket is no loss. */
+/* Tells the client that the log has grown. If the socket is full, it has been told already. */
 static void wake_client(const struct keeper *keeper)
 {
     if (keeper->client >= 0)
@@ -114,6 +113,7 @@ static bool read_output(struct keeper *keeper, int stream)
     return true;
 }
 
+/* One turn of the keeper's poll loop. */
 static void turn(struct keeper *keeper)
 {
     struct buf *keys = &keeper->keys;
@@ -137,7 +137,10 @@ static void turn(struct keeper *keeper)
         set_client(keeper, client);
 }
 
-/* The status's file is made first, so that a full disk cannot cost it. */
+/*
+ * Serves the run until the worker ends, and then records its status. The status file is created
+ * first, so that a disk that fills up later cannot lose the status.
+ */
 static _Noreturn void keep(struct keeper *keeper, int lock)
 {
     const char *draft = path_join(keeper->log.dir, ".status");
@@ -150,15 +153,15 @@ static _Noreturn void keep(struct keeper *keeper, int lock)
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
         for (int reads = 0; reads < 64 && read_output(keeper, stream); reads++)
             continue;
-    /* With that note, the run itself goes on. */
+    /* If the slot's note is there, only the link was lost, and the run goes on. */
     if (!path_exists(kept_slot_note(keeper->log.dir)) &&
         write_all(open(draft, O_WRONLY | O_CLOEXEC), fmt("%3d", process_status(status)), 3) == 0)
         rename(draft, path_join(keeper->log.dir, "status"));
-    close(lock); /* before the client's line, or that would take another client for the cause */
+    close(lock); /* before the socket closes, or the client would think it was displaced */
     _exit(0);
 }
 
-/* Sets the run's ends in `streams`. Fails with errno. */
+/* Opens a pseudo-terminal, and puts the run's end in `streams`. Fails with errno. */
 static int open_terminal(struct keeper *keeper, int streams[3])
 {
     int master = keeper->outputs[STDOUT_FILENO] = socket_prepare(posix_openpt(O_RDWR | O_NOCTTY));
@@ -175,16 +178,16 @@ static int open_terminal(struct keeper *keeper, int streams[3])
                  &(struct winsize){.ws_row = size.rows, .ws_col = size.cols});
 }
 
-/* The writer of a pipe ends with the user's shell, so -b reads its input to the end first. */
-static int open_input(const struct keeper_setup *keeper_setup)
+/* Opens the run's stdin. -b reads it all first, as a pipe's writer ends with the user's shell. */
+static int open_input(const struct keeper_setup *setup)
 {
-    const char *path = path_join(keeper_setup->dir, "input");
+    const char *path = path_join(setup->dir, "input");
     char chunk[CHUNK];
     ssize_t got = 0;
 
-    if (isatty(STDIN_FILENO) || keeper_setup->is_reconnection)
+    if (isatty(STDIN_FILENO) || setup->is_reconnection)
         return open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (!keeper_setup->is_background)
+    if (!setup->is_background)
         return fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     unlink(path);
@@ -194,8 +197,7 @@ static int open_input(const struct keeper_setup *keeper_setup)
     return got != 0 || lseek(fd, 0, SEEK_SET) < 0 ? -1 : fd;
 }
 
-static int open_pipes(struct keeper *keeper, const struct keeper_setup *keeper_setup,
-                      int streams[3])
+static int open_pipes(struct keeper *keeper, const struct keeper_setup *setup, int streams[3])
 {
     for (int stream = STDOUT_FILENO, ends[2]; stream <= STDERR_FILENO; stream++) {
         if (pipe_private(ends) < 0)
@@ -203,7 +205,7 @@ static int open_pipes(struct keeper *keeper, const struct keeper_setup *keeper_s
         keeper->outputs[stream] = socket_prepare(ends[0]);
         streams[stream] = ends[1];
     }
-    return streams[STDIN_FILENO] = open_input(keeper_setup);
+    return streams[STDIN_FILENO] = open_input(setup);
 }
 
 static void close_streams(const int streams[3])
@@ -230,11 +232,12 @@ static int fork_worker(struct keeper *keeper, const int streams[3], int lock, st
         (void)!chdir("/");
         keep(keeper, lock);
     }
-    for (int *fd = (int[]){keeper->listener, keeper->client, keeper->outputs[1], keeper->outputs[2],
-                           lock, nothing},
-             i = 0;
-         i < 6; i++)
-        close(fd[i]);
+    close(keeper->listener);
+    close(keeper->client);
+    close(keeper->outputs[STDOUT_FILENO]);
+    close(keeper->outputs[STDERR_FILENO]);
+    close(lock);
+    close(nothing);
     setsid();
     if (!keeper->log.has_records)
         ioctl(STDIN_FILENO, TIOCSCTTY, 0);
@@ -248,26 +251,29 @@ bool keeper_is_present(void)
     return is_behind_keeper;
 }
 
-/* With -b, a run that ends before its command has started is shown like any other. */
-static _Noreturn void follow(const struct keeper_setup *keeper_setup, int line, int from_worker)
+/*
+ * Attaches the `d` that started the run, and exits. With -b it prints the run's name instead,
+ * unless the run ends before its command starts.
+ */
+static _Noreturn void follow(const struct keeper_setup *setup, int connection, int from_worker)
 {
     struct err err;
     char byte;
-    ssize_t got = keeper_setup->is_background ? read(from_worker, &byte, 1) : 0;
+    ssize_t got = setup->is_background ? read(from_worker, &byte, 1) : 0;
 
     if (got != 0) {
-        puts(path_name(keeper_setup->dir));
+        puts(path_name(setup->dir));
         exit(got > 0 ? 0 : EXIT_SIGNAL + signals_fatal());
     }
-    int status = keeper_setup->is_background
-                     ? kept_attach(keeper_setup->dir, &err)
-                     : attend(keeper_setup->dir, keeper_setup->record, line, true, &err);
+    int status = setup->is_background
+                     ? kept_attach(setup->dir, &err)
+                     : client_run(setup->dir, setup->record, connection, true, &err);
     if (status < 0)
         report_error(&err);
     exit(status < 0 ? EXIT_DBOX : status);
 }
 
-/* The modes of the run's terminal are in its earlier output. */
+/* Reopens an existing log, and recovers the terminal's modes from it. */
 static void take_up_log(struct keeper *keeper)
 {
     char chunk[CHUNK];
@@ -280,51 +286,51 @@ static void take_up_log(struct keeper *keeper)
     log_open_end(&keeper->log);
 }
 
-static int await_reconnection(const struct keeper_setup *keeper_setup, int from_worker)
+/* Waits until the worker has reconnected or, if it fails to, until the keeper has ended. */
+static int await_reconnection(const struct keeper_setup *setup, int from_worker)
 {
     if (read(from_worker, &(char){0}, 1) == 0)
-        close(file_lock(run_record_path(keeper_setup->dir), true));
+        close(file_lock(run_record_path(setup->dir), true));
     close(from_worker);
     return 1;
 }
 
-int keeper_start(const struct keeper_setup *keeper_setup, struct err *err)
+int keeper_start(const struct keeper_setup *setup, struct err *err)
 {
-    struct keeper keeper = {
-        .client = -1,
-        .outputs = {-1, -1, -1},
-        .log = {keeper_setup->dir, .has_records = !keeper_setup->record->tty, .fd = -1}};
-    int streams[3], line[2] = {-1, -1}, news[2],
-                    lock = run_record_write(keeper_setup->dir, keeper_setup->record, err);
+    struct keeper keeper = {.client = -1,
+                            .outputs = {-1, -1, -1},
+                            .log = {setup->dir, .has_records = !setup->record->tty, .fd = -1}};
+    int streams[3], connection[2] = {-1, -1}, news[2],
+                    lock = run_record_write(setup->dir, setup->record, err);
     pid_t pid = -1;
 
     fflush(stdout);
-    if (lock >= 0 && keeper_setup->is_reconnection)
-        unlink(path_join(keeper_setup->dir, "socket"));
-    if (lock < 0 || (keeper.listener = local_at(keeper_setup->dir, "socket", local_listen)) < 0 ||
-        (keeper_setup->record->tty ? open_terminal(&keeper, streams)
-                                   : open_pipes(&keeper, keeper_setup, streams)) < 0 ||
-        (!keeper_setup->is_background && socketpair(AF_UNIX, SOCK_STREAM, 0, line) < 0) ||
+    if (lock >= 0 && setup->is_reconnection)
+        unlink(path_join(setup->dir, "socket"));
+    if (lock < 0 || (keeper.listener = local_at(setup->dir, "socket", local_listen)) < 0 ||
+        (setup->record->tty ? open_terminal(&keeper, streams)
+                            : open_pipes(&keeper, setup, streams)) < 0 ||
+        (!setup->is_background && socketpair(AF_UNIX, SOCK_STREAM, 0, connection) < 0) ||
         pipe_private(news) < 0 || (pid = fork()) < 0) {
         if (lock >= 0)
-            err_set_errno(err, "cannot keep the run in %s", keeper_setup->dir);
-        if (!keeper_setup->is_reconnection)
-            tree_remove(keeper_setup->dir);
+            err_set_errno(err, "cannot keep the run in %s", setup->dir);
+        if (!setup->is_reconnection)
+            tree_remove(setup->dir);
         return -1;
     }
     if (pid > 0) {
-        int own = keeper_setup->is_background ? news[0] : line[0];
+        int own = setup->is_background ? news[0] : connection[0];
 
         close_all_but(own);
-        if (keeper_setup->is_reconnection)
-            return await_reconnection(keeper_setup, own);
-        follow(keeper_setup, own, own);
+        if (setup->is_reconnection)
+            return await_reconnection(setup, own);
+        follow(setup, own, own);
     }
-    if (keeper_setup->is_reconnection)
+    if (setup->is_reconnection)
         take_up_log(&keeper);
     close(news[0]);
-    close(line[0]);
+    close(connection[0]);
     to_starter = news[1];
-    keeper.client = socket_prepare(line[1]);
+    keeper.client = socket_prepare(connection[1]);
     return fork_worker(&keeper, streams, lock, err);
 }

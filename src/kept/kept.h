@@ -15,15 +15,15 @@ struct keeper_setup {
 };
 
 /*
- * keeper.c. Returns only in the process that is to go on with the run, or on failure. That process
- * calls keeping_note_start once the command has started. For a revival, the caller's own process
- * then returns 1, as it does once the run is over.
+ * keeper.c: forks the keeper. keeper_start returns 0 in the process that goes on with the run,
+ * which calls keeper_note_start once the command has started. The caller's own process follows the
+ * run and exits; on a reconnection it returns 1 instead, once the run has started or ended.
  */
 int keeper_start(const struct keeper_setup *keeper_setup, struct err *err);
 void keeper_note_start(void);
 bool keeper_is_present(void);
 
-/* log.c */
+/* log.c: deletes a run's log. */
 void kept_clear_log(const char *dir);
 
 /* attach.c: returns the run's status, or 0 if the user leaves it running. */

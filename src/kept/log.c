@@ -1,5 +1,4 @@
-/* A kept run's output. A record is its stream's number, its length in two bytes, and those bytes.
- */
+/* A kept run's log. A record is a stream number, a two-byte length, and that many bytes. */
 #include "kept/keeper.h"
 
 #include <fcntl.h>
@@ -11,7 +10,7 @@
 
 enum { FILE_BYTES = 32 << 20, FULL_FILES = 8, RECORD_HEAD = 3 };
 
-/* Outside the arena, as a run may print for days. */
+/* Uses a static buffer, because a run may print for days and the arena would grow. */
 static const char *path_of(const struct log *log, int number)
 {
     static char path[PATH_MAX];
@@ -65,7 +64,7 @@ static int find_number(const struct log *log, int least)
     return found;
 }
 
-/* To write more. */
+/* Opens the log for appending. */
 void log_open_end(struct log *log)
 {
     int newest = find_number(log, -1);
@@ -90,7 +89,7 @@ void log_open_oldest(struct log *log)
     log->has_gap = oldest > 0;
 }
 
-/* For a log without records. */
+/* Opens a log that has no records, to read its last `bytes` bytes. */
 void log_open_last(struct log *log, off_t bytes)
 {
     int newest = find_number(log, -1);

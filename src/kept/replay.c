@@ -4,8 +4,9 @@
 #include <string.h>
 
 /*
- * Queries would have their answers typed again, and notifications and writes to the clipboard must
- * not happen twice. Key flags are on a stack, which the keeper's record of the modes has filled.
+ * Whether a sequence is safe to replay. A query would have its answer typed again, and
+ * notifications and clipboard writes must not happen twice. Key flags have been restored from the
+ * keeper's record of the modes, and must not be pushed again.
  */
 static bool is_repeatable(const struct escape *escape)
 {
@@ -33,7 +34,7 @@ void replay_filter(struct escape *escape, const char *data, size_t len, struct b
     }
 }
 
-/* As screen_feed, and adds the answers for which a tool would wait: the cursor, and the model. */
+/* As screen_feed, and answers the queries that block a tool: cursor position and device type. */
 void replay_answer(struct screen *screen, const char *data, size_t len, struct buf *answers)
 {
     const char *sequence = screen->escape.text;

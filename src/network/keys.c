@@ -10,7 +10,7 @@ static const char *with_port(const char *host)
     return strchr(host, ':') ? host : fmt("%s:443", host);
 }
 
-/* Each HOST:PORT whose TLS the sidecar opens. */
+/* Each HOST:PORT that has a key. The sidecar terminates TLS for these. */
 struct list keys_hosts(const struct spec *spec)
 {
     struct list hosts = {0};
@@ -21,7 +21,7 @@ struct list keys_hosts(const struct spec *spec)
     return hosts;
 }
 
-/* It is the same in every run, since agents remember which key the user has approved. */
+/* A placeholder is the same in every run, since agents remember which key the user approved. */
 static const char *placeholder_of(const char *name, const char *value)
 {
     const char *prefix = "";

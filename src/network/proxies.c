@@ -31,7 +31,7 @@ struct list proxies_for_build(const struct engine *engine)
     return proxy_variables(engine, true, false);
 }
 
-/* Those of the docker CLI's config. `proxy_env` adds the host's if true, and drops all if false. */
+/* The docker CLI's proxies. `proxy_env` adds the host's if true, and drops all if false. */
 struct list proxies_for_run(const struct engine *engine, const struct spec *spec)
 {
     bool from_host = spec_number(spec, S_PROXY_ENV) != 0;
@@ -64,7 +64,7 @@ static struct proxy proxy_at(const char *url)
                           host[len] == ':' ? fmt("%ld", strtol(host + len + 1, NULL, 10)) : "80"};
 }
 
-/* The ports of those that `proxy_env` passes from the host's loopback. */
+/* The ports of the proxies on the host's loopback that `proxy_env` passes to the run. */
 struct list proxies_on_loopback(const struct engine *engine, const struct spec *spec)
 {
     struct list ports = {0};
@@ -80,8 +80,10 @@ struct list proxies_on_loopback(const struct engine *engine, const struct spec *
     return ports;
 }
 
-/* Tells the sidecar of the company's proxy. It knows the host's loopback as `loopback_name`, if
- * any. */
+/*
+ * Adds the company's proxy to the sidecar's config. `loopback_name`, if set, is the name by which
+ * the sidecar reaches the host's loopback.
+ */
 int proxies_for_sidecar(const struct engine *engine, const struct spec *spec,
                         const char *loopback_name, struct list *proxy_config, struct err *err)
 {

@@ -15,7 +15,7 @@ off_t sidecar_log_size(const struct slot *slot)
     return stat(path_join(sidecar_config_dir(slot), "log"), &info) == 0 ? info.st_size : 0;
 }
 
-/* As allow_hosts would name it, or NULL. */
+/* Returns the allow_hosts entry that would allow HOST:PORT, or NULL if none would. */
 static const char *entry_of(const struct spec *spec, const char *host)
 {
     struct value entry = {.text = host};

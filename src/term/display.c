@@ -1,7 +1,7 @@
 /*
- * Lends the user's terminal to a tool, and gives it back plain however the run ends. All of a
- * tool's output to the terminal passes through here, so dbox knows which modes to turn off. In case
- * dbox is killed, that knowledge is in memory shared with a fork, which waits to do the same.
+ * Restores the user's terminal however a run ends. All of a tool's output to the terminal passes
+ * through here, so dbox knows which modes to turn off. That state is in memory shared with a fork,
+ * which restores the terminal if dbox is killed.
  */
 #include "term/term.h"
 
@@ -26,7 +26,7 @@ static int lifeline[2];         /* the fork acts when dbox's end of this pipe cl
 static struct screen suspended; /* the tool's own state, while the terminal is the shell's */
 static bool is_suspended;
 
-/* dbox may have died in the middle of a write, so the modes from both sides of that are undone. */
+/* Waits for dbox to end. It may die during a write, so the modes before and after are undone. */
 static _Noreturn void clean_up_after_dbox(void)
 {
     signals_ignore();
@@ -110,7 +110,7 @@ const struct screen *display_screen(void)
     return display ? &display->shown : NULL;
 }
 
-/* A terminal that takes no output must not keep dbox from ending. The fork has time to wait. */
+/* Turns the tool's modes off. If the terminal is stalled, dbox leaves that to the fork. */
 static void undo_modes(void)
 {
     const char *undo = screen_undo(&display->shown);
@@ -122,7 +122,7 @@ static void undo_modes(void)
     display->shown = (struct screen){0};
 }
 
-/* Gives the terminal back for good. */
+/* Restores the terminal at the end of a run. */
 void display_restore(void)
 {
     if (display)
@@ -141,7 +141,7 @@ bool display_is_in_control_mode(void)
            escape_is_control_mode(&display->shown.escape);
 }
 
-/* Gives the terminal back until display_resume. Control mode stays, as it could not be resumed. */
+/* Restores the terminal until display_resume. tmux's control mode stays on: it cannot resume. */
 void display_suspend(void)
 {
     if (display && !display_is_in_control_mode()) {

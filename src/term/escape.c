@@ -1,4 +1,4 @@
-/* Splits a terminal's output into text and escape sequences, wherever its reads were cut. */
+/* Splits terminal output into text and escape sequences, which may span reads. */
 #include "term/term.h"
 
 #include <string.h>
@@ -28,7 +28,7 @@ bool escape_is_cancelled(const struct escape *escape)
     return escape->text[escape->len - 1] == CAN || escape->text[escape->len - 1] == SUB;
 }
 
-/* Of a sequence that is too long, the start and the last two bytes are kept. */
+/* Adds a byte. An overlong sequence keeps only its start and its last two bytes. */
 static void append(struct escape *escape, char c)
 {
     if (escape->len == sizeof(escape->text) - 1) {
@@ -73,8 +73,7 @@ static bool add(struct escape *escape, char c)
     return c >= '0' && !escape_is_string(escape);
 }
 
-/* Takes a whole control sequence at once, as coloured output is full of them. Returns its length.
- */
+/* A fast path for a complete CSI sequence, as in coloured output. Returns its length, or 0. */
 static size_t take_whole(struct escape *escape, const char *data, size_t len)
 {
     size_t end = 2, limit = len < sizeof(escape->text) ? len : sizeof(escape->text) - 1;

@@ -6,7 +6,7 @@
 
 enum { SHIFT = 1, CTRL = 4, CAPS_LOCK = 64, NUM_LOCK = 128, RELEASE = 3, LONGEST_KEY = 48 };
 
-/* Its fields are parted by semicolons, and the parts of those by colons. */
+/* A key sent as a CSI sequence. Semicolons separate its fields, and colons their parts. */
 struct key_report {
     int fields[3][3];
     char final;

@@ -66,7 +66,7 @@ void report_warning(const struct err *err)
     report(YELLOW, "warning: ", err);
 }
 
-/* For what is true of every run, and would nag. A file in `notes_dir` records that it was said. */
+/* Gives a warning only the first time. A file in `notes_dir` records that it was given. */
 void warn_once(const char *notes_dir, const struct err *err)
 {
     const char *path = path_join(notes_dir, digest_of(LIST(err->message)));
@@ -82,7 +82,7 @@ bool can_ask(void)
     return isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
 }
 
-/* Reads one byte at a time, so that what follows the answer is the tool's. */
+/* Asks for yes or no. It reads a byte at a time, to leave later input for the tool. */
 bool ask(const char *question, bool by_default)
 {
     for (;;) {

@@ -14,20 +14,26 @@ static const struct {
     int number;
     bool is_on_by_default;
 } private_modes[] = {
-    {1, false},                                                 /* application cursor keys */
-    {5, false},                                                 /* reverse video */
-    {7, true},                                                  /* wrapping */
-    {25, true},                                                 /* the cursor is visible */
-    {69, false},                                                /* left and right margins */
-    {9, false},                                                 /* mouse reports: which events */
-    {1000, false}, {1002, false}, {1003, false}, {1005, false}, /* mouse reports: their encoding */
-    {1015, false}, {1006, false}, {1016, false}, {1004, false}, /* focus reports */
-    {1007, false},                                              /* the wheel sends cursor keys */
-    {2004, false},                                              /* bracketed paste */
-    {2026, false},                                              /* synchronized output */
-    {2031, false},                                              /* theme reports */
-    {2048, false},                                              /* size reports */
-    {9001, false},                                              /* Windows Terminal's key reports */
+    {1, false},    /* application cursor keys */
+    {5, false},    /* reverse video */
+    {7, true},     /* wrapping */
+    {25, true},    /* the cursor is visible */
+    {69, false},   /* left and right margins */
+    {9, false},    /* mouse reports: presses */
+    {1000, false}, /* ... and releases */
+    {1002, false}, /* ... and drags */
+    {1003, false}, /* ... and all motion */
+    {1005, false}, /* mouse encoding: UTF-8 */
+    {1015, false}, /* mouse encoding: urxvt */
+    {1006, false}, /* mouse encoding: SGR */
+    {1016, false}, /* mouse encoding: SGR in pixels */
+    {1004, false}, /* focus reports */
+    {1007, false}, /* the wheel sends cursor keys */
+    {2004, false}, /* bracketed paste */
+    {2026, false}, /* synchronized output */
+    {2031, false}, /* theme reports */
+    {2048, false}, /* size reports */
+    {9001, false}, /* Windows Terminal's key reports */
 };
 
 /* A control sequence: ESC [, a prefix such as ?, numbers, an intermediate and a final byte. */
@@ -82,8 +88,8 @@ static void set_private_mode(struct modes *modes, int number, bool is_on)
 /* The SGR number that turns off the attribute that `number` sets, or 0 if that sets none. */
 static int undoing(int number)
 {
-    if (number == 1 ||
-        number == 21) /* bold goes with faint, and a double underline with a single */
+    /* One number turns off both bold and faint, and one both kinds of underline. */
+    if (number == 1 || number == 21)
         return number == 1 ? 22 : 24;
     if (number >= 2 && number <= 9)
         return number == 6 ? 25 : number + 20;
@@ -134,7 +140,7 @@ static void change_key_flags(struct key_stack *stack, const struct csi *csi)
 static void obey_csi(struct modes *modes, const struct csi *csi)
 {
     if (csi->intermediate) {
-        /* The first three are blocks. terminfo's way back to the usual cursor is one of them. */
+        /* Shapes 0 to 2 are blocks, and count as the default: terminfo resets to one of them. */
         if (csi->intermediate == ' ' && csi->final == 'q')
             modes->cursor_shape = csi->numbers[0] > 2 ? csi->numbers[0] : 0;
     } else if (csi->final == 'h' || csi->final == 'l') {
@@ -210,7 +216,7 @@ static bool has_scroll_region(const struct modes *modes)
     return modes->top > 1 || (modes->bottom > 0 && modes->bottom < tty_size().rows);
 }
 
-/* Whether the tool has lost some of its picture, once its modes have been off. */
+/* Whether turning the modes off destroys screen contents that the tool must draw again. */
 bool screen_needs_redraw(const struct screen *screen)
 {
     return screen->modes.alternate || has_scroll_region(&screen->modes);
@@ -245,7 +251,7 @@ static void add_pushes(struct buf *text, const struct key_stack *stack)
         buf_fmt(text, "\033[>%du", stack->flags[i]);
 }
 
-/* What makes the terminal plain again. It is empty if the tool has tidied up itself. */
+/* Returns the sequences that turn all modes off, or "" if the tool has done so itself. */
 const char *screen_undo(const struct screen *screen)
 {
     const struct modes *modes = &screen->modes;
@@ -283,8 +289,8 @@ const char *screen_undo(const struct screen *screen)
 }
 
 /*
- * What gives a plain terminal these modes. Colours, links and the scroll region are left out: they
- * belong to the picture, which the tool draws again.
+ * Returns the sequences that turn the modes on again. Colours, links and the scroll region are left
+ * out, because the tool sets them when it redraws.
  */
 const char *screen_redo(const struct screen *screen)
 {

@@ -18,7 +18,7 @@
 #include <sys/prctl.h>
 #endif
 
-/* Those that a tool gets when they are sent to dbox. */
+/* The signals that dbox forwards to the tool. */
 static const int forwarded[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM};
 
 /* A tool may ignore Ctrl-Z. After this long the signal is dropped, so that the next one is seen. */
@@ -86,7 +86,7 @@ static void enqueue(int number)
     errno = saved;
 }
 
-/* Without SA_RESTART, so that a blocked write comes back. What nohup ignores stays ignored. */
+/* Sets a handler, unless nohup has the signal ignored. No SA_RESTART, so blocked writes return. */
 static void handle(int number, void (*handler)(int))
 {
     struct sigaction before;
@@ -157,7 +157,7 @@ bool signals_stop_is_wanted(void)
     return true;
 }
 
-/* For a fork that must outlive whatever ends dbox. */
+/* Ignores the forwarded signals, in a fork that must outlive dbox. */
 void signals_ignore(void)
 {
     for (size_t i = 0; i < COUNT(forwarded); i++)
@@ -165,7 +165,7 @@ void signals_ignore(void)
     signal(SIGCONT, SIG_DFL);
 }
 
-/* For a fork that is to end as any program does. */
+/* Restores the default actions, in a fork that should end on a signal. */
 void signals_default(void)
 {
     for (size_t i = 0; i < COUNT(forwarded); i++)

@@ -5,13 +5,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* A wider cell pushes its own row out, rather than every row. */
+/* A cell wider than WIDEST_ALIGNED shifts only its own row. */
 enum { WIDEST_ALIGNED = 60, MOST_COLUMNS = 8, GAP = 2 };
 
 void table_add(struct table *table, struct list cells)
 {
-    if ((table->len & (table->len - 1)) == 0)
-        table->rows = arena_resize(table->rows, (2 * table->len + 1) * sizeof(*table->rows));
+    table->rows = array_grow(table->rows, table->len, sizeof(*table->rows));
     for (size_t i = 0; i < cells.len; i++)
         cells.at[i] = text_printable(cells.at[i]);
     table->rows[table->len++] = cells;
@@ -26,7 +25,7 @@ static int characters(const char *text)
     return count;
 }
 
-/* The last cell moves left to `latest`, on a line of its own if need be, rather than wrap. */
+/* Prints a row. The last cell starts no later than column `latest`, on a new line if need be. */
 static void print_row(struct list row, const int *widths, bool dim_last, int latest)
 {
     size_t len = row.len;

@@ -6,7 +6,7 @@
 #include <signal.h>
 #include <termios.h>
 
-/* tty.c */
+/* tty.c: raw mode and the terminal's size. */
 struct tty_size {
     int rows, cols;
 };
@@ -24,7 +24,7 @@ void tty_share_mode(struct tty_mode *shared);
 void tty_restore_abandoned(void);
 void tty_disown(void);
 
-/* escape.c */
+/* escape.c: splits output into text and escape sequences. */
 struct escape {
     char text[512]; /* the sequence that is open, or else the last one */
     size_t len;
@@ -36,7 +36,7 @@ bool escape_is_string(const struct escape *escape);
 bool escape_is_cancelled(const struct escape *escape);
 bool escape_is_control_mode(const struct escape *escape);
 
-/* screen.c: all zeros is a plain terminal. */
+/* screen.c: tracks the modes that a tool sets. A zeroed struct is a terminal with none set. */
 struct key_stack {
     int flags[16], depth; /* flags[0] is in force while nothing is pushed */
 };
@@ -60,8 +60,8 @@ bool screen_needs_redraw(const struct screen *screen);
 const char *screen_undo(const struct screen *screen);
 const char *screen_redo(const struct screen *screen);
 
-/* display.c */
-enum { REDRAW_MS = 300 }; /* a tool redraws only at a new size, so it has another for this long */
+/* display.c: writes a tool's output, and restores the terminal afterwards. */
+enum { REDRAW_MS = 300 }; /* how long a false size lasts, to make a tool redraw */
 int display_open(struct err *err);
 ssize_t display_write(int fd, const char *data, size_t len);
 int display_write_all(int fd, const char *data, size_t len);
@@ -72,7 +72,7 @@ void display_suspend(void);
 bool display_resume(void);
 void display_disown(void);
 
-/* keys.c */
+/* keys.c: recognises control keys and bracketed pastes. */
 #define PASTE_START "\033[200~"
 #define PASTE_END "\033[201~"
 struct bracket {
@@ -83,11 +83,11 @@ size_t key_length(const char *keys, size_t len, int control);
 bool key_is_unfinished(const char *keys, size_t len);
 void bracket_track(struct bracket *bracket, char byte);
 
-/* poll.c */
+/* poll.c: a poll that also works on macOS's terminals. */
 struct pollfd;
 int tty_poll(struct pollfd *fds, size_t count, int timeout_ms);
 
-/* signals.c */
+/* signals.c: queues signals for the tool, and stops or ends dbox as a shell expects. */
 void signals_exit_at_once(void);
 int signals_queue(struct err *err);
 void signals_follow_terminal(bool follows);
@@ -101,7 +101,7 @@ int signals_fatal(void);
 int signals_fd(void);
 int signals_next(void);
 
-/* message.c: all of it goes to stderr. */
+/* message.c: dbox's own messages, all on stderr. */
 enum colour { BOLD = 1, DIM = 2, RED = 31, GREEN = 32, YELLOW = 33, CYAN = 36 };
 const char *paint(int fd, enum colour colour, const char *text);
 void note(const char *format, ...) PRINTF(1);
@@ -114,7 +114,7 @@ void warn_once(const char *notes_dir, const struct err *err);
 void progress(const char *text);
 void progress_end(void);
 
-/* table.c: aligned columns on stdout. The last can be an aside: dimmed, and kept on screen. */
+/* table.c: aligned columns on stdout. `dim_last` dims the last, and keeps it from wrapping. */
 struct table {
     struct list *rows;
     size_t len;

@@ -1,4 +1,4 @@
-/* Raw mode, and the ways back from it. */
+/* Puts the terminal in raw mode, and restores it. */
 #include "term/term.h"
 
 #include <sys/ioctl.h>
