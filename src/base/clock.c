@@ -12,7 +12,7 @@ void clock_skip_pause(void)
     was_stopped = 1;
 }
 
-/* It stands still while dbox is stopped, so that Ctrl-Z cannot make the engine seem slow. */
+/* Monotonic time that stands still while dbox is stopped, so that Ctrl-Z causes no timeout. */
 int64_t clock_ms(void)
 {
     static int64_t last_ms, skipped_ms;

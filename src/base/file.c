@@ -81,7 +81,7 @@ const char *file_peek(const char *path)
     return file_read(path, &bytes, &ignored) < 0 ? NULL : text_trim(buf_text(&bytes));
 }
 
-/* Listens on or connects to a socket in `dir`, whose whole path may be too long for an address. */
+/* Calls `action` on a socket from inside `dir`, since a socket's address has to be short. */
 int local_at(const char *dir, const char *name, int (*action)(const char *path))
 {
     int here = open(".", O_RDONLY | O_CLOEXEC), fd = chdir(dir) < 0 ? -1 : action(name),
@@ -183,7 +183,7 @@ bool file_is_locked(const char *path)
     return false;
 }
 
-/* A temporary file, which goes when it is closed. Fails with errno. */
+/* Opens a temporary file that is deleted when it is closed. Fails with errno. */
 int file_unnamed(void)
 {
     FILE *file = tmpfile();
@@ -195,7 +195,7 @@ int file_unnamed(void)
     return fd;
 }
 
-/* From its start, and of any size. */
+/* Reads a seekable file from its start, with no limit on its size. */
 struct buf read_all(int fd)
 {
     static char chunk[64 << 10];

@@ -21,8 +21,9 @@ static size_t comment_length(const char *text)
 }
 
 /*
- * Takes comments and trailing commas too, as settings files have them. On failure it returns NULL,
- * and sets *line. cJSON_Minify would misread a text that ends in a backslash.
+ * Parses JSON with comments and trailing commas, as editors' settings have them. On failure it
+ * returns NULL and sets *line. cJSON_Minify is no use here: it misreads a string that ends in a
+ * backslash.
  */
 cJSON *json_parse_as_typed(const char *text, int *line)
 {
@@ -49,7 +50,7 @@ cJSON *json_parse_as_typed(const char *text, int *line)
     return json;
 }
 
-/* For a record that dbox has stored at `path`, and NULL if that is no JSON. */
+/* Checks the format number of a record read from `path`. A NULL record counts as damaged. */
 int format_check(const cJSON *record, int format, const char *path, struct err *err)
 {
     if (json_number(record, "format") == format)

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* A library that is missing ends dbox, as it would have at the start. */
+/* Exits if the library is missing, as the dynamic loader would have done at the start. */
 void *lazy_function(const char *library, const char *name)
 {
     void *handle = dlopen(library, RTLD_LAZY), *function = handle ? dlsym(handle, name) : NULL;

@@ -1,4 +1,4 @@
-/* Paths as text, and what they lead to. */
+/* Joins, splits and resolves paths. */
 #include "base/base.h"
 
 #include <fcntl.h>
@@ -98,7 +98,7 @@ const char *path_below(const char *dir, const char *path)
     return path + len + (path[len] == '/');
 }
 
-/* For people: "~" stands for the home directory. */
+/* Shortens a path for a message, with "~" for the home directory. */
 const char *path_short(const char *path)
 {
     const char *home = env_value("HOME");
@@ -107,8 +107,7 @@ const char *path_short(const char *path)
     return rest ? path_join("~", rest) : path;
 }
 
-/* What tells a file from any that has its path before or after it. NULL if the system keeps no
- * birth time. */
+/* Inode and birth time, to tell a file from others with its path. NULL without birth times. */
 const char *path_birth(const char *path)
 {
 #ifdef __APPLE__

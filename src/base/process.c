@@ -23,7 +23,7 @@ struct child {
     int output;
 };
 
-static struct child ahead;
+static struct child ahead;                              /* by process_query_ahead */
 static volatile pid_t opened;                           /* by process_open */
 static volatile sig_atomic_t is_awaiting, interruption; /* see process_interrupt */
 
@@ -37,7 +37,7 @@ int pipe_private(int fds[2])
     return 0;
 }
 
-/* For a fork that runs on: it must not keep dbox's ports, locks and links open. */
+/* Closes all but the standard streams and `kept`, so that a fork holds no port, lock or link. */
 void close_all_but(int kept)
 {
     FOR_EACH_TEXT (name, dir_names("/dev/fd")) {
@@ -101,7 +101,7 @@ int process_start_apart(struct list argv, const int streams[3], pid_t *pid)
     return spawn(argv, streams, (const char **)environ, pid);
 }
 
-/* As a shell shows it. */
+/* Turns a wait status into an exit status, as a shell does. */
 int process_status(int wait_status)
 {
     return WIFSIGNALED(wait_status) ? EXIT_SIGNAL + WTERMSIG(wait_status)

@@ -24,7 +24,7 @@ struct list dir_names(const char *dir)
     return names;
 }
 
-/* `to` must be new. Fails with errno. */
+/* Copies a file's bytes to `to`, which must not exist. Fails with errno. */
 int file_copy(const char *from, const char *to, mode_t mode)
 {
     int in = open(from, O_RDONLY | O_CLOEXEC);
@@ -110,7 +110,7 @@ bool files_are_equal(const char *one, const char *other)
            hold_same_bytes(one, other);
 }
 
-/* Never follows a symlink. What cannot be removed stays for the next sweep. */
+/* Removes a file or a whole folder, without following symlinks. Ignores failures. */
 void tree_remove(const char *path)
 {
     if (unlink(path) == 0 || path_is_link(path))

@@ -27,7 +27,7 @@ static const struct lookalike *lookalike_of(const char *text)
     return NULL;
 }
 
-/* The name of the one that the text starts with, or NULL. */
+/* The name of the lookalike that the text starts with, or NULL. */
 const char *lookalike_at(const char *text)
 {
     const struct lookalike *found = lookalike_of(text);
@@ -35,7 +35,7 @@ const char *lookalike_at(const char *text)
     return found ? found->name : NULL;
 }
 
-/* The name of the first one in the text, or NULL. */
+/* The name of the first lookalike in the text, or NULL. */
 const char *lookalike_in(const char *text)
 {
     while (*text && !lookalike_of(text))
@@ -66,9 +66,7 @@ char *typed_trim(const char *text)
     return text_copy(text, len);
 }
 
-/*
- * If a refused line is not UTF-8 or holds a lookalike, says so in the hint: an editor hides both.
- */
+/* Sets a hint if a rejected line is not UTF-8 or has a lookalike, since editors hide both. */
 void err_explain_line(struct err *err, const char *line)
 {
     if (!text_is_utf8(line))

@@ -1,4 +1,4 @@
-/* The parts of a gate, which only this folder calls. */
+/* The parts of the broker, which only this folder calls. */
 #pragma once
 
 #include "bridge/bridge.h"
@@ -16,7 +16,7 @@ struct forward {
     enum forward_kind kind;
     int host_port, port;
     int fds[2];       /* -1 while it is not listening */
-    int64_t until_ms; /* of a callback */
+    int64_t until_ms; /* when a login's callback port closes */
 };
 
 struct ports {
@@ -24,7 +24,7 @@ struct ports {
     size_t len;
     bool follows;
     struct list allowed; /* PORT[:HOST_PORT] */
-    const char *record;  /* the file that lists them for other programs */
+    const char *record;  /* the file in which `d --ps` finds the forwarded ports */
 };
 
 int port_in_pair(const char *pair, int which);
@@ -40,7 +40,7 @@ void ports_close(struct ports *ports);
 enum { CALL_LIMIT = 64 };
 
 struct call {
-    int fd; /* -1 for a free place */
+    int fd; /* -1 if this entry is free */
     char *words;
     uint32_t len, got;
 };
@@ -48,7 +48,7 @@ struct call {
 struct calls {
     struct call waiting[CALL_LIMIT];
     pid_t running[8];
-    int64_t opened_ms[3]; /* when the last links were opened */
+    int64_t opened_ms[3]; /* when the browser opened the last three URLs */
 };
 
 void calls_open(struct calls *calls);
@@ -57,14 +57,14 @@ size_t calls_watch(const struct calls *calls, struct pollfd *fds);
 void calls_move(struct broker *broker, const struct pollfd *fds);
 void calls_close(struct calls *calls);
 
-/* caller.c: a fork's end of its call. */
+/* caller.c: the input and output of a call, in the fork that answers it. */
 struct caller *caller_new(int fd, struct list args);
 _Noreturn void caller_finish(struct caller *caller, int status, const char *complaint);
 
 /* WSL sets this. The browser and the clipboard are then those of Windows. */
 #define WSL_VARIABLE "WSL_DISTRO_NAME"
 
-/* browser.c */
+/* browser.c: opens URLs in the host's browser. */
 #define BROWSER_COMMAND "xdg-open"
 int browser_admit(struct broker *broker, struct list args, struct err *err);
 int browser_open(const char *url, struct err *err);
@@ -87,26 +87,27 @@ struct sent_keys {
 bool sendkeys_read(const char *line, struct sent_keys *sent);
 void sendkeys_write(const struct sent_keys *sent, const char *keys, struct buf *line);
 
-/* paste.c: stands between the user's keys and the tool. */
+/* paste.c: replaces pasted pictures with their paths in the container. */
 struct paste {
     const struct view *view;
-    const char *folder, *saved; /* in the container; the clipboard's file on the host */
-    struct buf typed, cleared;  /* not yet looked at; ready for the tool */
-    struct bracket text;        /* a bracketed paste that is passed on */
-    size_t taken;               /* of `typed`: the key or paste that is being replaced */
-    int64_t since_ms;           /* when the present wait began, or 0 */
-    struct sent_keys sent;      /* what that stands for, in tmux's control mode */
-    pid_t saver;
-    struct list pictures; /* those that are still to go in */
-    struct buf places;    /* the paste of those that have */
-    enum verdict verdict; /* of the one that is on its way */
+    const char *folder,
+        *saved; /* the pictures' folder in the container; the clipboard's file here */
+    struct buf typed, cleared; /* input not yet scanned; input ready for the tool */
+    struct bracket text;       /* a bracketed paste that is passed on */
+    size_t taken;              /* length of the key or paste in `typed` that is being replaced */
+    int64_t since_ms;          /* when the present wait began, or 0 */
+    struct sent_keys sent;     /* in tmux's control mode, the keys that those bytes stand for */
+    pid_t saver;               /* the program that is saving the clipboard */
+    struct list pictures;      /* the pictures that are still to be sent */
+    struct buf places;         /* the paths of those that were sent, as a paste */
+    enum verdict verdict;      /* the result of sending the current picture */
     int serial;
 };
 
 bool paste_is_waiting(const struct paste *paste);
 void paste_advance(struct paste *paste, struct tunnels *tunnels);
 
-/* broker.c */
+/* broker.c: grants or refuses each request. */
 enum { BROKER_FDS = TUNNEL_LIMIT + 2 * FORWARD_LIMIT + CALL_LIMIT };
 
 struct broker {
@@ -115,9 +116,9 @@ struct broker {
     const char *agent; /* the ssh agent's socket, if that is granted */
     struct ports ports;
     struct calls calls;
-    struct paste paste; /* with a folder, if that is granted */
+    struct paste paste; /* has a folder if pasting is allowed */
     struct tunnels *tunnels;
-    size_t tunnel_fds, port_fds; /* as last watched */
+    size_t tunnel_fds, port_fds; /* how many of each broker_watch last added */
 };
 
 void broker_join(struct broker *broker, struct tunnels *tunnels);

@@ -1,5 +1,4 @@
-/* Opens a link of the tool's in the user's browser, and forwards the port that a login comes back
- * to. */
+/* Opens a URL in the user's browser, and forwards the port that a login redirects to. */
 #include "bridge/broker.h"
 #include "term/term.h"
 
@@ -20,7 +19,7 @@ struct site {
     int port; /* 0 for the scheme's own */
 };
 
-/* Takes only what every browser reads alike: no user, no backslash, no escapes in the name. */
+/* Parses only URLs that all browsers read alike: no user, backslash or escape in the name. */
 static bool read_site(const char *url, struct site *site)
 {
     size_t scheme = strncasecmp(url, "https://", 8) == 0  ? 8
@@ -72,7 +71,7 @@ static int callback_port(const char *url)
     return 0;
 }
 
-/* Decides on a link, in dbox itself. */
+/* Checks that a URL may be opened, and forwards its callback port. This runs before the fork. */
 int browser_admit(struct broker *broker, struct list args, struct err *err)
 {
     int64_t *opened_ms = broker->calls.opened_ms;
@@ -88,7 +87,7 @@ int browser_admit(struct broker *broker, struct list args, struct err *err)
     memmove(opened_ms, opened_ms + 1, newest * sizeof(*opened_ms));
     opened_ms[newest] = clock_ms();
 
-    /* With the port in other hands, the browser would give them the login. */
+    /* If another program has the port, the browser would hand the login to it. */
     int port = broker->shares_loopback ? 0 : callback_port(args.at[0]);
     if (!port || ports_forward(&broker->ports, CALLBACK, port, port) == 0)
         return 0;
@@ -97,7 +96,7 @@ int browser_admit(struct broker *broker, struct list args, struct err *err)
     return -1;
 }
 
-/* By convention an entry of $BROWSER has its words apart, and %s for the link. */
+/* Splits an entry of $BROWSER into words. By convention %s stands for the URL. */
 static struct list opener_argv(const char *entry, const char *url)
 {
     struct list argv = {0};
@@ -114,7 +113,7 @@ static struct list opener_argv(const char *entry, const char *url)
     return argv;
 }
 
-/* In a fork. An opener that is still running after a second is the browser itself. */
+/* Starts the browser, from a fork. An opener that still runs after a second counts as success. */
 int browser_open(const char *url, struct err *err)
 {
     struct list entries = list_split(env_value("BROWSER") ? env_value("BROWSER") : "", ":");

@@ -1,4 +1,4 @@
-/* In the fork that answers a call: its input, its output, and the programs that it runs. */
+/* The fork that answers a call. It carries the call's input and output, and runs its programs. */
 #include "bridge/broker.h"
 
 #include <arpa/inet.h>
@@ -14,7 +14,7 @@ enum { EXIT_POLL_MS = 20 };
 static int line = -1;          /* to the caller */
 static volatile pid_t program; /* while call.exec waits for it */
 
-/* Nobody wants the result any more. */
+/* Ends the call and its program, because the caller or dbox has gone. */
 static void abandon(int number)
 {
     if (program > 0)
@@ -51,8 +51,8 @@ static int read_input(struct caller *caller, struct buf *input, struct err *err)
 }
 
 /*
- * Ends with the program, even if one that it left in the background still has the pipes. An empty
- * record now and then finds out whether the caller has gone.
+ * Relays a program's output until it exits, even if a process that it left in the background still
+ * has the pipes. Empty records are sent meanwhile, to detect that the caller has gone.
  */
 static int relay_until_exit(const int out[2], const int errors[2])
 {

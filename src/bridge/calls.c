@@ -40,7 +40,7 @@ static bool is_whole(const struct call *call)
     return call->words && call->got == call->len;
 }
 
-/* Always fills CALL_LIMIT places. */
+/* Always fills CALL_LIMIT entries. */
 size_t calls_watch(const struct calls *calls, struct pollfd *fds)
 {
     for (size_t i = 0; i < CALL_LIMIT; i++)
@@ -76,7 +76,7 @@ static void read_more(struct call *call)
         forget(call);
 }
 
-/* The fork leads a session, so that what it starts cannot touch the user's terminal. */
+/* Forks to answer a call. The fork leads a session, so it cannot touch the user's terminal. */
 static pid_t answer(struct broker *broker, const struct call *call)
 {
     const struct entry *command = spec_entry(broker->spec, S_HOST_COMMANDS, call->words);
@@ -131,7 +131,7 @@ void calls_move(struct broker *broker, const struct pollfd *fds)
     }
 }
 
-/* What a finished call has left running, such as a browser or an editor, stays. */
+/* Ends the calls under way. What a finished call left running, such as an editor, stays. */
 void calls_close(struct calls *calls)
 {
     free_runner(calls);

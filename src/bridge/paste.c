@@ -1,7 +1,7 @@
 /*
- * Looks at what the user types, on its way to the tool. Ctrl-V with a picture on the clipboard, or
- * a paste of pictures' paths, becomes a paste of their paths in the container. Later keys wait
- * behind it, and all else passes as it came.
+ * Scans the user's input on its way to the tool. Ctrl-V with a picture on the clipboard, or a paste
+ * of pictures' paths, becomes a paste of their paths in the container. Later keys wait until that
+ * is done. All other input passes unchanged.
  */
 #include "bridge/broker.h"
 #include "term/term.h"
@@ -53,7 +53,7 @@ static void pass(struct paste *paste, size_t least)
     buf_drop(&paste->typed, len);
 }
 
-/* Replaces the key or the paste with the places, or without them passes it on. */
+/* Replaces the key or paste with the pictures' new paths, or on failure passes it on. */
 static void conclude(struct paste *paste, bool has_worked)
 {
     if (has_worked && paste->sent.commands)
@@ -71,7 +71,7 @@ static void conclude(struct paste *paste, bool has_worked)
     paste->since_ms = 0;
 }
 
-/* A paste for each, since agents take only a lone path for a picture. */
+/* Adds a path as a paste of its own, since agents recognise only a lone path as a picture. */
 static void add_place(struct paste *paste, const char *place)
 {
     buf_str(&paste->places, paste->places.len > 0 ? " " PASTE_START : PASTE_START);
@@ -79,7 +79,7 @@ static void add_place(struct paste *paste, const char *place)
     buf_str(&paste->places, PASTE_END);
 }
 
-/* One that the container sees needs no copy, unless its name would need quotes. */
+/* Copies a picture into the container, unless it is mounted there under a name without quotes. */
 static bool send_picture(struct paste *paste, struct tunnels *tunnels, const char *path)
 {
     static const char *const types[] = PICTURE_TYPES;
@@ -145,7 +145,7 @@ static void await_clipboard(struct paste *paste)
         conclude(paste, false);
 }
 
-/* At a paste's start mark. Returns false while it waits for the rest. */
+/* Handles a paste at the start of the input. Returns false while the rest has yet to arrive. */
 static bool take_paste(struct paste *paste)
 {
     const char *text = paste->typed.data + MARK;
@@ -170,7 +170,7 @@ static void take_key(struct paste *paste, size_t len)
         conclude(paste, false);
 }
 
-/* The same for a line of tmux's commands, if it sends one key or one whole paste. */
+/* As take_paste, for a line of tmux commands that sends one key or one whole paste. */
 static bool take_line(struct paste *paste)
 {
     const char *end = memchr(paste->typed.data, '\r', paste->typed.len);

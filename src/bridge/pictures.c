@@ -9,7 +9,7 @@
 
 enum { PASTE_LIMIT = 16 << 10, PICTURES_AT_ONCE = 32 };
 
-/* By its first bytes, whatever its name says. Returns a descriptor, or -1. */
+/* Opens a file if its first bytes are a picture's, and sets *type. Returns a descriptor, or -1. */
 int picture_open(const char *path, int *type)
 {
     static const char *const magic[] = {"\x89PNG\r\n\x1a\n", "\xff\xd8\xff", "GIF8", "RIFF"};
@@ -31,7 +31,7 @@ int picture_open(const char *path, int *type)
     return -1;
 }
 
-/* For the start of a paste, whose rest has not come yet. */
+/* Whether the text, which may be only the start of a paste, could be paths. */
 bool could_name_pictures(const char *text, size_t len)
 {
     size_t blanks = 0;
@@ -44,8 +44,10 @@ bool could_name_pictures(const char *text, size_t len)
             strncmp(text + blanks, "file:", len < 5 ? len : 5) == 0);
 }
 
-/* Terminals quote a dragged path as a shell would. Only ASCII spaces part two: macOS names have
- * others. */
+/*
+ * Splits dragged paths, which terminals quote as a shell would. Only ASCII spaces separate them,
+ * because macOS puts other spaces in the names of screenshots.
+ */
 static struct list words_of(const char *text)
 {
     struct list words = {0};
@@ -117,7 +119,10 @@ static struct list all_pictures(const struct view *view, struct list words)
     return paths;
 }
 
-/* Their real paths; none if the text has anything else. Some terminals do not quote at all. */
+/*
+ * Returns the real paths of the pictures that a paste names, or none if it has anything else. Some
+ * terminals do not quote, so the whole text is tried as one path first.
+ */
 struct list pictures_named(const struct view *view, const char *text)
 {
     const char *whole = text_trim(text);

@@ -1,4 +1,4 @@
-/* Ports between the two loopbacks. Nothing here listens on, or connects to, any other address. */
+/* Forwards ports between the host's loopback and the container's. No other address is used. */
 #include "bridge/broker.h"
 #include "network/network.h"
 
@@ -59,7 +59,7 @@ static struct forward *free_place(struct ports *ports, int port)
     return NULL;
 }
 
-/* Or a connection would go round in a circle, back to the host. */
+/* Whether dbox-inside listens on this port. Forwarding it would loop back to the host. */
 static bool is_dboxs_own(const struct ports *ports, int port)
 {
     FOR_EACH_TEXT (pair, ports->allowed)
@@ -68,7 +68,7 @@ static bool is_dboxs_own(const struct ports *ports, int port)
     return port == PROXY_PORT;
 }
 
-/* A host port of 0 takes any that is free. Fails with errno. */
+/* Forwards a host port, or any free one if `host_port` is 0. Fails with errno. */
 int ports_forward(struct ports *ports, enum forward_kind kind, int host_port, int port)
 {
     struct forward forward = {kind, host_port, port, .until_ms = clock_ms() + CALLBACK_MS}, *place;
@@ -91,7 +91,7 @@ int ports_forward(struct ports *ports, enum forward_kind kind, int host_port, in
     return 0;
 }
 
-/* For `auto`. A server that restarts gets the host port that it had. */
+/* Follows a port that the tool opened or closed. A restarted server keeps its host port. */
 void ports_follow(struct ports *ports, uint32_t report)
 {
     int port = (int)(report & 0xffff);
@@ -110,7 +110,7 @@ void ports_follow(struct ports *ports, uint32_t report)
     }
 }
 
-/* For a connection to that port in the container. Returns -1 unless it is allowed and answered. */
+/* Connects to the host port behind a port of the container. Returns -1 if that is not allowed. */
 int ports_connect(const struct ports *ports, int port)
 {
     FOR_EACH_TEXT (pair, ports->allowed)

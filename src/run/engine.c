@@ -19,8 +19,9 @@ bool engine_shares_network(const struct engine *engine)
 }
 
 /*
- * The engine would tell only at the start, when an old service has been stopped. It would also
- * take a word such as "db" for the beginning of another network's id, even the host's.
+ * Fails if the engine lacks the network. The engine would report that only after an old service has
+ * stopped. It would also take a name such as "db" for the start of another network's id, even the
+ * host's.
  */
 static int check_network(struct engine *engine, const struct spec *spec, struct err *err)
 {
@@ -43,7 +44,7 @@ static int check_network(struct engine *engine, const struct spec *spec, struct 
     return with_origin(err, entry->origin);
 }
 
-/* Podman's API ignores the request's runtime, so there only its default one can be had. */
+/* Fails if the engine lacks the runtime. Podman's API can give only its default one. */
 static int check_runtime(struct engine *engine, const struct spec *spec, struct err *err)
 {
     const struct entry *entry = spec_entry(spec, S_RUNTIME, "");
@@ -77,7 +78,7 @@ int engine_check(struct engine *engine, const struct spec *spec, struct err *err
 {
     if (remote_check_engine(engine, spec, err) < 0)
         return -1;
-    if (engine->cluster) /* which checks a runtime itself */
+    if (engine->cluster) /* a cluster checks the runtime itself */
         return 0;
     return check_network(engine, spec, err) < 0 ? -1 : check_runtime(engine, spec, err);
 }

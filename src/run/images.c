@@ -18,7 +18,7 @@ static const char *creation_tag(const struct view *view, const char *image, cons
     return fmt("dbox-created:%s", digest_short(digest));
 }
 
-/* Sets images->tool and images->pending. Guards have no bearing on an image, so none is planned. */
+/* Sets images->tool and images->pending. Guards do not affect an image, so none are planned. */
 int images_find(struct engine *engine, const struct spec *spec, const char *files,
                 enum image_effort effort, struct images *images, struct err *err)
 {

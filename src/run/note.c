@@ -1,10 +1,9 @@
-/* /sandbox/NOTE.md, which tells an agent where it is. It has under 300 words, and no variable's
- * value. */
+/* /sandbox/NOTE.md tells an agent where it is, in under 300 words and with no variable's value. */
 #include "run/run.h"
 
 enum { WORDS_A_LIST = 12 };
 
-/* Names as many as fit. */
+/* Adds a line with as many of the names as fit in WORDS_A_LIST. */
 static void add_list(struct buf *note, const char *heading, struct list names)
 {
     size_t words = 0, named = 0;

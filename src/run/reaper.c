@@ -12,7 +12,7 @@
 enum {
     LATE_CREATE_TRIES = 30,
     LATE_CREATE_PAUSE_MS = 100,
-    SHORT_RUN_MS = 50, /* one that ends by then is not slowed down by the start of a spare */
+    SHORT_RUN_MS = 50, /* a run this short is not slowed down by starting a spare */
 };
 
 static int to_reaper = -1;
@@ -47,7 +47,7 @@ static unsigned await_news(struct container *container, bool keeps_spare, int fd
     return news;
 }
 
-/* A create whose client has died or given up can still go through, a moment later. */
+/* Waits for a container whose creation was requested, but not confirmed, before dbox ended. */
 static void await_late_create(struct engine *engine, const char *name)
 {
     cJSON *info;
@@ -71,7 +71,7 @@ static void reap(struct container *container, bool keeps_spare, unsigned news)
     /* Podman keeps a container for as long as another has its network. */
     if (container->companions)
         slots_sweep(engine, host, &ignored);
-    /* dbox was killed. Nobody hears the report, but the run's work must not go with the slot. */
+    /* dbox was killed. Nobody sees the report, but the audit also saves work from the slot. */
     if ((news & NEWS_STARTED) && !(news & NEWS_LEAVING) && !slot.is_guest &&
         container_remove(engine, slot.container, &ignored) >= 0) {
         audit_report(&container->view.audit, host, &slot, true);

@@ -30,7 +30,7 @@ struct run record_make(const struct container *container, const char *name)
                         .pid = getpid()};
 }
 
-/* Gives the run its name. A kept one goes on in another process, and this one never returns. */
+/* Names the run. For a kept run this forks, and returns only in the process behind the keeper. */
 int record_name_and_keep(struct session *session, const struct run_options *options,
                          struct err *err)
 {
@@ -82,7 +82,7 @@ int snapshot_begin(const struct container *container, const char *name, pid_t *r
     _exit(1);
 }
 
-/* The tool must not begin before this has returned. */
+/* Waits for the snapshot. The tool must not start before this has returned. */
 int snapshot_await(pid_t *recorder, struct err *err)
 {
     pid_t pid = *recorder;
@@ -93,7 +93,7 @@ int snapshot_await(pid_t *recorder, struct err *err)
     return fail(err, "the run did not start, since the project could not be recorded");
 }
 
-/* For dbox, or for the reaper if dbox was killed. Nothing of the run may be alive. */
+/* Takes the snapshot after the run. All of the run's processes must have ended. */
 void snapshot_end(const struct container *container)
 {
     struct host host = container->spec->host;

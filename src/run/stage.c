@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* It is for the engine's processor, so it runs natively even in an image that is emulated. */
+/* Finds dbox-inside for the engine's processor, so that it is native even in an emulated image. */
 int inside_find(const struct host *host, const struct engine *engine, const char **path,
                 struct err *err)
 {
@@ -20,7 +20,7 @@ static int stage_file(const char *from, const struct slot *slot, const char *nam
     return 0;
 }
 
-/* Copies, not mounts: a service must outlive an upgrade, and the engine may not see the prefix. */
+/* Copies the files, because a service must outlive an upgrade and the engine may not see them. */
 int stage_inside(const struct host *host, const struct engine *engine, const struct slot *slot,
                  struct err *err)
 {
@@ -36,7 +36,7 @@ int stage_inside(const struct host *host, const struct engine *engine, const str
     return 0;
 }
 
-/* Links, named from "a" on, to the private copies that are single files. */
+/* Makes links, named "a" to "z", to the private copies that are single files. */
 static int link_copies(const struct mounts *mounts, const struct slot *slot, struct err *err)
 {
     const char *dir = path_join(slot->sandbox, "git-copies");
@@ -51,7 +51,7 @@ static int link_copies(const struct mounts *mounts, const struct slot *slot, str
     return 0;
 }
 
-/* For a guarded repository: the git that stands before the image's, and what that needs to know. */
+/* Stages the wrapper that runs before the image's git in a guarded repository, and its data. */
 int stage_git(const struct view *view, const struct engine *engine, const struct slot *slot,
               struct err *err)
 {

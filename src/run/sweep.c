@@ -1,6 +1,6 @@
 /*
- * Removes what a slot stands for. A slot is written before its container exists and removed after
- * it is gone, and is locked while a process looks after it; so an unlocked slot is a leftover.
+ * Removes slots with their containers. A slot is created before its container and removed after it,
+ * and is locked while a process uses it. So a slot that is not locked was left behind.
  */
 #include "run/run.h"
 
@@ -44,7 +44,7 @@ static int confirm_gone(const char *dir, struct err *err)
     return with_hint(err, "fix its permissions, or remove it yourself");
 }
 
-/* With the lock in hand. Returns 1 if the slot went, 0 if it is to stay, or -1. */
+/* Call with the slot locked. Returns 1 if it was removed, 0 if it is to stay, or -1. */
 static int sweep_slot(struct engine *engine, const struct host *host, const char *dir,
                       enum mode mode, struct err *err)
 {

@@ -16,7 +16,7 @@ static const char *log_of(const struct slot *slot)
     return path_join(slot->dir, "watcher.log");
 }
 
-/* Whoever compares or restores the backups holds this lock. Once they are gone, it gives -1. */
+/* Takes the lock for comparing or restoring the backups. Returns -1 once they are gone. */
 static int lock_backups(const struct slot *slot)
 {
     return file_lock(path_join(slot->dir, "backups"), true);
@@ -30,7 +30,9 @@ static bool is_running(struct engine *engine, const struct slot *slot)
            cJSON_IsTrue(json_at(info, "State/Running"));
 }
 
-/* On failure the service has been stopped. Its backups go too, so that the user can redo a change.
+/*
+ * Stops the service if it may have changed git's files, and restores them. The backups are then
+ * removed, so that the user can make the change again.
  */
 static int check(struct engine *engine, const struct host *host, const struct slot *slot,
                  struct audit *audit, struct err *err)
@@ -118,7 +120,7 @@ int watcher_ensure(struct engine *engine, const struct host *host, const struct 
     return pid < 0 ? fail_errno(err, "cannot start the process that watches the guards") : 0;
 }
 
-/* Prints what a watcher that has stopped its service had to say. Returns whether there was one. */
+/* Prints the log of a watcher that has stopped its service. Returns whether there was one. */
 static bool replay_log(const struct slot *slot)
 {
     const char *text = file_peek(log_of(slot));
@@ -131,7 +133,7 @@ static bool replay_log(const struct slot *slot)
     return true;
 }
 
-/* For the end of a command in the service, which must not return before the watcher's next tick. */
+/* Checks at the end of a command in the service, without waiting for the watcher's next tick. */
 int watcher_check_now(struct engine *engine, const struct host *host, const struct slot *slot,
                       struct err *err)
 {
@@ -142,7 +144,7 @@ int watcher_check_now(struct engine *engine, const struct host *host, const stru
     return replay_log(slot) ? fail(err, "the service was stopped during the command") : 0;
 }
 
-/* For the end of the service: holds the watcher off until dbox exits, and prints what it said. */
+/* Blocks the watcher until dbox exits, and prints its log. Call when the service has ended. */
 void watcher_dismiss(const struct slot *slot)
 {
     lock_backups(slot);

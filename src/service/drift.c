@@ -1,7 +1,7 @@
 /* A service's labels record what it was started from, to compare with the config later. */
 #include "service/service.h"
 
-/* Settings that a running service has no need to be restarted for. */
+/* Whether a change to this setting takes effect without a restart of the service. */
 static bool is_read_afresh(enum setting_id id)
 {
     return id == S_DESCRIPTION || id == S_COMMAND || id == S_COMMAND_CONTAINER ||
@@ -18,7 +18,7 @@ static bool is_last_in_files(const struct spec *spec, const struct entry *entry)
     return last == entry;
 }
 
-/* Of the files alone: -e, -m and --set were for one start, and are no change to the config. */
+/* Hashes what the config files set. -e, -m and --set apply to one start, and are left out. */
 static const char *config_digest(const struct spec *spec)
 {
     struct digest digest = digest_new();
@@ -33,7 +33,7 @@ static const char *config_digest(const struct spec *spec)
     return digest_short(digest);
 }
 
-/* What can change while the files do not: the image, and what the masks match. */
+/* Hashes what can change while the config does not: the image, and what the masks match. */
 static const char *plan_digest(const struct container *container)
 {
     struct digest digest = digest_new();
@@ -45,6 +45,7 @@ static const char *plan_digest(const struct container *container)
     return digest_short(digest);
 }
 
+/* Describes each guard in the spec, in the words that a message will use. */
 static struct list guards_of(const struct spec *spec)
 {
     struct list guards = {0};
@@ -81,6 +82,7 @@ static const char *sources_of(const struct container *container)
     return cJSON_PrintUnformatted(sources);
 }
 
+/* Makes the labels that record what a service was started from. */
 cJSON *drift_labels(const struct container *container)
 {
     const struct spec *spec = container->spec;
@@ -96,7 +98,7 @@ cJSON *drift_labels(const struct container *container)
     return labels;
 }
 
-/* `spec` is the config as it is now, resolved in the service's directory. */
+/* Whether the service differs from `spec`, the config as it now resolves in its directory. */
 bool drift_found(struct engine *engine, struct spec *spec, const struct service *service)
 {
     const char *plan = service_label(service, "plan");
@@ -112,7 +114,7 @@ bool drift_found(struct engine *engine, struct spec *spec, const struct service 
             !streq(plan, plan_digest(&now)));
 }
 
-/* A command in a service's container gets that container's guards, and no others. */
+/* Fails if the config asks for a guard that the running service lacks. */
 int drift_check_guards(const struct spec *spec, const struct service *service, struct err *err)
 {
     struct list in_place = list_lines(service_label(service, "guards"));

@@ -64,7 +64,7 @@ int service_find(struct engine *engine, const struct host *host, const struct to
                      "dbox leaves it alone; stop it where it was started, or use another profile");
 }
 
-/* Fails with the kind ERR_ABSENT if there is no such service, or the state was deleted. */
+/* Opens the service's slot. Fails with ERR_ABSENT if the service or its slot does not exist. */
 int service_slot(const struct service *service, struct slot *slot, struct err *err)
 {
     const char *dir = service_label(service, "stage");

@@ -7,7 +7,7 @@
 #include <netdb.h>
 #include <unistd.h>
 
-/* Held until dbox exits, so that two starts at once give one container. */
+/* Takes a lock that is held until dbox exits, so that two starts at once make one container. */
 int service_lock(const struct host *host, const struct tool *tool, struct err *err)
 {
     const char *path = fmt("%s/locks/%s", host->state, service_name(tool));
@@ -41,7 +41,7 @@ static bool is_taken(const struct entry *port)
     return taken;
 }
 
-/* The engine would tell only at the start, when the old service has been stopped. */
+/* Checks that the ports are free now. The engine would report that after the old service stops. */
 static int check_ports(struct engine *engine, const struct spec *spec, const struct service *old,
                        struct err *err)
 {
@@ -60,7 +60,7 @@ static void explain_port(const struct spec *spec, struct err *err)
             port_in_use(port, err);
 }
 
-/* A service that does not come up leaves nothing behind. */
+/* Starts the service. If it does not come up, its container and slot are removed. */
 static int start(struct container *container, struct err *err)
 {
     container->labels = drift_labels(container);
@@ -80,7 +80,7 @@ static int start(struct container *container, struct err *err)
     return -1;
 }
 
-/* Takes up the wait of a `d -u` that was interrupted. */
+/* Resumes waiting for a service whose `d -u` was interrupted. */
 int service_await_again(struct engine *engine, struct spec *spec, const struct service *service,
                         struct err *err)
 {
@@ -93,7 +93,7 @@ int service_await_again(struct engine *engine, struct spec *spec, const struct s
     return json_number(service->info, "RestartCount") > 0 ? 0 : ready_await(&container, err);
 }
 
-/* If the slot has been deleted, what the config shows now has to do. */
+/* Reports what the service changed. If its slot was deleted, the audit comes from the config. */
 static void report_audit(const struct slot *slot, const struct spec *spec)
 {
     struct view view = {0};
@@ -110,7 +110,7 @@ static void report_audit(const struct slot *slot, const struct spec *spec)
     audit_report(&view.audit, &spec->host, slot, true);
 }
 
-/* Returns the service's exit status. */
+/* Stops and removes the container. Returns the service's exit status. */
 static int remove_container(struct engine *engine, const struct service *service, struct err *err)
 {
     const char *id = json_text(service->info, "Id");
@@ -125,7 +125,9 @@ static int remove_container(struct engine *engine, const struct service *service
     return (int)json_number(info, "State/ExitCode") & 0xff;
 }
 
-/* A damaged slot must not keep the user from stopping a service; one of a later format does. */
+/*
+ * Stops and removes a service, even if its slot is damaged. A slot of a later format is an error.
+ */
 int service_stop(struct engine *engine, const struct service *service, struct spec *spec,
                  struct err *err)
 {
@@ -136,7 +138,7 @@ int service_stop(struct engine *engine, const struct service *service, struct sp
             return -1;
         if (err->kind == ERR_DAMAGED)
             warn("%s; it goes with the service", err->message);
-        slot.has_sidecar = slot.dir != NULL; /* there is no telling, so a sidecar is looked for */
+        slot.has_sidecar = slot.dir != NULL; /* unknown, so look for one */
     }
     int status = remove_container(engine, service, err);
     if (status < 0)

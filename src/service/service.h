@@ -1,10 +1,9 @@
-/* Services: containers that outlive dbox. Starting, finding and stopping one, and commands in it.
- */
+/* Services are containers that outlive dbox. This folder starts, finds, enters and stops them. */
 #pragma once
 
 #include "run/run.h"
 
-/* find.c */
+/* find.c: finds a service's container and its slot. */
 struct service {
     const char *name;
     cJSON *info; /* as inspected; NULL if there is no container */
@@ -24,7 +23,7 @@ cJSON *drift_labels(const struct container *container);
 bool drift_found(struct engine *engine, struct spec *spec, const struct service *service);
 int drift_check_guards(const struct spec *spec, const struct service *service, struct err *err);
 
-/* lifecycle.c */
+/* lifecycle.c: starts, replaces and stops a service. */
 int service_lock(const struct host *host, const struct tool *tool, struct err *err);
 int service_await_again(struct engine *engine, struct spec *spec, const struct service *service,
                         struct err *err);
@@ -33,6 +32,6 @@ int service_replace(struct engine *engine, struct spec *spec, const struct servi
 int service_stop(struct engine *engine, const struct service *service, struct spec *spec,
                  struct err *err);
 
-/* command.c: returns the tool's exit status, or -1. */
+/* command.c: runs a command in a service. Returns the tool's exit status, or -1. */
 int run_in_service(struct engine *engine, struct spec *spec, const struct run_options *options,
                    struct err *err);
