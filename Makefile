@@ -59,6 +59,9 @@ build/sanitized/dbox: $(sources:%.c=build/sanitized/%.o) | $(own_inside)
 build/sanitized/unit: $(unit_tests:%.c=build/sanitized/%.o) $(library:%.c=build/sanitized/%.o)
 	$(CC) $(sanitize) -o $@ $^ $(libs) $(shell $(PKG_CONFIG) --libs cmocka)
 
+build/sanitized/host-run: build/sanitized/tests/fast/host-run.o $(library:%.c=build/sanitized/%.o)
+	$(CC) $(sanitize) -o $@ $^ $(libs)
+
 # Homebrew's headers are not where the compiler looks by itself.
 build/sanitized/tests/%.o build/warnings/tests/%.o: test_cflags = $(call cflags_of,cmocka)
 
@@ -74,7 +77,7 @@ build/warnings/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(CC) $(flags) $(test_cflags) -O2 -Werror -MMD -MP -c -o $@ $<
 
-warnings: $(patsubst %.c,build/warnings/%.o,$(wildcard src/*.c src/*/*.c) $(unit_tests))
+warnings: $(patsubst %.c,build/warnings/%.o,$(wildcard src/*.c src/*/*.c tests/fast/*.c) $(unit_tests))
 
 print-cflags:
 	@echo $(flags)
@@ -84,13 +87,13 @@ install uninstall:
 
 install: build/dbox
 
-demo test lint test-agents deb bench soak fuzz check-macos:
+demo test test-fast lint test-agents deb bench soak fuzz check-macos:
 	@scripts/$@
 
 clean:
 	rm -rf build
 
 .PHONY: inside warnings print-cflags install uninstall clean
-.PHONY: demo test lint test-agents deb bench soak fuzz check-macos
+.PHONY: demo test test-fast lint test-agents deb bench soak fuzz check-macos
 
 -include $(wildcard build/*/src/*.d build/*/src/*/*.d build/*/tests/*/*.d)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from measure import D, await_quiet, in_turn, report, timed
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
+sys.path.append(str(Path(__file__).resolve().parents[1]))
 from harness.network import PUBLIC, NameServer, tls_context  # noqa: E402
 
 # Asks on two connections in turn: through the sidecar, and directly.

@@ -11,7 +11,7 @@ from pathlib import Path
 from measure import D, Echo, await_quiet, in_turn, report, time_to_start, timed
 from work import QUIET, enter_repository
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
+sys.path.append(str(Path(__file__).resolve().parents[1]))
 
 from harness.far import ENGINE, Link, write_ssh  # noqa: E402
 

@@ -1,17 +1,16 @@
-"""Fixtures that every test file shares. docs/testing.md describes them."""
+"""Fixtures of the tests that need an engine. docs/testing.md describes them."""
 
 import contextlib
 import fcntl
 import os
 import re
-import tempfile
 from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness.box import Box  # noqa: E402
+from harness.box import Box, public_folder  # noqa: E402
 from harness.engine import Engine  # noqa: E402
 from harness.far import FarBox  # noqa: E402
 from harness.install import Installation  # noqa: E402
@@ -65,15 +64,6 @@ def pytest_collection_modifyitems(config, items):
         return
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
-
-
-@contextlib.contextmanager
-def public_folder():
-    """Unlike pytest's own, it is open to other uids and short enough to hold a socket."""
-    with tempfile.TemporaryDirectory(prefix="dbox-", dir=os.environ.get("DBOX_TEST_SHARE"),
-                                     ignore_cleanup_errors=True) as name:
-        os.chmod(name, 0o755)
-        yield Path(name).resolve()
 
 
 @pytest.fixture(scope="session")

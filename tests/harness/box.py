@@ -1,7 +1,9 @@
 """One test's user: a home, a dbox tree, a state directory and a project."""
 
+import contextlib
 import os
 import re
+import tempfile
 from pathlib import Path
 
 from .engine import STAND_IN
@@ -21,13 +23,22 @@ def write(path, content, mode=0o644):
     return path
 
 
-class Box:
-    service_mappings = MAP_PROJECT
-    cleanup_seconds = 30
+@contextlib.contextmanager
+def public_folder():
+    """Unlike pytest's own, it is open to other uids and short enough to hold a socket."""
+    with tempfile.TemporaryDirectory(prefix="dbox-", dir=os.environ.get("DBOX_TEST_SHARE"),
+                                     ignore_cleanup_errors=True) as name:
+        os.chmod(name, 0o755)
+        yield Path(name).resolve()
 
-    def __init__(self, root, engine, installation):
+
+class BaseBox:
+    """What a user has in both tiers. `engine_host` becomes their DOCKER_HOST."""
+
+    service_mappings = MAP_PROJECT
+
+    def __init__(self, root, engine_host, installation):
         self.root = root
-        self.engine = engine
         self.use(installation)
         self.home = root / "home"
         self.tree = self.home / ".dbox"
@@ -46,7 +57,7 @@ class Box:
             "GIT_CONFIG_NOSYSTEM": "1",
             "DBOX_HOME": self.tree,
             "DBOX_BASE_FROM": STAND_IN,
-            "DOCKER_HOST": engine.host,
+            "DOCKER_HOST": engine_host,
             "ASAN_OPTIONS": f"log_path={self.reports}/asan",
             "UBSAN_OPTIONS": f"log_path={self.reports}/ubsan:halt_on_error=1:print_stacktrace=1",
         }
@@ -71,8 +82,7 @@ class Box:
         """Hands every file so far to that user, who then runs all piped programs."""
         for path in (self.root, *self.root.rglob("*")):
             os.lchown(path, uid, gid)
-        socket_group = os.stat(self.engine.socket_path).st_gid
-        self.identity = {"user": uid, "group": gid, "extra_groups": [socket_group]}
+        self.identity = {"user": uid, "group": gid, "extra_groups": []}
 
     # Running
 
@@ -96,8 +106,15 @@ class Box:
         assert result.status == 0, result.err
         return result.out
 
-    def sh(self, script, tool="shell", **options):
-        return self.output(tool, "sh", "-ec", script, **options)
+    def start_script(self, script, *flags, **options):
+        """Starts a bash script as a run of `shell`. `flags` may be -w NAME and --set LUA."""
+        return self.start(*flags, "shell", "bash", "-ec", script, **options)
+
+    def script(self, script, *flags, **options):
+        """The stdout of such a run, which must succeed."""
+        result = self.start_script(script, *flags, **options).finish()
+        assert result.status == 0, result.err
+        return result.out
 
     def refusal(self, *args, status=125, **options):
         """The message of a run that dbox itself must refuse."""
@@ -120,6 +137,43 @@ class Box:
 
     # Looking
 
+    def snapshot(self):
+        """Every path of this user's, to show that a run created nothing."""
+        return sorted(self.home.rglob("*"))
+
+    # Ending
+
+    def end_programs(self):
+        for program in self.programs:
+            if isinstance(program, Terminal):
+                program.close(force=True)
+            elif program.poll() is None:
+                program.kill()
+                program.wait()
+
+    def assert_no_sanitizer_report(self):
+        reports = [path.read_text() for path in self.reports.iterdir()]
+        # GCC's UBSan ignores log_path when ASan is linked too.
+        reports += [p.transcript for p in self.programs if SANITIZER_REPORT.search(p.transcript)]
+        assert not reports, "\n".join(reports)
+
+
+class Box(BaseBox):
+    """A user with a real engine."""
+
+    cleanup_seconds = 30
+
+    def __init__(self, root, engine, installation):
+        super().__init__(root, engine.host, installation)
+        self.engine = engine
+
+    def become(self, uid, gid):
+        super().become(uid, gid)
+        self.identity["extra_groups"] = [os.stat(self.engine.socket_path).st_gid]
+
+    def sh(self, script, tool="shell", **options):
+        return self.output(tool, "sh", "-ec", script, **options)
+
     def written(self, name):
         """Where to find a file that the last run wrote into the project."""
         return self.project / name
@@ -134,10 +188,6 @@ class Box:
     def volumes(self):
         return self.engine.volumes(f"dbox.home={self.tree.resolve()}")
 
-    def snapshot(self):
-        """Every path of this user's, to show that a run created nothing."""
-        return sorted(self.home.rglob("*"))
-
     def has_leftovers(self):
         """Services are meant to outlive `d`, so only what a command made counts."""
         containers = [c for c in self.containers()
@@ -146,18 +196,10 @@ class Box:
 
     def close(self):
         """Ends what the test left running, and fails it for leftovers or a sanitizer's report."""
-        for program in self.programs:
-            if isinstance(program, Terminal):
-                program.close(force=True)
-            elif program.poll() is None:
-                program.kill()
-                program.wait()
+        self.end_programs()
         is_clean = eventually(lambda: not self.has_leftovers(), self.cleanup_seconds)
         containers = self.containers()
         for container in containers:
             self.engine.remove(container)
-        reports = [path.read_text() for path in self.reports.iterdir()]
-        # GCC's UBSan ignores log_path when ASan is linked too.
-        reports += [p.transcript for p in self.programs if SANITIZER_REPORT.search(p.transcript)]
-        assert not reports, "\n".join(reports)
+        self.assert_no_sanitizer_report()
         assert is_clean, ([c["Names"] for c in containers], list(self.state.glob("runs/*")))

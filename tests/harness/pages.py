@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .box import write
 
-CHECKOUT = Path(__file__).resolve().parents[3]
+CHECKOUT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
 FILE_HEADING = re.compile(r"(?:--|//|#) (add to )?~/(\S+)\n")
 

@@ -9,7 +9,6 @@ import pytest
 from harness.box import write
 from harness.guards import make_repository
 from harness.process import Process
-from harness.waiting import eventually
 from harness.work import files_of, in_workspace, state
 
 EDITS = "echo more >>file; git commit -qam more; git rm -q gone; mkdir gone; echo in >gone/in"
@@ -32,7 +31,6 @@ def box(plain_box):
 def interruptions(box, fault, *words):
     """Yields after each step at which `d` can be stopped, each time from the present state."""
     effect, steps = FAULTS[fault]
-    assert eventually(lambda: not box.has_leftovers())
     saved = {folder: shutil.copytree(folder, box.root / f"saved-{folder.name}", symlinks=True)
              for folder in (box.project, box.state)}
 
@@ -59,7 +57,7 @@ def interruptions(box, fault, *words):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_interrupted_undo_is_finished_by_the_same_command(box, fault):
     before = state(box)
-    box.sh(EDITS)
+    box.script(EDITS)
     steps = 0
     for steps, step in enumerate(interruptions(box, fault, "--undo"), 1):
         again = box.run("--undo")
@@ -92,15 +90,6 @@ def test_interrupted_snapshot_leaves_nothing_wrong(box, fault):
     assert steps > 5
 
 
-def test_run_does_not_start_if_its_snapshot_cannot_be_written(box):
-    box.sh("true")
-    [blobs] = box.state.glob("projects/*/blobs")
-    shutil.rmtree(blobs)
-    write(blobs, "in the way")
-    assert "snapshot=false" in box.refusal("shell", "touch", "ran")
-    assert not (box.project / "ran").exists()
-
-
 def random_edits(seed):
     chance = random.Random(seed)
     paths = ["file", "gone", "a", "a/b", "a/b/c", "a/d e", "é", "x\ny", "-f"]
@@ -119,7 +108,7 @@ def random_edits(seed):
 def test_random_edits_apply_as_if_made_in_place_and_undo_to_what_was(box, seed):
     box.env.update(dict.fromkeys(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"], "2026-01-02T03:04:05"))
     before, script = state(box), random_edits(seed)
-    box.output("shell", "bash", "-c", script)
+    box.script(script)
     in_place = state(box)
     box.output("--undo")
     assert state(box) == before != in_place

@@ -10,6 +10,9 @@ GIT_STATE = """git for-each-ref --format='%(refname) %(objectname)' | grep -v re
     git symbolic-ref -q HEAD || git rev-parse HEAD; git ls-files --stage; git stash list
     git status --porcelain; git fsck --no-dangling --no-progress 2>&1 | grep -v ^notice || true"""
 
+LOG = "git log --format=%s | xargs; git status --porcelain"
+COMMIT = "sed -i s/^3$/three/ src/list; git commit -qm three src/list"
+
 USED = r"""
 mkdir -p src/deep empty node_modules; seq 30 >src/list; echo deep >src/deep/file; echo gone >gone
 printf '\0\1' >binary; echo '#!/bin/sh' >run; chmod 755 run; ln -s src/list link
@@ -41,7 +44,7 @@ def listing(box, kind="runs", **options):
 
 
 def in_workspace(box, script, name="w", **options):
-    return box.output("-w", name, "shell", "bash", "-ec", script, **options)
+    return box.script(script, "-w", name, **options)
 
 
 def files_of(box, name="w"):

@@ -1,0 +1,97 @@
+/*
+ * A program for the tests, which is not shipped. It runs a command on the host where `d` would run
+ * it in a container, and around it makes the same calls to record the run or to enter a workspace.
+ *
+ *   host-run [-w NAME] [--set LUA]... TOOL COMMAND...
+ *
+ * The flags and TOOL choose the config, as they do for `d`. Nothing confines the command: no guard
+ * holds, and with -w it works in the workspace's own folder instead of at the project's path.
+ */
+#include "cli/cli.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Returns the command's exit status. */
+static int run_on_host(struct list argv, struct err *err)
+{
+    const int streams[3] = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO};
+    pid_t pid;
+
+    if (process_start(argv, streams, &pid) < 0)
+        return fail_errno(err, "cannot run %s", argv.at[0]);
+    return process_await(pid);
+}
+
+static int run_recorded(struct container *container, const char *name, struct list argv,
+                        struct err *err)
+{
+    if (recording_begin(&container->view, name, &container->slot, err) < 0)
+        return -1;
+    int status = run_on_host(argv, err);
+    recording_end(&container->spec->host, &container->slot);
+    return status;
+}
+
+static int run_in_workspace(struct container *container, struct list argv, struct err *err)
+{
+    const struct workspace *workspace = &container->workspace;
+    const struct host *host = &container->spec->host;
+    const char *dir =
+        path_join(workspace->files, path_below(path_real(host->repo), path_real(host->cwd)));
+
+    /* The workspace's repository looks for its older objects at a path that only a container has.
+     */
+    setenv("GIT_ALTERNATE_OBJECT_DIRECTORIES", path_join(workspace->borrowed, ".git/objects"), 1);
+    if (chdir(dir) < 0)
+        return fail_errno(err, "cannot enter %s", dir);
+    workspace_note_prepared(workspace);
+    int status = run_on_host(argv, err);
+    workspace_leave(workspace, host);
+    return status;
+}
+
+static int run(struct command *command, struct err *err)
+{
+    struct engine local = {.name = "none", .can = capabilities_assumed()};
+    struct list argv = command->invocation.args;
+    struct spec *spec;
+
+    if (argv.len == 0)
+        return fail(err, "usage: host-run [-w NAME] [--set LUA]... TOOL COMMAND...");
+    if (load_word(command, &spec, err) < 0)
+        return -1;
+
+    struct container container = {.engine = &local, .spec = spec};
+    if (command->workspace &&
+        workspace_enter(&container.workspace, spec, command->workspace, &local, err) < 0)
+        return -1;
+    if (container_plan(&container, err) < 0)
+        return -1;
+
+    /* The locked slot and its record tell other commands that this run is still writing. */
+    container.slot = slot_named(spec, random_hex());
+    struct run record = record_make(&container, fmt("%s-%.5s", command->word, random_hex()));
+    if (slot_create(&container.slot, local.name, err) < 0 ||
+        run_record_write(container.slot.dir, &record, err) < 0)
+        return -1;
+    int status = command->workspace ? run_in_workspace(&container, argv, err)
+                                    : run_recorded(&container, record.name, argv, err);
+    tree_remove(container.slot.dir);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct list args = list_of((const char *const *)argv + (argc > 0));
+    struct command command;
+    struct err err;
+    int status = -1;
+
+    json_use_arena();
+    if (command_parse(&command, args, &err) == 0 && host_discover(&command.host, &err) == 0)
+        status = run(&command, &err);
+    if (status < 0)
+        report_error(&err);
+    return status < 0 ? EXIT_DBOX : status;
+}

@@ -1,0 +1,1 @@
+"""What the tests of both tiers are written with."""
