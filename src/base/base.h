@@ -180,6 +180,14 @@ void process_detach(void);
 void close_all_but(int kept);
 const char *process_executable(void);
 
+/* git.c */
+struct git_target {
+    const char *dir;                                   /* where git starts */
+    const char *git_dir, *work_tree, *index, *objects; /* NULL leaves git to find each */
+    bool as_user; /* change no variable or setting, to read the config as the user's git does */
+};
+struct list git_argv(struct git_target target, struct list words);
+
 /* descendants.c */
 void process_end_family(pid_t child, int number);
 
@@ -212,16 +220,21 @@ const char *base64_of(const char *text);
 const char *random_hex(void);
 
 /* record.c: a table of members ends in {0}. A member's type picks its form in JSON. */
-enum member_type { MEMBER_TEXT, MEMBER_LIST, MEMBER_BOOL, MEMBER_INTEGER };
+enum member_type { MEMBER_TEXT, MEMBER_LIST, MEMBER_BOOL, MEMBER_INTEGER, MEMBER_OBJECT };
 struct member {
     const char *name;
     enum member_type type;
     size_t offset;
+    const struct member *members; /* for MEMBER_OBJECT: the table and size of the nested struct */
+    size_t size;
 };
 /* clang-format off */
 #define MEMBER_NAMED(name, type, member)                                                           \
     {name, _Generic(((type *)0)->member, const char *: MEMBER_TEXT, struct list: MEMBER_LIST,      \
-                    bool: MEMBER_BOOL, int64_t: MEMBER_INTEGER), offsetof(type, member)}
+                    bool: MEMBER_BOOL, int64_t: MEMBER_INTEGER), offsetof(type, member), NULL, 0}
+/* A pointer to a nested struct. If it is NULL, the key is left out. */
+#define MEMBER_POINTER(name, type, member, members)                                                \
+    {name, MEMBER_OBJECT, offsetof(type, member), members, sizeof(*((type *)0)->member)}
 /* clang-format on */
 #define MEMBER(type, member) MEMBER_NAMED(#member, type, member)
 cJSON *record_to_json(const void *record, const struct member *members);

@@ -14,8 +14,11 @@ cJSON *record_to_json(const void *record, const struct member *members)
             cJSON_AddItemToObject(json, member->name, json_list(*(const struct list *)value));
         else if (member->type == MEMBER_BOOL)
             cJSON_AddBoolToObject(json, member->name, *(const bool *)value);
-        else
+        else if (member->type == MEMBER_INTEGER)
             json_set_integer(json, member->name, *(const int64_t *)value);
+        else if (*(void *const *)value)
+            cJSON_AddItemToObject(json, member->name,
+                                  record_to_json(*(void *const *)value, member->members));
     }
     return json;
 }
@@ -33,8 +36,10 @@ void record_from_json(void *record, const struct member *members, const cJSON *j
             *(struct list *)value = json_texts(item);
         else if (member->type == MEMBER_BOOL)
             *(bool *)value = cJSON_IsTrue(item);
-        else
+        else if (member->type == MEMBER_INTEGER)
             *(int64_t *)value = (int64_t)json_number(item, "");
+        else if ((*(void **)value = cJSON_IsObject(item) ? arena_alloc(member->size) : NULL))
+            record_from_json(*(void **)value, member->members, item);
     }
 }
 

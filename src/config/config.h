@@ -321,6 +321,8 @@ struct mounts spec_mounts(const struct spec *spec);
 void spec_check(struct spec *spec, bool check_cwd);
 
 /* glob.c: what the patterns of `mask` and `protect` name on the disk. */
+struct list glob_roots(const struct spec *spec);
+bool glob_covers(const char *pattern, const char *path);
 int glob_matches(const struct spec *spec, const struct entry *entry, struct list *found,
                  struct err *err);
 int dir_check_searchable(const char *dir, struct err *err);

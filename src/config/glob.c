@@ -1,4 +1,4 @@
-/* Finds what a mask or protect pattern names. Only a `**` walks a tree. */
+/* Matches the patterns of `mask` and `protect`, against the disk or against a given path. */
 #include "config/config.h"
 
 #include <dirent.h>
@@ -22,6 +22,37 @@ int dir_check_searchable(const char *dir, struct err *err)
     return with_hint(err, "open it again with `chmod u+rx`");
 }
 
+static bool has_wildcard(const char *part)
+{
+    return strpbrk(part, "*?[") != NULL;
+}
+
+/* A part of a pattern also matches itself, so that a name such as [id].js needs no escapes. */
+static bool part_matches(const char *part, const char *name, int flags)
+{
+    return streq(part, name) || fnmatch(part, name, flags) == 0;
+}
+
+static bool covers(const char *const *parts, const char *const *names, bool counts_parent)
+{
+    if (!*parts || !*names)
+        return !*parts || counts_parent;
+    if (streq(*parts, "**"))
+        return covers(parts + 1, names, false) || covers(parts, names + 1, false);
+    return part_matches(*parts, *names, FNM_CASEFOLD) &&
+           covers(parts + 1, names + 1, counts_parent && !has_wildcard(*parts));
+}
+
+/*
+ * True if writing `path`, which need not exist, could change what the pattern names: the path
+ * matches, lies below a match, or is a parent that a symlink could replace. Case is ignored, as
+ * the file system may ignore it too.
+ */
+bool glob_covers(const char *pattern, const char *path)
+{
+    return covers(list_split(pattern, "/").at, list_split(path, "/").at, true);
+}
+
 static int walk(const char *path, const char *const *parts, struct list *found, struct err *err);
 
 /* d_type saves an lstat for each file of a large tree, but not every file system fills it in. */
@@ -42,7 +73,7 @@ static int walk_entry(const char *dir, const struct dirent *entry, const char *c
         return 0;
     if (streq(*parts, "**"))
         return is_folder_to_enter(dir, entry) ? walk(path_join(dir, name), parts, found, err) : 0;
-    if (streq(*parts, name) || fnmatch(*parts, name, 0) == 0)
+    if (part_matches(*parts, name, 0))
         return walk(path_join(dir, name), parts + 1, found, err);
     return 0;
 }
@@ -81,7 +112,7 @@ static int walk(const char *path, const char *const *parts, struct list *found, 
         return 0;
     if (dir_check_searchable(path, err) < 0)
         return -1;
-    if (!strpbrk(*parts, "*?["))
+    if (!has_wildcard(*parts))
         return walk(path_join(path, *parts), parts + 1, found, err);
     if (streq(*parts, "**") && walk(path, parts + 1, found, err) < 0)
         return -1;
@@ -89,19 +120,22 @@ static int walk(const char *path, const char *const *parts, struct list *found, 
     return streq(*parts, "**") && !parts[1] ? 0 : walk_below(path, parts, found, err);
 }
 
-/*
- * A pattern counts from the repository's root, the current directory and the project's file.
- * Unlike a shell's, it matches names that start with a dot.
- */
-int glob_matches(const struct spec *spec, const struct entry *entry, struct list *found,
-                 struct err *err)
+/* Patterns are relative to the repository's root, the current directory and the project's file. */
+struct list glob_roots(const struct spec *spec)
 {
     struct list roots = LIST(path_real(spec->host.repo), path_real(spec->host.cwd));
 
     if (spec->project_file)
         list_add(&roots, path_parent(spec->project_file));
     list_sort_unique(&roots);
-    FOR_EACH_TEXT (root, roots)
+    return roots;
+}
+
+/* Adds the existing paths that match. Unlike a shell's, a wildcard matches a leading dot. */
+int glob_matches(const struct spec *spec, const struct entry *entry, struct list *found,
+                 struct err *err)
+{
+    FOR_EACH_TEXT (root, glob_roots(spec))
         if (walk(root, list_split(entry->key, "/").at, found, err) < 0)
             return with_origin(err, entry->origin);
     return 0;

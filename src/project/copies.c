@@ -26,9 +26,8 @@ static const char *worktree_of(const struct git_guards *git, const char *real)
 /* These queries run no program that a config names, and fetch nothing. */
 static struct list ask_git(const char *worktree, struct list words, const char *real)
 {
-    struct list argv =
-        LIST("env", "-u", "GIT_DIR", "-u", "GIT_INDEX_FILE", "git", "-C", worktree, "-c",
-             "core.fsmonitor=", "-c", "core.quotePath=false", "--literal-pathspecs");
+    struct list argv = git_argv((struct git_target){.dir = worktree},
+                                LIST("-c", "core.quotePath=false", "--literal-pathspecs"));
     struct buf output = {0};
 
     list_extend(&argv, words);

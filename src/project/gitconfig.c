@@ -4,9 +4,8 @@
 /* `options` ends in "config" and what to read. */
 struct list git_config_argv(struct list options)
 {
-    struct list argv = LIST("git");
+    struct list argv = git_argv((struct git_target){.as_user = true}, options);
 
-    list_extend(&argv, options);
     list_extend(&argv, LIST("--list", "--show-scope", "--show-origin", "-z"));
     return argv;
 }

@@ -8,9 +8,8 @@
 /* The folders that an index records as repositories. `git status` runs git in each of them. */
 static struct list gitlinks(const char *index, const char *worktree)
 {
-    struct list argv = LIST("env", fmt("GIT_INDEX_FILE=%s", index), "git", "-C", worktree,
-                            "--git-dir", path_parent(index), "--work-tree", ".", "-c",
-                            "core.fsmonitor=", "ls-files", "--stage", "-z");
+    struct git_target target = {
+        .dir = worktree, .git_dir = path_parent(index), .work_tree = ".", .index = index};
     FILE *listing = tmpfile();
     struct list found = {0};
     char *record = NULL;
@@ -21,7 +20,8 @@ static struct list gitlinks(const char *index, const char *worktree)
         return found;
     }
     /* An index that git cannot read leads it nowhere. */
-    process_query_into(argv, fileno(listing), &(struct err){0});
+    process_query_into(git_argv(target, LIST("ls-files", "--stage", "-z")), fileno(listing),
+                       &(struct err){0});
     rewind(listing);
     while (found.len < MOUNT_LIMIT && getdelim(&record, &size, '\0', listing) > 0)
         if (starts_with(record, "160000 ") && strchr(record, '\t'))

@@ -68,11 +68,11 @@ bool git_pair_redirects(const char *pair, struct list config)
 static int edit(const char *draft, const char *key, struct list runs)
 {
     const char *pair = pair_for(runs, key);
-    struct list argv =
-        LIST("git", "-C", "/", "config", "--file", draft, pair ? "--replace-all" : "--unset-all",
-             "--", key, pair ? pair + strlen(key) + 1 : NULL);
+    struct list words = LIST("config", "--file", draft, pair ? "--replace-all" : "--unset-all",
+                             "--", key, pair ? pair + strlen(key) + 1 : NULL);
 
-    return process_query(argv, &(struct buf){0}, &(struct err){0});
+    return process_query(git_argv((struct git_target){.dir = "/"}, words), &(struct buf){0},
+                         &(struct err){0});
 }
 
 /*

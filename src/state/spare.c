@@ -7,6 +7,16 @@
 #include <time.h>
 #include <unistd.h>
 
+struct note {
+    struct spare spare;
+    int64_t until; /* when the spare expires, in seconds since the epoch */
+};
+static const struct member members[] = {MEMBER_NAMED("fingerprint", struct note, spare.fingerprint),
+                                        MEMBER_NAMED("tool", struct note, spare.word),
+                                        MEMBER_NAMED("cwd", struct note, spare.cwd),
+                                        MEMBER(struct note, until),
+                                        {0}};
+
 static const char *note_path(const char *slot_dir)
 {
     return path_join(slot_dir, "spare.json");
@@ -14,25 +24,20 @@ static const char *note_path(const char *slot_dir)
 
 bool spare_read(const char *dir, struct spare *spare)
 {
-    cJSON *note = cJSON_Parse(file_peek(note_path(dir)));
+    const cJSON *json = cJSON_Parse(file_peek(note_path(dir)));
+    struct note note = {.spare.dir = dir};
 
-    *spare = (struct spare){.dir = dir,
-                            .fingerprint = json_text(note, "fingerprint"),
-                            .word = json_text(note, "tool"),
-                            .cwd = json_text(note, "cwd"),
-                            .seconds_left = (int64_t)json_number(note, "until") - time(NULL)};
-    return note != NULL;
+    record_from_json(&note, members, json);
+    *spare = note.spare;
+    spare->seconds_left = note.until - time(NULL);
+    return json != NULL;
 }
 
 int spare_offer(const struct spare *spare, struct err *err)
 {
-    cJSON *note = cJSON_CreateObject();
+    struct note note = {*spare, time(NULL) + spare->seconds_left};
 
-    json_set_text(note, "fingerprint", spare->fingerprint);
-    json_set_text(note, "tool", spare->word);
-    json_set_text(note, "cwd", spare->cwd);
-    json_set_integer(note, "until", time(NULL) + spare->seconds_left);
-    return file_replace(note_path(spare->dir), cJSON_Print(note), err);
+    return file_replace(note_path(spare->dir), cJSON_Print(record_to_json(&note, members)), err);
 }
 
 /* Returns whether this call took the note. The next sweep removes a spare that has none. */

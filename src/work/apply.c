@@ -101,8 +101,7 @@ static void add_lfs_objects(struct apply *apply)
 static void check_barred(struct apply *apply, const struct view *view, struct list paths)
 {
     struct vault *vault = apply->work.vault;
-    struct list barred =
-        barred_among(view, json_texts(json_at(apply->work.about, "guards")), paths);
+    struct list barred = barred_among(view, apply->work.record.guards, paths);
 
     if (barred.len == 0 || vault->err.message)
         return;
@@ -116,7 +115,7 @@ static void merge_commits(struct apply *apply, const struct view *view)
 {
     struct work *work = &apply->work;
     struct vault *vault = work->vault;
-    const char *base = json_text(work->about, "head");
+    const char *base = work->record.applied.head;
     const char *head = git_try(vault, NULL, LIST("rev-parse", "-q", "--verify", "HEAD"));
     struct list paths = {0};
 
@@ -155,7 +154,7 @@ static void refuse(struct apply *apply)
     const char *advice = fmt("its files are in %s/files", work->dir);
 
     if (work->git_dir) {
-        const char *parent = *apply->tip ? apply->tip : json_text(work->about, "head");
+        const char *parent = *apply->tip ? apply->tip : work->record.applied.head;
         const char *whole =
             commit_of_changes(vault, work->git_dir, parent, files_among(work->changes, ""));
 
@@ -163,8 +162,8 @@ static void refuse(struct apply *apply)
             whole = parent;
         commits_fetch(work, whole);
         keep_at_ref(apply, whole);
-        record_set(work->about, "offered", work_standing(work->now, parent, work->skipped));
-        json_set_text(json_at(work->about, "offered"), "commit", whole);
+        work->record.offered = work_applied_now(work, parent);
+        work->record.offered->commit = whole;
         work_save(work);
         advice = fmt("to merge by hand: git merge refs/dbox/%s", work->name);
     }
@@ -222,39 +221,36 @@ static void prepare(struct apply *apply, const struct view *view)
     else if (apply->has_other_history)
         keep_at_ref(apply, apply->tip);
 
-    cJSON *journal = cJSON_AddObjectToObject(work->about, "applying");
-    json_set_text(journal, "changes", store_changes(vault, apply->changes).hex);
-    json_set_text(journal, "from", apply->head);
-    json_set_text(journal, "to", apply->new_head);
-    json_set_text(journal, "before", apply->project.hex);
-    cJSON_AddItemToObject(journal, "stands",
-                          work_standing(work->now,
-                                        *apply->tip ? apply->tip : json_text(work->about, "head"),
-                                        work->skipped));
-    cJSON_DeleteItemFromObject(work->about, "offered");
+    struct id changes = store_changes(vault, apply->changes);
+    work->record.journal = NEW(struct journal);
+    *work->record.journal =
+        (struct journal){.changes = fmt("%s", changes.hex),
+                         .from = apply->head,
+                         .to = apply->new_head,
+                         .before = fmt("%s", apply->project.hex),
+                         .applied_after = work_applied_now(
+                             work, *apply->tip ? apply->tip : work->record.applied.head)};
+    work->record.offered = NULL;
     steps_check(vault, plan.steps);
     work_save(work);
 }
 
-static void make_undoable(struct work *work, const cJSON *journal)
+/* Adds the apply to the history, unless an interrupted try did so or a run is being recorded. */
+static void make_undoable(struct work *work, const struct journal *journal)
 {
-    const cJSON *about = work->about;
-    cJSON *history = history_read(work->vault),
-          *last = cJSON_GetArrayItem(history, cJSON_GetArraySize(history) - 1);
-    bool is_recorded = streq(json_text(last, "stands/base"), json_text(journal, "stands/base")) &&
-                       json_number(last, "undone") == 0;
-    cJSON *record = is_recorded || (last && !*json_text(last, "after"))
-                        ? NULL
-                        : history_add_done(work->vault, history, fmt("apply-%s", work->name),
-                                           id_of(json_text(journal, "before")));
+    struct history history = history_read(work->vault);
+    const struct recording *last = history_last(history);
 
-    if (!record)
+    if (recording_is_open(last) || (last && !last->undone && last->applied_after &&
+                                    streq(last->applied_after->base, journal->applied_after->base)))
         return;
-    json_set_text(record, "workspace", work->name);
-    cJSON_AddItemToObject(record, "stood",
-                          work_standing(id_of(json_text(about, "base")), json_text(about, "head"),
-                                        json_texts(json_at(about, "skipped"))));
-    cJSON_AddItemToObject(record, "stands", cJSON_Duplicate(json_at(journal, "stands"), true));
+    struct recording *recording = history_add_done(
+        work->vault, &history, fmt("apply-%s", work->name), id_of(journal->before));
+    if (!recording)
+        return;
+    recording->workspace = work->name;
+    recording->applied_before = &work->record.applied;
+    recording->applied_after = journal->applied_after;
     history_write(work->vault, history);
 }
 
@@ -262,13 +258,14 @@ static void finish(struct apply *apply, bool is_resumed)
 {
     struct work *work = &apply->work;
     struct vault *vault = work->vault;
-    const cJSON *journal = cJSON_DetachItemFromObject(work->about, "applying");
-    const char *from = json_text(journal, "from"), *to = json_text(journal, "to");
+    const struct journal *journal = work->record.journal;
+    const char *from = journal->from, *to = journal->to;
     struct plan plan = {.vault = vault, .now = apply->project, .is_resumed = is_resumed};
     bool moves =
         !streq(from, to) && !git_try(vault, NULL, LIST("merge-base", "--is-ancestor", to, "HEAD"));
 
-    plan_changes(&plan, load_changes(vault, id_of(json_text(journal, "changes"))));
+    work->record.journal = NULL;
+    plan_changes(&plan, load_changes(vault, id_of(journal->changes)));
     const char *head =
         moves ? git_try(vault, NULL, LIST("rev-parse", "-q", "--verify", "HEAD")) : from;
     if (plan.conflicts.len > 0 || !streq(head ? head : "", from)) {
@@ -284,8 +281,8 @@ static void finish(struct apply *apply, bool is_resumed)
                  LIST("update-ref", "-m", fmt("dbox: apply %s", work->name), "HEAD", to, from),
                  (struct buf){0});
     make_undoable(work, journal);
-    work_stand_at(work, json_at(journal, "stands"));
-    record_set(work->about, "files_changed", cJSON_CreateNumber(0));
+    work->record.applied = *journal->applied_after;
+    work->record.files_changed = 0;
     work_save(work);
 
     const char *commits =
@@ -308,7 +305,7 @@ int workspace_apply(const struct view *view, const char *name, struct err *err)
 
     if (work_open(&apply.work, &vault, &view->spec->host, name, err) < 0)
         return vault_close(&vault, err);
-    bool is_resumed = json_at(apply.work.about, "applying");
+    bool is_resumed = apply.work.record.journal != NULL;
     work_check_idle(&apply.work);
     vault_check_idle(&vault, NULL);
     apply.project = snapshot_of_project(&vault);

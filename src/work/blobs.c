@@ -13,7 +13,7 @@ struct id id_of(const char *hex)
 {
     struct id id = {0};
 
-    if (strspn(hex, "0123456789abcdef") >= ID_LEN)
+    if (hex && strspn(hex, "0123456789abcdef") >= ID_LEN)
         memcpy(id.hex, hex, ID_LEN);
     return id;
 }

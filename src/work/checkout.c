@@ -166,8 +166,9 @@ static struct list masked_paths(struct vault *vault, const struct spec *spec)
     return paths;
 }
 
-/* Fills `dir`, and notes in `about` what the workspace starts from. */
-void checkout_make(struct vault *vault, const struct spec *spec, const char *dir, cJSON *about)
+/* Fills `dir`, and notes in `record` what the workspace starts from. */
+void checkout_make(struct vault *vault, const struct spec *spec, const char *dir,
+                   struct workspace_record *record)
 {
     check_copyable(vault);
     dir_make(path_join(dir, "borrowed"), 0755, vault_err(vault));
@@ -195,8 +196,7 @@ void checkout_make(struct vault *vault, const struct spec *spec, const char *dir
     put_included(&checkout);
     if (vault_has_repository(vault))
         adjust_repository(&checkout);
-    json_set_text(about, "head", head ? head : "");
+    record->applied.head = head ? head : "";
     struct id first = snapshot_of_workspace(vault, dir, project);
-    json_set_text(about, "first", first.hex);
-    json_set_text(about, "base", first.hex);
+    record->first = record->applied.base = fmt("%s", first.hex);
 }

@@ -33,6 +33,12 @@ static void mark(struct vault *vault, struct marks *marks, struct id id, bool is
         mark(vault, marks, nodes.at[i].id, S_ISDIR(nodes.at[i].mode));
 }
 
+static void mark_applied(struct vault *vault, struct marks *marks, const struct applied *applied)
+{
+    if (applied)
+        mark(vault, marks, id_of(applied->base), true);
+}
+
 static void sweep(struct vault *vault, struct marks *marks)
 {
     const char *blobs = path_join(vault->dir, "blobs");
@@ -51,24 +57,28 @@ static void tidy(struct vault *vault)
 {
     const char *workspaces = path_join(vault->dir, "workspaces"),
                *stats = path_join(vault->dir, "stats");
-    cJSON *history = history_stored(vault), *record;
+    struct history history = history_write(vault, history_load(vault));
     struct marks *marks = NEW(struct marks);
 
-    history_write(vault, history);
-    if (!history->child && dir_names(workspaces).len == 0 && !vault->err.message)
+    if (history.len == 0 && dir_names(workspaces).len == 0 && !vault->err.message)
         unlink(stats);
     mark(vault, marks, stats_open(stats).root, true);
-    cJSON_ArrayForEach (record, history)
-        FOR_EACH_TEXT (name, LIST("before", "after", "stood/base", "stands/base"))
-            mark(vault, marks, id_of(json_text(record, name)), true);
+    FOR_EACH_RECORDING (recording, history) {
+        mark(vault, marks, id_of(recording->before), true);
+        mark(vault, marks, id_of(recording->after), true);
+        mark_applied(vault, marks, recording->applied_before);
+        mark_applied(vault, marks, recording->applied_after);
+    }
     FOR_EACH_TEXT (name, dir_names(workspaces)) {
         const char *dir = path_join(workspaces, name);
-        const cJSON *about = vault_read(vault, path_join(dir, "workspace.json"));
+        struct workspace_record record;
 
-        if (json_at(about, "applying"))
-            return; /* its steps have blobs of their own */
-        FOR_EACH_TEXT (field, LIST("first", "base", "offered/base"))
-            mark(vault, marks, id_of(json_text(about, field)), true);
+        workspace_load(vault, dir, &record);
+        if (record.journal)
+            return; /* an unfinished apply needs blobs that are in no snapshot */
+        mark(vault, marks, id_of(record.first), true);
+        mark_applied(vault, marks, &record.applied);
+        mark_applied(vault, marks, record.offered);
         mark(vault, marks, stats_open(path_join(dir, "stats")).root, true);
     }
     sweep(vault, marks);

@@ -6,32 +6,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* No hook, monitor or lazy fetch runs, and no variable of the caller's points elsewhere. */
-struct list git_argv(struct vault *vault, const struct git_call *call)
+struct list git_call_argv(const struct vault *vault, const struct git_call *call)
 {
-    struct list argv = list_split("env -u GIT_DIR -u GIT_WORK_TREE -u GIT_INDEX_FILE -u "
-                                  "GIT_COMMON_DIR -u GIT_OBJECT_DIRECTORY "
-                                  "GIT_ALLOW_PROTOCOL=none GIT_NO_REPLACE_OBJECTS=1 GIT_FLUSH=1",
-                                  " ");
+    const char *dir = call->work_tree ? call->work_tree : call->git_dir;
+    struct git_target target = {.dir = dir ? dir : vault->root,
+                                .git_dir = call->git_dir,
+                                .work_tree = call->work_tree,
+                                .index = call->index,
+                                .objects = call->objects};
 
-    if (call->git_dir)
-        list_add(&argv, fmt("GIT_DIR=%s", call->git_dir));
-    if (call->work_tree)
-        list_add(&argv, fmt("GIT_WORK_TREE=%s", call->work_tree));
-    if (call->objects)
-        list_add(&argv, fmt("GIT_OBJECT_DIRECTORY=%s", call->objects));
-    if (call->index)
-        list_add(&argv, fmt("GIT_INDEX_FILE=%s", call->index));
-    list_extend(&argv, LIST("git", "-C",
-                            call->work_tree ? call->work_tree
-                            : call->git_dir ? call->git_dir
-                                            : vault->root));
-    list_extend(
-        &argv, list_split("-c core.fsmonitor= -c core.hooksPath=/dev/null -c core.splitIndex=false "
-                          "-c gc.auto=0 -c maintenance.auto=false -c log.showSignature=false",
-                          " "));
-    list_extend(&argv, call->words);
-    return argv;
+    return git_argv(target, call->words);
 }
 
 static int await_briefly(pid_t pid)
@@ -54,7 +38,7 @@ int git_call(struct vault *vault, struct git_call *call)
     if (!vault->err.message && files[0] && files[1] && files[2] &&
         write_all(fileno(files[0]), call->input.data, call->input.len) == 0 &&
         lseek(fileno(files[0]), 0, SEEK_SET) == 0 &&
-        process_start(git_argv(vault, call),
+        process_start(git_call_argv(vault, call),
                       (int[]){fileno(files[0]), fileno(files[1]), fileno(files[2])}, &pid) == 0) {
         status = call->may_hang ? await_briefly(pid) : process_await(pid);
         call->output = read_all(fileno(files[1]));

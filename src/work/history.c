@@ -10,101 +10,93 @@
 
 enum { MOST_RUNS = 20, MOST_SECONDS = 30 * 24 * 60 * 60 };
 
-static cJSON *last_of(const cJSON *history)
+struct recording *history_last(struct history history)
 {
-    return cJSON_GetArrayItem(history, cJSON_GetArraySize(history) - 1);
+    return history.len > 0 ? &history.at[history.len - 1] : NULL;
 }
 
-static bool is_open(const cJSON *record)
+/* True if the recording has no second snapshot yet. False for NULL. */
+bool recording_is_open(const struct recording *recording)
 {
-    return record && !*json_text(record, "after");
+    return recording && !recording->after;
 }
 
-/* Takes that slot, and those that nobody looks after, off the record. Returns whether any is left.
- */
-static bool has_writers(cJSON *record, const char *leaving)
+/* Drops the slot `leaving` and those of dead runs. Returns true if a run is still going. */
+static bool has_writers(struct recording *recording, const char *leaving)
 {
     struct list left = {0};
 
-    FOR_EACH_TEXT (dir, json_texts(json_at(record, "slots")))
+    FOR_EACH_TEXT (dir, recording->slots)
         if (!streq(dir, leaving) && file_is_locked(dir))
             list_add(&left, dir);
-    record_set(record, "slots", json_list(left));
+    recording->slots = left;
     return left.len > 0;
 }
 
-/* Returns the last record, or NULL if it is dropped because nothing has changed. */
-static cJSON *close_last(struct vault *vault, cJSON *history)
+/* Takes the last recording's second snapshot. If nothing changed, drops it and returns NULL. */
+static struct recording *close_last(struct vault *vault, struct history *history)
 {
-    cJSON *record = last_of(history);
-    struct id before = id_of(json_text(record, "before"));
+    struct recording *recording = &history->at[history->len - 1];
+    struct id before = id_of(recording->before);
     struct plan plan = {.vault = vault, .now = snapshot_like(vault, before)};
 
-    plan_between(&plan, plan.now, before, json_text(record, "scope"));
+    plan_between(&plan, plan.now, before, recording->scope);
     if (plan_count(&plan, false) == 0) {
-        cJSON_DeleteItemFromArray(history, cJSON_GetArraySize(history) - 1);
+        history->len--;
         return NULL;
     }
-    record_set(record, "after", cJSON_CreateString(plan.now.hex));
-    record_set(record, "files_changed", cJSON_CreateNumber((double)plan_count(&plan, true)));
-    return record;
+    recording->after = fmt("%s", plan.now.hex);
+    recording->files_changed = (int64_t)plan_count(&plan, true);
+    return recording;
 }
 
-cJSON *history_stored(struct vault *vault)
+static bool oldest_has_expired(struct history history)
 {
-    cJSON *history = json_at(vault_read(vault, path_join(vault->dir, "history.json")), "runs");
-
-    return history ? history : cJSON_CreateArray();
+    return history.len > 0 && !recording_is_open(history.at) &&
+           (history.len - recording_is_open(history_last(history)) > MOST_RUNS ||
+            time(NULL) - history.at->started > MOST_SECONDS);
 }
 
-static bool has_expired(const cJSON *history)
+/* Saves the history without its expired recordings, and returns what it saved. */
+struct history history_write(struct vault *vault, struct history history)
 {
-    const cJSON *oldest = history->child;
+    struct history kept = {0};
 
-    return oldest && !is_open(oldest) &&
-           (cJSON_GetArraySize(history) - is_open(last_of(history)) > MOST_RUNS ||
-            (double)time(NULL) - json_number(oldest, "started") > MOST_SECONDS);
+    for (; oldest_has_expired(history); history.len--)
+        history.at++;
+    FOR_EACH_RECORDING (recording, history)
+        *history_append(&kept) = *recording;
+    history_save(vault, kept);
+    return kept;
 }
 
-void history_write(struct vault *vault, cJSON *history)
+/* Loads the history. If a crash left a recording open, closes it with all that changed since. */
+struct history history_read(struct vault *vault)
 {
-    cJSON *file = cJSON_CreateObject();
+    struct history history = history_load(vault);
 
-    while (has_expired(history))
-        cJSON_DeleteItemFromArray(history, 0);
-    cJSON_AddItemReferenceToObject(file, "runs", history);
-    vault_write(vault, path_join(vault->dir, "history.json"), file);
+    if (!recording_is_open(history_last(history)) || has_writers(history_last(history), NULL))
+        return history;
+    close_last(vault, &history);
+    return history_write(vault, history);
 }
 
-/* A record that a crash has left open ends here, with whatever has changed since. */
-cJSON *history_read(struct vault *vault)
+static struct recording *open_recording(struct history *history, struct id before,
+                                        const char *scope)
 {
-    cJSON *history = history_stored(vault);
+    struct recording *recording = history_append(history);
 
-    if (is_open(last_of(history)) && !has_writers(last_of(history), NULL)) {
-        close_last(vault, history);
-        history_write(vault, history);
-    }
-    return history;
+    recording->before = fmt("%s", before.hex);
+    recording->scope = scope;
+    recording->started = time(NULL);
+    return recording;
 }
 
-static cJSON *new_record(cJSON *history, struct id before, const char *scope)
+/* Records a change that dbox itself has just made. Returns NULL if nothing changed. */
+struct recording *history_add_done(struct vault *vault, struct history *history, const char *name,
+                                   struct id before)
 {
-    cJSON *record = json_append_object(history);
-
-    json_set_text(record, "before", before.hex);
-    json_set_text(record, "scope", scope);
-    cJSON_AddNumberToObject(record, "started", (double)time(NULL));
-    cJSON_AddArrayToObject(record, "names");
-    cJSON_AddArrayToObject(record, "slots");
-    return record;
-}
-
-/* For a change that dbox itself has just made. Returns the record, or NULL if nothing changed. */
-cJSON *history_add_done(struct vault *vault, cJSON *history, const char *name, struct id before)
-{
-    cJSON_AddItemToArray(json_at(new_record(history, before, ""), "names"),
-                         cJSON_CreateString(name));
+    open_recording(history, before, "")->names = LIST(name);
     return close_last(vault, history);
 }
 
@@ -117,14 +109,15 @@ int recording_begin(const struct view *view, const char *run_name, const struct 
 
     if (vault_open(&vault, &view->spec->host, err) == 0) {
         const char *scope = path_below(vault.root, written) ? path_below(vault.root, written) : "";
-        cJSON *history = history_read(&vault), *record = last_of(history);
+        struct history history = history_read(&vault);
+        struct recording *recording = history_last(history);
 
-        if (!is_open(record))
-            record = new_record(history, snapshot_of_project(&vault), scope);
-        else if (!streq(json_text(record, "scope"), scope))
-            record_set(record, "scope", cJSON_CreateString(""));
-        cJSON_AddItemToArray(json_at(record, "names"), cJSON_CreateString(run_name));
-        cJSON_AddItemToArray(json_at(record, "slots"), cJSON_CreateString(slot->dir));
+        if (!recording_is_open(recording))
+            recording = open_recording(&history, snapshot_of_project(&vault), scope);
+        else if (!streq(recording->scope, scope))
+            recording->scope = "";
+        list_add(&recording->names, run_name);
+        list_add(&recording->slots, slot->dir);
         history_write(&vault, history);
     }
     if (vault_close(&vault, err) == 0)
@@ -137,12 +130,10 @@ int recording_begin(const struct view *view, const char *run_name, const struct 
     return 0;
 }
 
-static void tell_of(const cJSON *record)
+static void report_changes(const struct recording *recording)
 {
-    int files = (int)json_number(record, "files_changed");
-    const char *who = cJSON_GetArraySize(json_at(record, "names")) > 1
-                          ? "this run and those beside it"
-                          : "the run";
+    int files = (int)recording->files_changed;
+    const char *who = recording->names.len > 1 ? "this run and those beside it" : "the run";
 
     note("%s changed %s: `d --diff` shows that, and `d --undo` takes it back", who,
          files ? text_count(files, "file") : "only git's state");
@@ -154,13 +145,14 @@ void recording_end(const struct host *host, const struct slot *slot)
     struct err err;
 
     if (vault_open(&vault, host, &err) == 0) {
-        cJSON *history = history_stored(&vault), *record = last_of(history);
+        struct history history = history_load(&vault);
+        struct recording *recording = history_last(history);
 
-        if (is_open(record) && list_has(json_texts(json_at(record, "slots")), slot->dir)) {
-            record = has_writers(record, slot->dir) ? NULL : close_last(&vault, history);
+        if (recording_is_open(recording) && list_has(recording->slots, slot->dir)) {
+            recording = has_writers(recording, slot->dir) ? NULL : close_last(&vault, &history);
             history_write(&vault, history);
-            if (record && !vault.err.message && isatty(STDERR_FILENO))
-                tell_of(record);
+            if (recording && !vault.err.message && isatty(STDERR_FILENO))
+                report_changes(recording);
         }
     }
     if (vault_close(&vault, &err) < 0)
@@ -174,15 +166,15 @@ cJSON *recordings_list(const struct host *host, struct err *err)
 {
     struct vault vault = {.dir = host->cwd ? vault_dir_of(host) : NULL};
     cJSON *listed = cJSON_CreateArray();
-    const cJSON *record;
+    struct history history = vault.dir ? history_load(&vault) : (struct history){0};
 
-    const cJSON *history = vault.dir ? history_stored(&vault) : NULL;
-    cJSON_ArrayForEach (record, history) {
-        if (is_open(record) || json_number(record, "undone") != 0)
+    FOR_EACH_RECORDING (recording, history) {
+        if (recording_is_open(recording) || recording->undone)
             continue;
         cJSON *item = cJSON_CreateObject();
-        FOR_EACH_TEXT (name, LIST("names", "started", "files_changed"))
-            cJSON_AddItemToObject(item, name, cJSON_Duplicate(json_at(record, name), true));
+        cJSON_AddItemToObject(item, "names", json_list(recording->names));
+        cJSON_AddNumberToObject(item, "started", (double)recording->started);
+        cJSON_AddNumberToObject(item, "files_changed", (double)recording->files_changed);
         cJSON_InsertItemInArray(listed, 0, item);
     }
     return vault_result(&vault, err) < 0 ? NULL : listed;

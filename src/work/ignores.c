@@ -25,7 +25,7 @@ static void start(struct ignores *ignores)
                    vault_err(vault)) < 0 ||
         pipe_private(in) < 0 || pipe_private(out) < 0)
         return;
-    if (process_start(git_argv(vault, &call), (int[]){in[0], out[1], -1}, &ignores->pid) < 0)
+    if (process_start(git_call_argv(vault, &call), (int[]){in[0], out[1], -1}, &ignores->pid) < 0)
         ignores->pid = -1;
     close(in[0]);
     close(out[1]);

@@ -20,15 +20,14 @@ static void check_applied(struct work *work)
     struct list left = {0};
 
     work_examine(work);
-    if (json_number(work->about, "files_changed") > 0)
-        list_add(&left, fmt("changes to %s",
-                            text_count((int)json_number(work->about, "files_changed"), "file")));
+    if (work->record.files_changed > 0)
+        list_add(&left, fmt("changes to %s", text_count((int)work->record.files_changed, "file")));
     if (vault_has_repository(vault))
         tip = work_head(work);
-    if (*tip && !streq(tip, json_text(work->about, "head")))
+    if (*tip && !streq(tip, work->record.applied.head))
         list_add(&left, "commits");
     list_extend(&left, work_other_refs(work));
-    if (json_at(work->about, "applying"))
+    if (work->record.journal)
         list_add(&left, "an apply that was interrupted");
     if (left.len == 0 || vault->err.message)
         return;

@@ -2,29 +2,26 @@
 #include "term/term.h"
 #include "work/vault.h"
 
-/* For an undo, the newest run that stands; for a redo, the one that was undone last. */
-static cJSON *next_record(const cJSON *history, bool is_redo, int *undone_count)
+/* For an undo, the newest recording that is not undone. For a redo, the one undone last. */
+static struct recording *next_recording(struct history history, bool is_redo, int64_t *undone_count)
 {
-    cJSON *record, *found = NULL;
+    struct recording *found = NULL;
 
-    cJSON_ArrayForEach (record, history) {
-        int place = (int)json_number(record, "undone");
-
-        if (*json_text(record, "after") && (is_redo ? place > *undone_count : place == 0))
-            found = record;
-        *undone_count = place > *undone_count ? place : *undone_count;
+    FOR_EACH_RECORDING (recording, history) {
+        if (recording->after && (is_redo ? recording->undone > *undone_count : !recording->undone))
+            found = recording;
+        if (recording->undone > *undone_count)
+            *undone_count = recording->undone;
     }
     return found;
 }
 
-/* One that was interrupted comes first, in whichever direction the user now goes. */
-static cJSON *half_done(const cJSON *history)
+/* An interrupted undo or redo is taken up first, whichever of the two the user now asks for. */
+static struct recording *half_done(struct history history)
 {
-    cJSON *record;
-
-    cJSON_ArrayForEach (record, history)
-        if (cJSON_IsTrue(json_at(record, "is_half_done")))
-            return record;
+    FOR_EACH_RECORDING (recording, history)
+        if (recording->is_half_done)
+            return recording;
     return NULL;
 }
 
@@ -62,67 +59,68 @@ static struct list find_lost(struct plan *plan, struct id to)
     return lost;
 }
 
-/* After an apply is undone, the workspace has that work to apply again. */
-static void tell_workspace(struct vault *vault, const cJSON *record, bool is_redo)
+/* After an apply is undone, its workspace must offer that work again; after a redo, no longer. */
+static void update_workspace(struct vault *vault, const struct recording *recording, bool is_redo)
 {
-    struct work work = {.vault = vault,
-                        .dir = fmt("%s/workspaces/%s", vault->dir, json_text(record, "workspace"))};
-    const cJSON *left = json_at(record, is_redo ? "stood" : "stands");
+    const struct applied *from = is_redo ? recording->applied_before : recording->applied_after;
+    const struct applied *to = is_redo ? recording->applied_after : recording->applied_before;
+    struct workspace_record record;
 
-    if (!left || !(work.about = vault_read(vault, path_join(work.dir, "workspace.json"))) ||
-        !streq(json_text(work.about, "base"), json_text(left, "base")))
+    if (!recording->workspace || !from || !to)
         return;
-    work_stand_at(&work, json_at(record, is_redo ? "stands" : "stood"));
-    work_save(&work);
+    const char *dir = fmt("%s/workspaces/%s", vault->dir, recording->workspace);
+    if (workspace_load(vault, dir, &record) && streq(record.applied.base, from->base)) {
+        record.applied = *to;
+        workspace_save(vault, dir, &record);
+    }
 }
 
-static void take_step(struct vault *vault, cJSON *history, bool is_redo, bool is_forced)
+static void take_step(struct vault *vault, struct history history, bool is_redo, bool is_forced)
 {
-    int undone_count = 0;
-    cJSON *next = next_record(history, is_redo, &undone_count), *interrupted = half_done(history);
-    cJSON *record = interrupted ? interrupted : next;
+    int64_t undone_count = 0;
+    struct recording *next = next_recording(history, is_redo, &undone_count);
+    struct recording *interrupted = half_done(history),
+                     *recording = interrupted ? interrupted : next;
 
-    if (!record) {
+    if (!recording) {
         vault_fail(vault, "there is no run to %s here", is_redo ? "redo" : "undo");
         vault->err.hint =
             is_redo ? NULL : "a run is recorded if it has `snapshot = true`, as the agents do";
         return;
     }
-    struct id from = id_of(json_text(record, is_redo ? "before" : "after"));
-    struct id to = id_of(json_text(record, is_redo ? "after" : "before"));
-    struct plan plan = {
-        .vault = vault,
-        .is_forced = is_forced,
-        .is_resumed = interrupted,
-        .now = snapshot_like(vault, id_of(json_text(record, is_redo ? "after" : "before")))};
+    struct id from = id_of(is_redo ? recording->before : recording->after);
+    struct id to = id_of(is_redo ? recording->after : recording->before);
+    struct plan plan = {.vault = vault,
+                        .is_forced = is_forced,
+                        .is_resumed = interrupted,
+                        .now = snapshot_like(vault, to)};
 
-    plan_between(&plan, from, to, json_text(record, "scope"));
+    plan_between(&plan, from, to, recording->scope);
     if (plan_count(&plan, false) > plan_count(&plan, true))
         plan_missing_objects(&plan, to);
     struct list lost = find_lost(&plan, to);
     if (plan.conflicts.len > 0)
         refuse(vault, plan.conflicts, is_redo);
     steps_check(vault, plan.steps);
-    record_set(record, "is_half_done", cJSON_CreateTrue());
+    recording->is_half_done = true;
     history_write(vault, history);
     if (vault->err.message)
         return;
     steps_take(vault, plan.steps);
-    tell_workspace(vault, record, is_redo);
-    record_set(record, "is_half_done", cJSON_CreateFalse());
-    record_set(record, "undone", cJSON_CreateNumber(is_redo ? 0 : undone_count + 1));
+    update_workspace(vault, recording, is_redo);
+    recording->is_half_done = false;
+    recording->undone = is_redo ? 0 : undone_count + 1;
     history_write(vault, history);
 
     if (lost.len > 0 && !vault->err.message)
         warn("ignored, and so in no snapshot: %s", list_join(lost, ", "));
-    struct list names = json_texts(json_at(record, "names"));
+    struct list names = recording->names;
     if (vault->err.message)
         vault->err.hint = "nothing is lost; once that is put right, the same command finishes";
     else
         note("%s %s%s: %s; `d --%s` reverses that", is_redo ? "redid" : "undid",
              list_join(names, " and "), names.len > 1 ? ", together, since they overlapped" : "",
-             text_count((int)json_number(record, "files_changed"), "file"),
-             is_redo ? "undo" : "redo");
+             text_count((int)recording->files_changed, "file"), is_redo ? "undo" : "redo");
 }
 
 int undo_step(const struct host *host, bool is_redo, bool is_forced, struct err *err)
@@ -131,11 +129,9 @@ int undo_step(const struct host *host, bool is_redo, bool is_forced, struct err 
 
     if (vault_open(&vault, host, err) == 0) {
         vault_check_idle(&vault, NULL);
-        cJSON *history = history_read(&vault);
+        struct history history = history_read(&vault);
 
-        cJSON *last = cJSON_GetArrayItem(history, cJSON_GetArraySize(history) - 1);
-
-        if (last && !*json_text(last, "after"))
+        if (recording_is_open(history_last(history)))
             vault_fail(&vault, "the last run here is still ending; try again");
         if (!vault.err.message)
             take_step(&vault, history, is_redo, is_forced);
@@ -150,17 +146,16 @@ int undo_diff(const struct host *host, struct list options, struct err *err)
 
     if (vault_open(&vault, host, err) < 0)
         return vault_close(&vault, err);
-    cJSON *history = history_read(&vault),
-          *record = cJSON_GetArrayItem(history, cJSON_GetArraySize(history) - 1);
-    if (record && *json_text(record, "after"))
-        record = next_record(history, false, &(int){0});
-    if (!record) {
+    struct history history = history_read(&vault);
+    const struct recording *recording = history_last(history);
+    if (!recording_is_open(recording))
+        recording = next_recording(history, false, &(int64_t){0});
+    if (!recording) {
         vault_fail(&vault, "no recorded run has changed anything here");
         return vault_close(&vault, err);
     }
-    struct id before = id_of(json_text(record, "before")),
-              after = id_of(json_text(record, "after"));
+    struct id before = id_of(recording->before), after = id_of(recording->after);
     struct changes changes =
         tree_compare(&vault, before, *after.hex ? after : snapshot_like(&vault, before), "");
-    return diff_show(&vault, files_among(changes, json_text(record, "scope")), options, err);
+    return diff_show(&vault, files_among(changes, recording->scope), options, err);
 }

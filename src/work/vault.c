@@ -1,8 +1,6 @@
 /* A project's folder in the state directory: finding it, locking it, and its records. */
 #include "work/vault.h"
 
-#include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 /* Named for the folder itself and not its path, so it follows a rename and no successor gets it. */
@@ -29,36 +27,6 @@ int vault_result(const struct vault *vault, struct err *err)
     return -1;
 }
 
-/* Returns NULL if there is no such file, or on failure. */
-cJSON *vault_read(struct vault *vault, const char *path)
-{
-    FILE *file = vault->err.message ? NULL : fopen(path, "re");
-
-    if (!file) {
-        if (errno != ENOENT)
-            vault_fail_errno(vault, "cannot read %s", path);
-        return NULL;
-    }
-    struct buf text = read_all(fileno(file));
-    cJSON *record = cJSON_Parse(buf_text(&text));
-    fclose(file);
-    return format_check(record, WORK_FORMAT, path, &vault->err) < 0 ? NULL : record;
-}
-
-void record_set(cJSON *record, const char *name, cJSON *value)
-{
-    cJSON_DeleteItemFromObjectCaseSensitive(record, name);
-    cJSON_AddItemToObject(record, name, value);
-}
-
-void vault_write(struct vault *vault, const char *path, cJSON *record)
-{
-    if (vault->err.message)
-        return;
-    record_set(record, "format", cJSON_CreateNumber(WORK_FORMAT));
-    file_replace(path, cJSON_Print(record), vault_err(vault));
-}
-
 /* Waits for its lock. Close it even after a failure. */
 int vault_open_at(struct vault *vault, const struct host *host, const char *dir, struct err *err)
 {
@@ -71,7 +39,7 @@ int vault_open_at(struct vault *vault, const struct host *host, const char *dir,
                             .lock = -1};
     if (dir_make(dir, 0700, vault_err(vault)) == 0 && (vault->lock = file_lock(dir, true)) < 0)
         vault_fail_errno(vault, "cannot lock %s", dir);
-    vault_read(vault, path_join(dir, "vault.json"));
+    vault_project_load(vault); /* fails if a later dbox wrote the vault */
     if (!vault->err.message) {
         tree_remove(vault->scratch);
         dir_make(vault->scratch, 0700, vault_err(vault));
@@ -93,14 +61,8 @@ int vault_open(struct vault *vault, const struct host *host, struct err *err)
         vault->git = OUTSIDE_GIT;
         vault->own_git = path_join(OUTSIDE_GIT, path_below(vault->outside, own));
     }
-
-    const char *path = path_join(vault->dir, "vault.json");
-    if (!streq(json_text(vault_read(vault, path), "project"), vault->root)) {
-        cJSON *record = cJSON_CreateObject();
-
-        json_set_text(record, "project", vault->root);
-        vault_write(vault, path, record);
-    }
+    if (!streq(vault_project_load(vault), vault->root))
+        vault_project_save(vault);
     return vault_result(vault, err);
 }
 

@@ -37,11 +37,66 @@ struct err *vault_err(struct vault *vault);
 int vault_result(const struct vault *vault, struct err *err);
 int vault_close(struct vault *vault, struct err *err);
 const char *vault_place(const struct vault *vault, const char *path);
-cJSON *vault_read(struct vault *vault, const char *path);
-void vault_write(struct vault *vault, const char *path, cJSON *record);
-void record_set(cJSON *record, const char *name, cJSON *value);
 void vault_check_not_merging(struct vault *vault);
 void vault_check_idle(struct vault *vault, const char *workspace);
+
+/* records.c: the vault's JSON files. Snapshots and blobs are named in them by their ids in hex. */
+
+/* How much of a workspace the project has received. */
+struct applied {
+    const char *base;    /* the workspace's snapshot at that point */
+    const char *head;    /* its commit at that point, or "" */
+    struct list skipped; /* the new files in `base` that were left out because git ignores them */
+    const char *commit;  /* only in `offered`: the commit at refs/dbox/NAME */
+};
+
+/* One entry of the history: a run, several runs that overlapped, or an apply. */
+struct recording {
+    const char *before, *after; /* snapshots; `after` is NULL while a run is still going */
+    const char *scope;          /* the folder that the runs could write, or "" for all */
+    struct list names, slots;   /* the runs' names, and the slots of those still going */
+    int64_t started, files_changed;
+    int64_t undone;        /* 0, or its position among the undone: the highest is redone first */
+    bool is_half_done;     /* an undo or redo of it was interrupted */
+    const char *workspace; /* this and the next two are set only for an apply */
+    struct applied *applied_before, *applied_after;
+};
+
+struct history {
+    struct recording *at; /* oldest first */
+    size_t len;
+};
+
+#define FOR_EACH_RECORDING(name, history)                                                          \
+    for (struct recording *name = (history).at; name && name != (history).at + (history).len;      \
+         name++)
+
+/* What an apply is about to do. It is stored first, so that an interrupted apply can finish. */
+struct journal {
+    const char *changes;   /* a blob that lists the changes to files */
+    const char *from, *to; /* the project's commit before and after, or "" */
+    const char *before;    /* the project's snapshot, for --undo */
+    struct applied *applied_after;
+};
+
+struct workspace_record {
+    const char *tree;  /* the config tree that made it */
+    const char *first; /* its first snapshot */
+    int64_t started, files_changed;
+    struct list guards;          /* the patterns of `mask` and `protect` of every run in it */
+    const char *engine, *volume; /* set if it lives on another machine */
+    struct applied applied;
+    struct applied *offered; /* after a conflict: what counts as applied once the user merges it */
+    struct journal *journal; /* set while an apply is unfinished */
+};
+
+const char *vault_project_load(struct vault *vault);
+void vault_project_save(struct vault *vault);
+struct recording *history_append(struct history *history);
+struct history history_load(struct vault *vault);
+void history_save(struct vault *vault, struct history history);
+bool workspace_load(struct vault *vault, const char *dir, struct workspace_record *record);
+void workspace_save(struct vault *vault, const char *dir, const struct workspace_record *record);
 
 /* blobs.c: bytes, named by their digest. */
 struct id {
@@ -110,7 +165,7 @@ struct git_call {
     struct buf input, output, errors;
 };
 
-struct list git_argv(struct vault *vault, const struct git_call *call);
+struct list git_call_argv(const struct vault *vault, const struct git_call *call);
 int git_call(struct vault *vault, struct git_call *call);
 const char *git_try(struct vault *vault, const char *git_dir, struct list words);
 const char *git_need(struct vault *vault, const char *git_dir, struct list words, struct buf input);
@@ -200,19 +255,22 @@ const char *commit_of_changes(struct vault *vault, const char *git_dir, const ch
 int diff_show(struct vault *vault, struct changes files, struct list options, struct err *err);
 
 /* history.c */
-cJSON *history_stored(struct vault *vault);
-cJSON *history_read(struct vault *vault);
-cJSON *history_add_done(struct vault *vault, cJSON *history, const char *name, struct id before);
-void history_write(struct vault *vault, cJSON *history);
+struct recording *history_last(struct history history);
+bool recording_is_open(const struct recording *recording);
+struct history history_read(struct vault *vault);
+struct recording *history_add_done(struct vault *vault, struct history *history, const char *name,
+                                   struct id before);
+struct history history_write(struct vault *vault, struct history history);
 
 /* checkout.c */
-void checkout_make(struct vault *vault, const struct spec *spec, const char *dir, cJSON *about);
+void checkout_make(struct vault *vault, const struct spec *spec, const char *dir,
+                   struct workspace_record *record);
 
 /* work.c: what a workspace holds that the project has not had yet. */
 struct work {
     struct vault *vault;
     const char *name, *dir;
-    cJSON *about;
+    struct workspace_record record;
     struct id base, now;
     struct changes changes; /* of files and folders, less the ignored ones that are new */
     struct list skipped;    /* those ignored ones */
@@ -223,8 +281,7 @@ int work_open(struct work *work, struct vault *vault, const struct host *host, c
               struct err *err);
 void work_check_idle(struct work *work);
 void work_examine(struct work *work);
-cJSON *work_standing(struct id base, const char *head, struct list skipped);
-void work_stand_at(struct work *work, const cJSON *standing);
+struct applied *work_applied_now(const struct work *work, const char *head);
 void work_save(struct work *work);
 const char *work_head(struct work *work);
 struct list work_other_refs(struct work *work);
@@ -238,4 +295,4 @@ struct pairs commits_changes(struct vault *vault, const char *from, const char *
 
 /* barred.c */
 struct list barred_patterns(const struct spec *spec);
-struct list barred_among(const struct view *view, struct list patterns, struct list paths);
+struct list barred_among(const struct view *view, struct list stored, struct list paths);

@@ -24,19 +24,17 @@ int work_open(struct work *work, struct vault *vault, const struct host *host, c
         return vault_result(vault, err);
     *work = (struct work){
         .vault = vault, .name = name, .dir = fmt("%s/workspaces/%s", vault->dir, name)};
-    if (!(work->about = vault_read(vault, path_join(work->dir, "workspace.json"))) &&
-        !vault->err.message) {
+    if (!workspace_load(vault, work->dir, &work->record) && !vault->err.message) {
         err_set(&vault->err, "this project has no workspace '%s'", name);
         vault->err.hint = "`d --ps` lists them";
         err_suggest(&vault->err, workspace_names(host), name);
     }
     /* What a conflict left at refs/dbox counts as applied once the user has merged it. */
-    const cJSON *offered = json_at(work->about, "offered");
-    if (offered &&
-        git_try(vault, NULL,
-                LIST("merge-base", "--is-ancestor", json_text(offered, "commit"), "HEAD"))) {
-        work_stand_at(work, offered);
-        cJSON_DeleteItemFromObject(work->about, "offered");
+    const struct applied *offered = work->record.offered;
+    if (offered && offered->commit &&
+        git_try(vault, NULL, LIST("merge-base", "--is-ancestor", offered->commit, "HEAD"))) {
+        work->record.applied = *offered;
+        work->record.offered = NULL;
     }
     return vault_result(vault, err);
 }
@@ -50,21 +48,14 @@ void work_check_idle(struct work *work)
                    work->name);
 }
 
-/* How far a workspace has been applied. */
-cJSON *work_standing(struct id base, const char *head, struct list skipped)
+/* What will count as applied once the project has all that the workspace holds now. */
+struct applied *work_applied_now(const struct work *work, const char *head)
 {
-    cJSON *standing = cJSON_CreateObject();
+    struct applied *applied = NEW(struct applied);
 
-    json_set_text(standing, "base", base.hex);
-    json_set_text(standing, "head", head);
-    cJSON_AddItemToObject(standing, "skipped", json_list(skipped));
-    return standing;
-}
-
-void work_stand_at(struct work *work, const cJSON *standing)
-{
-    FOR_EACH_TEXT (name, LIST("base", "head", "skipped"))
-        record_set(work->about, name, cJSON_Duplicate(json_at(standing, name), true));
+    *applied =
+        (struct applied){.base = fmt("%s", work->now.hex), .head = head, .skipped = work->skipped};
+    return applied;
 }
 
 static void sort_change(struct work *work, struct ignores *ignores, struct change change)
@@ -86,9 +77,9 @@ void work_examine(struct work *work)
                               .root = path_join(work->dir, "files"),
                               .asks_index = true,
                               .is_workspace = true};
-    struct list skipped = json_texts(json_at(work->about, "skipped"));
+    struct list skipped = work->record.applied.skipped;
 
-    work->base = id_of(json_text(work->about, "base"));
+    work->base = id_of(work->record.applied.base);
     work->now = snapshot_of_workspace(vault, work->dir, work->base);
     struct changes all = tree_compare(vault, work->base, work->now, "");
     FOR_EACH_CHANGE (change, all)
@@ -98,13 +89,12 @@ void work_examine(struct work *work)
         sort_change(work, &ignores,
                     (struct change){.path = path, .to = tree_find(vault, work->now, path)});
     ignores_close(&ignores);
-    record_set(work->about, "files_changed",
-               cJSON_CreateNumber((double)files_among(work->changes, "").len));
+    work->record.files_changed = (int64_t)files_among(work->changes, "").len;
 }
 
 void work_save(struct work *work)
 {
-    vault_write(work->vault, path_join(work->dir, "workspace.json"), work->about);
+    workspace_save(work->vault, work->dir, &work->record);
 }
 
 static bool is_history(const char *below)
@@ -149,7 +139,7 @@ const char *work_head(struct work *work)
 
 static bool is_known(struct work *work, const char *commit)
 {
-    const char *applied = json_text(work->about, "head");
+    const char *applied = work->record.applied.head;
 
     return streq(commit, applied) ||
            (work->git_dir && *applied && commit[0] != '-' &&
@@ -161,7 +151,7 @@ static bool is_known(struct work *work, const char *commit)
 struct list work_other_refs(struct work *work)
 {
     struct vault *vault = work->vault;
-    struct id first = id_of(json_text(work->about, "first"));
+    struct id first = id_of(work->record.first);
     struct changes all = tree_compare(vault, first, work->now, "");
     struct pairs now = refs_read(vault, work->now, ".git");
     struct list names = {0};

@@ -11,40 +11,37 @@
 static void create(struct vault *vault, const struct spec *spec, const char *dir)
 {
     const char *draft = path_join(vault->scratch, "workspace");
-    cJSON *about = cJSON_CreateObject();
+    struct workspace_record record = {.tree = path_real(spec->host.tree), .started = time(NULL)};
 
-    json_set_text(about, "tree", path_real(spec->host.tree));
-    cJSON_AddNumberToObject(about, "started", (double)time(NULL));
-    checkout_make(vault, spec, draft, about);
-    vault_write(vault, path_join(draft, "workspace.json"), about);
+    checkout_make(vault, spec, draft, &record);
+    workspace_save(vault, draft, &record);
     if (!vault->err.message &&
         file_write(path_join(draft, "new"), "", 0600, vault_err(vault)) == 0 &&
         dir_make(path_parent(dir), 0700, vault_err(vault)) == 0 && rename(draft, dir) < 0)
         vault_fail_errno(vault, "cannot create %s", dir);
 }
 
-/* --apply names no tool, so the workspace remembers the guards of all that have run in it. */
-static void remember_guards(struct vault *vault, const struct spec *spec, const char *path,
-                            cJSON *about)
+/* --apply names no tool, so the workspace remembers the guards of every run in it. */
+static void remember_guards(struct vault *vault, const struct spec *spec, const char *dir,
+                            struct workspace_record *record)
 {
-    struct list patterns = json_texts(json_at(about, "guards"));
-    size_t known = patterns.len;
+    size_t known = record->guards.len;
 
-    list_extend(&patterns, barred_patterns(spec));
-    list_sort_unique(&patterns);
-    record_set(about, "guards", json_list(patterns));
-    if (patterns.len != known)
-        vault_write(vault, path, about);
+    list_extend(&record->guards, barred_patterns(spec));
+    list_sort_unique(&record->guards);
+    if (record->guards.len != known)
+        workspace_save(vault, dir, record);
 }
 
-static struct workspace described(const char *name, const char *dir, const cJSON *about)
+static struct workspace described(const char *name, const char *dir,
+                                  const struct workspace_record *record)
 {
     return (struct workspace){.name = name,
                               .dir = dir,
                               .files = path_join(dir, "files"),
                               .borrowed = path_join(dir, "borrowed"),
-                              .engine = cJSON_GetStringValue(json_at(about, "engine")),
-                              .volume = cJSON_GetStringValue(json_at(about, "volume")),
+                              .engine = record->engine,
+                              .volume = record->volume,
                               .unfetched = path_join(dir, "unfetched"),
                               .has_moved = path_exists(path_join(dir, "unfetched")),
                               .lock = -1};
@@ -52,7 +49,7 @@ static struct workspace described(const char *name, const char *dir, const cJSON
 
 /* From its first run on another machine, a workspace lives there. */
 static void settle(struct vault *vault, struct workspace old, const struct engine *engine,
-                   cJSON *about)
+                   struct workspace_record *record)
 {
     const char *home = engine->is_remote ? engine->name : NULL;
 
@@ -62,13 +59,9 @@ static void settle(struct vault *vault, struct workspace old, const struct engin
         vault_fail(vault, "the workspace %s lives on %s; use it there, or choose another name",
                    old.name, old.engine);
     vault_check_idle(vault, old.name);
-    cJSON_DeleteItemFromObject(about, "engine");
-    cJSON_DeleteItemFromObject(about, "volume");
-    if (home) {
-        json_set_text(about, "engine", home);
-        json_set_text(about, "volume", plain_name(fmt("dbox-w-%s", old.name), random_hex()));
-    }
-    vault_write(vault, path_join(old.dir, "workspace.json"), about);
+    record->engine = home;
+    record->volume = home ? plain_name(fmt("dbox-w-%s", old.name), random_hex()) : NULL;
+    workspace_save(vault, old.dir, record);
 }
 
 /* Without entering it. One that is absent or unreadable has no engine. */
@@ -77,7 +70,9 @@ struct workspace workspace_find(const struct host *host, const char *name)
     if (!host->cwd || !name_is_valid(name))
         return (struct workspace){.lock = -1};
     const char *dir = path_real(fmt("%s/workspaces/%s", vault_dir_of(host), name));
-    return described(name, dir, vault_read(&(struct vault){0}, path_join(dir, "workspace.json")));
+    struct workspace_record record;
+    workspace_load(&(struct vault){0}, dir, &record);
+    return described(name, dir, &record);
 }
 
 int workspace_enter(struct workspace *workspace, const struct spec *spec, const char *name,
@@ -89,19 +84,19 @@ int workspace_enter(struct workspace *workspace, const struct spec *spec, const 
         return -1;
     if (vault_open(&vault, &spec->host, err) < 0)
         return vault_close(&vault, err);
-    const char *dir = path_real(fmt("%s/workspaces/%s", vault.dir, name)),
-               *path = path_join(dir, "workspace.json");
+    const char *dir = path_real(fmt("%s/workspaces/%s", vault.dir, name));
     if (!path_exists(dir))
         create(&vault, spec, dir);
-    cJSON *about = vault_read(&vault, path);
+    struct workspace_record record;
+    bool is_loaded = workspace_load(&vault, dir, &record);
     int lock = open(dir, O_RDONLY | O_CLOEXEC);
-    if (!about || flock(lock, LOCK_SH) < 0) {
+    if (!is_loaded || flock(lock, LOCK_SH) < 0) {
         vault_fail_errno(&vault, "cannot open the workspace %s", dir);
     } else {
-        settle(&vault, described(name, dir, about), engine, about);
-        remember_guards(&vault, spec, path, about);
+        settle(&vault, described(name, dir, &record), engine, &record);
+        remember_guards(&vault, spec, dir, &record);
     }
-    *workspace = described(name, dir, about);
+    *workspace = described(name, dir, &record);
     workspace->lock = lock;
     return vault_close(&vault, err);
 }
@@ -158,14 +153,14 @@ void workspace_leave(const struct workspace *workspace, const struct host *host)
     struct err err;
 
     if (vault_open_at(&vault, host, path_parent(path_parent(work.dir)), &err) == 0 &&
-        (work.about = vault_read(&vault, path_join(work.dir, "workspace.json")))) {
+        workspace_load(&vault, work.dir, &work.record)) {
         vault.root = path_real(host->repo);
         work_examine(&work);
         work_save(&work);
     }
     flock(workspace->lock, LOCK_UN);
 
-    int files = (int)json_number(work.about, "files_changed");
+    int files = (int)work.record.files_changed;
     if (vault_close(&vault, &err) < 0)
         report_warning(&err);
     else if (files > 0 && isatty(STDERR_FILENO))
@@ -183,29 +178,28 @@ cJSON *workspaces_list(const struct host *host)
     FOR_EACH_TEXT (project, dir_names(projects)) {
         const char *vault_dir = path_join(projects, project),
                    *parent = path_join(vault_dir, "workspaces");
-        const char *root =
-            json_text(cJSON_Parse(file_peek(path_join(vault_dir, "vault.json"))), "project");
+        const char *root = vault_project_load(&(struct vault){.dir = vault_dir});
 
         if (host->cwd && streq(vault_dir, vault_dir_of(host)))
             root = path_real(host->repo);
         FOR_EACH_TEXT (name, dir_names(parent)) {
-            struct vault vault = {0};
-            const cJSON *about = vault_read(&vault, fmt("%s/%s/workspace.json", parent, name));
+            struct workspace_record record;
+            bool is_loaded = workspace_load(&(struct vault){0}, path_join(parent, name), &record);
 
-            if (about && !streq(json_text(about, "tree"), path_real(host->tree)))
+            if (is_loaded && !streq(record.tree, path_real(host->tree)))
                 continue;
-            struct workspace workspace = described(name, path_join(parent, name), about);
+            struct workspace workspace = described(name, path_join(parent, name), &record);
             cJSON *item = json_append_object(listed);
             json_set_text(item, "name", name);
             json_set_text(item, "project", root);
             json_set_text(item, "engine", workspace.has_moved ? workspace.engine : NULL);
             json_set_text(item, "files", path_real(workspace.files));
             json_set_text(item, "state",
-                          !about                       ? "unreadable"
-                          : json_at(about, "applying") ? "half applied"
-                                                       : "idle");
-            FOR_EACH_TEXT (field, LIST("started", "files_changed"))
-                cJSON_AddNumberToObject(item, field, json_number(about, field));
+                          !is_loaded       ? "unreadable"
+                          : record.journal ? "half applied"
+                                           : "idle");
+            cJSON_AddNumberToObject(item, "started", (double)record.started);
+            cJSON_AddNumberToObject(item, "files_changed", (double)record.files_changed);
         }
     }
     return listed;
