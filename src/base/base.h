@@ -23,7 +23,6 @@ enum { EXIT_USAGE = 2, EXIT_DBOX = 125, EXIT_SIGNAL = 128 };
  */
 #define NEW(type) ((type *)arena_alloc(sizeof(type)))
 void *arena_alloc(size_t size) __attribute__((returns_nonnull));
-void *arena_resize(void *memory, size_t size) __attribute__((returns_nonnull));
 void *array_grow(void *array, size_t len, size_t item_size) __attribute__((returns_nonnull));
 size_t arena_spent(void);
 uint64_t arena_mark(void);
@@ -44,33 +43,18 @@ bool text_is_utf8(const char *text);
 const char *text_count(int count, const char *thing);
 const char *env_value(const char *name);
 
-/* buffer.c: growing bytes and growing lists of strings. Both start as {0} and end in a zero. */
-struct buf {
-    char *data;
-    size_t len, cap;
-};
-void buf_add(struct buf *buf, const void *data, size_t len);
+/* buffer.c: more for the `struct buf` and `struct list` of wire/wire.h. */
 void buf_str(struct buf *buf, const char *text);
 void buf_fmt(struct buf *buf, const char *format, ...) PRINTF(2);
 void buf_drop(struct buf *buf, size_t len);
-void errand_add(struct buf *errand, enum item letter, const char *text);
 const char *buf_text(const struct buf *buf);
 const char *shell_quoted(const char *word);
 
-struct list {
-    const char **at;
-    size_t len, cap;
-};
 #define LIST(...) list_of((const char *[]){__VA_ARGS__, NULL})
-#define FOR_EACH_TEXT(name, list)                                                                  \
-    for (const char *name, *const *name##_at = (list).at; name##_at && (name = *name##_at);        \
-         name##_at++)
 struct list list_of(const char *const *texts);
 struct list list_split(const char *text, const char *separators);
 struct list list_lines(const char *text);
 struct list records_of(struct buf bytes);
-void list_add(struct list *list, const char *text);
-void list_extend(struct list *list, struct list more);
 void list_sort_unique(struct list *list);
 bool list_has(struct list list, const char *text);
 const char *list_lookup(struct list variables, const char *name);
@@ -90,7 +74,7 @@ enum err_kind {
     ERR_PORT_TAKEN,
     ERR_OLD_CLIENT, /* the engine no longer speaks dbox's version of the API */
     ERR_PASSING,    /* a race inside the engine; another try may work */
-    ERR_REFUSED,    /* dbox-inside refused the errand, as when a guard does not hold */
+    ERR_REFUSED,    /* dbox-inside refused the request, as when a guard does not hold */
     ERR_TOO_LARGE,  /* for a snapshot */
     ERR_ABSENT,     /* this and the rest are about stored state */
     ERR_DAMAGED,

@@ -4,17 +4,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-void buf_add(struct buf *buf, const void *data, size_t len)
-{
-    if (!buf->data || buf->len + len >= buf->cap) {
-        buf->cap = 2 * (buf->len + len) + 32;
-        buf->data = arena_resize(buf->data, buf->cap);
-    }
-    memcpy(buf->data + buf->len, data, len);
-    buf->len += len;
-    buf->data[buf->len] = '\0';
-}
-
 void buf_str(struct buf *buf, const char *text)
 {
     buf_add(buf, text, strlen(text));
@@ -38,31 +27,9 @@ void buf_drop(struct buf *buf, size_t len)
     memmove(buf->data, buf->data + len, buf->len + 1);
 }
 
-void errand_add(struct buf *errand, enum item letter, const char *text)
-{
-    buf_add(errand, &(char){(char)letter}, 1);
-    buf_add(errand, text, strlen(text) + 1);
-}
-
 const char *buf_text(const struct buf *buf)
 {
     return buf->data ? buf->data : "";
-}
-
-void list_add(struct list *list, const char *text)
-{
-    if (list->len + 1 >= list->cap) {
-        list->cap = 2 * list->len + 8;
-        list->at = arena_resize(list->at, list->cap * sizeof(*list->at));
-    }
-    list->at[list->len++] = text;
-    list->at[list->len] = NULL;
-}
-
-void list_extend(struct list *list, struct list more)
-{
-    FOR_EACH_TEXT (text, more)
-        list_add(list, text);
 }
 
 struct list list_of(const char *const *texts)

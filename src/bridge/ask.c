@@ -1,4 +1,4 @@
-/* Runs an errand that the user does not see, such as a service's `ready`. */
+/* Runs a command that the user does not see, such as a service's `ready`. */
 #include "bridge/channel.h"
 #include "term/term.h"
 
@@ -21,12 +21,12 @@ static void keep_output(struct channel *channel, struct buf *output)
 
 /* Returns its exit status. `waiting`, if any, is shown meanwhile, and `output`, if any, gets the
  * end of its stdout. */
-int bridge_ask(struct link *link, struct buf errand, int64_t deadline_ms, const char *waiting,
-               struct buf *output, struct err *err)
+int bridge_ask(struct link *link, const struct exec_request *request, int64_t deadline_ms,
+               const char *waiting, struct buf *output, struct err *err)
 {
     struct channel channel;
 
-    channel_open(&channel, errand, FIRST_WINDOW);
+    channel_open(&channel, request, FIRST_WINDOW);
     wire_end(&channel.wire, STREAM_IN);
     while (!channel_is_complete(&channel) && !link->is_ended) {
         struct pollfd fds[LINK_FDS];

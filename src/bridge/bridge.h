@@ -1,6 +1,6 @@
 /*
  * The host's end of the channel to dbox-inside. A link carries the channel's bytes. Over it,
- * bridge_relay joins an errand to the user's streams and signals, and bridge_ask runs one unseen.
+ * bridge_relay joins a command to the user's streams and signals, and bridge_ask runs one unseen.
  */
 #pragma once
 
@@ -25,7 +25,7 @@ int link_exec(struct link *link, struct engine *engine, const char *container, s
               struct err *err);
 int service_fifo_make(const char *sandbox, struct err *err);
 bool link_service(struct link *link, const char *sandbox, const char *folder);
-void link_offer_fifos(struct link *link, const struct slot *slot, struct buf *errand);
+bool link_offer_fifos(struct link *link, const char *sandbox);
 void link_close(struct link *link);
 
 /* broker.c: the run's way to the host's ports, ssh agent, browser, commands and clipboard. */
@@ -39,15 +39,15 @@ struct grants {
     bool shares_loopback;    /* the container's is the host's */
 };
 
-int broker_open(struct broker **opened, const struct grants *grants, struct buf *errand,
-                struct err *err);
+int broker_open(struct broker **opened, const struct grants *grants, struct exec_tunnels *tunnels,
+                struct exec_setup *setup, struct err *err);
 const char *broker_socket_path(const struct slot *slot, const char *use);
 bool broker_has_ports(const struct broker *broker);
 void broker_close(struct broker *broker);
 
 /* relay.c */
 struct outcome {
-    bool started;   /* the guards held, and the errand began */
+    bool started;   /* the guards held, and the command began */
     bool finished;  /* it ended, and nothing of it is alive */
     int status;     /* as a shell shows it */
     int signal;     /* by which dbox should end as the tool did, else 0 */
@@ -64,10 +64,10 @@ struct callbacks {
      * file exists; else they come from a shutdown, and end the link alone. */
     const char *stop_note;
 };
-int bridge_relay(struct link *link, struct broker *broker, struct buf errand,
+int bridge_relay(struct link *link, struct broker *broker, struct exec_request *request,
                  struct callbacks callbacks, struct outcome *outcome, struct err *err);
 void outcome_imitate(const struct outcome *outcome);
 
 /* ask.c */
-int bridge_ask(struct link *link, struct buf errand, int64_t deadline_ms, const char *waiting,
-               struct buf *output, struct err *err);
+int bridge_ask(struct link *link, const struct exec_request *request, int64_t deadline_ms,
+               const char *waiting, struct buf *output, struct err *err);

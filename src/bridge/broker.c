@@ -16,7 +16,7 @@ const char *broker_socket_path(const struct slot *slot, const char *use)
     return fmt("/dev/shm/dbox%s.%s", strrchr(slot->id, '.'), use);
 }
 
-static int open_forwards(struct broker *broker, struct buf *errand, struct err *err)
+static int open_forwards(struct broker *broker, struct err *err)
 {
     FOR_EACH_VALUE (entry, broker->spec, S_FORWARD) {
         int host_port = port_in_pair(entry->key, 0), port = port_in_pair(entry->key, 1);
@@ -36,12 +36,10 @@ static int open_forwards(struct broker *broker, struct buf *errand, struct err *
                         : fmt("stop what has it, or choose another: -p HOST_PORT:%d", port);
         return with_origin(err, entry->origin);
     }
-    if (broker->ports.follows)
-        errand_add(errand, ITEM_FOLLOW_PORTS, "");
     return 0;
 }
 
-static void allow_ports(struct broker *broker, struct list pairs, struct buf *errand)
+static void allow_ports(struct broker *broker, struct list pairs, struct exec_tunnels *tunnels)
 {
     struct list taken = {0};
 
@@ -53,13 +51,13 @@ static void allow_ports(struct broker *broker, struct list pairs, struct buf *er
             continue;
         list_add(&taken, port);
         list_add(&broker->ports.allowed, pairs.at[i]);
-        errand_add(errand, ITEM_LISTEN, fmt("%d %s", TUNNEL_PORT, port));
+        list_add(&tunnels->listeners, fmt("%d %s", TUNNEL_PORT, port));
     }
 }
 
 /* A script names its socket itself, since agents strip the variables of what they start. */
-static int stage_commands(const struct broker *broker, const struct slot *slot, struct buf *errand,
-                          struct err *err)
+static int stage_commands(const struct broker *broker, const struct slot *slot,
+                          struct exec_tunnels *tunnels, struct exec_setup *setup, struct err *err)
 {
     struct list names = spec_keys(broker->spec, S_HOST_COMMANDS);
     const char *dir = path_join(slot->sandbox, "host"), *socket = broker_socket_path(slot, "call");
@@ -69,9 +67,10 @@ static int stage_commands(const struct broker *broker, const struct slot *slot, 
     if (names.len == 0)
         return 0;
     if (list_has(names, BROWSER_COMMAND))
-        errand_add(errand, ITEM_SET, fmt("BROWSER=%s/host/" BROWSER_COMMAND, slot->inside));
-    errand_add(errand, ITEM_PATH, path_join(slot->inside, "host"));
-    errand_add(errand, ITEM_LISTEN, fmt("%d %s", TUNNEL_CALL, socket));
+        exec_step_add(&setup->variables, STEP_SET,
+                      fmt("BROWSER=%s/host/" BROWSER_COMMAND, slot->inside));
+    setup->path = path_join(slot->inside, "host");
+    list_add(&tunnels->listeners, fmt("%d %s", TUNNEL_CALL, socket));
     FOR_EACH_TEXT (name, names)
         if (dir_make(dir, 0755, err) < 0 ||
             file_write(path_join(dir, name),
@@ -82,7 +81,7 @@ static int stage_commands(const struct broker *broker, const struct slot *slot, 
     return 0;
 }
 
-/* macOS gives a process 256 descriptors. Call once the errand has the user's own limit. */
+/* macOS gives a process 256 descriptors. Call once the request has the user's own limit. */
 static void allow_many_files(void)
 {
     struct rlimit limit;
@@ -93,10 +92,9 @@ static void allow_many_files(void)
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/* Call before the rest of the errand is made, so that the user's variables win. Close it even on
- * failure. */
-int broker_open(struct broker **opened, const struct grants *grants, struct buf *errand,
-                struct err *err)
+/* Call before the user's variables are added, so that those win. Close it even on failure. */
+int broker_open(struct broker **opened, const struct grants *grants, struct exec_tunnels *tunnels,
+                struct exec_setup *setup, struct err *err)
 {
     struct broker *broker = *opened = NEW(struct broker);
     const struct slot *slot = grants->slot;
@@ -108,21 +106,22 @@ int broker_open(struct broker **opened, const struct grants *grants, struct buf 
     calls_open(&broker->calls);
     list_extend(&allowed, grants->proxy_ports);
     list_extend(&allowed, spec_keys(broker->spec, S_ALLOW_LOCALHOST));
-    allow_ports(broker, allowed, errand);
-    if (open_forwards(broker, errand, err) < 0 || stage_commands(broker, slot, errand, err) < 0 ||
+    allow_ports(broker, allowed, tunnels);
+    if (open_forwards(broker, err) < 0 || stage_commands(broker, slot, tunnels, setup, err) < 0 ||
         ssh_agent_find(broker->spec, &broker->agent, err) < 0)
         return -1;
+    tunnels->follows_ports = broker->ports.follows;
     if (broker->agent) {
-        errand_add(errand, ITEM_LISTEN,
-                   fmt("%d %s", TUNNEL_AGENT, broker_socket_path(slot, "ssh")));
-        errand_add(errand, ITEM_SET, fmt("SSH_AUTH_SOCK=%s", broker_socket_path(slot, "ssh")));
+        list_add(&tunnels->listeners, fmt("%d %s", TUNNEL_AGENT, broker_socket_path(slot, "ssh")));
+        exec_step_add(&setup->variables, STEP_SET,
+                      fmt("SSH_AUTH_SOCK=%s", broker_socket_path(slot, "ssh")));
     }
     if (broker->spec->tty && spec_number(broker->spec, S_PASTE) != 0) {
         broker->paste =
             (struct paste){.view = grants->view,
                            .folder = fmt("/tmp/dbox-paste/%s", strrchr(slot->id, '.') + 1),
                            .saved = path_join(slot->dir, "clipboard")};
-        errand_add(errand, ITEM_PICTURES, broker->paste.folder);
+        tunnels->pictures = broker->paste.folder;
     }
     return 0;
 }

@@ -1,14 +1,15 @@
-/* What the host knows of one channel: how far the errand has come, and the output that waits. */
+/* What the host knows of one channel: how far the command has come, and the output that waits. */
 #include "bridge/channel.h"
 
 #include <signal.h>
 
 enum { OUTGOING = WIRE_RESERVE + (320 << 10) };
 
-/* The whole errand is queued at once, so the outgoing queue is made that much larger. */
-void channel_open(struct channel *channel, struct buf errand, size_t widest_window)
+/* The whole request is queued at once, so the outgoing queue is made that much larger. */
+void channel_open(struct channel *channel, const struct exec_request *request, size_t widest_window)
 {
-    size_t size = OUTGOING + errand.len;
+    struct buf bytes = exec_request_bytes(request);
+    size_t size = OUTGOING + bytes.len;
 
     *channel = (struct channel){0};
     channel->tunnels.wire = &channel->wire;
@@ -19,13 +20,13 @@ void channel_open(struct channel *channel, struct buf errand, size_t widest_wind
                             .window = FIRST_WINDOW};
         wire_grant(&channel->wire, id, FIRST_WINDOW);
     }
-    if (errand.len > ERRAND_LIMIT) {
+    if (bytes.len > REQUEST_LIMIT) {
         buf_str(&channel->reason, "the arguments and variables come to more than 16 MiB");
         channel->phase = REFUSED;
         return;
     }
-    wire_write(&channel->wire, STREAM_ERRAND, errand.data, errand.len);
-    wire_end(&channel->wire, STREAM_ERRAND);
+    wire_write(&channel->wire, STREAM_REQUEST, bytes.data, bytes.len);
+    wire_end(&channel->wire, STREAM_REQUEST);
 }
 
 static void advance(struct channel *channel, enum phase from, enum phase to)
@@ -134,7 +135,7 @@ bool channel_is_complete(const struct channel *channel)
            (err->is_ended || err->is_closed);
 }
 
-/* Fails if dbox-inside has refused the errand, or broken the protocol. */
+/* Fails if dbox-inside has refused the request, or broken the protocol. */
 int channel_check(const struct channel *channel, struct err *err)
 {
     if (channel->wire.fault) {
@@ -144,7 +145,7 @@ int channel_check(const struct channel *channel, struct err *err)
     return channel->phase == REFUSED ? channel_reason(channel, err) : 0;
 }
 
-/* Fails with what dbox-inside gave as its reason to refuse the errand, or to end it. */
+/* Fails with what dbox-inside gave as its reason to refuse the request, or to end it. */
 int channel_reason(const struct channel *channel, struct err *err)
 {
     char *hint = fmt("%s", buf_text(&channel->reason));

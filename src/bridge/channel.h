@@ -26,7 +26,8 @@ struct channel {
     int signals_underway; /* sent, and not yet confirmed */
     int stale_until; /* so many confirmations from now, a stop is newer than the last SIGCONT */
 };
-void channel_open(struct channel *channel, struct buf errand, size_t widest_window);
+void channel_open(struct channel *channel, const struct exec_request *request,
+                  size_t widest_window);
 void channel_receive(struct channel *channel, const char *data, size_t len);
 void channel_take(struct channel *channel, enum stream_id id, size_t len);
 void channel_drop(struct channel *channel, enum stream_id id);
@@ -63,7 +64,7 @@ struct console {
     int typed_signal; /* of the last key that would send one */
     int64_t typed_ms; /* of the first key that has had no answer */
 };
-void console_open(struct console *console, bool tty, struct buf *errand);
+void console_open(struct console *console, bool tty, struct exec_streams *streams);
 void console_watch(const struct console *console, const struct channel *channel, bool has_focus,
                    struct pollfd *fds);
 void console_read(struct console *console, struct channel *channel);
@@ -84,7 +85,7 @@ struct job {
     bool came_after_exit;   /* that signal found only output left to wait for */
     int64_t unconfirmed_ms; /* since when dbox-inside has not confirmed such a signal, else 0 */
 };
-void job_open(struct job *job, bool tty, struct buf *errand);
+void job_open(struct job *job, bool tty);
 void job_begin(struct job *job, struct channel *channel);
 void job_poll(struct job *job, struct channel *channel);
 void job_forward_signals(struct job *job, struct channel *channel);

@@ -13,8 +13,8 @@
 
 enum { STALL_MS = 2000, CTRL_C = 3, CTRL_BACKSLASH = 28 };
 
-/* Adds to the errand how the tool's streams must be, to be like dbox's own. */
-void console_open(struct console *console, bool tty, struct buf *errand)
+/* Sets in `streams` how the tool's streams must be, to be like dbox's own. */
+void console_open(struct console *console, bool tty, struct exec_streams *streams)
 {
     struct stat info[3] = {0};
 
@@ -29,10 +29,10 @@ void console_open(struct console *console, bool tty, struct buf *errand)
             sink->is_terminal || S_ISFIFO(info[fd].st_mode) || S_ISSOCK(info[fd].st_mode);
     }
     if (tty)
-        errand_add(errand, ITEM_TERMINAL, fmt("%d %d", tty_size().rows, tty_size().cols));
+        streams->terminal = fmt("%d %d", tty_size().rows, tty_size().cols);
     if ((tty && console->sinks[STDERR_FILENO].is_terminal) ||
         (info[1].st_ino && info[1].st_dev == info[2].st_dev && info[1].st_ino == info[2].st_ino))
-        errand_add(errand, ITEM_JOINED, "");
+        streams->is_joined = true;
 }
 
 static size_t input_room(const struct console *console, const struct channel *channel)

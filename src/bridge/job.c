@@ -9,11 +9,9 @@
 
 enum { HURRY_MS = 10000 };
 
-void job_open(struct job *job, bool tty, struct buf *errand)
+void job_open(struct job *job, bool tty)
 {
     *job = (struct job){.tty = tty, .has_focus = !tty_in_background()};
-    if (tty && !job->has_focus)
-        errand_add(errand, ITEM_BACKGROUND, "");
 }
 
 static void send_size(const struct job *job, struct channel *channel)

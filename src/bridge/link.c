@@ -75,12 +75,12 @@ static void unlink_fifos(struct link *link)
 }
 
 /* For an attach. dbox-inside answers on these if it shares the kernel, and else as usual. */
-void link_offer_fifos(struct link *link, const struct slot *slot, struct buf *errand)
+bool link_offer_fifos(struct link *link, const char *sandbox)
 {
-    if (!open_fifos(link, slot->sandbox))
-        return;
+    if (!open_fifos(link, sandbox))
+        return false;
     link->way = FIFOS_OFFERED;
-    errand_add(errand, ITEM_DIRECT, slot->inside);
+    return true;
 }
 
 /*

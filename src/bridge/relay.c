@@ -201,7 +201,7 @@ static int conclude(struct relay *relay, struct outcome *outcome, struct err *er
 }
 
 /* Returns when the run is over, with its output written and the terminal as it was. */
-int bridge_relay(struct link *link, struct broker *broker, struct buf errand,
+int bridge_relay(struct link *link, struct broker *broker, struct exec_request *request,
                  struct callbacks callbacks, struct outcome *outcome, struct err *err)
 {
     bool tty = broker->spec->tty;
@@ -212,11 +212,12 @@ int bridge_relay(struct link *link, struct broker *broker, struct buf errand,
     if (display_open(err) < 0)
         return -1;
     signals_follow_terminal(true);
-    console_open(&relay.console, tty, &errand);
-    job_open(&relay.job, tty, &errand);
+    console_open(&relay.console, tty, &request->streams);
+    job_open(&relay.job, tty);
+    request->streams.in_background = tty && !relay.job.has_focus;
     relay.job.stop_note = callbacks.stop_note;
     /* A wide window would put a long way between Ctrl-C and the end of a flood on the screen. */
-    channel_open(&relay.channel, errand, isatty(STDOUT_FILENO) ? FIRST_WINDOW : WIDEST_WINDOW);
+    channel_open(&relay.channel, request, isatty(STDOUT_FILENO) ? FIRST_WINDOW : WIDEST_WINDOW);
 
     relay.console.paste = broker->paste.folder ? &broker->paste : NULL;
     relay.channel.on_port = broker_hear_of_port;

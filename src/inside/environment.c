@@ -20,9 +20,12 @@ static const char *const shells_own[] = {"UID",    "EUID",    "GROUPS",  "PPID",
                                          "RANDOM", "SRANDOM", "SECONDS", "LINENO", "OPTIND"};
 
 /* Some images set up their toolchain through BASH_ENV, which only bash reads. */
-bool environment_needs_shell(const struct errand *errand)
+bool environment_needs_shell(const struct exec_request *request)
 {
-    return errand_find(errand, ITEM_ENV_FILE) || getenv("BASH_ENV");
+    FOR_EACH_STEP (step, request->setup.variables)
+        if (step->kind == STEP_ENV_FILE)
+            return true;
+    return getenv("BASH_ENV");
 }
 
 static int inheritable(int fd)
@@ -34,12 +37,13 @@ static int inheritable(int fd)
     return copy;
 }
 
-static int errand_as_file(const struct errand *errand)
+static int request_as_file(const struct exec_request *request)
 {
-    int fd = inheritable(memfd_create("errand", MFD_CLOEXEC));
+    struct buf bytes = exec_request_bytes(request);
+    int fd = inheritable(memfd_create("request", MFD_CLOEXEC));
 
-    if (write(fd, errand->bytes, errand->len) != (ssize_t)errand->len)
-        die("keep the errand for after the env files");
+    if (write(fd, bytes.data, bytes.len) != (ssize_t)bytes.len)
+        die("keep the exec request for after the env files");
     return fd;
 }
 
@@ -47,27 +51,29 @@ static int errand_as_file(const struct errand *errand)
  * Each step's text goes in a numbered variable, and only its letter on the command line, which any
  * user of the host can read.
  */
-void environment_through_shell(const struct errand *errand, int notes, int grace_seconds,
+static void pass_step(struct buf *letters, char letter, const char *step_text)
+{
+    setenv(text("dbox_%zu", letters->len), step_text, 1);
+    buf_add(letters, &letter, 1);
+}
+
+/* Replaces this process with exec.sh, which ends by running `dbox-inside resume STATE`. */
+void environment_through_shell(const struct exec_request *request, int notes, int grace_seconds,
                                bool has_focus)
 {
     const char *shell = shell_find();
-    char *steps = calloc(errand->len + 1, 1);
-    size_t count = 0;
+    struct buf letters = {0};
 
-    if (!steps)
-        die("allocate memory");
-    FOR_EACH_ITEM (item, errand) {
-        if (*item != ITEM_SET && *item != ITEM_UNSET && *item != ITEM_ENV_FILE &&
-            *item != ITEM_SHELL)
-            continue;
-        setenv(text("dbox_%zu", count), item + 1, 1);
-        steps[count++] = *item;
-    }
+    FOR_EACH_STEP (step, request->setup.variables)
+        if (step->kind != STEP_DEFAULT)
+            pass_step(&letters, (char)step->kind, step->text);
+    if (request->is_shell)
+        pass_step(&letters, 'i', ""); /* keeps the aliases */
     const char *script = own_script("entrypoint");
     const char *state =
-        text("%d %d %d %d", errand_as_file(errand), inheritable(notes), grace_seconds, has_focus);
+        text("%d %d %d %d", request_as_file(request), inheritable(notes), grace_seconds, has_focus);
     signals_unblock();
-    execl(shell, shell, script, steps, own_path, state, (char *)NULL);
+    execl(shell, shell, script, letters.len ? letters.data : "", own_path, state, (char *)NULL);
     die("start a shell for the env files");
 }
 
@@ -134,21 +140,21 @@ void environment_take(const char *socket_path)
 }
 
 /* Applies the variables that no shell has applied, or that it could not. */
-void environment_finish(const struct errand *errand, bool came_through_shell)
+void environment_finish(const struct exec_request *request, bool came_through_shell)
 {
-    FOR_EACH_ITEM (item, errand) {
-        if (*item != ITEM_SET && *item != ITEM_UNSET)
+    FOR_EACH_STEP (step, request->setup.variables) {
+        if (step->kind != STEP_SET && step->kind != STEP_UNSET)
             continue;
-        char *value = text("%s", item + 1), *name = strsep(&value, "=");
+        char *value = text("%s", step->text), *name = strsep(&value, "=");
         if (came_through_shell && !is_shells_own(name))
             continue;
-        if (*item == ITEM_SET)
+        if (step->kind == STEP_SET)
             setenv(name, value, 1);
         else
             unsetenv(name);
     }
     choose_terminal();
-    java_configure(errand);
+    java_configure(request);
     /* A login shell sets PATH anew, and the user layer's profile script then puts this back. */
     const char *path = getenv("PATH");
     if (path)

@@ -18,7 +18,9 @@
 #define LAPSE_HINT                                                                                 \
     "\nthe engine lost the mount, or the file was replaced on the host since the container "       \
     "started"
-#define CASE_HINT "\nkeep the project on a volume that tells case apart, or share it by VirtioFS"
+#define CASE_PROBLEM                                                                               \
+    "%s gets round a guard, because its file system ignores case\n"                                \
+    "keep the project on a volume that tells case apart, or share it by VirtioFS"
 
 static bool is_absent(const char *path)
 {
@@ -98,49 +100,34 @@ static bool stays_reachable(const char *target)
     return false;
 }
 
-static const char *check_item(enum item letter, const char *path)
+/* Returns why the command must not run, or NULL. A second line of the reason is advice. */
+const char *guards_check(const struct exec_guards *guards)
 {
-    switch (letter) {
-    case ITEM_PRESENT:
-        return is_absent(path) ? text("the container lacks %s\nthe engine cannot see this "
-                                      "machine's files; share the project with it",
-                                      path)
-                               : NULL;
-    case ITEM_MASKED:
-        return is_masked(path) ? NULL : text("%s is not masked in the container" LAPSE_HINT, path);
-    case ITEM_PROTECTED:
-        return path_is_readonly(path)
-                   ? NULL
-                   : text("%s is not read-only in the container" LAPSE_HINT, path);
-    case ITEM_MOUNTED:
-        return is_mount_point(path)
-                   ? NULL
-                   : text("%s is not a private copy in the container" LAPSE_HINT, path);
-    case ITEM_UNREACHABLE:
-        return stays_reachable(path)
-                   ? text("the run's network is not closed: it can reach %s\nthis "
-                          "cluster does not enforce a NetworkPolicy",
-                          path)
-                   : NULL;
-    case ITEM_MASKED_ALIAS:
-    case ITEM_PROTECTED_ALIAS:
-        if (letter == ITEM_MASKED_ALIAS ? is_masked(path)
-                                        : is_absent(path) || path_is_readonly(path))
-            return NULL;
-        return text("%s gets round a guard, because its file system ignores case" CASE_HINT, path);
-    default:
-        return NULL;
-    }
-}
-
-/* A second line of the reason, if it has one, is advice. */
-const char *guards_check(const struct errand *errand)
-{
-    FOR_EACH_ITEM (item, errand) {
-        const char *reason = check_item((enum item)item[0], item + 1);
-        if (reason)
-            return reason;
-    }
+    FOR_EACH_TEXT (path, guards->masked)
+        if (!is_masked(path))
+            return text("%s is not masked in the container" LAPSE_HINT, path);
+    FOR_EACH_TEXT (path, guards->readonly)
+        if (!path_is_readonly(path))
+            return text("%s is not read-only in the container" LAPSE_HINT, path);
+    FOR_EACH_TEXT (path, guards->mounted)
+        if (!is_mount_point(path))
+            return text("%s is not a private copy in the container" LAPSE_HINT, path);
+    FOR_EACH_TEXT (path, guards->masked_aliases)
+        if (!is_masked(path))
+            return text(CASE_PROBLEM, path);
+    FOR_EACH_TEXT (path, guards->readonly_aliases)
+        if (!is_absent(path) && !path_is_readonly(path))
+            return text(CASE_PROBLEM, path);
+    FOR_EACH_TEXT (path, guards->present)
+        if (is_absent(path))
+            return text("the container lacks %s\nthe engine cannot see this machine's files; "
+                        "share the project with it",
+                        path);
+    FOR_EACH_TEXT (target, guards->unreachable)
+        if (stays_reachable(target))
+            return text("the run's network is not closed: it can reach %s\n"
+                        "this cluster does not enforce a NetworkPolicy",
+                        target);
     return NULL;
 }
 

@@ -3,12 +3,12 @@
  * so it needs nothing of the image.
  *
  * A supervisor holds the channel to the host and the tool's streams. Its child, the runner, leads a
- * new session and runs the errand there: env files, hooks and the command, each as a job. The
+ * new session and runs the request there: env files, hooks and the command, each as a job. The
  * runner passes through a shell and shares the tool's fate, so it never holds the channel.
  */
 #pragma once
 
-#include "wire/wire.h"
+#include "wire/exec.h"
 
 #include <signal.h>
 #include <sys/types.h>
@@ -37,21 +37,8 @@ void signals_unblock(void);
 bool signal_asks_to_end(int number);
 int ending_of(int wait_status);
 
-/* errand.c */
-struct errand {
-    char *bytes;
-    size_t len;
-};
-#define FOR_EACH_ITEM(item, errand)                                                                \
-    for (const char *item = (errand)->bytes; item != (errand)->bytes + (errand)->len;              \
-         item += strlen(item) + 1)
-void errand_append(struct errand *errand, const char *data, size_t len);
-const char *errand_check(const struct errand *errand);
-const char *errand_find(const struct errand *errand, enum item letter);
-char **errand_list(const struct errand *errand, enum item letter, size_t free_places);
-
-/* guards.c: each returns why the errand must not run, or NULL. */
-const char *guards_check(const struct errand *errand);
+/* guards.c: each returns why the request must not run, or NULL. */
+const char *guards_check(const struct exec_guards *guards);
 const char *guards_compare_mounts(char *recorded);
 void guards_print_mounts(void);
 bool path_is_readonly(const char *path);
@@ -67,7 +54,7 @@ struct lapses {
     struct held_guard *guards;
     size_t count;
 };
-void lapses_watch(struct lapses *lapses, const struct errand *errand);
+void lapses_watch(struct lapses *lapses, const struct exec_guards *guards);
 const char *lapses_check(const struct lapses *lapses);
 
 /* processes.c */
@@ -102,7 +89,7 @@ struct jobs {
     int ending_signal; /* the last signal that asked the run to end, or 0 */
 };
 enum job_flag { JOB_NO_INPUT = 1, JOB_IGNORES_PIPE = 2 };
-void jobs_open(struct jobs *jobs, int notes, const struct errand *errand);
+void jobs_open(struct jobs *jobs, int notes, const struct exec_request *request);
 int jobs_run(struct jobs *jobs, char **argv, unsigned flags);
 bool jobs_must_end(struct jobs *jobs);
 void jobs_await_others(struct jobs *jobs, int seconds);
@@ -113,21 +100,21 @@ const char *shell_find(void);
 _Noreturn void program_exec(char **argv);
 
 /* setup.c */
-void set_up(const struct errand *errand);
+void set_up(struct exec_setup *setup);
 
 /* java.c */
-void java_configure(const struct errand *errand);
+void java_configure(const struct exec_request *request);
 
 /* environment.c */
-bool environment_needs_shell(const struct errand *errand);
-_Noreturn void environment_through_shell(const struct errand *errand, int notes, int grace_seconds,
-                                         bool has_focus);
+bool environment_needs_shell(const struct exec_request *request);
+_Noreturn void environment_through_shell(const struct exec_request *request, int notes,
+                                         int grace_seconds, bool has_focus);
 void environment_tell(int listener);
 void environment_take(const char *socket_path);
-void environment_finish(const struct errand *errand, bool came_through_shell);
+void environment_finish(const struct exec_request *request, bool came_through_shell);
 
 /* sequence.c */
-_Noreturn void sequence_begin(const struct errand *errand, int notes, int grace_seconds);
+_Noreturn void sequence_begin(struct exec_request *request, int notes, int grace_seconds);
 _Noreturn void sequence_resume(char *state);
 
 /* runner.c */
@@ -140,8 +127,8 @@ struct runner {
     bool is_waking;   /* it has yet to pass a SIGCONT on, so a stop that it reports is over */
     bool is_reaped;
 };
-const char *runner_prepare(const struct errand *errand, struct lapses *lapses);
-int runner_start(struct runner *runner, const struct errand *errand, const int streams[3],
+const char *runner_prepare(const struct exec_request *request, struct lapses *lapses);
+int runner_start(struct runner *runner, struct exec_request *request, const int streams[3],
                  int grace_seconds);
 int runner_next_stop(struct runner *runner);
 void runner_reap(struct runner *runner);
@@ -175,7 +162,7 @@ struct streams {
     bool is_away;         /* no host is there, and nothing goes on the wire */
     bool input_is_whole;
 };
-int streams_open(struct streams *streams, struct wire *wire, const struct errand *errand,
+int streams_open(struct streams *streams, struct wire *wire, const struct exec_request *request,
                  int tools[3]);
 void streams_resize(const struct streams *streams, uint32_t size);
 void streams_feed(struct streams *streams, struct wire *wire);
@@ -205,7 +192,7 @@ struct listeners {
     int64_t looked_ms, read_ms;
 };
 
-const char *listeners_open(struct listeners *listeners, const struct errand *errand);
+const char *listeners_open(struct listeners *listeners, const struct exec_request *request);
 size_t listeners_watch(const struct listeners *listeners, struct pollfd *fds, int *timeout_ms);
 void listeners_move(struct listeners *listeners, const struct pollfd *fds, size_t count);
 void listeners_leave(struct listeners *listeners);

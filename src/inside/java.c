@@ -108,15 +108,15 @@ static const char *proxy_options(void)
 
 /* The options of the image or the user come last, and so win. A config that unsets them has none.
  */
-void java_configure(const struct errand *errand)
+void java_configure(const struct exec_request *request)
 {
     const char *own = getenv(OPTIONS);
 
-    FOR_EACH_ITEM (item, errand)
-        if (*item == ITEM_UNSET && strcmp(item + 1, OPTIONS) == 0 && !own)
+    FOR_EACH_STEP (step, request->setup.variables)
+        if (step->kind == STEP_UNSET && strcmp(step->text, OPTIONS) == 0 && !own)
             return;
     /* A command that joins a run has that run's options already. */
-    if (errand_find(errand, ITEM_TAKE_VARIABLES))
+    if (request->take_variables)
         return;
     const char *options = text("%s%s", proxy_options(), trust_option());
     if (*options)

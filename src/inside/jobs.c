@@ -14,13 +14,13 @@
 
 enum { OTHERS_POLL_MS = 20 };
 
-void jobs_open(struct jobs *jobs, int notes, const struct errand *errand)
+void jobs_open(struct jobs *jobs, int notes, const struct exec_request *request)
 {
     *jobs = (struct jobs){.notes = notes,
                           .signals = signals_open(),
                           .joiners = -1,
                           .terminal = open("/dev/tty", O_RDWR | O_CLOEXEC),
-                          .has_focus = !errand_find(errand, ITEM_BACKGROUND)};
+                          .has_focus = !request->streams.in_background};
 }
 
 /* Without the focus the runner keeps the terminal, so a job that reads it stops with SIGTTIN. */

@@ -7,29 +7,28 @@
 #include "inside/inside.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
-/* Call before the guards are checked, so that no loss falls between the check and the watch. */
-void lapses_watch(struct lapses *lapses, const struct errand *errand)
+static void watch_guard(struct lapses *lapses, const char *path, bool is_mask)
 {
     struct stat info;
 
+    if (lapses->fd < 0 && (lapses->fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC)) < 0)
+        die("watch the mounts");
+    if (stat(path, &info) < 0) /* it lies inside a mask */
+        return;
+    lapses->guards = arena_resize(lapses->guards, (lapses->count + 1) * sizeof(*lapses->guards));
+    lapses->guards[lapses->count++] = (struct held_guard){path, info.st_ino, is_mask};
+}
+
+/* Call before the guards are checked, so that no loss falls between the check and the watch. */
+void lapses_watch(struct lapses *lapses, const struct exec_guards *guards)
+{
     *lapses = (struct lapses){.fd = -1};
-    FOR_EACH_ITEM (item, errand) {
-        if (*item != ITEM_MASKED && *item != ITEM_STAYS_PROTECTED)
-            continue;
-        if (lapses->fd < 0 && (lapses->fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC)) < 0)
-            die("watch the mounts");
-        if (stat(item + 1, &info) < 0) /* it lies inside a mask */
-            continue;
-        lapses->guards = realloc(lapses->guards, (lapses->count + 1) * sizeof(*lapses->guards));
-        if (!lapses->guards)
-            die("allocate memory");
-        lapses->guards[lapses->count++] =
-            (struct held_guard){text("%s", item + 1), info.st_ino, *item == ITEM_MASKED};
-    }
+    FOR_EACH_TEXT (path, guards->masked)
+        watch_guard(lapses, path, true);
+    FOR_EACH_TEXT (path, guards->stays_readonly)
+        watch_guard(lapses, path, false);
 }
 
 /*

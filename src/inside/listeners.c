@@ -51,7 +51,7 @@ static const char *add_listener(struct listeners *listeners, const char *item)
     listeners->listener_count++;
     *listener = (struct listener){.kind = strtol(item, &place, 10), .fds = {-1, -1}};
     place += strspn(place, " ");
-    listener->path = *place == '/' ? text("%s", place) : NULL;
+    listener->path = *place == '/' ? place : NULL;
     listener->port = (int)strtol(place, NULL, 10);
     if (begin_listening(listener) >= 0 || (errno == EADDRINUSE && getpid() != 1 && !listener->path))
         return NULL;
@@ -60,20 +60,19 @@ static const char *add_listener(struct listeners *listeners, const char *item)
                                 : "");
 }
 
-/* Returns why the errand cannot run, or NULL. */
-const char *listeners_open(struct listeners *listeners, const struct errand *errand)
+/* Returns why the request cannot run, or NULL. */
+const char *listeners_open(struct listeners *listeners, const struct exec_request *request)
 {
-    const char *pictures = errand_find(errand, ITEM_PICTURES), *reason = NULL;
+    const char *reason = NULL;
 
     listeners->tunnels.answer = answer;
     listeners->tunnels.user = listeners;
-    listeners->pictures = pictures ? text("%s", pictures) : NULL;
-    listeners->variables = errand_find(errand, ITEM_OFFER_VARIABLES);
-    listeners->variables = listeners->variables ? text("%s", listeners->variables) : NULL;
-    listeners->follows_ports = errand_find(errand, ITEM_FOLLOW_PORTS);
-    FOR_EACH_ITEM (item, errand)
-        if (*item == ITEM_LISTEN && !reason)
-            reason = add_listener(listeners, item + 1);
+    listeners->pictures = request->tunnels.pictures;
+    listeners->variables = request->offer_variables;
+    listeners->follows_ports = request->tunnels.follows_ports;
+    FOR_EACH_TEXT (listener, request->tunnels.listeners)
+        if (!reason)
+            reason = add_listener(listeners, listener);
     return reason;
 }
 

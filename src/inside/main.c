@@ -1,11 +1,11 @@
 /*
  * dbox-inside run ID [SECONDS]   one channel on stdin and stdout; a spare waits SECONDS for it
  * dbox-inside far NAME SECONDS   the same on another machine, where it can be dialled by NAME
- * dbox-inside service ID [NAME]  the errand in /sandbox, and channels through the door
+ * dbox-inside service ID [NAME]  the request in /sandbox, and channels through the door
  * dbox-inside depot ID           the files of runs on another machine
  * dbox-inside dialled NAME ROLE...  any of these, on the streams of the first to dial NAME
  * dbox-inside dial NAME          hands its stdin and stdout over
- * dbox-inside resume STATE       for exec.sh: go on with the errand
+ * dbox-inside resume STATE       for exec.sh: go on with the request
  * dbox-inside exec PROGRAM...    for sandbox/tmux: start a program as the runner would
  * dbox-inside call SOCKET NAME...  for the scripts that stand for host commands
  * dbox-inside sidecar SECONDS WORD...  the network's proxy; it waits SECONDS for its run

@@ -51,7 +51,7 @@ struct route {
     int fd;
     const char *proxy_headers; /* NULL unless `fd` leads to a company's proxy */
 };
-void policy_learn(struct errand told, char **words);
+void policy_learn(struct buf config, char **words);
 struct refusal policy_check(struct target target, bool is_tunnel, struct route *route);
 struct refusal policy_reach(struct target target, int *fd);
 

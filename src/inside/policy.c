@@ -16,19 +16,19 @@
 enum { LOG_LIMIT = 10 << 20, HAPROXY_START_MS = 20000 };
 enum reach { PUBLIC, PRIVATE, LOOPBACK };
 
-static struct errand proxy_config;
+static struct buf proxy_config;
 static char **key_hosts;
 
 /* `words` holds, among others, each HOST:PORT that has a key. */
-void policy_learn(struct errand told, char **words)
+void policy_learn(struct buf config, char **words)
 {
-    proxy_config = told;
+    proxy_config = config;
     key_hosts = words;
 }
 
 static char *configured(const char *name)
 {
-    FOR_EACH_ITEM (item, &proxy_config)
+    for (const char *item = proxy_config.data; item && *item; item += strlen(item) + 1)
         if (strncmp(item, name, strlen(name)) == 0 && item[strlen(name)] == '=')
             return text("%s", item + strlen(name) + 1);
     return NULL;

@@ -11,24 +11,19 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Checks an errand, and enters its directory. Returns why it must not run, or NULL. */
-const char *runner_prepare(const struct errand *errand, struct lapses *lapses)
+/* Checks the guards, and enters the directory. Returns why the command must not run, or NULL. */
+const char *runner_prepare(const struct exec_request *request, struct lapses *lapses)
 {
-    const char *reason = errand_check(errand);
+    lapses_watch(lapses, &request->guards);
 
+    const char *reason = guards_check(&request->guards);
     if (reason)
         return reason;
-    lapses_watch(lapses, errand);
-    if ((reason = guards_check(errand)))
-        return reason;
-    if (!errand_find(errand, ITEM_ARGUMENT) && !errand_find(errand, ITEM_SHELL) &&
-        !errand_find(errand, ITEM_LIST_MOUNTS))
-        return "the errand has nothing to run";
-
-    const char *workdir = errand_find(errand, ITEM_WORKDIR);
-    if (chdir(workdir) < 0)
-        return text("cannot enter %s in the container: %s", workdir, strerror(errno));
-    setenv("PWD", workdir, 1);
+    if (request->argv.len == 0 && !request->is_shell && !request->lists_mounts)
+        return "the exec request has nothing to run";
+    if (chdir(request->workdir) < 0)
+        return text("cannot enter %s in the container: %s", request->workdir, strerror(errno));
+    setenv("PWD", request->workdir, 1);
     return NULL;
 }
 
@@ -44,20 +39,20 @@ static int close_all_but(int notes)
     return KEPT;
 }
 
-static _Noreturn void become_runner(const struct errand *errand, const int streams[3], int notes,
+static _Noreturn void become_runner(struct exec_request *request, const int streams[3], int notes,
                                     int grace_seconds)
 {
     setsid();
     for (int fd = 0; fd < 3; fd++)
         if (dup2(streams[fd], fd) < 0)
             die("set up the standard streams");
-    if (errand_find(errand, ITEM_TERMINAL) && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
+    if (request->streams.terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
         die("take the terminal");
-    sequence_begin(errand, close_all_but(notes), grace_seconds);
+    sequence_begin(request, close_all_but(notes), grace_seconds);
 }
 
 /* After a signal, what the command started gets `grace_seconds` to end. Fails with errno. */
-int runner_start(struct runner *runner, const struct errand *errand, const int streams[3],
+int runner_start(struct runner *runner, struct exec_request *request, const int streams[3],
                  int grace_seconds)
 {
     int notes[2];
@@ -68,7 +63,7 @@ int runner_start(struct runner *runner, const struct errand *errand, const int s
     if (pid < 0)
         return -1;
     if (pid == 0)
-        become_runner(errand, streams, notes[1], grace_seconds);
+        become_runner(request, streams, notes[1], grace_seconds);
     close(notes[1]);
     *runner = (struct runner){.pid = pid, .notes = notes[0], .ending = -1};
     return 0;

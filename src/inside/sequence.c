@@ -8,8 +8,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { WRAPPER_WORDS = 3 };
-
 static _Noreturn void finish(const struct jobs *jobs, int ending)
 {
     send(jobs->notes, &(struct note){FRAME_EXIT, ending}, sizeof(struct note), 0);
@@ -29,64 +27,67 @@ static const char *name_of(const char *path)
 }
 
 /* A hook that fails ends the run at once. One that is interrupted still leads to the post hooks. */
-static void run_pre_hooks(struct jobs *jobs, const struct errand *errand)
+static void run_pre_hooks(struct jobs *jobs, struct list hooks)
 {
-    FOR_EACH_ITEM (item, errand) {
-        if (*item != ITEM_PRE_HOOK || jobs_must_end(jobs))
-            continue;
-        int status = ENDING_STATUS(run_hook(jobs, item + 1, 0));
+    FOR_EACH_TEXT (hook, hooks) {
+        if (jobs_must_end(jobs))
+            return;
+        int status = ENDING_STATUS(run_hook(jobs, hook, 0));
         if (status == STATUS_SIGNAL + SIGINT)
             jobs->ending_signal = SIGINT;
         if (status != 0 && !jobs_must_end(jobs)) {
-            say("error: the hook %s failed with status %d", name_of(item + 1), status);
+            say("error: the hook %s failed with status %d", name_of(hook), status);
             finish(jobs, status);
         }
     }
 }
 
 /* They ignore SIGPIPE, so that a reader who has left cannot cut a cleanup short. */
-static void run_post_hooks(struct jobs *jobs, const struct errand *errand, int ending)
+static void run_post_hooks(struct jobs *jobs, struct list hooks, int ending)
 {
     setenv("DBOX_EXIT_CODE", text("%d", ENDING_STATUS(ending)), 1);
-    FOR_EACH_ITEM (item, errand) {
-        if (*item != ITEM_POST_HOOK)
-            continue;
+    FOR_EACH_TEXT (hook, hooks) {
         jobs_must_end(jobs); /* a signal that came before the hook is not for it */
-        int status = ENDING_STATUS(run_hook(jobs, item + 1, JOB_IGNORES_PIPE));
+        int status = ENDING_STATUS(run_hook(jobs, hook, JOB_IGNORES_PIPE));
         if (status != 0)
-            say("warning: the hook %s failed with status %d", name_of(item + 1), status);
+            say("warning: the hook %s failed with status %d", name_of(hook), status);
     }
 }
 
 /* For `d -s`. The start-up file gives the shell the aliases of the env files. */
-static char **shell_command(const struct errand *errand)
+static struct list shell_command(void)
 {
-    char **argv = errand_list(errand, ITEM_ARGUMENT, WRAPPER_WORDS);
-    const char *shell = shell_find();
-    char *startup = own_script("shellrc");
+    const char *shell = shell_find(), *startup = own_script("shellrc");
     bool is_bash = strcmp(name_of(shell), "bash") == 0;
+    struct list words = {0};
 
     setenv(is_bash ? "BASH_ENV" : "ENV", startup, 1);
-    argv[0] = (char *)shell;
-    argv[1] = "--rcfile";
-    argv[2] = is_bash ? startup : argv[0];
-    return is_bash ? argv : argv + 2;
+    list_add(&words, shell);
+    if (is_bash) {
+        list_add(&words, "--rcfile");
+        list_add(&words, startup);
+    }
+    return words;
 }
 
-static char **tool_command(const struct errand *errand)
+/* The request's arguments, after the words that start a shell or tmux if it asks for one. */
+static char **command_of(const struct exec_request *request)
 {
-    char **argv = errand_list(errand, ITEM_ARGUMENT, WRAPPER_WORDS);
+    struct list words = {0};
 
-    if (!errand_find(errand, ITEM_TMUX) || !program_find(argv[WRAPPER_WORDS]))
-        return argv + WRAPPER_WORDS;
-    if (!program_find("tmux")) {
-        say("warning: this image has no tmux; running without it");
-        return argv + WRAPPER_WORDS;
+    if (request->is_shell) {
+        words = shell_command();
+    } else if (request->under_tmux && program_find(request->argv.at[0])) {
+        if (program_find("tmux")) {
+            list_add(&words, shell_find());
+            list_add(&words, own_script("tmux"));
+            list_add(&words, own_path);
+        } else {
+            say("warning: this image has no tmux; running without it");
+        }
     }
-    argv[0] = (char *)shell_find();
-    argv[1] = own_script("tmux");
-    argv[2] = (char *)own_path;
-    return argv;
+    list_extend(&words, request->argv);
+    return (char **)words.at;
 }
 
 /* How often the kernel has killed a process of this container for lack of memory. */
@@ -104,17 +105,16 @@ static long oom_kills(void)
     return 0;
 }
 
-static int run_command(struct jobs *jobs, const struct errand *errand, int grace_seconds)
+static int run_command(struct jobs *jobs, const struct exec_request *request, int grace_seconds)
 {
-    bool is_shell = errand_find(errand, ITEM_SHELL);
     long earlier_kills = oom_kills();
 
     if (jobs_must_end(jobs))
         return ENDING_OF_SIGNAL(jobs->ending_signal);
-    int ending = jobs_run(jobs, (is_shell ? shell_command : tool_command)(errand), 0);
+    int ending = jobs_run(jobs, command_of(request), 0);
     int number = ENDING_STATUS(ending) - STATUS_SIGNAL;
 
-    if (is_shell) {
+    if (request->is_shell) {
         unsetenv("BASH_ENV"); /* or the post hooks would read the start-up file */
         unsetenv("ENV");
     }
@@ -126,60 +126,62 @@ static int run_command(struct jobs *jobs, const struct errand *errand, int grace
     return ending;
 }
 
-static _Noreturn void run_all(struct jobs *jobs, const struct errand *errand, int grace_seconds)
+static _Noreturn void run_all(struct jobs *jobs, const struct exec_request *request,
+                              int grace_seconds)
 {
     send(jobs->notes, &(struct note){FRAME_STARTED, 0}, sizeof(struct note), 0);
-    if (errand_find(errand, ITEM_OFFER_VARIABLES))
-        jobs->joiners = local_listen(errand_find(errand, ITEM_OFFER_VARIABLES));
-    run_pre_hooks(jobs, errand);
+    if (request->offer_variables)
+        jobs->joiners = local_listen(request->offer_variables);
+    run_pre_hooks(jobs, request->pre_hooks);
     if (!jobs_must_end(jobs))
         send(jobs->notes, &(struct note){FRAME_PREPARED, 0}, sizeof(struct note), 0);
-    int ending = run_command(jobs, errand, grace_seconds);
-    run_post_hooks(jobs, errand, ending);
+    int ending = run_command(jobs, request, grace_seconds);
+    run_post_hooks(jobs, request->post_hooks, ending);
     finish(jobs, ending);
 }
 
 /* The runner's life, from the moment that it has its session and its streams. */
-void sequence_begin(const struct errand *errand, int notes, int grace_seconds)
+void sequence_begin(struct exec_request *request, int notes, int grace_seconds)
 {
-    const char *forward = errand_find(errand, ITEM_FORWARD);
+    char *forward[] = {(char *)own_path, "forward", (char *)request->forward, NULL};
     struct jobs jobs;
 
-    jobs_open(&jobs, notes, errand);
-    if (errand_find(errand, ITEM_LIST_MOUNTS)) {
+    jobs_open(&jobs, notes, request);
+    if (request->lists_mounts) {
         guards_print_mounts();
         finish(&jobs, 0);
     }
-    if (forward && jobs_run(&jobs, (char *[]){(char *)own_path, "forward", (char *)forward, NULL},
-                            JOB_NO_INPUT))
+    if (request->forward && jobs_run(&jobs, forward, JOB_NO_INPUT))
         finish(&jobs, jobs_must_end(&jobs) ? ENDING_OF_SIGNAL(jobs.ending_signal) : STATUS_FAILED);
     if (jobs_must_end(&jobs))
         finish(&jobs, ENDING_OF_SIGNAL(jobs.ending_signal));
-    set_up(errand);
-    if (errand_find(errand, ITEM_TAKE_VARIABLES))
-        environment_take(errand_find(errand, ITEM_TAKE_VARIABLES));
-    if (environment_needs_shell(errand))
-        environment_through_shell(errand, notes, grace_seconds, jobs.has_focus);
-    environment_finish(errand, false);
-    run_all(&jobs, errand, grace_seconds);
+    set_up(&request->setup);
+    if (request->take_variables)
+        environment_take(request->take_variables);
+    if (environment_needs_shell(request))
+        environment_through_shell(request, notes, grace_seconds, jobs.has_focus);
+    environment_finish(request, false);
+    run_all(&jobs, request, grace_seconds);
 }
 
 /* Goes on after exec.sh. `state` is from environment_through_shell, with any signal that came. */
 void sequence_resume(char *state)
 {
-    int errand_fd = (int)strtol(state, &state, 10), notes = (int)strtol(state, &state, 10);
+    int request_fd = (int)strtol(state, &state, 10), notes = (int)strtol(state, &state, 10);
     int grace_seconds = (int)strtol(state, &state, 10);
-    struct errand errand = {0};
+    struct buf bytes = {0};
+    struct exec_request request;
     struct jobs jobs;
     char chunk[16384];
 
-    for (ssize_t got; (got = pread(errand_fd, chunk, sizeof(chunk), (off_t)errand.len)) > 0;)
-        errand_append(&errand, chunk, (size_t)got);
-    if (errand_check(&errand) || close(errand_fd) < 0 || fcntl(notes, F_SETFD, FD_CLOEXEC) < 0)
+    for (ssize_t got; (got = pread(request_fd, chunk, sizeof(chunk), (off_t)bytes.len)) > 0;)
+        buf_add(&bytes, chunk, (size_t)got);
+    if (exec_request_parse(&request, bytes) || close(request_fd) < 0 ||
+        fcntl(notes, F_SETFD, FD_CLOEXEC) < 0)
         die("go on after the env files, which closed a descriptor of dbox's");
-    jobs_open(&jobs, notes, &errand);
+    jobs_open(&jobs, notes, &request);
     jobs.has_focus = strtol(state, &state, 10) != 0;
     jobs.ending_signal = (int)strtol(state, NULL, 10);
-    environment_finish(&errand, true);
-    run_all(&jobs, &errand, grace_seconds);
+    environment_finish(&request, true);
+    run_all(&jobs, &request, grace_seconds);
 }

@@ -1,7 +1,7 @@
 /*
- * The first process of a service. The engine may start it without the host, so its errand is a file
- * and its output goes to the engine's log. It also answers the door: a FIFO by which a host on the
- * same kernel asks for a channel, much sooner than the engine could exec one.
+ * The first process of a service. The engine may start it without the host, so its request is a
+ * file and its output goes to the engine's log. It also answers the door: a FIFO by which a host on
+ * the same kernel asks for a channel, much sooner than the engine could exec one.
  */
 #include "inside/inside.h"
 
@@ -107,24 +107,26 @@ static void turn(struct service *self, int timeout_ms)
 
 static int run(struct service *self)
 {
-    struct errand errand;
+    struct buf bytes = {0};
+    struct exec_request request;
     char *mounts;
 
     /* At the first start, the host surveys the mounts before anything else has run here. */
     for (int64_t begun_ms = now_ms(); !(mounts = read_whole(SANDBOX "/mounts", &(size_t){0})) &&
-                                      !self->stop_signal && access(SANDBOX "/errand", F_OK) == 0;)
+                                      !self->stop_signal &&
+                                      access(SANDBOX "/" WIRE_SERVICE_REQUEST, F_OK) == 0;)
         turn(self, now_ms() - begun_ms < 1000 ? MOUNTS_POLL_MS : 500);
     if (self->stop_signal)
         return STATUS_SIGNAL + self->stop_signal;
-    if (!mounts || !(errand.bytes = read_whole(SANDBOX "/errand", &errand.len)))
+    if (!mounts || !(bytes.data = read_whole(SANDBOX "/" WIRE_SERVICE_REQUEST, &bytes.len)))
         return refuse("the service has lost its staged files\nrecreate it with `d -r`");
 
     const char *reason = guards_compare_mounts(mounts);
-    if (reason || (reason = runner_prepare(&errand, &self->lapses)))
+    if (reason || (reason = exec_request_parse(&request, bytes)) ||
+        (reason = runner_prepare(&request, &self->lapses)))
         return refuse(reason);
-    if (runner_start(&self->runner, &errand, (int[]){0, 1, 2}, GRACE_SECONDS) < 0)
+    if (runner_start(&self->runner, &request, (int[]){0, 1, 2}, GRACE_SECONDS) < 0)
         return refuse(text("cannot start the service: %s", strerror(errno)));
-    free(errand.bytes);
     while (!self->runner.is_reaped)
         turn(self, -1);
     runner_clear(&self->runner, true);

@@ -25,22 +25,20 @@ static int machine_of(const char *program)
 /* What images/add-user saw in a login shell of the image's own user. */
 static void take_login_variables(void)
 {
-    struct errand variables = {0};
+    struct buf variables = {0};
 
-    variables.bytes = read_whole("/etc/dbox-login", &variables.len);
-    for (size_t at = 0; at < variables.len; at += strlen(variables.bytes + at) + 1)
-        if (strchr(variables.bytes + at, '='))
-            putenv(variables.bytes + at);
+    variables.data = read_whole("/etc/dbox-login", &variables.len);
+    for (size_t at = 0; at < variables.len; at += strlen(variables.data + at) + 1)
+        if (strchr(variables.data + at, '='))
+            putenv(variables.data + at);
 }
 
 /* dbox's git stands before the image's. The library that it loads is of no use under emulation. */
-static void set_path(const struct errand *errand)
+static void set_path(const char *more)
 {
     const char *home = getenv("HOME"), *path = getenv("PATH");
     bool wraps_git = access("/sandbox/bin/git", X_OK) == 0 && program_find("git") &&
                      machine_of("/bin/sh") == machine_of("/sandbox/git.so");
-
-    const char *more = errand_find(errand, ITEM_PATH);
 
     setenv("PATH",
            text("%s/.local/bin:%s%s%s", home ? home : "", more ? text("%s:", more) : "",
@@ -48,20 +46,19 @@ static void set_path(const struct errand *errand)
            1);
 }
 
-/* Turns each item whose condition fails into one more condition, which nothing else reads. */
-static void apply_conditions(const struct errand *errand)
+static void drop_unmet_steps(struct exec_steps *steps)
 {
-    bool holds = true;
+    size_t kept = 0;
 
-    FOR_EACH_ITEM (item, errand) {
-        if (*item == ITEM_IF_FOUND) {
-            holds = holds && program_find(item + 1);
-            continue;
-        }
-        if (!holds)
-            errand->bytes[item - errand->bytes] = ITEM_IF_FOUND;
-        holds = true;
+    FOR_EACH_STEP (step, *steps) {
+        bool is_met = true;
+
+        FOR_EACH_TEXT (need, step->needs)
+            is_met = is_met && program_find(need);
+        if (is_met)
+            steps->at[kept++] = *step;
     }
+    steps->len = kept;
 }
 
 /* Returns NULL for a file that is to stay as it is. */
@@ -84,16 +81,16 @@ static void end_file(FILE *file)
         die("write a config file");
 }
 
-static void write_files(const struct errand *errand)
+static void write_files(struct exec_steps steps)
 {
     FILE *file = NULL;
 
-    FOR_EACH_ITEM (item, errand) {
-        if (*item == ITEM_FILE || *item == ITEM_NEW_FILE) {
+    FOR_EACH_STEP (step, steps) {
+        if (step->kind == STEP_FILE || step->kind == STEP_NEW_FILE) {
             end_file(file);
-            file = begin_file(item + 1, *item == ITEM_FILE);
-        } else if (*item == ITEM_TEXT && file) {
-            fputs(item + 1, file);
+            file = begin_file(step->text, step->kind == STEP_FILE);
+        } else if (step->kind == STEP_TEXT && file) {
+            fputs(step->text, file);
         }
     }
     end_file(file);
@@ -123,20 +120,22 @@ static void set_limit(const char *item)
     }
 }
 
-void set_up(const struct errand *errand)
+/* Also drops the steps that need what the image lacks, so no later code has to test for that. */
+void set_up(struct exec_setup *setup)
 {
     take_login_variables();
-    set_path(errand);
-    apply_conditions(errand);
-    write_files(errand);
-    FOR_EACH_ITEM (item, errand) {
-        if (*item == ITEM_DEFAULT) {
-            char *value = text("%s", item + 1), *name = strsep(&value, "=");
+    set_path(setup->path);
+    drop_unmet_steps(&setup->variables);
+    drop_unmet_steps(&setup->files);
+    write_files(setup->files);
+    FOR_EACH_STEP (step, setup->variables) {
+        if (step->kind == STEP_DEFAULT) {
+            char *value = text("%s", step->text), *name = strsep(&value, "=");
             setenv(name, value, 0);
-        } else if (*item == ITEM_UMASK) {
-            umask((mode_t)strtoul(item + 1, NULL, 8));
-        } else if (*item == ITEM_LIMIT) {
-            set_limit(item + 1);
         }
     }
+    if (setup->umask)
+        umask((mode_t)strtoul(setup->umask, NULL, 8));
+    FOR_EACH_TEXT (limit, setup->limits)
+        set_limit(limit);
 }

@@ -96,17 +96,17 @@ static int start_haproxy(char **words, size_t key_hosts)
 }
 
 /* Texts that each end in a zero, up to an empty one: on stdin or, for a service, in a file. */
-static struct errand read_proxy_config(bool is_service)
+static struct buf read_proxy_config(bool is_service)
 {
     FILE *from = is_service ? fopen(SIDECAR_CONFIG "/briefing", "re") : stdin;
-    struct errand proxy_config = {0};
+    struct buf proxy_config = {0};
     char *item = NULL;
     size_t size = 0;
 
     for (ssize_t len; from && (len = getdelim(&item, &size, '\0', from)) > 0;) {
         if (!*item)
             return proxy_config;
-        errand_append(&proxy_config, item, (size_t)len);
+        buf_add(&proxy_config, item, (size_t)len);
     }
     die("read the sidecar's briefing");
 }
@@ -132,9 +132,9 @@ int sidecar_serve(int patience_seconds, char **words)
                                   pass_to_origin, *word, false});
     }
     int to_haproxy = key_hosts > 0 ? start_haproxy(words, key_hosts) : -1;
-    struct errand proxy_config = read_proxy_config(patience_seconds == 0);
+    struct buf proxy_config = read_proxy_config(patience_seconds == 0);
     if (to_haproxy >= 0 &&
-        write(to_haproxy, proxy_config.bytes, proxy_config.len) != (ssize_t)proxy_config.len)
+        write(to_haproxy, proxy_config.data, proxy_config.len) != (ssize_t)proxy_config.len)
         die("give HAProxy the keys");
     close(to_haproxy);
     policy_learn(proxy_config, words);

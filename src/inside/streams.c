@@ -51,15 +51,15 @@ static int open_pipe(struct streams *streams, enum stream_id id, int tools[3])
 }
 
 /* Sets `tools` to the other ends, which the caller hands on and closes. Fails with errno. */
-int streams_open(struct streams *streams, struct wire *wire, const struct errand *errand,
+int streams_open(struct streams *streams, struct wire *wire, const struct exec_request *request,
                  int tools[3])
 {
     static struct spool spools[3];
-    const char *size = errand_find(errand, ITEM_TERMINAL);
-    uint32_t window = errand_find(errand, ITEM_KEPT) ? KEPT_INPUT_WINDOW : INPUT_WINDOW;
+    const char *size = request->streams.terminal;
+    uint32_t window = request->kept ? KEPT_INPUT_WINDOW : INPUT_WINDOW;
 
     streams->input = (struct queue){.data = malloc(window), .size = window};
-    streams->spools = errand_find(errand, ITEM_KEPT) ? spools : NULL;
+    streams->spools = request->kept ? spools : NULL;
     if (!streams->input.data || (streams->spools && (spool_open(&spools[STREAM_OUT]) < 0 ||
                                                      spool_open(&spools[STREAM_ERR]) < 0)))
         return -1;
@@ -68,7 +68,7 @@ int streams_open(struct streams *streams, struct wire *wire, const struct errand
             : open_pipe(streams, STREAM_IN, tools) < 0 || open_pipe(streams, STREAM_OUT, tools) < 0)
         return -1;
     wire_grant(wire, STREAM_IN, window);
-    if (!errand_find(errand, ITEM_JOINED))
+    if (!request->streams.is_joined)
         return open_pipe(streams, STREAM_ERR, tools);
     /* One pipe for both keeps their order, as on the host. */
     wire_end(wire, STREAM_ERR);

@@ -1,6 +1,7 @@
 /*
- * The inside end of one channel: it takes an errand, runs it, and reports until the host hangs up.
- * A kept run on another machine goes on after that, and takes a new channel from a caller.
+ * The inside end of one channel: it takes an exec request, runs it, and reports until the host
+ * hangs up. A kept run on another machine goes on after that, and takes a new channel from a
+ * caller.
  */
 #include "inside/inside.h"
 
@@ -25,7 +26,7 @@ struct supervisor {
     int64_t heard_ms;     /* 0 unless the host sends pulses */
     enum phase phase;
     struct wire wire;
-    struct errand errand;
+    struct buf incoming; /* the bytes of an exec request, until their stream ends */
     struct runner runner;
     struct streams streams;
     struct listeners listeners;
@@ -73,15 +74,18 @@ static void move_channel(struct supervisor *self, const char *folder)
 
 static void start(struct supervisor *self)
 {
-    const char *reason = runner_prepare(&self->errand, &self->lapses);
+    struct exec_request request;
+    const char *reason = exec_request_parse(&request, self->incoming);
     int tools[3];
 
-    if (!reason && errand_find(&self->errand, ITEM_DIRECT))
-        move_channel(self, errand_find(&self->errand, ITEM_DIRECT));
     if (!reason)
-        reason = listeners_open(&self->listeners, &self->errand);
-    if (!reason && (streams_open(&self->streams, &self->wire, &self->errand, tools) < 0 ||
-                    runner_start(&self->runner, &self->errand, tools, GRACE_SECONDS) < 0))
+        reason = runner_prepare(&request, &self->lapses);
+    if (!reason && request.fifos)
+        move_channel(self, request.fifos);
+    if (!reason)
+        reason = listeners_open(&self->listeners, &request);
+    if (!reason && (streams_open(&self->streams, &self->wire, &request, tools) < 0 ||
+                    runner_start(&self->runner, &request, tools, GRACE_SECONDS) < 0))
         reason = text("cannot start the run in the container: %s", strerror(errno));
     if (reason) {
         refuse(self, reason);
@@ -89,21 +93,20 @@ static void start(struct supervisor *self)
     }
     for (size_t i = 0; i < COUNT(tools); i++)
         close(tools[i]);
-    self->awaits_input = self->streams.spools && *errand_find(&self->errand, ITEM_KEPT);
+    self->awaits_input = request.kept && *request.kept;
     wire_send(&self->wire, FRAME_STARTED, 0);
     self->phase = RUNNING;
 }
 
 static void resume(struct supervisor *self)
 {
-    const char *shown =
-        errand_check(&self->errand) ? NULL : errand_find(&self->errand, ITEM_RESUME);
+    struct exec_request request;
 
-    if (!shown) {
-        self->wire.fault = "sent a second errand";
+    if (exec_request_parse(&request, self->incoming) || !request.resume) {
+        self->wire.fault = "sent a second exec request";
         return;
     }
-    bool is_whole = streams_resume(&self->streams, &self->wire, shown);
+    bool is_whole = streams_resume(&self->streams, &self->wire, request.resume);
     wire_send(&self->wire, FRAME_STARTED,
               (self->phase == OVER ? STARTED_OVER : 0) | (is_whole ? 0 : STARTED_GAP));
     self->listeners.is_away = self->has_told_prepared = self->has_told_exit = false;
@@ -116,8 +119,7 @@ static void on_end(struct supervisor *self, enum stream_id stream)
         return;
     }
     (self->phase == AWAITING ? start : resume)(self);
-    free(self->errand.bytes);
-    self->errand = (struct errand){0};
+    self->incoming = (struct buf){0}; /* not freed: the listeners and the guards point into it */
 }
 
 static void on_frame(void *user, const struct frame *frame)
@@ -130,8 +132,8 @@ static void on_frame(void *user, const struct frame *frame)
     }
     switch (frame->type) {
     case FRAME_DATA:
-        if (frame->stream == STREAM_ERRAND)
-            errand_append(&self->errand, frame->data, frame->value);
+        if (frame->stream == STREAM_REQUEST)
+            buf_add(&self->incoming, frame->data, frame->value);
         else
             queue_add(&self->streams.input, frame->data, frame->value);
         break;
@@ -176,7 +178,7 @@ static bool read_channel(struct supervisor *self)
     return !self->wire.fault && (got > 0 || (got < 0 && errno == EAGAIN));
 }
 
-/* Even the greeting waits for the errand, which may move the channel. */
+/* Even the greeting waits for the request, which may move the channel. */
 static bool can_write(const struct supervisor *self)
 {
     return self->wire.out.len > 0 && (self->phase != AWAITING || self->wire.fault);
@@ -299,7 +301,7 @@ static bool drop_link(struct supervisor *self)
     close(self->caller);
     self->in = self->out = self->caller = -1;
     self->heard_ms = 0;
-    self->errand.len = 0;
+    self->incoming.len = 0;
     listeners_leave(&self->listeners);
     streams_leave(&self->streams);
     open_wire(self);

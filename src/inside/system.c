@@ -1,4 +1,4 @@
-/* Messages, memory, the clock and signals. Memory is never freed: a process runs one errand. */
+/* Messages, memory, the clock and signals. Memory is never freed: a process runs one request. */
 #include "inside/inside.h"
 
 #include <errno.h>
@@ -29,6 +29,14 @@ void die(const char *what)
 {
     say("error: cannot %s: %s", what, strerror(errno));
     _exit(STATUS_FAILED);
+}
+
+void *arena_resize(void *memory, size_t size)
+{
+    memory = realloc(memory, size);
+    if (!memory)
+        die("allocate memory");
+    return memory;
 }
 
 char *text(const char *format, ...)

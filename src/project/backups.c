@@ -235,8 +235,8 @@ bool backup_is_exposed(const struct slot *slot, const char *path)
     return !is_as_mounted(slot, path) || (!path_is_dir(path) && path_ignores_case(path));
 }
 
-/* Adds to an errand the checks that the mounts on `path` hold, under another spelling too. */
-void backup_add_checks(const struct audit *audit, const char *path, struct buf *errand)
+/* Adds the checks that the mounts on `path` hold, under another spelling too. */
+void backup_add_checks(const struct audit *audit, const char *path, struct exec_guards *guards)
 {
     bool is_copy = list_has(audit->copies, path);
 
@@ -247,8 +247,7 @@ void backup_add_checks(const struct audit *audit, const char *path, struct buf *
             continue;
         const char *source = path_clean(text_copy(path, strlen(path) - strlen(below)));
         FOR_EACH_TEXT (spelling, LIST(below, spelling_other(source, below)))
-            errand_add(errand, is_copy ? ITEM_MOUNTED : ITEM_PROTECTED,
-                       path_join(holder, spelling));
+            list_add(is_copy ? &guards->mounted : &guards->readonly, path_join(holder, spelling));
     }
 }
 

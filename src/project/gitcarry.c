@@ -15,7 +15,7 @@ enum { FOLDER_DEPTH = 3, FILE_LIMIT = 200 };
 struct carrier {
     const struct view *view;
     const struct slot *slot;
-    struct buf *errand;
+    struct exec_steps *steps; /* that write the config files */
     struct signing signing;
     int files, names;
     bool failed;
@@ -87,7 +87,7 @@ static const char *carry_file(struct carrier *carrier, const char *value)
 
 static void add_setting(struct carrier *carrier, const char *key, const char *value)
 {
-    errand_add(carrier->errand, ITEM_TEXT, git_config_line(key, value));
+    exec_step_add(carrier->steps, STEP_TEXT, git_config_line(key, value));
 }
 
 static void add_program(struct carrier *carrier, const char *key, const char *command)
@@ -102,16 +102,16 @@ static void add_program(struct carrier *carrier, const char *key, const char *co
             add_setting(carrier, "filter.lfs.required", "true");
     }
     if (is_helper && !list_has(LIST("store", "cache"), helper))
-        errand_add(carrier->errand, ITEM_IF_FOUND, fmt("git-credential-%s", helper));
-    if (is_helper ||
-        (starts_with(key, "pager.") &&
-         list_has(LIST("TRUE", "FALSE", "YES", "NO", "ON", "OFF", "1", "0"), text_upper(command))))
+        exec_step_add_if(carrier->steps, LIST(fmt("git-credential-%s", helper)), STEP_TEXT,
+                         git_config_line(key, command));
+    else if (is_helper || (starts_with(key, "pager.") &&
+                           list_has(LIST("TRUE", "FALSE", "YES", "NO", "ON", "OFF", "1", "0"),
+                                    text_upper(command))))
         add_setting(carrier, key, command);
     else if (!ends_with(key, ".helper") || *command != '/')
-        errand_add_for_program(carrier->errand, ITEM_TEXT, command, git_config_line, key);
+        step_add_for_program(carrier->steps, STEP_TEXT, command, git_config_line, key);
     else /* a helper's bare name would get a prefix */
-        errand_add_for_program(carrier->errand, ITEM_TEXT, fmt("!%s", command), git_config_line,
-                               key);
+        step_add_for_program(carrier->steps, STEP_TEXT, fmt("!%s", command), git_config_line, key);
 }
 
 /* Other programs keep their tokens here under names of their own, so only git's keys pass. */
@@ -134,7 +134,7 @@ static void carry_setting(struct carrier *carrier, size_t index, bool is_local)
     enum key_kind kind = git_key_kind(key);
 
     if (kind == KEY_SIGNING || streq(key, "user.signingkey"))
-        signing_carry(&carrier->signing, carrier->errand, key, value);
+        signing_carry(&carrier->signing, carrier->steps, key, value);
     else if (kind == KEY_PROGRAM)
         add_program(carrier, key, value);
     else if (kind == KEY_FILE && !is_local && !is_in_project(carrier, git->files.at[index]))
@@ -178,32 +178,31 @@ static void carry_defaults(struct carrier *carrier)
         add_setting(carrier, "user.name", text_copy(user->pw_gecos, strcspn(user->pw_gecos, ",")));
 }
 
-int git_carry(const struct view *view, const struct slot *slot, struct buf *errand, struct err *err)
+int git_carry(const struct view *view, const struct slot *slot, struct exec_setup *setup,
+              struct err *err)
 {
     struct carrier carrier = {.view = view,
                               .slot = slot,
-                              .errand = errand,
-                              .signing = signing_plan(view, errand),
+                              .steps = &setup->files,
+                              .signing = signing_plan(view, &setup->variables),
                               .err = err};
     const char *global = CONTAINER_HOME "/.gitconfig";
     const struct mount *users = mounts_holding(&view->mounts, global);
 
     /* A file that the user has mounted there wins. A mounted home is not written to. */
     if (!users || !streq(users->target, global)) {
-        struct buf carried = {0};
+        exec_step_add(&setup->files, STEP_FILE, users ? SPARE_CONFIG : global);
+        size_t without_settings = setup->files.len;
 
-        carrier.errand = &carried;
         carry_defaults(&carrier);
         carry_scope(&carrier, false);
-        if (carried.len > 0 && users)
-            errand_add(errand, ITEM_DEFAULT, "GIT_CONFIG_GLOBAL=" SPARE_CONFIG);
-        if (carried.len > 0)
-            errand_add(errand, ITEM_FILE, users ? SPARE_CONFIG : global);
-        buf_add(errand, buf_text(&carried), carried.len);
-        carrier.errand = errand;
+        if (setup->files.len == without_settings)
+            setup->files.len--; /* an empty file would replace the image's own */
+        else if (users)
+            exec_step_add(&setup->variables, STEP_DEFAULT, "GIT_CONFIG_GLOBAL=" SPARE_CONFIG);
     }
     if (view->audit.config_copy.len > 0) {
-        errand_add(errand, ITEM_NEW_FILE, CONFIG_COPY_TARGET);
+        exec_step_add(&setup->files, STEP_NEW_FILE, CONFIG_COPY_TARGET);
         carry_scope(&carrier, true);
     }
     return carrier.failed ? -1 : 0;

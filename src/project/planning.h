@@ -81,8 +81,8 @@ struct signing {
     const char *key; /* if it is the ssh agent that signs */
 };
 
-struct signing signing_plan(const struct view *view, struct buf *errand);
-void signing_carry(const struct signing *signing, struct buf *errand, const char *key,
+struct signing signing_plan(const struct view *view, struct exec_steps *variables);
+void signing_carry(const struct signing *signing, struct exec_steps *files, const char *key,
                    const char *value);
 
 /* programs.c */

@@ -22,19 +22,21 @@ static struct word first_word(const char *command)
 }
 
 /* Each program of a pipeline must be there. With ||, the command has a fallback of its own. */
-static void add_if_found(struct buf *errand, enum item letter, const char *command,
+static void add_if_found(struct exec_steps *steps, enum exec_step_kind kind, const char *command,
                          const char *text)
 {
+    struct list needs = {0};
+
     FOR_EACH_TEXT (part, strstr(command, "||") ? (struct list){0} : list_split(command, "|")) {
         struct word program = first_word(part);
 
         if (!program.text)
             break;
-        errand_add(errand, ITEM_IF_FOUND, program.text);
+        list_add(&needs, program.text);
         if (strpbrk(program.rest, "\"'"))
             break; /* the next | may be a quoted one */
     }
-    errand_add(errand, letter, text);
+    exec_step_add_if(steps, needs, kind, text);
 }
 
 /* The same command with its program found on the PATH, as for /opt/homebrew/bin/gh. */
@@ -47,14 +49,14 @@ const char *command_by_name(const char *command)
     return fmt("%s%s%s", *command == '!' ? "!" : "", path_name(word.text), word.rest);
 }
 
-/* Adds spell(name, command) as an item that counts only where the command can run. */
-void errand_add_for_program(struct buf *errand, enum item letter, const char *command,
-                            const char *(*spell)(const char *name, const char *command),
-                            const char *name)
+/* Adds spell(name, command) as a step that counts only where the command can run. */
+void step_add_for_program(struct exec_steps *steps, enum exec_step_kind kind, const char *command,
+                          const char *(*spell)(const char *name, const char *command),
+                          const char *name)
 {
     const char *by_name = command_by_name(command);
 
     if (by_name != command)
-        add_if_found(errand, letter, by_name, spell(name, by_name));
-    add_if_found(errand, letter, command, spell(name, command));
+        add_if_found(steps, kind, by_name, spell(name, by_name));
+    add_if_found(steps, kind, command, spell(name, command));
 }

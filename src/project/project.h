@@ -5,6 +5,7 @@
 #pragma once
 
 #include "state/state.h"
+#include "wire/exec.h"
 
 #define SSH_AGENT_TARGET "/run/dbox/ssh-agent"
 #define BORROWED_TARGET "/run/dbox/borrowed"
@@ -39,7 +40,7 @@ int backups_make(const struct audit *audit, const struct slot *slot, struct err 
 bool backups_may_differ(struct audit *audit);
 struct differences backups_compare(const struct audit *audit, const struct slot *slot);
 bool backup_is_exposed(const struct slot *slot, const char *path);
-void backup_add_checks(const struct audit *audit, const char *path, struct buf *errand);
+void backup_add_checks(const struct audit *audit, const char *path, struct exec_guards *guards);
 int backup_update(const struct audit *audit, const struct slot *slot, const char *path,
                   struct err *err);
 void backups_restore(const struct audit *audit, const struct host *host, const struct slot *slot);
@@ -96,14 +97,14 @@ int copies_fill(const struct view *view, const struct slot *slot, struct err *er
 /* git.c: the repository that lies outside a worktree and names it as its own, or NULL. */
 const char *repo_outside(const char *worktree, const char **own_dir);
 
-/* gitcarry.c: stages the files that git's settings name, and adds the settings to an errand. */
-int git_carry(const struct view *view, const struct slot *slot, struct buf *errand,
+/* gitcarry.c: stages the files that git's settings name, and adds the settings to `setup`. */
+int git_carry(const struct view *view, const struct slot *slot, struct exec_setup *setup,
               struct err *err);
 
 /* credentials.c, programs.c */
 bool holds_key(const char *text);
 bool holds_credential(const char *text);
 bool holds_token_in_path(const char *text);
-void errand_add_for_program(struct buf *errand, enum item letter, const char *command,
-                            const char *(*spell)(const char *name, const char *command),
-                            const char *name);
+void step_add_for_program(struct exec_steps *steps, enum exec_step_kind kind, const char *command,
+                          const char *(*spell)(const char *name, const char *command),
+                          const char *name);

@@ -31,7 +31,7 @@ static const char *key_in_agent(const struct view *view)
 }
 
 /* Says once why what the user wants signed will not be. */
-struct signing signing_plan(const struct view *view, struct buf *errand)
+struct signing signing_plan(const struct view *view, struct exec_steps *variables)
 {
     const struct git_config *git = &view->git;
     bool by_ssh = streq(git_config_value(git, "gpg.format"), "ssh");
@@ -62,21 +62,20 @@ struct signing signing_plan(const struct view *view, struct buf *errand)
             list_add(&overrides, fmt("'%s=false'", git->keys.at[i]));
     }
     if (overrides.len > 0)
-        errand_add(errand, ITEM_DEFAULT,
-                   fmt("GIT_CONFIG_PARAMETERS=%s", list_join(overrides, " ")));
+        exec_step_add(variables, STEP_DEFAULT,
+                      fmt("GIT_CONFIG_PARAMETERS=%s", list_join(overrides, " ")));
     return signing;
 }
 
 /* For user.signingkey, and for the settings that turn signing on. */
-void signing_carry(const struct signing *signing, struct buf *errand, const char *key,
+void signing_carry(const struct signing *signing, struct exec_steps *files, const char *key,
                    const char *value)
 {
     bool is_key = streq(key, "user.signingkey");
 
     if (!is_key && !signing->is_possible)
         return;
-    if (!is_key && signing->key)
-        errand_add(errand, ITEM_IF_FOUND, "ssh-keygen");
-    errand_add(errand, ITEM_TEXT,
-               git_config_line(key, is_key && signing->key ? fmt("key::%s", signing->key) : value));
+    exec_step_add_if(
+        files, !is_key && signing->key ? LIST("ssh-keygen") : (struct list){0}, STEP_TEXT,
+        git_config_line(key, is_key && signing->key ? fmt("key::%s", signing->key) : value));
 }

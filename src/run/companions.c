@@ -64,7 +64,7 @@ int companions_start(struct container *container, struct err *err)
             ready_stage(companion, err) < 0 || ready_start(companion, err) < 0)
             return -1;
         /* It is never restarted, so its secrets need not stay. */
-        unlink(path_join(companion->slot.sandbox, "errand"));
+        unlink(path_join(companion->slot.sandbox, WIRE_SERVICE_REQUEST));
     }
     return 0;
 }

@@ -29,7 +29,7 @@ static int run_and_commit(struct session *session, struct err *err)
 
     session->outcome.started = true;
     reaper_tell(NEWS_STARTED);
-    int status = bridge_ask(&session->link, session->errand, INT64_MAX,
+    int status = bridge_ask(&session->link, &session->request, INT64_MAX,
                             "running the commands for creation", &output, err);
     if (status >= 0 && watch_container(container, true, err) < 0)
         status = -1;

@@ -6,12 +6,13 @@ static const char *creation_tag(const struct view *view, const char *image, cons
 {
     const struct devcontainer *devcontainer = view->spec->devcontainer;
     struct digest digest = digest_new();
-    struct buf inherited = {0};
+    struct exec_request home = {0};
 
     if (!devcontainer || !devcontainer->creation || !image)
         return NULL;
     /* The image keeps the files that dbox writes into the home. */
-    inherit_home_files(view, &inherited);
+    inherit_home_files(view, &home.setup.files);
+    struct buf inherited = exec_request_bytes(&home);
     digest_bytes(&digest, buf_text(&inherited), inherited.len);
     digest_text(&digest, digest_of(LIST(image, devcontainer->creation, path_real(files),
                                         path_birth(files))));

@@ -22,35 +22,34 @@ static const char *assignment(const char *name, const char *value)
     return fmt("%s=%s", name, value);
 }
 
-static void add_variables(struct buf *errand)
+static void add_variables(struct exec_steps *variables)
 {
-    errand_add(errand, ITEM_DEFAULT, "LOGNAME=devuser");
-    errand_add(errand, ITEM_IF_FOUND, "/bin/bash");
-    errand_add(errand, ITEM_DEFAULT, "SHELL=/bin/bash");
-    errand_add(errand, ITEM_DEFAULT, "SHELL=/bin/sh");
+    exec_step_add(variables, STEP_DEFAULT, "LOGNAME=devuser");
+    exec_step_add_if(variables, LIST("/bin/bash"), STEP_DEFAULT, "SHELL=/bin/bash");
+    exec_step_add(variables, STEP_DEFAULT, "SHELL=/bin/sh");
     FOR_EACH_TEXT (name, list_split(plain_variables, " "))
         if (env_value(name))
-            errand_add(errand, ITEM_SET, assignment(name, env_value(name)));
+            exec_step_add(variables, STEP_SET, assignment(name, env_value(name)));
     FOR_EACH_TEXT (name, list_split(program_variables, " "))
         if (env_value(name) && !holds_credential(env_value(name)))
-            errand_add_for_program(errand, ITEM_SET, env_value(name), assignment, name);
+            step_add_for_program(variables, STEP_SET, env_value(name), assignment, name);
 }
 
 /* A locale that the image lacks would mean ASCII, and a warning from every shell. */
-static void add_locale(struct buf *errand)
+static void add_locale(struct exec_steps *variables)
 {
-    errand_add(errand, ITEM_DEFAULT, "LANG=C.UTF-8");
+    exec_step_add(variables, STEP_DEFAULT, "LANG=C.UTF-8");
     FOR_EACH_TEXT (name, list_split(locale_variables, " ")) {
         const char *value = env_value(name);
+        struct list needs = {0};
 
         if (!value)
             continue;
         bool is_utf8 = ends_with(text_upper(value), ".UTF-8");
         if (!list_has(LIST("C", "POSIX", "C.UTF-8"), value))
-            errand_add(errand, ITEM_IF_FOUND,
-                       fmt("/usr/lib/locale/%.*s%s", (int)strlen(value) - (is_utf8 ? 6 : 0), value,
-                           is_utf8 ? ".utf8" : ""));
-        errand_add(errand, ITEM_SET, assignment(name, value));
+            needs = LIST(fmt("/usr/lib/locale/%.*s%s", (int)strlen(value) - (is_utf8 ? 6 : 0),
+                             value, is_utf8 ? ".utf8" : ""));
+        exec_step_add_if(variables, needs, STEP_SET, assignment(name, value));
     }
 }
 
@@ -67,7 +66,7 @@ static const char *zone_name(const char *file)
 }
 
 /* Node and Java know a zone only by its name, so the file is just for an image that lacks it. */
-static int add_time_zone(const struct slot *slot, struct buf *errand, struct err *err)
+static int add_time_zone(const struct slot *slot, struct exec_steps *variables, struct err *err)
 {
     const char *chosen = env_value("TZ"),
                *given = chosen ? chosen + (*chosen == ':') : "/etc/localtime";
@@ -79,19 +78,17 @@ static int add_time_zone(const struct slot *slot, struct buf *errand, struct err
 
     if (!is_zone || is_utc) {
         if (chosen)
-            errand_add(errand, ITEM_SET, assignment("TZ", chosen));
+            exec_step_add(variables, STEP_SET, assignment("TZ", chosen));
         return 0;
     }
-    errand_add(errand, ITEM_SET, fmt("TZ=:%s/localtime", slot->inside));
-    if (name && !ends_with(name, "UTC")) {
-        errand_add(errand, ITEM_IF_FOUND, fmt(ZONES "%s", name));
-        errand_add(errand, ITEM_SET, assignment("TZ", name));
-    }
+    exec_step_add(variables, STEP_SET, fmt("TZ=:%s/localtime", slot->inside));
+    if (name && !ends_with(name, "UTC"))
+        exec_step_add_if(variables, LIST(fmt(ZONES "%s", name)), STEP_SET, assignment("TZ", name));
     return file_write_bytes(path_join(slot->sandbox, "localtime"), bytes, 0644, err);
 }
 
 /* The soft ones that `ulimits` does not set. macOS's 256 files are too few for Linux programs. */
-static void add_limits(const struct spec *spec, struct buf *errand)
+static void add_limits(const struct spec *spec, struct list *soft_limits)
 {
     static const struct {
         const char *name;
@@ -108,20 +105,19 @@ static void add_limits(const struct spec *spec, struct buf *errand)
     for (size_t i = 0; i < COUNT(limits); i++)
         if (!spec_entry(spec, S_ULIMITS, limits[i].name) &&
             getrlimit(limits[i].resource, &limit) == 0)
-            errand_add(
-                errand, ITEM_LIMIT,
-                fmt("%s %ju", limits[i].name,
-                    limit.rlim_cur == RLIM_INFINITY ? UINTMAX_MAX : (uintmax_t)limit.rlim_cur));
+            list_add(soft_limits, fmt("%s %ju", limits[i].name,
+                                      limit.rlim_cur == RLIM_INFINITY ? UINTMAX_MAX
+                                                                      : (uintmax_t)limit.rlim_cur));
 }
 
-int inherit_process(const struct spec *spec, const struct slot *slot, struct buf *errand,
+int inherit_process(const struct spec *spec, const struct slot *slot, struct exec_setup *setup,
                     struct err *err)
 {
-    errand_add(errand, ITEM_UMASK, fmt("%o", (unsigned)file_umask()));
-    add_limits(spec, errand);
-    add_variables(errand);
-    add_locale(errand);
-    return add_time_zone(slot, errand, err);
+    setup->umask = fmt("%o", (unsigned)file_umask());
+    add_limits(spec, &setup->limits);
+    add_variables(&setup->variables);
+    add_locale(&setup->variables);
+    return add_time_zone(slot, &setup->variables, err);
 }
 
 /*
@@ -141,8 +137,8 @@ static bool can_carry(const char *line, bool keeps_addresses)
     return !strchr("/~", *value) || !*value;
 }
 
-static void add_settings_file(const struct view *view, struct buf *errand, struct list candidates,
-                              const char *target)
+static void add_settings_file(const struct view *view, struct exec_steps *files,
+                              struct list candidates, const char *target)
 {
     const char *network = spec_text(view->spec, S_NETWORK), *text = NULL;
 
@@ -153,22 +149,22 @@ static void add_settings_file(const struct view *view, struct buf *errand, struc
         return;
     bool keeps_addresses = !strstr(text, "_auth") && !holds_credential(text) &&
                            !list_has(LIST("none", "restricted"), network);
-    errand_add(errand, ITEM_NEW_FILE, target);
+    exec_step_add(files, STEP_NEW_FILE, target);
     FOR_EACH_TEXT (line, list_lines(text))
         if (can_carry(line, keeps_addresses))
-            errand_add(errand, ITEM_TEXT, fmt("%s\n", line));
+            exec_step_add(files, STEP_TEXT, fmt("%s\n", line));
 }
 
 /* The user's settings of npm and pip, such as save-exact, less their logins. */
-static void add_package_settings(const struct view *view, struct buf *errand)
+static void add_package_settings(const struct view *view, struct exec_steps *files)
 {
     const char *home = view->spec->host.home, *xdg = env_value("XDG_CONFIG_HOME");
 
     /* A tool that can write the home could make these lead to a masked file. */
     if (view_place_of(view, path_real(home)))
         return;
-    add_settings_file(view, errand, LIST(path_join(home, ".npmrc")), CONTAINER_HOME "/.npmrc");
-    add_settings_file(view, errand,
+    add_settings_file(view, files, LIST(path_join(home, ".npmrc")), CONTAINER_HOME "/.npmrc");
+    add_settings_file(view, files,
                       LIST(path_join(xdg ? xdg : path_join(home, ".config"), "pip/pip.conf"),
                            path_join(home, "Library/Application Support/pip/pip.conf"),
                            path_join(home, ".pip/pip.conf")),
@@ -176,7 +172,7 @@ static void add_package_settings(const struct view *view, struct buf *errand)
 }
 
 /* The keys of the ssh servers that a restricted network allows, so that ssh has no need to ask. */
-static void add_known_hosts(const struct view *view, struct buf *errand)
+static void add_known_hosts(const struct view *view, struct exec_steps *files)
 {
     const char *known = path_join(view->spec->host.home, ".ssh/known_hosts");
     const char *target = CONTAINER_HOME "/.ssh/known_hosts";
@@ -196,12 +192,12 @@ static void add_known_hosts(const struct view *view, struct buf *errand)
     }
     if (lines.len == 0)
         return;
-    errand_add(errand, ITEM_NEW_FILE, target);
-    errand_add(errand, ITEM_TEXT, lines.data);
+    exec_step_add(files, STEP_NEW_FILE, target);
+    exec_step_add(files, STEP_TEXT, lines.data);
 }
 
-void inherit_home_files(const struct view *view, struct buf *errand)
+void inherit_home_files(const struct view *view, struct exec_steps *files)
 {
-    add_package_settings(view, errand);
-    add_known_hosts(view, errand);
+    add_package_settings(view, files);
+    add_known_hosts(view, files);
 }

@@ -12,19 +12,18 @@ enum { STOP_POLL_MS = 20, KILL_MS = 20000 };
 static int open_link(struct session *session, struct err *err)
 {
     const struct container *guest = session->container;
-    struct buf *errand = &session->errand;
+    struct exec_request *request = &session->request;
+    struct exec_steps *variables = &request->setup.variables;
 
-    errand_add(errand, ITEM_WORKDIR, guest->view.workdir);
-    errand_add(errand, ITEM_TAKE_VARIABLES, broker_socket_path(session->host_of, "env"));
-    errand_add(errand, ITEM_UMASK, fmt("%o", (unsigned)file_umask()));
+    request->workdir = guest->view.workdir;
+    request->argv = guest->spec->args;
+    request->is_shell = request->argv.len == 0;
+    request->take_variables = broker_socket_path(session->host_of, "env");
+    request->setup.umask = fmt("%o", (unsigned)file_umask());
     if (env_value("TERM"))
-        errand_add(errand, ITEM_SET, fmt("TERM=%s", env_value("TERM")));
+        exec_step_add(variables, STEP_SET, fmt("TERM=%s", env_value("TERM")));
     FOR_EACH_VALUE (entry, guest->spec, S_ENV)
-        errand_add(errand, ITEM_SET, secrets_assignment(&guest->secrets, entry));
-    if (guest->spec->args.len == 0)
-        errand_add(errand, ITEM_SHELL, "");
-    FOR_EACH_TEXT (word, guest->spec->args)
-        errand_add(errand, ITEM_ARGUMENT, word);
+        exec_step_add(variables, STEP_SET, secrets_assignment(&guest->secrets, entry));
     return session_exec(session, err);
 }
 

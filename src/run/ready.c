@@ -1,6 +1,6 @@
 /*
  * Starts a service, and finds out whether it comes up. Until it has, its sandbox holds a
- * folder `start` with the errands for that, so that a `d -u` which was interrupted can be taken up.
+ * folder `start` with the exec requests for that, so that an interrupted `d -u` can be taken up.
  */
 #include "run/run.h"
 #include "term/term.h"
@@ -53,38 +53,48 @@ static const char *waiting(const struct container *container)
     return fmt("waiting for %s", tool_word(&container->spec->tool));
 }
 
+static int stage_request(const struct container *container, enum purpose purpose, const char *path,
+                         struct err *err)
+{
+    struct exec_request request = {0};
+
+    if (exec_request_fill(container, purpose, &request, err) < 0)
+        return -1;
+    return file_write_bytes(path, exec_request_bytes(&request), 0600, err);
+}
+
 /* Stages `survey`, which checks the guards and prints the mounts, and `ready` if there is one. */
 static int stage_checks(const struct container *container, struct err *err)
 {
     const char *dir = start_dir(&container->slot);
-    struct buf errand = {0};
 
-    if (dir_make(dir, 0700, err) < 0 || errand_make(container, TO_LIST_MOUNTS, &errand, err) < 0 ||
-        file_write_bytes(path_join(dir, "survey"), errand, 0600, err) < 0)
+    if (dir_make(dir, 0700, err) < 0 ||
+        stage_request(container, TO_LIST_MOUNTS, path_join(dir, "survey"), err) < 0)
         return -1;
     if (!spec_entry(container->spec, S_READY, ""))
         return 0;
-    errand = (struct buf){0};
-    if (errand_make(container, TO_CHECK_READY, &errand, err) < 0)
-        return -1;
-    return file_write_bytes(path_join(dir, "ready"), errand, 0600, err);
+    return stage_request(container, TO_CHECK_READY, path_join(dir, "ready"), err);
 }
 
-/* Runs a staged errand in the service, and returns its status. */
+/* Runs a staged request in the service, and returns its status. */
 static int ask_service(const struct container *container, const char *name, int64_t deadline_ms,
                        struct buf *output, struct err *err)
 {
     const struct slot *slot = &container->slot;
-    struct buf errand = {0};
+    const char *path = path_join(start_dir(slot), name), *problem;
+    struct buf bytes = {0};
+    struct exec_request request;
     struct link link;
 
-    if (file_read(path_join(start_dir(slot), name), &errand, err) < 0)
+    if (file_read(path, &bytes, err) < 0)
         return -1;
+    if ((problem = exec_request_parse(&request, bytes)))
+        return fail(err, "%s: %s", path, problem);
     if (!link_service(&link, slot->sandbox, start_dir(slot)) &&
         link_exec(&link, container->engine, slot->container,
                   LIST(SANDBOX "/dbox-inside", "run", name), err) < 0)
         return -1;
-    int status = bridge_ask(&link, errand, deadline_ms, waiting(container), output, err);
+    int status = bridge_ask(&link, &request, deadline_ms, waiting(container), output, err);
     link_close(&link);
     return status;
 }
@@ -172,14 +182,12 @@ int ready_await(const struct container *container, struct err *err)
     return result;
 }
 
-/* The engine may restart a service without dbox, so its errand is a file, secrets and all. */
+/* The engine may restart a service without dbox, so its request is a file, secrets and all. */
 int ready_stage(const struct container *container, struct err *err)
 {
     const struct slot *slot = &container->slot;
-    struct buf errand = {0};
 
-    if (errand_make(container, TO_RUN, &errand, err) < 0 ||
-        file_write_bytes(path_join(slot->sandbox, "errand"), errand, 0600, err) < 0 ||
+    if (stage_request(container, TO_RUN, path_join(slot->sandbox, WIRE_SERVICE_REQUEST), err) < 0 ||
         service_fifo_make(slot->sandbox, err) < 0 ||
         audit_save(container->view.audit, slot, err) < 0 ||
         (slot->has_sidecar && sidecar_save_config(slot, container->secrets.proxy_config, err) < 0))

@@ -100,8 +100,8 @@ static int dial(struct session *session, struct err *err)
     const struct container *container = session->container;
     struct list argv = LIST(SANDBOX "/dbox-inside", "dial", request_dial_name(&container->slot));
 
-    errand_add(&session->errand, ITEM_WORKDIR, "/");
-    errand_add(&session->errand, ITEM_RESUME, session->resume_point);
+    session->request.workdir = "/";
+    session->request.resume = session->resume_point;
     if (link_exec(&session->link, container->engine, container->slot.container, argv, err) == 0) {
         session->link.exec_id = NULL; /* the end of a dial is not the run's */
         return 0;

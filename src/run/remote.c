@@ -108,13 +108,12 @@ int remote_upload(struct container *container, struct err *err)
 
 /* A cluster takes a NetworkPolicy whether or not it enforces any. So dbox-inside tries for itself.
  */
-int remote_prove_closed(const struct remote_mounts *remote_mounts, struct buf *errand,
+int remote_prove_closed(const struct remote_mounts *remote_mounts, struct exec_guards *guards,
                         struct err *err)
 {
     if (!remote_mounts->probes)
         return 0;
-    FOR_EACH_TEXT (target, remote_mounts->reachable)
-        errand_add(errand, ITEM_UNREACHABLE, target);
+    guards->unreachable = remote_mounts->reachable;
     if (remote_mounts->reachable.len > 0)
         return 0;
     err_set(err, "cannot prove that the run's network is closed");

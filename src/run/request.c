@@ -1,4 +1,4 @@
-/* The JSON that creates a container. Arguments and variables are not in it: see errand.c. */
+/* The JSON that creates a container. Arguments and variables are not in it: see exec.c. */
 #include "run/run.h"
 
 enum { SIDECAR_START_SECONDS = 120, FAR_START_SECONDS = 50 };

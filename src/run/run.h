@@ -80,10 +80,10 @@ cJSON *request_build(const struct container *container, bool is_spare);
 cJSON *request_sidecar(const struct container *container);
 int request_check(const struct container *container, struct err *err);
 
-/* errand.c: stages the scripts of a command, and adds to `errand` what dbox-inside is to do. */
+/* exec.c: stages the scripts of a command, and fills in what dbox-inside is to do. */
 enum purpose { TO_RUN, TO_RUN_SHELL, TO_CHECK_READY, TO_LIST_MOUNTS, TO_CREATE };
-int errand_make(const struct container *container, enum purpose purpose, struct buf *errand,
-                struct err *err);
+int exec_request_fill(const struct container *container, enum purpose purpose,
+                      struct exec_request *request, struct err *err);
 
 /* stage.c: dbox-inside and its scripts, in the slot's sandbox. */
 int inside_find(const struct host *host, const struct engine *engine, const char **path,
@@ -94,9 +94,9 @@ int stage_git(const struct view *view, const struct engine *engine, const struct
               struct err *err);
 
 /* inherit.c: what a process on the host would get from the user's shell and home. */
-int inherit_process(const struct spec *spec, const struct slot *slot, struct buf *errand,
+int inherit_process(const struct spec *spec, const struct slot *slot, struct exec_setup *setup,
                     struct err *err);
-void inherit_home_files(const struct view *view, struct buf *errand);
+void inherit_home_files(const struct view *view, struct exec_steps *files);
 
 /* note.c */
 const char *note_text(const struct view *view);
@@ -105,14 +105,14 @@ const char *note_text(const struct view *view);
 int remote_check_engine(struct engine *engine, const struct spec *spec, struct err *err);
 int remote_check_project(const struct container *container, struct err *err);
 int remote_upload(struct container *container, struct err *err);
-int remote_prove_closed(const struct remote_mounts *remote_mounts, struct buf *errand,
+int remote_prove_closed(const struct remote_mounts *remote_mounts, struct exec_guards *guards,
                         struct err *err);
 void remote_collect(const struct container *container, const struct slot *slot, bool is_last);
 
 /* session.c: session_run returns -1 if dbox has failed, and else sets `outcome`. */
 struct session {
     struct container *container;
-    /* Adds the command to `errand`, and opens `link`. Kinds of session differ only in this. */
+    /* Adds the command to `request`, and opens `link`. Kinds of session differ only in this. */
     int (*open_link)(struct session *session, struct err *err);
     /* Takes the place of the user's streams, for a command that runs unseen. Most often NULL. */
     int (*converse)(struct session *session, struct err *err);
@@ -124,7 +124,7 @@ struct session {
     const char *resume_point;   /* if it has done so: how much of its output has been shown */
     bool is_background, is_spare;
 
-    struct buf errand;
+    struct exec_request request;
     struct broker *broker;
     struct link link;
     struct stream to_sidecar;

@@ -1,5 +1,4 @@
-/* Fetches the secrets of a run. From here a value goes into the errand or the sidecar's briefing.
- */
+/* Fetches the secrets of a run. A value goes only into the exec request or the proxy config. */
 #include "run/run.h"
 
 #include <stdlib.h>

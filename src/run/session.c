@@ -16,7 +16,7 @@ int session_start_container(struct session *session, struct err *err)
     struct engine *engine = container->engine;
     const struct slot *slot = &container->slot;
 
-    if (errand_make(container, session->purpose, &session->errand, err) < 0)
+    if (exec_request_fill(container, session->purpose, &session->request, err) < 0)
         return -1;
     if (!session->is_spare) {
         reaper_tell(NEWS_CREATING);
@@ -28,8 +28,9 @@ int session_start_container(struct session *session, struct err *err)
     }
     if (link_attach(&session->link, engine, slot->container, err) < 0)
         return -1;
-    if (session->broker && broker_has_ports(session->broker) && !engine->is_remote)
-        link_offer_fifos(&session->link, slot, &session->errand);
+    if (session->broker && broker_has_ports(session->broker) && !engine->is_remote &&
+        link_offer_fifos(&session->link, slot->sandbox))
+        session->request.fifos = slot->inside;
     if (!session->is_spare && !signals_fatal() && container_start(engine, slot->container, err) < 0)
         return -1;
     if (slot->has_sidecar && !signals_fatal() &&
@@ -38,7 +39,7 @@ int session_start_container(struct session *session, struct err *err)
         return -1;
     if (!signals_fatal() && companions_start(container, err) < 0)
         return -1;
-    return remote_prove_closed(&container->remote_mounts, &session->errand, err);
+    return remote_prove_closed(&container->remote_mounts, &session->request.guards, err);
 }
 
 /* The link of a guest: it brings a dbox-inside of its own, and the engine starts that. */
@@ -66,7 +67,8 @@ static int open_broker(struct session *session, struct err *err)
         grants.proxy_ports = proxies_on_loopback(container->engine, spec);
     grants.shares_loopback =
         streq(spec_text(spec, S_NETWORK), "host") && engine_shares_network(container->engine);
-    if (broker_open(&session->broker, &grants, &session->errand, err) == 0)
+    if (broker_open(&session->broker, &grants, &session->request.tunnels, &session->request.setup,
+                    err) == 0)
         return 0;
     if (!session->resume_point)
         return -1;
@@ -89,8 +91,7 @@ static int begin(struct session *session, struct err *err)
         return -1;
     if (!session->remote_dir || session->resume_point)
         return 0;
-    errand_add(&session->errand, ITEM_KEPT,
-               session->is_background && !container->spec->tty ? "input" : "");
+    session->request.kept = session->is_background && !container->spec->tty ? "input" : "";
     return file_replace(kept_slot_note(session->remote_dir), container->slot.dir, err);
 }
 
@@ -127,7 +128,7 @@ static int relay(struct session *session, struct err *err)
     struct callbacks callbacks = {on_start, on_prepared, on_tick, session,
                                   session->remote_dir ? kept_stop_note(session->remote_dir) : NULL};
 
-    return bridge_relay(&session->link, session->broker, session->errand, callbacks,
+    return bridge_relay(&session->link, session->broker, &session->request, callbacks,
                         &session->outcome, err);
 }
 
@@ -228,7 +229,7 @@ int session_run(struct session *session, struct err *err)
     off_t log_size =
         container->slot.is_guest && session->owner ? sidecar_log_size(session->owner) : 0;
 
-    session->errand = (struct buf){0};
+    session->request = (struct exec_request){0};
     session->broker = NULL;
     session->link = (struct link){.from = -1, .to = -1, .service_fifo = -1};
     session->to_sidecar = (struct stream){0};

@@ -1,4 +1,4 @@
-/* Spares: containers that are started ahead of a run, and wait for its errand. */
+/* Spares: containers that are started ahead of a run, and wait for its request. */
 #include "run/run.h"
 
 #include <sys/stat.h>

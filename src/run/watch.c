@@ -15,17 +15,15 @@ enum answer { MOUNTS_HOLD, MOUNTS_FAIL, NO_CONTAINER };
 static enum answer ask_container(struct engine *engine, const struct slot *slot,
                                  const struct audit *audit, const char *path)
 {
-    struct buf errand = {0};
+    struct exec_request request = {.workdir = "/", .lists_mounts = true};
     struct err err = {0};
     struct link link;
 
-    errand_add(&errand, ITEM_WORKDIR, "/");
-    errand_add(&errand, ITEM_LIST_MOUNTS, "");
-    backup_add_checks(audit, path, &errand);
+    backup_add_checks(audit, path, &request.guards);
     if (link_exec(&link, engine, slot->container, LIST(SANDBOX "/dbox-inside", "run", "check"),
                   &err) < 0)
         return NO_CONTAINER;
-    int status = bridge_ask(&link, errand, clock_ms() + engine->timeout_ms, NULL, NULL, &err);
+    int status = bridge_ask(&link, &request, clock_ms() + engine->timeout_ms, NULL, NULL, &err);
     link_close(&link);
     if (status == 0)
         return MOUNTS_HOLD;

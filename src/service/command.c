@@ -82,7 +82,7 @@ static int open_link(struct session *session, struct err *err)
     const struct slot *slot = &session->container->slot;
     const char *program = path_join(slot->sandbox, "dbox-inside");
 
-    if (errand_make(session->container, session->purpose, &session->errand, err) < 0)
+    if (exec_request_fill(session->container, session->purpose, &session->request, err) < 0)
         return -1;
     /* The scripts of host commands look for it there. */
     if (symlink(SANDBOX "/dbox-inside", program) == 0 &&

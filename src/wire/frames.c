@@ -7,7 +7,7 @@ static enum wire_end writer_of(enum stream_id stream)
 {
     if (stream >= (int)FIRST_TUNNEL_STREAM)
         return stream % 2 == 0 ? WIRE_HOST : WIRE_INSIDE;
-    return stream == STREAM_IN || stream == STREAM_ERRAND ? WIRE_HOST : WIRE_INSIDE;
+    return stream == STREAM_IN || stream == STREAM_REQUEST ? WIRE_HOST : WIRE_INSIDE;
 }
 
 static bool may_send(const struct wire *wire, enum frame_type type, enum stream_id stream)
@@ -52,7 +52,7 @@ void wire_open(struct wire *wire, enum wire_end end, char *memory, size_t size)
 {
     *wire = (struct wire){.end = end, .out = {.data = memory, .size = size}};
     wire->tunnel_limit = end == WIRE_INSIDE ? TUNNEL_LIMIT : FEW_TUNNELS;
-    wire->flows[STREAM_ERRAND].window = ERRAND_LIMIT;
+    wire->flows[STREAM_REQUEST].window = REQUEST_LIMIT;
     wire->flows[STREAM_REASON].window = REASON_LIMIT;
     if (end == WIRE_HOST)
         wire_send(wire, FRAME_HELLO, WIRE_VERSION);

@@ -13,12 +13,31 @@
 #define WIRE_VERSION 1
 /* The FIFO by which a service of this version is asked for a channel. */
 #define WIRE_SERVICE_FIFO "door.1"
+/* The file in a service's sandbox that holds its exec request. */
+#define WIRE_SERVICE_REQUEST "errand"
 
 /* The way out of a run that has a sidecar: a port in the tool's container, and a shared volume. */
 enum { PROXY_PORT = 31280 };
 #define SIDECAR_DIR "/egress"
 #define SIDECAR_ROOTS SIDECAR_DIR "/roots.pem"
 #define SIDECAR_CONFIG "/config" /* in the sidecar alone */
+
+/* arrays.c: both start as {0} and end in a zero. Each program supplies arena_resize. */
+struct buf {
+    char *data;
+    size_t len, cap;
+};
+struct list {
+    const char **at;
+    size_t len, cap;
+};
+#define FOR_EACH_TEXT(name, list)                                                                  \
+    for (const char *name, *const *name##_at = (list).at; name##_at && (name = *name##_at);        \
+         name##_at++)
+void *arena_resize(void *memory, size_t size) __attribute__((returns_nonnull));
+void buf_add(struct buf *buf, const void *data, size_t len);
+void list_add(struct list *list, const char *text);
+void list_extend(struct list *list, struct list more);
 
 /* queue.c: bytes in a ring, first in, first out. */
 struct queue {
@@ -40,7 +59,7 @@ enum frame_type {
     FRAME_SIGNAL,    /* from the host: deliver this signal; from inside: it was delivered */
     FRAME_RESIZE,    /* from the host: rows << 16 | columns */
     FRAME_FOCUS, /* from the host: 1 when dbox becomes the foreground job, 0 when it stops being */
-    FRAME_STARTED,   /* from inside: the guards hold, and the errand has begun */
+    FRAME_STARTED,   /* from inside: the guards hold, and the request has begun */
     FRAME_REFUSED,   /* from inside: nothing has run; the reason came on STREAM_REASON */
     FRAME_STOPPED,   /* from inside: this signal has stopped the tool */
     FRAME_EXIT,      /* from inside: the status, with the flags below; a reason may come first */
@@ -56,10 +75,10 @@ enum { HELLO_ALL_TUNNELS = 0x10000 };
 enum { STARTED_OVER = 1, STARTED_GAP = 2 };
 enum { KEEPALIVE_MS = 5000, SILENCE_MS = 40000 }; /* after which either end gives the link up */
 enum { EXIT_BY_SIGNAL = 0x100, EXIT_LEFT_PROCESSES = 0x200, PORT_GONE = 0x10000 };
-enum stream_id { STREAM_IN, STREAM_OUT, STREAM_ERR, STREAM_ERRAND, STREAM_REASON, STREAM_COUNT };
+enum stream_id { STREAM_IN, STREAM_OUT, STREAM_ERR, STREAM_REQUEST, STREAM_REASON, STREAM_COUNT };
 enum {
     FRAME_HEAD = 8,
-    ERRAND_LIMIT = 16 << 20, /* this and the next are the first windows; the others start shut */
+    REQUEST_LIMIT = 16 << 20, /* this and the next are the first windows; the others start shut */
     REASON_LIMIT = 8 << 10,
     WIRE_RESERVE = 256 << 10, /* of the outgoing queue, which DATA may not fill */
 };
@@ -157,7 +176,7 @@ int loopback_port_of(int fd);
 int local_listen(const char *path);
 int local_connect(const char *path);
 
-/* The name of the picture with that number, below the errand's folder: "%d.%s". */
+/* The name of the picture with that number, in the request's folder for pictures: "%d.%s". */
 #define PICTURE_TYPES                                                                              \
     {                                                                                              \
         "png", "jpg", "gif", "webp"                                                                \
@@ -170,47 +189,3 @@ int local_connect(const char *path);
  */
 enum call_record { CALL_OUT = '1', CALL_ERR = '2', CALL_WANTS_INPUT = 'i', CALL_STATUS = 'x' };
 enum { CALL_WORDS_LIMIT = 128 << 10, CALL_INPUT_LIMIT = 1 << 20 };
-
-/* An errand tells dbox-inside what to run. It is items: a letter, a text and a zero byte each. */
-enum item {
-    ITEM_ARGUMENT = 'a',
-    ITEM_SET = 'e', /* NAME=VALUE; this and the next two apply in their order */
-    ITEM_UNSET = 'u',
-    ITEM_ENV_FILE = 's',
-    ITEM_PRE_HOOK = '<',
-    ITEM_POST_HOOK = '>',
-    ITEM_WORKDIR = 'w',
-    ITEM_FORWARD = 'f',  /* the words for `dbox-inside forward`, between spaces */
-    ITEM_TERMINAL = 't', /* ROWS COLUMNS */
-    ITEM_PRESENT = 'v',  /* a path that must be there */
-    ITEM_MASKED = 'h',
-    ITEM_PROTECTED = 'r',
-    ITEM_STAYS_PROTECTED = 'W', /* the run ends if the engine loses this mount, as for a mask */
-    ITEM_MASKED_ALIAS = 'H',    /* another spelling of a guarded path, where case is ignored */
-    ITEM_PROTECTED_ALIAS = 'R',
-    ITEM_MOUNTED = 'c',  /* a path that must be a mount point */
-    ITEM_IF_FOUND = 'p', /* the next other item counts only if the image has this program or path */
-    ITEM_DEFAULT = 'd',  /* NAME=VALUE, unless the image sets it */
-    ITEM_FILE = 'F',     /* the file that the next texts are written to */
-    ITEM_NEW_FILE = 'E', /* the same, unless it holds something already */
-    ITEM_TEXT = 'g',
-    ITEM_UMASK = 'U',    /* in octal */
-    ITEM_LIMIT = 'l',    /* NAME SOFT_LIMIT */
-    ITEM_PATH = 'P',     /* a folder to put on the PATH */
-    ITEM_LISTEN = 'L',   /* KIND PORT or KIND PATH: each connection there opens a tunnel */
-    ITEM_PICTURES = 'I', /* the folder for them */
-    ITEM_DIRECT = 'D',   /* a folder with two FIFOs, for the channel to move to if they work */
-    ITEM_OFFER_VARIABLES = 'O', /* a socket at which the runner tells its variables */
-    ITEM_TAKE_VARIABLES = 'T',  /* another run's, to start from */
-    ITEM_KEPT = 'k', /* the run outlives its link; with "input", PREPARED waits for all stdin */
-    ITEM_RESUME =
-        'o', /* in place of an errand: "OUT ERR" as shown of the last link, or "all" or "" */
-    ITEM_UNREACHABLE = 'n',  /* ADDRESS:PORT, to which no connection may succeed */
-    ITEM_FOLLOW_PORTS = 'A', /* this and the rest have no text. Tell the host what listens */
-    ITEM_JOINED = 'j',       /* stderr goes where stdout goes */
-    ITEM_BACKGROUND = 'b',   /* dbox starts as a background job */
-    ITEM_SHELL = 'i',        /* the arguments are for a shell */
-    ITEM_TMUX = 'x',
-    ITEM_LIST_MOUNTS = 'm', /* run nothing, and print the container's mounts */
-};
-#define ITEM_LETTERS "aeus<>wftvhrWHRcpdFEgUlPLIDOTkonAjbixm"

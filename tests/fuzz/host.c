@@ -34,7 +34,7 @@ static struct host_end *open_end(bool reads)
 {
     struct host_end *end = NEW(struct host_end);
 
-    channel_open(&end->channel, (struct buf){"w/", 3, 0}, 2 * FIRST_WINDOW);
+    channel_open(&end->channel, &(struct exec_request){.workdir = "/"}, 2 * FIRST_WINDOW);
     end->reads = reads;
     return end;
 }

@@ -25,7 +25,7 @@ static struct channel *started(void)
 {
     struct channel *channel = NEW(struct channel);
 
-    channel_open(channel, (struct buf){"w/", 3, 0}, WIDEST_WINDOW);
+    channel_open(channel, &(struct exec_request){.workdir = "/"}, WIDEST_WINDOW);
     say(channel, FRAME_HELLO, 0, WIRE_VERSION);
     say(channel, FRAME_STARTED, 0, 0);
     return channel;
