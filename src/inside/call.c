@@ -1,4 +1,4 @@
-/* The program in the container that stands for a host command, or for the browser. */
+/* Runs a host command, or opens the browser, by calling the host's broker through a socket. */
 #include "inside/inside.h"
 
 #include <arpa/inet.h>
@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+/* Sends the command line, in the form that wire/wire.h gives for TUNNEL_CALL. */
 static void send_words(FILE *to, char **words)
 {
     uint32_t len = 0;

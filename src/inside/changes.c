@@ -1,6 +1,7 @@
 /*
- * Finds what of a workspace the host lacks, without reading a file. The volume keeps a stamp for
- * all that the host has: a hash of its path, inode, size and ctime, which no tool can set back.
+ * Finds the files of a workspace that the host lacks, without reading them. The volume keeps a
+ * stamp for each file that the host has: a hash of its path, inode, size and ctime, which no tool
+ * can set back.
  */
 #include "inside/sync.h"
 
@@ -20,9 +21,9 @@ struct node {
     mode_t mode;
     off_t size;
     uint64_t stamp;
-    bool is_known;   /* to the host. Of a folder: its names */
-    bool is_changed; /* this or anything below was not */
-    bool is_settled; /* a further change would give another stamp */
+    bool is_known;   /* the host has it or, for a folder, its listing */
+    bool is_changed; /* the host lacked this, or something below it */
+    bool is_settled; /* its ctime is old enough for any further change to alter the stamp */
     struct node *first, *next;
 };
 
@@ -32,7 +33,7 @@ static struct {
     uint64_t *stamps; /* sorted */
     size_t stamp_count;
     time_t begun;
-    bool is_new; /* it has just come from the host */
+    bool is_new; /* the workspace has just come from the host */
 } scan;
 
 static uint64_t hash(uint64_t sum, const void *data, size_t len)
@@ -61,25 +62,22 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(((const struct node *)a)->path, ((const struct node *)b)->path);
 }
 
-static int visit(struct node *node, int dir, const char *name, int depth);
+static int scan_entry(struct node *node, int dir, const char *name, int depth);
 
-/* Nothing may be left out in silence: the host would take it for deleted. */
-static int visit_folder(struct node *node, int fd, int depth)
+/* Fails rather than skip an entry, which the host would take for deleted. */
+static int scan_folder(struct node *node, int fd, int depth)
 {
     DIR *stream = fdopendir(fd);
     int result = stream ? 0 : -1;
 
     for (const struct dirent *entry; result == 0 && (entry = readdir(stream));) {
-        struct node *inner;
-
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
             continue;
-        if (!(inner = calloc(1, sizeof(*inner))))
-            die("allocate memory");
+        struct node *inner = allocate(sizeof(*inner));
         inner->path = text("%s/%s", node->path, entry->d_name);
         inner->next = node->first;
         node->first = inner;
-        result = visit(inner, fd, entry->d_name, depth + 1);
+        result = scan_entry(inner, fd, entry->d_name, depth + 1);
         node->is_changed |= inner->is_changed;
     }
     if (stream)
@@ -87,8 +85,8 @@ static int visit_folder(struct node *node, int fd, int depth)
     return result;
 }
 
-/* What has no mode afterwards is gone, or of a kind that no snapshot holds. */
-static int visit(struct node *node, int dir, const char *name, int depth)
+/* A node keeps the mode 0 if its file is gone, or is of a kind that no snapshot holds. */
+static int scan_entry(struct node *node, int dir, const char *name, int depth)
 {
     struct stat info;
 
@@ -111,7 +109,7 @@ static int visit(struct node *node, int dir, const char *name, int depth)
     if ((info.st_mode & 0500) != 0500)
         fchmodat(dir, name, info.st_mode | 0500, 0);
     int fd = openat(dir, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    return fd < 0 ? (errno == ENOENT ? 0 : -1) : visit_folder(node, fd, depth);
+    return fd < 0 ? (errno == ENOENT ? 0 : -1) : scan_folder(node, fd, depth);
 }
 
 static void write_stamps(const struct node *node, FILE *file)
@@ -122,7 +120,7 @@ static void write_stamps(const struct node *node, FILE *file)
         write_stamps(node, file);
 }
 
-/* If that fails, as on a full disk, the next fetch only carries more than it has to. */
+/* Saves the stamps. If that fails, as on a full disk, the next fetch only carries more. */
 void changes_commit(void)
 {
     const char *draft = store_draft(STAMPS);
@@ -146,10 +144,12 @@ static int scan_all(const char *folder)
               compare_stamps);
     scan.begun = time(NULL);
     scan.root = &root;
-    return visit(&root, AT_FDCWD, folder, 0);
+    return scan_entry(&root, AT_FDCWD, folder, 0);
 }
 
-/* Before the workspace has its place, so that no tool can have changed it. */
+/*
+ * Stamps a workspace that has just been uploaded, before it is in place and a tool can change it.
+ */
 int changes_take_for_known(const char *draft)
 {
     scan.is_new = true;
@@ -171,8 +171,10 @@ void changes_note_sent(const char *path)
         node->is_known = true;
 }
 
-/* Stamps of what has changed go at once, since a fetch that is cut short alters the host's copy
- * too. */
+/*
+ * Lists a folder for SYNC_LIST. The first call drops the stamps of changed files at once, because
+ * even a fetch that is cut short alters the host's copy.
+ */
 int changes_list(const char *path, FILE *listing)
 {
     if (!scan.root) {

@@ -15,10 +15,10 @@
 
 enum { ADDRESS_LIMIT = 16, CONNECT_SECONDS = 10, RETRY_MS = 2 };
 
-/* Makes a socket block, but not for ever. Returns `fd`. */
-int patient(int fd)
+/* Makes a socket blocking, with timeouts. Returns `fd`. */
+int with_timeouts(int fd)
 {
-    struct timeval limit = {.tv_sec = PATIENCE_SECONDS}, brief = {.tv_sec = CONNECT_SECONDS};
+    struct timeval limit = {.tv_sec = READ_SECONDS}, brief = {.tv_sec = CONNECT_SECONDS};
 
     fcntl(fd, F_SETFL, 0);
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
@@ -31,7 +31,7 @@ bool write_text(int fd, const char *bytes)
     return write(fd, bytes, strlen(bytes)) == (ssize_t)strlen(bytes);
 }
 
-/* An HTTP head, or NULL. It goes byte by byte, so that what follows stays in the socket. */
+/* Reads an HTTP head, or returns NULL. It goes byte by byte, so the body stays in the socket. */
 char *read_head(int fd)
 {
     char head[HEAD_LIMIT];
@@ -67,7 +67,9 @@ char *target_text(struct target target)
     return text(strchr(target.host, ':') ? "[%s]:%d" : "%s:%d", target.host, target.port);
 }
 
-/* A static program has no resolver to rely on, so the sidecar's getent is asked. Ends in NULL. */
+/*
+ * Returns a list that ends in NULL. A static program has no reliable resolver, so it runs getent.
+ */
 char **addresses_of(const char *host, bool is_hurried)
 {
     char **addresses = calloc(ADDRESS_LIMIT + 1, sizeof(*addresses)), line[512], address[64],
@@ -96,7 +98,7 @@ char **addresses_of(const char *host, bool is_hurried)
 
 static int dial(int family, int type, const void *address, socklen_t len)
 {
-    int fd = patient(socket_prepare(socket(family, type, 0)));
+    int fd = with_timeouts(socket_prepare(socket(family, type, 0)));
 
     if (connect(fd, address, len) == 0)
         return fd;
@@ -120,11 +122,11 @@ int dial_address(const char *address, int port)
                                                             : -1;
 }
 
-/* Waits for a listener that is still starting. */
-int dial_path(const char *path, int type, int patience_ms)
+/* Connects to a Unix socket, and retries for `wait_ms` in case its listener is still starting. */
+int dial_path(const char *path, int type, int wait_ms)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    int64_t deadline_ms = now_ms() + patience_ms;
+    int64_t deadline_ms = now_ms() + wait_ms;
     int fd;
 
     snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);

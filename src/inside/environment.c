@@ -28,6 +28,7 @@ bool environment_needs_shell(const struct exec_request *request)
     return getenv("BASH_ENV");
 }
 
+/* Returns a copy of `fd` that survives an exec, with a number that no env file will touch. */
 static int inheritable(int fd)
 {
     int copy = fd < 0 ? -1 : fcntl(fd, F_DUPFD, FIRST_SAFE_FD);
@@ -48,8 +49,8 @@ static int request_as_file(const struct exec_request *request)
 }
 
 /*
- * Each step's text goes in a numbered variable, and only its letter on the command line, which any
- * user of the host can read.
+ * Passes a step to exec.sh. Its text goes in a numbered variable, and only its letter on the
+ * command line, which any user of the host can read.
  */
 static void pass_step(struct buf *letters, char letter, const char *step_text)
 {
@@ -58,7 +59,7 @@ static void pass_step(struct buf *letters, char letter, const char *step_text)
 }
 
 /* Replaces this process with exec.sh, which ends by running `dbox-inside resume STATE`. */
-void environment_through_shell(const struct exec_request *request, int notes, int grace_seconds,
+void environment_through_shell(const struct exec_request *request, int control, int grace_seconds,
                                bool has_focus)
 {
     const char *shell = shell_find();
@@ -70,8 +71,8 @@ void environment_through_shell(const struct exec_request *request, int notes, in
     if (request->is_shell)
         pass_step(&letters, 'i', ""); /* keeps the aliases */
     const char *script = own_script("entrypoint");
-    const char *state =
-        text("%d %d %d %d", request_as_file(request), inheritable(notes), grace_seconds, has_focus);
+    const char *state = text("%d %d %d %d", request_as_file(request), inheritable(control),
+                             grace_seconds, has_focus);
     signals_unblock();
     execl(shell, shell, script, letters.len ? letters.data : "", own_path, state, (char *)NULL);
     die("start a shell for the env files");
@@ -110,7 +111,7 @@ static void choose_terminal(void)
     }
 }
 
-/* To a command that joins the run. They go through a socket, so that no secret is in a file. */
+/* Sends the variables to a command that joins the run. A socket keeps secrets out of files. */
 void environment_tell(int listener)
 {
     int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
@@ -124,6 +125,7 @@ void environment_tell(int listener)
     close(fd);
 }
 
+/* Replaces the variables with those that another run's environment_tell sends. */
 void environment_take(const char *socket_path)
 {
     int fd = local_connect(socket_path);

@@ -46,32 +46,25 @@ const char *shell_find(void)
     return bash ? bash : is_program("/bin/bash") ? "/bin/bash" : "/bin/sh";
 }
 
-/* For a file without a #! line. Returns only if it fails. */
+/* Runs a file without a #! line through the shell. Returns only if that fails. */
 static void exec_as_script(const char *path, char **argv)
 {
-    size_t count = 0, place = 0;
+    struct list words = {0}, counters = {0};
 
-    while (argv[count])
-        count++;
-    const char **words = calloc(count + COUNT(shell_counters) + 5, sizeof(*words));
-    if (!words)
-        return;
-    words[place++] = shell_find();
-    words[place++] = "-c";
-    words[place++] = restoring_script;
-    words[place++] = path;
     for (size_t i = 0; i < COUNT(shell_counters); i++)
         if (getenv(shell_counters[i]))
-            words[place++] = text("%s=%s", shell_counters[i], getenv(shell_counters[i]));
-    if (place > 4) {
-        words[place++] = "--";
-    } else {
-        words[1] = path;
-        place = 2;
+            list_add(&counters, text("%s=%s", shell_counters[i], getenv(shell_counters[i])));
+    list_add(&words, shell_find());
+    if (counters.len > 0) {
+        list_add(&words, "-c");
+        list_add(&words, restoring_script);
+        list_add(&counters, "--");
     }
-    memcpy(words + place, argv + 1, count * sizeof(*argv));
-    execv(words[0], (char **)words);
-    free(words);
+    list_add(&words, path);
+    list_extend(&words, counters);
+    while (*++argv)
+        list_add(&words, *argv);
+    execv(words.at[0], (char **)words.at);
 }
 
 /* The kernel gives the same error for a missing interpreter as for a missing file. */

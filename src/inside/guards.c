@@ -15,7 +15,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#define LAPSE_HINT                                                                                 \
+#define LOST_MOUNT_HINT                                                                            \
     "\nthe engine lost the mount, or the file was replaced on the host since the container "       \
     "started"
 #define CASE_PROBLEM                                                                               \
@@ -37,7 +37,10 @@ bool path_is_readonly(const char *path)
            (access(path, W_OK) < 0 && errno == EROFS);
 }
 
-/* Empty folders do not count: dbox makes the working directory even inside a mask. */
+/*
+ * Whether a file or folder is empty. Empty subfolders do not count, because dbox makes the working
+ * directory even inside a mask.
+ */
 static bool holds_nothing(int parent, const char *name)
 {
     struct stat info;
@@ -89,7 +92,7 @@ static bool is_mount_point(const char *path)
     return false;
 }
 
-/* A cluster that does heed a NetworkPolicy may take a moment to apply it. */
+/* Retries for a while: a cluster that enforces a NetworkPolicy may take a moment to apply it. */
 static bool stays_reachable(const char *target)
 {
     enum { APPLYING_MS = 10000, PAUSE_MS = 250 };
@@ -105,13 +108,13 @@ const char *guards_check(const struct exec_guards *guards)
 {
     FOR_EACH_TEXT (path, guards->masked)
         if (!is_masked(path))
-            return text("%s is not masked in the container" LAPSE_HINT, path);
+            return text("%s is not masked in the container" LOST_MOUNT_HINT, path);
     FOR_EACH_TEXT (path, guards->readonly)
         if (!path_is_readonly(path))
-            return text("%s is not read-only in the container" LAPSE_HINT, path);
+            return text("%s is not read-only in the container" LOST_MOUNT_HINT, path);
     FOR_EACH_TEXT (path, guards->mounted)
         if (!is_mount_point(path))
-            return text("%s is not a private copy in the container" LAPSE_HINT, path);
+            return text("%s is not a private copy in the container" LOST_MOUNT_HINT, path);
     FOR_EACH_TEXT (path, guards->masked_aliases)
         if (!is_masked(path))
             return text(CASE_PROBLEM, path);
@@ -159,7 +162,7 @@ static char *next_mount(char **mountinfo)
     return NULL;
 }
 
-/* The host keeps this from a service's first start, where the service cannot change it. */
+/* The host saves this list at a service's first start, where the service cannot change it. */
 void guards_print_mounts(void)
 {
     char *mountinfo = read_mountinfo();

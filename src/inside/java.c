@@ -72,7 +72,10 @@ static void put_trust_store(FILE *file, char *pem)
     }
 }
 
-/* Commands in one service share the file, so it is replaced in one step. */
+/*
+ * Writes the trust store, and returns the option for it. Commands in one service share the file, so
+ * it is replaced by a rename.
+ */
 static const char *trust_option(void)
 {
     const char *roots = getenv("SSL_CERT_FILE");
@@ -106,7 +109,9 @@ static const char *proxy_options(void)
                 PROXY_PORT, PROXY_PORT, hostname);
 }
 
-/* The options of the image or the user come last, and so win. A config that unsets them has none.
+/*
+ * Options from the image or the user come last, and so win. If the config unsets the variable, it
+ * stays unset.
  */
 void java_configure(const struct exec_request *request)
 {

@@ -14,11 +14,11 @@
 
 enum { OTHERS_POLL_MS = 20 };
 
-void jobs_open(struct jobs *jobs, int notes, const struct exec_request *request)
+void jobs_open(struct jobs *jobs, int control, const struct exec_request *request)
 {
-    *jobs = (struct jobs){.notes = notes,
+    *jobs = (struct jobs){.control = control,
                           .signals = signals_open(),
-                          .joiners = -1,
+                          .variables_socket = -1,
                           .terminal = open("/dev/tty", O_RDWR | O_CLOEXEC),
                           .has_focus = !request->streams.in_background};
 }
@@ -36,13 +36,13 @@ static void set_focus(struct jobs *jobs, bool has_focus)
     jobs->has_focus = has_focus;
 }
 
-static void read_notes(struct jobs *jobs)
+static void read_messages(struct jobs *jobs)
 {
-    struct note note;
+    struct message message;
     ssize_t got;
 
-    while ((got = recv(jobs->notes, &note, sizeof(note), MSG_DONTWAIT)) == sizeof(note))
-        set_focus(jobs, note.value != 0);
+    while ((got = recv(jobs->control, &message, sizeof(message), MSG_DONTWAIT)) == sizeof(message))
+        set_focus(jobs, message.value != 0);
     /* The supervisor was killed. In a service, nobody else would end this run. */
     if (got == 0) {
         session_signal(getpid(), SIGKILL);
@@ -50,6 +50,7 @@ static void read_notes(struct jobs *jobs)
     }
 }
 
+/* Delivers a signal that the runner has received to the processes that it is meant for. */
 static void pass_on(struct jobs *jobs, int number)
 {
     /* Like Ctrl-C these reach the whole run, so that a wrapper cannot keep them from the tool. */
@@ -58,7 +59,8 @@ static void pass_on(struct jobs *jobs, int number)
         session_signal(getpid(), number);
     }
     if (number == SIGCONT)
-        send(jobs->notes, &(struct note){FRAME_SIGNAL, number}, sizeof(struct note), MSG_DONTWAIT);
+        send(jobs->control, &(struct message){FRAME_SIGNAL, number}, sizeof(struct message),
+             MSG_DONTWAIT);
     if (!jobs->group)
         return;
     if (number == SIGTSTP || number == SIGCONT)
@@ -68,26 +70,27 @@ static void pass_on(struct jobs *jobs, int number)
         kill(jobs->group, number);
 }
 
-/* Waits for news from the supervisor or a child. A note sent before a signal is handled before it.
+/*
+ * Waits for a message, a signal or a `d --join`. A message sent before a signal is handled first.
  */
-static void await_news(struct jobs *jobs, int timeout_ms)
+static void await_event(struct jobs *jobs, int timeout_ms)
 {
-    struct pollfd fds[] = {{.fd = jobs->notes, .events = POLLIN},
+    struct pollfd fds[] = {{.fd = jobs->control, .events = POLLIN},
                            {.fd = jobs->signals, .events = POLLIN},
-                           {.fd = jobs->joiners, .events = POLLIN}};
+                           {.fd = jobs->variables_socket, .events = POLLIN}};
     int number;
 
     poll(fds, COUNT(fds), timeout_ms);
     if (fds[2].revents)
-        environment_tell(jobs->joiners);
+        environment_tell(jobs->variables_socket);
     do {
         number = signals_next(jobs->signals);
-        read_notes(jobs);
+        read_messages(jobs);
         pass_on(jobs, number);
     } while (number);
 }
 
-/* Call between jobs. Other signals stay pending, and go to the next job. */
+/* Whether a signal has asked the run to end. Call between jobs; other signals wait for the next. */
 bool jobs_must_end(struct jobs *jobs)
 {
     sigset_t pending;
@@ -95,7 +98,7 @@ bool jobs_must_end(struct jobs *jobs)
     sigpending(&pending);
     for (int number = SIGHUP; number <= SIGTERM; number++)
         if (signal_asks_to_end(number) && sigismember(&pending, number))
-            await_news(jobs, 0);
+            await_event(jobs, 0);
     return jobs->ending_signal != 0;
 }
 
@@ -120,15 +123,16 @@ static void report_stop(struct jobs *jobs, int number)
         if (jobs->terminal >= 0 && jobs->has_focus)
             tcsetpgrp(jobs->terminal, jobs->group);
     }
-    send(jobs->notes, &(struct note){FRAME_STOPPED, number}, sizeof(struct note), MSG_DONTWAIT);
+    send(jobs->control, &(struct message){FRAME_STOPPED, number}, sizeof(struct message),
+         MSG_DONTWAIT);
 }
 
-/* Returns the job's ending. */
+/* Runs a program to its end, and returns its exit value. */
 int jobs_run(struct jobs *jobs, char **argv, unsigned flags)
 {
     int status = 0;
 
-    read_notes(jobs);
+    read_messages(jobs);
     pid_t pid = fork();
     if (pid == 0)
         become_job(jobs, argv, flags);
@@ -138,17 +142,17 @@ int jobs_run(struct jobs *jobs, char **argv, unsigned flags)
     }
     setpgid(pid, pid);
     jobs->group = jobs->focused = pid;
-    /* Other children are what an env file started in the background. */
+    /* Other children are reaped too: an env file may have started some in the background. */
     for (pid_t changed = 0; changed != pid || WIFSTOPPED(status);) {
         if (changed == pid)
             report_stop(jobs, WSTOPSIG(status));
         if ((changed = waitpid(-1, &status, WNOHANG | WUNTRACED)) <= 0)
-            await_news(jobs, -1);
+            await_event(jobs, -1);
     }
     jobs->group = 0;
     if (jobs->terminal >= 0)
         tcsetpgrp(jobs->terminal, getpid());
-    return ending_of(status);
+    return exit_value_of(status);
 }
 
 /* Returns when the runner is alone in its session, or the time is up. */
@@ -157,5 +161,5 @@ void jobs_await_others(struct jobs *jobs, int seconds)
     int64_t deadline_ms = now_ms() + (int64_t)seconds * 1000;
 
     while (session_has_others(getpid()) && now_ms() < deadline_ms)
-        await_news(jobs, OTHERS_POLL_MS);
+        await_event(jobs, OTHERS_POLL_MS);
 }

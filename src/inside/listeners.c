@@ -26,6 +26,7 @@ static int create_picture(const struct listeners *listeners, int number)
     return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
+/* Returns the descriptor for a tunnel that the host opens, or -1. */
 static int answer(void *user, enum tunnel_kind kind, int number)
 {
     return kind == TUNNEL_PORT      ? loopback_connect(number)
@@ -40,7 +41,10 @@ static int begin_listening(struct listener *listener)
     return listener->fds[0] = local_listen(listener->path);
 }
 
-/* Another command in the same service may have the port. It serves both, until it ends. */
+/*
+ * Returns what went wrong, or NULL. In a service another command may hold the port already. That
+ * one then serves both, and listeners_move takes the port over when it ends.
+ */
 static const char *add_listener(struct listeners *listeners, const char *item)
 {
     struct listener *listener = &listeners->listeners[listeners->listener_count];
@@ -76,12 +80,12 @@ const char *listeners_open(struct listeners *listeners, const struct exec_reques
     return reason;
 }
 
-/* Until a host is back, whatever connects is turned away at once. */
-void listeners_leave(struct listeners *listeners)
+/* Closes the tunnels. Until the host reconnects, new connections are closed at once. */
+void listeners_disconnect(struct listeners *listeners)
 {
     tunnels_close(&listeners->tunnels);
     memset(listeners->reported, 0, sizeof(listeners->reported));
-    listeners->is_away = true;
+    listeners->is_disconnected = true;
 }
 
 void listeners_close(struct listeners *listeners)
@@ -93,7 +97,7 @@ void listeners_close(struct listeners *listeners)
             unlink(listeners->listeners[i].path);
 }
 
-/* Fills at most OUTLET_FDS places, and returns how many. It may shorten the timeout. */
+/* Fills at most LISTENER_FDS places, and returns how many. It may shorten the timeout. */
 size_t listeners_watch(const struct listeners *listeners, struct pollfd *fds, int *timeout_ms)
 {
     int most_ms = listeners->follows_ports ? LOOK_MS : -1;
@@ -112,7 +116,10 @@ size_t listeners_watch(const struct listeners *listeners, struct pollfd *fds, in
            tunnels_watch(&listeners->tunnels, fds + 2 * listeners->listener_count);
 }
 
-/* The kernel lists listeners first. Docker's resolver, on 127.0.0.11, is not the tool's. */
+/*
+ * Sets a bit for each listening port. The kernel lists those first. Docker's resolver, on
+ * 127.0.0.11, is left out.
+ */
 static void find_listening(const char *table, uint8_t *ports)
 {
     FILE *file = fopen(table, "re");
@@ -132,6 +139,7 @@ static void find_listening(const char *table, uint8_t *ports)
         fclose(file);
 }
 
+/* Tells the host which ports have begun or ceased to listen since the last report. */
 static void report_ports(struct listeners *listeners)
 {
     struct wire *wire = listeners->tunnels.wire;
@@ -162,14 +170,14 @@ void listeners_move(struct listeners *listeners, const struct pollfd *fds, size_
     for (size_t i = 0; i < listening; i++) {
         struct listener *listener = &listeners->listeners[i / 2];
 
-        if (fds[i].revents && listeners->is_away)
+        if (fds[i].revents && listeners->is_disconnected)
             close(accept(fds[i].fd, NULL, NULL));
         else if (fds[i].revents)
             tunnels_accept(&listeners->tunnels, fds[i].fd, listener->kind, listener->port);
         else if (i % 2 == 0 && listener->fds[0] < 0)
             begin_listening(listener);
     }
-    if (listeners->follows_ports && !listeners->is_away &&
+    if (listeners->follows_ports && !listeners->is_disconnected &&
         now_ms() - listeners->looked_ms >= LOOK_MS)
         report_ports(listeners);
 }

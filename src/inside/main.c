@@ -1,18 +1,19 @@
 /*
- * dbox-inside run ID [SECONDS]   one channel on stdin and stdout; a spare waits SECONDS for it
- * dbox-inside far NAME SECONDS   the same on another machine, where it can be dialled by NAME
- * dbox-inside service ID [NAME]  the request in /sandbox, and channels through the door
- * dbox-inside depot ID           the files of runs on another machine
- * dbox-inside dialled NAME ROLE...  any of these, on the streams of the first to dial NAME
- * dbox-inside dial NAME          hands its stdin and stdout over
- * dbox-inside resume STATE       for exec.sh: go on with the request
- * dbox-inside exec PROGRAM...    for sandbox/tmux: start a program as the runner would
- * dbox-inside call SOCKET NAME...  for the scripts that stand for host commands
- * dbox-inside sidecar SECONDS WORD...  the network's proxy; it waits SECONDS for its run
- * dbox-inside forward WORDS      the tool's end of that
- * dbox-inside connect HOST PORT  for ssh: stdin and stdout through the proxy
+ * Picks the role that the first argument names:
  *
- * ID is only there for a list of processes to show.
+ *   run ID [SECONDS]         supervise one channel on stdin and stdout; a spare waits SECONDS for
+ * it far NAME SECONDS         the same on another machine, where `dial NAME` can reconnect service
+ * ID [NAME]        run the exec request in /sandbox, and open channels on demand depot ID be the
+ * sync container, which holds runs' files on another machine dialled NAME ROLE...     take any of
+ * those roles, on the streams of the first `dial NAME` dial NAME                hand stdin and
+ * stdout over to the process that listens on NAME resume STATE             for exec.sh: go on after
+ * the env files exec PROGRAM...          for sandbox/tmux: start a program as the runner would call
+ * SOCKET NAME...      for the scripts that stand in for host commands sidecar SECONDS WORD...  be
+ * the network's proxy, which waits SECONDS for its run forward WORDS            pass the tool's
+ * connections to that proxy connect HOST PORT        for ssh: connect stdin and stdout through the
+ * proxy
+ *
+ * ID is not used. It is there to show in a list of processes.
  */
 #include "inside/network.h"
 #include "inside/sync.h"
@@ -53,18 +54,18 @@ int main(int argc, char **argv)
         die("shield dbox-inside from the tool");
     forgo_new_privileges();
     if (strcmp(role, "dialled") == 0 && argc > 4) {
-        callers_await(argv[2]);
+        handover_await(argv[2]);
         argc -= 2;
         argv += 2;
         role = argv[1];
     }
     if (strcmp(role, "dial") == 0)
-        return callers_dial(argv[2]);
+        return handover_dial(argv[2]);
     if (strcmp(role, "depot") == 0)
         return sync_serve();
     if (strcmp(role, "run") == 0 || strcmp(role, "far") == 0)
         return supervise(STDIN_FILENO, STDOUT_FILENO,
-                         strcmp(role, "far") == 0 ? callers_listen(argv[2]) : -1,
+                         strcmp(role, "far") == 0 ? handover_listen(argv[2]) : -1,
                          argc > 3 ? strtoll(argv[3], NULL, 10) * 1000 : -1);
     if (strcmp(role, "service") == 0)
         return serve(argv[3]);

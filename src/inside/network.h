@@ -9,29 +9,29 @@
 #define PROXY_SOCKET SIDECAR_DIR "/proxy"
 #define LIFELINE_SOCKET SIDECAR_DIR "/alive"
 
-/* relay.c */
-struct entrance {
+/* relay.c: accepts connections and copies bytes. `serve` handles each one, in a child process. */
+struct acceptor {
     int fd;
     void (*serve)(int client, const char *detail);
     const char *detail;
     bool is_udp;
 };
-struct entrances {
-    struct entrance *at;
+struct acceptors {
+    struct acceptor *at;
     size_t len;
 };
 void relay(int in, int out, int far, uint64_t most);
 int public_listen(int type, int port);
-void entrances_add(struct entrances *all, struct entrance entrance);
-_Noreturn void entrances_serve(struct entrances all);
+void acceptors_add(struct acceptors *all, struct acceptor acceptor);
+_Noreturn void acceptors_serve(struct acceptors all);
 
-/* dial.c: its sockets block. */
+/* dial.c: opens outgoing connections. Its sockets are blocking. */
 struct target {
     char *host;
     int port;
 };
-enum { HEAD_LIMIT = 64 << 10, PATIENCE_SECONDS = 30 };
-int patient(int fd);
+enum { HEAD_LIMIT = 64 << 10, READ_SECONDS = 30 };
+int with_timeouts(int fd);
 bool write_text(int fd, const char *bytes);
 char *read_head(int fd);
 bool target_parse(const char *authority, int usual_port, struct target *target);
@@ -39,10 +39,10 @@ char *target_text(struct target target);
 char **addresses_of(const char *host, bool is_hurried);
 int dial_address(const char *address, int port);
 bool is_reachable(const char *address_and_port);
-int dial_path(const char *path, int type, int patience_ms);
+int dial_path(const char *path, int type, int wait_ms);
 const char *dial_through(int proxy, struct target target, const char *headers);
 
-/* policy.c: what the host has told the sidecar. A refusal is an HTTP status and a reason. */
+/* policy.c: decides where a connection may go. A refusal with the status 0 means that it may. */
 struct refusal {
     int status;
     const char *reason;
@@ -51,14 +51,14 @@ struct route {
     int fd;
     const char *proxy_headers; /* NULL unless `fd` leads to a company's proxy */
 };
-void policy_learn(struct buf config, char **words);
+void policy_load(struct buf config, char **words);
 struct refusal policy_check(struct target target, bool is_tunnel, struct route *route);
 struct refusal policy_reach(struct target target, int *fd);
 
-/* proxy.c */
+/* proxy.c: the HTTP proxy. */
 void proxy_serve(int client, const char *unused);
 
-/* sidecar.c: `words` are those of egress_words on the host. */
-int sidecar_serve(int patience_seconds, char **words);
+/* sidecar.c: starts each end. `words` come from sidecar_words on the host. */
+int sidecar_serve(int wait_seconds, char **words);
 int forward_begin(char *words);
 int forward_stdio(const char *host, const char *port);

@@ -1,7 +1,4 @@
-/*
- * Where the sidecar lets a connection go. A name is resolved once, and the connection goes to the
- * very address that was checked, so a name that changes its answer gains nothing.
- */
+/* Decides where the sidecar may connect, from allow_hosts and the proxy config, and connects. */
 #include "inside/network.h"
 
 #include <arpa/inet.h>
@@ -20,12 +17,13 @@ static struct buf proxy_config;
 static char **key_hosts;
 
 /* `words` holds, among others, each HOST:PORT that has a key. */
-void policy_learn(struct buf config, char **words)
+void policy_load(struct buf config, char **words)
 {
     proxy_config = config;
     key_hosts = words;
 }
 
+/* Returns a copy of the value of NAME=VALUE in the proxy config, or NULL. */
 static char *configured(const char *name)
 {
     for (const char *item = proxy_config.data; item && *item; item += strlen(item) + 1)
@@ -41,7 +39,7 @@ static bool is_below(const char *host, const char *domain)
     return len > own && host[len - own - 1] == '.' && strcmp(host + len - own, domain) == 0;
 }
 
-/* The file is read for each connection, since `d --join` can add to it. */
+/* Whether allow_hosts has the host. The file is read each time, since `d --join` can add to it. */
 static bool is_listed(const char *host, int port, bool is_any_port_meant)
 {
     char *rest = read_whole(SIDECAR_CONFIG "/hosts", &(size_t){0});
@@ -82,19 +80,20 @@ static enum reach reach_of(const char *address)
     return bytes[0] >> 5 == 1 ? PUBLIC : bytes[0] == 0 ? LOOPBACK : PRIVATE;
 }
 
+/* Whether allow_hosts has "*". */
 static bool is_open(void)
 {
     return is_listed("", 0, false);
 }
 
-/* On an open network only loopback is shut: the sidecar's may be the host's. */
+/* An open network refuses only loopback, because the sidecar's may be the host's. */
 static bool may_reach(const char *address, int port)
 {
     return reach_of(address) == PUBLIC ||
            (is_open() ? reach_of(address) == PRIVATE : is_listed(address, port, true));
 }
 
-/* The host reads the log, and lists what was refused. */
+/* Logs a refusal, for the host to list at the end, and returns it. */
 static struct refusal refuse(struct target target, const char *address)
 {
     int log = open(SIDECAR_CONFIG "/log", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
@@ -134,7 +133,10 @@ static char *proxy_for(struct target target, bool is_tunnel)
     return configured(is_tunnel ? "https_proxy" : "http_proxy");
 }
 
-/* A name that only the company's proxy can resolve is left to that. */
+/*
+ * Connects to the target or to the company's proxy. If a name does not resolve here, that proxy
+ * still gets to try it.
+ */
 static struct refusal find_route(struct target target, bool is_tunnel, bool checks_address,
                                  struct route *route)
 {
@@ -161,7 +163,7 @@ static struct refusal find_route(struct target target, bool is_tunnel, bool chec
     return connect_to_any(own, addresses_of(own.host, false), &route->fd);
 }
 
-/* For the tool. A tunnel to a host that has a key ends at HAProxy. */
+/* Checks and opens a connection for the tool. A tunnel to a host that has a key goes to HAProxy. */
 struct refusal policy_check(struct target target, bool is_tunnel, struct route *route)
 {
     *route = (struct route){.fd = -1};
@@ -177,7 +179,7 @@ struct refusal policy_check(struct target target, bool is_tunnel, struct route *
     return find_route(target, is_tunnel, true, route);
 }
 
-/* For HAProxy, which goes on only with a certificate for that name, at whatever address. */
+/* Opens a connection for HAProxy. Any address will do, since HAProxy checks the certificate. */
 struct refusal policy_reach(struct target target, int *fd)
 {
     struct route route = {.fd = -1};

@@ -105,7 +105,7 @@ bool session_has_others(pid_t session)
     return found;
 }
 
-/* Only an exec has a parent outside the container: an orphan's is the first process. */
+/* Only an engine's exec has a parent outside the container. An orphan's is the first process. */
 bool process_is_from_engine(pid_t pid)
 {
     struct process process;
@@ -113,7 +113,7 @@ bool process_is_from_engine(pid_t pid)
     return pid > 0 && read_process(pid, &process) && process.parent == 0;
 }
 
-/* Whether its stdin is a pipe from another process of the run, as with `exec > >(tee log)`. */
+/* A filter is a process whose stdin is a pipe from within the run, as in `exec > >(tee log)`. */
 static bool is_filter(pid_t pid, ino_t tools_input)
 {
     struct stat info;
@@ -128,23 +128,23 @@ static bool is_filter(pid_t pid, ino_t tools_input)
  * whole container. A filter gets a while to end by itself, since it may still hold output. Returns
  * whether any was alive, so the caller repeats this until nothing can write to the project.
  */
-bool leftovers_kill(struct clearing *clearing)
+bool leftovers_kill(struct cleanup *cleanup)
 {
     bool owns_container = getpid() == 1, found = false, spared = false;
-    int64_t waited_ms = now_ms() - clearing->begun_ms;
+    int64_t waited_ms = now_ms() - cleanup->begun_ms;
     struct process process;
     DIR *proc = open_proc();
 
-    while (next_process(proc, owns_container ? 0 : clearing->session, &process)) {
-        if (clearing->spares_callers && process.parent == 0)
+    while (next_process(proc, owns_container ? 0 : cleanup->session, &process)) {
+        if (cleanup->spares_execs && process.parent == 0)
             continue;
         bool is_busy = process.state == 'R' || process.state == 'D';
-        bool filters = waited_ms < FILTER_MS && now_ms() - clearing->active_ms < FILTER_IDLE_MS &&
-                       is_filter(process.pid, clearing->tools_input);
+        bool filters = waited_ms < FILTER_MS && now_ms() - cleanup->active_ms < FILTER_IDLE_MS &&
+                       is_filter(process.pid, cleanup->tools_input);
 
         found = true;
         if (filters && is_busy)
-            clearing->active_ms = now_ms();
+            cleanup->active_ms = now_ms();
         if (filters || (is_busy && waited_ms < BUSY_MS))
             spared = true;
         else
@@ -152,22 +152,21 @@ bool leftovers_kill(struct clearing *clearing)
     }
     closedir(proc);
     /* This also reaches a process that keeps forking, and so slips through any list. */
-    if (owns_container && !spared && !clearing->spares_callers && kill(-1, SIGKILL) == 0)
+    if (owns_container && !spared && !cleanup->spares_execs && kill(-1, SIGKILL) == 0)
         found = true;
     return found;
 }
 
 /* Whether what is still alive cannot be killed, such as a process stuck on a network disk. */
-bool leftovers_wait_is_over(const struct clearing *clearing)
+bool leftovers_wait_is_over(const struct cleanup *cleanup)
 {
-    int64_t idle_ms = clearing->active_ms + FILTER_IDLE_MS,
-            last_ms = clearing->begun_ms + FILTER_MS;
+    int64_t idle_ms = cleanup->active_ms + FILTER_IDLE_MS, last_ms = cleanup->begun_ms + FILTER_MS;
 
     return now_ms() > (idle_ms < last_ms ? idle_ms : last_ms) + DYING_MS;
 }
 
 /* How long to wait before the next look. Most leftovers are gone at once. */
-int leftovers_pause_ms(const struct clearing *clearing)
+int leftovers_pause_ms(const struct cleanup *cleanup)
 {
-    return now_ms() - clearing->begun_ms <= BUSY_MS ? 2 : 50;
+    return now_ms() - cleanup->begun_ms <= BUSY_MS ? 2 : 50;
 }

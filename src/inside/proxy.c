@@ -21,7 +21,10 @@ static bool begins(const char *line, const char *name)
     return strncasecmp(line, name, strlen(name)) == 0;
 }
 
-/* A lone CR or LF would let the next hop see other headers than are seen here. */
+/*
+ * Collects the headers to pass on. It refuses a lone CR or LF, which would let the next hop see
+ * other headers than are seen here.
+ */
 static bool read_headers(struct request *request, char *rest)
 {
     char *end = request->headers;
@@ -74,14 +77,14 @@ static void refuse(int client, struct refusal refusal)
 }
 
 /*
- * A company's proxy would take whatever follows a request for the next one, to any host. So it gets
- * no byte past the body, or else only a tunnel.
+ * Serves one connection. A company's proxy would take any bytes after the request for another
+ * request, to any host. So it gets nothing past the body or, if that has no known length, a tunnel.
  */
 void proxy_serve(int client, const char *unused)
 {
     struct request request = {0};
     struct route route;
-    char *head = read_head(patient(client));
+    char *head = read_head(with_timeouts(client));
 
     (void)unused;
     if (!head || !parse(&request, head)) {

@@ -19,7 +19,7 @@ struct direction {
     char bytes[CHUNK];
 };
 
-/* One read gives one write, so datagrams keep their bounds. */
+/* Copies one chunk. One read gives one write, so datagrams keep their bounds. */
 static void move(struct direction *way)
 {
     if (way->len == 0) {
@@ -66,7 +66,7 @@ static void copy(struct direction ways[2], int idle_ms)
     }
 }
 
-static bool has_bounds(int fd)
+static bool is_datagram(int fd)
 {
     int type = SOCK_STREAM;
 
@@ -74,7 +74,9 @@ static bool has_bounds(int fd)
     return type != SOCK_STREAM;
 }
 
-/* Until both directions have ended. A byte past `most` from `in` counts as its end. */
+/*
+ * Copies `in` to `far` and `far` to `out` until both end. At most `most` bytes are read from `in`.
+ */
 void relay(int in, int out, int far, uint64_t most)
 {
     static struct direction ways[2];
@@ -85,7 +87,7 @@ void relay(int in, int out, int far, uint64_t most)
     ways[0].left = most;
     ways[1].left = UINT64_MAX;
     if (far >= 0)
-        copy(ways, has_bounds(far) ? UDP_IDLE_MS : -1);
+        copy(ways, is_datagram(far) ? UDP_IDLE_MS : -1);
 }
 
 /* On every IPv4 address. `type` is SOCK_STREAM or SOCK_DGRAM. */
@@ -101,32 +103,32 @@ int public_listen(int type, int port)
 }
 
 /*
- * For UDP, the socket that holds the first datagram is tied to its sender, and a new one takes the
- * entrance's place.
+ * Returns the socket for a new client, or -1. For UDP, the socket that holds the first datagram is
+ * connected to its sender, and a new one takes over the listening.
  */
-static int admit(struct entrance *entrance)
+static int admit(struct acceptor *acceptor)
 {
     struct sockaddr_in peer;
     socklen_t len = sizeof(peer);
-    int fd = entrance->fd;
+    int fd = acceptor->fd;
 
-    if (!entrance->is_udp)
+    if (!acceptor->is_udp)
         return socket_prepare(accept(fd, NULL, NULL));
     if (recvfrom(fd, NULL, 0, MSG_PEEK, (struct sockaddr *)&peer, &len) < 0 ||
         connect(fd, (struct sockaddr *)&peer, len) < 0)
         return -1;
-    entrance->fd = public_listen(SOCK_DGRAM, loopback_port_of(fd));
+    acceptor->fd = public_listen(SOCK_DGRAM, loopback_port_of(fd));
     return fd;
 }
 
-void entrances_add(struct entrances *all, struct entrance entrance)
+void acceptors_add(struct acceptors *all, struct acceptor acceptor)
 {
-    if (entrance.fd < 0 || !(all->at = realloc(all->at, (all->len + 1) * sizeof(entrance))))
+    if (acceptor.fd < 0 || !(all->at = realloc(all->at, (all->len + 1) * sizeof(acceptor))))
         die("listen for the network's proxy");
-    all->at[all->len++] = entrance;
+    all->at[all->len++] = acceptor;
 }
 
-void entrances_serve(struct entrances all)
+void acceptors_serve(struct acceptors all)
 {
     struct pollfd *fds = calloc(all.len + 1, sizeof(*fds));
 

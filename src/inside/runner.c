@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 /* Checks the guards, and enters the directory. Returns why the command must not run, or NULL. */
-const char *runner_prepare(const struct exec_request *request, struct lapses *lapses)
+const char *runner_prepare(const struct exec_request *request, struct mount_watch *mount_watch)
 {
-    lapses_watch(lapses, &request->guards);
+    mount_watch_open(mount_watch, &request->guards);
 
     const char *reason = guards_check(&request->guards);
     if (reason)
@@ -27,19 +27,22 @@ const char *runner_prepare(const struct exec_request *request, struct lapses *la
     return NULL;
 }
 
-/* Keeps the standard streams and the notes. The channel above all must not stay open here. */
-static int close_all_but(int notes)
+/*
+ * Closes all but the standard streams and `control`, above all the channel. Returns the new number
+ * of `control`.
+ */
+static int close_all_but(int control)
 {
     enum { KEPT = STDERR_FILENO + 1, MOST_OPEN = 64 };
 
-    if (notes != KEPT && dup3(notes, KEPT, O_CLOEXEC) < 0)
+    if (control != KEPT && dup3(control, KEPT, O_CLOEXEC) < 0)
         die("keep a descriptor");
-    for (int fd = KEPT + 1; fd < MOST_OPEN || fd <= notes; fd++)
+    for (int fd = KEPT + 1; fd < MOST_OPEN || fd <= control; fd++)
         close(fd);
     return KEPT;
 }
 
-static _Noreturn void become_runner(struct exec_request *request, const int streams[3], int notes,
+static _Noreturn void become_runner(struct exec_request *request, const int streams[3], int control,
                                     int grace_seconds)
 {
     setsid();
@@ -48,45 +51,45 @@ static _Noreturn void become_runner(struct exec_request *request, const int stre
             die("set up the standard streams");
     if (request->streams.terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
         die("take the terminal");
-    sequence_begin(request, close_all_but(notes), grace_seconds);
+    sequence_begin(request, close_all_but(control), grace_seconds);
 }
 
 /* After a signal, what the command started gets `grace_seconds` to end. Fails with errno. */
 int runner_start(struct runner *runner, struct exec_request *request, const int streams[3],
                  int grace_seconds)
 {
-    int notes[2];
+    int control[2];
 
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, notes) < 0)
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, control) < 0)
         return -1;
     pid_t pid = fork();
     if (pid < 0)
         return -1;
     if (pid == 0)
-        become_runner(request, streams, notes[1], grace_seconds);
-    close(notes[1]);
-    *runner = (struct runner){.pid = pid, .notes = notes[0], .ending = -1};
+        become_runner(request, streams, control[1], grace_seconds);
+    close(control[1]);
+    *runner = (struct runner){.pid = pid, .control = control[0], .exit_value = -1};
     return 0;
 }
 
-/* Reads the runner's notes up to the next stop of a job. Returns that signal, or 0. */
+/* Reads the runner's messages up to the next stop of a job. Returns that signal, or 0. */
 int runner_next_stop(struct runner *runner)
 {
-    struct note note;
+    struct message message;
     ssize_t got;
 
-    while ((got = recv(runner->notes, &note, sizeof(note), MSG_DONTWAIT)) > 0) {
-        if (got == sizeof(note) && note.type == FRAME_STOPPED && !runner->is_waking)
-            return note.value;
-        runner->is_waking &= got != sizeof(note) || note.type != FRAME_SIGNAL;
-        runner->runs_jobs |= got == sizeof(note) && note.type == FRAME_STARTED;
-        runner->is_prepared |= got == sizeof(note) && note.type == FRAME_PREPARED;
-        if (got == sizeof(note) && note.type == FRAME_EXIT)
-            runner->ending = note.value & (0xff | EXIT_BY_SIGNAL);
+    while ((got = recv(runner->control, &message, sizeof(message), MSG_DONTWAIT)) > 0) {
+        if (got == sizeof(message) && message.type == FRAME_STOPPED && !runner->is_waking)
+            return message.value;
+        runner->is_waking &= got != sizeof(message) || message.type != FRAME_SIGNAL;
+        runner->runs_jobs |= got == sizeof(message) && message.type == FRAME_STARTED;
+        runner->is_prepared |= got == sizeof(message) && message.type == FRAME_PREPARED;
+        if (got == sizeof(message) && message.type == FRAME_EXIT)
+            runner->exit_value = message.value & (0xff | EXIT_BY_SIGNAL);
     }
     if (got == 0) {
-        close(runner->notes);
-        runner->notes = -1;
+        close(runner->control);
+        runner->control = -1;
     }
     return 0;
 }
@@ -102,15 +105,15 @@ void runner_reap(struct runner *runner)
         while (runner_next_stop(runner))
             continue;
         runner->is_reaped = true;
-        if (runner->ending < 0)
-            runner->ending = ending_of(status);
+        if (runner->exit_value < 0)
+            runner->exit_value = exit_value_of(status);
     }
 }
 
-/* Kills the run without a moment's grace, not even for its post hooks. Its status is dbox's own. */
+/* Kills the run at once, without its post hooks. It ends with dbox's own failure status. */
 void runner_abort(struct runner *runner)
 {
-    runner->ending = STATUS_FAILED;
+    runner->exit_value = STATUS_FAILED;
     if (getpid() == 1) {
         kill(-1, SIGKILL);
     } else {
@@ -120,14 +123,14 @@ void runner_abort(struct runner *runner)
 }
 
 /* Kills what is left of the run, and waits until it has gone. */
-void runner_clear(struct runner *runner, bool spares_filters)
+void runner_clean_up(struct runner *runner, bool spares_filters)
 {
-    struct clearing clearing = {runner->pid, 0, now_ms(), now_ms(), false};
+    struct cleanup cleanup = {runner->pid, 0, now_ms(), now_ms(), false};
 
     if (!spares_filters)
-        clearing.active_ms -= FILTER_IDLE_MS;
-    while (runner->pid && leftovers_kill(&clearing) && !leftovers_wait_is_over(&clearing)) {
-        poll(NULL, 0, leftovers_pause_ms(&clearing));
+        cleanup.active_ms -= FILTER_IDLE_MS;
+    while (runner->pid && leftovers_kill(&cleanup) && !leftovers_wait_is_over(&cleanup)) {
+        poll(NULL, 0, leftovers_pause_ms(&cleanup));
         runner_reap(runner);
     }
 }
@@ -155,6 +158,6 @@ void runner_signal(struct runner *runner, int number)
 void runner_focus(const struct runner *runner, bool has_focus)
 {
     if (runner->pid)
-        send(runner->notes, &(struct note){FRAME_FOCUS, has_focus}, sizeof(struct note),
+        send(runner->control, &(struct message){FRAME_FOCUS, has_focus}, sizeof(struct message),
              MSG_DONTWAIT);
 }

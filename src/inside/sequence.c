@@ -8,10 +8,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-static _Noreturn void finish(const struct jobs *jobs, int ending)
+static _Noreturn void finish(const struct jobs *jobs, int exit_value)
 {
-    send(jobs->notes, &(struct note){FRAME_EXIT, ending}, sizeof(struct note), 0);
-    _exit(ENDING_STATUS(ending));
+    send(jobs->control, &(struct message){FRAME_EXIT, exit_value}, sizeof(struct message), 0);
+    _exit(STATUS_OF(exit_value));
 }
 
 /* A hook may ask on a terminal, but piped input is the tool's. */
@@ -32,7 +32,7 @@ static void run_pre_hooks(struct jobs *jobs, struct list hooks)
     FOR_EACH_TEXT (hook, hooks) {
         if (jobs_must_end(jobs))
             return;
-        int status = ENDING_STATUS(run_hook(jobs, hook, 0));
+        int status = STATUS_OF(run_hook(jobs, hook, 0));
         if (status == STATUS_SIGNAL + SIGINT)
             jobs->ending_signal = SIGINT;
         if (status != 0 && !jobs_must_end(jobs)) {
@@ -42,19 +42,19 @@ static void run_pre_hooks(struct jobs *jobs, struct list hooks)
     }
 }
 
-/* They ignore SIGPIPE, so that a reader who has left cannot cut a cleanup short. */
-static void run_post_hooks(struct jobs *jobs, struct list hooks, int ending)
+/* Post hooks ignore SIGPIPE, so that a reader who has left cannot cut a cleanup short. */
+static void run_post_hooks(struct jobs *jobs, struct list hooks, int exit_value)
 {
-    setenv("DBOX_EXIT_CODE", text("%d", ENDING_STATUS(ending)), 1);
+    setenv("DBOX_EXIT_CODE", text("%d", STATUS_OF(exit_value)), 1);
     FOR_EACH_TEXT (hook, hooks) {
         jobs_must_end(jobs); /* a signal that came before the hook is not for it */
-        int status = ENDING_STATUS(run_hook(jobs, hook, JOB_IGNORES_PIPE));
+        int status = STATUS_OF(run_hook(jobs, hook, JOB_IGNORES_PIPE));
         if (status != 0)
             say("warning: the hook %s failed with status %d", name_of(hook), status);
     }
 }
 
-/* For `d -s`. The start-up file gives the shell the aliases of the env files. */
+/* The words that start the shell of `d -s`, whose start-up file has the env files' aliases. */
 static struct list shell_command(void)
 {
     const char *shell = shell_find(), *startup = own_script("shellrc");
@@ -110,9 +110,9 @@ static int run_command(struct jobs *jobs, const struct exec_request *request, in
     long earlier_kills = oom_kills();
 
     if (jobs_must_end(jobs))
-        return ENDING_OF_SIGNAL(jobs->ending_signal);
-    int ending = jobs_run(jobs, command_of(request), 0);
-    int number = ENDING_STATUS(ending) - STATUS_SIGNAL;
+        return EXIT_VALUE_OF_SIGNAL(jobs->ending_signal);
+    int exit_value = jobs_run(jobs, command_of(request), 0);
+    int number = STATUS_OF(exit_value) - STATUS_SIGNAL;
 
     if (request->is_shell) {
         unsetenv("BASH_ENV"); /* or the post hooks would read the start-up file */
@@ -123,43 +123,44 @@ static int run_command(struct jobs *jobs, const struct exec_request *request, in
         jobs_await_others(jobs, grace_seconds);
     if (number == SIGKILL && oom_kills() > earlier_kills)
         say("error: killed: out of memory; raise the 'memory' setting");
-    return ending;
+    return exit_value;
 }
 
 static _Noreturn void run_all(struct jobs *jobs, const struct exec_request *request,
                               int grace_seconds)
 {
-    send(jobs->notes, &(struct note){FRAME_STARTED, 0}, sizeof(struct note), 0);
+    send(jobs->control, &(struct message){FRAME_STARTED, 0}, sizeof(struct message), 0);
     if (request->offer_variables)
-        jobs->joiners = local_listen(request->offer_variables);
+        jobs->variables_socket = local_listen(request->offer_variables);
     run_pre_hooks(jobs, request->pre_hooks);
     if (!jobs_must_end(jobs))
-        send(jobs->notes, &(struct note){FRAME_PREPARED, 0}, sizeof(struct note), 0);
-    int ending = run_command(jobs, request, grace_seconds);
-    run_post_hooks(jobs, request->post_hooks, ending);
-    finish(jobs, ending);
+        send(jobs->control, &(struct message){FRAME_PREPARED, 0}, sizeof(struct message), 0);
+    int exit_value = run_command(jobs, request, grace_seconds);
+    run_post_hooks(jobs, request->post_hooks, exit_value);
+    finish(jobs, exit_value);
 }
 
-/* The runner's life, from the moment that it has its session and its streams. */
-void sequence_begin(struct exec_request *request, int notes, int grace_seconds)
+/* The runner's main function. It already has its own session and the tool's streams. */
+void sequence_begin(struct exec_request *request, int control, int grace_seconds)
 {
     char *forward[] = {(char *)own_path, "forward", (char *)request->forward, NULL};
     struct jobs jobs;
 
-    jobs_open(&jobs, notes, request);
+    jobs_open(&jobs, control, request);
     if (request->lists_mounts) {
         guards_print_mounts();
         finish(&jobs, 0);
     }
     if (request->forward && jobs_run(&jobs, forward, JOB_NO_INPUT))
-        finish(&jobs, jobs_must_end(&jobs) ? ENDING_OF_SIGNAL(jobs.ending_signal) : STATUS_FAILED);
+        finish(&jobs,
+               jobs_must_end(&jobs) ? EXIT_VALUE_OF_SIGNAL(jobs.ending_signal) : STATUS_FAILED);
     if (jobs_must_end(&jobs))
-        finish(&jobs, ENDING_OF_SIGNAL(jobs.ending_signal));
+        finish(&jobs, EXIT_VALUE_OF_SIGNAL(jobs.ending_signal));
     set_up(&request->setup);
     if (request->take_variables)
         environment_take(request->take_variables);
     if (environment_needs_shell(request))
-        environment_through_shell(request, notes, grace_seconds, jobs.has_focus);
+        environment_through_shell(request, control, grace_seconds, jobs.has_focus);
     environment_finish(request, false);
     run_all(&jobs, request, grace_seconds);
 }
@@ -167,7 +168,7 @@ void sequence_begin(struct exec_request *request, int notes, int grace_seconds)
 /* Goes on after exec.sh. `state` is from environment_through_shell, with any signal that came. */
 void sequence_resume(char *state)
 {
-    int request_fd = (int)strtol(state, &state, 10), notes = (int)strtol(state, &state, 10);
+    int request_fd = (int)strtol(state, &state, 10), control = (int)strtol(state, &state, 10);
     int grace_seconds = (int)strtol(state, &state, 10);
     struct buf bytes = {0};
     struct exec_request request;
@@ -177,9 +178,9 @@ void sequence_resume(char *state)
     for (ssize_t got; (got = pread(request_fd, chunk, sizeof(chunk), (off_t)bytes.len)) > 0;)
         buf_add(&bytes, chunk, (size_t)got);
     if (exec_request_parse(&request, bytes) || close(request_fd) < 0 ||
-        fcntl(notes, F_SETFD, FD_CLOEXEC) < 0)
+        fcntl(control, F_SETFD, FD_CLOEXEC) < 0)
         die("go on after the env files, which closed a descriptor of dbox's");
-    jobs_open(&jobs, notes, &request);
+    jobs_open(&jobs, control, &request);
     jobs.has_focus = strtol(state, &state, 10) != 0;
     jobs.ending_signal = (int)strtol(state, NULL, 10);
     environment_finish(&request, true);

@@ -1,7 +1,7 @@
 /*
- * The first process of a service. The engine may start it without the host, so its request is a
- * file and its output goes to the engine's log. It also answers the door: a FIFO by which a host on
- * the same kernel asks for a channel, much sooner than the engine could exec one.
+ * The first process of a service. The engine may start it without the host, so its exec request is
+ * a file and its output goes to the engine's log. It also reads the service's FIFO, by which a host
+ * on the same kernel gets a channel much sooner than through the engine.
  */
 #include "inside/inside.h"
 
@@ -22,12 +22,12 @@ enum { GRACE_SECONDS = 25, MOUNTS_POLL_MS = 10 };
 struct service {
     int service_fifo, signals;
     struct runner runner;
-    struct lapses lapses;
+    struct mount_watch mount_watch;
     int stop_signal;
     const char *run_name; /* of the run that it must not outlive, or NULL */
 };
 
-/* Both FIFOs are in a folder that is read-only here. Opening "out" fails if the host has left. */
+/* Forks a supervisor on the FIFOs in `folder`. Opening "out" fails if the host has left. */
 static void open_channel(const struct service *self, const char *folder)
 {
     char in_path[PATH_MAX], out_path[PATH_MAX];
@@ -40,22 +40,22 @@ static void open_channel(const struct service *self, const char *folder)
     if (out >= 0 && fork() == 0) {
         close(self->service_fifo);
         close(self->signals);
-        close(self->runner.notes);
-        close(self->lapses.fd);
+        close(self->runner.control);
+        close(self->mount_watch.fd);
         _exit(supervise(in, out, -1, -1));
     }
     close(in);
     close(out);
 }
 
-/* A ring is a line that names a folder. The host writes it at once, so none arrives in parts. */
+/* Each line names a folder. The host writes a line in one call, so none arrives in parts. */
 static void answer_requests(const struct service *self)
 {
-    static char rings[(64 << 10) + 1]; /* all that a FIFO holds */
-    ssize_t got = read(self->service_fifo, rings, sizeof(rings) - 1);
+    static char lines[(64 << 10) + 1]; /* all that a FIFO holds */
+    ssize_t got = read(self->service_fifo, lines, sizeof(lines) - 1);
 
-    rings[got > 0 ? got : 0] = '\0';
-    for (char *rest = rings, *folder; (folder = strsep(&rest, "\n")) && rest;)
+    lines[got > 0 ? got : 0] = '\0';
+    for (char *rest = lines, *folder; (folder = strsep(&rest, "\n")) && rest;)
         open_channel(self, folder);
 }
 
@@ -69,10 +69,10 @@ static int refuse(const char *reason)
     return STATUS_FAILED;
 }
 
-/* The engine then restarts the service, with all its mounts. */
-static void end_if_lapsed(struct service *self)
+/* The engine then restarts the service, which gets all its mounts back. */
+static void end_if_mount_lost(struct service *self)
 {
-    const char *reason = lapses_check(&self->lapses);
+    const char *reason = mount_watch_check(&self->mount_watch);
 
     if (reason) {
         runner_abort(&self->runner);
@@ -80,17 +80,17 @@ static void end_if_lapsed(struct service *self)
     }
 }
 
-static void turn(struct service *self, int timeout_ms)
+static void poll_once(struct service *self, int timeout_ms)
 {
     struct pollfd fds[] = {{.fd = self->service_fifo, .events = POLLIN},
                            {.fd = self->signals, .events = POLLIN},
-                           {.fd = self->runner.notes, .events = POLLIN},
-                           {.fd = self->lapses.fd, .events = POLLPRI}};
+                           {.fd = self->runner.control, .events = POLLIN},
+                           {.fd = self->mount_watch.fd, .events = POLLPRI}};
 
     poll(fds, COUNT(fds), self->run_name && timeout_ms < 0 ? KEEPALIVE_MS : timeout_ms);
     if (fds[3].revents)
-        end_if_lapsed(self);
-    if (self->run_name && !callers_are_heard(self->run_name))
+        end_if_mount_lost(self);
+    if (self->run_name && !handover_is_listening(self->run_name))
         _exit(STATUS_FAILED);
     if (fds[0].revents)
         answer_requests(self);
@@ -111,11 +111,11 @@ static int run(struct service *self)
     struct exec_request request;
     char *mounts;
 
-    /* At the first start, the host surveys the mounts before anything else has run here. */
+    /* At the first start, the host lists the mounts before anything else has run here. */
     for (int64_t begun_ms = now_ms(); !(mounts = read_whole(SANDBOX "/mounts", &(size_t){0})) &&
                                       !self->stop_signal &&
                                       access(SANDBOX "/" WIRE_SERVICE_REQUEST, F_OK) == 0;)
-        turn(self, now_ms() - begun_ms < 1000 ? MOUNTS_POLL_MS : 500);
+        poll_once(self, now_ms() - begun_ms < 1000 ? MOUNTS_POLL_MS : 500);
     if (self->stop_signal)
         return STATUS_SIGNAL + self->stop_signal;
     if (!mounts || !(bytes.data = read_whole(SANDBOX "/" WIRE_SERVICE_REQUEST, &bytes.len)))
@@ -123,17 +123,17 @@ static int run(struct service *self)
 
     const char *reason = guards_compare_mounts(mounts);
     if (reason || (reason = exec_request_parse(&request, bytes)) ||
-        (reason = runner_prepare(&request, &self->lapses)))
+        (reason = runner_prepare(&request, &self->mount_watch)))
         return refuse(reason);
     if (runner_start(&self->runner, &request, (int[]){0, 1, 2}, GRACE_SECONDS) < 0)
         return refuse(text("cannot start the service: %s", strerror(errno)));
     while (!self->runner.is_reaped)
-        turn(self, -1);
-    runner_clear(&self->runner, true);
-    return ENDING_STATUS(self->runner.ending);
+        poll_once(self, -1);
+    runner_clean_up(&self->runner, true);
+    return STATUS_OF(self->runner.exit_value);
 }
 
-/* The engine restarts it at once and may lose its status, so that goes into the log. */
+/* The engine restarts a service at once and may lose its status, so the status is logged. */
 int serve(const char *run_name)
 {
     /* With this process as a writer too, the FIFO never reads as ended. It may fail in a VM. */
@@ -141,8 +141,8 @@ int serve(const char *run_name)
                                open(SANDBOX "/" WIRE_SERVICE_FIFO, O_RDWR | O_NONBLOCK | O_CLOEXEC),
                            .signals = signals_open(),
                            .run_name = run_name,
-                           .runner.notes = -1,
-                           .lapses.fd = -1};
+                           .runner.control = -1,
+                           .mount_watch.fd = -1};
     int status = run(&self);
 
     say("the service ended with status %d", status);

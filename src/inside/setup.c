@@ -22,7 +22,7 @@ static int machine_of(const char *program)
     return head.e_machine;
 }
 
-/* What images/add-user saw in a login shell of the image's own user. */
+/* Sets the variables that images/add-user recorded from a login shell of the image's own user. */
 static void take_login_variables(void)
 {
     struct buf variables = {0};
@@ -33,7 +33,10 @@ static void take_login_variables(void)
             putenv(variables.data + at);
 }
 
-/* dbox's git stands before the image's. The library that it loads is of no use under emulation. */
+/*
+ * dbox's git wrapper comes before the image's git, unless the image is emulated and so cannot load
+ * the wrapper's library.
+ */
 static void set_path(const char *more)
 {
     const char *home = getenv("HOME"), *path = getenv("PATH");
@@ -96,7 +99,7 @@ static void write_files(struct exec_steps steps)
     end_file(file);
 }
 
-/* A limit above the container's hard one is as near as it can be. */
+/* Sets a soft limit from "NAME NUMBER", but no higher than the container's hard limit. */
 static void set_limit(const char *item)
 {
     static const struct {

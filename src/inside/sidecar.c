@@ -1,6 +1,6 @@
 /*
- * Sets up each end of a run's way out. Both get the same words: each HOST:PORT that has a key, then
- * each PORT/PROTOCOL that a service publishes through the sidecar.
+ * Starts the sidecar, and the forwarder in the tool's container that leads to it. Both get the same
+ * words: each HOST:PORT that has a key, then each PORT/PROTOCOL that a service publishes.
  */
 #include "inside/network.h"
 
@@ -31,7 +31,7 @@ static const char *socket_of(const char *published)
     return text(SIDECAR_DIR "/in.%d.%s", port_of(published), is_udp(published) ? "udp" : "tcp");
 }
 
-/* A service that the engine restarts finds its old socket there. */
+/* Listens on a Unix socket, replacing the one that a restarted service has left there. */
 static int listen_anew(const char *path, int type)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -60,21 +60,23 @@ static void pass_to_origin(int client, const char *key_host)
         relay(client, client, origin, UINT64_MAX);
 }
 
-/* The tool's container holds this open, so the sidecar ends with it. An unused spare never calls.
+/*
+ * Ends the sidecar when the tool's container closes its connection to this socket, or has not made
+ * one in time, as with an unused spare.
  */
-static void watch_lifeline(int patience_seconds)
+static void watch_lifeline(int wait_seconds)
 {
     struct pollfd listener = {.fd = listen_anew(LIFELINE_SOCKET, SOCK_STREAM), .events = POLLIN};
 
     if (fork() != 0)
         return;
-    if (poll(&listener, 1, patience_seconds * 1000) > 0)
+    if (poll(&listener, 1, wait_seconds * 1000) > 0)
         (void)!read(accept(listener.fd, NULL, NULL), &(char){0}, 1);
     kill(getppid(), SIGTERM);
     _exit(0);
 }
 
-/* It makes the certificates, and then waits for the keys on the pipe that this returns. */
+/* HAProxy's script makes the certificates, then reads the keys from the pipe that this returns. */
 static int start_haproxy(char **words, size_t key_hosts)
 {
     int fds[2];
@@ -85,8 +87,8 @@ static int start_haproxy(char **words, size_t key_hosts)
         close(fds[0]);
         return fds[1];
     }
-    char **argv = calloc(key_hosts + 3, sizeof(*argv));
-    if (argv && dup2(fds[0], STDIN_FILENO) >= 0) {
+    char **argv = allocate((key_hosts + 3) * sizeof(*argv));
+    if (dup2(fds[0], STDIN_FILENO) >= 0) {
         argv[0] = "/bin/sh";
         argv[1] = "/keys/serve";
         memcpy(argv + 2, words, key_hosts * sizeof(*argv));
@@ -108,39 +110,39 @@ static struct buf read_proxy_config(bool is_service)
             return proxy_config;
         buf_add(&proxy_config, item, (size_t)len);
     }
-    die("read the sidecar's briefing");
+    die("read the sidecar's proxy config");
 }
 
-/* A patience of 0 is a service's. */
-int sidecar_serve(int patience_seconds, char **words)
+/* `wait_seconds` is 0 for a service, whose sidecar has no lifeline. */
+int sidecar_serve(int wait_seconds, char **words)
 {
-    struct entrances entrances = {0};
+    struct acceptors acceptors = {0};
     size_t key_hosts = 0;
 
-    if (patience_seconds > 0)
-        watch_lifeline(patience_seconds);
+    if (wait_seconds > 0)
+        watch_lifeline(wait_seconds);
     for (char **word = words; *word; word++) {
         if (strchr(*word, '/'))
-            entrances_add(&entrances,
-                          (struct entrance){public_listen(is_udp(*word) ? SOCK_DGRAM : SOCK_STREAM,
+            acceptors_add(&acceptors,
+                          (struct acceptor){public_listen(is_udp(*word) ? SOCK_DGRAM : SOCK_STREAM,
                                                           port_of(*word)),
                                             pass_inward, *word, is_udp(*word)});
         else
-            entrances_add(
-                &entrances,
-                (struct entrance){listen_anew(text("/tmp/out.%zu", key_hosts++), SOCK_STREAM),
+            acceptors_add(
+                &acceptors,
+                (struct acceptor){listen_anew(text("/tmp/out.%zu", key_hosts++), SOCK_STREAM),
                                   pass_to_origin, *word, false});
     }
     int to_haproxy = key_hosts > 0 ? start_haproxy(words, key_hosts) : -1;
-    struct buf proxy_config = read_proxy_config(patience_seconds == 0);
+    struct buf proxy_config = read_proxy_config(wait_seconds == 0);
     if (to_haproxy >= 0 &&
         write(to_haproxy, proxy_config.data, proxy_config.len) != (ssize_t)proxy_config.len)
         die("give HAProxy the keys");
     close(to_haproxy);
-    policy_learn(proxy_config, words);
-    entrances_add(&entrances, (struct entrance){.fd = listen_anew(PROXY_SOCKET, SOCK_STREAM),
+    policy_load(proxy_config, words);
+    acceptors_add(&acceptors, (struct acceptor){.fd = listen_anew(PROXY_SOCKET, SOCK_STREAM),
                                                 .serve = proxy_serve});
-    entrances_serve(entrances);
+    acceptors_serve(acceptors);
 }
 
 static void pass_outward(int client, const char *unused)
@@ -164,19 +166,22 @@ static bool appears(const char *path)
     return true;
 }
 
-/* Returns once the way is open. It stays in a session of its own, out of reach of Ctrl-C. */
+/*
+ * Starts the forwarder, and returns once the proxy is up. The forwarder has a session of its own,
+ * so Ctrl-C does not reach it.
+ */
 int forward_begin(char *words)
 {
-    struct entrances entrances = {0};
+    struct acceptors acceptors = {0};
     bool has_keys = strchr(words, ':');
     int fds[2];
 
     loopback_listen(PROXY_PORT, fds);
-    entrances_add(&entrances, (struct entrance){.fd = fds[0], .serve = pass_outward});
+    acceptors_add(&acceptors, (struct acceptor){.fd = fds[0], .serve = pass_outward});
     close(fds[1]);
     for (const char *word; (word = strsep(&words, " "));)
         if (strchr(word, '/'))
-            entrances_add(&entrances, (struct entrance){
+            acceptors_add(&acceptors, (struct acceptor){
                                           listen_anew(socket_of(word),
                                                       is_udp(word) ? SOCK_SEQPACKET : SOCK_STREAM),
                                           pass_to_service, word, false});
@@ -192,7 +197,7 @@ int forward_begin(char *words)
     int nothing = open("/dev/null", O_RDWR);
     for (int fd = 0; fd < 3; fd++)
         dup2(nothing, fd);
-    entrances_serve(entrances);
+    acceptors_serve(acceptors);
 }
 
 /* For ssh's ProxyCommand. */

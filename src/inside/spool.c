@@ -42,7 +42,7 @@ size_t spool_room(struct spool *spool, bool is_read)
     return least(to_edge, spool->size - least(spool->size, spool->end - spool->sent));
 }
 
-/* The caller has made sure of the room. */
+/* The caller has checked spool_room. */
 void spool_add(struct spool *spool, const char *data, size_t len)
 {
     ssize_t wrote = pwrite(spool->fd, data, len, (off_t)(spool->end % spool->size));
@@ -50,7 +50,7 @@ void spool_add(struct spool *spool, const char *data, size_t len)
     spool->end += wrote > 0 ? (uint64_t)wrote : 0;
 }
 
-/* For a new link. Returns false if the output at that offset has been overwritten. */
+/* Sets where a new link starts. Returns false if the output there has been overwritten. */
 bool spool_rewind(struct spool *spool, uint64_t offset)
 {
     uint64_t oldest = spool->end - least(spool->end, spool->size);

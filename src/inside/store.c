@@ -1,7 +1,7 @@
 /*
- * The files in a depot's volumes. A profile's has `store`, with all objects by their ids; `data`,
- * with its writable mounts; and `slots`. A workspace's has `files` and `borrowed`. Tools write
- * below some of these, so no symlink is followed there.
+ * The files in the sync container's volumes. A profile's volume has `store`, with all objects by
+ * id; `data`, with its writable mounts; and `slots`. A workspace's has `files` and `borrowed`.
+ * Tools write below some of these, so no symlink is followed there.
  */
 #include "inside/sync.h"
 
@@ -42,7 +42,10 @@ void store_remove(const char *path)
     nftw(path, remove_one, OPEN_FOLDERS, FTW_PHYS | FTW_DEPTH);
 }
 
-/* A folder's object stands for all below it, so the store can only go as a whole. */
+/*
+ * Removes leftover drafts and an old store. A folder's object implies that all below it is present,
+ * so the store can only be removed as a whole.
+ */
 static void tidy(const char *volume)
 {
     struct stat info;
@@ -53,7 +56,7 @@ static void tidy(const char *volume)
     store_remove(text("%s/drafts", volume));
 }
 
-/* Tidies what no other depot is using. It needs no free space, so a full disk can still be read. */
+/* Tidies each volume that no other container uses. This needs no free space on the disk. */
 void store_prepare(void)
 {
     static const char *const volumes[] = {SYNC_PROFILE, SYNC_WORKSPACE};
@@ -93,7 +96,7 @@ static int open_parent(const char *path, bool makes, const char **name)
     return dir;
 }
 
-/* A tool can take its own permissions from a file. They are lent back for the opening. */
+/* A tool can remove its own permission to read a file, so that is restored just for the open. */
 int store_open(const char *path, int flags)
 {
     const char *name;
@@ -112,7 +115,7 @@ int store_open(const char *path, int flags)
     return fd;
 }
 
-/* A new name in the volume of that path. It holds until the next call. */
+/* Returns a temporary name in the same volume as `path`. It is valid until the next call. */
 const char *store_draft(const char *path)
 {
     static char draft[64];
@@ -125,7 +128,7 @@ const char *store_draft(const char *path)
     return draft;
 }
 
-/* The draft is gone afterwards, whatever happens. */
+/* Renames a draft to `path`, or removes it if that fails. */
 int store_place(const char *draft, const char *path)
 {
     const char *name;
@@ -173,7 +176,9 @@ static int copy_file(const char *from, const char *to, mode_t mode)
     return out < 0 || close(out) < 0 || sent < 0 ? -1 : 0;
 }
 
-/* chmod also clears the setgid bit that a folder inherits in a cluster's volume. */
+/*
+ * Makes `path` from an object. chmod also clears the setgid bit that a cluster's volume passes on.
+ */
 static int build(const char *id, mode_t mode, const char *path, bool links)
 {
     size_t len;
@@ -197,7 +202,7 @@ static int build(const char *id, mode_t mode, const char *path, bool links)
     return result;
 }
 
-/* Returns a draft, for store_place. */
+/* Builds an object as a draft in the volume of `near`, for store_place. Returns NULL on failure. */
 const char *store_check_out(const char *id, mode_t mode, const char *near, bool links)
 {
     const char *draft = store_draft(near);
@@ -210,7 +215,10 @@ const char *store_check_out(const char *id, mode_t mode, const char *near, bool 
     return NULL;
 }
 
-/* The engine would follow a symlink in the source of a mount, to any file of its machine. */
+/*
+ * Makes an empty file or folder to be mounted, unless it exists. A symlink is refused, because the
+ * engine would follow it to any file of its machine.
+ */
 int store_make(const char *path, mode_t mode)
 {
     const char *name;

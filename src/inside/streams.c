@@ -82,8 +82,8 @@ void streams_resize(const struct streams *streams, uint32_t size)
               &(struct winsize){.ws_row = size >> 16, .ws_col = size & 0xffff});
 }
 
-/* Closing a terminal would hang up on the post hooks, so it stays open. */
-static void let_go(struct streams *streams, enum stream_id id)
+/* A terminal stays open, because closing it would send SIGHUP to the post hooks. */
+static void close_stream(struct streams *streams, enum stream_id id)
 {
     if (!streams->is_terminal || id == STREAM_ERR)
         close(streams->fds[id]);
@@ -100,25 +100,25 @@ void streams_feed(struct streams *streams, struct wire *wire)
         return;
     ssize_t wrote = len > 0 ? write(streams->fds[STREAM_IN], data, len) : 0;
     if (wrote < 0 && errno != EAGAIN) {
-        if (!streams->is_away)
+        if (!streams->is_disconnected)
             wire_close(wire, STREAM_IN);
-        let_go(streams, STREAM_IN);
+        close_stream(streams, STREAM_IN);
     } else if (wrote > 0) {
         queue_drop(&streams->input, (size_t)wrote);
         streams->input_taken += (uint32_t)wrote;
     }
-    if (streams->input_taken >= LEAST_GRANT && !streams->is_away) {
+    if (streams->input_taken >= LEAST_GRANT && !streams->is_disconnected) {
         wire_grant(wire, STREAM_IN, streams->input_taken);
         streams->input_taken = 0;
     }
     if (streams->input.len == 0 && streams->input_is_whole && !streams->is_terminal)
-        let_go(streams, STREAM_IN);
+        close_stream(streams, STREAM_IN);
 }
 
 static size_t output_room(const struct streams *streams, const struct wire *wire, enum stream_id id)
 {
     if (streams->spools)
-        return spool_room(&streams->spools[id], !streams->is_away);
+        return spool_room(&streams->spools[id], !streams->is_disconnected);
     return wire->flows[id].is_closed ? CHUNK : wire_room(wire, id);
 }
 
@@ -154,7 +154,7 @@ bool streams_drain(struct streams *streams, struct wire *wire, enum stream_id id
         streams->drained_after_end[id] >= PIPE_LIMIT) {
         if (!streams->spools)
             wire_end(wire, id);
-        let_go(streams, id);
+        close_stream(streams, id);
     }
     return got > 0 && !is_closed;
 }
@@ -162,8 +162,8 @@ bool streams_drain(struct streams *streams, struct wire *wire, enum stream_id id
 /* Whether streams_send has more to do at once. */
 bool streams_have_unsent(const struct streams *streams, const struct wire *wire)
 {
-    for (enum stream_id id = STREAM_OUT; streams->spools && !streams->is_away && id <= STREAM_ERR;
-         id++)
+    for (enum stream_id id = STREAM_OUT;
+         streams->spools && !streams->is_disconnected && id <= STREAM_ERR; id++)
         if (streams->spools[id].sent < streams->spools[id].end && wire_room(wire, id) > 0)
             return true;
     return false;
@@ -172,8 +172,8 @@ bool streams_have_unsent(const struct streams *streams, const struct wire *wire)
 /* Passes on what a kept run has spooled. */
 void streams_send(struct streams *streams, struct wire *wire)
 {
-    for (enum stream_id id = STREAM_OUT; streams->spools && !streams->is_away && id <= STREAM_ERR;
-         id++) {
+    for (enum stream_id id = STREAM_OUT;
+         streams->spools && !streams->is_disconnected && id <= STREAM_ERR; id++) {
         spool_send(&streams->spools[id], wire, id);
         if (streams->fds[id] < 0 && streams->spools[id].sent == streams->spools[id].end)
             wire_end(wire, id);
@@ -181,17 +181,17 @@ void streams_send(struct streams *streams, struct wire *wire)
 }
 
 /* A kept run has lost its link. The rest of a piped input will never come. */
-void streams_leave(struct streams *streams)
+void streams_disconnect(struct streams *streams)
 {
     static const char remark[] = "dbox: warning: the link was lost before all input had arrived\n";
 
     if (!streams->is_terminal && !streams->input_is_whole && streams->fds[STREAM_IN] >= 0 &&
         spool_room(&streams->spools[STREAM_ERR], false) >= strlen(remark))
         spool_add(&streams->spools[STREAM_ERR], remark, strlen(remark));
-    streams->is_away = streams->input_is_whole = true;
+    streams->is_disconnected = streams->input_is_whole = true;
 }
 
-/* `shown` is the text of ITEM_RESUME. Returns whether the host will get all that it has missed. */
+/* `shown` is the request's `resume`. Returns whether the host will get all that it has missed. */
 bool streams_resume(struct streams *streams, struct wire *wire, const char *shown)
 {
     char *rest = (char *)shown;
@@ -203,7 +203,7 @@ bool streams_resume(struct streams *streams, struct wire *wire, const char *show
                                         : strcmp(shown, "all") == 0
                                             ? 0
                                             : spool->link_start + strtoull(rest, &rest, 10));
-    streams->is_away = false;
+    streams->is_disconnected = false;
     streams->input_taken = 0;
     if (streams->is_terminal && streams->fds[STREAM_IN] >= 0)
         wire_grant(wire, STREAM_IN, (uint32_t)queue_room(&streams->input));

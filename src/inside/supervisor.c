@@ -1,7 +1,6 @@
 /*
- * The inside end of one channel: it takes an exec request, runs it, and reports until the host
- * hangs up. A kept run on another machine goes on after that, and takes a new channel from a
- * caller.
+ * The container's end of one channel. It takes an exec request, runs it, and reports until the host
+ * hangs up. A kept run on another machine goes on after that, and accepts a new link.
  */
 #include "inside/inside.h"
 
@@ -17,24 +16,24 @@ enum {
     GRACE_SECONDS = 5,
 };
 
-enum phase { AWAITING, RUNNING, CLEARING, OVER };
+enum phase { AWAITING, RUNNING, CLEANING, OVER };
 
 struct supervisor {
     int in, out, signals;
-    int first_in; /* the link that the channel has moved away from, whose end still ends the run */
-    int listener, caller; /* on another machine; else -1 */
-    int64_t heard_ms;     /* 0 unless the host sends pulses */
+    int first_in;          /* the link from before move_channel; the run still ends if it closes */
+    int listener, dialler; /* handover.c's sockets on another machine, else -1 */
+    int64_t heard_ms;      /* when the host last sent anything; 0 unless it sends keepalives */
     enum phase phase;
     struct wire wire;
     struct buf incoming; /* the bytes of an exec request, until their stream ends */
     struct runner runner;
     struct streams streams;
     struct listeners listeners;
-    struct clearing clearing;
-    struct lapses lapses;
-    uint32_t ending; /* for an EXIT */
+    struct cleanup cleanup;
+    struct mount_watch mount_watch;
+    uint32_t exit_value; /* for the EXIT frame */
     bool has_told_prepared, has_told_exit, awaits_input;
-    bool is_stopped; /* and so is the host, which then sends no pulses */
+    bool is_stopped; /* the tool is stopped, and so is the host, which sends no keepalives */
     bool is_hurried; /* a signal has asked the run to end */
 };
 
@@ -51,12 +50,14 @@ static void refuse(struct supervisor *self, const char *reason)
     wire_send(&self->wire, FRAME_REFUSED, 0);
     self->streams = (struct streams){.fds = {-1, -1, -1}};
     wire_close(&self->wire, STREAM_IN);
-    self->runner.ending = STATUS_FAILED;
+    self->runner.exit_value = STATUS_FAILED;
     self->has_told_exit = true;
     self->phase = OVER;
 }
 
-/* Leaves the engine out, which copies each byte three times. Opening "out" fails in another kernel.
+/*
+ * Moves the channel to two FIFOs, past the engine, which copies each byte three times. If the host
+ * has another kernel, opening "out" fails and the channel stays where it is.
  */
 static void move_channel(struct supervisor *self, const char *folder)
 {
@@ -72,6 +73,7 @@ static void move_channel(struct supervisor *self, const char *folder)
     self->out = out;
 }
 
+/* Handles the first exec request: checks it and starts the runner, or refuses it. */
 static void start(struct supervisor *self)
 {
     struct exec_request request;
@@ -79,7 +81,7 @@ static void start(struct supervisor *self)
     int tools[3];
 
     if (!reason)
-        reason = runner_prepare(&request, &self->lapses);
+        reason = runner_prepare(&request, &self->mount_watch);
     if (!reason && request.fifos)
         move_channel(self, request.fifos);
     if (!reason)
@@ -98,6 +100,7 @@ static void start(struct supervisor *self)
     self->phase = RUNNING;
 }
 
+/* Handles the exec request of a later link, which may only ask to reconnect. */
 static void resume(struct supervisor *self)
 {
     struct exec_request request;
@@ -109,7 +112,7 @@ static void resume(struct supervisor *self)
     bool is_whole = streams_resume(&self->streams, &self->wire, request.resume);
     wire_send(&self->wire, FRAME_STARTED,
               (self->phase == OVER ? STARTED_OVER : 0) | (is_whole ? 0 : STARTED_GAP));
-    self->listeners.is_away = self->has_told_prepared = self->has_told_exit = false;
+    self->listeners.is_disconnected = self->has_told_prepared = self->has_told_exit = false;
 }
 
 static void on_end(struct supervisor *self, enum stream_id stream)
@@ -151,7 +154,7 @@ static void on_frame(void *user, const struct frame *frame)
         wire_send(&self->wire, FRAME_SIGNAL, frame->value);
         /* There is no job that could stop, but the user's shell is waiting for dbox to. */
         if (frame->value == SIGTSTP &&
-            (self->phase == CLEARING || (self->phase == RUNNING && !self->runner.runs_jobs)))
+            (self->phase == CLEANING || (self->phase == RUNNING && !self->runner.runs_jobs)))
             wire_send(&self->wire, FRAME_STOPPED, SIGTSTP);
         break;
     case FRAME_RESIZE:
@@ -178,7 +181,7 @@ static bool read_channel(struct supervisor *self)
     return !self->wire.fault && (got > 0 || (got < 0 && errno == EAGAIN));
 }
 
-/* Even the greeting waits for the request, which may move the channel. */
+/* Nothing is sent before the exec request has come, since that may move the channel. */
 static bool can_write(const struct supervisor *self)
 {
     return self->wire.out.len > 0 && (self->phase != AWAITING || self->wire.fault);
@@ -195,38 +198,39 @@ static bool write_channel(struct supervisor *self)
     return wrote >= 0 || errno == EAGAIN;
 }
 
+/* Whether an output is open, but the host has no room for more of it. */
 static bool is_held_up(const struct supervisor *self, enum stream_id id)
 {
     return self->streams.fds[id] >= 0 && !streams_can_drain(&self->streams, &self->wire, id);
 }
 
-/* EXIT goes out only when nothing of the run is alive, or else says so. */
-static void clear_up(struct supervisor *self)
+/* Kills leftover processes. EXIT is sent only once none is alive, or with a flag that says so. */
+static void clean_up(struct supervisor *self)
 {
-    struct clearing *clearing = &self->clearing;
-    bool has_leftovers = leftovers_kill(clearing);
+    struct cleanup *cleanup = &self->cleanup;
+    bool has_leftovers = leftovers_kill(cleanup);
 
     /* A filter cannot finish while the host's reader keeps it waiting, so its time starts anew. */
     if (!self->is_hurried && (is_held_up(self, STREAM_OUT) || is_held_up(self, STREAM_ERR))) {
-        clearing->active_ms = now_ms();
-        if (clearing->begun_ms < now_ms() - 1000)
-            clearing->begun_ms = now_ms() - 1000;
+        cleanup->active_ms = now_ms();
+        if (cleanup->begun_ms < now_ms() - 1000)
+            cleanup->begun_ms = now_ms() - 1000;
     }
-    if (has_leftovers && !leftovers_wait_is_over(clearing))
+    if (has_leftovers && !leftovers_wait_is_over(cleanup))
         return;
     int64_t since_ms =
-        self->listeners.read_ms > clearing->begun_ms ? self->listeners.read_ms : clearing->begun_ms;
+        self->listeners.read_ms > cleanup->begun_ms ? self->listeners.read_ms : cleanup->begun_ms;
     if (!self->is_hurried && now_ms() - since_ms < tunnels_patience_ms(&self->listeners.tunnels))
         return;
-    self->ending = (uint32_t)self->runner.ending | (has_leftovers ? EXIT_LEFT_PROCESSES : 0);
+    self->exit_value =
+        (uint32_t)self->runner.exit_value | (has_leftovers ? EXIT_LEFT_PROCESSES : 0);
     self->phase = OVER;
 }
 
-/* What a full-screen tool printed as it stopped must reach the terminal before the shell's prompt.
- */
+/* Sends the output first: what a full-screen tool prints as it stops must precede the prompt. */
 static void report_stop(struct supervisor *self, int number)
 {
-    if (self->streams.is_away) {
+    if (self->streams.is_disconnected) {
         runner_signal(&self->runner, SIGCONT);
         return;
     }
@@ -247,23 +251,24 @@ static void follow_runner(struct supervisor *self)
     for (int number; self->phase == RUNNING && (number = runner_next_stop(&self->runner));)
         report_stop(self, number);
     if (self->phase == RUNNING && self->runner.is_reaped) {
-        self->phase = CLEARING;
-        self->clearing = (struct clearing){self->runner.pid, self->streams.input_pipe, now_ms(),
-                                           now_ms(), self->listener >= 0};
+        self->phase = CLEANING;
+        self->cleanup = (struct cleanup){self->runner.pid, self->streams.input_pipe, now_ms(),
+                                         now_ms(), self->listener >= 0};
     }
 }
 
-static void end_if_lapsed(struct supervisor *self)
+static void end_if_mount_lost(struct supervisor *self)
 {
-    const char *reason = lapses_check(&self->lapses);
+    const char *reason = mount_watch_check(&self->mount_watch);
 
     if (!reason)
         return;
     runner_abort(&self->runner);
     give_reason(self, reason);
-    self->lapses.count = 0;
+    self->mount_watch.count = 0;
 }
 
+/* Sends PREPARED and EXIT when they are due, once on each link. */
 static void tell_progress(struct supervisor *self)
 {
     const struct streams *streams = &self->streams;
@@ -271,14 +276,14 @@ static void tell_progress(struct supervisor *self)
                      streams->fds[STREAM_IN] < 0 || self->wire.flows[STREAM_IN].window == 0 ||
                      self->phase == OVER;
 
-    if (streams->is_away)
+    if (streams->is_disconnected)
         return;
     if (self->runner.is_prepared && has_input && !self->has_told_prepared) {
         wire_send(&self->wire, FRAME_PREPARED, 0);
         self->has_told_prepared = true;
     }
     if (self->phase == OVER && !self->has_told_exit) {
-        wire_send(&self->wire, FRAME_EXIT, self->ending);
+        wire_send(&self->wire, FRAME_EXIT, self->exit_value);
         self->has_told_exit = true;
     }
 }
@@ -298,32 +303,32 @@ static bool drop_link(struct supervisor *self)
         return false;
     close(self->in);
     close(self->out);
-    close(self->caller);
-    self->in = self->out = self->caller = -1;
+    close(self->dialler);
+    self->in = self->out = self->dialler = -1;
     self->heard_ms = 0;
     self->incoming.len = 0;
-    listeners_leave(&self->listeners);
-    streams_leave(&self->streams);
+    listeners_disconnect(&self->listeners);
+    streams_disconnect(&self->streams);
     open_wire(self);
     return true;
 }
 
-/* The old link may have died without a word, so the new one takes over. */
-static void take_caller(struct supervisor *self)
+/* A new link replaces the old one, which may have died without closing. */
+static void take_new_link(struct supervisor *self)
 {
-    int link[2], caller = callers_accept(self->listener, link);
+    int link[2], dialler = handover_accept(self->listener, link);
 
-    if (caller < 0)
+    if (dialler < 0)
         return;
     if (!drop_link(self)) {
         close(link[0]);
         close(link[1]);
-        close(caller);
+        close(dialler);
         return;
     }
     self->in = link[0];
     self->out = link[1];
-    self->caller = caller;
+    self->dialler = dialler;
     open_wire(self);
 }
 
@@ -333,23 +338,23 @@ static bool has_lost_keepalive(const struct supervisor *self)
 }
 
 /* Waits for one round of events and handles it. Returns false when the channel is gone. */
-static bool turn(struct supervisor *self, int timeout_ms)
+static bool poll_once(struct supervisor *self, int timeout_ms)
 {
     struct streams *streams = &self->streams;
     bool can_drain[] = {false, streams_can_drain(streams, &self->wire, STREAM_OUT),
                         streams_can_drain(streams, &self->wire, STREAM_ERR)};
-    enum { CHANNEL = 3, SIGNALS, NOTES, FIRST_LINK = 7, CALLERS, MOUNTS, LISTENERS };
+    enum { CHANNEL = 3, SIGNALS, CONTROL, FIRST_LINK = 7, HANDOVER, MOUNTS, LISTENERS };
     struct pollfd fds[LISTENERS + LISTENER_FDS] = {
         {.fd = streams->input.len ? streams->fds[STREAM_IN] : -1, .events = POLLOUT},
         {.fd = can_drain[STREAM_OUT] ? streams->fds[STREAM_OUT] : -1, .events = POLLIN},
         {.fd = can_drain[STREAM_ERR] ? streams->fds[STREAM_ERR] : -1, .events = POLLIN},
         {.fd = self->in, .events = POLLIN},
         {.fd = self->signals, .events = POLLIN},
-        {.fd = self->phase == RUNNING ? self->runner.notes : -1, .events = POLLIN},
+        {.fd = self->phase == RUNNING ? self->runner.control : -1, .events = POLLIN},
         {.fd = can_write(self) ? self->out : -1, .events = POLLOUT},
         {.fd = self->first_in, .events = POLLIN},
         {.fd = self->listener, .events = POLLIN},
-        {.fd = self->phase == RUNNING ? self->lapses.fd : -1, .events = POLLPRI},
+        {.fd = self->phase == RUNNING ? self->mount_watch.fd : -1, .events = POLLPRI},
     };
     size_t listeners = listeners_watch(&self->listeners, fds + LISTENERS, &timeout_ms);
 
@@ -359,29 +364,29 @@ static bool turn(struct supervisor *self, int timeout_ms)
         streams_have_unsent(streams, &self->wire))
         timeout_ms = 0;
     poll(fds, LISTENERS + listeners,
-         self->phase == CLEARING ? leftovers_pause_ms(&self->clearing) : timeout_ms);
+         self->phase == CLEANING ? leftovers_pause_ms(&self->cleanup) : timeout_ms);
     if (fds[MOUNTS].revents)
-        end_if_lapsed(self);
+        end_if_mount_lost(self);
     if (fds[FIRST_LINK].revents)
         return false;
     listeners_move(&self->listeners, fds + LISTENERS, listeners);
-    if (fds[NOTES].revents)
+    if (fds[CONTROL].revents)
         follow_runner(self);
     if (fds[CHANNEL].revents && !read_channel(self))
         return false;
     streams_feed(streams, &self->wire);
     for (enum stream_id id = STREAM_OUT; id <= STREAM_ERR; id++)
         if ((fds[id].revents || self->phase == OVER || self->wire.flows[id].is_closed) &&
-            streams_drain(streams, &self->wire, id, self->phase == OVER) && self->phase == CLEARING)
-            self->clearing.active_ms = now_ms();
+            streams_drain(streams, &self->wire, id, self->phase == OVER) && self->phase == CLEANING)
+            self->cleanup.active_ms = now_ms();
     if (fds[SIGNALS].revents)
         follow_runner(self);
-    if (self->phase == CLEARING)
-        clear_up(self);
+    if (self->phase == CLEANING)
+        clean_up(self);
     streams_send(streams, &self->wire);
     tell_progress(self);
-    if (fds[CALLERS].revents)
-        take_caller(self);
+    if (fds[HANDOVER].revents)
+        take_new_link(self);
     return write_channel(self) && !has_lost_keepalive(self);
 }
 
@@ -389,26 +394,26 @@ static bool turn(struct supervisor *self, int timeout_ms)
  * A spare gives up after `patience_ms` without a greeting; -1 is for ever. After EXIT this stays
  * until the host hangs up, because engines can drop the last output of a process that has ended.
  */
-int supervise(int in, int out, int listener, int64_t patience_ms)
+int supervise(int in, int out, int listener, int64_t wait_ms)
 {
     struct supervisor self = {.in = in,
                               .out = out,
                               .first_in = -1,
                               .listener = listener,
-                              .caller = -1,
+                              .dialler = -1,
                               .signals = signals_open(),
-                              .runner.ending = -1,
-                              .lapses.fd = -1,
+                              .runner.exit_value = -1,
+                              .mount_watch.fd = -1,
                               .streams.fds = {-1, -1, -1}};
-    int64_t deadline_ms = now_ms() + patience_ms;
+    int64_t deadline_ms = now_ms() + wait_ms;
 
     open_wire(&self);
     self.listeners.tunnels.wire = &self.wire;
-    while (patience_ms >= 0 && !self.wire.is_greeted) {
-        if (now_ms() >= deadline_ms || !turn(&self, 1000))
+    while (wait_ms >= 0 && !self.wire.is_greeted) {
+        if (now_ms() >= deadline_ms || !poll_once(&self, 1000))
             return 0;
     }
-    while (turn(&self, -1) || drop_link(&self))
+    while (poll_once(&self, -1) || drop_link(&self))
         continue;
     listeners_close(&self.listeners);
     if (self.wire.fault) {
@@ -416,7 +421,7 @@ int supervise(int in, int out, int listener, int64_t patience_ms)
         say("error: the host %s", self.wire.fault);
     }
     if (self.phase == OVER)
-        return ENDING_STATUS(self.runner.ending);
-    runner_clear(&self.runner, false);
+        return STATUS_OF(self.runner.exit_value);
+    runner_clean_up(&self.runner, false);
     return STATUS_FAILED;
 }

@@ -1,4 +1,6 @@
-/* Carries out the requests of wire/depot.h, one after the other, until its input ends. */
+/*
+ * The sync container's main loop: it carries out the requests of wire/sync.h until its input ends.
+ */
 #include "inside/sync.h"
 #include "inside/network.h"
 
@@ -19,9 +21,9 @@ struct request {
     size_t left; /* of its bytes */
 };
 
-static const char *complaint = "";
+static const char *first_error = "";
 
-/* A link that dies without a word must not leave the container behind. */
+/* Exits on the idle alarm, so that a link which dies silently leaves no container behind. */
 static void give_up(int number)
 {
     _exit(STATUS_SIGNAL + number);
@@ -45,7 +47,7 @@ static size_t read_number(int base)
     return number;
 }
 
-/* Input that is cut short ends the depot, so no half of a file ever gets its name. */
+/* Exits if the input is cut short, so a partial file is never put in place. */
 static size_t read_bytes(struct request *request, char *data, size_t most)
 {
     size_t len = request->left < most ? request->left : most;
@@ -57,6 +59,7 @@ static size_t read_bytes(struct request *request, char *data, size_t most)
     return len;
 }
 
+/* Writes the request's bytes to a draft in the volume of `near`. Returns its name, or NULL. */
 static const char *receive_draft(struct request *request, const char *near, bool is_link)
 {
     static char chunk[CHUNK];
@@ -78,7 +81,7 @@ static const char *receive_draft(struct request *request, const char *near, bool
     return NULL;
 }
 
-/* Another run may have brought the same workspace a moment earlier. */
+/* An existing folder is no error: another run may have just uploaded the same workspace. */
 static int check_out(const struct request *request)
 {
     const char *draft =
@@ -94,7 +97,7 @@ static int check_out(const struct request *request)
     return 0;
 }
 
-static int obey(struct request *request)
+static int carry_out(struct request *request)
 {
     const char *draft, *path = request->path;
 
@@ -138,7 +141,7 @@ static void probe_one(char *address, int port, FILE *answer)
         fwrite(target, 1, strlen(target) + 1, answer);
 }
 
-/* The API server and the name servers are there in every cluster. */
+/* Tries the API server and the name servers, which every cluster has. */
 static void probe(FILE *answer)
 {
     char *settings = read_whole("/etc/resolv.conf", &(size_t){0}), address[64];
@@ -167,12 +170,12 @@ static int look_up(struct request *request, FILE *answer)
 
 static void note_failure(const struct request *request)
 {
-    complaint = text("%s%s%s", request->path, *request->path ? ": " : "", strerror(errno));
+    first_error = text("%s%s%s", request->path, *request->path ? ": " : "", strerror(errno));
 }
 
 static void begin_answer(long long size)
 {
-    printf("%s%c%lld%c", complaint, '\0', size, '\0');
+    printf("%s%c%lld%c", first_error, '\0', size, '\0');
 }
 
 static void answer_in_memory(struct request *request)
@@ -183,7 +186,7 @@ static void answer_in_memory(struct request *request)
 
     if (!answer)
         die("allocate memory");
-    if (!*complaint && look_up(request, answer) < 0)
+    if (!*first_error && look_up(request, answer) < 0)
         note_failure(request);
     fclose(answer);
     begin_answer((long long)len);
@@ -232,7 +235,7 @@ int sync_serve(void)
             answer_with_file(&request);
         else if (!strchr(silent, request.letter))
             answer_in_memory(&request);
-        else if (!*complaint && obey(&request) < 0)
+        else if (!*first_error && carry_out(&request) < 0)
             note_failure(&request);
         while (read_bytes(&request, dropped, sizeof(dropped)) > 0)
             continue;

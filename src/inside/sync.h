@@ -1,4 +1,4 @@
-/* The far end of wire/depot.h. Its working directory is /depot. */
+/* The sync container's end of wire/sync.h. Its working directory is SYNC_ROOT. */
 #pragma once
 
 #include "inside/inside.h"
@@ -18,11 +18,11 @@ const char *store_check_out(const char *id, mode_t mode, const char *near, bool 
 int store_make(const char *path, mode_t mode);
 void store_remove(const char *path);
 
-/* changes.c: what of the workspace the host does not have yet. Paths begin with DEPOT_FILES. */
+/* changes.c: finds what the host lacks of a workspace. Paths begin with SYNC_FILES. */
 int changes_take_for_known(const char *draft);
 int changes_list(const char *path, FILE *listing);
 void changes_note_sent(const char *path);
 void changes_commit(void);
 
-/* sync.c: returns the program's exit status. */
+/* sync.c: serves the host's requests, and returns the program's exit status. */
 int sync_serve(void);

@@ -1,4 +1,4 @@
-/* Messages, memory, the clock and signals. Memory is never freed: a process runs one request. */
+/* Messages, memory, the clock and signals. Little is ever freed: a process runs one command. */
 #include "inside/inside.h"
 
 #include <errno.h>
@@ -29,6 +29,11 @@ void die(const char *what)
 {
     say("error: cannot %s: %s", what, strerror(errno));
     _exit(STATUS_FAILED);
+}
+
+void *allocate(size_t size)
+{
+    return memset(arena_resize(NULL, size), 0, size);
 }
 
 void *arena_resize(void *memory, size_t size)
@@ -111,7 +116,7 @@ int signals_next(int fd)
     return read(fd, &info, sizeof(info)) == sizeof(info) ? (int)info.ssi_signo : 0;
 }
 
-/* Before an exec. A runtime or an env file may have left some signals ignored. */
+/* Resets all signals before an exec. A runtime or an env file may have left some ignored. */
 void signals_unblock(void)
 {
     sigset_t none;
@@ -129,8 +134,8 @@ bool signal_asks_to_end(int number)
     return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
 }
 
-int ending_of(int wait_status)
+int exit_value_of(int wait_status)
 {
-    return WIFSIGNALED(wait_status) ? ENDING_OF_SIGNAL(WTERMSIG(wait_status))
+    return WIFSIGNALED(wait_status) ? EXIT_VALUE_OF_SIGNAL(WTERMSIG(wait_status))
                                     : WEXITSTATUS(wait_status);
 }

@@ -22,6 +22,7 @@ enum verdict { DONE, REFUSED, NOT_GUARDED }; /* the statuses of sandbox/git-conf
 
 static char emptied[PATH_MAX]; /* the last private copy that git has tried to remove */
 
+/* Runs sandbox/git-config, which applies or refuses a change to a guarded config. */
 static enum verdict ask_about_config(const char *lock, const char *config)
 {
     char *argv[] = {"/sandbox/git-config", (char *)lock, (char *)config, NULL};
@@ -50,7 +51,7 @@ int rename(const char *from, const char *to)
     return -1;
 }
 
-/* By the system call, since older versions of glibc have no function named stat. */
+/* Uses the system call, because older versions of glibc have no function named stat. */
 static bool is_private_copy(const char *path)
 {
     char link[] = "/sandbox/git-copies/a";
@@ -66,7 +67,7 @@ static bool is_private_copy(const char *path)
     return false;
 }
 
-/* A private copy is a mount point and cannot go, so it is emptied. */
+/* A private copy is a mount point and cannot be removed, so it is emptied instead. */
 int unlink(const char *path)
 {
     int result = unlinkat(AT_FDCWD, path, 0);
@@ -79,6 +80,9 @@ int unlink(const char *path)
     return 0;
 }
 
+/*
+ * Git creates a file with O_EXCL after removing it, which must work for one that was only emptied.
+ */
 static int open_file(const char *path, int flags, va_list args)
 {
     mode_t mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(args, mode_t) : 0;

@@ -10,6 +10,7 @@ static enum wire_end writer_of(enum stream_id stream)
     return stream == STREAM_IN || stream == STREAM_REQUEST ? WIRE_HOST : WIRE_INSIDE;
 }
 
+/* Whether the other end is allowed to send this type of frame on this stream. */
 static bool may_send(const struct wire *wire, enum frame_type type, enum stream_id stream)
 {
     enum wire_end sender = wire->end == WIRE_HOST ? WIRE_INSIDE : WIRE_HOST;
@@ -47,7 +48,7 @@ static void put_head(struct wire *wire, enum frame_type type, enum stream_id str
         queue_add(&wire->out, head, FRAME_HEAD);
 }
 
-/* `memory` is for outgoing frames. The host greets first: a spare is silent until it is claimed. */
+/* `memory` is for outgoing frames. The host greets first, so a spare is silent until claimed. */
 void wire_open(struct wire *wire, enum wire_end end, char *memory, size_t size)
 {
     *wire = (struct wire){.end = end, .out = {.data = memory, .size = size}};
@@ -113,7 +114,7 @@ static void begin_tunnel(struct wire *wire, enum stream_id stream)
         (struct flow){.window = TUNNEL_WINDOW, .is_open = true};
 }
 
-/* Its numbers are free again once each end has closed the stream that it reads. */
+/* A tunnel's number is free again once each end has closed the stream that it reads. */
 static void close_tunnel_stream(struct wire *wire, enum stream_id stream)
 {
     wire->flows[stream].is_closed = true;
@@ -135,7 +136,7 @@ void wire_close_tunnel(struct wire *wire, enum stream_id stream, bool has_failed
     close_tunnel_stream(wire, stream);
 }
 
-/* Whether the other end may still speak of that tunnel or, with OPEN, anew. */
+/* Whether the frame is for a tunnel that is open or, if it is an OPEN, for one that is free. */
 static bool fits_tunnel(const struct wire *wire, const struct frame *frame)
 {
     const struct flow *own = &wire->flows[frame->stream ^ (writer_of(frame->stream) != wire->end)];
@@ -193,6 +194,7 @@ static const char *accept_frame(struct wire *wire, const struct frame *frame)
     }
 }
 
+/* Decodes and checks the eight bytes of a head. Returns what is wrong with them, or NULL. */
 static const char *read_head(struct wire *wire, struct frame *frame)
 {
     const unsigned char *head = wire->head;
@@ -211,7 +213,7 @@ static const char *read_head(struct wire *wire, struct frame *frame)
     return accept_frame(wire, frame);
 }
 
-/* Hands on each valid frame in bytes of any length. After an invalid one, wire->fault is set. */
+/* Takes bytes in pieces of any size, and calls `handler` for each frame. Errors set wire->fault. */
 void wire_receive(struct wire *wire, const char *data, size_t len, wire_handler handler, void *user)
 {
     for (const char *end = data + len; data < end && !wire->fault;) {

@@ -1,4 +1,4 @@
-/* A ring of bytes in memory that its owner lends. */
+/* A ring buffer in memory that the caller provides. */
 #include "wire/wire.h"
 
 #include <assert.h>
@@ -9,7 +9,7 @@ size_t queue_room(const struct queue *queue)
     return queue->size - queue->len;
 }
 
-/* The caller has made sure of the room. */
+/* The caller has checked queue_room. */
 void queue_add(struct queue *queue, const void *data, size_t len)
 {
     size_t end = (queue->start + queue->len) % queue->size;

@@ -27,7 +27,7 @@ union address {
 
 static const int families[] = {AF_INET, AF_INET6};
 
-/* Returns `fd`. The program at the far end has made its own choice about delaying small writes. */
+/* Returns `fd`. Nagle is off: the program at the far end has already chosen whether to delay. */
 int socket_prepare(int fd)
 {
     if (fd >= 0) {
@@ -38,7 +38,7 @@ int socket_prepare(int fd)
     return fd;
 }
 
-static int give_up(int fd)
+static int close_and_fail(int fd)
 {
     int saved = errno;
 
@@ -67,7 +67,7 @@ static int listen_on(const union address *address, socklen_t len)
     if (fd < 0)
         return -1;
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    return bind(fd, &address->any, len) < 0 || listen(fd, SOMAXCONN) < 0 ? give_up(fd) : fd;
+    return bind(fd, &address->any, len) < 0 || listen(fd, SOMAXCONN) < 0 ? close_and_fail(fd) : fd;
 }
 
 int loopback_port_of(int fd)
@@ -87,14 +87,14 @@ int loopback_listen(int port, int fds[2])
     /* There a listener on loopback could take the place of another's on every address. */
     if (port && (fds[0] = loopback_connect(port)) >= 0) {
         errno = EADDRINUSE;
-        return fds[0] = fds[1] = give_up(fds[0]);
+        return fds[0] = fds[1] = close_and_fail(fds[0]);
     }
 #endif
     fds[1] = -1;
     if ((fds[0] = listen_on(&address, loopback(&address, AF_INET, port))) < 0)
         return -1;
     fds[1] = listen_on(&address, loopback(&address, AF_INET6, loopback_port_of(fds[0])));
-    return fds[1] < 0 && errno == EADDRINUSE ? (fds[0] = give_up(fds[0])) : 0;
+    return fds[1] < 0 && errno == EADDRINUSE ? (fds[0] = close_and_fail(fds[0])) : 0;
 }
 
 /* The connection may still be under way. */
@@ -103,11 +103,11 @@ static int connect_to(const union address *address, socklen_t len)
     int fd = socket_prepare(socket(address->any.sa_family, SOCK_STREAM, 0)), failure = 0;
 
     if (fd < 0 || (connect(fd, &address->any, len) < 0 && errno != EINPROGRESS))
-        return give_up(fd);
+        return close_and_fail(fd);
     poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, CONNECT_MS);
     getsockopt(fd, SOL_SOCKET, SO_ERROR, &failure, &(socklen_t){sizeof(failure)});
     errno = failure;
-    return failure ? give_up(fd) : fd;
+    return failure ? close_and_fail(fd) : fd;
 }
 
 int loopback_connect(int port)

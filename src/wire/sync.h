@@ -1,10 +1,11 @@
 /*
- * What dbox asks of a depot: `dbox-inside depot`, in a container that has dbox's volumes on another
- * machine. Each dbox brings its own, so this is no stored format. What lies in the volumes is.
+ * The protocol between dbox and the sync container, which runs `dbox-inside depot` with dbox's
+ * volumes on another machine. Each dbox brings its own dbox-inside, so the protocol may change; the
+ * layout of the volumes may not.
  *
- * A request is a letter; a path below /depot, an id, a mode and a size, each as text with a zero
- * after it; and so many bytes. An answer is a complaint and a size, in the same way, and so many
- * bytes. After one complaint, the depot does nothing more but repeat it.
+ * A request is a letter, four texts that each end in a zero (a path below SYNC_ROOT, an id, a mode
+ * and a size), and then that many bytes. An answer is two such texts (an error, which is empty on
+ * success, and a size) and then that many bytes. After an error, every answer repeats it.
  */
 #pragma once
 
@@ -18,19 +19,19 @@ enum { SYNC_ID_LEN = 32, SYNC_DEPTH_LIMIT = 100 };
 
 enum sync_request {
     /* These get no answer. */
-    SYNC_STORE =
-        'B',         /* an object: a file, a link's target, or "MODE ID NAME" for all in a folder */
-    SYNC_COPY = 'O', /* from an object to the path, unless that is a folder already */
-    SYNC_LINK = 'K', /* the same by hard links, for what no tool can write */
-    SYNC_WRITE = 'W',  /* the bytes, as a file or a link */
-    SYNC_MAKE = 'M',   /* an empty file or folder, unless there is one */
-    SYNC_REMOVE = 'R', /* with all that is in it */
-    SYNC_COMMIT = 'C', /* the host has all that it has listed and got of the workspace */
+    SYNC_STORE = 'B',  /* add an object: a file, a link's target, or a folder's "MODE ID NAME"s */
+    SYNC_COPY = 'O',   /* copy an object to the path, unless a folder is there already */
+    SYNC_LINK = 'K',   /* the same with hard links, for files that no tool can write */
+    SYNC_WRITE = 'W',  /* write the bytes to the path, as a file or a symlink */
+    SYNC_MAKE = 'M',   /* make an empty file or folder, unless there is one */
+    SYNC_REMOVE = 'R', /* remove the path and all below it */
+    SYNC_COMMIT = 'C', /* record that the host has saved all that it listed and fetched */
 
-    SYNC_SYNC = 'Y',  /* nothing */
-    SYNC_NAMES = 'N', /* those in a folder */
+    /* These are answered with: */
+    SYNC_SYNC = 'Y',  /* no bytes, once all earlier requests are done */
+    SYNC_NAMES = 'N', /* the names in a folder */
     SYNC_LACKS = 'H', /* for each id in the bytes, '1' if that object is missing and else '0' */
-    SYNC_LIST = 'L',  /* "MODE CHANGED SIZE NAME" for all in a folder of the workspace */
+    SYNC_LIST = 'L',  /* "MODE CHANGED SIZE NAME" for each entry in a folder of the workspace */
     SYNC_GET = 'G',   /* a file or a link's target; the size is -1 if there is none */
-    SYNC_PROBE = 'P', /* each "ADDRESS:PORT" of the cluster's own that it can connect to */
+    SYNC_PROBE = 'P', /* each "ADDRESS:PORT" of the cluster's own services that it can reach */
 };

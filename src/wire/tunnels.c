@@ -1,6 +1,6 @@
 /*
  * Moves bytes between descriptors and their tunnels, never blocking. Each tunnel has windows of its
- * own, so one that stalls holds up nothing else. END is a half-close, and CLOSE the last word.
+ * own, so one that stalls holds up nothing else. END is a half-close, and CLOSE ends the tunnel.
  */
 #include "wire/wire.h"
 
@@ -19,7 +19,7 @@ enum {
     QUIET_MS = 50,
     STALLED_MS = 10000,
     GROWTH_LIMIT = 4 << 20, /* for all windows together, beyond their first size */
-    CHUNK = 128 << 10,      /* also as much as a keystroke can have queued before it */
+    CHUNK = 128 << 10,      /* also the most tunnel data that can be queued ahead of a keystroke */
 };
 
 static enum stream_id outgoing(const struct tunnels *tunnels, size_t id)
@@ -27,7 +27,7 @@ static enum stream_id outgoing(const struct tunnels *tunnels, size_t id)
     return FIRST_TUNNEL_STREAM + 2 * id + (tunnels->wire->end == WIRE_INSIDE);
 }
 
-static struct tunnel *join(struct tunnels *tunnels, size_t id, int fd)
+static struct tunnel *activate(struct tunnels *tunnels, size_t id, int fd)
 {
     tunnels->at[id] = (struct tunnel){.fd = fd, .queue.size = TUNNEL_WINDOW};
     tunnels->active[tunnels->active_count++] = (uint16_t)id;
@@ -43,7 +43,7 @@ static void deactivate(struct tunnels *tunnels, size_t id)
     memmove(place, place + 1, (size_t)(end - place) * sizeof(*place));
 }
 
-static void let_go(struct tunnels *tunnels, size_t id)
+static void release(struct tunnels *tunnels, size_t id)
 {
     struct tunnel *tunnel = &tunnels->at[id];
 
@@ -54,6 +54,7 @@ static void let_go(struct tunnels *tunnels, size_t id)
     deactivate(tunnels, id);
 }
 
+/* Returns an unused number from this end's half, or TUNNEL_LIMIT. */
 static size_t free_id(const struct tunnels *tunnels, enum tunnel_kind kind)
 {
     size_t half = tunnels->wire->tunnel_limit / 2, id = tunnels->wire->end == WIRE_HOST ? 0 : half;
@@ -82,20 +83,20 @@ static bool has_descriptor(const struct tunnels *tunnels, enum tunnel_kind kind)
             setrlimit(RLIMIT_NOFILE, &(struct rlimit){needed, known.rlim_max}) == 0);
 }
 
-/* Until it can, connections wait in their listener's backlog. */
+/* While this is false, new connections wait in their listener's backlog. */
 bool tunnels_can_open(const struct tunnels *tunnels, enum tunnel_kind kind)
 {
     return free_id(tunnels, kind) < TUNNEL_LIMIT && has_descriptor(tunnels, kind) &&
            queue_room(&tunnels->wire->out) > WIRE_RESERVE;
 }
 
-/* Takes over `fd`. The caller has asked tunnels_can_open. */
+/* Takes over `fd`. Call only if tunnels_can_open is true. */
 struct tunnel *tunnels_open(struct tunnels *tunnels, int fd, enum tunnel_kind kind, int number)
 {
     size_t id = free_id(tunnels, kind);
 
     wire_open_tunnel(tunnels->wire, outgoing(tunnels, id), (uint32_t)kind << 16 | (uint16_t)number);
-    return join(tunnels, id, fd);
+    return activate(tunnels, id, fd);
 }
 
 void tunnels_accept(struct tunnels *tunnels, int listener, enum tunnel_kind kind, int number)
@@ -122,7 +123,7 @@ static void grant(struct tunnels *tunnels, size_t id)
     tunnel->taken = 0;
 }
 
-/* Passes on ends, and closes the tunnel when neither direction has more to do. */
+/* Passes a half-close on, and closes the tunnel when neither direction has more to do. */
 static void settle(struct tunnels *tunnels, size_t id)
 {
     struct tunnel *tunnel = &tunnels->at[id];
@@ -136,7 +137,7 @@ static void settle(struct tunnels *tunnels, size_t id)
     if (tunnel->queue.len == 0 &&
         (flows[out].is_closed || (tunnel->is_shut && flows[out].is_ended))) {
         wire_close_tunnel(tunnels->wire, in, tunnel->has_failed);
-        let_go(tunnels, id);
+        release(tunnels, id);
     } else if (!tunnel->is_shut) {
         grant(tunnels, id);
     }
@@ -167,6 +168,7 @@ static void deliver(struct tunnel *tunnel, const char *data, size_t len)
     queue_add(&tunnel->queue, data + wrote, len - wrote);
 }
 
+/* Handles the other end's OPEN: connects the tunnel to a descriptor, or refuses it. */
 static void answer(struct tunnels *tunnels, size_t id, uint32_t value)
 {
     enum tunnel_kind kind = value >> 16;
@@ -178,7 +180,7 @@ static void answer(struct tunnels *tunnels, size_t id, uint32_t value)
     if (fd < 0)
         wire_close_tunnel(tunnels->wire, outgoing(tunnels, id) ^ 1, true);
     else
-        join(tunnels, id, fd);
+        activate(tunnels, id, fd);
 }
 
 /* For every frame of a stream from FIRST_TUNNEL_STREAM on. */
@@ -197,8 +199,7 @@ void tunnels_receive(struct tunnels *tunnels, const struct frame *frame)
         return;
     if (frame->type == FRAME_DATA)
         deliver(tunnel, frame->data, frame->value);
-    /* A reset tells a client that nothing is listening, where a plain close would look like an
-     * answer. */
+    /* A reset tells a client that nothing listens; a plain close would look like an answer. */
     if (frame->type == FRAME_CLOSE && frame->value &&
         !tunnels->wire->flows[outgoing(tunnels, id) ^ 1].is_ended)
         setsockopt(tunnel->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
@@ -226,8 +227,10 @@ size_t tunnels_watch(const struct tunnels *tunnels, struct pollfd *fds)
     return tunnels->active_count;
 }
 
-/* Returns false if the peer has reset the connection. That is passed on, since an end would look
- * whole. */
+/*
+ * Returns false if the peer has reset the connection. The reset is passed on, because a plain end
+ * would make the data look complete.
+ */
 static bool read_some(struct tunnels *tunnels, size_t id)
 {
     static char chunk[CHUNK];
@@ -238,7 +241,7 @@ static bool read_some(struct tunnels *tunnels, size_t id)
     ssize_t got = read(tunnels->at[id].fd, chunk, room);
     if (got < 0 && errno == ECONNRESET) {
         wire_close_tunnel(tunnels->wire, outgoing(tunnels, id) ^ 1, true);
-        let_go(tunnels, id);
+        release(tunnels, id);
         return false;
     }
     tunnels->reads += got > 0;
@@ -273,7 +276,7 @@ void tunnels_move(struct tunnels *tunnels, const struct pollfd *fds, size_t coun
     }
 }
 
-/* At a run's end: how long to wait, after the last read, for what its sockets may still hold. */
+/* How long a run that has ended should wait, after the last read, for data left in its sockets. */
 int tunnels_patience_ms(const struct tunnels *tunnels)
 {
     int patience_ms = 0;
@@ -301,5 +304,5 @@ bool tunnels_are_behind(const struct tunnels *tunnels)
 void tunnels_close(struct tunnels *tunnels)
 {
     while (tunnels->active_count > 0)
-        let_go(tunnels, tunnels->active[0]);
+        release(tunnels, tunnels->active[0]);
 }

@@ -16,7 +16,7 @@
 /* The file in a service's sandbox that holds its exec request. */
 #define WIRE_SERVICE_REQUEST "errand"
 
-/* The way out of a run that has a sidecar: a port in the tool's container, and a shared volume. */
+/* How a run reaches its sidecar: a port in the tool's container, and a shared volume. */
 enum { PROXY_PORT = 31280 };
 #define SIDECAR_DIR "/egress"
 #define SIDECAR_ROOTS SIDECAR_DIR "/roots.pem"
@@ -52,8 +52,8 @@ void queue_drop(struct queue *queue, size_t len);
 /* frames.c: a frame is a type, a stream and a value. Only DATA has bytes after that. */
 enum frame_type {
     FRAME_HELLO = 1, /* the sender's version, and the flag below; first in each direction */
-    FRAME_DATA,      /* so many bytes of a stream follow */
-    FRAME_WINDOW,    /* the sender can take so many more bytes of a stream */
+    FRAME_DATA,      /* `value` bytes of a stream follow */
+    FRAME_WINDOW,    /* the sender can take `value` more bytes of a stream */
     FRAME_END,       /* the sender has no more bytes for a stream */
     FRAME_CLOSE,     /* nobody reads a stream on the sender's side any more */
     FRAME_SIGNAL,    /* from the host: deliver this signal; from inside: it was delivered */
@@ -69,18 +69,19 @@ enum frame_type {
     FRAME_KEEPALIVE, /* from a host on another machine: it is still there. Each is sent back */
     FRAME_TYPES
 };
-/* Of dbox-inside's HELLO. That of 0.4, which a service or a kept run may have, lacks the flag. */
+/* A flag in dbox-inside's HELLO. A service or a kept run that 0.4 started does not send it. */
 enum { HELLO_ALL_TUNNELS = 0x10000 };
-/* Of a STARTED that takes up a kept run: it has ended meanwhile; some output was overwritten. */
+/* Flags in the STARTED after a reconnect: the run has ended; some output was overwritten. */
 enum { STARTED_OVER = 1, STARTED_GAP = 2 };
-enum { KEEPALIVE_MS = 5000, SILENCE_MS = 40000 }; /* after which either end gives the link up */
+enum { KEEPALIVE_MS = 5000, SILENCE_MS = 40000 }; /* either end drops a link that is so silent */
 enum { EXIT_BY_SIGNAL = 0x100, EXIT_LEFT_PROCESSES = 0x200, PORT_GONE = 0x10000 };
 enum stream_id { STREAM_IN, STREAM_OUT, STREAM_ERR, STREAM_REQUEST, STREAM_REASON, STREAM_COUNT };
 enum {
     FRAME_HEAD = 8,
     REQUEST_LIMIT = 16 << 20, /* this and the next are the first windows; the others start shut */
     REASON_LIMIT = 8 << 10,
-    WIRE_RESERVE = 256 << 10, /* of the outgoing queue, which DATA may not fill */
+    WIRE_RESERVE =
+        256 << 10, /* room in the outgoing queue that is kept for frames other than DATA */
 };
 
 /* A tunnel is two streams, of which the host writes the first. The host opens the lower half. */
@@ -109,7 +110,7 @@ struct wire {
     struct queue out; /* what waits to be written to the other end */
     struct flow flows[STREAM_LIMIT];
     bool is_greeted;
-    size_t tunnel_limit; /* on which both ends agree */
+    size_t tunnel_limit; /* what both ends support */
     const char *fault;   /* why the channel cannot go on, else NULL */
     unsigned char head[FRAME_HEAD];
     size_t head_len;
@@ -143,7 +144,7 @@ struct tunnel {
     struct queue queue; /* what fd has not taken yet; its size is the window */
     uint32_t taken;     /* since the last grant */
     bool is_shut, has_failed;
-    enum verdict *verdict; /* where the opener wants to learn how the other end fared */
+    enum verdict *verdict; /* if not NULL, is set when the other end closes the tunnel */
 };
 
 struct tunnels {
@@ -154,7 +155,7 @@ struct tunnels {
     struct tunnel at[TUNNEL_LIMIT];
     uint16_t active[TUNNEL_LIMIT]; /* those that have a descriptor, least recently read first */
     size_t active_count, growth;
-    size_t reads; /* that have brought bytes */
+    size_t reads; /* counts the reads that brought bytes */
 };
 
 struct pollfd;
@@ -176,16 +177,14 @@ int loopback_port_of(int fd);
 int local_listen(const char *path);
 int local_connect(const char *path);
 
-/* The name of the picture with that number, in the request's folder for pictures: "%d.%s". */
-#define PICTURE_TYPES                                                                              \
-    {                                                                                              \
-        "png", "jpg", "gif", "webp"                                                                \
-    }
+/* A pasted image is saved as NUMBER.TYPE, and the number modulo 4 picks the type. */
+/* clang-format off */
+#define PICTURE_TYPES {"png", "jpg", "gif", "webp"}
+/* clang-format on */
 
 /*
- * On a TUNNEL_CALL the caller sends a length of four bytes, and so many bytes of words that each
- * end in a zero. The host answers with records: a letter, a length of four bytes, and so many
- * bytes.
+ * On a TUNNEL_CALL the caller sends a length of four bytes, and then words that each end in a
+ * zero. The host answers with records: a letter, a length of four bytes, and that many bytes.
  */
 enum call_record { CALL_OUT = '1', CALL_ERR = '2', CALL_WANTS_INPUT = 'i', CALL_STATUS = 'x' };
 enum { CALL_WORDS_LIMIT = 128 << 10, CALL_INPUT_LIMIT = 1 << 20 };

@@ -9,39 +9,41 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-static void watch_guard(struct lapses *lapses, const char *path, bool is_mask)
+static void watch_guard(struct mount_watch *mount_watch, const char *path, bool is_mask)
 {
     struct stat info;
 
-    if (lapses->fd < 0 && (lapses->fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC)) < 0)
+    if (mount_watch->fd < 0 &&
+        (mount_watch->fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC)) < 0)
         die("watch the mounts");
     if (stat(path, &info) < 0) /* it lies inside a mask */
         return;
-    lapses->guards = arena_resize(lapses->guards, (lapses->count + 1) * sizeof(*lapses->guards));
-    lapses->guards[lapses->count++] = (struct held_guard){path, info.st_ino, is_mask};
+    mount_watch->guards =
+        arena_resize(mount_watch->guards, (mount_watch->count + 1) * sizeof(*mount_watch->guards));
+    mount_watch->guards[mount_watch->count++] = (struct watched_mount){path, info.st_ino, is_mask};
 }
 
 /* Call before the guards are checked, so that no loss falls between the check and the watch. */
-void lapses_watch(struct lapses *lapses, const struct exec_guards *guards)
+void mount_watch_open(struct mount_watch *mount_watch, const struct exec_guards *guards)
 {
-    *lapses = (struct lapses){.fd = -1};
+    *mount_watch = (struct mount_watch){.fd = -1};
     FOR_EACH_TEXT (path, guards->masked)
-        watch_guard(lapses, path, true);
+        watch_guard(mount_watch, path, true);
     FOR_EACH_TEXT (path, guards->stays_readonly)
-        watch_guard(lapses, path, false);
+        watch_guard(mount_watch, path, false);
 }
 
 /*
- * For when poll reports POLLPRI on lapses->fd. Returns why the run must end, or NULL.
+ * Call when poll reports POLLPRI on the descriptor. Returns why the run must end, or NULL.
  *
  * A masked file that is gone counts too, since the host may be about to write a new one. A
- * protected path that now is another file was saved by the user, who is warned at the end and keeps
- * the run.
+ * protected path that is now another file was saved by the user; the run goes on, with a warning at
+ * its end.
  */
-const char *lapses_check(const struct lapses *lapses)
+const char *mount_watch_check(const struct mount_watch *mount_watch)
 {
-    for (const struct held_guard *guard = lapses->guards; guard != lapses->guards + lapses->count;
-         guard++) {
+    for (const struct watched_mount *guard = mount_watch->guards;
+         guard != mount_watch->guards + mount_watch->count; guard++) {
         struct stat info;
         bool is_same_file = stat(guard->path, &info) == 0 && info.st_ino == guard->inode;
 

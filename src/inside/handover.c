@@ -1,6 +1,6 @@
 /*
- * Hands the streams of an exec, `dbox-inside dial`, to a process that is running already. The
- * socket is abstract, so a tool cannot put its own in its place.
+ * Passes the stdin and stdout of an engine's exec, `dbox-inside dial`, to a process that is already
+ * running. The socket is abstract, so a tool cannot replace it with its own.
  */
 #include "inside/inside.h"
 
@@ -29,6 +29,7 @@ static void prepare(struct handover *handover)
                                               .msg_controllen = sizeof(handover->control)}};
 }
 
+/* Listens on, or connects to, the abstract socket of that name. Returns -1 on failure. */
 static int open_named(const char *name, bool listens)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -43,7 +44,7 @@ static int open_named(const char *name, bool listens)
     return -1;
 }
 
-int callers_listen(const char *name)
+int handover_listen(const char *name)
 {
     int listener = open_named(name, true);
 
@@ -52,38 +53,41 @@ int callers_listen(const char *name)
     return socket_prepare(listener);
 }
 
-/* Sets a stdin and a stdout, and returns the line whose closing ends their exec; or -1. */
-int callers_accept(int listener, int streams[2])
+/*
+ * Receives a stdin and a stdout, but only from a process that the engine has started. Returns the
+ * connection, whose closing ends that process; or -1.
+ */
+int handover_accept(int listener, int streams[2])
 {
-    int line = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    int peer_fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     struct handover handover;
     struct ucred peer;
 
     prepare(&handover);
-    if (getsockopt(line, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
+    if (getsockopt(peer_fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)}) == 0 &&
         process_is_from_engine(peer.pid) &&
-        recvmsg(line, &handover.message, MSG_CMSG_CLOEXEC) > 0 &&
+        recvmsg(peer_fd, &handover.message, MSG_CMSG_CLOEXEC) > 0 &&
         handover.message.msg_controllen == sizeof(handover.control)) {
         memcpy(streams, CMSG_DATA((struct cmsghdr *)handover.control), 2 * sizeof(int));
-        return line;
+        return peer_fd;
     }
-    close(line);
+    close(peer_fd);
     return -1;
 }
 
-/* Any container with the same network can ask. */
-bool callers_are_heard(const char *name)
+/* This works from any container that shares the listener's network. */
+bool handover_is_listening(const char *name)
 {
     return close(open_named(name, false)) == 0;
 }
 
-/* Makes the first caller's streams this process's own. */
-void callers_await(const char *name)
+/* Waits for the first dial, and makes its streams this process's stdin and stdout. */
+void handover_await(const char *name)
 {
-    struct pollfd listener = {.fd = callers_listen(name), .events = POLLIN};
+    struct pollfd listener = {.fd = handover_listen(name), .events = POLLIN};
     int streams[2];
 
-    while (callers_accept(listener.fd, streams) < 0)
+    while (handover_accept(listener.fd, streams) < 0)
         if (poll(&listener, 1, AWAIT_MS) == 0)
             _exit(STATUS_FAILED);
     close(listener.fd);
@@ -93,22 +97,22 @@ void callers_await(const char *name)
     }
 }
 
-/* The engine ends an exec's streams with its process, so this waits until they are done with. */
-int callers_dial(const char *name)
+/* The engine closes an exec's streams when it ends, so this waits until the receiver is done. */
+int handover_dial(const char *name)
 {
     struct handover handover;
     struct cmsghdr *header = (struct cmsghdr *)handover.control;
-    int line;
+    int peer_fd;
 
     signals_open();
-    for (int64_t until_ms = now_ms() + DIAL_MS; (line = open_named(name, false)) < 0;)
+    for (int64_t until_ms = now_ms() + DIAL_MS; (peer_fd = open_named(name, false)) < 0;)
         if (poll(NULL, 0, RETRY_MS) < 0 || now_ms() > until_ms)
             die("reach the container's first process");
     prepare(&handover);
     *header = (struct cmsghdr){
         .cmsg_len = CMSG_LEN(2 * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(header), (int[]){STDIN_FILENO, STDOUT_FILENO}, 2 * sizeof(int));
-    if (sendmsg(line, &handover.message, 0) < 0)
+    if (sendmsg(peer_fd, &handover.message, 0) < 0)
         die("hand over the link");
-    return read(line, &handover.byte, 1) < 0;
+    return read(peer_fd, &handover.byte, 1) < 0;
 }
