@@ -39,6 +39,14 @@ as_root() {
     fi
 }
 
+# Waits until no other script is making that entry of the cache, so look for it again afterwards.
+# The lock lasts until this script exits or takes another.
+lock_cache() {
+    mkdir -p "$CACHE"
+    exec 9>"$CACHE/$1.lock"
+    flock 9
+}
+
 # Puts on PATH a program that conda-forge has a package of, and Debian has not.
 need_from_conda() {
     PATH=$PATH:$CACHE/$1/bin

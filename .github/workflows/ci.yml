@@ -14,7 +14,7 @@ concurrency:
   cancel-in-progress: true
 
 jobs:
-  lint:
+  lint-and-fast-tests:
     runs-on: ubuntu-24.04
     # Each release of clang-format and clang-tidy has other opinions, and the code follows these.
     container: debian:12
@@ -29,6 +29,7 @@ jobs:
           init-shell: none
           generate-run-shell: false
       - run: make lint
+      - run: make test-fast
 
   linux:
     strategy:
@@ -40,8 +41,6 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          # The tests build earlier releases from the history.
-          fetch-depth: 0
           persist-credentials: false
       - run: make test
       - run: FUZZ_SECONDS=3 make fuzz

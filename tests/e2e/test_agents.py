@@ -10,11 +10,11 @@ import tomllib
 
 import pytest
 
+from harness.agents import SKIPPING, show
 from harness.box import write
 from harness.network import MockNetwork, sealed_gateway
 from harness.services import fetch, free_port
 
-AGENTS = ["claude", "codex", "gemini", "opencode", "openclaw", "copilot", "pi"]
 REPORTER = """#!/usr/bin/python3
 import json, os, sys
 print("report", json.dumps({"args": sys.argv[1:], "cwd": os.getcwd(), "env": dict(os.environ)}))
@@ -26,8 +26,6 @@ echo "$OPENCODE_SERVER_PASSWORD$OPENCLAW_GATEWAY_TOKEN" >/tmp/readyz
 exec python3 -m http.server --directory /tmp "$port"
 """
 KEY = "sk-\"dummy\"\\$(key)'"
-SKIPPING = {"claude": "--dangerously-skip-permissions", "gemini": "--yolo",
-            "codex": "--dangerously-bypass-approvals-and-sandbox"}
 
 
 def impersonate(box, agent, program=REPORTER):
@@ -39,10 +37,6 @@ def impersonate(box, agent, program=REPORTER):
 
 def report(box, *args):
     return json.loads(box.output(*args).removeprefix("report"))
-
-
-def show(box, *args):
-    return json.loads(box.output("--show", "--json", *args))["settings"]
 
 
 def state(box, agent, profile="default"):
@@ -71,17 +65,6 @@ def give_endpoint(box, tool, url, model):
     assert "dummy" not in transcript
 
 
-def test_agents_are_listed_valid_and_declare_their_hosts(box):
-    listing = box.output("--tools")
-    assert box.run("--check").status == 0
-    for agent in AGENTS:
-        assert agent in listing
-        assert show(box, agent)["allow_hosts"]
-    assert "tmux_in_iterm" not in show(box, "claude")
-    box.write({"claude/config": "TMUX_IN_ITERM=true\n"})
-    assert show(box, "claude")["tmux_in_iterm"]["value"] is True
-
-
 @pytest.mark.parametrize("agent, hosts", [
     ("claude", ["mcp-proxy.anthropic.com"]),
     ("pi", ["github.com", "api.github.com", "api.individual.githubcopilot.com"])])
@@ -90,13 +73,6 @@ def test_restricted_allows_connectors_and_logins(box, agent, hosts):
     impersonate(box, agent, f"#!/bin/sh\nexec curl -sS --cacert network.pem {urls}\n")
     with MockNetwork(sealed_gateway(), box.project, hosts):
         assert box.output("--set", 'network = "restricted"', agent) == "page\n" * len(hosts)
-
-
-def test_one_line_pins_a_version(box):
-    for agent, package in [("claude", "@anthropic-ai/claude-code"), ("openclaw", "openclaw")]:
-        box.write({f"{agent}/tool.lua": f'require "dbox".npm {{ "{package}@1.2.3" }}\n'})
-        [step] = [step for step in show(box, agent)["build"] if "npm" in step["key"]]
-        assert f"'{package}@1.2.3'" in step["value"]
 
 
 def test_claude_asks_once_for_an_endpoint_and_keeps_it_to_the_profile(box):
@@ -174,19 +150,6 @@ def test_opencode_gets_its_flag_only_where_that_works(box):
         assert seen["args"] == passed.split() and "OPENCODE_PERMISSION" not in seen["env"]
     seen = report(box, "-e", "NO_SKIP_PERMISSIONS=1", "opencode")
     assert json.loads(seen["env"]["OPENCODE_PERMISSION"])["bash"] == "ask"
-
-
-@pytest.mark.parametrize("line, skips", [
-    ("claude --permission-mode plan", False), ("claude --permission-mode=plan", False),
-    ("claude mcp list", True), ("claude -- --permission-mode", True),
-    ("codex -a never", False), ("codex -anever", False), ("codex exec --sandbox=read-only", False),
-    ("codex --dangerously-bypass-approvals-and-sandbox", False), ("codex --search", True),
-    ("gemini mcp list", False), ("gemini --approval-mode plan", False), ("gemini -y", False),
-    ("gemini -p mcp", True)])
-def test_the_users_own_flags_and_subcommands_win(box, line, skips):
-    agent, *args = line.split()
-    command = show(box, agent, *args)["command"]["value"]
-    assert (SKIPPING[agent] in " ".join(command)) == skips
 
 
 @pytest.mark.parametrize("agent, port, file", [

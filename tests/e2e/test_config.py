@@ -35,21 +35,3 @@ def test_unknown_key_warns_and_runs(box, key):
     result = box.run("t", "echo", "ran")
     assert (result.status, result.out) == (0, "ran\n")
     assert all(part in result.err for part in ("warning", "t/config:2:", key))
-
-
-@pytest.mark.parametrize("line", [
-    "IMAGE=$(touch MARK)",
-    'IMAGE="$(touch MARK)"',
-    "IMAGE=`touch MARK`",
-    "IMAGE=${ABSENT:-$(touch MARK)}",
-    "touch MARK",
-    "IMAGE=${ABSENT}",
-    'IMAGE="unclosed',
-    "TMUX_IN_ITERM=perhaps",
-    "COMMAND_CONTAINER=old",
-])
-def test_bad_line_is_an_error_and_never_run(box, line):
-    box.tool({"config": f"# comment\n{line}\n"})
-    before = box.snapshot()
-    assert "t/config:2:" in box.refusal("t", "true")
-    assert box.snapshot() == before

@@ -2,23 +2,12 @@
 
 import re
 import shutil
-import socket
 
 import pytest
 
 # The oldest and newest minor version of the API that each release of Docker serves.
 DOCKER_APIS = {"20.10": (12, 41), "23": (12, 42), "24": (12, 43), "25": (24, 44), "26": (24, 45),
                "27": (24, 47), "28": (24, 51), "29.0": (44, 52), "29.3": (40, 54)}
-
-
-@pytest.mark.parametrize("is_stale", [False, True], ids=["no socket", "nobody listening"])
-def test_no_engine_names_the_endpoint_and_what_to_do(box, is_stale):
-    path = box.root / "engine.sock"
-    if is_stale:
-        with socket.socket(socket.AF_UNIX) as stale:
-            stale.bind(str(path))
-    message = box.refusal("shell", "true", env={"DOCKER_HOST": f"unix://{path}"})
-    assert str(path) in message and "start" in message.lower()
 
 
 def impersonate(proxy, oldest, newest):

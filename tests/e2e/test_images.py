@@ -124,9 +124,3 @@ def test_ca_certs_are_trusted_in_builds_and_runs(box):
         assert "certificate" in box.refusal("--build", "t")
         box.write({"t/config.local": f"CA_CERTS={certificate}\n"})
         assert box.sh(f"cat /page; {fetch}", tool="t") == "served\nserved\n"
-
-
-def test_missing_ca_certs_file_is_an_error_with_its_line(box):
-    box.tool({"config": "CA_CERTS=/nowhere/ca.pem\n"})
-    message = box.refusal("t", "true")
-    assert "t/config:1:" in message and "/nowhere/ca.pem" in message

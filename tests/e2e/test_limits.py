@@ -1,6 +1,5 @@
 """Limits on a run, and what it can be granted."""
 
-import json
 import os
 from pathlib import Path
 
@@ -68,15 +67,6 @@ def test_caller_who_is_not_root_gets_a_capability_through_a_programs_file(box, n
     assert_guarded(box, ["grep 'CapPrm:.*2000$' /proc/self/status",
                          "grep 'NoNewPrivs:.0' /proc/self/status"],
                    off=("--set", 'cap_add = "NET_RAW"'), tool="t")
-
-
-def test_gpus_are_requested_only_when_set(box):
-    def requested(*flags):
-        query = b"print(request())\n"
-        return json.loads(box.output(*flags, "--repl", "shell", data=query))["HostConfig"]
-    assert "DeviceRequests" not in requested()
-    box.write({"config": "GPUS=all\n"})
-    assert requested()["DeviceRequests"] == [{"Count": -1, "Capabilities": [["gpu"]]}]
 
 
 def test_ssh_agent_is_reached_only_when_forwarded(box):

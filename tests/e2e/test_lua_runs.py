@@ -1,14 +1,20 @@
 """Tools written in Lua, in containers: commands, build steps and hooks."""
 
 import json
+import random
+import re
 import signal
+import subprocess
 import uuid
 
+import pytest
+
 from harness.box import write
-from harness.configs import lua_tool, repl
+from harness.configs import lua_tool, repl, slots
 from harness.engine import BUSYBOX
 from harness.packages import offer_tree_package
 from harness.services import Service
+
 
 AWKWARD = "a  b 'c' \"d\" $HOME `id` \\ * é\nline two"
 LOG = """
@@ -163,3 +169,31 @@ def test_host_hooks_surround_a_service_and_each_command_in_it(box):
     assert box.run(service.name, "false").status == 1
     service.do("-d")
     assert logged(box) == ["pre-service", "pre-command", "post-command1", "post-service143"]
+
+
+def test_tool_of_flat_files_never_starts_lua(plain_box):
+    box, trap = plain_box, plain_box.root / "trap.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", trap], check=True,
+                   input=b"#include <unistd.h>\nvoid lua_newstate(void) { _exit(99); }\n")
+    box.env["LD_PRELOAD"] = trap
+    box.tool({"config": "PIDS=99\n", "env": "A=1\n", "pre-exec": "true"})
+    lua_tool(box, name="other")
+    assert box.output("-e", "B=2", "t", "printenv", "A", "B") == "1\n2\n"
+    assert box.run("--show", "other").status == 99
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_later_variable_wins_in_the_container_whichever_form_set_it(box, seed):
+    chance, expected = random.Random(seed), {}
+    box.tool()
+    for file in slots(["env"]):
+        lines, is_lua = [], file.endswith(".lua")
+        for name in (f"V{number}" for number in chance.sample(range(100), 20)):
+            if chance.random() < 0.25:
+                expected.pop(name, None)
+                lines.append(f"env.{name} = nil" if is_lua else f"unset {name}")
+            else:
+                expected[name] = file
+                lines.append(f'env.{name} = "{file}"' if is_lua else f"{name}={file}")
+        box.write({file: "\n".join(lines) + "\n"})
+    assert dict(re.findall(r"^(V\d+)=(.*)$", box.output("t", "env"), re.M)) == expected

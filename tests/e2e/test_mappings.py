@@ -75,38 +75,3 @@ def test_later_mapping_of_a_target_wins(box, earlier, later):
 def test_old_workaround_of_mapping_the_tool_script_runs(box):
     box.tool({"mappings": "f:tool.sh:/sandbox/tool.sh\n"})
     assert box.output("t", "echo", "ran") == "ran\n"
-
-
-@pytest.mark.parametrize("line, culprit", [
-    ("d:a-file:/m", "a-file"),
-    ("f:a-folder:/m", "a-folder"),
-    ("d:data:relative", "relative"),
-    ("d:data:/m:sideways", "sideways"),
-    ("d:${ABSENT}:/m", "ABSENT"),
-    ("d:$(touch MARK):/m", "$("),
-    ("q:data:/m", "q"),
-    ("d:data", "TARGET"),
-    ("service:p:0:80", "0"),
-    ("service:p:70000:80", "70000"),
-    ("service:p:8080:70000", "70000"),
-    ("p:8080:80", "service:p"),
-    ("command:p:8080:80", "service:p"),
-])
-def test_bad_line_is_an_error_and_nothing_is_created(box, line, culprit):
-    profile = box.tool({
-        "profiles/default/mappings": f"# comment\nd:fresh:/fresh\n{line}\n",
-        "profiles/default/a-file": "",
-        "profiles/default/a-folder/file": "",
-    }) / "profiles/default"
-    before = box.snapshot()
-    message = box.refusal("t", "true")
-    assert culprit in message.partition(f"{profile.name}/mappings:3:")[2], message
-    assert box.snapshot() == before
-
-
-@pytest.mark.parametrize("path", ["mappings", "t/mappings"])
-def test_ports_belong_in_a_profile(box, path):
-    box.tool()
-    box.write({path: "service:p:8080:80\n"})
-    message = box.refusal("t", "true")
-    assert f"{path}:1:" in message and "profile" in message

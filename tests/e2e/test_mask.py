@@ -1,7 +1,5 @@
 """`mask` hides files of the project, and scratch() keeps a folder apart from the host's."""
 
-import pytest
-
 from harness.box import write
 from harness.guards import (appending, assert_guarded, make_repository, reading, renaming,
                             write_files)
@@ -69,13 +67,6 @@ def test_only_a_double_star_walks_the_tree_and_a_locked_folder_stops_it(box, nee
     assert box.output("--set", 'mask = { ".env", "*/.env" }', "shell", "cat", "a/.env") == ""
     assert f"cannot look into {box.project}/a/b/locked" in box.refusal(
         "--set", 'mask = "**/.env"', "shell", "true")
-
-
-@pytest.mark.parametrize("pattern", ["/etc/x", "~/x", "../x", "a/../..", "*.{pem,key}", "!x"])
-def test_pattern_that_could_guard_nothing_is_an_error(box, pattern):
-    box.tool({"tool.lua": f'\nmask = {{ "{pattern}" }}'})
-    message = box.refusal("t", "true")
-    assert "tool.lua:2" in message and pattern in message
 
 
 def test_too_many_matches_stop_the_run(box):

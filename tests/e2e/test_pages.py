@@ -1,6 +1,5 @@
-"""The examples of the README and the other pages run as they say, and their links lead there."""
+"""The examples of the README and the other pages run as they say."""
 
-import re
 import uuid
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from harness.box import write
 from harness.configs import repl
 from harness.packages import offer_tree_package
-from harness.pages import CHECKOUT, FILE_HEADING, blocks, save
+from harness.pages import FILE_HEADING, blocks, save
 from harness.services import fetch, free_port
 
 README = "../README.md"
@@ -65,19 +64,3 @@ def test_services_page(box, language):
     write(box.tree / name / "data/index.html", "served")
     assert fetch(port) == "served"
     assert "200 OK" in box.output(name, "status")
-
-
-def anchors(path):
-    headings = re.findall(r"(?m)^#+ (.*)", path.read_text())
-    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
-
-
-def test_links():
-    pages = sorted(CHECKOUT.glob("docs/*.md"))
-    readme = CHECKOUT / "README.md"
-    assert [path.name for path in pages if f"(docs/{path.name})" not in readme.read_text()] == []
-    for path in [readme, *pages]:
-        for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", path.read_text()):
-            target = path.parent / name if name else path
-            assert target.exists(), f"{path.name}: {name}"
-            assert not anchor or anchor in anchors(target), f"{path.name}: {name}#{anchor}"

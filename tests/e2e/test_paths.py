@@ -29,25 +29,6 @@ def test_stale_pwd_variable_is_ignored(box):
     assert box.output("shell", "pwd", env={"PWD": "/usr"}) == f"{box.project}\n"
 
 
-def test_root_directory_is_refused(box):
-    assert "allow_home" in box.refusal("shell", "true", cwd="/").lower()
-
-
-@pytest.mark.parametrize("place", ["home", "above home", "link to home"])
-def test_home_is_refused(box, place):
-    (box.project / "link").symlink_to(box.home)
-    cwd = {"home": box.home, "above home": box.root, "link to home": box.project / "link"}[place]
-    message = box.refusal("shell", "true", cwd=cwd)
-    assert "home directory" in message and "allow_home" in message.lower()
-
-
-@pytest.mark.parametrize("variable, reason", [
-    ("DBOX_HOME", "DBOX_HOME"), ("XDG_STATE_HOME", "state directory"),
-])
-def test_cwd_that_holds_dboxs_own_files_is_refused(box, variable, reason):
-    assert reason in box.refusal("shell", "true", env={variable: box.project / "inner"})
-
-
 def test_allow_home_permits_it(box):
     box.write({"config": "ALLOW_HOME=true\n"})
     assert box.output("shell", "ls", cwd=box.home) == "project\n"

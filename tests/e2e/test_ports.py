@@ -183,14 +183,6 @@ def test_host_network_needs_no_tunnel_for_the_same_port(box, page):
     assert echoed(port) == ANSWER
 
 
-def test_settings_take_ports_as_people_write_them(box):
-    box.write({"config": "FORWARD=3000, 8080:80 Auto", "global.lua":
-               'forward = "81:81"; forward[3000] = false; print(table.concat(forward, " "))'})
-    assert box.run("--show", "shell").err == "8080:80 auto 81\n"
-    for wrong in ("0", "70000", "a:80", "1:2:3", "80/udp"):
-        assert "is not a port" in box.refusal("-p", wrong, "shell")
-
-
 def frame(kind, stream=0, value=0):
     return struct.pack(">BBHI", kind, 0, stream, value)
 

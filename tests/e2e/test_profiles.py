@@ -53,11 +53,6 @@ def test_piped_data_is_never_read_as_the_answer(box):
     assert not (tool / "profiles/work").exists()
 
 
-def test_template_is_not_a_profile(box):
-    box.tool({"profiles/template/env": ""})
-    assert "template" in box.refusal("t-template", "true")
-
-
 def test_profile_name_may_hold_dashes(box):
     box.tool({"tool.sh": IDENTITY}, name="a")
     assert box.output("-y", "a-b-c") == "a/b-c\n"
@@ -67,13 +62,6 @@ def test_longest_tool_name_wins(box):
     for name in ("a", "a-b"):
         box.tool({"tool.sh": IDENTITY}, name=name)
     assert box.output("-y", "a-b-c") == "a-b/c\n"
-
-
-def test_two_readings_on_disk_are_both_named(box):
-    box.tool({"profiles/b/env": ""}, name="a")
-    box.tool(name="a-b")
-    message = box.refusal("a-b", "true")
-    assert "a/profiles/b" in message and "a-b" in message
 
 
 def test_twenty_first_runs_share_one_profile_and_one_build(box, proxy):

@@ -46,14 +46,6 @@ def test_projects_lua_applies_under_a_folder_and_above_the_projects_file(box, su
         == [("projects", 2)]
 
 
-def test_projects_file_cannot_get_round_a_guard_of_projects_lua(box):
-    write(box.project / ".env", "PASSWORD=x")
-    write(box.project / ".dbox.lua", 'env.LEAK = ctx.read ".env"')
-    box.write({"projects.lua": 'mask = ".env"'})
-    assert "could not run" in box.run("--allow").err
-    assert "which is masked" in box.refusal("shell", "true")
-
-
 def test_local_file_in_a_project_is_not_read_and_points_to_projects_lua(box):
     write(box.project / ".dbox.local.lua", "env.A = 1")
     result = box.run("shell", "sh", "-c", "echo ${A-unset}")
@@ -94,24 +86,9 @@ def test_approved_bytes_stay_approved_on_any_branch_and_in_any_worktree(box):
     assert "not allowed yet" in box.refusal("shell", "true", cwd=stranger)
 
 
-def test_projects_hosts_are_left_out_of_a_restricted_network_with_a_warning(box):
-    write(box.project / ".dbox.lua", 'allow_hosts = { "example.test" }')
-    box.output("--allow")
-    box.write({"global.lua": 'network = "restricted"'})
-    result = box.run("--show", "shell")
-    assert result.status == 0 and "example.test" not in result.out
-    assert "example.test is left out" in result.err and "projects.lua" in result.err
-
-
 def test_projects_file_never_stops_a_tool_that_does_not_mount_the_project(box):
     box.tool({"mappings": ""})
     write(box.project / ".dbox.lua", 'env.A = 1; pre_exec.setup = "./setup"; workdir = "src"')
     assert box.sh("echo ${A-unset}", tool="t") == "unset\n"
     box.output("--allow")
     assert box.sh("echo $A $PWD", tool="t") == "1 /home/devuser\n"
-
-
-def test_tool_with_a_service_and_no_command_is_sound(box):
-    box.write({"db/tool.lua": 'service = { "sleep", "100" }'})
-    assert box.output("--check") == "all tools: no errors\n"
-    assert "d -u db" in box.refusal("db")

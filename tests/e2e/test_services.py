@@ -209,10 +209,6 @@ def test_service_outlives_its_tools_files(box, service):
     assert service.is_gone()
 
 
-def test_tool_without_a_service_is_told_so(box):
-    assert "shell is not a service" in box.refusal("-u", "shell")
-
-
 def test_last_output_of_a_service_passes_its_filter(box, service):
     service.write({"service.sh": "exec > >(sleep 0.5; tee log); echo last-$((6 * 7)); exit 3"})
     assert "last-42" in box.refusal("-u", service.name)

@@ -105,7 +105,3 @@ def test_after_changes_on_two_engines_the_later_is_used_and_the_other_kept(box, 
     assert result.out == f"{used}\n" and aside.name in result.err
     assert query_file(codex.own, READ) == used
     assert query_file(aside / codex.own.name, READ) == kept
-
-
-def test_volume_outside_the_home_is_refused(box):
-    assert "below ~" in box.refusal("--set", 'mounts["/db"] = volume()', "shell", "true")

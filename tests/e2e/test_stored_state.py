@@ -1,15 +1,14 @@
 """What an earlier or a later dbox has stored, and what has been damaged."""
 
 import json
-import os
 
 import pytest
 
 from harness.box import write
 from harness.engine import BUSYBOX
 from harness.faults import assert_explained
-from harness.process import Process
 from harness.services import Service
+from harness.stored import restore_0_3
 from harness.waiting import eventually
 
 
@@ -20,23 +19,22 @@ def service(box):
     return service
 
 
-@pytest.fixture
-def old(box):
-    """Starts the `d` of release 0.3."""
-    box.tool({"config": f"IMAGE={BUSYBOX}\n"})
-    return lambda *args: box.launch(Process, [f"{os.environ['DBOX_TEST_0_3']}/build/dbox", *args])
+def test_approval_and_profile_of_0_3_reach_a_run(box):
+    restore_0_3(box)
+    assert box.sh("echo $WORD; cat /data/login", "t-work") == "approved\nlogged-in\n"
 
 
-def succeed(program):
-    result = program.finish()
-    assert result.status == 0, result.err
-    return result.out
-
-
-def test_approval_of_0_3_holds(box, old):
-    write(box.project / ".dbox.lua", 'env.WORD = "approved"')
-    succeed(old("--allow"))
-    assert box.sh("echo $WORD", "t") == "approved\n"
+def test_service_is_found_and_stopped_by_a_slot_json_of_0_3(box, service):
+    restore_0_3(box)
+    service.do("-u")
+    slot, about = service.slot, json.loads((box.home / "slot.json").read_text())
+    about.update(engine=box.engine.host, container=service.container_name,
+                 sandbox=str(slot / "sandbox"))
+    write(slot / "slot.json", json.dumps(about))
+    box.output("--prune")
+    assert service.listing() and service.inspect()["State"]["Running"]
+    assert "damaged" not in service.do("-d")
+    assert service.is_gone()
 
 
 def test_slot_of_a_later_format_is_named_and_left_alone(box, service):

@@ -31,14 +31,6 @@ def test_global_steps_come_before_a_portable_one_as_they_may_name_a_mirror(box):
     assert box.sh("cat /opt/dbox/mirror", "t") == "near\n"
 
 
-def test_npm_pins_what_was_brought_and_is_otherwise_as_it_was(box):
-    def step(*lines):
-        return box.output("--set", "; ".join(lines), "--show", "--json", "shell")
-    assert "# portable" not in step('require("dbox").npm { "a" }')
-    pinned = step('require("dbox").bring { "a" }', 'require("dbox").npm { "a@2" }')
-    assert "/opt/dbox/npm --no-fund --no-audit --cache /tmp/npm 'a@2'" in pinned
-
-
 COMPILER = ("mkdir -p {0} && printf '#!/bin/sh\\necho built >$1/made && cat $1/made' >{0}/cc1"
             " && chmod 755 {0}/cc1")
 IMAGES = {

@@ -20,6 +20,11 @@ def pytest_configure():
     forget_inherited_settings()
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests start first, or one core would wait for them at the end."""
+    items.sort(key=lambda item: "test_interrupted_apply" not in item.name)
+
+
 @pytest.fixture(scope="session")
 def installation():
     binary = os.environ.get("DBOX_BINARY", CHECKOUT / "build/sanitized/dbox")

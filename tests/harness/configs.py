@@ -3,6 +3,13 @@
 import json
 
 RUNNABLE = 'command = { "sh", "-ec" }; mounts[ctx.cwd] = dir(ctx.cwd)\n'
+FOLDERS = {"global": "", "tool": "t/", "profile": "t/profiles/default/"}
+
+
+def slots(flat_names):
+    """Every file, in the order they apply."""
+    return [f"{folder}{name}" for layer, folder in FOLDERS.items() for twin in ("", ".local")
+            for name in (*(flat + twin for flat in flat_names), f"{layer}{twin}.lua")]
 
 
 def lua_tool(box, text="", name="t"):

@@ -42,8 +42,11 @@ class FastBox(BaseBox):
         if os.geteuid() == 0:
             self.become(4321, 4321)
 
+    @property
+    def engine_connections(self):
+        return self.tripwire.connections - self.earlier_connections
+
     def close(self):
         self.end_programs()
         self.assert_no_sanitizer_report()
-        assert self.tripwire.connections == self.earlier_connections, \
-            "this test reached for the engine, so it belongs in tests/e2e"
+        assert self.engine_connections == 0, "a test that needs the engine belongs in tests/e2e"

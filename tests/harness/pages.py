@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from .box import write
+from .clone import succeed
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
@@ -23,3 +24,11 @@ def save(box, block):
     is_addition, name = FILE_HEADING.match(block).groups()
     path = box.home / name
     write(path, path.read_text() + block if is_addition else block)
+
+
+def man_sections(box):
+    """{heading: text} of the installed man page."""
+    page = succeed(box, "man", "--warnings", "dbox", env={"MANWIDTH": 1000, "LANG": "C"})
+    assert page.err == ""
+    parts = re.split(r"(?m)^([A-Z][A-Z ]+)$", page.out)
+    return dict(zip(parts[1::2], parts[2::2]))

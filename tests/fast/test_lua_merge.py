@@ -5,9 +5,8 @@ import re
 
 import pytest
 
-from harness.configs import repl, shown
+from harness.configs import repl, shown, slots
 
-FOLDERS = {"global": "", "tool": "t/", "profile": "t/profiles/default/"}
 SINGLES = ["pids", "cpus", "description"]
 KEYS = {
     "ulimits": ["core", "nofile", "stack"], "mask": ["a", "b", "c"], "protect": ["a", ".dbox.lua"],
@@ -16,12 +15,6 @@ KEYS = {
 }
 SETS = ["mask", "protect"]
 IN_CONFIG = [*SINGLES, *SETS, "ulimits"]
-
-
-def slots(flat_names):
-    """Every file, in the order they apply."""
-    return [f"{folder}{name}" for layer, folder in FOLDERS.items() for twin in ("", ".local")
-            for name in (*(flat + twin for flat in flat_names), f"{layer}{twin}.lua")]
 
 
 class Model:
@@ -127,20 +120,3 @@ def test_last_write_wins_and_every_write_is_remembered(box, seed):
     expected = [f"{file}:{line}".replace(str(box.home), "~") if file else "default"
                 for writes in model.history.values() for _, file, line in reversed(writes)]
     assert re.findall(r"\S+$", repl(box, questions, *flags, "t"), re.M) == expected
-
-
-@pytest.mark.parametrize("seed", range(2))
-def test_later_variable_wins_in_the_container_whichever_form_set_it(box, seed):
-    chance, expected = random.Random(seed), {}
-    box.tool()
-    for file in slots(["env"]):
-        lines, is_lua = [], file.endswith(".lua")
-        for name in (f"V{number}" for number in chance.sample(range(100), 20)):
-            if chance.random() < 0.25:
-                expected.pop(name, None)
-                lines.append(f"env.{name} = nil" if is_lua else f"unset {name}")
-            else:
-                expected[name] = file
-                lines.append(f'env.{name} = "{file}"' if is_lua else f"{name}={file}")
-        box.write({file: "\n".join(lines) + "\n"})
-    assert dict(re.findall(r"^(V\d+)=(.*)$", box.output("t", "env"), re.M)) == expected

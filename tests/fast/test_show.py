@@ -15,7 +15,7 @@ ssh_agent, mask = false, { ".env" }
 """
 
 
-def test_queries_need_no_engine_and_have_no_effects(box, proxy):
+def test_queries_need_no_engine_and_have_no_effects(box):
     lua_tool(box, """
         mounts["/d"], mounts["/f"], mounts.s = dir "data/d", file "data/f", scratch()
         build.a, service = "true", { "true" }
@@ -28,7 +28,7 @@ def test_queries_need_no_engine_and_have_no_effects(box, proxy):
     assert "no errors" in box.output("--check") and "service" in box.output("--tools")
     assert "data/d" in repl(box, "request()\n", "t")
     assert "shell" in box.output("--show", "shell", env={"DBOX_HOME": box.home / "absent"})
-    assert box.snapshot() == before and proxy.requests == []
+    assert box.snapshot() == before and box.engine_connections == 0
 
 
 def test_table_is_aligned_in_running_order_with_each_place(box):

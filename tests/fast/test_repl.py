@@ -1,5 +1,7 @@
 """--repl, piped and on a terminal."""
 
+import json
+
 import pytest
 
 from harness.configs import lua_tool, repl, rows
@@ -169,3 +171,12 @@ def test_ctrl_c_drops_a_line_and_stops_what_runs(box, work):
     editor.sees("interrupted", "t> ")
     editor.types("pids + 1\r", "78", "t> ")
     editor.leaves()
+
+
+def test_gpus_are_requested_only_when_set(box):
+    def requested(*flags):
+        query = b"print(request())\n"
+        return json.loads(box.output(*flags, "--repl", "shell", data=query))["HostConfig"]
+    assert "DeviceRequests" not in requested()
+    box.write({"config": "GPUS=all\n"})
+    assert requested()["DeviceRequests"] == [{"Count": -1, "Capabilities": [["gpu"]]}]

@@ -2,7 +2,6 @@
 
 import json
 import platform
-import subprocess
 
 import pytest
 
@@ -55,17 +54,6 @@ def test_flat_and_lua_versions_give_the_same_request(box, mode):
     assert {"/work/.env", "/work/src", "/own", "/s" if mode else "/c"} <= {
         mount["Target"] for mount in host["Mounts"]}
     assert set(host.get("PortBindings", [])) == ({"80/tcp", "53/udp"} if mode else set())
-
-
-def test_tool_of_flat_files_never_starts_lua(plain_box):
-    box, trap = plain_box, plain_box.root / "trap.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", trap], check=True,
-                   input=b"#include <unistd.h>\nvoid lua_newstate(void) { _exit(99); }\n")
-    box.env["LD_PRELOAD"] = trap
-    box.tool({"config": "PIDS=99\n", "env": "A=1\n", "pre-exec": "true"})
-    lua_tool(box, name="other")
-    assert box.output("-e", "B=2", "t", "printenv", "A", "B") == "1\n2\n"
-    assert box.run("--show", "other").status == 99
 
 
 def test_ctx_describes_the_run(box):

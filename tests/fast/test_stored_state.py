@@ -1,0 +1,71 @@
+"""What releases 0.3 and 0.4 stored opens whole. tests/stored/make says what each archive holds."""
+
+import pytest
+
+from harness.box import write
+from harness.configs import shown, values
+from harness.stored import restore_0_3, restore_0_4
+from harness.work import LOG, listing
+
+
+def test_tree_of_0_3_is_sound_and_its_profile_keeps_its_data(box):
+    restore_0_3(box)
+    assert box.output("--check") == "all tools: no errors\n"
+    assert {"made", "t", "web"} <= set(box.output("--tools").split())
+    data = box.tree / "t/profiles/work/data"
+    assert str(data) in str(shown(box, "t-work")["settings"]["mounts"])
+    assert (data / "login").read_text() == "logged-in\n"
+
+
+def test_approval_and_denial_of_0_3_hold(box):
+    restore_0_3(box)
+    assert values(box, "t")["env"]["WORD"] == "approved"
+    assert "WORD" not in values(box, "t", cwd=box.home / "denied")["env"]
+    write(box.project / ".dbox.lua", 'env.WORD = "changed"')
+    assert "has changed since you allowed it" in box.refusal("--show", "t")
+
+
+@pytest.fixture
+def project(box):
+    restore_0_4(box)
+    return box.project
+
+
+def test_runs_of_0_4_are_listed_shown_undone_and_redone(box, project):
+    assert [run["files_changed"] for run in listing(box, "undo")] == [2, 1]
+    assert box.output("--diff", "--name-status") == "M\tfile\nD\tgone\n"
+    box.output("--undo")
+    assert box.host(f"{LOG}; cat file gone") == "applied first\ncontent\ncontent\n"
+    box.host("d --redo; d --redo")
+    assert box.host(f"{LOG}; cat undone") == "done applied first\n D gone\n?? undone\nundone\n"
+
+
+def test_workspace_that_0_4_applied_counts_as_applied(box, project):
+    assert box.output("--diff", "applied") == ""
+    box.output("--drop", "applied")
+    assert [workspace["name"] for workspace in listing(box, "workspaces")] == ["open"]
+
+
+def test_apply_of_0_4_is_undone_and_made_again(box, project):
+    box.host("d --undo; d --undo")
+    assert box.host(LOG) == "first\n" and "not applied" in box.refusal("--drop", "applied")
+    box.output("--apply", "applied")
+    assert box.host(f"{LOG}; cat applied") == "applied first\napplied\n"
+
+
+def test_unapplied_workspace_of_0_4_takes_more_work_and_gives_all_of_it(box, project):
+    assert "not applied" in box.refusal("--drop", "open")
+    assert box.output("--diff", "open", "--name-only") == "committed\nnotes\nuntracked\n"
+    box.script("echo more >>committed; git commit -qm more committed", "-w", "open")
+    box.output("--apply", "open")
+    assert box.host(LOG) == "more open done applied first\n D gone\n M notes\n?? untracked\n"
+    assert box.host("cat committed notes untracked") == \
+        "committed\nmore\ncontent\nuncommitted\nuntracked\n"
+
+
+def test_kept_run_of_0_4_delivers_its_output_and_status(box, project):
+    [run] = listing(box)
+    assert (run["tool"], run["state"], run["status"]) == ("t", "ended", 7)
+    result = box.run("-a", run["name"])
+    assert (result.status, result.out, result.err) == (7, "out\n", "err\n")
+    assert listing(box) == []
