@@ -13,6 +13,15 @@ def new_id(prefix):
     return f"{prefix}_{uuid.uuid4().hex}"
 
 
+def suspended_run(messages):
+    """On a busy machine OpenClaw returns before its command has run, and the model must wait."""
+    results = [block for message in messages if isinstance(message["content"], list)
+               for block in message["content"] if block["type"] == "tool_result"]
+    found = results and re.match(r'{"status":"waiting","runId":"(.+?)"',
+                                 str(results[-1].get("content")))
+    return found and found[1]
+
+
 def anthropic_events(request, command, call):
     shells = ANTHROPIC_SHELLS & {tool["name"] for tool in request.get("tools", [])}
     if shells and '"tool_result"' not in json.dumps(request["messages"]):
@@ -23,6 +32,9 @@ def anthropic_events(request, command, call):
         if call:
             block["name"], arguments = call
         delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
+    elif shells and (run := suspended_run(request["messages"])):
+        block = {"type": "tool_use", "id": new_id("toolu"), "name": "wait", "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps({"runId": run})}
     else:
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": DONE}
     usage = {"input_tokens": 1, "output_tokens": 1}
