@@ -22,5 +22,14 @@ mounts["~/.copilot"] = agent.state "copilot"
 mounts["~/.cache/copilot"] = agent.state "cache" -- it unpacks itself there
 env.COPILOT_AUTO_UPDATE = "false"
 
+-- It always runs on glibc, but on Alpine it goes by the image's ldd and looks for its addons under musl's name.
+pre_exec.addons = [[
+grep -qs musl /usr/bin/ldd || exit 0
+copilot --version >/dev/null 2>&1 # unpacks them
+for build in ~/.cache/copilot/pkg/*/*/prebuilds/linux-* ~/.cache/copilot/pkg/*/*/ripgrep/bin/linux-*; do
+    [ ! -d "$build" ] || ln -sfn "${build##*/}" "${build%/*}/linuxmusl-${build##*-}"
+done
+]]
+
 open_hosts = { "github.com" }
 allow_hosts = { "github.com", "api.github.com", "*.githubcopilot.com" }
