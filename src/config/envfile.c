@@ -19,7 +19,7 @@ struct shell_line {
 static struct shell_line scan(const char *line)
 {
     struct shell_line found = {0};
-    const char *at = line;
+    const char *at = line, *equals = strchr(line, '=');
     bool starts_word = true;
     int depth = 0;
     int quote = 0;
@@ -40,8 +40,8 @@ static struct shell_line scan(const char *line)
         }
         if (!quote && !found.lookalike)
             found.lookalike = lookalike_at(at);
-        if (!quote && depth == 0 && !found.cut && strchr(BLANKS ";&|<>", *at) &&
-            memchr(line, '=', (size_t)(at - line)))
+        if (!quote && depth == 0 && !found.cut && strchr(BLANKS ";&|<>", *at) && equals &&
+            equals < at)
             found.cut = at;
         starts_word = !quote && strchr(BLANKS, *at);
     }
