@@ -13,7 +13,7 @@ from harness.services import WAIT, Service
 from harness.waiting import eventually
 
 GUARDS = ("--set", 'mask = { ".env", "keys" }; protect.file = true')
-STEER = r"printf '[core]\nfsmonitor = planted\n'"
+PLANT = r"printf '[core]\nfsmonitor = planted\n'"
 
 
 @contextlib.contextmanager
@@ -86,8 +86,8 @@ def test_default_guards_take_the_same_mounts_and_look_up_no_other_spelling(box, 
 
 @pytest.mark.parametrize("then", ["sleep 1000", "true"])
 @pytest.mark.parametrize("disk, attempt, kept", [
-    ("by_inode", f"{STEER} >>.git/CONFIG", "config"),
-    ("by_inode", f"(cat .git/config; {STEER}) >new; cp new .Git/cOnfig", "config"),
+    ("by_inode", f"{PLANT} >>.git/CONFIG", "config"),
+    ("by_inode", f"(cat .git/config; {PLANT}) >new; cp new .Git/cOnfig", "config"),
     ("by_inode", r"""printf '[remote "origin"]\npushurl = /planted\n' >>.git/CONFIG""", "config"),
     ("by_path", "echo planted >.GIT/hooks/post-checkout", "hooks/post-checkout"),
     ("by_path", "echo planted >.git/HOOKS/pre-commit", "hooks/pre-commit")])
@@ -112,7 +112,7 @@ def test_git_file_of_a_worktree_is_restored(box, by_inode):
 def test_it_is_restored_after_a_killed_d_too(box, by_inode):
     before = git_files(box.project)
     run = box.start("shell", "sh", "-c", f"""echo up
-        until [ -e go ]; do sleep 0.1; done; {STEER} >>.git/CONFIG; sleep 1000""")
+        until [ -e go ]; do sleep 0.1; done; {PLANT} >>.git/CONFIG; sleep 1000""")
     run.expect_line("up")
     run.send_signal(signal.SIGSTOP)
     write(box.project / "go", "")
@@ -135,7 +135,7 @@ def test_users_own_git_and_hooks_stay_and_the_run_goes_on(box, by_inode):
 
 @pytest.mark.parametrize("by", ["service", "command"])
 def test_what_a_service_changes_is_restored_and_it_is_stopped(box, by_inode, by):
-    service, before, plant = Service(box), git_files(box.project), f"{STEER} >>.git/CONFIG"
+    service, before, plant = Service(box), git_files(box.project), f"{PLANT} >>.git/CONFIG"
     service.write({"service.sh": f"(until [ -e go ]; do sleep 0.1; done; {plant}) &\n{WAIT}"})
     service.do("-u")
     if by == "command":

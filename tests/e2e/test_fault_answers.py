@@ -193,7 +193,7 @@ def test_signal_that_cannot_be_delivered_ends_the_run_and_says_so(box, proxy):
 def test_command_in_a_service(box, proxy):
     service = Service(box)
     service.do("-u")
-    service.shut_door()
+    service.remove_fifo()
     for fault in [Fault("/containers/.*/json", **BODIES["other JSON"]),
                   Fault("/exec$", **BODIES["other JSON"]),
                   Fault("/exec/.*/start", **ANSWERS["garbage"]),

@@ -98,7 +98,7 @@ def test_copy_of_the_config_gives_the_host_no_program_and_no_address(box, remote
     assert (box.project / ".git/config").read_text() == before
 
 
-def test_run_is_stopped_if_it_steers_a_config_that_the_host_has_replaced(box, remote):
+def test_run_is_stopped_if_it_plants_a_program_in_a_config_that_the_host_has_replaced(box, remote):
     run = box.start("shell", "sh", "-c", """echo up; read go
         git config core.fsmonitor x || git config branch.main.pushRemote a:b || echo refused
         read go

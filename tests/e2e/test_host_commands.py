@@ -6,7 +6,7 @@ import urllib.parse
 import pytest
 
 from harness.box import write
-from harness.doors import ECHO_SERVER, echoed, place, stand_in_browser
+from harness.bridge import ECHO_SERVER, echoed, place, stand_in_browser
 from harness.engine import BUSYBOX
 from harness.guards import IDENTITY, make_repository
 from harness.pages import blocks

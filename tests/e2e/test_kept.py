@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness.doors import ECHO_SERVER, echoed, place
+from harness.bridge import ECHO_SERVER, echoed, place
 from harness.guards import make_repository
 from harness.pages import blocks
 from harness.services import free_port

@@ -109,10 +109,10 @@ def test_hooks_of_every_form_run_in_order_and_then_in_reverse(box):
 
 
 def test_failed_pre_exec_is_named_and_leaves_only_host_post(box):
-    lua_tool(box, LOG + 'pre_exec.gate = "exit 9"; post_exec.a = "echo post >> log"\n'
+    lua_tool(box, LOG + 'pre_exec.check = "exit 9"; post_exec.a = "echo post >> log"\n'
                         'host_post.a = log "host-post"')
     result = box.run("t", "echo command >> log")
-    assert result.status == 9 and "pre_exec.gate" in result.err
+    assert result.status == 9 and "pre_exec.check" in result.err
     assert logged(box) == ["host-post9"]
 
 
@@ -125,10 +125,10 @@ def test_error_in_host_pre_stops_the_run(box, proxy):
         "pids = 5": "a hook cannot change settings",
         "while true do end": "1 s of processor time",
     }.items():
-        lua_tool(box, f"host_pre.gate = function(run)\n{body}\nend\n{LOG}"
+        lua_tool(box, f"host_pre.check = function(run)\n{body}\nend\n{LOG}"
                       'host_pre.later = log "pre"; host_post.a = log "post"')
         message = box.refusal("t", "touch log")
-        assert "tool.lua:3: host_pre.gate: " in message and reason in message
+        assert "tool.lua:3: host_pre.check: " in message and reason in message
     assert not (box.project / "log").exists() and proxy.count("/containers/create") == 0
 
 

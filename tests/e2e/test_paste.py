@@ -9,7 +9,7 @@ import urllib.parse
 import pytest
 
 from harness.box import write
-from harness.doors import Clipboard, pasted, place, png
+from harness.bridge import Clipboard, pasted, place, png
 
 # For all up to each Ctrl-A: its digest, and those of the files that its pastes name.
 READER = r"""

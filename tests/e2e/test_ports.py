@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness.box import write
-from harness.doors import ECHO_SERVER, connect, echoed, place, read_all
+from harness.bridge import ECHO_SERVER, connect, echoed, place, read_all
 from harness.guards import assert_guarded
 from harness.servers import WebServer, serving
 from harness.services import Service, free_port

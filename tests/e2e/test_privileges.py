@@ -70,7 +70,7 @@ def test_every_way_into_a_service_or_a_run_has_the_flag(confined):
     service.do("-u")
     assert not engine_sets_flag(box, service.inspect())
     assert box.sh(f"cat /tmp/service /tmp/ready; {FLAG}", service.name) == 3 * SET
-    service.shut_door()
+    service.remove_fifo()
     assert box.sh(FLAG, service.name) == SET
     service.do("-d")
 

@@ -52,7 +52,7 @@ def test_approvals_and_other_runs_stay_hidden_even_with_the_home_mounted(box):
     assert output == "content\nread-only\npinned\n"
 
 
-def test_approved_file_can_tighten_and_furnish_the_run(box):
+def test_approved_file_can_tighten_and_set_up_the_run(box):
     write_files(box.project, ".env", "own", "docker/file", "sub/file")
     write(box.project / "docker/Dockerfile", "ARG BASE\nFROM $BASE\n")
     box.write({"t/tool.lua": 'mask = ".env"'})

@@ -15,14 +15,14 @@ from harness.waiting import eventually
 LEAVE_A_CHILD = "sleep 777 & "
 
 
-@pytest.fixture(params=["bash", "busybox", "no door"])
+@pytest.fixture(params=["bash", "busybox", "no fifo"])
 def service(request, box):
     service = Service(box)
     service.write({"post-exec": RECORD_EXIT_CODE,
                    "config": f"IMAGE={BUSYBOX}" if request.param == "busybox" else ""})
     service.do("-u")
-    if request.param == "no door":
-        service.shut_door()
+    if request.param == "no fifo":
+        service.remove_fifo()
     yield service
     assert eventually(lambda: not list(box.state.glob("services/*/sandbox/runs/*")))
     assert eventually(lambda: "/sandbox/runs" not in service.processes())
@@ -134,7 +134,7 @@ def test_starting_folder_may_go(box):
     running.terminate()
     assert running.finish().status == exit_code(service) == 7
     assert box.output(service.name, "pwd") == f"{box.project}\n"
-    service.shut_door()
+    service.remove_fifo()
     assert box.output(service.name, "pwd") == f"{box.project}\n"
 
 

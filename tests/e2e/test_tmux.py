@@ -6,7 +6,7 @@ import re
 import pytest
 
 from harness.box import write
-from harness.doors import Clipboard, pasted, png
+from harness.bridge import Clipboard, pasted, png
 from harness.scripts import (AWKWARD_ARGUMENTS, PRINT_ARGUMENTS, RECORD_EXIT_CODE,
                              printed_arguments)
 from harness.waiting import eventually

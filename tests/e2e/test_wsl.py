@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from harness.box import write
-from harness.doors import png
+from harness.bridge import png
 from harness.services import Service
 
 # Prints the file that the first paste names, or else the first key.

@@ -63,10 +63,11 @@ class Service:
     def slot(self):
         return Path(self.inspect()["Config"]["Labels"]["dbox.stage"])
 
-    def shut_door(self):
+    def remove_fifo(self):
         """Commands then go through the engine, as they do where that has a kernel of its own."""
         (self.slot / "sandbox/door.1").unlink()
 
     def is_gone(self):
         roles = {container["Labels"].get("dbox.role") for container in self.box.containers()}
+        # "depot" is the role label of the sync container, which may outlive a service.
         return roles <= {"depot"} and not list(self.box.state.glob("services/*"))

@@ -32,7 +32,7 @@ def restore_0_3(box):
 
 
 def vault_named_for(box, birth, project):
-    """`birth` is a folder's inode and birth time. A file system without those has 0 for the time."""
+    """`birth` is a folder's inode and birth time. The time is 0 where none is kept."""
     inode, seconds, nanoseconds = map(int, re.split(r"[ .]", birth))
     identity = f"{inode} {seconds}.{nanoseconds}" if seconds else project
     return box.state / "projects" / sha256(f"{identity}\0")[:16]

@@ -9,8 +9,8 @@ import socket
 import pytest
 
 from harness.box import write
+from harness.bridge import connect, read_all
 from harness.cluster import ENGINE, admin
-from harness.doors import connect, read_all
 from harness.keys import KEY, SEARCH, KeyHandler
 from harness.network import PUBLIC, CompanyProxy, MockNetwork, sealed_gateway
 from harness.servers import serving
@@ -65,7 +65,7 @@ def test_pod_has_the_limits_and_no_token_and_the_terminal_is_as_anywhere(box):
     assert terminal.finish() == 130
 
 
-def test_doors_and_join_and_stop(box):
+def test_ports_and_join_and_stop(box):
     port = free_port()
     box.write({"global.lua": 'host_commands.hello = function(call) call.write "hi" end'})
     with socket.create_server(("127.0.0.1", 0)) as server:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.box import write
-from harness.doors import ECHO_SERVER, echoed
+from harness.bridge import ECHO_SERVER, echoed
 from harness.far import ENGINE, in_far_workspace
 from harness.services import free_port
 from harness.waiting import eventually

@@ -93,7 +93,7 @@ def test_copy_here_follows_random_changes(box, seed):
 
     for _ in range(4):
         script = "".join(f"({step()}) 2>/dev/null || true\n" for _ in range(15))
-        in_far_workspace(box, f"{script}sleep 2")  # after which the depot trusts a file's time
+        in_far_workspace(box, f"{script}sleep 2")  # after which sync trusts a file's time
         box.host(script, cwd=twin)
         assert tree_of(files_of(box)) == tree_of(twin)
 

@@ -1,4 +1,4 @@
-"""The real agents at the host's doors: logins, pasted images, and the user's own files."""
+"""What the real agents get from the host: logins, pasted images, and the user's own files."""
 
 import base64
 import contextlib
@@ -13,7 +13,7 @@ import pexpect
 import pytest
 
 from harness.box import write
-from harness.doors import Clipboard, pasted, png, stand_in_browser
+from harness.bridge import Clipboard, pasted, png, stand_in_browser
 from harness.guards import make_repository
 from harness.waiting import eventually
 from harness.work import listing

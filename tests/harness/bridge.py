@@ -39,7 +39,7 @@ def place(box, where):
     service = Service(box)
     service.do("-u")
     if where == "exec":
-        service.shut_door()
+        service.remove_fifo()
     return service.name
 
 
