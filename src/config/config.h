@@ -309,6 +309,8 @@ struct mounts {
     struct mount *at;
     size_t len;
 };
+#define FOR_EACH_MOUNT(name, mounts)                                                               \
+    for (struct mount *name = (mounts).at; name && name != (mounts).at + (mounts).len; name++)
 void mounts_put(struct mounts *mounts, struct mount mount);
 const struct mount *mounts_holding(const struct mounts *mounts, const char *target);
 bool mount_is_volume(struct mount mount);

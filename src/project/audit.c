@@ -1,10 +1,10 @@
-/* Notes how things are before a run, for report.c to compare with afterwards. */
+/* Records the state of the guarded paths before a run, for report.c to compare with afterwards. */
 #include "project/planning.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
-/* Differs once the file has been written, or another has taken its name. */
+/* Returns a text that changes when the file is written or replaced; "" if it is missing. */
 const char *stamp_of_contents(const char *path)
 {
     struct stat info;
@@ -19,7 +19,9 @@ const char *stamp_of_contents(const char *path)
     return fmt("%ju %jd.%ld", (uintmax_t)info.st_ino, (intmax_t)changed.tv_sec, changed.tv_nsec);
 }
 
-/* Differs only once another has taken the name. Inodes are reused, so the time of birth counts too.
+/*
+ * Returns a text that changes only when the file is replaced; "" if it is missing. It includes the
+ * birth time, because inodes are reused.
  */
 const char *stamp_of_identity(const char *path)
 {
@@ -34,7 +36,10 @@ const char *stamp_of_identity(const char *path)
     return fmt("%s %s", birth, path_real(path));
 }
 
-/* The kernel drops a mount when the host replaces the file under it, as editors and git do. */
+/*
+ * Remembers which file a guard covers. The kernel drops the mount if the host replaces that file,
+ * as editors and git do.
+ */
 void audit_guarded(struct audit *audit, const char *path)
 {
     const char *stamp = stamp_of_identity(path);
@@ -45,6 +50,7 @@ void audit_guarded(struct audit *audit, const char *path)
     }
 }
 
+/* Remembers an index, so that a repository which the run adds to it can be reported. */
 void audit_index(struct audit *audit, const char *index, const char *worktree)
 {
     list_add(&audit->indexes, index);
@@ -52,7 +58,10 @@ void audit_index(struct audit *audit, const char *index, const char *worktree)
     list_add(&audit->index_stamps, stamp_of_contents(index));
 }
 
-/* Between the current directory and the root, a new .git or HEAD makes git see a repository. */
+/*
+ * Watches for a new .git or HEAD from the current directory up to the project's root. Either would
+ * make the host's git see a repository of the run's making.
+ */
 void audit_watch_for_repositories(struct audit *audit, const struct spec *spec)
 {
     const char *root = path_real(spec->host.repo);
@@ -66,7 +75,10 @@ void audit_watch_for_repositories(struct audit *audit, const struct spec *spec)
     }
 }
 
-/* Its mount is not enough: git must be able to change a tracked one, and case may be ignored. */
+/*
+ * Remembers the text of the project's config file. A mount alone cannot guard it: git must be able
+ * to change a tracked one, and the file system may ignore case.
+ */
 void audit_project_file(struct audit *audit, const struct spec *spec)
 {
     const char *file = spec->project_file;
@@ -78,7 +90,7 @@ void audit_project_file(struct audit *audit, const struct spec *spec)
                                    stamp_of_contents(approval_path(&spec->host, file, ALLOWED)));
 }
 
-/* Takes the disk as it is now for how it was before: for a command in a service's container. */
+/* Takes the present as the baseline, for a command that starts in a service's container. */
 void audit_start_over(struct audit *audit, const struct spec *spec)
 {
     struct list watched = audit->watched;

@@ -1,7 +1,7 @@
 /*
- * The second layer of the guards on git's config and hooks. A mount stops the usual write, but the
- * kernel drops it when the host replaces the file, an engine can lose it, and where case is ignored
- * another spelling goes round it. So the slot has a backup of each such path, to compare with while
+ * The second defence for git's config and hooks. A mount stops the usual write, but the kernel
+ * drops it when the host replaces the file, an engine can lose it, and where case is ignored
+ * another spelling gets round it. So the slot has a backup of each such path, to compare with while
  * the container runs and to restore once it has ended.
  */
 #include "project/planning.h"
@@ -16,7 +16,7 @@
 #define FUSE_SUPER_MAGIC 0x65735546
 #endif
 
-/* Beside each backup, a note with the suffix ".mounted" says which file the container got. */
+/* Where a backup is kept. Beside it, a ".mounted" file identifies the file that was mounted. */
 static const char *backup_of(const struct slot *slot, const char *path, const char *suffix)
 {
     return fmt("%s/backups/%s%s", slot->dir, digest_of(LIST(path)), suffix);
@@ -50,7 +50,7 @@ static struct list files_of(const struct audit *audit, const char *path, const c
     return files;
 }
 
-/* The run may have put a symlink or a file in the place of a folder above `file`. */
+/* Returns the first parent of `file` that is now a symlink or a file, or else `file` itself. */
 static const char *first_obstacle(const char *file)
 {
     for (const char *slash = file; (slash = strchr(slash + 1, '/'));) {
@@ -79,6 +79,7 @@ static void drop_cached_copy(const char *file)
 #endif
 }
 
+/* Lists the files at `path` that differ from their backups. */
 static struct list changed_files(const struct audit *audit, const struct slot *slot,
                                  const char *path)
 {
@@ -96,7 +97,7 @@ static struct list changed_files(const struct audit *audit, const struct slot *s
     return changed;
 }
 
-/* Takes `path` as it is now for the version to come back to. */
+/* Replaces the backup of `path` with what is there now. */
 int backup_update(const struct audit *audit, const struct slot *slot, const char *path,
                   struct err *err)
 {
@@ -122,7 +123,7 @@ int backups_make(const struct audit *audit, const struct slot *slot, struct err 
     return 0;
 }
 
-/* Whether any backed path has been written since the last call. Costs a stat for each file. */
+/* True if a backed path was written since the last call. It costs one stat for each file. */
 bool backups_may_differ(struct audit *audit)
 {
     uint64_t mark = arena_mark();
@@ -134,15 +135,16 @@ bool backups_may_differ(struct audit *audit)
             digest_text(&stamps, stamp_of_contents(path_join(path, name)));
         }
     }
-    bool is_news = !streq(digest_short(stamps), audit->checked);
+    bool has_changed = !streq(digest_short(stamps), audit->checked);
     snprintf(audit->checked, sizeof(audit->checked), "%s", digest_short(stamps));
     arena_release(mark);
-    return is_news;
+    return has_changed;
 }
 
 /*
- * Judges a config by a copy, which then becomes the backup: the run may be writing the file itself.
- * Git always replaces its config, so a write in place is no work of git's.
+ * Returns why a changed config is refused, or accepts it as the new backup and returns NULL. It
+ * reads a copy, since the run may be writing the file. A write in place is suspect, because git
+ * always replaces its config.
  */
 static const char *judge_config(const struct slot *slot, const char *file, const char *backup,
                                 bool is_strict, bool is_in_place)
@@ -176,7 +178,7 @@ static const char *judge_config(const struct slot *slot, const char *file, const
     return NULL;
 }
 
-/* Whether the user has removed a whole repository, worktree or submodule, and `file` with it. */
+/* True if `file` is gone because its whole repository, worktree or submodule was removed. */
 static bool went_with_its_repository(const struct audit *audit, const char *path, const char *file)
 {
     const char *folder =
@@ -208,7 +210,7 @@ static const char *judge(const struct audit *audit, const struct slot *slot, con
                         !*name && !is_replaced);
 }
 
-/* The backed paths with a change that git would obey. Other changes to a config are accepted. */
+/* Returns the backed paths with a change that git would obey. Harmless changes are accepted. */
 struct differences backups_compare(const struct audit *audit, const struct slot *slot)
 {
     struct differences changes = {0};
@@ -229,7 +231,7 @@ struct differences backups_compare(const struct audit *audit, const struct slot 
     return changes;
 }
 
-/* Whether the host can tell by itself that the mount on `path` does not stop every write. */
+/* True if the host can tell, without asking the container, that the mount on `path` has a gap. */
 bool backup_is_exposed(const struct slot *slot, const char *path)
 {
     return !is_as_mounted(slot, path) || (!path_is_dir(path) && path_ignores_case(path));
@@ -251,7 +253,7 @@ void backup_add_checks(const struct audit *audit, const char *path, struct exec_
     }
 }
 
-/* Returns whether what was at `path` is now at `kept`. It is gone from `path` either way. */
+/* Moves `path` to `kept`, and returns true if that worked. Either way, `path` is removed. */
 static bool move_aside(const char *path, const char *kept)
 {
     struct err ignored;
@@ -279,7 +281,7 @@ static int restore_file(const char *file, const char *backup, const char *kept_d
     return dir_make(path_parent(file), 0777, err) < 0 ? -1 : path_copy(backup, file, err);
 }
 
-/* Repeats, because only so many files of a folder are listed at once. */
+/* Restores the files at `path`. It loops, because one listing has at most COPY_FILE_LIMIT files. */
 static int restore(const struct audit *audit, const struct slot *slot, const char *path,
                    const char *kept_dir, struct list *kept, struct err *err)
 {

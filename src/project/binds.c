@@ -1,10 +1,11 @@
-/* Creates both ends of each mount. Left to the engine, they would belong to root. */
+/* Creates the source and the target of each mount. If the engine made them, root would own them. */
 #include "project/project.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
+/* Creates an empty file or a folder, with its parents. */
 static int make(const char *path, enum value_kind kind, struct err *err)
 {
     if (kind != V_FILE)
@@ -18,15 +19,14 @@ static int make(const char *path, enum value_kind kind, struct err *err)
     return 0;
 }
 
+/* Creates the missing sources that the config declares as a file or a folder. */
 int binds_make_sources(const struct view *view, struct err *err)
 {
-    for (size_t i = 0; i < view->mounts.len; i++) {
-        const struct mount *mount = &view->mounts.at[i];
+    FOR_EACH_MOUNT (mount, view->mounts)
 
         if (!mount->text && mount->kind != V_PLAIN && !path_exists(mount->source) &&
             make(mount->source, mount->kind, err) < 0)
             return with_origin(err, mount->origin);
-    }
     return 0;
 }
 
@@ -51,12 +51,12 @@ static int make_target(const struct mounts *mounts, const char *holder_of, const
     return 0;
 }
 
-/* Also writes the sources that live in the slot. */
+/* Creates the mount points that lie inside other mounts, and the sources that are in the slot. */
 int binds_make_targets(const struct view *view, const struct slot *slot, struct err *err)
 {
     struct mounts mounts = view_mounts(view, slot);
 
-    for (const struct mount *mount = mounts.at; mount != mounts.at + mounts.len; mount++) {
+    FOR_EACH_MOUNT (mount, mounts) {
         if (mount->text && !(mount->is_copy && path_exists(mount->source)) &&
             (mount->kind == V_DIR
                  ? dir_make(mount->source, 0755, err)

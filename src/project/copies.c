@@ -23,7 +23,7 @@ static const char *worktree_of(const struct git_guards *git, const char *real)
                : NULL;
 }
 
-/* These queries run no program that a config names, and fetch nothing. */
+/* Runs a query about the path `real`. Returns its lines, or none on failure. */
 static struct list ask_git(const char *worktree, struct list words, const char *real)
 {
     struct list argv = git_argv((struct git_target){.dir = worktree},
@@ -49,7 +49,10 @@ static void add_version(struct list *versions, const char *mode, const char *blo
         list_add(versions, fmt("%s:%s %s", mode, blob, path));
 }
 
-/* "MODE:BLOB PATH" for each version of the files there, in HEAD and in the recent commits. */
+/*
+ * Lists the versions of the files at `real` in HEAD and in recent commits. A version is "MODE:BLOB
+ * PATH".
+ */
 struct list copy_versions(const char *worktree, const char *real)
 {
     struct list lines = ask_git(worktree, LIST("ls-tree", "-r", "HEAD"), real), versions = {0};
@@ -73,14 +76,19 @@ struct list copy_versions(const char *worktree, const char *real)
     return versions;
 }
 
-/* Holds the versions that runs have committed, which must not pass for the user's in a later run.
+/*
+ * The file that lists the versions which runs committed. A later run must not take those for the
+ * user's.
  */
 const char *copy_unseen_path(const struct host *host, const char *real)
 {
     return fmt("%s/approvals/%s.unseen", host->state, sha256_hex(real));
 }
 
-/* As in a version; "none" for what is not there, and "other" for what git would not store. */
+/*
+ * Reads a file into `bytes`, and returns its "MODE:BLOB" as git would store it. Returns "none" if
+ * it is missing, and "other" if git could not store it.
+ */
 const char *copy_id(const char *path, bool is_sha256, struct buf *bytes)
 {
     char target[PATH_MAX];
@@ -98,6 +106,7 @@ const char *copy_id(const char *path, bool is_sha256, struct buf *bytes)
                git_blob_id(*bytes, is_sha256));
 }
 
+/* True if the repository names its objects by SHA-256. */
 bool copy_is_sha256(const struct audit *audit)
 {
     return audit->committed.len > 0 && strcspn(audit->committed.at[0], " ") > 64;
@@ -117,7 +126,7 @@ static void add_files(const char *root, const char *below, struct list *files)
             add_files(root, *below ? path_join(below, name) : name, files);
 }
 
-/* Relative to `root`; "" if that is itself a file. */
+/* Lists the files below `root` as relative paths. If `root` is itself a file, the list has "". */
 struct list copy_files_below(const char *root)
 {
     struct list files = {0};
@@ -131,18 +140,22 @@ static bool is_guard_on(const struct mount *mount, const char *real)
     return !mount->entry && mount->readonly && streq(mount->source, real);
 }
 
-/* A copy would show what another guard covers, or make writable what the user wants read-only. */
+/*
+ * True if `real` is guarded and a copy may replace that guard. It may not if it would show what
+ * another guard covers, or make writable what the user protects.
+ */
 static bool can_copy(const struct view *view, const char *real, struct list by_user)
 {
-    const struct mount *first = view->mounts.at, *end = first + view->mounts.len;
     bool is_guarded = false;
 
     FOR_EACH_TEXT (path, by_user)
         if (path_below(path, real) || path_below(real, path))
             return false;
-    for (const struct mount *guard = first; guard != end; guard++) {
-        is_guarded |= is_guard_on(guard, real);
-        for (const struct mount *other = first; is_guard_on(guard, real) && other != end; other++)
+    FOR_EACH_MOUNT (guard, view->mounts) {
+        if (!is_guard_on(guard, real))
+            continue;
+        is_guarded = true;
+        FOR_EACH_MOUNT (other, view->mounts)
             if (other != guard && path_below(guard->target, other->target))
                 return false;
     }
@@ -151,8 +164,7 @@ static bool can_copy(const struct view *view, const char *real, struct list by_u
 
 static void replace_guards(struct view *view, const char *real, struct mount copy)
 {
-    for (struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
-         mount++) {
+    FOR_EACH_MOUNT (mount, view->mounts) {
         if (!is_guard_on(mount, real))
             continue;
         copy.target = mount->target;
@@ -161,7 +173,9 @@ static void replace_guards(struct view *view, const char *real, struct mount cop
     }
 }
 
-/* Read-only where git looks for it. sandbox/git-config writes it through the second mount. */
+/*
+ * Mounts the config's copy twice: read-only where git looks, and writable for sandbox/git-config.
+ */
 static void copy_config(struct view *view, const char *real)
 {
     const struct git_config *git = &view->git;
@@ -178,6 +192,7 @@ static void copy_config(struct view *view, const char *real)
             list_add(&view->audit.config_copy, git_config_pair(git, i));
 }
 
+/* Replaces the guard on a tracked path by a writable copy, and records its files' versions. */
 static void copy_tracked(struct view *view, const char *real, const char *worktree)
 {
     struct audit *audit = &view->audit;
@@ -197,6 +212,7 @@ static void copy_tracked(struct view *view, const char *real, const char *worktr
     }
 }
 
+/* Replaces default guards by private copies wherever that is safe. */
 void copies_plan(struct view *view, const struct git_guards *git, struct list by_default,
                  struct list by_user)
 {
@@ -216,7 +232,9 @@ void copies_plan(struct view *view, const struct git_guards *git, struct list by
     }
 }
 
-/* In place, because a spare has the copies mounted already. dbox-inside fills that of the config.
+/*
+ * Writes into the existing sources, because a spare has them mounted already. The config's copy is
+ * filled by dbox-inside.
  */
 int copies_fill(const struct view *view, const struct slot *slot, struct err *err)
 {

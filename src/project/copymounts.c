@@ -1,14 +1,12 @@
 /*
  * Fills the mounts that have `copy = true`. People keep such files as symlinks into a repository of
- * dotfiles, so links are followed; but never to a key, nor out of a repository that a run could
+ * dotfiles, so links are followed, but never to a key or out of a repository that a run could
  * write.
  */
 #include "project/planning.h"
 #include "term/term.h"
 
 #include <fnmatch.h>
-#include <limits.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { FILE_LIMIT = 2000, DEPTH_LIMIT = 12, LINK_LIMIT = 40 };
@@ -34,7 +32,7 @@ static bool is_private_file(const char *name)
                                                 name);
 }
 
-/* Folders of keys, and all of an agent's home but what people write for it. */
+/* True in a folder of keys, and in an agent's home outside the instructions that users write. */
 static bool is_in_private_folder(const char *real)
 {
     struct list parts = list_split(real, "/");
@@ -49,7 +47,7 @@ static bool is_in_private_folder(const char *real)
     return false;
 }
 
-/* Prose is full of words like "password: example", so only data is held to those. */
+/* Only data files are searched for passwords, because prose is full of "password: example". */
 static bool holds_secret(const char *name, struct buf bytes)
 {
     bool is_data = is_any_of("*.json *.yaml *.yml *.toml *.ini *.conf *.cfg config", name);
@@ -60,20 +58,18 @@ static bool holds_secret(const char *name, struct buf bytes)
     return false;
 }
 
-/* Whether each repository on the way to the file, through all its links, also holds the file. */
+/* True if no link on the way to the file leads out of the repository that holds that link. */
 static bool stays_in_repositories(const char *path)
 {
     const char *real = path_real(path);
-    char target[PATH_MAX];
 
     for (int links = 0; links < LINK_LIMIT; links++) {
         for (const char *dir = path_parent(path); !streq(dir, "/"); dir = path_parent(dir))
             if (path_exists(path_join(dir, ".git")) && !path_below(path_real(dir), real))
                 return false;
-        ssize_t len = readlink(path, target, sizeof(target));
-        if (len < 0)
+        if (!path_is_link(path))
             return true;
-        path = path_absolute(path_real(path_parent(path)), text_copy(target, (size_t)len));
+        path = path_absolute(path_real(path_parent(path)), link_text(path));
     }
     return false;
 }
@@ -86,6 +82,7 @@ static int leave_out(const struct copier *copier, const char *path, const char *
     return 0;
 }
 
+/* Copies a file or a folder, and warns of each secret that it leaves out. */
 static int copy_in(struct copier *copier, const char *from, const char *to, int depth)
 {
     struct buf bytes = {0};
@@ -119,13 +116,12 @@ static int copy_in(struct copier *copier, const char *from, const char *to, int 
     return 0;
 }
 
-/* In place, because a spare has them mounted already. */
+/* Writes into the existing sources, because a spare has them mounted already. */
 int copy_mounts_fill(const struct view *view, const struct slot *slot, struct err *err)
 {
     struct copier copier = {.spec = view->spec, .err = err};
 
-    for (const struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
-         mount++)
+    FOR_EACH_MOUNT (mount, view->mounts)
         if (mount->entry && mount->entry->value->copies &&
             copy_in(&copier, mount->entry->value->text, view_made_path(slot, *mount), 0) < 0)
             return with_origin(err, mount->origin);

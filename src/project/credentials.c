@@ -1,4 +1,4 @@
-/* Tells text that holds a credential from text that does not, as far as its looks can tell. */
+/* Guesses from its form whether a text holds a credential. */
 #include "project/project.h"
 
 #include <regex.h>
@@ -17,7 +17,7 @@ static const char credentials[] =
     "*[\"']?[a-z0-9+/_.@-]{3}"
     "|" KEYS;
 
-/* Compiling a pattern costs a millisecond, so it waits for the first text that could match. */
+/* Compiling a pattern costs a millisecond, so that is put off until a text could match. */
 static bool matches(regex_t **compiled, const char *pattern, const char *text)
 {
     if (strlen(text) < 20 && !strpbrk(text, "=:@"))
@@ -28,7 +28,7 @@ static bool matches(regex_t **compiled, const char *pattern, const char *text)
     return regexec(*compiled, text, 0, NULL, 0) == 0;
 }
 
-/* For prose, where "password: example" is no credential. */
+/* Looks only for API tokens and private keys. Use it for prose. */
 bool holds_key(const char *text)
 {
     static regex_t *compiled;
@@ -36,6 +36,7 @@ bool holds_key(const char *text)
     return matches(&compiled, KEYS, text);
 }
 
+/* Also looks for passwords in URLs, headers and settings. */
 bool holds_credential(const char *text)
 {
     static regex_t *compiled;

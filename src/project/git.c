@@ -1,4 +1,4 @@
-/* Mounts what git needs of the project's repository from outside the project. */
+/* Plans what git needs: the repository's guards, and its mount if it lies outside the project. */
 #include "project/planning.h"
 #include "term/term.h"
 
@@ -13,6 +13,10 @@ static bool points_back(const struct repo *repo)
                  path_join(repo->worktree, ".git"));
 }
 
+/*
+ * Returns the repository that lies outside `worktree` and names it as its own, or NULL. Sets
+ * `own_dir` to the folder that has the worktree's HEAD.
+ */
 const char *repo_outside(const char *worktree, const char **own_dir)
 {
     struct repo repo;
@@ -25,7 +29,7 @@ const char *repo_outside(const char *worktree, const char **own_dir)
     return points_back(&repo) ? repo.common : NULL;
 }
 
-/* Puts the repository where the .git file leads from `place`, the worktree in the container. */
+/* Mounts the repository where the .git file points. `place` is the worktree in the container. */
 static void mount_repo(struct mounts *mounts, const struct repo *repo, struct mount mount,
                        const char *place)
 {
@@ -41,7 +45,7 @@ static void mount_repo(struct mounts *mounts, const struct repo *repo, struct mo
         return;
     mounts_put(mounts, mount);
 
-    /* A submodule names its worktree by a relative path, which holds only if nothing moved. */
+    /* A submodule names its worktree by a relative path, which may be wrong in the container. */
     const char *named = git_config_value(&repo->config, "core.worktree");
     const char *config = file_peek(path_join(repo->dir, "config"));
     if (!is_linked && config && !streq(path_absolute(dir, named), place))
@@ -54,7 +58,7 @@ static void mount_repo(struct mounts *mounts, const struct repo *repo, struct mo
                    });
 }
 
-/* `git init --separate-git-dir` leaves no trace of the worktree in the repository. */
+/* This can be the user's own: `git init --separate-git-dir` does not record the worktree. */
 static void refuse_to_mount(const struct view *view, const struct repo *repo)
 {
     report_warning(&(struct err){
@@ -66,6 +70,7 @@ static void refuse_to_mount(const struct view *view, const struct repo *repo)
                     lua_quoted(repo->common), lua_quoted(repo->common))});
 }
 
+/* Mounts the repository beside each mount that shows the worktree but not the repository. */
 static void mount_outside_repo(struct view *view, const struct repo *repo)
 {
     for (size_t i = 0, users = view->mounts.len; i < users; i++) {
@@ -106,10 +111,10 @@ int git_plan(struct view *view, const struct git_config *config, struct git_guar
     if (is_guarded)
         list_add(&view->audit.watched, path_join(repo.common, "commondir"));
     /* Under GIT_DIR, as in a hook, `config` may be another repository's. */
-    bool is_at_hand = config && !repo.link && !env_value("GIT_DIR");
-    if (is_at_hand)
+    bool can_reuse_config = config && !repo.link && !env_value("GIT_DIR");
+    if (can_reuse_config)
         git_config_extend(&repo.config, config);
-    if ((is_at_hand ? repo_complete_config : repo_read_config)(&repo, err) < 0)
+    if ((can_reuse_config ? repo_complete_config : repo_read_config)(&repo, err) < 0)
         return -1;
     if (repo.link)
         mount_outside_repo(view, &repo);

@@ -1,6 +1,7 @@
 /*
- * Carries git's settings into the container. Those of the system and the user become its writable
- * ~/.gitconfig, and the repository's own its private copy; both with their includes resolved.
+ * Carries git's settings into the container, with their includes resolved. The system's and the
+ * user's become a writable ~/.gitconfig, and the repository's become the private copy of its
+ * config.
  */
 #include "project/planning.h"
 #include "term/term.h"
@@ -9,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SPARE_CONFIG "/tmp/dbox-gitconfig"
+#define FALLBACK_CONFIG "/tmp/dbox-gitconfig"
 enum { FOLDER_DEPTH = 3, FILE_LIMIT = 200 };
 
 struct carrier {
@@ -22,13 +23,7 @@ struct carrier {
     struct err *err;
 };
 
-static void remark(const struct carrier *carrier, const char *message, const char *hint)
-{
-    warn_once(path_join(carrier->view->spec->host.state, "said"),
-              &(struct err){.message = message, .hint = hint});
-}
-
-/* A run may have written it, so it must not choose what the host reads. */
+/* True if a run may have written `path`. Such a file must not choose what the host copies in. */
 static bool is_in_project(const struct carrier *carrier, const char *path)
 {
     const struct host *host = &carrier->view->spec->host;
@@ -38,28 +33,32 @@ static bool is_in_project(const struct carrier *carrier, const char *path)
     return path_below(host->repo, path) || path_below(path_real(host->repo), path_real(path));
 }
 
+/* Copies a file to `name` in the slot's /sandbox, or warns that it is left out. */
 static void stage_file(struct carrier *carrier, const char *from, const char *name)
 {
     const char *to = path_join(carrier->slot->sandbox, name);
     struct buf bytes = {0};
-    struct err lack = {.message = fmt("git in the container goes without %s", from)};
+    struct err warning = {.message = fmt("git in the container goes without %s", from)};
 
     if (++carrier->files > FILE_LIMIT || file_read(from, &bytes, &(struct err){0}) < 0)
-        lack.hint = "it is unreadable, or past the limit of 200 files of 1 MiB";
+        warning.hint = "it is unreadable, or past the limit of 200 files of 1 MiB";
     else if (holds_credential(buf_text(&bytes)))
-        lack.hint = "it seems to hold a credential";
-    /* A hook may be a check that the user counts on, so its lack is said every time. */
-    if (lack.hint && access(from, X_OK) == 0 && carrier->view->git_dir)
-        report_warning(&lack);
-    else if (lack.hint)
-        remark(carrier, lack.message, lack.hint);
+        warning.hint = "it seems to hold a credential";
+    /* A hook may be a check that the user counts on, so a missing one is reported at every run. */
+    if (warning.hint && access(from, X_OK) == 0 && carrier->view->git_dir)
+        report_warning(&warning);
+    else if (warning.hint)
+        warn_once(path_join(carrier->view->spec->host.state, "said"), &warning);
     else if (!carrier->failed)
         carrier->failed =
             dir_make(path_parent(to), 0755, carrier->err) < 0 ||
             file_write_bytes(to, bytes, access(from, X_OK) == 0 ? 0755 : 0644, carrier->err) < 0;
 }
 
-/* Symlinks are followed: these are often links into a repository of dotfiles. */
+/*
+ * Copies a file or a folder. Symlinks are followed, as these often point into a dotfiles
+ * repository.
+ */
 static void stage(struct carrier *carrier, const char *from, const char *name, int depth)
 {
     if (path_is_file(from) && !is_in_project(carrier, from))
@@ -69,7 +68,7 @@ static void stage(struct carrier *carrier, const char *from, const char *name, i
             stage(carrier, path_join(from, entry), path_join(name, entry), depth + 1);
 }
 
-/* Returns the value that names the same file in the container. */
+/* Copies in the file that a setting names, and returns the setting's value for the container. */
 static const char *carry_file(struct carrier *carrier, const char *value)
 {
     const char *path = host_expand_home(&carrier->view->spec->host, value);
@@ -90,12 +89,13 @@ static void add_setting(struct carrier *carrier, const char *key, const char *va
     exec_step_add(carrier->steps, STEP_TEXT, git_config_line(key, value));
 }
 
+/* Adds a setting whose value is a command, on condition that the image has the program. */
 static void add_program(struct carrier *carrier, const char *key, const char *command)
 {
     bool is_helper = ends_with(key, ".helper") && !strchr("!/", *command);
     const char *helper = text_copy(command, strcspn(command, " "));
 
-    /* Without its filter a file would be stored as it is, so git must rather fail, and say why. */
+    /* A filter is always set: without it git would silently store the file unfiltered. */
     if (starts_with(key, "filter.")) {
         add_setting(carrier, key, command_by_name(command));
         if (starts_with(key, "filter.lfs."))
@@ -114,7 +114,10 @@ static void add_program(struct carrier *carrier, const char *key, const char *co
         step_add_for_program(carrier->steps, STEP_TEXT, fmt("!%s", command), git_config_line, key);
 }
 
-/* Other programs keep their tokens here under names of their own, so only git's keys pass. */
+/*
+ * True if a setting must stay on the host. Only git's own keys pass, because other programs keep
+ * tokens in git's config under names that dbox cannot know.
+ */
 static bool is_withheld(const struct carrier *carrier, size_t index, struct list included)
 {
     const struct git_config *git = &carrier->view->git;
@@ -159,7 +162,7 @@ static void carry_scope(struct carrier *carrier, bool is_local)
     }
 }
 
-/* What git takes without a setting: two files in the XDG folder, and a name from the account. */
+/* Carries what git uses without a setting: two files in the XDG folder, and the account's name. */
 static void carry_defaults(struct carrier *carrier)
 {
     const struct view *view = carrier->view;
@@ -191,7 +194,7 @@ int git_carry(const struct view *view, const struct slot *slot, struct exec_setu
 
     /* A file that the user has mounted there wins. A mounted home is not written to. */
     if (!users || !streq(users->target, global)) {
-        exec_step_add(&setup->files, STEP_FILE, users ? SPARE_CONFIG : global);
+        exec_step_add(&setup->files, STEP_FILE, users ? FALLBACK_CONFIG : global);
         size_t without_settings = setup->files.len;
 
         carry_defaults(&carrier);
@@ -199,7 +202,7 @@ int git_carry(const struct view *view, const struct slot *slot, struct exec_setu
         if (setup->files.len == without_settings)
             setup->files.len--; /* an empty file would replace the image's own */
         else if (users)
-            exec_step_add(&setup->variables, STEP_DEFAULT, "GIT_CONFIG_GLOBAL=" SPARE_CONFIG);
+            exec_step_add(&setup->variables, STEP_DEFAULT, "GIT_CONFIG_GLOBAL=" FALLBACK_CONFIG);
     }
     if (view->audit.config_copy.len > 0) {
         exec_step_add(&setup->files, STEP_NEW_FILE, CONFIG_COPY_TARGET);

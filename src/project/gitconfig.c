@@ -1,7 +1,7 @@
 /* Reads git's configuration by running the host's git, which resolves includes and conditions. */
 #include "project/planning.h"
 
-/* `options` ends in "config" and what to read. */
+/* `options` ends in "config" and the options that choose what to read. */
 struct list git_config_argv(struct list options)
 {
     struct list argv = git_argv((struct git_target){.as_user = true}, options);
@@ -10,7 +10,7 @@ struct list git_config_argv(struct list options)
     return argv;
 }
 
-/* Without git there is nothing to read. */
+/* If git is not installed, the config is empty and that is no error. */
 int git_config_read(struct list options, struct git_config *config, struct err *err)
 {
     struct list argv = git_config_argv(options);
@@ -41,7 +41,7 @@ int git_config_read(struct list options, struct git_config *config, struct err *
     return 0;
 }
 
-/* One file and what it includes; a missing one is empty. */
+/* Reads one file and those that it includes. A missing file is empty. */
 int git_config_read_file(const char *file, struct git_config *config, struct err *err)
 {
     *config = (struct git_config){0};
@@ -59,7 +59,7 @@ void git_config_extend(struct git_config *config, const struct git_config *more)
     list_extend(&config->values, more->values);
 }
 
-/* `key` in lower case. */
+/* Returns the last value of `key`, which must be in lower case, or NULL. */
 const char *git_config_value(const struct git_config *config, const char *key)
 {
     for (size_t i = config->keys.len; i-- > 0;)
@@ -78,7 +78,7 @@ static void add_quoted(struct buf *line, const char *text)
     buf_str(line, "\"");
 }
 
-/* Text that sets SECTION[.SUBSECTION].NAME when appended to a config file. */
+/* Returns text that sets SECTION[.SUBSECTION].NAME when it is appended to a config file. */
 const char *git_config_line(const char *key, const char *value)
 {
     const char *first = key + strcspn(key, "."), *last = *first ? strrchr(key, '.') : first;
@@ -97,13 +97,16 @@ const char *git_config_line(const char *key, const char *value)
     return line.data;
 }
 
+/* Returns a setting as "KEY\nVALUE", which this folder calls a pair. */
 const char *git_config_pair(const struct git_config *config, size_t index)
 {
     return fmt("%s\n%s", config->keys.at[index], config->values.at[index]);
 }
 
-/* Follows no include, so it is safe on a file that a run could write. One that git cannot read has
- * none. */
+/*
+ * Returns a file's pairs, or none if git cannot read it. No include is followed, so this is safe on
+ * a file that a run could write.
+ */
 struct list git_config_pairs_in(const char *file)
 {
     struct git_config config;

@@ -1,4 +1,4 @@
-/* Lists what in a repository would let a run steer the host's git. guards.c acts on the lists. */
+/* Lists the files through which a run could make the host's git run a program, for guards.c. */
 #include "project/planning.h"
 
 struct search {
@@ -17,7 +17,7 @@ static void guard_file(struct search *search, const char *path)
     list_add(path_exists(path) ? &search->guards->config : &search->audit->watched, path);
 }
 
-/* A relative core.hooksPath names another directory in each worktree. */
+/* Guards the folder that core.hooksPath names. A relative path differs in each worktree. */
 static void guard_hooks_path(struct search *search, const struct git_config *config,
                              const char *worktree)
 {
@@ -30,8 +30,7 @@ static void guard_hooks_path(struct search *search, const struct git_config *con
     list_add(&search->guards->hooks, ends_with(chosen, "/.husky/_") ? path_parent(chosen) : chosen);
 }
 
-/* Guards the hooks and the included files that a config names. Relative ones start at `worktree`.
- */
+/* Guards the hooks and included files that a config names. Relative paths start at `worktree`. */
 static void guard_config(struct search *search, const struct git_config *config,
                          const char *worktree)
 {
@@ -91,8 +90,10 @@ static int guard_modules(struct search *search, const char *dir)
     return 0;
 }
 
-/* Also goes to each submodule by its name, because a run could end the walk early with a file
- * called `config`. */
+/*
+ * Guards the submodules' repositories below `dir`. Each is also looked up by its name, because a
+ * run could cut the walk short by planting a file called `config`.
+ */
 static int guard_modules_of(struct search *search, const struct repo *repo, const char *dir)
 {
     const char *modules = path_join(dir, "modules");
@@ -131,6 +132,7 @@ static int guard_checkouts(struct search *search, const char *worktree)
     return 0;
 }
 
+/* Guards a repository's hooks and configs, then its worktrees and submodules. */
 static int guard_repo(struct search *search, const struct repo *repo)
 {
     const char *worktrees = path_join(repo->common, "worktrees");
@@ -168,7 +170,7 @@ static int guard_repo(struct search *search, const struct repo *repo)
     return guard_checkouts(search, repo->worktree);
 }
 
-/* One whose config git cannot read is guarded all the same, and does not stop the run. */
+/* Guards a repository inside the project. An unreadable config there does not stop the run. */
 static int guard_nested(struct search *search, const char *dir)
 {
     struct repo repo;
@@ -183,13 +185,12 @@ static int guard_nested(struct search *search, const char *dir)
     return guard_repo(search, &repo);
 }
 
-/* `repo` is the project's own, or NULL. */
+/* Fills `guards` from the project's repository, which may be NULL, and from the nested ones. */
 int git_guards_find(struct view *view, const struct repo *repo, struct git_guards *guards,
                     struct err *err)
 {
     struct search search = {
         .host = &view->spec->host, .guards = guards, .audit = &view->audit, .err = err};
-
     const char *root = path_real(search.host->repo);
 
     if (repo && guard_repo(&search, repo) < 0)

@@ -1,4 +1,4 @@
-/* `protect` and `mask` as mounts. They go by real paths, so they hold under every mount. */
+/* Turns `protect` and `mask` into mounts. Guards go by real paths, so every mount obeys them. */
 #include "project/planning.h"
 
 #include <unistd.h>
@@ -6,9 +6,9 @@
 enum { LINK_LIMIT = 40 };
 
 /*
- * A guard of the user's has nothing but its mounts, which must cover every spelling and must last.
- * For a default one the host puts right what gets past: backups.c for git, and an approval for the
- * project's file.
+ * The user's own guards rely on mounts alone, so those must cover every spelling and stay in place.
+ * The default guards have a second defence: backups.c restores git's files, and a changed project
+ * file needs a new approval.
  */
 enum guard { MASK, PROTECT, PROTECT_GIT, PROTECT_PROJECT_FILE };
 
@@ -30,6 +30,7 @@ static void pin_parents(struct mounts *mounts, struct mount holder, const char *
     }
 }
 
+/* Puts an empty, read-only mount at the target, and drops the mounts below it. */
 static void hide(struct mounts *mounts, struct mount mount)
 {
     size_t kept = 0;
@@ -44,7 +45,7 @@ static void hide(struct mounts *mounts, struct mount mount)
     mounts_put(mounts, mount);
 }
 
-/* Whether no other mount covers that place in `holder`. */
+/* True if the container sees `below` through `holder`, and no other mount covers it. */
 static bool shows(const struct mounts *mounts, const struct mount *holder, const char *below)
 {
     const struct mount *seen = mounts_holding(mounts, path_join(holder->target, below));
@@ -82,7 +83,7 @@ static int cover_spellings(struct view *view, struct mount holder, struct mount 
     return 0;
 }
 
-/* Guards `real` as the container sees it through one mount. Returns whether it does, or -1. */
+/* Guards `real` where one mount shows it. Returns 1 if it added a guard, 0 if not, or -1. */
 static int guard_through(struct view *view, struct mount holder, const char *real, enum guard guard,
                          struct err *err)
 {
@@ -118,7 +119,7 @@ static int guard_through(struct view *view, struct mount holder, const char *rea
     return cover_spellings(view, holder, mount, guard, err) < 0 ? -1 : 1;
 }
 
-/* Guards `path` through every mount that shows it. Returns whether any did, or -1. */
+/* Guards `path` in every mount that shows it. Returns 1 if it added a guard, 0 if not, or -1. */
 static int apply(struct view *view, const char *path, enum guard guard, struct err *err)
 {
     const char *real = path_real(path);
@@ -146,7 +147,7 @@ static int guard_path(struct view *view, const char *path, enum guard guard, str
 
 static bool is_writable_inside(const struct mounts *mounts, const char *real)
 {
-    for (const struct mount *mount = mounts->at; mount != mounts->at + mounts->len; mount++) {
+    FOR_EACH_MOUNT (mount, *mounts) {
         const char *below =
             mount->readonly || !mount->source ? NULL : path_below(mount->source, real);
         if (below && shows(mounts, mount, below))
@@ -161,9 +162,7 @@ static const char *link_target(const char *link)
     return path_absolute(path_real(path_parent(link)), link_text(link));
 }
 
-/*
- * Finds a symlink along `path` that a run could replace. A mount cannot protect a symlink itself.
- */
+/* Finds a symlink along `path` that a run could replace. No mount can protect a symlink. */
 static const char *find_loose_link(const struct mounts *mounts, const char *path, int *links_left)
 {
     const char *loose = NULL;
@@ -185,6 +184,7 @@ static enum guard guard_of(const struct entry *entry)
     return entry->layer == L_DEFAULT ? PROTECT_PROJECT_FILE : PROTECT;
 }
 
+/* Makes a path read-only. For a dangling symlink, watches whether the run creates its target. */
 static int protect_path(struct view *view, const char *path, const struct entry *entry,
                         struct err *err)
 {
@@ -203,7 +203,7 @@ static int protect_path(struct view *view, const char *path, const struct entry 
     return 0;
 }
 
-/* Adds the real path of all that it protects to `protected`. */
+/* Applies one entry of `protect`, and adds the real paths that it guards to `protected`. */
 static int protect(struct view *view, const struct git_guards *git, const struct entry *entry,
                    struct list *protected, struct err *err)
 {
@@ -223,7 +223,7 @@ static int protect(struct view *view, const struct git_guards *git, const struct
     list_extend(&paths, links);
     FOR_EACH_TEXT (path, paths) {
         list_add(&view->protected, path_real(path));
-        /* A merge must be able to change it. The next run asks about that: see report.c. */
+        /* A merge must be able to change a tracked project file. See report_project_file. */
         if (entry->layer == L_DEFAULT && streq(entry->key, PROJECT_FILE) && git_tracks(git, path))
             continue;
         if (protect_path(view, path, entry, err) < 0)
@@ -235,6 +235,10 @@ static int protect(struct view *view, const struct git_guards *git, const struct
     return 0;
 }
 
+/*
+ * Applies `protect`, and lists in `hidden` what `mask` matches. protected[0] gets the paths that
+ * may become private copies, and protected[1] the rest.
+ */
 static int find_project_guards(struct view *view, const struct git_guards *git,
                                struct list protected[2], struct list *hidden, struct err *err)
 {
@@ -252,7 +256,7 @@ static int find_project_guards(struct view *view, const struct git_guards *git,
     return 0;
 }
 
-/* Whatever is mounted, approvals, snapshots and other runs' secrets stay out of reach. */
+/* Masks approvals, snapshots and other runs' secrets, in case a mount would show them. */
 int guards_hide_state(struct view *view, struct err *err)
 {
     FOR_EACH_TEXT (name, LIST("approvals", "quarantine", "keep", "projects", "runs", "services"))
@@ -263,8 +267,7 @@ int guards_hide_state(struct view *view, struct err *err)
 
 int guards_plan(struct view *view, const struct git_guards *git, struct err *err)
 {
-    struct list matches = {0},
-                protected[2] = {0}; /* what may become a private copy, and the rest */
+    struct list matches = {0}, protected[2] = {0};
 
     if (view_sees_project(view) && find_project_guards(view, git, protected, &matches, err) < 0)
         return -1;

@@ -1,11 +1,11 @@
-/* Finds the repositories inside a project. Every start pays for this, so it does not look far. */
+/* Finds the repositories inside a project. This runs at every start, so the search is bounded. */
 #include "project/planning.h"
 
 #include <dirent.h>
 
 enum { DEPTH_LIMIT = 4, FOLDER_LIMIT = 1000 };
 
-/* Adds the folders in `dir` to `next`. Returns whether it has a .git. */
+/* Adds the folders in `dir` to `next`. Returns true if `dir` has a .git. */
 static bool look_into(const char *dir, struct list *next)
 {
     DIR *stream = opendir(dir);
@@ -26,7 +26,7 @@ static bool look_into(const char *dir, struct list *next)
     return has_git;
 }
 
-/* Their worktrees, nearest first. */
+/* Returns the worktrees below `root`, nearest first. */
 struct list nested_repositories(const char *root)
 {
     struct list level = LIST(root), found = {0};

@@ -1,9 +1,7 @@
 /* Works out every mount of a container. It reads the disk and changes nothing. */
 #include "project/planning.h"
 
-#include <string.h>
-
-/* Sets `socket` to NULL if the spec does not grant it. */
+/* Sets `socket` to the ssh agent's, or to NULL if `ssh_agent` is off. */
 int ssh_agent_find(const struct spec *spec, const char **socket, struct err *err)
 {
     bool is_granted = spec_number(spec, S_SSH_AGENT) != 0;
@@ -35,13 +33,13 @@ static int mount_ssh_agent(struct view *view, struct err *err)
     return 0;
 }
 
-/* Lets git read its config while dbox connects to the engine. */
+/* Starts git early, so that it reads its config while dbox connects to the engine. */
 void view_look_ahead(const struct host *host)
 {
     process_query_ahead(git_config_argv(LIST("-C", host->cwd, "config")));
 }
 
-/* Returns whether git could read its config in the current directory. */
+/* Starts the view from the spec's mounts. Returns false if git cannot read its config here. */
 static bool begin(struct view *view, const struct spec *spec)
 {
     struct err ignored;
@@ -72,7 +70,7 @@ int view_plan(struct view *view, const struct spec *spec, struct err *err)
     return mount_ssh_agent(view, err);
 }
 
-/* What would show the project shows the workspace instead. */
+/* Points every mount that would show the project at the workspace's files instead. */
 static int move_to_workspace(struct view *view, const char *root, const char *files,
                              struct err *err)
 {
@@ -94,7 +92,7 @@ static int move_to_workspace(struct view *view, const char *root, const char *fi
     return 0;
 }
 
-/* Git needs no guards there, since the host never obeys a workspace's repository. */
+/* Like view_plan, but without git's guards: the host never obeys a workspace's repository. */
 int view_plan_workspace(struct view *view, const struct spec *spec, const char *files,
                         const char *borrowed, struct err *err)
 {

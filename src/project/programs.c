@@ -1,4 +1,4 @@
-/* Settings that name a program of the host's, which the image may lack or keep elsewhere. */
+/* Adapts settings that name a program of the host, which the image may lack or keep elsewhere. */
 #include "project/planning.h"
 
 struct word {
@@ -21,7 +21,7 @@ static struct word first_word(const char *command)
     return (struct word){text, end + (quote != 0)};
 }
 
-/* Each program of a pipeline must be there. With ||, the command has a fallback of its own. */
+/* Adds a step that needs each program of the pipeline. A command with || has its own fallback. */
 static void add_if_found(struct exec_steps *steps, enum exec_step_kind kind, const char *command,
                          const char *text)
 {
@@ -39,7 +39,7 @@ static void add_if_found(struct exec_steps *steps, enum exec_step_kind kind, con
     exec_step_add_if(steps, needs, kind, text);
 }
 
-/* The same command with its program found on the PATH, as for /opt/homebrew/bin/gh. */
+/* Drops the program's folder, as in /opt/homebrew/bin/gh, so that the container's PATH finds it. */
 const char *command_by_name(const char *command)
 {
     struct word word = first_word(command);
@@ -49,7 +49,7 @@ const char *command_by_name(const char *command)
     return fmt("%s%s%s", *command == '!' ? "!" : "", path_name(word.text), word.rest);
 }
 
-/* Adds spell(name, command) as a step that counts only where the command can run. */
+/* Adds spell(name, command) as a step that applies only if the image can run the command. */
 void step_add_for_program(struct exec_steps *steps, enum exec_step_kind kind, const char *command,
                           const char *(*spell)(const char *name, const char *command),
                           const char *name)

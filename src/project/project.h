@@ -10,7 +10,10 @@
 #define SSH_AGENT_TARGET "/run/dbox/ssh-agent"
 #define BORROWED_TARGET "/run/dbox/borrowed"
 
-/* audit.c, record.c: what to look at when a run has ended, and how it was before. */
+/*
+ * audit.c, record.c: the paths to check when a run has ended, and their state before it. Lists that
+ * are "side by side" have the same length, and one entry each for the same thing.
+ */
 struct audit {
     struct list watched;         /* paths that the run should not create */
     struct list guarded, stamps; /* side by side: paths on the host, and what they were */
@@ -32,7 +35,7 @@ int audit_save(struct audit audit, const struct slot *slot, struct err *err);
 bool audit_load(struct audit *audit, const struct slot *slot);
 void audit_start_over(struct audit *audit, const struct spec *spec);
 
-/* backups.c */
+/* backups.c: notices and reverses changes to git's config and hooks that got past a mount. */
 struct differences {
     struct list paths, reasons; /* side by side */
 };
@@ -45,17 +48,17 @@ int backup_update(const struct audit *audit, const struct slot *slot, const char
                   struct err *err);
 void backups_restore(const struct audit *audit, const struct host *host, const struct slot *slot);
 
-/* spellings.c */
+/* spellings.c: guards on file systems that ignore case. */
 bool path_ignores_case(const char *path);
 
-/* takeback.c: follows what the host does to the originals of private copies. */
+/* takeback.c: passes the host's changes to hooks on to a run's private copies of them. */
 void copies_refresh(struct audit *audit, const struct slot *slot);
 
-/* report.c. `slot` is the container's, and `is_last` says that the container has ended. */
+/* report.c: reports what a run left behind. `is_last` says that the container has ended. */
 void audit_report(struct audit *audit, const struct host *host, const struct slot *slot,
                   bool is_last);
 
-/* view.c */
+/* view.c: a view is all the mounts of one container, with what was learned in planning them. */
 struct git_config {
     struct list scopes, files, keys, values; /* side by side */
 };
@@ -81,27 +84,29 @@ const char *view_written_folder(const struct view *view);
 const char *view_place_of(const struct view *view, const char *real);
 struct list view_guarded_places(const struct view *view, bool masks);
 
-/* plan.c: the view with its guards, and with what git needs. */
+/* plan.c: builds a view, with its guards and with what git needs. */
 int ssh_agent_find(const struct spec *spec, const char **socket, struct err *err);
 void view_look_ahead(const struct host *host);
 int view_plan_workspace(struct view *view, const struct spec *spec, const char *files,
                         const char *borrowed, struct err *err);
 int view_plan(struct view *view, const struct spec *spec, struct err *err);
 
-/* binds.c, copies.c, copymounts.c */
+/* binds.c, copies.c, copymounts.c: create on the disk what a view's mounts need. */
 int copy_mounts_fill(const struct view *view, const struct slot *slot, struct err *err);
 int binds_make_sources(const struct view *view, struct err *err);
 int binds_make_targets(const struct view *view, const struct slot *slot, struct err *err);
 int copies_fill(const struct view *view, const struct slot *slot, struct err *err);
 
-/* git.c: the repository that lies outside a worktree and names it as its own, or NULL. */
+/* git.c: finds the repository of a linked worktree or a submodule. */
 const char *repo_outside(const char *worktree, const char **own_dir);
 
 /* gitcarry.c: stages the files that git's settings name, and adds the settings to `setup`. */
 int git_carry(const struct view *view, const struct slot *slot, struct exec_setup *setup,
               struct err *err);
 
-/* credentials.c, programs.c */
+/*
+ * credentials.c, programs.c: keep credentials and missing programs out of a container's settings.
+ */
 bool holds_key(const char *text);
 bool holds_credential(const char *text);
 bool holds_token_in_path(const char *text);

@@ -1,6 +1,6 @@
 /*
- * Keeps a service's audit in its slot, from its start to its stop. It cannot be worked out again at
- * the stop, because by then the service may have changed what that would be worked out from.
+ * Stores a service's audit in its slot as audit.json. It cannot be computed again when the service
+ * stops, because the service may have changed the files that it is computed from.
  */
 #include "project/project.h"
 

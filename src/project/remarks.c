@@ -1,23 +1,25 @@
 /*
- * Says what of a repository lies where the container cannot see it. A run could have written any of
- * these names, so dbox never mounts what they lead to: the user does.
+ * Warns of the parts of a repository that the container cannot see. A run could have written the
+ * settings and links that name them, so dbox leaves it to the user to mount them.
  */
 #include "project/planning.h"
 #include "term/term.h"
 
-static void check_seen(const struct view *view, const char *what, const char *path, bool is_vital)
+/* Warns if `path` is not mounted: at every run if git needs it, and otherwise once. */
+static void check_mounted(const struct view *view, const char *what, const char *path,
+                          bool is_needed)
 {
     const struct mount *holder = mounts_holding(&view->mounts, path);
-    struct err remark = {
-        .message = fmt("git in the container cannot see %s, %s", path, what),
-        .hint = fmt("if that is yours, add: -m %s%s", text_printable(path), is_vital ? "" : ":ro")};
+    struct err warning = {.message = fmt("git in the container cannot see %s, %s", path, what),
+                          .hint = fmt("if that is yours, add: -m %s%s", text_printable(path),
+                                      is_needed ? "" : ":ro")};
 
     if (holder || !path_exists(path))
         return;
-    if (is_vital)
-        report_warning(&remark);
+    if (is_needed)
+        report_warning(&warning);
     else
-        warn_once(path_join(view->spec->host.state, "said"), &remark);
+        warn_once(path_join(view->spec->host.state, "said"), &warning);
 }
 
 void git_remark_on_unseen(const struct view *view, const struct repo *repo)
@@ -30,13 +32,13 @@ void git_remark_on_unseen(const struct view *view, const struct repo *repo)
         return;
     FOR_EACH_TEXT (line, list_lines(alternates ? alternates : ""))
         if (*line && *line != '#' && !view_place_of(view, path_real(path_absolute(objects, line))))
-            check_seen(view, "from which this repository borrows objects",
-                       path_absolute(objects, line), true);
+            check_mounted(view, "from which this repository borrows objects",
+                          path_absolute(objects, line), true);
     FOR_EACH_TEXT (name, LIST("objects", "refs", "lfs", "info", "packed-refs")) {
         const char *link = path_join(repo->common, name);
         if (path_is_link(link) && !view_place_of(view, path_real(link)))
-            check_seen(view, fmt("where this repository keeps its %s", name), path_real(link),
-                       true);
+            check_mounted(view, fmt("where this repository keeps its %s", name), path_real(link),
+                          true);
     }
     for (size_t i = 0; i < git->keys.len; i++) {
         const char *key = git->keys.at[i],
@@ -45,6 +47,6 @@ void git_remark_on_unseen(const struct view *view, const struct repo *repo)
              is_own = list_has(LIST("local", "worktree"), git->scopes.at[i]);
 
         if (path[0] == '/' && (is_store || (is_own && git_key_kind(key) == KEY_FILE)))
-            check_seen(view, fmt("which %s names", key), path, is_store);
+            check_mounted(view, fmt("which %s names", key), path, is_store);
     }
 }

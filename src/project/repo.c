@@ -1,13 +1,13 @@
 /* Finds a repository on the host from its worktree, and reads its configuration. */
 #include "project/planning.h"
 
-/* The real path that a path in one of git's files leads to, or NULL for none. */
+/* Resolves a path that one of git's files holds to a real path. NULL gives NULL. */
 const char *git_follow(const char *base, const char *path)
 {
     return path ? path_real(path_absolute(base, path)) : NULL;
 }
 
-/* Returns whether `worktree` has a .git. */
+/* Fills `repo` from the .git in `worktree`. Returns false if that leads to no folder. */
 bool repo_find(const char *worktree, struct repo *repo)
 {
     const char *dot_git = path_join(worktree, ".git"), *text = file_peek(dot_git);
@@ -22,7 +22,10 @@ bool repo_find(const char *worktree, struct repo *repo)
     return path_is_dir(repo->dir);
 }
 
-/* Git passes over the config of a repository that is damaged or another user's, without a word. */
+/*
+ * Adds the repository's own config if git left it out, as it silently does for a repository that is
+ * damaged or belongs to another user.
+ */
 int repo_complete_config(struct repo *repo, struct err *err)
 {
     const char *file = path_join(repo->common, "config");

@@ -1,11 +1,11 @@
-/* What no mount can prevent is looked for during a run and after it, and reported. */
+/* Reports what a run did that no mount could prevent. */
 #include "project/planning.h"
 #include "term/term.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-/* The folders that an index records as repositories. `git status` runs git in each of them. */
+/* Returns the folders that an index records as repositories. `git status` runs git in each. */
 static struct list gitlinks(const char *index, const char *worktree)
 {
     struct git_target target = {
@@ -19,7 +19,7 @@ static struct list gitlinks(const char *index, const char *worktree)
         warn("cannot look for new repositories in %s: no temporary file", worktree);
         return found;
     }
-    /* An index that git cannot read leads it nowhere. */
+    /* A failure is harmless: git enters no folder from an index that it cannot read. */
     process_query_into(git_argv(target, LIST("ls-files", "--stage", "-z")), fileno(listing),
                        &(struct err){0});
     rewind(listing);
@@ -31,6 +31,7 @@ static struct list gitlinks(const char *index, const char *worktree)
     return found;
 }
 
+/* Warns of each unguarded repository in an index that changed during the run. */
 static void report_gitlinks(const struct audit *audit)
 {
     for (size_t i = 0; i < audit->indexes.len; i++) {
@@ -48,8 +49,9 @@ static void report_gitlinks(const struct audit *audit)
     }
 }
 
-/* The guarded configs that the host has replaced, and whose mounts the kernel has therefore
- * dropped. */
+/*
+ * Returns the guarded configs that the host has replaced, which made the kernel drop their mounts.
+ */
 static struct list lapsed_configs(const struct audit *audit)
 {
     struct list lapsed = {0};
@@ -64,7 +66,9 @@ static struct list lapsed_configs(const struct audit *audit)
     return lapsed;
 }
 
-/* Even bytes that were approved before are asked about: they may lack the guards of the newer ones.
+/*
+ * If the project's file changed, makes the next run ask for approval. It asks even about a text
+ * that was approved earlier, since that may lack guards which the newer text had.
  */
 static void report_project_file(const struct audit *audit, const struct host *host)
 {
@@ -86,7 +90,7 @@ static void report_project_file(const struct audit *audit, const struct host *ho
          path_exists(file) ? "changed" : "removed");
 }
 
-/* Returns whether the host's git can be run here, without meeting a config of the run's making. */
+/* Warns of planted files and lost guards. Returns true if the host's git is safe to run here. */
 static bool report_guards(const struct audit *audit)
 {
     struct list watched = audit->watched;

@@ -1,10 +1,10 @@
-/* Commits are signed through the ssh agent where that can work, and else left unsigned. */
+/* Lets git in the container sign through the ssh agent, or turns signing off if it cannot. */
 #include "project/planning.h"
 #include "term/term.h"
 
-#include <string.h>
-
-/* user.signingkey is a public key, or the path of either half of one. */
+/*
+ * Returns the key that user.signingkey gives: literally, or as the path of either half of a pair.
+ */
 static const char *public_key(const struct view *view)
 {
     const char *named = git_config_value(&view->git, "user.signingkey");
@@ -15,7 +15,9 @@ static const char *public_key(const struct view *view)
     return file_peek(ends_with(named, ".pub") ? named : fmt("%s.pub", named));
 }
 
-/* The agent's own line for that key, so that no other text of a file is carried in. */
+/*
+ * Returns the agent's own line for the key, so that no other text of a file enters the container.
+ */
 static const char *key_in_agent(const struct view *view)
 {
     const char *wanted = public_key(view);
@@ -30,7 +32,7 @@ static const char *key_in_agent(const struct view *view)
     return NULL;
 }
 
-/* Says once why what the user wants signed will not be. */
+/* Finds out whether signing can work. If it cannot, warns once and turns it off. */
 struct signing signing_plan(const struct view *view, struct exec_steps *variables)
 {
     const struct git_config *git = &view->git;
@@ -67,7 +69,7 @@ struct signing signing_plan(const struct view *view, struct exec_steps *variable
     return signing;
 }
 
-/* For user.signingkey, and for the settings that turn signing on. */
+/* Carries user.signingkey, or a setting that turns signing on if signing can work. */
 void signing_carry(const struct signing *signing, struct exec_steps *files, const char *key,
                    const char *value)
 {

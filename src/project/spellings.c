@@ -13,7 +13,7 @@
 
 enum { SPELLING_LIMIT = 512 };
 
-/* Besides capitals, what Unicode folds to ASCII letters. */
+/* The characters, other than capitals, that Unicode folds to ASCII letters. */
 static const struct {
     const char *letters, *other;
 } foldings[] = {
@@ -42,13 +42,13 @@ static bool ignores_case(const char *dir, const char *name)
     return !list_has(listed, name) || !list_has(listed, swapped);
 }
 
-/* Whether the file system takes another case for any part of `path`. */
+/* True if the file system ignores the case of any part of `path`. */
 bool path_ignores_case(const char *path)
 {
     return !streq(spelling_other("/", path), path + 1);
 }
 
-/* `below` with the case swapped in each part where that names the same thing. */
+/* Returns `below` with the case swapped in each part where the file system ignores case. */
 const char *spelling_other(const char *dir, const char *below)
 {
     struct list parts = {0};
@@ -60,6 +60,7 @@ const char *spelling_other(const char *dir, const char *below)
     return list_join(parts, "/");
 }
 
+/* Adds `start` followed by each spelling of `rest` to `found`. */
 static void spell(const char *start, const char *rest, struct list *found)
 {
     if (!*rest)

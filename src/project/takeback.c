@@ -1,4 +1,7 @@
-/* Brings back from a run's copies of tracked hooks what the user had committed, and no more. */
+/*
+ * Keeps a run's private copies of tracked hooks in step with the host. The host's changes go to the
+ * copy. The run's changes come back only if they restore a version that the user had committed.
+ */
 #include "project/planning.h"
 #include "term/term.h"
 
@@ -11,6 +14,7 @@ static const char *path_in(const char *version)
     return strchr(version, ' ') + 1;
 }
 
+/* Returns the "MODE:BLOB" that `versions` has for `path`, or "none". */
 static const char *id_for(struct list versions, const char *path)
 {
     FOR_EACH_TEXT (version, versions)
@@ -36,6 +40,7 @@ static struct list files_of(const struct audit *audit, const char *real, const c
     return files;
 }
 
+/* Makes `path` the file or symlink that `id` describes, or removes it for "none". */
 static int put_version(const char *path, const char *id, struct buf bytes)
 {
     mode_t mode = (starts_with(id, "100755") ? 0777 : 0666) & ~file_umask();
@@ -50,7 +55,10 @@ static int put_version(const char *path, const char *id, struct buf bytes)
                                      : file_write_bytes(path, bytes, mode, &(struct err){0});
 }
 
-/* The tool can swap anything below the copy's top, so a file gets there only by a rename. */
+/*
+ * Updates a file of the copy from the host, unless the run changed it. The tool can swap anything
+ * inside the copy for a symlink, so only top-level files are updated, and by a rename.
+ */
 static void refresh_file(struct audit *audit, const struct slot *slot, const char *real,
                          const char *below)
 {
@@ -58,22 +66,24 @@ static void refresh_file(struct audit *audit, const struct slot *slot, const cha
     const char *draft = *below ? path_join(slot->dir, "refreshed") : copy;
     struct list copied = audit->copied;
     struct buf bytes;
-    const char *runs = copy_id(copy, copy_is_sha256(audit), &bytes);
-    const char *hosts = copy_id(path, copy_is_sha256(audit), &bytes);
+    const char *in_copy = copy_id(copy, copy_is_sha256(audit), &bytes);
+    const char *on_host = copy_id(path, copy_is_sha256(audit), &bytes);
 
-    if (strchr(below, '/') || streq(hosts, runs) || streq(hosts, "other") ||
-        !streq(runs, id_for(copied, path)))
+    if (strchr(below, '/') || streq(on_host, in_copy) || streq(on_host, "other") ||
+        !streq(in_copy, id_for(copied, path)))
         return;
-    if (streq(hosts, "none") ? !*below || unlink(copy) < 0
-                             : put_version(draft, hosts, bytes) < 0 || rename(draft, copy) < 0)
+    if (streq(on_host, "none") ? !*below || unlink(copy) < 0
+                               : put_version(draft, on_host, bytes) < 0 || rename(draft, copy) < 0)
         return;
-    audit->copied = LIST(fmt("%s %s", hosts, path));
+    audit->copied = LIST(fmt("%s %s", on_host, path));
     FOR_EACH_TEXT (version, copied)
         if (!streq(path_in(version), path))
             list_add(&audit->copied, version);
 }
 
-/* Or else, after a pull on the host, the tool's next `git commit -a` would bring the old hook back.
+/*
+ * Passes the host's changes on to the copies. Otherwise, after a pull on the host, the tool's next
+ * `git commit -a` would bring the old hook back.
  */
 void copies_refresh(struct audit *audit, const struct slot *slot)
 {
@@ -83,10 +93,10 @@ void copies_refresh(struct audit *audit, const struct slot *slot)
     FOR_EACH_TEXT (real, audit->copies)
         FOR_EACH_TEXT (below, files_of(audit, real, real))
             digest_text(&stamps, stamp_of_contents(path_join(real, below)));
-    bool is_news = !streq(digest_short(stamps), audit->refreshed);
+    bool has_changed = !streq(digest_short(stamps), audit->refreshed);
     snprintf(audit->refreshed, sizeof(audit->refreshed), "%s", digest_short(stamps));
     arena_release(mark);
-    FOR_EACH_TEXT (real, is_news ? audit->copies : (struct list){0})
+    FOR_EACH_TEXT (real, has_changed ? audit->copies : (struct list){0})
         FOR_EACH_TEXT (below, files_of(audit, real, real))
             refresh_file(audit, slot, real, below);
 }
@@ -98,7 +108,10 @@ static struct list unseen_versions(const struct host *host, const char *real)
     return list_lines(text ? text : "");
 }
 
-/* Runs the host's git. A version counts as seen once the user has it in the worktree. */
+/*
+ * Records the versions that this run committed, which stay "unseen" until the user has them in the
+ * worktree. This runs the host's git.
+ */
 void note_unseen_versions(const struct audit *audit, const struct host *host)
 {
     for (size_t i = 0; i < audit->copies.len; i++) {
@@ -124,32 +137,32 @@ static bool was_committed(const struct audit *audit, const char *id, const char 
     return streq(id, "none") || list_has(audit->committed, fmt("%s %s", id, path));
 }
 
-/* Whether the file is now as some commit from before the run has it, or absent. */
+/* True if the file is absent, or is as some commit from before the run has it. */
 bool copy_was_committed(const struct audit *audit, const char *path)
 {
     return was_committed(audit, copy_id(path, copy_is_sha256(audit), &(struct buf){0}), path);
 }
 
-enum fate { AS_IT_WAS, TAKEN, LEFT };
+enum outcome { UNCHANGED, TAKEN, REFUSED };
 
-/* Nothing is lost, since the host's old text is in a commit too. */
-static enum fate take_back_file(const struct audit *audit, struct list unseen, const char *copy,
-                                const char *path)
+/* Writes the run's version to the host if both versions were committed, so that nothing is lost. */
+static enum outcome take_back_file(const struct audit *audit, struct list unseen, const char *copy,
+                                   const char *path)
 {
     struct buf bytes;
-    const char *hosts = copy_id(path, copy_is_sha256(audit), &bytes);
-    const char *runs = copy_id(copy, copy_is_sha256(audit), &bytes);
+    const char *on_host = copy_id(path, copy_is_sha256(audit), &bytes);
+    const char *in_copy = copy_id(copy, copy_is_sha256(audit), &bytes);
 
-    if (streq(runs, id_for(audit->copied, path)) || streq(runs, hosts))
-        return AS_IT_WAS;
-    if (!was_committed(audit, hosts, path) || !was_committed(audit, runs, path) ||
-        list_has(unseen, fmt("%s %s", runs, path)) ||
+    if (streq(in_copy, id_for(audit->copied, path)) || streq(in_copy, on_host))
+        return UNCHANGED;
+    if (!was_committed(audit, on_host, path) || !was_committed(audit, in_copy, path) ||
+        list_has(unseen, fmt("%s %s", in_copy, path)) ||
         !streq(path_real(path_parent(path)), path_parent(path)))
-        return LEFT;
-    return put_version(path, runs, bytes) < 0 ? LEFT : TAKEN;
+        return REFUSED;
+    return put_version(path, in_copy, bytes) < 0 ? REFUSED : TAKEN;
 }
 
-/* The slot is about to go, and with it the only trace of that work. */
+/* Moves a copy with refused changes to the quarantine, because its slot is about to be removed. */
 static void keep_aside(const struct host *host, const char *copy, const char *real,
                        struct list left)
 {
@@ -170,18 +183,18 @@ void take_back_copies(const struct audit *audit, const struct host *host, const 
 {
     FOR_EACH_TEXT (real, audit->copies) {
         const char *copy = copy_of(slot, real);
-        struct list unseen = unseen_versions(host, real), fates[LEFT + 1] = {0};
+        struct list unseen = unseen_versions(host, real), outcomes[REFUSED + 1] = {0};
 
         FOR_EACH_TEXT (below, path_exists(copy) ? files_of(audit, real, copy) : (struct list){0}) {
             const char *path = path_join(real, below);
 
-            list_add(&fates[take_back_file(audit, unseen, path_join(copy, below), path)],
+            list_add(&outcomes[take_back_file(audit, unseen, path_join(copy, below), path)],
                      path_short(path));
         }
-        if (fates[TAKEN].len > 0 && isatty(STDERR_FILENO))
+        if (outcomes[TAKEN].len > 0 && isatty(STDERR_FILENO))
             note("the run has removed these hooks, or changed them to a committed version: %s",
-                 some_of(fates[TAKEN]));
-        if (fates[LEFT].len > 0 && is_last)
-            keep_aside(host, copy, real, fates[LEFT]);
+                 some_of(outcomes[TAKEN]));
+        if (outcomes[REFUSED].len > 0 && is_last)
+            keep_aside(host, copy, real, outcomes[REFUSED]);
     }
 }

@@ -1,4 +1,4 @@
-/* Records the upstreams that a run gave its branches in its private copy of the config. */
+/* Copies the upstreams that a run set in its private config to the repository's real config. */
 #include "project/planning.h"
 #include "term/term.h"
 
@@ -24,6 +24,7 @@ static const char *pair_for(struct list pairs, const char *key)
     return found;
 }
 
+/* Joins the first few names for a message. */
 const char *some_of(struct list names)
 {
     struct list first = {0};
@@ -54,7 +55,7 @@ bool git_pair_is_upstream(const char *pair, struct list config)
     return is_upstream(git_pair_key(pair), pair, config);
 }
 
-/* Whether it would send git elsewhere for a remote that `config` has, or through a proxy. */
+/* True if the setting gives a remote in `config` another address, or sets an HTTP option. */
 bool git_pair_redirects(const char *pair, struct list config)
 {
     const char *key = git_pair_key(pair), *name = strrchr(key, '.');
@@ -65,6 +66,7 @@ bool git_pair_redirects(const char *pair, struct list config)
            pair_for(config, fmt("%.*s.url", (int)(name - key), key));
 }
 
+/* Sets `key` in the file `draft` to the run's value, or unsets it if the run has none. */
 static int edit(const char *draft, const char *key, struct list runs)
 {
     const char *pair = pair_for(runs, key);
@@ -76,8 +78,9 @@ static int edit(const char *draft, const char *key, struct list runs)
 }
 
 /*
- * Under git's own lock, and in place: a new file would take the guard from every other run that has
- * this one mounted. The lock holds the whole new text meanwhile.
+ * Writes the run's values of `keys` to the config, under git's own lock. It writes in place,
+ * because a new file would drop the guard of every other run that has this one mounted. In case of
+ * a crash, the lock file gets the whole new text first.
  */
 static bool record(const char *config, struct list keys, struct list runs, const struct slot *slot)
 {
@@ -102,7 +105,7 @@ static bool record(const char *config, struct list keys, struct list runs, const
     return is_done;
 }
 
-/* The keys of the sections that sandbox/git-config lets through, where the two differ. */
+/* Returns the keys that the run changed, in the sections that sandbox/git-config lets it write. */
 static struct list changed_keys(struct list before, struct list runs)
 {
     struct list all = {0}, keys = {0};
@@ -122,6 +125,7 @@ static struct list changed_keys(struct list before, struct list runs)
     return keys;
 }
 
+/* Records the run's upstreams on the host. With `is_last`, warns of the settings that it left. */
 void take_back_config(const struct audit *audit, const struct slot *slot, bool is_last)
 {
     struct list upstreams = {0}, left = {0};
@@ -131,7 +135,7 @@ void take_back_config(const struct audit *audit, const struct slot *slot, bool i
     const char *copy =
         view_made_path(slot, (struct mount){.text = CONFIG_COPY_TEXT, .is_copy = true});
     const char *text = file_peek(copy);
-    /* sandbox/git-config leaves its mark, which spares an ordinary run a call of git. */
+    /* sandbox/git-config adds a comment when it writes. Without one, git need not be asked. */
     if (!text || !strstr(text, "\n# "))
         return;
     const char *config = audit->config_copy.at[0];
@@ -158,7 +162,7 @@ void take_back_config(const struct audit *audit, const struct slot *slot, bool i
                     "want it"});
 }
 
-/* For a config that the host has replaced: from then on, the run could write it too. */
+/* Lists the new settings in a config that the host replaced, since the run could then write it. */
 void report_config_changes(const struct audit *audit)
 {
     const char *config = audit->config_copy.at[0];

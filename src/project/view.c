@@ -1,13 +1,13 @@
-/* Questions about a container's mounts. */
+/* Builds a view from the spec, and answers questions about its mounts. */
 #include "project/planning.h"
 
-/* Only what the config itself mounts, which is all that bears on the image. */
+/* Returns a view of the config's own mounts, without guards. That is enough to plan the image. */
 struct view view_unguarded(const struct spec *spec)
 {
     struct view view = {.spec = spec, .mounts = spec_mounts(spec), .workdir = spec_workdir(spec)};
 
-    /* These are made for each run, so the source is in its slot. */
-    for (struct mount *mount = view.mounts.at; mount != view.mounts.at + view.mounts.len; mount++) {
+    /* A mount with `copy = true` is made for each run, so its source is in the slot. */
+    FOR_EACH_MOUNT (mount, view.mounts) {
         if (!mount->entry->value->copies)
             continue;
         mount->text = fmt("of %s", mount->source);
@@ -17,11 +17,10 @@ struct view view_unguarded(const struct spec *spec)
     return view;
 }
 
-/* Each scratch() becomes an empty folder in the slot, which goes with the container. */
+/* Makes each scratch() mount an empty folder in the slot, which is removed with the container. */
 void view_freshen_scratch(struct view *view)
 {
-    for (struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
-         mount++)
+    FOR_EACH_MOUNT (mount, view->mounts)
         if (mount->kind == V_SCRATCH && !mount_is_volume(*mount))
             *mount = (struct mount){.target = mount->target,
                                     .kind = V_DIR,
@@ -44,7 +43,7 @@ const char *view_made_path(const struct slot *slot, struct mount mount)
     return path_join(slot->dir, made_name(mount));
 }
 
-/* Adds a mount that a running container has. */
+/* Adds a mount of a container that is already running. Its source's name tells what kind it is. */
 void view_adopt(struct view *view, const char *source, const char *target, bool readonly)
 {
     const char *name = path_name(source);
@@ -59,8 +58,7 @@ void view_adopt(struct view *view, const char *source, const char *target, bool 
                                              .text = is_mask ? "" : NULL});
 }
 
-/* The mounts for the engine: /sandbox too, and those that dbox makes with their place in the slot.
- */
+/* Returns the mounts as the engine gets them: with /sandbox, and with their sources in the slot. */
 struct mounts view_mounts(const struct view *view, const struct slot *slot)
 {
     struct mounts mounts = {0};
@@ -96,20 +94,18 @@ struct list view_home_dirs(const struct view *view)
     return parents;
 }
 
+/* True if the container sees any part of the project. */
 bool view_sees_project(const struct view *view)
 {
     const char *root = path_real(view->spec->host.repo);
 
-    for (size_t i = 0; i < view->mounts.len; i++) {
-        const char *source = view->mounts.at[i].source;
-        if (source && (path_below(root, source) || path_below(source, root)))
+    FOR_EACH_MOUNT (mount, view->mounts)
+        if (mount->source && (path_below(root, mount->source) || path_below(mount->source, root)))
             return true;
-    }
     return view->is_workspace;
 }
 
-/* A mount point cannot be renamed, so a path is fixed if each of its parts below `holder` is one.
- */
+/* True if a tool could rename some part of `below`. It cannot rename a mount point. */
 static bool can_replace(const struct mounts *mounts, const struct mount *holder, const char *below)
 {
     const char *target = holder->target;
@@ -122,15 +118,13 @@ static bool can_replace(const struct mounts *mounts, const struct mount *holder,
     return false;
 }
 
-/* Whether a tool with this view could put a symlink in the place of one of its own mounts' sources.
- */
+/* True if the tool could replace the source of one of its own mounts with a symlink. */
 bool view_has_loose_source(const struct view *view)
 {
-    const struct mount *first = view->mounts.at, *end = first + view->mounts.len;
-
-    for (const struct mount *holder = first; holder != end; holder++) {
-        for (const struct mount *mount = first; !holder->readonly && holder->source && mount != end;
-             mount++) {
+    FOR_EACH_MOUNT (holder, view->mounts) {
+        if (holder->readonly || !holder->source)
+            continue;
+        FOR_EACH_MOUNT (mount, view->mounts) {
             const char *below = mount->source ? path_below(holder->source, mount->source) : NULL;
             if (below && can_replace(&view->mounts, holder, below))
                 return true;
@@ -142,21 +136,21 @@ bool view_has_loose_source(const struct view *view)
 /* Where the container sees a real path of the host, or NULL. */
 const char *view_place_of(const struct view *view, const char *real)
 {
-    for (const struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
-         mount++)
+    FOR_EACH_MOUNT (mount, view->mounts)
         if (mount->source && path_below(mount->source, real))
             return path_join(mount->target, path_below(mount->source, real));
     return NULL;
 }
 
-/* The masked, or else the read-only, places that lie inside a writable mount. Git's own are left
- * out. */
+/*
+ * Returns the masked targets, or without `masks` the read-only ones, that lie inside a writable
+ * mount. Those in a .git are left out.
+ */
 struct list view_guarded_places(const struct view *view, bool masks)
 {
     struct list places = {0};
 
-    for (const struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
-         mount++) {
+    FOR_EACH_MOUNT (mount, view->mounts) {
         const struct mount *holder =
             mount->readonly ? mounts_holding(&view->mounts, path_parent(mount->target)) : NULL;
 
@@ -167,13 +161,12 @@ struct list view_guarded_places(const struct view *view, bool masks)
     return places;
 }
 
-/* The widest part of the project that the tool can write, or NULL. */
+/* Returns the folder of the project that holds all that the tool can write there, or NULL. */
 const char *view_written_folder(const struct view *view)
 {
     const char *root = path_real(view->spec->host.repo), *widest = NULL;
 
-    for (const struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
-         mount++) {
+    FOR_EACH_MOUNT (mount, view->mounts) {
         if (!mount->source || mount->readonly || view->is_workspace || mount->kind == V_SCRATCH)
             continue;
         if (path_below(mount->source, root))

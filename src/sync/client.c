@@ -1,5 +1,4 @@
-/* Starts a depot, and carries requests and answers. What it answers is checked like a tool's
- * output. */
+/* Starts a sync container, sends it requests and reads its answers, which are not trusted. */
 #include "sync/client.h"
 #include "image/image.h"
 #include "term/term.h"
@@ -20,7 +19,10 @@ static void add_volume(cJSON *mounts, const char *name, const char *folder)
     json_set_text(mount, "Target", path_join(SYNC_ROOT, folder));
 }
 
-/* On a cluster it has the usual network, to show what a run would reach without a guard. */
+/*
+ * Describes the sync container. On a cluster it gets the default network, so that it can probe what
+ * a run would reach without a network policy.
+ */
 static cJSON *request_for(const struct client *client, const char *image)
 {
     const struct engine *engine = client->engine;
@@ -43,7 +45,10 @@ static cJSON *request_for(const struct client *client, const char *image)
     return request;
 }
 
-/* The engine makes a volume at its first use. */
+/*
+ * Starts the container with those volumes, which the engine creates if they are new. Call
+ * client_close even after a failure.
+ */
 void client_open(struct client *client, struct engine *engine, const struct host *host,
                  const char *profile_volume, const char *workspace_volume)
 {
@@ -73,17 +78,20 @@ void client_open(struct client *client, struct engine *engine, const struct host
     client->frames.are_absent = client->stream.pid;
 }
 
-static void lose(struct client *client)
+/* Fails with the best explanation there is for a broken connection. */
+static void fail_as_lost(struct client *client)
 {
     const char *reason =
-        *client->remarks ? text_trim(client->remarks) : stream_complaint(&client->stream);
+        *client->stderr_text ? text_trim(client->stderr_text) : stream_complaint(&client->stream);
 
     client_fail(client, "the link to %s broke off in a transfer%s%s", client->engine->name,
                 *reason ? ": " : "", text_printable(reason));
     client->err.kind = ERR_ENGINE_LOST;
 }
 
-/* The depot may be copying a large project, and has nothing to say meanwhile. */
+/*
+ * Waits one tick. The timeout is long, because the container is silent while it copies a project.
+ */
 static void await(struct client *client, short events, int64_t since_ms)
 {
     enum { TIMEOUTS = 5 };
@@ -94,7 +102,7 @@ static void await(struct client *client, short events, int64_t since_ms)
     if (engine->interrupted && engine->interrupted())
         client_fail(client, "the transfer was interrupted");
     else if ((clock_ms() - since_ms) / TIMEOUTS > engine->timeout_ms)
-        lose(client);
+        fail_as_lost(client);
 }
 
 static void flush(struct client *client)
@@ -105,7 +113,7 @@ static void flush(struct client *client)
         ssize_t sent = stream_write(&client->stream, data, len);
 
         if (sent < 0)
-            lose(client);
+            fail_as_lost(client);
         else if (sent == 0)
             await(client, POLLOUT, since_ms);
         else
@@ -113,6 +121,7 @@ static void flush(struct client *client)
     }
 }
 
+/* Queues bytes to be sent. */
 void client_put(struct client *client, const char *data, size_t len)
 {
     while (len > 0 && !client->err.message) {
@@ -125,7 +134,7 @@ void client_put(struct client *client, const char *data, size_t len)
     }
 }
 
-/* Its bytes follow with visit_put. Requests travel together, once an answer is wanted. */
+/* Queues a request; its data follows with client_put. The queue is sent when an answer is read. */
 void client_ask(struct client *client, struct request request)
 {
     client_put(client, &(char){(char)request.letter}, 1);
@@ -138,15 +147,17 @@ void client_ask(struct client *client, struct request request)
 static void on_frame(void *user, int fd, const char *data, size_t len)
 {
     struct client *client = user;
-    size_t used = strlen(client->remarks), room = sizeof(client->remarks) - 1 - used;
+    size_t used = strlen(client->stderr_text), room = sizeof(client->stderr_text) - 1 - used;
 
     if (fd == STDOUT_FILENO)
         queue_add(&client->in, data, len);
     else
-        memcpy(client->remarks + used, data, len < room ? len : room);
+        memcpy(client->stderr_text + used, data, len < room ? len : room);
 }
 
-/* Points at the next bytes of an answer, and returns how many: 0 only after a failure. */
+/*
+ * Points `data` at the next bytes of an answer. Returns their number, which is 0 only on failure.
+ */
 size_t client_take(struct client *client, const char **data, size_t most)
 {
     static char chunk[CLIENT_CHUNK];
@@ -159,7 +170,7 @@ size_t client_take(struct client *client, const char **data, size_t most)
         if (got == STREAM_AGAIN)
             await(client, POLLIN, since_ms);
         else if (got <= 0 || frames_feed(&client->frames, chunk, (size_t)got, on_frame, client) < 0)
-            lose(client);
+            fail_as_lost(client);
     }
     size_t len = queue_front(&client->in, data);
     len = client->err.message ? 0 : len < most ? len : most;
@@ -174,7 +185,7 @@ static const char *take_field(struct client *client)
     for (const char *byte; client_take(client, &byte, 1) > 0 && *byte;) {
         buf_add(&field, byte, 1);
         if (field.len > FIELD_LIMIT)
-            lose(client);
+            fail_as_lost(client);
     }
     return buf_text(&field);
 }
@@ -195,13 +206,11 @@ off_t client_answer(struct client *client)
     return client->err.message || size < 0 ? -1 : size;
 }
 
-struct buf client_answer_whole(struct client *client)
+/* Takes `size` bytes of an answer. Returns none on failure. */
+struct buf client_take_all(struct client *client, off_t size)
 {
-    off_t size = client_answer(client);
     struct buf bytes = {0};
 
-    if (size > ANSWER_LIMIT)
-        lose(client);
     for (const char *data; (off_t)bytes.len < size && !client->err.message;) {
         size_t len = client_take(client, &data, (size_t)size - bytes.len);
 
@@ -210,7 +219,18 @@ struct buf client_answer_whole(struct client *client)
     return client->err.message ? (struct buf){0} : bytes;
 }
 
-/* Returns once all requests are carried out. If the container may be left, so is its slot. */
+struct buf client_answer_whole(struct client *client)
+{
+    off_t size = client_answer(client);
+
+    if (size > ANSWER_LIMIT)
+        fail_as_lost(client);
+    return client_take_all(client, size);
+}
+
+/*
+ * Waits for all requests to finish. If the container may still exist, its slot stays for a sweep.
+ */
 int client_close(struct client *client, struct err *err)
 {
     struct engine hurried = engine_hurried(client->engine);

@@ -5,6 +5,7 @@
 
 #include <unistd.h>
 
+/* Returns the ids of the slots whose work in the workspace may not have been fetched yet. */
 static struct list unfetched(const struct workspace *workspace)
 {
     struct list names = {0};
@@ -15,13 +16,13 @@ static struct list unfetched(const struct workspace *workspace)
     return names;
 }
 
-/* Whether the workspace may hold there what it does not here. */
+/* True if the remote workspace may have changes that the copy here lacks. */
 bool sync_has_news(const struct workspace *workspace)
 {
     return unfetched(workspace).len > 0;
 }
 
-/* A volume without files is new: somebody has removed the old one. */
+/* Fetches the workspace. If the volume is empty, it was removed, and the copy here must be kept. */
 static void update(struct client *client, const struct workspace *workspace)
 {
     client_ask(client, (struct request){SYNC_NAMES, .path = SYNC_WORKSPACE});
@@ -32,7 +33,7 @@ static void update(struct client *client, const struct workspace *workspace)
              workspace->volume, workspace->engine);
 }
 
-/* Only a run that was over before the fetch began can have left nothing more. */
+/* A run counts as fetched only if it was over before the fetch began. `ended` names such a run. */
 static int fetch_and_close(struct client *client, const struct workspace *workspace,
                            const char *ended, struct err *err)
 {
@@ -50,7 +51,10 @@ static int fetch_and_close(struct client *client, const struct workspace *worksp
     return result;
 }
 
-/* With the profile's volume too, so that a cluster puts the depot on the node of a run. */
+/*
+ * Fetches the workspace if it may have changed. The profile's volume is mounted too, so that a
+ * cluster puts the sync container on the same node as a run.
+ */
 int sync_fetch(struct engine *engine, const struct host *host, const struct workspace *workspace,
                struct err *err)
 {
@@ -65,8 +69,8 @@ int sync_fetch(struct engine *engine, const struct host *host, const struct work
 }
 
 /*
- * Fetches the sidecar's log and the workspace, if there is one. With `is_last` nothing of the
- * container is alive, and the slot's copy goes. Does nothing for a slot that has no copy.
+ * Fetches the sidecar's log and the workspace, if there are any. `is_last` says that the container
+ * has ended, so its remote slot is removed. Does nothing if the slot was never uploaded.
  */
 int sync_collect(struct engine *engine, const struct host *host, const struct slot *slot,
                  const struct workspace *workspace, bool is_last, struct err *err)

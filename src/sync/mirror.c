@@ -1,7 +1,7 @@
 /*
- * Brings this machine's copy of a workspace up to date. Every name and size comes from where a tool
- * could write: so no symlink is followed, and all is bounded. What git ignores stays there, if it
- * is a new folder or a large file.
+ * Brings this machine's copy of a workspace up to date. A tool controls every name and size that
+ * arrives, so no symlink is followed and everything has a limit. New folders and new large files
+ * are not fetched if git ignores them.
  */
 #include "sync/client.h"
 #include "term/term.h"
@@ -14,17 +14,18 @@
 
 #define BYTE_LIMIT ((off_t)4 << 30)
 
-/* A turn's requests must fit the link's buffers, since nothing is read while they are written. */
-enum { TURN_BYTES = 32 << 10, REQUEST_BYTES = 40, NAME_LIMIT = 2000000, LARGE_FILE = 1 << 20 };
+/* A batch of requests must fit the link's buffers, since nothing is read while it is written. */
+enum { BATCH_BYTES = 32 << 10, REQUEST_BYTES = 40, NAME_LIMIT = 2000000, LARGE_FILE = 1 << 20 };
 
-enum { LOST_AT_MOST = 64 << 20 }; /* but for its last turn, by a fetch that is cut short */
+/* Progress is committed after this many bytes, so an interrupted fetch repeats little. */
+enum { COMMIT_BYTES = 64 << 20 };
 
 struct mirror {
     struct client *client;
     const struct workspace *workspace;
     struct list wanted; /* each "MODE PATH" */
-    struct list doubtful,
-        doubtful_modes; /* paths that git may ignore, and their modes side by side */
+    struct list held,
+        held_modes; /* side by side: paths that wait until git says if it ignores them */
     size_t names;
 };
 
@@ -32,13 +33,8 @@ static off_t received;
 
 static void receive_link(struct client *client, const char *draft, off_t size)
 {
-    struct buf target = {0};
+    struct buf target = client_take_all(client, size);
 
-    for (const char *data; (off_t)target.len < size && !client->err.message;) {
-        size_t len = client_take(client, &data, (size_t)size - target.len);
-
-        buf_add(&target, data, len);
-    }
     if (!client->err.message && symlink(buf_text(&target), draft) < 0)
         client_fail_errno(client, "cannot write %s", draft);
 }
@@ -58,7 +54,9 @@ static void receive_file(struct client *client, const char *draft, off_t size, m
         client_fail_errno(client, "cannot write %s", draft);
 }
 
-/* Takes the answer to a DEPOT_GET. The file is whole or as it was. */
+/*
+ * Stores the answer to a SYNC_GET at `path`. It writes `draft` first, so `path` is never partial.
+ */
 void mirror_receive(struct client *client, const char *path, const char *draft, mode_t mode)
 {
     off_t size = client_answer(client);
@@ -82,7 +80,9 @@ void mirror_receive(struct client *client, const char *path, const char *draft, 
         client_fail_errno(client, "cannot write %s", path);
 }
 
-/* Where case is ignored, a link `A` can have taken the place of a folder `a` since that was listed.
+/*
+ * Fails unless `folder` and its parents are real folders. Where case is ignored, a link `A` may
+ * have replaced the folder `a` since that was listed.
  */
 static void check_no_link(const struct mirror *mirror, const char *folder)
 {
@@ -106,7 +106,7 @@ static void make_folder(struct mirror *mirror, const char *path, mode_t mode)
         client_fail_errno(mirror->client, "cannot create %s", text_printable(path));
 }
 
-/* An entry is "MODE CHANGED SIZE NAME". Returns the name. */
+/* Decides whether to fetch an entry of a listing, "MODE CHANGED SIZE NAME". Returns the name. */
 static const char *consider(struct mirror *mirror, const char *folder, const char *entry)
 {
     char *name;
@@ -117,7 +117,7 @@ static const char *consider(struct mirror *mirror, const char *folder, const cha
     name += *name == ' ';
     if (!*name || strchr(name, '/') || streq(name, ".") || streq(name, "..") ||
         ++mirror->names > NAME_LIMIT || (!S_ISDIR(mode) && !S_ISREG(mode) && !S_ISLNK(mode)))
-        client_fail(mirror->client, "the depot on %s lists what no workspace can hold",
+        client_fail(mirror->client, "the sync container on %s lists what no workspace can hold",
                     mirror->client->engine->name);
     if (mirror->client->err.message)
         return name;
@@ -127,14 +127,15 @@ static const char *consider(struct mirror *mirror, const char *folder, const cha
     if (S_ISDIR(mode))
         make_folder(mirror, here, mode);
     if (is_new && (S_ISDIR(mode) || is_large) && !list_has(list_split(path, "/"), ".git")) {
-        list_add(&mirror->doubtful, path);
-        list_add(&mirror->doubtful_modes, fmt("%o", (unsigned)mode));
+        list_add(&mirror->held, path);
+        list_add(&mirror->held_modes, fmt("%o", (unsigned)mode));
     } else if (is_changed || (info.st_mode & S_IFMT) != (mode & S_IFMT)) {
         list_add(&mirror->wanted, fmt("%o %s", (unsigned)mode, path));
     }
     return name;
 }
 
+/* Reads a folder's listing, and removes from the copy what the listing lacks. */
 static void receive_listing(struct mirror *mirror, const char *folder)
 {
     const char *here = path_join(mirror->workspace->files, folder);
@@ -161,13 +162,13 @@ static struct request request_for(const char *wanted)
                             .mode = mode};
 }
 
-/* Asks for as many as one round trip may carry, from `first` on. Returns the next. */
-static size_t take_turn(struct mirror *mirror, size_t first)
+/* Fetches one batch of the wanted paths, from `first` on. Returns the index of the next one. */
+static size_t fetch_batch(struct mirror *mirror, size_t first)
 {
     const struct workspace *workspace = mirror->workspace;
     size_t end = first;
 
-    for (size_t bytes = 0; end < mirror->wanted.len && bytes < TURN_BYTES; end++) {
+    for (size_t bytes = 0; end < mirror->wanted.len && bytes < BATCH_BYTES; end++) {
         client_ask(mirror->client, request_for(mirror->wanted.at[end]));
         bytes += REQUEST_BYTES + strlen(mirror->wanted.at[end]);
     }
@@ -187,27 +188,26 @@ static size_t take_turn(struct mirror *mirror, size_t first)
     return end;
 }
 
-/* By now the index and every .gitignore above these have come. */
-static void settle_doubts(struct mirror *mirror)
+/* Queues the held paths that git does not ignore. The index and their .gitignore files are here. */
+static void queue_unignored(struct mirror *mirror)
 {
     struct list kept = {0};
     size_t next = 0;
 
-    workspace_unignored(mirror->workspace, mirror->client->host, mirror->doubtful, &kept,
+    workspace_unignored(mirror->workspace, mirror->client->host, mirror->held, &kept,
                         &mirror->client->err);
-    for (size_t i = 0; i < mirror->doubtful.len; i++) {
-        const char *path = mirror->doubtful.at[i],
-                   *here = path_join(mirror->workspace->files, path);
+    for (size_t i = 0; i < mirror->held.len; i++) {
+        const char *path = mirror->held.at[i], *here = path_join(mirror->workspace->files, path);
 
         if (next < kept.len && kept.at[next] == path) {
-            list_add(&mirror->wanted, fmt("%s %s", mirror->doubtful_modes.at[i], kept.at[next++]));
+            list_add(&mirror->wanted, fmt("%s %s", mirror->held_modes.at[i], kept.at[next++]));
             continue;
         }
         check_no_link(mirror, path_parent(here));
         if (!mirror->client->err.message)
             rmdir(here);
     }
-    mirror->doubtful = mirror->doubtful_modes = (struct list){0};
+    mirror->held = mirror->held_modes = (struct list){0};
 }
 
 void mirror_update(struct client *client, const struct workspace *workspace)
@@ -216,13 +216,13 @@ void mirror_update(struct client *client, const struct workspace *workspace)
     off_t committed = received;
 
     for (size_t next = 0; next < mirror.wanted.len && !client->err.message;) {
-        next = take_turn(&mirror, next);
-        if (received - committed > LOST_AT_MOST) {
+        next = fetch_batch(&mirror, next);
+        if (received - committed > COMMIT_BYTES) {
             client_ask(client, (struct request){.letter = SYNC_COMMIT});
             committed = received;
         }
-        if (next == mirror.wanted.len && mirror.doubtful.len > 0 && !client->err.message)
-            settle_doubts(&mirror);
+        if (next == mirror.wanted.len && mirror.held.len > 0 && !client->err.message)
+            queue_unignored(&mirror);
     }
     client_ask(client, (struct request){.letter = SYNC_COMMIT});
 }

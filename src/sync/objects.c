@@ -1,6 +1,7 @@
 /*
- * Sends files by their ids, so that none travels twice. A folder's id stands for all below it: an
- * unchanged project costs one question, and a changed one a question for each level.
+ * Sends files to the remote store by their ids, so that none is sent twice. A folder's id covers
+ * all its contents, so an unchanged project costs one round trip, and a changed one costs one for
+ * each level.
  */
 #include "sync/client.h"
 #include "term/term.h"
@@ -67,7 +68,7 @@ static void pack_folder(struct client *client, struct object *folder, struct pac
     }
 }
 
-/* Returns NULL for what cannot travel, such as a socket. */
+/* Builds the object for `path` and computes its id. Returns NULL for a socket or the like. */
 static struct object *pack(struct client *client, const char *path, struct packing packing,
                            int depth)
 {
@@ -99,6 +100,7 @@ static struct object *pack(struct client *client, const char *path, struct packi
     return object;
 }
 
+/* Never returns NULL: on failure the client has the error, and the object is empty. */
 struct object *object_pack(struct client *client, const char *path, struct packing packing)
 {
     struct object *object = pack(client, path, packing, 0);
@@ -108,7 +110,7 @@ struct object *object_pack(struct client *client, const char *path, struct packi
     return object ? object : NEW(struct object);
 }
 
-/* Makes the request, with the bytes of the file or link at `path`. */
+/* Sends the request, followed by the bytes of the file or link at `path`. */
 void object_put(struct client *client, struct request request, const char *path)
 {
     struct stat info = {0};
@@ -130,7 +132,7 @@ void object_put(struct client *client, struct request request, const char *path)
     close(fd);
 }
 
-/* Sends all of it, and leaves nothing in the store. */
+/* Writes the whole object straight to `place`, so that nothing of it stays in the store. */
 void object_write(struct client *client, const struct object *object, const char *place)
 {
     if (object->path && !S_ISDIR(object->mode))
@@ -156,14 +158,14 @@ static void store(struct client *client, const struct object *object)
     }
 }
 
-/* For `first` and those after it in its turn. A folder goes after all that is in it. */
+/* Stores those objects of a batch that the store lacks. A folder is stored after its contents. */
 void objects_send(struct client *client, struct object *first)
 {
     struct object *deeper = NULL;
     struct buf ids = {0};
     size_t i = 0;
 
-    for (const struct object *object = first; object; object = object->next_in_turn)
+    for (const struct object *object = first; object; object = object->next_in_batch)
         buf_str(&ids, object->id);
     if (ids.len == 0)
         return;
@@ -171,16 +173,16 @@ void objects_send(struct client *client, struct object *first)
     client_put(client, ids.data, ids.len);
     struct buf lacks = client_answer_whole(client);
     for (const struct object *object = first; object && i < lacks.len;
-         object = object->next_in_turn)
+         object = object->next_in_batch)
         for (struct object *inner = lacks.data[i++] == '1' ? object->first : NULL; inner;
              inner = inner->next) {
-            inner->next_in_turn = deeper;
+            inner->next_in_batch = deeper;
             deeper = inner;
         }
     objects_send(client, deeper);
     i = 0;
     for (const struct object *object = first; object && i < lacks.len;
-         object = object->next_in_turn, i++) {
+         object = object->next_in_batch, i++) {
         if (i % 256 == 255)
             progress(fmt("sending %s", object->path ? path_short(object->path) : "files"));
         if (lacks.data[i] == '1')

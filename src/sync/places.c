@@ -1,10 +1,12 @@
-/* Where on the other machine each thing is kept. These names are a stored format. */
+/*
+ * Names the volumes and the paths in them. Users have these stored, so the names must not change.
+ */
 #include "sync/client.h"
 
 #include <errno.h>
 #include <unistd.h>
 
-/* Two users or two laptops that share an engine must not share a login. */
+/* Reads or creates this machine's random id, so that users of one engine never share a login. */
 static int find_client_id(const struct host *host, const char **id, struct err *err)
 {
     const char *path = path_join(host->state, "client"), *draft = fmt("%s.%s", path, random_hex());
@@ -18,7 +20,10 @@ static int find_client_id(const struct host *host, const char **id, struct err *
     return is_there && (*id = file_peek(path)) ? 0 : fail_errno(err, "cannot write %s", path);
 }
 
-/* For the label dbox.client. Other machines' slots are not here, and would pass for leftovers. */
+/*
+ * Returns the value of the label dbox.client. Without it, a sweep would take other machines'
+ * containers for leftovers, since their slots are not here.
+ */
 const char *sync_client_id(const struct host *host, const struct engine *engine)
 {
     const char *id = engine->is_remote ? file_peek(path_join(host->state, "client")) : "";
@@ -26,6 +31,7 @@ const char *sync_client_id(const struct host *host, const struct engine *engine)
     return id ? id : "unknown";
 }
 
+/* Names the volume of the spec's tool and profile. */
 int sync_name_volume(const struct spec *spec, const char **name, struct err *err)
 {
     const char *client, *word = service_name(&spec->tool);
@@ -37,7 +43,9 @@ int sync_name_volume(const struct spec *spec, const char **name, struct err *err
     return 0;
 }
 
-/* For a path in the slot of a run or a service; else NULL. */
+/*
+ * Maps a path in the slot of a run or a service to its remote path. Returns NULL for other paths.
+ */
 const char *place_in_slot(const struct host *host, const char *path)
 {
     for (enum mode mode = MODE_COMMAND; mode <= MODE_SERVICE; mode++)
@@ -46,7 +54,9 @@ const char *place_in_slot(const struct host *host, const char *path)
     return NULL;
 }
 
-/* Writable mounts lie side by side even if their sources nest, so none can hold a link to another.
+/*
+ * Returns the path of a mount's source in the sync container. Writable mounts are kept side by side
+ * even if their sources nest, so that a tool cannot replace one with a symlink through another.
  */
 const char *place_of(const struct remote_mounts *remote_mounts, struct mount mount,
                      enum place_kind *kind)
@@ -73,7 +83,7 @@ const char *place_of(const struct remote_mounts *remote_mounts, struct mount mou
     }
 }
 
-/* What the engine is to mount in the place of a path of this machine. */
+/* Returns the source that the remote engine must mount in the place of this machine's. */
 const char *sync_source(const struct remote_mounts *remote_mounts, struct mount mount)
 {
     enum place_kind kind;
@@ -84,7 +94,7 @@ const char *sync_source(const struct remote_mounts *remote_mounts, struct mount 
                      strchr(place, '/') + 1);
 }
 
-/* It exists while the slot may have a copy there. */
+/* The file that exists while the slot may have a remote copy. */
 const char *uploaded_note(const struct slot *slot)
 {
     return path_join(slot->dir, "stocked");

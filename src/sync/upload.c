@@ -1,44 +1,45 @@
-/* Puts in place, on the other machine, all that a container is about to mount. */
+/* Uploads everything that a container on another machine is about to mount. */
 #include "network/network.h"
 #include "sync/client.h"
 
 enum { SMALL_FILE = 64 << 10 };
 
-struct order {
+/* A request that puts an object in its place. It is sent once the store has the object. */
+struct placement {
     struct object *object;
     struct request request;
-    struct order *next;
+    struct placement *next;
 };
 
-struct uploading {
+struct upload {
     struct client client;
     const struct remote_mounts *remote_mounts;
     struct mounts mounts;
-    struct order *orders; /* the latest first */
+    struct placement *placements; /* the latest first */
 };
 
-static void order(struct uploading *uploading, enum sync_request letter, const char *path,
-                  const char *place, struct packing packing)
+/* Queues `path` to be sent through the store, and then copied or linked to `place`. */
+static void send_via_store(struct upload *upload, enum sync_request letter, const char *path,
+                           const char *place, struct packing packing)
 {
-    struct order *order = NEW(struct order);
-    struct object *object = object_pack(&uploading->client, path, packing);
+    struct placement *placement = NEW(struct placement);
+    struct object *object = object_pack(&upload->client, path, packing);
 
-    /* The store outlasts the run, and a small mount may well be a key. */
+    /* A small mount may be a key, so it bypasses the store, which outlasts the run. */
     if (letter == SYNC_LINK && object->size <= SMALL_FILE) {
-        object_write(&uploading->client, object, place);
+        object_write(&upload->client, object, place);
         return;
     }
-    object->next_in_turn = uploading->orders ? uploading->orders->object : NULL;
-    *order =
-        (struct order){object, {letter, place, object->id, object->mode, 0}, uploading->orders};
-    uploading->orders = order;
+    object->next_in_batch = upload->placements ? upload->placements->object : NULL;
+    *placement = (struct placement){
+        object, {letter, place, object->id, object->mode, 0}, upload->placements};
+    upload->placements = placement;
 }
 
-/* A slot's own small files may hold secrets. They stay out of the store, and so go with the slot.
- */
-static void send_staged(struct uploading *uploading, const char *path)
+/* Sends a path in the slot. Small or private files may be secrets, so they bypass the store. */
+static void send_staged(struct upload *upload, const char *path)
 {
-    const char *place = place_in_slot(uploading->remote_mounts->host, path);
+    const char *place = place_in_slot(upload->remote_mounts->host, path);
     struct stat info;
 
     if (lstat(path, &info) < 0)
@@ -46,24 +47,24 @@ static void send_staged(struct uploading *uploading, const char *path)
     if (S_ISDIR(info.st_mode)
             ? starts_with(path_name(path), "copy-")
             : info.st_size > SMALL_FILE && (info.st_mode & S_IROTH) && !strstr(place, "/env/")) {
-        order(uploading, SYNC_COPY, path, place, (struct packing){.reads_files = true});
+        send_via_store(upload, SYNC_COPY, path, place, (struct packing){.reads_files = true});
     } else if (S_ISDIR(info.st_mode)) {
-        client_ask(&uploading->client, (struct request){SYNC_MAKE, place, .mode = info.st_mode});
+        client_ask(&upload->client, (struct request){SYNC_MAKE, place, .mode = info.st_mode});
         FOR_EACH_TEXT (name, dir_names(path))
-            send_staged(uploading, path_join(path, name));
+            send_staged(upload, path_join(path, name));
     } else if (S_ISREG(info.st_mode) || S_ISLNK(info.st_mode)) {
-        object_put(&uploading->client, (struct request){SYNC_WRITE, place, .mode = info.st_mode},
+        object_put(&upload->client, (struct request){SYNC_WRITE, place, .mode = info.st_mode},
                    path);
     }
 }
 
-/* What a mask hides in a read-only mount must not travel with it. */
-static struct list covered_in(const struct uploading *uploading, struct mount holder)
+/* Returns the paths in `holder` that other mounts cover. What a mask hides must not be sent. */
+static struct list covered_in(const struct upload *upload, struct mount holder)
 {
     struct list paths = {0};
 
-    for (size_t i = 0; i < uploading->mounts.len; i++) {
-        const char *below = path_below(holder.target, uploading->mounts.at[i].target);
+    for (size_t i = 0; i < upload->mounts.len; i++) {
+        const char *below = path_below(holder.target, upload->mounts.at[i].target);
 
         if (below && *below)
             list_add(&paths, path_join(holder.source, below));
@@ -71,54 +72,52 @@ static struct list covered_in(const struct uploading *uploading, struct mount ho
     return paths;
 }
 
-static void send_mounts(struct uploading *uploading)
+static void send_mounts(struct upload *upload)
 {
-    const struct slot *slot = uploading->remote_mounts->slot;
+    const struct slot *slot = upload->remote_mounts->slot;
     enum place_kind kind;
 
-    for (size_t i = 0; i < uploading->mounts.len; i++) {
-        struct mount mount = uploading->mounts.at[i];
-        const char *place = place_of(uploading->remote_mounts, mount, &kind);
+    for (size_t i = 0; i < upload->mounts.len; i++) {
+        struct mount mount = upload->mounts.at[i];
+        const char *place = place_of(upload->remote_mounts, mount, &kind);
 
         if (kind == IN_SLOT)
-            send_staged(uploading, mount.source);
+            send_staged(upload, mount.source);
         else if (kind == IN_COPY)
-            order(uploading, SYNC_LINK, mount.source, place,
-                  (struct packing){.covered = covered_in(uploading, mount)});
+            send_via_store(upload, SYNC_LINK, mount.source, place,
+                           (struct packing){.covered = covered_in(upload, mount)});
     }
     if (slot->has_sidecar && !slot->is_guest)
-        send_staged(uploading, sidecar_config_dir(slot));
+        send_staged(upload, sidecar_config_dir(slot));
 }
 
-/* If the container sees `holder_of` in a volume, makes `target` there. The engine would, as root.
- */
-static void make_in_volume(struct uploading *uploading, const char *holder_of, const char *target,
+/* If a volume shows `holder_of`, creates `target` in it. The engine would create it as root. */
+static void make_in_volume(struct upload *upload, const char *holder_of, const char *target,
                            bool is_folder)
 {
-    const struct mount *holder = mounts_holding(&uploading->mounts, holder_of);
+    const struct mount *holder = mounts_holding(&upload->mounts, holder_of);
     enum place_kind kind = IN_SLOT;
-    const char *place = holder ? place_of(uploading->remote_mounts, *holder, &kind) : NULL;
+    const char *place = holder ? place_of(upload->remote_mounts, *holder, &kind) : NULL;
 
     if (kind == IN_WORKSPACE || kind == IN_DATA)
-        client_ask(&uploading->client,
+        client_ask(&upload->client,
                    (struct request){SYNC_MAKE, path_join(place, path_below(holder->target, target)),
                                     .mode = is_folder ? S_IFDIR | 0755 : S_IFREG | 0600});
 }
 
-static void make_mount_points(struct uploading *uploading)
+static void make_mount_points(struct upload *upload)
 {
-    const struct mount *first = uploading->mounts.at, *end = first + uploading->mounts.len;
-    const char *workdir = uploading->remote_mounts->view->workdir;
+    const char *workdir = upload->remote_mounts->view->workdir;
 
-    for (const struct mount *mount = first; mount != end; mount++)
-        make_in_volume(uploading, mount->target, mount->target, path_is_dir(mount->source));
-    for (const struct mount *mount = first; mount != end; mount++)
-        make_in_volume(uploading, path_parent(mount->target), mount->target,
+    FOR_EACH_MOUNT (mount, upload->mounts)
+        make_in_volume(upload, mount->target, mount->target, path_is_dir(mount->source));
+    FOR_EACH_MOUNT (mount, upload->mounts)
+        make_in_volume(upload, path_parent(mount->target), mount->target,
                        path_is_dir(mount->source));
-    make_in_volume(uploading, workdir, workdir, true);
+    make_in_volume(upload, workdir, workdir, true);
 }
 
-/* A slot exists here before its copy there, and goes after it, unless the link was down then. */
+/* Removes the remote slots that have none here. They remain when the link is down as a run ends. */
 static void remove_old_slots(struct client *client, struct list names)
 {
     FOR_EACH_TEXT (name, names)
@@ -127,13 +126,14 @@ static void remove_old_slots(struct client *client, struct list names)
             client_ask(client, (struct request){SYNC_REMOVE, .path = path_join(SYNC_SLOTS, name)});
 }
 
+/* Asks the engine where its volumes are on its own disk. */
 static void find_roots(struct client *client, struct remote_mounts *remote_mounts)
 {
     cJSON *info = NULL, *mount;
 
     if (!client->err.message &&
         container_inspect(client->engine, client->slot.container, &info, &client->err) == 0)
-        client->err = (struct err){.message = "the depot's container ended before its time"};
+        client->err = (struct err){.message = "the sync container ended before its time"};
     cJSON_ArrayForEach (mount, json_at(info, "Mounts"))
         *(ends_with(json_text(mount, "Destination"), SYNC_PROFILE)
               ? &remote_mounts->profile_root
@@ -144,19 +144,19 @@ static void find_roots(struct client *client, struct remote_mounts *remote_mount
                     client->engine->name);
 }
 
-/* A tool with other masks may have made the workspace. */
-static void check_no_masked_file(struct uploading *uploading)
+/* Refuses to upload a masked file. A tool with other masks may have made the workspace. */
+static void check_no_masked_file(struct upload *upload)
 {
-    const struct remote_mounts *remote_mounts = uploading->remote_mounts;
+    const struct remote_mounts *remote_mounts = upload->remote_mounts;
     struct stat info;
 
     FOR_EACH_TEXT (target, view_guarded_places(remote_mounts->view, true)) {
-        const struct mount *holder = mounts_holding(&uploading->mounts, path_parent(target));
+        const struct mount *holder = mounts_holding(&upload->mounts, path_parent(target));
         const char *path = path_join(holder->source, path_below(holder->target, target));
 
         if (path_below(remote_mounts->workspace->files, path) && lstat(path, &info) == 0 &&
             (S_ISDIR(info.st_mode) ? dir_names(path).len > 0 : info.st_size > 0))
-            client_fail(&uploading->client,
+            client_fail(&upload->client,
                         "the workspace %s holds %s, which is masked and would travel with it; "
                         "use a new workspace",
                         remote_mounts->workspace->name,
@@ -164,13 +164,13 @@ static void check_no_masked_file(struct uploading *uploading)
     }
 }
 
-/* A workspace goes only once: from then on it is the copy here that follows. */
+/* A workspace is uploaded only once. From then on the remote one is the original. */
 int sync_upload(struct engine *engine, struct remote_mounts *remote_mounts, struct err *err)
 {
     const struct workspace *workspace = remote_mounts->workspace;
-    struct uploading uploading = {.remote_mounts = remote_mounts,
-                                  .mounts = view_mounts(remote_mounts->view, remote_mounts->slot)};
-    struct client *client = &uploading.client;
+    struct upload upload = {.remote_mounts = remote_mounts,
+                            .mounts = view_mounts(remote_mounts->view, remote_mounts->slot)};
+    struct client *client = &upload.client;
 
     if (file_write(uploaded_note(remote_mounts->slot), "", 0600, err) < 0)
         return -1;
@@ -185,18 +185,19 @@ int sync_upload(struct engine *engine, struct remote_mounts *remote_mounts, stru
     find_roots(client, remote_mounts);
     remove_old_slots(client, slots);
     if (workspace->name && !has_files && !client->err.message) {
-        check_no_masked_file(&uploading);
-        order(&uploading, SYNC_COPY, workspace->files, SYNC_FILES,
-              (struct packing){.reads_files = true});
-        order(&uploading, SYNC_COPY, workspace->borrowed, SYNC_WORKSPACE "/borrowed",
-              (struct packing){.reads_files = true});
+        check_no_masked_file(&upload);
+        send_via_store(&upload, SYNC_COPY, workspace->files, SYNC_FILES,
+                       (struct packing){.reads_files = true});
+        send_via_store(&upload, SYNC_COPY, workspace->borrowed, SYNC_WORKSPACE "/borrowed",
+                       (struct packing){.reads_files = true});
     }
     if (!client->err.message)
-        send_mounts(&uploading);
-    objects_send(client, uploading.orders ? uploading.orders->object : NULL);
-    for (const struct order *order = uploading.orders; order; order = order->next)
-        client_ask(client, order->request);
-    make_mount_points(&uploading);
+        send_mounts(&upload);
+    objects_send(client, upload.placements ? upload.placements->object : NULL);
+    for (const struct placement *placement = upload.placements; placement;
+         placement = placement->next)
+        client_ask(client, placement->request);
+    make_mount_points(&upload);
     if (client_close(client, err) < 0)
         return -1;
     return workspace->name ? file_replace(path_join(workspace->unfetched, remote_mounts->slot->id),

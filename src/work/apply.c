@@ -1,24 +1,21 @@
 /*
- * --apply. Files are merged as bytes, and commits as git's objects. All of that is worked out aside
- * and noted in the workspace before the project is touched, so that an interrupted apply can
- * finish.
+ * --apply. Files are merged as bytes, and commits as git's objects. The result is stored in a
+ * journal before the project is touched, so that an interrupted apply can finish.
  */
 #include "term/term.h"
 #include "work/vault.h"
-
-#include <string.h>
 
 struct apply {
     struct work work;
     struct id project;
     const char *head, *tip; /* the project's commit, and the workspace's; "" for none */
     const char *new_head;   /* what the project's branch is to become */
-    bool has_other_history; /* the workspace's no longer begins with the project's */
+    bool has_other_history; /* the workspace has rewritten commits that it started from */
     struct changes changes; /* for the project */
     struct list conflicts;
 };
 
-/* Returns a node without a mode if the two sides' changes cannot both be had. */
+/* Merges the two sides' changes to a file. Returns a node without a mode on a conflict. */
 static struct node merge_file(struct vault *vault, struct node base, struct node ours,
                               struct node theirs)
 {
@@ -42,6 +39,7 @@ static struct node merge_file(struct vault *vault, struct node base, struct node
     return merged;
 }
 
+/* Plans the change to each file. A failed merge stays as it is, and plan_changes reports it. */
 static void merge_files(struct apply *apply)
 {
     struct vault *vault = apply->work.vault;
@@ -57,8 +55,10 @@ static void merge_files(struct apply *apply)
     }
 }
 
-/* The index follows the new commits. What is staged there must be in them, or from before the
- * workspace. */
+/*
+ * Updates the index to the new commits. A staged change is a conflict, unless the commits have it
+ * or it was staged before the workspace was made.
+ */
 static void merge_index(struct apply *apply)
 {
     struct vault *vault = apply->work.vault;
@@ -81,7 +81,7 @@ static void merge_index(struct apply *apply)
         changes_add(&apply->changes, (struct change){path, index, index_edit(vault, index, edits)});
 }
 
-/* An object's name is its SHA-256, which a blob's id begins with. */
+/* Adds the LFS objects that the project lacks. Each one's name must be its SHA-256. */
 static void add_lfs_objects(struct apply *apply)
 {
     struct vault *vault = apply->work.vault;
@@ -98,28 +98,28 @@ static void add_lfs_objects(struct apply *apply)
     }
 }
 
-static void check_barred(struct apply *apply, const struct view *view, struct list paths)
+static void check_guards(struct apply *apply, const struct view *view, struct list paths)
 {
     struct vault *vault = apply->work.vault;
-    struct list barred = barred_among(view, apply->work.record.guards, paths);
+    struct list guarded = guarded_among(view, apply->work.record.guards, paths);
 
-    if (barred.len == 0 || vault->err.message)
+    if (guarded.len == 0 || vault->err.message)
         return;
     err_set(&vault->err,
             "nothing was applied, because the workspace changes what is protected or masked:");
     vault->err.hint = fmt("%s\nread that with `d --diff %s`, and take it back there: d -w %s shell",
-                          list_for_people(barred), apply->work.name, apply->work.name);
+                          list_for_people(guarded), apply->work.name, apply->work.name);
 }
 
+/* Fetches the workspace's new commits, and replays them on the project's HEAD. */
 static void merge_commits(struct apply *apply, const struct view *view)
 {
     struct work *work = &apply->work;
     struct vault *vault = work->vault;
     const char *base = work->record.applied.head;
-    const char *head = git_try(vault, NULL, LIST("rev-parse", "-q", "--verify", "HEAD"));
     struct list paths = {0};
 
-    apply->new_head = apply->head = head ? head : "";
+    apply->new_head = apply->head = git_head(vault);
     apply->tip = work_head(work);
     if (!*apply->tip || streq(apply->tip, base))
         return;
@@ -137,7 +137,7 @@ static void merge_commits(struct apply *apply, const struct view *view)
     struct pairs edits = commits_changes(vault, apply->head, apply->new_head);
     for (size_t i = 0; i < edits.len; i++)
         list_add(&paths, edits.at[i].key);
-    check_barred(apply, view, paths);
+    check_guards(apply, view, paths);
     merge_index(apply);
 }
 
@@ -147,6 +147,7 @@ static void keep_at_ref(struct apply *apply, const char *commit)
              LIST("update-ref", fmt("refs/dbox/%s", apply->work.name), commit), (struct buf){0});
 }
 
+/* Reports the conflicts, and leaves all the work at refs/dbox/NAME for the user to merge. */
 static void refuse(struct apply *apply)
 {
     struct work *work = &apply->work;
@@ -174,7 +175,7 @@ static void refuse(struct apply *apply)
     vault->err.hint = fmt("%s\n%s", list_for_people(apply->conflicts), advice);
 }
 
-/* A change is two nodes as a folder would list them, in the journal's blob. */
+/* Stores changes for the journal in a tree's format, with two nodes for each: before and after. */
 static struct id store_changes(struct vault *vault, struct changes changes)
 {
     struct buf list = {0};
@@ -196,7 +197,7 @@ static struct changes load_changes(struct vault *vault, struct id id)
     return changes;
 }
 
-/* Leaves the journal in the workspace's record, unless there is a reason not to apply. */
+/* Works out the whole apply and saves it as the journal. Fails on a conflict or a guarded path. */
 static void prepare(struct apply *apply, const struct view *view)
 {
     struct work *work = &apply->work;
@@ -207,7 +208,7 @@ static void prepare(struct apply *apply, const struct view *view)
     struct changes files = files_among(work->changes, "");
     FOR_EACH_CHANGE (file, files)
         list_add(&paths, file->path);
-    check_barred(apply, view, paths);
+    check_guards(apply, view, paths);
     vault_check_not_merging(vault);
     merge_files(apply);
     if (vault_has_repository(vault)) {
@@ -254,6 +255,7 @@ static void make_undoable(struct work *work, const struct journal *journal)
     history_write(work->vault, history);
 }
 
+/* Carries out the journal, and then removes it. */
 static void finish(struct apply *apply, bool is_resumed)
 {
     struct work *work = &apply->work;
@@ -266,15 +268,12 @@ static void finish(struct apply *apply, bool is_resumed)
 
     work->record.journal = NULL;
     plan_changes(&plan, load_changes(vault, id_of(journal->changes)));
-    const char *head =
-        moves ? git_try(vault, NULL, LIST("rev-parse", "-q", "--verify", "HEAD")) : from;
-    if (plan.conflicts.len > 0 || !streq(head ? head : "", from)) {
+    if (plan.conflicts.len > 0 || (moves && !streq(git_head(vault), from))) {
         work_save(work); /* without the journal, so that the next try merges anew */
         vault_fail(vault,
                    "the project has changed since an apply was interrupted; apply once more");
         return;
     }
-    steps_check(vault, plan.steps);
     steps_take(vault, plan.steps);
     if (moves)
         git_need(vault, NULL,

@@ -1,14 +1,13 @@
-/* Each version of a file is stored once, as a copy: a hard link would share what a tool rewrites.
- */
+/* Stores each version of a file once. It is a copy, since a tool could rewrite a hard link. */
 #include "work/vault.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { CHUNK = 128 << 10 };
 
+/* Returns an empty id if `hex` is NULL or is no id. */
 struct id id_of(const char *hex)
 {
     struct id id = {0};
@@ -23,12 +22,18 @@ const char *blob_path(const struct vault *vault, struct id id)
     return fmt("%s/blobs/%.2s/%s", vault->dir, id.hex, id.hex + 2);
 }
 
-/* For what is not recorded: it tells the same file or folder again under another name. */
+/* An id from the inode and birth time, to detect that an unrecorded file was renamed. */
 struct id id_of_birth(const char *path)
 {
     const char *birth = path && !path_is_link(path) ? path_birth(path) : NULL;
 
     return birth ? id_of(sha256_hex(birth)) : (struct id){0};
+}
+
+/* Wraps a text without copying it. The result must not be added to. */
+struct buf bytes_of(const char *text)
+{
+    return (struct buf){(char *)text, strlen(text), 0};
 }
 
 struct id blob_name(struct buf bytes)
@@ -46,7 +51,7 @@ static int open_draft(struct vault *vault)
     return vault->err.message ? -1 : open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 }
 
-/* A blob is whole or absent, however dbox ends. */
+/* Closes the draft and renames it into place, so that a crash leaves no partial blob. */
 static void adopt_draft(struct vault *vault, int fd, bool is_whole, struct id id)
 {
     const char *draft = path_join(vault->scratch, "blob"), *path = blob_path(vault, id);
@@ -70,8 +75,8 @@ struct id blob_put(struct vault *vault, struct buf bytes)
     return id;
 }
 
-/* With `to` -1, only reads. Returns the digest of what it read, or no id on failure. */
-static struct id pour(int from, int to)
+/* Copies a file, or only reads it if `to` is -1. Returns its digest, or an empty id on failure. */
+static struct id copy_and_digest(int from, int to)
 {
     static char chunk[CHUNK];
     struct digest digest = digest_new();
@@ -85,15 +90,15 @@ static struct id pour(int from, int to)
     return got == 0 ? id_of(digest_whole(digest)) : (struct id){0};
 }
 
-/* The file may change between the two readings, so the copy is named for the second. */
+/* The file may change between the two reads, so the blob is named by the digest of the second. */
 struct id blob_put_file(struct vault *vault, int fd)
 {
-    struct id id = pour(fd, -1);
+    struct id id = copy_and_digest(fd, -1);
 
     if (*id.hex && path_exists(blob_path(vault, id)))
         return id;
     int draft = open_draft(vault);
-    id = draft < 0 ? id : pour(fd, draft);
+    id = draft < 0 ? id : copy_and_digest(fd, draft);
     adopt_draft(vault, draft, *id.hex, id);
     return id;
 }
@@ -111,8 +116,8 @@ struct buf blob_read(struct vault *vault, struct id id)
     return (struct buf){0};
 }
 
-/* A large file shares its blocks with the blob, where the file system can do that. */
-static bool has_shared(int from, int to)
+/* Copies a large file in the kernel, which shares its blocks if it can. Returns true on success. */
+static bool clone_blocks(int from, int to)
 {
     struct stat info;
 
@@ -127,7 +132,7 @@ static bool has_shared(int from, int to)
 #endif
 }
 
-/* Makes a new file or symlink of that mode. */
+/* Creates a file or a symlink, as `mode` says, with the blob's contents. */
 void blob_copy(struct vault *vault, struct id id, const char *to, mode_t mode)
 {
     if (S_ISLNK(mode)) {
@@ -139,7 +144,9 @@ void blob_copy(struct vault *vault, struct id id, const char *to, mode_t mode)
     }
     int from = vault->err.message ? -1 : open(blob_path(vault, id), O_RDONLY | O_CLOEXEC);
     int fd = from < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    struct id copied = fd < 0 ? (struct id){0} : has_shared(from, fd) ? id : pour(from, fd);
+    struct id copied = fd < 0                   ? (struct id){0}
+                       : clone_blocks(from, fd) ? id
+                                                : copy_and_digest(from, fd);
 
     if (!*copied.hex || fchmod(fd, mode & 0777) < 0)
         vault_fail_errno(vault, "cannot copy %s to %s", blob_path(vault, id), to);
@@ -151,7 +158,7 @@ void blob_copy(struct vault *vault, struct id id, const char *to, mode_t mode)
         close(from);
 }
 
-/* For a place that no tool can write. */
+/* Hard-links the blob, or else copies it. Use it only for a place that no tool can write. */
 void blob_link(struct vault *vault, struct id id, const char *to)
 {
     if (!vault->err.message && dir_make(path_parent(to), 0755, vault_err(vault)) == 0 &&

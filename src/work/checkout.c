@@ -4,7 +4,6 @@
  */
 #include "work/vault.h"
 
-#include <string.h>
 #include <unistd.h>
 
 struct checkout {
@@ -14,23 +13,25 @@ struct checkout {
     struct stats stats;
 };
 
+/* Fails if the repository is in a state that a workspace could not reproduce. */
 static void check_copyable(struct vault *vault)
 {
     const char *own = vault_place(vault, vault->own_git);
-    const char *copier =
+    const char *lender =
         file_peek(path_join(vault_place(vault, vault->git), "objects/info/alternates"));
 
     vault_check_not_merging(vault);
     if (!vault_has_repository(vault) && path_exists(own))
         vault_fail(vault, "%s leads to no repository that names this folder as its own", own);
-    if (copier && *copier && !vault->err.message) {
+    if (lender && *lender && !vault->err.message) {
         err_set(&vault->err, "this repository borrows objects from %s, which a workspace cannot",
-                copier);
+                lender);
         vault->err.hint =
             "make it whole with `git repack -a -d`, and remove its objects/info/alternates";
     }
 }
 
+/* Lists the untracked paths that match `rules`, which are options of `git ls-files`. */
 static struct list untracked(struct vault *vault, struct list rules)
 {
     struct git_call call = {.words = LIST("ls-files", "-z", "--others", "--ignored"),
@@ -52,7 +53,10 @@ static bool is_below_any(struct list folders, const char *path)
     return false;
 }
 
-/* Its path in the workspace, or NULL. The workspace's repository is whole, and has one worktree. */
+/*
+ * Maps a snapshot's path to the workspace's, or to NULL to leave it out. Even for a linked
+ * worktree, the workspace gets a whole repository with one worktree.
+ */
 static const char *place_of(const struct vault *vault, const char *path)
 {
     const char *own = path_below(vault->own_git, path), *common = path_below(vault->git, path);
@@ -75,6 +79,7 @@ static const char *place_of(const struct vault *vault, const char *path)
                : path_join(".git", common);
 }
 
+/* Links one of git's objects into `borrowed`, or makes an objects folder borrow from there. */
 static void borrow(struct checkout *checkout, const char *place, struct node node,
                    const char *git_dir)
 {
@@ -107,7 +112,9 @@ static void put(struct checkout *checkout, const char *place, struct node node)
     }
 }
 
-/* These may lie in ignored folders, and so in no snapshot. */
+/*
+ * Copies what .worktreeinclude names. It comes from the disk, as no snapshot has ignored folders.
+ */
 static void put_included(struct checkout *checkout)
 {
     struct vault *vault = checkout->vault;
@@ -131,7 +138,10 @@ static void put_included(struct checkout *checkout)
     }
 }
 
-/* No tool has had this repository yet. A masked file is not there, and must not look removed. */
+/*
+ * Makes the copied repository stand alone, and keeps masked files from looking deleted. Git may run
+ * on it here, because no tool has touched it yet.
+ */
 static void adjust_repository(struct checkout *checkout)
 {
     struct vault *vault = checkout->vault;
@@ -178,9 +188,7 @@ void checkout_make(struct vault *vault, const struct spec *spec, const char *dir
                                 path_join(dir, "borrowed"), masked_paths(vault, spec),
                                 .stats.path = path_join(dir, "stats")};
     struct id project = snapshot_of_project(vault);
-    const char *head = vault_has_repository(vault)
-                           ? git_try(vault, NULL, LIST("rev-parse", "-q", "--verify", "HEAD"))
-                           : NULL;
+    const char *head = vault_has_repository(vault) ? git_head(vault) : "";
     struct changes all = tree_list(vault, project, "");
 
     FOR_EACH_TEXT (path, untracked(vault, LIST("--exclude-standard", "--directory")))
@@ -196,7 +204,7 @@ void checkout_make(struct vault *vault, const struct spec *spec, const char *dir
     put_included(&checkout);
     if (vault_has_repository(vault))
         adjust_repository(&checkout);
-    record->applied.head = head ? head : "";
+    record->applied.head = head;
     struct id first = snapshot_of_workspace(vault, dir, project);
     record->first = record->applied.base = fmt("%s", first.hex);
 }

@@ -1,20 +1,13 @@
 /* Brings a workspace's commits into the project's repository, on top of where that is now. */
 #include "work/vault.h"
 
-#include <string.h>
-
-static struct buf bytes_of(const char *text)
-{
-    return (struct buf){(char *)text, strlen(text), 0};
-}
-
 static const char *write_object(struct work *work, const char *type, const char *text)
 {
     return git_need(work->vault, work->git_dir, LIST("hash-object", "-w", "--stdin", "-t", type),
                     bytes_of(text));
 }
 
-/* Of no commit, the empty tree. */
+/* Returns a commit's tree, or the empty tree for "". */
 static const char *tree_of(struct work *work, const char *commit)
 {
     return *commit ? git_need(work->vault, work->git_dir,
@@ -27,6 +20,7 @@ static const char *parent_line(const char *parent)
     return *parent ? fmt("parent %s\n", parent) : "";
 }
 
+/* Makes a throwaway commit of `tree`. */
 static const char *stand_in(struct work *work, const char *tree, const char *parent)
 {
     return write_object(work, "commit",
@@ -34,7 +28,7 @@ static const char *stand_in(struct work *work, const char *tree, const char *par
                             tree, parent_line(parent)));
 }
 
-/* Before 2.40 git takes no base for a merge, so stand-ins give the three trees that history. */
+/* Merges three trees. Git before 2.40 cannot be given a base, so throwaway commits supply it. */
 static const char *merge_trees(struct work *work, const char *base, const char *ours,
                                const char *theirs, struct list *conflicts)
 {
@@ -54,7 +48,7 @@ static const char *merge_trees(struct work *work, const char *base, const char *
     return records.len > 0 ? records.at[0] : "";
 }
 
-/* With its author, committer and message. A signature would no longer hold. */
+/* Copies a commit to a new tree and parent. Its signature is dropped, as it would be invalid. */
 static const char *copy_commit(struct work *work, const char *commit, const char *tree,
                                const char *parent)
 {
@@ -72,7 +66,9 @@ static const char *copy_commit(struct work *work, const char *commit, const char
     return write_object(work, "commit", copy.data);
 }
 
-/* Returns the new tip. Where the project has not moved, the commits stay the very same. */
+/*
+ * Replays base..tip on `onto`, and returns the new tip. If `onto` is `base`, nothing is rewritten.
+ */
 const char *commits_replay(struct work *work, const char *base, const char *tip, const char *onto,
                            struct list *conflicts)
 {
@@ -98,14 +94,14 @@ const char *commits_replay(struct work *work, const char *base, const char *tip,
 }
 
 /*
- * With no transport, which the project's config could redirect. Git checks each object as it
- * arrives, and refuses a tree with a path such as .git/x or ../x.
+ * Copies a commit's objects into the project. It pipes a pack, because the project's config could
+ * redirect a fetch. Git checks each object, and refuses a tree with a path such as .git/x or ../x.
  */
 void commits_fetch(struct work *work, const char *commit)
 {
     struct vault *vault = work->vault;
-    const char *head = git_try(vault, NULL, LIST("rev-parse", "-q", "--verify", "HEAD"));
-    struct buf range = bytes_of(head ? fmt("%s\n^%s\n", commit, head) : fmt("%s\n", commit));
+    const char *head = git_head(vault);
+    struct buf range = bytes_of(*head ? fmt("%s\n^%s\n", commit, head) : fmt("%s\n", commit));
     struct git_call taking = {.git_dir = git_make_dir(vault, "indexes", true),
                               .objects = path_join(vault_place(vault, vault->git), "objects"),
                               .words = LIST("index-pack", "--fsck-objects", "--stdin")};
@@ -120,7 +116,7 @@ void commits_fetch(struct work *work, const char *commit)
              range);
 }
 
-/* In the project's repository: the index entries of `to` that differ from those of `from`. */
+/* Returns the index entries that differ between two commits of the project, as `to` has them. */
 struct pairs commits_changes(struct vault *vault, const char *from, const char *to)
 {
     const char *empty =

@@ -4,10 +4,9 @@
 
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-/* Without folders and git's own files. */
+/* Keeps the changes to files below `scope`, and drops those to folders and to git's own files. */
 struct changes files_among(struct changes changes, const char *scope)
 {
     struct changes files = {0};
@@ -31,7 +30,7 @@ static void add_quoted(struct buf *stream, const char *path)
     buf_str(stream, "\"\n");
 }
 
-/* Removals come first, since a file may take a folder's place. */
+/* Adds a commit to a fast-import stream. Removals come first, since a file may replace a folder. */
 static void add_commit(struct vault *vault, struct buf *stream, const char *branch,
                        const char *parent, struct changes files, bool of_before)
 {
@@ -70,7 +69,7 @@ static const char *import(struct vault *vault, const char *git_dir, struct buf s
                     stream);
 }
 
-/* A commit on top of `parent`, which may be "", with the files as they are after the changes. */
+/* Makes a commit of the changes on top of `parent`, which may be "". Returns its id. */
 const char *commit_of_changes(struct vault *vault, const char *git_dir, const char *parent,
                               struct changes files)
 {
@@ -81,7 +80,7 @@ const char *commit_of_changes(struct vault *vault, const char *git_dir, const ch
     return import(vault, git_dir, stream);
 }
 
-/* A word that is no option is a path, which counts from the current directory. */
+/* Builds the arguments of `git diff`. The user's paths are relative to the current directory. */
 static struct list diff_words(const struct vault *vault, struct list options)
 {
     struct list words = LIST("diff", "--no-ext-diff", "--no-textconv"), paths = {0};
@@ -103,7 +102,7 @@ static struct list diff_words(const struct vault *vault, struct list options)
     return words;
 }
 
-/* A tool wrote these bytes, so what a terminal would obey is spelt out. */
+/* Prints a line of the diff. A tool wrote it, so control characters are made visible. */
 static void print_line(FILE *out, const char *line, size_t len, bool has_colour)
 {
     int colour =
@@ -163,7 +162,9 @@ static void page(const char *pager, struct buf text)
         fclose(file);
 }
 
-/* Closes the vault, and returns git's status. With --binary the bytes are exact, for `git apply`.
+/*
+ * Shows the diff, closes the vault, and returns git's status. --binary output is not escaped, so
+ * that `git apply` can read it.
  */
 int diff_show(struct vault *vault, struct changes files, struct list options, struct err *err)
 {

@@ -1,8 +1,7 @@
-/* Drops old records, and then the blobs that no record or workspace needs. */
+/* Removes expired recordings, and then the blobs that no recording or workspace needs. */
 #include "work/vault.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,7 +16,10 @@ static struct list *bucket_of(struct marks *marks, const char *hex)
     return &marks->buckets[strtoul(text_copy(hex, 4), NULL, 16) % SET_SIZE];
 }
 
-/* A file may have the same bytes as a folder's list, so a folder's mark is its own. */
+/*
+ * Marks a blob as needed, with all that a folder holds. Folders get a second mark, "ID/", because a
+ * file with the same bytes as a folder's listing must not end the walk.
+ */
 static void mark(struct vault *vault, struct marks *marks, struct id id, bool is_folder)
 {
     struct list *bucket = *id.hex ? bucket_of(marks, id.hex) : NULL;
@@ -39,6 +41,7 @@ static void mark_applied(struct vault *vault, struct marks *marks, const struct 
         mark(vault, marks, id_of(applied->base), true);
 }
 
+/* Removes the blobs that have no mark. */
 static void sweep(struct vault *vault, struct marks *marks)
 {
     const char *blobs = path_join(vault->dir, "blobs");
@@ -91,7 +94,7 @@ static bool is_due(const char *dir)
     return !last || time(NULL) - strtoll(last, NULL, 10) > DAY;
 }
 
-/* Without `all`, each project has its turn once a day. A new one is spared the first. */
+/* Tidies every vault. Without `all`, each is tidied once a day, starting a day after it is made. */
 void vaults_tidy(const struct host *host, bool all)
 {
     const char *projects = path_join(host->state, "projects");

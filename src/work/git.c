@@ -2,7 +2,6 @@
 #include "work/vault.h"
 
 #include <signal.h>
-#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,6 +17,7 @@ struct list git_call_argv(const struct vault *vault, const struct git_call *call
     return git_argv(target, call->words);
 }
 
+/* Waits for git, and kills it if it takes too long. */
 static int await_briefly(pid_t pid)
 {
     enum { MOST_MS = 20000 };
@@ -29,6 +29,7 @@ static int await_briefly(pid_t pid)
     return process_status(status);
 }
 
+/* Runs git, fills the call's `output` and `errors`, and returns the exit status. */
 int git_call(struct vault *vault, struct git_call *call)
 {
     FILE *files[] = {tmpfile(), tmpfile(), tmpfile()};
@@ -52,7 +53,7 @@ int git_call(struct vault *vault, struct git_call *call)
     return status;
 }
 
-/* Its output, trimmed; or NULL if git says no. */
+/* Returns git's trimmed output, or NULL if git fails. That is no error of the vault. */
 const char *git_try(struct vault *vault, const char *git_dir, struct list words)
 {
     struct git_call call = {.git_dir = git_dir, .words = words};
@@ -60,7 +61,7 @@ const char *git_try(struct vault *vault, const char *git_dir, struct list words)
     return git_call(vault, &call) == 0 ? text_trim(buf_text(&call.output)) : NULL;
 }
 
-/* Its output. A no is a failure of the vault. */
+/* Returns git's output. If git fails, so does the vault. */
 struct buf git_output(struct vault *vault, struct git_call call)
 {
     if (git_call(vault, &call) == 0)
@@ -72,7 +73,7 @@ struct buf git_output(struct vault *vault, struct git_call call)
     return (struct buf){0};
 }
 
-/* The same, trimmed. */
+/* Like git_output, for a trimmed text. */
 const char *git_need(struct vault *vault, const char *git_dir, struct list words, struct buf input)
 {
     struct buf output =
@@ -81,10 +82,18 @@ const char *git_need(struct vault *vault, const char *git_dir, struct list words
     return text_trim(buf_text(&output));
 }
 
-/* For a call with -z. */
+/* Like git_output, for the records that -z prints. */
 struct list git_paths(struct vault *vault, struct git_call call)
 {
     return records_of(git_output(vault, call));
+}
+
+/* Returns the commit that the project is on, or "". */
+const char *git_head(struct vault *vault)
+{
+    const char *head = git_try(vault, NULL, LIST("rev-parse", "-q", "--verify", "HEAD"));
+
+    return head ? head : "";
 }
 
 bool vault_has_repository(const struct vault *vault)
@@ -92,7 +101,7 @@ bool vault_has_repository(const struct vault *vault)
     return path_is_file(path_join(vault_place(vault, vault->own_git), "HEAD"));
 }
 
-/* An empty repository in the scratch folder. With `like_project`, it has that one's formats. */
+/* Makes an empty repository in the scratch folder, with the project's formats if `like_project`. */
 const char *git_make_dir(struct vault *vault, const char *name, bool like_project)
 {
     const char *dir = path_join(vault->scratch, name);

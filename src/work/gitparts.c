@@ -1,18 +1,27 @@
-/* Tells the parts of a repository apart, by gitrepository-layout. */
+/* Tells which part of a repository a path is, following `git help repository-layout`. */
 #include "work/vault.h"
 
-#include <string.h>
 #include <strings.h>
 
 static const struct {
     const char *name;
     enum git_part part;
 } parts[] = {
-    {"objects", GIT_OBJECT},     {"refs", GIT_REF},       {"packed-refs", GIT_REF},
-    {"logs", GIT_LOG},           {"index", GIT_INDEX},    {"lfs", GIT_LFS},
-    {"FETCH_HEAD", GIT_PASSING}, {"ORIG_HEAD", GIT_LOG},  {"COMMIT_EDITMSG", GIT_PASSING},
-    {"AUTO_MERGE", GIT_PASSING}, {"gc.pid", GIT_PASSING}, {"gc.log", GIT_PASSING},
-    {"hooks", GIT_OTHER},        {"info", GIT_OTHER},     {"reftable", GIT_OTHER},
+    {"objects", GIT_OBJECT},
+    {"refs", GIT_REF},
+    {"packed-refs", GIT_REF},
+    {"logs", GIT_LOG},
+    {"index", GIT_INDEX},
+    {"lfs", GIT_LFS},
+    {"FETCH_HEAD", GIT_TRANSIENT},
+    {"ORIG_HEAD", GIT_LOG},
+    {"COMMIT_EDITMSG", GIT_TRANSIENT},
+    {"AUTO_MERGE", GIT_TRANSIENT},
+    {"gc.pid", GIT_TRANSIENT},
+    {"gc.log", GIT_TRANSIENT},
+    {"hooks", GIT_OTHER},
+    {"info", GIT_OTHER},
+    {"reftable", GIT_OTHER},
 };
 
 static bool is_named(const char *part, const char *name)
@@ -25,15 +34,16 @@ static const char *next_part(const char *part)
     return strchr(part, '/') ? strchr(part, '/') + 1 : NULL;
 }
 
-/* Objects only ever get added. What lists them goes out of date, and git can do without it. */
-static bool is_lasting_object(const char *below)
+/*
+ * False for temporary files and for lists of objects, which go stale and which git can do without.
+ */
+static bool is_immutable_object(const char *below)
 {
     return !below || !(starts_with(below, "info/") || strstr(below, "tmp_") ||
                        strstr(below, "multi-pack-index"));
 }
 
-/* Sets `git_dir`, unless that is NULL, to the repository or worktree's folder that holds the path.
- */
+/* Unless `git_dir` is NULL, also sets it to the git directory that holds the path. */
 enum git_part git_part_of(const char *path, const char **git_dir)
 {
     const char *part = path;
@@ -43,7 +53,7 @@ enum git_part git_part_of(const char *path, const char **git_dir)
     if (!part)
         return NOT_GIT;
     if (ends_with(path, ".lock"))
-        return GIT_PASSING;
+        return GIT_TRANSIENT;
     if (ends_with(path, "/logs/refs/stash")) /* the only record of all stashes but the newest */
         return GIT_OTHER;
     /* A submodule's name may have slashes, so its repository begins where a known name stands. */
@@ -53,8 +63,8 @@ enum git_part git_part_of(const char *path, const char **git_dir)
                 continue;
             if (git_dir)
                 *git_dir = text_copy(path, (size_t)(part - path - 1));
-            return parts[i].part == GIT_OBJECT && !is_lasting_object(next_part(part))
-                       ? GIT_PASSING
+            return parts[i].part == GIT_OBJECT && !is_immutable_object(next_part(part))
+                       ? GIT_TRANSIENT
                        : parts[i].part;
         }
         if ((is_named(part, "modules") || is_named(part, "worktrees")) && next_part(part)) {

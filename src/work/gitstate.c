@@ -1,12 +1,11 @@
 /*
- * Refs and the index, entry by entry. Git rewrites both without a change of meaning, as when it
- * packs refs or `git status` refreshes the index, so their files' bytes would tell too much.
+ * Reads refs and the index entry by entry. Their files cannot be compared as bytes, because git
+ * rewrites them without changing their meaning, as when it packs refs or refreshes the index.
  */
 #include "work/vault.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 void pairs_add(struct pairs *pairs, const char *key, const char *value)
@@ -27,7 +26,7 @@ static struct pairs sorted(struct pairs pairs)
     return pairs;
 }
 
-/* "" if there is none. */
+/* Returns the value of `key`, or "". */
 const char *pairs_find(struct pairs pairs, const char *key)
 {
     const struct pair *found = pairs.len ? bsearch(&(struct pair){key, NULL}, pairs.at, pairs.len,
@@ -37,6 +36,7 @@ const char *pairs_find(struct pairs pairs, const char *key)
     return found ? found->value : "";
 }
 
+/* Returns the keys whose values differ. */
 struct list pairs_differing(struct pairs a, struct pairs b)
 {
     struct list keys = {0};
@@ -64,6 +64,7 @@ static bool is_ref_name(const char *name)
     return starts_with(name, "refs/") && !strstr(name, "/.") && streq(path_clean(name), name);
 }
 
+/* Reads the loose and packed refs of a repository in the snapshot `root`. */
 struct pairs refs_read(struct vault *vault, struct id root, const char *git_dir)
 {
     struct changes files = tree_list(vault, root, path_join(git_dir, "refs"));
@@ -86,7 +87,7 @@ struct pairs refs_read(struct vault *vault, struct id root, const char *git_dir)
     return sorted(all);
 }
 
-/* By path; a value is "MODE OBJECT STAGE", or in a conflict several lines of that. */
+/* Maps each path to "MODE OBJECT STAGE". A path with a conflict has a line for each stage. */
 struct pairs index_read(struct vault *vault, struct node index)
 {
     struct git_call call = {.git_dir = git_make_dir(vault, "indexes", true),
@@ -110,7 +111,7 @@ struct pairs index_read(struct vault *vault, struct node index)
     return sorted(entries);
 }
 
-/* A new index, with those entries replaced. An empty value removes one. */
+/* Returns a new index with those entries replaced. An empty value removes its entry. */
 struct node index_edit(struct vault *vault, struct node index, struct pairs edits)
 {
     const char *dir = git_make_dir(vault, "indexes", true),

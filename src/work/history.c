@@ -1,6 +1,6 @@
 /*
- * The project's recorded runs, oldest first, each with a snapshot from before and after. Runs that
- * overlap share one record, since nothing tells which of them changed a file.
+ * Records the project's runs, each with a snapshot from before and after. Runs that overlap share
+ * one recording, since nothing tells which of them changed a file.
  */
 #include "term/term.h"
 #include "work/vault.h"
@@ -100,7 +100,10 @@ struct recording *history_add_done(struct vault *vault, struct history *history,
     return close_last(vault, history);
 }
 
-/* A project that is too large gets a warning. Any other failure stops the run. */
+/*
+ * Takes the first snapshot. A project that is too large gets a warning; other failures stop the
+ * run.
+ */
 int recording_begin(const struct view *view, const char *run_name, const struct slot *slot,
                     struct err *err)
 {
@@ -139,6 +142,7 @@ static void report_changes(const struct recording *recording)
          files ? text_count(files, "file") : "only git's state");
 }
 
+/* Takes the second snapshot, unless another run of the same recording is still going. */
 void recording_end(const struct host *host, const struct slot *slot)
 {
     struct vault vault;
@@ -161,7 +165,7 @@ void recording_end(const struct host *host, const struct slot *slot)
             .hint = "`d --undo` tries again, and then counts later changes as the run's"});
 }
 
-/* The runs here that can be undone, newest first. It waits for no lock. */
+/* Lists for --ps the runs that can be undone, newest first. It does not wait for the lock. */
 cJSON *recordings_list(const struct host *host, struct err *err)
 {
     struct vault vault = {.dir = host->cwd ? vault_dir_of(host) : NULL};

@@ -1,11 +1,9 @@
-/* Only git knows all of its rules for ignoring, so one `git check-ignore` answers for a whole walk.
- */
+/* Asks one `git check-ignore` about all the paths of a walk, since only git knows all its rules. */
 #include "work/vault.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { ANSWER_MS = 5000 }; /* a FIFO in the place of a .gitignore makes git wait for ever */
@@ -47,7 +45,10 @@ void ignores_close(struct ignores *ignores)
     ignores->tracked_len = 0;
 }
 
-/* The answer is a file, a line, a pattern and the path. Without one, nothing counts as ignored. */
+/*
+ * True if git ignores the path. Its answer has four fields: a file, a line, a pattern and the path.
+ * If git does not answer, nothing counts as ignored.
+ */
 static bool ask(struct ignores *ignores, const char *path)
 {
     const char *question = fmt("./%s", path);
@@ -66,7 +67,10 @@ static bool ask(struct ignores *ignores, const char *path)
     return got > 0 && !strchr("!", *records_of(answer).at[2]);
 }
 
-/* Of a repository that a tool may have made, git reads the index and nothing else. */
+/*
+ * Prepares the call that lists tracked files which a rule matches. If a tool may have made the
+ * repository, git reads only its index.
+ */
 static struct git_call listing_of_tracked(const struct ignores *ignores)
 {
     struct git_call call = {

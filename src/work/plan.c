@@ -1,11 +1,8 @@
 /*
- * Works out how to make some changes to the project as it is now, and changes nothing. A path that
- * is as wanted already needs no step, so planning again after an interruption gives what is left to
- * do.
+ * Works out how to make some changes to the project as it is now, without touching it. A path that
+ * is already as wanted needs no step, so planning again after an interruption gives what is left.
  */
 #include "work/vault.h"
-
-#include <string.h>
 
 static void add_step(struct plan *plan, const char *path, struct node to)
 {
@@ -19,7 +16,7 @@ static void add_conflict(struct plan *plan, const char *path)
     list_add(&plan->conflicts, below ? path_join(".git", below) : path);
 }
 
-/* Whether a folder that has to give way to a file has gained something, or holds ignored data. */
+/* True if a folder that a file is to replace has new files, or holds ignored data. */
 static bool has_gained(struct plan *plan, const struct change *change, struct node now)
 {
     if (!S_ISDIR(now.mode) || !node_is_file(change->to))
@@ -31,6 +28,7 @@ static bool has_gained(struct plan *plan, const struct change *change, struct no
     return tree_unrecorded(plan->vault, now.id).len > 0;
 }
 
+/* Adds a step for one path, or a conflict if the user has changed that path since. */
 static void plan_path(struct plan *plan, const struct change *change, enum git_part part)
 {
     struct node now = tree_find(plan->vault, plan->now, change->path);
@@ -49,6 +47,7 @@ static void plan_path(struct plan *plan, const struct change *change, enum git_p
         add_conflict(plan, change->path);
 }
 
+/* Plans the index entry by entry, or as a plain file if git cannot read it. */
 static void plan_index(struct plan *plan, const struct change *change)
 {
     struct vault *vault = plan->vault;
@@ -74,8 +73,7 @@ static void plan_index(struct plan *plan, const struct change *change)
                  pairs_differing(now, from).len == 0 ? change->to : index_edit(vault, file, edits));
 }
 
-/* The user may have put a file or a symlink in the place of a folder. Nothing is written through
- * it. */
+/* Adds a conflict where a file or a symlink has replaced a folder that a step would write in. */
 static void check_parents(struct plan *plan)
 {
     struct list made = {0};
@@ -113,9 +111,10 @@ void plan_changes(struct plan *plan, struct changes changes)
 static struct node text_node(struct vault *vault, const char *text)
 {
     return (struct node){.mode = S_IFREG | (0666 & ~file_umask()),
-                         .id = blob_put(vault, (struct buf){(char *)text, strlen(text), 0})};
+                         .id = blob_put(vault, bytes_of(text))};
 }
 
+/* Plans to remove the refs `names` from the packed-refs file at `path`. */
 static void unpack(struct plan *plan, const char *path, struct list names)
 {
     struct node packed = tree_find(plan->vault, plan->now, path);
@@ -133,8 +132,7 @@ static void unpack(struct plan *plan, const char *path, struct list names)
         add_step(plan, path, text_node(plan->vault, buf_text(&new)));
 }
 
-/* The branches that other worktrees of the repository are on. They move for reasons of their own.
- */
+/* Returns the branches that worktrees outside the project are on. The run did not move those. */
 static struct list others_branches(struct plan *plan)
 {
     struct vault *vault = plan->vault;
@@ -154,6 +152,7 @@ static struct list others_branches(struct plan *plan)
     return branches;
 }
 
+/* Plans each ref that differs between two snapshots. New values are written as loose refs. */
 static void plan_refs(struct plan *plan, struct id from_id, struct id to_id, const char *git_dir)
 {
     struct vault *vault = plan->vault;
@@ -185,7 +184,7 @@ static void plan_refs(struct plan *plan, struct id from_id, struct id to_id, con
     unpack(plan, path_join(git_dir, "packed-refs"), removed);
 }
 
-/* The HEAD and index of a worktree that lies elsewhere are put back only if they were removed. */
+/* True for a file of a worktree outside the project, which is restored only if it was removed. */
 static bool is_another_worktrees(const struct vault *vault, const struct change *change)
 {
     const char *below = path_below(vault->git, change->path);
@@ -200,7 +199,7 @@ static bool is_another_worktrees(const struct vault *vault, const struct change 
     return !streq(dir, vault->own_git) && place && !path_below(vault->root, place);
 }
 
-/* From one snapshot to another, within the folder that the run could write. */
+/* Plans the changes from one snapshot to another, within the folder `scope`. */
 void plan_between(struct plan *plan, struct id from, struct id to, const char *scope)
 {
     struct changes all = tree_compare(plan->vault, from, to, ""), changes = {0};
@@ -216,7 +215,7 @@ void plan_between(struct plan *plan, struct id from, struct id to, const char *s
             continue;
         if (part == GIT_REF && is_file)
             list_add(&git_dirs, git_dir);
-        /* Objects go only with their whole repository. */
+        /* Objects are removed only if their whole repository is. */
         else if (part != GIT_OBJECT || !is_file ||
                  (!change->to.mode && !tree_find(plan->vault, to, git_dir).mode))
             changes_add(&changes, *change);
@@ -227,7 +226,9 @@ void plan_between(struct plan *plan, struct id from, struct id to, const char *s
         plan_refs(plan, from, to, git_dir);
 }
 
-/* Git may have collected or packed them since. They come first, before anything names them. */
+/*
+ * Restores the objects that git has since packed or pruned. They go first, before any ref to them.
+ */
 void plan_missing_objects(struct plan *plan, struct id to)
 {
     struct changes all = tree_compare(plan->vault, plan->now, to, ""), steps = {0};

@@ -13,6 +13,7 @@ int workspace_diff(const struct host *host, const char *name, struct list option
     return diff_show(&vault, files_among(work.changes, ""), options, err);
 }
 
+/* Fails if the workspace has work that the project has not received. */
 static void check_applied(struct work *work)
 {
     struct vault *vault = work->vault;
@@ -36,8 +37,9 @@ static void check_applied(struct work *work)
                           list_for_people(left), work->name);
 }
 
-/* The scratch folder goes when the vault is closed or next opened, so a rename is the whole
- * removal. */
+/*
+ * Moves the workspace to the scratch folder, which is emptied when the vault is closed or opened.
+ */
 int workspace_drop(const struct host *host, const char *name, bool is_forced, struct err *err)
 {
     struct vault vault;

@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -25,8 +24,8 @@ struct walk {
     struct vault *vault;
     struct stats stats;
     const char *root;
-    bool is_rehearsal;  /* only count, to learn whether it is within the limits */
-    bool follows_rules; /* ask again where a .gitignore has changed */
+    bool is_dry_run;    /* only count files, to check the limits before copying */
+    bool follows_rules; /* ask git again where a .gitignore has changed */
     bool skips_excess;  /* past a limit, leave out what is new instead of failing */
     bool is_workspace;
     size_t files;
@@ -42,7 +41,7 @@ struct folder {
     struct ignores *ignores; /* of the innermost repository */
 };
 
-/* A file that has changed within a tick of the clock could change again, and keep its times. */
+/* False if the file changed so recently that another change could leave its times the same. */
 static bool is_settled(const struct walk *walk, const struct stat *info)
 {
     double age = (double)(walk->begun.tv_sec - info->st_ctim.tv_sec) +
@@ -51,7 +50,7 @@ static bool is_settled(const struct walk *walk, const struct stat *info)
     return age > (info->st_ctim.tv_nsec ? 0.02 : 2);
 }
 
-/* A run can take the user's own permissions from a file. They are lent back for the opening. */
+/* Opens a file or folder, after giving the user back any read permission that a run took away. */
 static int open_own(int dir, const char *name, const struct stat *info)
 {
     int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
@@ -62,6 +61,7 @@ static int open_own(int dir, const char *name, const struct stat *info)
     return openat(dir, name, flags);
 }
 
+/* Closes it, and puts back the mode that open_own found. */
 static void close_own(int fd, const struct stat *info)
 {
     mode_t needed = S_ISDIR(info->st_mode) ? 0500 : 0400;
@@ -95,6 +95,7 @@ static struct id read_file(struct walk *walk, int dir, const char *name, const s
     return id;
 }
 
+/* Stores a file, unless the cache knows it. Returns an empty id if it is not recorded. */
 static struct id record_file(struct walk *walk, int dir, const char *name, const struct stat *info)
 {
     const struct id *known = stats_find(&walk->stats, info);
@@ -108,7 +109,7 @@ static struct id record_file(struct walk *walk, int dir, const char *name, const
     }
     walk->files++;
     walk->bytes += info->st_size;
-    if (walk->is_rehearsal)
+    if (walk->is_dry_run)
         return (struct id){0};
     uint64_t mark = arena_mark();
     struct id id = known ? *known : read_file(walk, dir, name, info);
@@ -124,6 +125,7 @@ static const char *path_in(const struct folder *folder, const char *name)
     return *folder->path ? fmt("%s/%s", folder->path, name) : name;
 }
 
+/* True for special files, git's transient files, and ignored folders and large files. */
 static bool is_left_out(struct walk *walk, const struct folder *folder, const struct stat *info,
                         struct node like)
 {
@@ -132,7 +134,7 @@ static bool is_left_out(struct walk *walk, const struct folder *folder, const st
     if (folder->is_in_git) {
         enum git_part part = git_part_of(path_in(folder, like.name), NULL);
 
-        return part == GIT_PASSING || (part == GIT_LFS && !walk->is_workspace);
+        return part == GIT_TRANSIENT || (part == GIT_LFS && !walk->is_workspace);
     }
     if (like.mode == UNRECORDED && !walk->follows_rules)
         return true;
@@ -148,6 +150,7 @@ static bool is_left_out(struct walk *walk, const struct folder *folder, const st
 
 static struct id record_folder(struct walk *walk, struct folder folder, struct id like);
 
+/* Records one entry of a folder. `like` is the same entry in the earlier snapshot. */
 static struct node record_node(struct walk *walk, const struct folder *folder, int dir,
                                const char *name, struct node like)
 {
@@ -238,7 +241,7 @@ static struct id record_folder(struct walk *walk, struct folder folder, struct i
     }
     ignores_close(&ignores);
     struct id id = blob_name(tree);
-    if (!walk->is_rehearsal && !streq(id.hex, like.hex))
+    if (!walk->is_dry_run && !streq(id.hex, like.hex))
         blob_put(vault, tree);
     if (!vault->err.message)
         arena_release(mark);
@@ -260,23 +263,24 @@ static struct id take(struct walk walk, const char *root, struct id like)
         close(top.fd);
     }
     progress_end();
-    if (!walk.is_rehearsal)
+    if (!walk.is_dry_run)
         stats_save(walk.vault, &walk.stats, id);
     return id;
 }
 
-/* The first time, it makes sure of the limits before it copies anything. */
+/* Before a project's first snapshot, checks the limits without copying anything. */
 struct id snapshot_of_project(struct vault *vault)
 {
     struct walk walk = {
         .vault = vault, .follows_rules = true, .stats = stats_open(path_join(vault->dir, "stats"))};
 
     if (!*walk.stats.root.hex)
-        take((struct walk){.vault = vault, .follows_rules = true, .is_rehearsal = true},
-             vault->root, (struct id){0});
+        take((struct walk){.vault = vault, .follows_rules = true, .is_dry_run = true}, vault->root,
+             (struct id){0});
     return take(walk, vault->root, walk.stats.root);
 }
 
+/* Takes the snapshot that is compared with `like`. New files past the limits are left out. */
 struct id snapshot_like(struct vault *vault, struct id like)
 {
     return take((struct walk){.vault = vault,
@@ -285,7 +289,7 @@ struct id snapshot_like(struct vault *vault, struct id like)
                 vault->root, like);
 }
 
-/* `dir` is the workspace's own folder. Its LFS objects are all new, and so part of its work. */
+/* `dir` is the workspace's own folder. Its LFS objects are recorded, as runs made all of them. */
 struct id snapshot_of_workspace(struct vault *vault, const char *dir, struct id like)
 {
     return take((struct walk){.vault = vault,

@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -15,7 +14,7 @@
 #define st_mtim st_mtimespec
 #endif
 
-/* The first entry holds these and the snapshot's id. */
+/* The table's first entry holds this magic number and format, and the snapshot's id. */
 static const struct stat_entry heading = {.inode = 0x786f6264, .stamp = WORK_FORMAT};
 
 static uint64_t stamp_of(const struct stat *info)
@@ -52,7 +51,7 @@ struct stats stats_open(const char *path)
     return stats;
 }
 
-/* The entry itself, or the free place where it would be. */
+/* Returns the matching entry, or the free one where it would go. */
 static struct stat_entry *probe(struct stat_entry *table, size_t size, uint64_t inode,
                                 uint64_t stamp)
 {
@@ -102,7 +101,7 @@ static void write_table(struct vault *vault, const struct stats *stats, struct i
     arena_resize(table, 0);
 }
 
-/* Keeps only what has been added since it was opened, and lets go of its memory. */
+/* Saves only the entries that were added since stats_open, and frees the table. */
 void stats_save(struct vault *vault, struct stats *stats, struct id root)
 {
     if (!vault->err.message && (stats->hits < stats->new_len || !streq(root.hex, stats->root.hex)))

@@ -1,10 +1,8 @@
-/* Takes the steps of a plan. Each file is written aside and renamed, so it is whole or as it was.
- */
+/* Carries out a plan. Each file is written aside and renamed, so it is never left partial. */
 #include "work/vault.h"
 
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 struct taker {
@@ -13,7 +11,9 @@ struct taker {
     struct changes opened; /* folders that had to be made writable, with the mode to give back */
 };
 
-/* Makes the folders above a path, and follows no symlink. Returns its place on the disk, or NULL.
+/*
+ * Makes a path's parents writable, and creates them if `creates`. It follows no symlink. Returns
+ * the path on the disk, or NULL.
  */
 static const char *prepare(struct taker *taker, const char *path, bool creates)
 {
@@ -41,8 +41,10 @@ static const char *prepare(struct taker *taker, const char *path, bool creates)
     return place;
 }
 
-/* A folder stays if it still holds something, such as ignored files; unless a file is to take its
- * place. */
+/*
+ * Removes what is at the step's path. A folder that still holds something, such as ignored files,
+ * stays unless a file is to replace it.
+ */
 static void clear_way(struct taker *taker, const struct change *step)
 {
     const char *place = prepare(taker, step->path, false);
@@ -83,7 +85,7 @@ static void put(struct taker *taker, const struct change *step)
     }
 }
 
-/* Git's own lock on a file means that it is about to replace that. */
+/* Fails if the step's blob is missing, or if git holds its lock on the file. */
 static void check_ready(struct vault *vault, const struct change *step)
 {
     const char *place = vault_place(vault, step->path);
@@ -94,14 +96,14 @@ static void check_ready(struct vault *vault, const struct change *step)
         vault_fail(vault, "git is at work here, or was killed and has left %s.lock", place);
 }
 
-/* Call first, to fail before anything has changed. */
+/* Fails if the steps could not all be taken. It changes nothing. */
 void steps_check(struct vault *vault, struct changes steps)
 {
     FOR_EACH_CHANGE (step, steps)
         check_ready(vault, step);
 }
 
-/* Of one folder, the mode that was only lent goes back before the one that a step asks for. */
+/* Sorts inner folders first. For one folder, its old mode is set before the one a step asks for. */
 static int compare_inner_first(const void *a, const void *b)
 {
     const struct change *first = a, *second = b;
@@ -110,12 +112,12 @@ static int compare_inner_first(const void *a, const void *b)
     return order ? order : (first->from.mode != 0) - (second->from.mode != 0);
 }
 
+/* Removes first, innermost first; then writes; and sets the modes of folders last. */
 void steps_take(struct vault *vault, struct changes steps)
 {
     struct taker taker = {.vault = vault};
 
-    FOR_EACH_CHANGE (step, steps)
-        check_ready(vault, step);
+    steps_check(vault, steps);
     for (size_t i = steps.len; i-- > 0;) {
         const struct change *step = &steps.at[i];
 

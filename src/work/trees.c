@@ -1,11 +1,10 @@
 /*
- * A folder is a blob that lists its nodes by name, each as "MODE ID NAME" and a zero. So two
+ * A folder is a blob that lists its nodes by name, each as "MODE ID NAME" and a zero byte. So two
  * snapshots share every folder in which nothing has changed.
  */
 #include "work/vault.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 void changes_add(struct changes *changes, struct change change)
 {
@@ -13,13 +12,13 @@ void changes_add(struct changes *changes, struct change change)
     changes->at[changes->len++] = change;
 }
 
-/* A symlink counts. */
+/* True for a regular file or a symlink. */
 bool node_is_file(struct node node)
 {
     return S_ISREG(node.mode) || S_ISLNK(node.mode);
 }
 
-/* Two folders are alike whatever they hold. */
+/* Compares modes, and the contents of files but not of folders. */
 bool nodes_are_alike(struct node a, struct node b)
 {
     return a.mode == b.mode && (!node_is_file(a) || streq(a.id.hex, b.id.hex));
@@ -37,7 +36,7 @@ void tree_add(struct buf *tree, struct node node)
     buf_add(tree, node.name, strlen(node.name) + 1);
 }
 
-/* No id stands for an empty folder. */
+/* An empty id reads as an empty folder. */
 struct nodes tree_read(struct vault *vault, struct id id)
 {
     struct buf tree = *id.hex ? blob_read(vault, id) : (struct buf){0};
@@ -72,7 +71,9 @@ static struct id contents(struct node node)
     return S_ISDIR(node.mode) ? node.id : (struct id){0};
 }
 
-/* Paths are looked up in their order, so the last few folders are kept. Never call it under a mark.
+/*
+ * Like tree_read, with a cache, since paths are looked up in order. The cache is in the arena, so
+ * never call this between arena_mark and arena_release.
  */
 static struct nodes read_again(struct vault *vault, struct id id)
 {
@@ -89,7 +90,7 @@ static struct nodes read_again(struct vault *vault, struct id id)
     return kept[place].nodes;
 }
 
-/* What lies in an unrecorded folder is unrecorded too. */
+/* Looks up a path in a snapshot. Everything below an unrecorded folder is unrecorded too. */
 struct node tree_find(struct vault *vault, struct id root, const char *path)
 {
     struct node node = {.mode = S_IFDIR, .id = root};
@@ -122,7 +123,7 @@ static void compare(struct vault *vault, struct id from, struct id to, const cha
     }
 }
 
-/* A folder comes before what it holds. */
+/* Lists the differences between two trees. A folder comes before its contents. */
 struct changes tree_compare(struct vault *vault, struct id from, struct id to, const char *prefix)
 {
     struct changes changes = {0};
@@ -131,7 +132,7 @@ struct changes tree_compare(struct vault *vault, struct id from, struct id to, c
     return changes;
 }
 
-/* All that is below `path`, as if it were new. */
+/* Lists everything below `path`, as changes that create it. */
 struct changes tree_list(struct vault *vault, struct id root, const char *path)
 {
     return tree_compare(vault, (struct id){0}, contents(tree_find(vault, root, path)), path);

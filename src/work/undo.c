@@ -35,8 +35,8 @@ static void refuse(struct vault *vault, struct list conflicts, bool is_redo)
 }
 
 /*
- * What the snapshot left out and is gone now. If it was only renamed, the steps would remove it
- * under its new name, which is a conflict.
+ * Returns the unrecorded paths that are gone now. Fails if one was only renamed, because the steps
+ * would remove it under its new name.
  */
 static struct list find_lost(struct plan *plan, struct id to)
 {
@@ -75,6 +75,7 @@ static void update_workspace(struct vault *vault, const struct recording *record
     }
 }
 
+/* Undoes or redoes one recording. It is marked half done meanwhile, so that a crash can resume. */
 static void take_step(struct vault *vault, struct history history, bool is_redo, bool is_forced)
 {
     int64_t undone_count = 0;
@@ -139,7 +140,7 @@ int undo_step(const struct host *host, bool is_redo, bool is_forced, struct err 
     return vault_close(&vault, err);
 }
 
-/* Of a run that is still going, what it has changed so far. */
+/* Shows what the last run changed. If it is still going, shows its changes so far. */
 int undo_diff(const struct host *host, struct list options, struct err *err)
 {
     struct vault vault;

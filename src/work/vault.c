@@ -1,9 +1,12 @@
-/* A project's folder in the state directory: finding it, locking it, and its records. */
+/* Finds and locks a vault: the folder in the state directory that has a project's snapshots. */
 #include "work/vault.h"
 
 #include <unistd.h>
 
-/* Named for the folder itself and not its path, so it follows a rename and no successor gets it. */
+/*
+ * The name comes from the project's inode and birth time. So the vault follows a rename, and a new
+ * project at the same path does not get it.
+ */
 const char *vault_dir_of(const struct host *host)
 {
     const char *root = path_real(host->repo), *birth = path_birth(root);
@@ -11,7 +14,7 @@ const char *vault_dir_of(const struct host *host)
     return fmt("%s/projects/%s", host->state, digest_of(LIST(birth ? birth : root)));
 }
 
-/* For a call that fills an err. Only the first error counts. */
+/* Returns an err to pass to a call. After the first error, later ones are discarded. */
 struct err *vault_err(struct vault *vault)
 {
     static struct err later;
@@ -27,7 +30,7 @@ int vault_result(const struct vault *vault, struct err *err)
     return -1;
 }
 
-/* Waits for its lock. Close it even after a failure. */
+/* Opens the vault in `dir`, and waits for its lock. Call vault_close even after a failure. */
 int vault_open_at(struct vault *vault, const struct host *host, const char *dir, struct err *err)
 {
     *vault = (struct vault){.host = host,
@@ -66,7 +69,7 @@ int vault_open(struct vault *vault, const struct host *host, struct err *err)
     return vault_result(vault, err);
 }
 
-/* Returns its result. */
+/* Returns -1 if anything failed while the vault was open. */
 int vault_close(struct vault *vault, struct err *err)
 {
     if (vault->lock >= 0) {
@@ -88,7 +91,7 @@ const char *vault_place(const struct vault *vault, const char *path)
     return vault->outside ? path_join(vault->outside, below) : NULL;
 }
 
-/* Fails while a run writes in that workspace or, for NULL, in the project itself. */
+/* Fails while a run writes in that workspace or, if it is NULL, in the project itself. */
 void vault_check_idle(struct vault *vault, const char *workspace)
 {
     const struct run *run = run_writing_to(vault->host, vault->dir, workspace, vault->root);

@@ -1,4 +1,4 @@
-/* The parts of a vault, which only this folder calls. */
+/* What the files of this folder share among themselves. Other folders use work.h. */
 #pragma once
 
 #include "work/work.h"
@@ -13,8 +13,8 @@ enum { WORK_FORMAT = 1, ID_LEN = 40 };
 #define DRAFT_NAME ".dbox-draft"
 
 /*
- * vault.c. Like a stream's, a vault's error sticks: after one, reads give nothing and writes do
- * nothing, so a caller asks vault_result once, before it acts on what it has read.
+ * vault.c: opens and locks a vault. The first error is kept: after it, reads give nothing and
+ * writes do nothing. So a caller checks vault_result once, before it acts on what it has read.
  */
 struct vault {
     const struct host *host;
@@ -106,6 +106,7 @@ struct id {
 struct id id_of(const char *hex);
 const char *blob_path(const struct vault *vault, struct id id);
 struct id id_of_birth(const char *path);
+struct buf bytes_of(const char *text);
 struct id blob_name(struct buf bytes);
 struct id blob_put(struct vault *vault, struct buf bytes);
 struct id blob_put_file(struct vault *vault, int fd);
@@ -113,7 +114,7 @@ struct buf blob_read(struct vault *vault, struct id id);
 void blob_copy(struct vault *vault, struct id id, const char *to, mode_t mode);
 void blob_link(struct vault *vault, struct id id, const char *to);
 
-/* trees.c. A node's mode is 0 for nothing, and UNRECORDED for what a snapshot leaves out. */
+/* trees.c: a snapshot's folders. A node's mode is 0 if it is absent, or UNRECORDED if left out. */
 #define UNRECORDED S_IFSOCK
 
 struct node {
@@ -153,14 +154,23 @@ struct changes tree_unrecorded(struct vault *vault, struct id id);
 struct changes tree_list(struct vault *vault, struct id root, const char *path);
 
 /* gitparts.c: what a path in a snapshot is to git. */
-enum git_part { NOT_GIT, GIT_OBJECT, GIT_REF, GIT_LOG, GIT_INDEX, GIT_LFS, GIT_PASSING, GIT_OTHER };
+enum git_part {
+    NOT_GIT,
+    GIT_OBJECT,
+    GIT_REF,
+    GIT_LOG,
+    GIT_INDEX,
+    GIT_LFS,
+    GIT_TRANSIENT,
+    GIT_OTHER
+};
 
 enum git_part git_part_of(const char *path, const char **git_dir);
 
-/* git.c: each returns git's status. A `git_dir` of NULL means the project's own repository. */
+/* git.c: runs git. A `git_dir` of NULL means the project's own repository. */
 struct git_call {
     const char *git_dir, *work_tree, *index, *objects;
-    bool may_hang; /* it reads files of a tool's, where a FIFO would make it wait for ever */
+    bool may_hang; /* it reads files that a tool wrote, and a FIFO there would block it */
     struct list words;
     struct buf input, output, errors;
 };
@@ -168,6 +178,7 @@ struct git_call {
 struct list git_call_argv(const struct vault *vault, const struct git_call *call);
 int git_call(struct vault *vault, struct git_call *call);
 const char *git_try(struct vault *vault, const char *git_dir, struct list words);
+const char *git_head(struct vault *vault);
 const char *git_need(struct vault *vault, const char *git_dir, struct list words, struct buf input);
 struct buf git_output(struct vault *vault, struct git_call call);
 struct list git_paths(struct vault *vault, struct git_call call);
@@ -178,8 +189,8 @@ bool vault_has_repository(const struct vault *vault);
 struct ignores {
     struct vault *vault;
     const char *root;
-    bool asks_index;   /* a path that holds tracked files is then not ignored */
-    bool is_workspace; /* so git reads that index, and nothing else of the repository */
+    bool asks_index;   /* if set, a path that holds tracked files counts as not ignored */
+    bool is_workspace; /* if set, git may read the repository's index but nothing else */
     char *tracked;     /* outside the arena, which a walk releases as it goes */
     size_t tracked_len;
     pid_t pid; /* 0 before the first question, and -1 once git has failed */
@@ -207,7 +218,7 @@ const struct id *stats_find(struct stats *stats, const struct stat *info);
 void stats_add(struct stats *stats, const struct stat *info, struct id id);
 void stats_save(struct vault *vault, struct stats *stats, struct id root);
 
-/* snapshot.c. What `like` has or leaves out, the new snapshot does too. */
+/* snapshot.c: takes snapshots. A new one records and leaves out the same paths as `like`. */
 struct id snapshot_of_project(struct vault *vault);
 struct id snapshot_like(struct vault *vault, struct id like);
 struct id snapshot_of_workspace(struct vault *vault, const char *dir, struct id like);
@@ -230,7 +241,7 @@ struct pairs refs_read(struct vault *vault, struct id root, const char *git_dir)
 struct pairs index_read(struct vault *vault, struct node index);
 struct node index_edit(struct vault *vault, struct node index, struct pairs edits);
 
-/* plan.c: the steps that make some changes to the project as it is `now`. */
+/* plan.c: works out the steps that make some changes to the project, whose snapshot is `now`. */
 struct plan {
     struct vault *vault;
     struct id now;
@@ -244,17 +255,17 @@ void plan_between(struct plan *plan, struct id from, struct id to, const char *s
 void plan_missing_objects(struct plan *plan, struct id to);
 size_t plan_count(const struct plan *plan, bool files_alone);
 
-/* steps.c */
+/* steps.c: carries out a plan's steps on the disk. */
 void steps_check(struct vault *vault, struct changes steps);
 void steps_take(struct vault *vault, struct changes steps);
 
-/* diff.c */
+/* diff.c: shows changes, or turns them into a commit. */
 struct changes files_among(struct changes changes, const char *scope);
 const char *commit_of_changes(struct vault *vault, const char *git_dir, const char *parent,
                               struct changes files);
 int diff_show(struct vault *vault, struct changes files, struct list options, struct err *err);
 
-/* history.c */
+/* history.c: adds recordings to the history, and expires old ones. */
 struct recording *history_last(struct history history);
 bool recording_is_open(const struct recording *recording);
 struct history history_read(struct vault *vault);
@@ -262,18 +273,18 @@ struct recording *history_add_done(struct vault *vault, struct history *history,
                                    struct id before);
 struct history history_write(struct vault *vault, struct history history);
 
-/* checkout.c */
+/* checkout.c: makes a new workspace's files. */
 void checkout_make(struct vault *vault, const struct spec *spec, const char *dir,
                    struct workspace_record *record);
 
-/* work.c: what a workspace holds that the project has not had yet. */
+/* work.c: finds what a workspace holds that has not been applied to the project. */
 struct work {
     struct vault *vault;
     const char *name, *dir;
     struct workspace_record record;
     struct id base, now;
-    struct changes changes; /* of files and folders, less the ignored ones that are new */
-    struct list skipped;    /* those ignored ones */
+    struct changes changes; /* to files and folders, except new files that git ignores */
+    struct list skipped;    /* the new files that git ignores */
     const char *git_dir;    /* a copy of its repository without its config, once one is made */
 };
 
@@ -287,12 +298,12 @@ const char *work_head(struct work *work);
 struct list work_other_refs(struct work *work);
 int workspace_check_name(const char *name, struct err *err);
 
-/* commits.c */
+/* commits.c: brings a workspace's commits into the project's repository. */
 const char *commits_replay(struct work *work, const char *base, const char *tip, const char *onto,
                            struct list *conflicts);
 void commits_fetch(struct work *work, const char *commit);
 struct pairs commits_changes(struct vault *vault, const char *from, const char *to);
 
-/* barred.c */
-struct list barred_patterns(const struct spec *spec);
-struct list barred_among(const struct view *view, struct list stored, struct list paths);
+/* guarded.c: finds the changes that --apply must refuse. */
+struct list guard_patterns(const struct spec *spec);
+struct list guarded_among(const struct view *view, struct list stored, struct list paths);

@@ -1,4 +1,4 @@
-/* Reads what a workspace holds, as a snapshot: nothing that a tool wrote there is obeyed. */
+/* Reads a workspace through a snapshot, so that no config or link that a tool wrote is obeyed. */
 #include "work/vault.h"
 
 #include <unistd.h>
@@ -10,7 +10,7 @@ int workspace_check_name(const char *name, struct err *err)
                : fail(err, "'%s' is not a workspace's name: use letters, digits, _ and -", name);
 }
 
-/* Those of the current project. */
+/* Lists the current project's workspaces. */
 struct list workspace_names(const struct host *host)
 {
     return host->cwd ? dir_names(path_join(vault_dir_of(host), "workspaces")) : (struct list){0};
@@ -39,7 +39,7 @@ int work_open(struct work *work, struct vault *vault, const struct host *host, c
     return vault_result(vault, err);
 }
 
-/* The lock also tells of a run that is only being prepared, and so has no name yet. */
+/* Fails while a run uses the workspace. The lock also catches one that has no name yet. */
 void work_check_idle(struct work *work)
 {
     vault_check_idle(work->vault, work->name);
@@ -58,6 +58,7 @@ struct applied *work_applied_now(const struct work *work, const char *head)
     return applied;
 }
 
+/* Files a change under `changes`, or under `skipped` if it is a new file that git ignores. */
 static void sort_change(struct work *work, struct ignores *ignores, struct change change)
 {
     if (change.from.mode == UNRECORDED)
@@ -68,7 +69,9 @@ static void sort_change(struct work *work, struct ignores *ignores, struct chang
         changes_add(&work->changes, change);
 }
 
-/* A file that the last apply skipped is in the base, but counts as new: the project never got it.
+/*
+ * Takes a snapshot, and finds what changed since the last apply. A file which that apply skipped
+ * counts as new although it is in the base, because the project never got it.
  */
 void work_examine(struct work *work)
 {
@@ -104,7 +107,8 @@ static bool is_history(const char *below)
            (path_below("refs", below) && !path_below("refs/dbox", below));
 }
 
-/* The commit that the workspace is on, or "". It is read from a copy that has history and no more.
+/*
+ * Returns the workspace's commit, or "". Git reads it from a copy that has only refs and objects.
  */
 const char *work_head(struct work *work)
 {
@@ -137,6 +141,7 @@ const char *work_head(struct work *work)
     return head ? head : "";
 }
 
+/* True if the commit has been applied. */
 static bool is_known(struct work *work, const char *commit)
 {
     const char *applied = work->record.applied.head;
@@ -147,7 +152,9 @@ static bool is_known(struct work *work, const char *commit)
                     LIST("merge-base", "--is-ancestor", commit, applied)));
 }
 
-/* The other branches, stashes and inner repositories that have moved since it was made. */
+/*
+ * Lists the other branches, stashes and inner repositories that moved since the workspace was made.
+ */
 struct list work_other_refs(struct work *work)
 {
     struct vault *vault = work->vault;

@@ -1,4 +1,4 @@
-/* A workspace's life around its runs: made on first use, entered, left and listed. */
+/* Creates a workspace on first use, locks it for each run, and lists workspaces for --ps. */
 #include "term/term.h"
 #include "work/vault.h"
 
@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* It is made aside and then renamed, so it is whole or absent. */
+/* Builds the workspace in the scratch folder and renames it, so it is never left partial. */
 static void create(struct vault *vault, const struct spec *spec, const char *dir)
 {
     const char *draft = path_join(vault->scratch, "workspace");
@@ -27,7 +27,7 @@ static void remember_guards(struct vault *vault, const struct spec *spec, const 
 {
     size_t known = record->guards.len;
 
-    list_extend(&record->guards, barred_patterns(spec));
+    list_extend(&record->guards, guard_patterns(spec));
     list_sort_unique(&record->guards);
     if (record->guards.len != known)
         workspace_save(vault, dir, record);
@@ -47,9 +47,11 @@ static struct workspace described(const char *name, const char *dir,
                               .lock = -1};
 }
 
-/* From its first run on another machine, a workspace lives there. */
-static void settle(struct vault *vault, struct workspace old, const struct engine *engine,
-                   struct workspace_record *record)
+/*
+ * Records the workspace's engine. Once it has been uploaded to another machine, it must run there.
+ */
+static void bind_to_engine(struct vault *vault, struct workspace old, const struct engine *engine,
+                           struct workspace_record *record)
 {
     const char *home = engine->is_remote ? engine->name : NULL;
 
@@ -64,7 +66,7 @@ static void settle(struct vault *vault, struct workspace old, const struct engin
     workspace_save(vault, old.dir, record);
 }
 
-/* Without entering it. One that is absent or unreadable has no engine. */
+/* Describes a workspace without locking it. If it is absent or unreadable, `engine` is NULL. */
 struct workspace workspace_find(const struct host *host, const char *name)
 {
     if (!host->cwd || !name_is_valid(name))
@@ -75,6 +77,7 @@ struct workspace workspace_find(const struct host *host, const char *name)
     return described(name, dir, &record);
 }
 
+/* Creates the workspace if it is new, and takes the lock that its runs share. */
 int workspace_enter(struct workspace *workspace, const struct spec *spec, const char *name,
                     const struct engine *engine, struct err *err)
 {
@@ -93,7 +96,7 @@ int workspace_enter(struct workspace *workspace, const struct spec *spec, const 
     if (!is_loaded || flock(lock, LOCK_SH) < 0) {
         vault_fail_errno(&vault, "cannot open the workspace %s", dir);
     } else {
-        settle(&vault, described(name, dir, &record), engine, &record);
+        bind_to_engine(&vault, described(name, dir, &record), engine, &record);
         remember_guards(&vault, spec, dir, &record);
     }
     *workspace = described(name, dir, &record);
@@ -110,7 +113,7 @@ static const char *innermost_repository(const char *files, const char *path)
     return dir;
 }
 
-/* Sets `kept` to those of its relative paths that git does not ignore. */
+/* Adds to `kept` those of `paths`, relative to the workspace's files, that git does not ignore. */
 int workspace_unignored(const struct workspace *workspace, const struct host *host,
                         struct list paths, struct list *kept, struct err *err)
 {
@@ -145,7 +148,9 @@ void workspace_note_prepared(const struct workspace *workspace)
     unlink(path_join(workspace->dir, "new"));
 }
 
-/* Counts its changes for --ps. The lock goes for every process that has inherited it. */
+/*
+ * Counts the changes for --ps, and unlocks the workspace for every process that inherited the lock.
+ */
 void workspace_leave(const struct workspace *workspace, const struct host *host)
 {
     struct vault vault;
@@ -169,7 +174,7 @@ void workspace_leave(const struct workspace *workspace, const struct host *host)
              text_count(files, "file"), work.name, work.name);
 }
 
-/* Those of this tree, in every project. One that cannot be read is listed with its problem. */
+/* Lists the workspaces of this config tree in every project, unreadable ones included. */
 cJSON *workspaces_list(const struct host *host)
 {
     const char *projects = path_join(host->state, "projects");

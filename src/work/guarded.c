@@ -1,8 +1,8 @@
-/* The paths to which --apply refuses a change: the masked and the protected, new ones included. */
+/* Finds the masked and protected paths, new ones included, to which --apply refuses a change. */
 #include "work/vault.h"
 
-/* From the project's root. */
-struct list barred_patterns(const struct spec *spec)
+/* Returns the patterns of `mask` and `protect`, made relative to the project's root. */
+struct list guard_patterns(const struct spec *spec)
 {
     const char *root = path_real(spec->host.repo);
     struct list starts = glob_roots(spec);
@@ -19,11 +19,14 @@ struct list barred_patterns(const struct spec *spec)
     return patterns;
 }
 
-/* Besides the patterns: all that the guards on git's hooks and config stand for in the project. */
-struct list barred_among(const struct view *view, struct list stored, struct list paths)
+/*
+ * Returns those of `paths` that a guard covers: one of the `stored` patterns, one of the view's, or
+ * a file in the project that git's hooks and config refer to.
+ */
+struct list guarded_among(const struct view *view, struct list stored, struct list paths)
 {
     const char *root = path_real(view->spec->host.repo);
-    struct list patterns = barred_patterns(view->spec), barred = {0};
+    struct list patterns = guard_patterns(view->spec), guarded = {0};
 
     list_extend(&patterns, stored);
     FOR_EACH_TEXT (real, view->protected)
@@ -35,7 +38,7 @@ struct list barred_among(const struct view *view, struct list stored, struct lis
 
         FOR_EACH_TEXT (path, paths)
             if (glob_covers(pattern, path))
-                list_add(&barred, path);
-    list_sort_unique(&barred);
-    return barred;
+                list_add(&guarded, path);
+    list_sort_unique(&guarded);
+    return guarded;
 }
