@@ -22,7 +22,7 @@ static const char *const shells_own[] = {"UID",    "EUID",    "GROUPS",  "PPID",
 /* Some images set up their toolchain through BASH_ENV, which only bash reads. */
 bool environment_needs_shell(const struct exec_request *request)
 {
-    FOR_EACH_STEP (step, request->setup.variables)
+    FOR_EACH_ITEM (step, request->setup.variables)
         if (step->kind == STEP_ENV_FILE)
             return true;
     return getenv("BASH_ENV");
@@ -65,7 +65,7 @@ void environment_through_shell(const struct exec_request *request, int control, 
     const char *shell = shell_find();
     struct buf letters = {0};
 
-    FOR_EACH_STEP (step, request->setup.variables)
+    FOR_EACH_ITEM (step, request->setup.variables)
         if (step->kind != STEP_DEFAULT)
             pass_step(&letters, (char)step->kind, step->text);
     if (request->is_shell)
@@ -144,7 +144,7 @@ void environment_take(const char *socket_path)
 /* Applies the variables that no shell has applied, or that it could not. */
 void environment_finish(const struct exec_request *request, bool came_through_shell)
 {
-    FOR_EACH_STEP (step, request->setup.variables) {
+    FOR_EACH_ITEM (step, request->setup.variables) {
         if (step->kind != STEP_SET && step->kind != STEP_UNSET)
             continue;
         char *value = text("%s", step->text), *name = strsep(&value, "=");

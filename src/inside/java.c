@@ -117,7 +117,7 @@ void java_configure(const struct exec_request *request)
 {
     const char *own = getenv(OPTIONS);
 
-    FOR_EACH_STEP (step, request->setup.variables)
+    FOR_EACH_ITEM (step, request->setup.variables)
         if (step->kind == STEP_UNSET && strcmp(step->text, OPTIONS) == 0 && !own)
             return;
     /* A command that joins a run has that run's options already. */

@@ -53,7 +53,7 @@ static void drop_unmet_steps(struct exec_steps *steps)
 {
     size_t kept = 0;
 
-    FOR_EACH_STEP (step, *steps) {
+    FOR_EACH_ITEM (step, *steps) {
         bool is_met = true;
 
         FOR_EACH_TEXT (need, step->needs)
@@ -88,7 +88,7 @@ static void write_files(struct exec_steps steps)
 {
     FILE *file = NULL;
 
-    FOR_EACH_STEP (step, steps) {
+    FOR_EACH_ITEM (step, steps) {
         if (step->kind == STEP_FILE || step->kind == STEP_NEW_FILE) {
             end_file(file);
             file = begin_file(step->text, step->kind == STEP_FILE);
@@ -131,7 +131,7 @@ void set_up(struct exec_setup *setup)
     drop_unmet_steps(&setup->variables);
     drop_unmet_steps(&setup->files);
     write_files(setup->files);
-    FOR_EACH_STEP (step, setup->variables) {
+    FOR_EACH_ITEM (step, setup->variables) {
         if (step->kind == STEP_DEFAULT) {
             char *value = text("%s", step->text), *name = strsep(&value, "=");
             setenv(name, value, 0);

@@ -70,7 +70,7 @@ static void write_field(struct buf *bytes, const struct field *field, const void
         FOR_EACH_TEXT (text, *(const struct list *)member)
             write_item(bytes, *field->letters, text);
     } else if (field->type == FIELD_STEPS) {
-        FOR_EACH_STEP (step, *(const struct exec_steps *)member) {
+        FOR_EACH_ITEM (step, *(const struct exec_steps *)member) {
             FOR_EACH_TEXT (need, step->needs)
                 write_item(bytes, LETTER_NEEDS, need);
             write_item(bytes, (int)step->kind, step->text);

@@ -25,7 +25,7 @@ struct exec_steps {
     struct exec_step *at;
     size_t len, cap;
 };
-#define FOR_EACH_STEP(step, steps)                                                                 \
+#define FOR_EACH_ITEM(step, steps)                                                                 \
     for (const struct exec_step *step = (steps).at; step && step < (steps).at + (steps).len; step++)
 
 /* What must be true in the container before anything runs. All but the last hold paths. */
