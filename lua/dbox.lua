@@ -47,7 +47,7 @@ local function package_words(helper, packages)
     return table.concat(words, " ")
 end
 
---- A step is named for its packages without their versions, so pinning one replaces its step.
+--- Names a build step after its packages, without versions, so that pinning one replaces the step.
 ---@param helper string
 ---@param names string[]
 ---@return string

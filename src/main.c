@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* Otherwise the first socket opened would take a closed stream's place. */
+/* Opens /dev/null on any closed standard stream, or the first socket would take its number. */
 static void fill_standard_streams(void)
 {
     int fd;
@@ -16,7 +16,7 @@ static void fill_standard_streams(void)
         close(fd);
 }
 
-/* Returns the exit status, or -1. */
+/* Parses the command line and runs its verb. Returns the exit status, or -1. */
 static int dispatch(const char *program, struct list args, struct err *err)
 {
     struct command command;

@@ -83,7 +83,7 @@ local function split(path)
     return name, key and native.key(name, key)
 end
 
---- Writes by name, newest first, and the names in order of first appearance.
+--- Groups the writes by name, newest first. Also returns the names in order of first appearance.
 ---@param writes dbox.Write[]
 ---@param wanted fun(write: dbox.Write): boolean
 ---@return table<string, dbox.Write[]>, string[]
@@ -146,7 +146,7 @@ function commands.why(path)
     pretty.columns(#rows > 0 and rows or { { path .. " is not set" } })
 end
 
---- What tells two values apart. Functions have only their place to go by.
+--- A text by which to compare values. Functions are compared by where they were defined.
 ---@param write dbox.Write
 ---@return string
 local function identity(write)

@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-/* With `shell`, which mounts the project and has no more of its own. */
+/* Resolves the project with the tool `shell`, which mounts it and adds nothing else. */
 static struct spec *try_project(const struct host *host)
 {
     struct tool tool = catalog_tool(host, "shell", "default");
@@ -11,6 +11,7 @@ static struct spec *try_project(const struct host *host)
     return resolve(host, &tool, &(struct invocation){0});
 }
 
+/* Finds the file to approve: a .dbox.lua, or else a devcontainer.json. */
 static int find_file(const struct host *host, const char **file, struct err *err)
 {
     if (host_need_cwd(host, err) < 0)
@@ -26,7 +27,7 @@ static int find_file(const struct host *host, const char **file, struct err *err
                              " here, or above in this repository, and no devcontainer.json");
 }
 
-/* What changed since the approved copy, or NULL if that cannot be told. */
+/* A diff against the approved copy, or NULL if none can be made. */
 static const char *changes(const char *approved, const char *text)
 {
     const char *before = fmt("%s.before", approved), *after = fmt("%s.after", approved), *old;
@@ -52,7 +53,7 @@ static size_t control_length(const unsigned char *at)
     return reorders ? 3 : 0;
 }
 
-/* The user must see what Lua will read, and not what a terminal would make of it. */
+/* Prints a line with controls escaped, so that the user sees what Lua will read. */
 static void print_plainly(FILE *out, const char *line)
 {
     size_t to_escape = 0;
@@ -85,12 +86,14 @@ static int show(const struct host *host, const char *file, const struct buf *byt
     return 0;
 }
 
+/* Saves an approval that holds on every branch and in every worktree. */
 static int keep_for_repository(const struct host *host, const char *file, const char *text,
                                struct err *err)
 {
     return file_replace(path_join(approval_folder(host, file), sha256_hex(text)), text, err);
 }
 
+/* Records the approval of `bytes`. They are NULL if the user accepts that the file is gone. */
 static int record(const struct host *host, const char *file, const struct buf *bytes,
                   struct err *err)
 {
@@ -111,7 +114,9 @@ static int record(const struct host *host, const char *file, const struct buf *b
 
 enum manner { UNASKED, ASKED_FOR, IN_A_RUN };
 
-/* Returns whether it was approved, or -1. In a run the question is a surprise, so Enter means no.
+/*
+ * Shows the file and asks. Returns whether it was approved, or -1. During a run the question is
+ * unexpected, so Enter means no.
  */
 static int review(const struct host *host, const char *file, enum manner manner, struct err *err)
 {
@@ -130,6 +135,7 @@ int allow_in_place(const struct host *host, const char *file, struct err *err)
     return review(host, file, IN_A_RUN, err);
 }
 
+/* Tells the user whether the file that was just approved has errors. */
 static void report_problems(const struct host *host, const char *file)
 {
     struct spec *spec = try_project(host);
@@ -160,7 +166,7 @@ static int allow(const struct command *command, const char *file, struct err *er
     return 0;
 }
 
-/* A .dbox.lua may ask for a devcontainer.json, which is then next. */
+/* If the .dbox.lua asks for a devcontainer.json, that is reviewed next. */
 int verb_allow(struct command *command, struct err *err)
 {
     const char *file = NULL;

@@ -16,6 +16,7 @@ static bool is_new(struct buf *seen, const struct err *err)
     return true;
 }
 
+/* Checks one profile as a command and, if it is one, as a service. Returns its new errors. */
 static int check_tool(const struct host *host, const struct tool *tool, struct buf *seen)
 {
     buf_str(seen, "");
@@ -75,7 +76,7 @@ int verb_check(struct command *command, struct err *err)
     else
         errors = check_tools(host, command->word ? LIST(tool.name) : catalog_tools(host));
     if (errors > 0) {
-        note("%d error%s", errors, errors == 1 ? "" : "s");
+        note("%s", text_count(errors, "error"));
         return EXIT_DBOX;
     }
     printf("%s: no errors\n", command->word ? command->word : "all tools");

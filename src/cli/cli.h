@@ -1,10 +1,14 @@
-/* The command line, and one function a verb. A verb returns an exit status, or -1 with err. */
+/*
+ * The command line. A verb is an action such as --ps, and has one function, which returns an exit
+ * status, or -1 with err set.
+ */
 #pragma once
 
 #include "script/script.h"
 #include "service/service.h"
 #include "term/term.h"
 
+/* Flags that change what a verb does. */
 enum modifier {
     M_YES = 1,
     M_JSON = 2,
@@ -16,6 +20,7 @@ enum modifier {
     M_FORCE = 128,
     M_ENGINE = 256
 };
+/* What follows a verb. The order matters: from RUN on, a word is required. */
 enum operand {
     NO_TOOL,
     MAYBE_TOOL,
@@ -56,7 +61,7 @@ struct command {
 };
 int command_parse(struct command *command, struct list args, struct err *err);
 
-/* load.c */
+/* load.c: from a command line to a checked spec and an open engine. */
 int load_report_problems(const struct spec *spec, struct err *err);
 int load_overrides(const struct command *command, struct spec **spec, struct err *err);
 int load_word(const struct command *command, struct spec **spec, struct err *err);
@@ -68,23 +73,23 @@ struct spec *load_quietly(const struct host *host, const struct tool *tool, enum
 struct spec *load_service(const struct host *host, const struct tool *tool,
                           const struct service *service);
 
-/* complete.c: `dbox --complete SHELL WORD...`. It is no verb, since it parses command lines itself.
- */
+/* complete.c: `dbox --complete SHELL WORD...`, which calls the parser itself. */
 int complete_words(const struct host *host, struct list args);
 
 /* allow.c: returns whether the user approved the project's file, or -1. */
 int allow_in_place(const struct host *host, const char *file, struct err *err);
 
-/* link.c: whether dbox was called by a link that --link has made. */
+/* link.c: links that give a tool its own name on the PATH. */
 bool link_names_tool(const struct host *host, const char *program);
+const char *find_on_path(const struct host *host, const char *name);
 
-/* runs.c */
+/* runs.c: finding the run that a word names. */
 bool run_is_ours(const struct host *host, const struct run *run);
 struct list run_names(const struct host *host);
 int runs_reconnect_in(const struct host *host, const char *workspace, bool may_abandon,
                       struct err *err);
 
-/* check.c */
+/* check.c: prints the problems of these tools, and returns the number of errors. */
 int check_tools(const struct host *host, struct list names);
 
 int verb_run(struct command *command, struct err *err);

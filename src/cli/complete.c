@@ -31,6 +31,7 @@ static void offer_all(const struct completion *completion, struct list words)
         offer(completion, word, NULL);
 }
 
+/* True if the typed words, followed by `more`, are a valid command line. */
 static bool parses(struct command *command, struct list typed, struct list more)
 {
     struct list words = {0};
@@ -41,7 +42,7 @@ static bool parses(struct command *command, struct list typed, struct list more)
     return command_parse(command, words, &ignored) == 0;
 }
 
-/* Whether some whole command line goes on with this flag. */
+/* True if this flag can come next in some valid command line. */
 static bool can_follow(struct list typed, const struct flag *flag)
 {
     struct list more = LIST(flag_spelling(flag), flag->argument);
@@ -53,7 +54,7 @@ static bool can_follow(struct list typed, const struct flag *flag)
     return parses(&command, typed, more);
 }
 
-/* Until a verb is chosen, any flag may come. */
+/* Offers every flag until a verb is chosen, and then only those that go with it. */
 static void offer_flags(const struct completion *completion, struct list typed,
                         const struct flag *chosen)
 {

@@ -30,6 +30,7 @@ static void problem(const char *topic, const char *finding, const char *fix)
     problems++;
 }
 
+/* Checks that the user can write or create one of dbox's directories, which `variable` sets. */
 static void check_dir(const char *topic, const char *dir, const char *variable)
 {
     const char *existing = dir;
@@ -55,17 +56,10 @@ static void check_dir(const char *topic, const char *dir, const char *variable)
         fine(topic, fmt("%s%s", dir, existing == dir ? "" : ", to be made on first use"));
 }
 
-static const char *find_in_path(const char *name)
-{
-    FOR_EACH_TEXT (dir, list_split(env_value("PATH") ? env_value("PATH") : "", ":"))
-        if (path_is_file(path_join(dir, name)) && access(path_join(dir, name), X_OK) == 0)
-            return path_join(dir, name);
-    return NULL;
-}
-
+/* Checks that `d` on the PATH is this program. */
 static void check_path(const struct host *host)
 {
-    const char *self = process_executable(), *found = find_in_path("d"), *fix;
+    const char *self = process_executable(), *found = find_on_path(host, "d"), *fix;
     const char *bin = path_join(path_parent(path_parent(host->share)), "bin");
 
     if (found && streq(path_real(found), self)) {
@@ -82,6 +76,7 @@ static void check_path(const struct host *host)
            fix);
 }
 
+/* How the engine maps the container's user to the caller, as the end of a sentence. */
 static const char *mapping_of(const struct engine *engine)
 {
     const struct capabilities *can = &engine->can;
@@ -107,6 +102,7 @@ static void check_user(const struct engine *engine)
                "use cgroup v2, with those controllers delegated to your user");
 }
 
+/* Checks that there is a dbox-inside for the engine's processor. */
 static void check_inside(const struct host *host, const struct engine *engine)
 {
     const char *path;
@@ -179,7 +175,7 @@ int verb_doctor(struct command *command, struct err *err)
 
     int errors = check_tools(&host, catalog_tools(&host));
     if (errors > 0)
-        problem("config", fmt("%d error%s", errors, errors == 1 ? "" : "s"),
+        problem("config", text_count(errors, "error"),
                 "edit the lines named above; `d --check` lists them again");
     else
         fine("config", "no errors");

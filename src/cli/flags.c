@@ -23,7 +23,7 @@ const struct flag flags[] = {
     {0, "drop", NULL, verb_drop, WORKSPACE, M_YES | M_FORCE, "Remove a workspace"},
     {0, "undo", NULL, verb_undo, NO_TOOL, M_YES | M_FORCE, "Take the last run back"},
     {0, "redo", NULL, verb_redo, NO_TOOL, M_YES | M_FORCE, "Put it back again"},
-    {0, "force", NULL, NULL, NO_TOOL, M_FORCE, "Let --drop and --undo discard work"},
+    {0, "force", NULL, NULL, NO_TOOL, M_FORCE, "Let --apply, --drop and --undo discard work"},
     {'u', "up", NULL, verb_up, SERVICE_TOOL, M_LAUNCH, "Start a service"},
     {'d', "down", NULL, verb_down, SERVICE_TOOL, M_YES | M_ENGINE, "Stop a service"},
     {'r', "restart", NULL, verb_restart, SERVICE_TOOL, M_LAUNCH, "Recreate a service"},
@@ -72,6 +72,7 @@ static const struct flag *find(const char *word, struct err *err)
     return NULL;
 }
 
+/* Sets the verb. --help wins over any other, and -u is a modifier of --show and --repl. */
 static int choose_verb(struct command *command, const struct flag *flag, struct err *err)
 {
     const struct flag *before = command->flag;
@@ -144,6 +145,7 @@ static bool takes_args(enum operand operand)
     return operand == TOOL_AND_ARGS || operand == RUN_AND_ARGS || operand == DIFF_WORDS;
 }
 
+/* Checks that the verb takes these modifiers and operands. */
 static int check_usage(const struct command *command, struct err *err)
 {
     const struct flag *chosen = command->flag;

@@ -1,5 +1,4 @@
-/* --help, which fits 24 lines of 80 columns, and --version. A test holds it to the table of flags.
- */
+/* --help and --version. Tests check that the help fits 24 by 80 and names every flag. */
 #include "cli/cli.h"
 
 #include <stdio.h>
@@ -17,7 +16,8 @@ static const char help[] =
     "Undo      --diff [NAME] [-- OPTIONS]: what a run or a workspace has changed\n"
     "          --undo, --redo: take the last run back, and put it back again\n"
     "Copies    -w --workspace NAME: run on a private copy of the project\n"
-    "          --apply NAME   --drop NAME   --force: let drop and undo discard work\n"
+    "          --apply NAME   --drop NAME\n"
+    "          --force: let --apply, --drop, --undo and --redo go on and lose work\n"
     "Services  -u --up   -d --down   -r --restart   -l --list   --logs [--follow]\n"
     "Config    --tools: list them   --new NAME: start one   --link: run it by name\n"
     "          --show: settings, with origins   --repl: explore   --check: validate\n"

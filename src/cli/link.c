@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+/* True if dbox was called through a link that --link made. */
 bool link_names_tool(const struct host *host, const char *program)
 {
     const char *name = path_name(program);
@@ -12,12 +13,12 @@ bool link_names_tool(const struct host *host, const char *program)
 
     if (streq(name, "d") || streq(name, "dbox"))
         return false;
-    /* A name that is ambiguous is a tool's too, and gets its error later. */
+    /* An ambiguous name also counts as a tool; its error is reported later. */
     return catalog_find(host, name, &tool, &(struct err){0}) == 0 || tool.name;
 }
 
-/* As the shell finds it, with no symlink resolved: a package manager moves the real file. */
-static const char *find_on_path(const struct host *host, const char *name)
+/* Finds a program as the shell does. Symlinks stay, since upgrades move their targets. */
+const char *find_on_path(const struct host *host, const char *name)
 {
     const char *here = host->cwd ? host->cwd : "/", *path = env_value("PATH");
 

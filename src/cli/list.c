@@ -1,6 +1,7 @@
 /* -l: running services, and waiting spares. */
 #include "cli/cli.h"
 
+/* Says whether a service's config has changed since it started. */
 static const char *config_state(struct engine *engine, const struct host *host,
                                 const struct tool *tool, const struct service *service)
 {

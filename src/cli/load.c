@@ -20,6 +20,7 @@ int load_report_problems(const struct spec *spec, struct err *err)
     return last ? -1 : 0;
 }
 
+/* Asks whether to mount the whole repository, and saves the answer. Returns 1, or -1. */
 static int ask_for_repository(const struct host *host, struct err *err)
 {
     bool yes =
@@ -32,8 +33,7 @@ static int ask_for_repository(const struct host *host, struct err *err)
     return file_replace(repository_answer_path(host), yes ? "true" : "false", err) < 0 ? -1 : 1;
 }
 
-/* Puts the questions that a run would otherwise stop at. Returns whether an answer was stored, or
- * -1. */
+/* Asks the next question that the run depends on. Returns whether an answer was saved, or -1. */
 static int ask_in_place(const struct spec *spec, bool makes_container, struct err *err)
 {
     if (spec->unapproved)
@@ -44,6 +44,7 @@ static int ask_in_place(const struct spec *spec, bool makes_container, struct er
     return 0;
 }
 
+/* Resolves and checks the spec, and resolves it again after each answer from the user. */
 static int load_spec(const struct command *command, const struct tool *tool, struct spec **spec,
                      struct err *err)
 {
@@ -81,6 +82,7 @@ static int load_spec(const struct command *command, const struct tool *tool, str
     return 0;
 }
 
+/* Loads the tool that the command line names. */
 int load_word(const struct command *command, struct spec **spec, struct err *err)
 {
     struct tool tool;
@@ -94,7 +96,7 @@ int load_word(const struct command *command, struct spec **spec, struct err *err
     return -1;
 }
 
-/* A workspace or a service on another machine is used where it lives. Returns NULL for the rest. */
+/* The remote engine that already has this workspace or service, or NULL. */
 static const char *home_engine(const struct command *command, const struct spec *spec)
 {
     if (command->engine)
@@ -124,13 +126,13 @@ int load_engine(const struct command *command, const struct tool *tool, struct e
     return engine_connect(engine, choice, host->state, err);
 }
 
-/* The profile is created only when the config is sound and the engine answers. */
+/* Loads the spec and opens the engine. Creates a missing profile only if both succeed. */
 int load_run(const struct command *command, struct spec **spec, struct engine *engine,
              struct err *err)
 {
     if (load_word(command, spec, err) < 0)
         return -1;
-    /* A host_pre hook could change git's config after this look. */
+    /* Start asking git now, unless a host_pre hook could still change git's config. */
     if ((*spec)->mode == MODE_COMMAND && !spec_runs_in_service(*spec) &&
         spec_keys(*spec, S_HOST_PRE).len == 0)
         view_look_ahead(&(*spec)->host);
@@ -167,6 +169,7 @@ struct spec *load_service(const struct host *host, const struct tool *tool,
     return resolve(&there, tool, &(struct invocation){.mode = MODE_SERVICE});
 }
 
+/* Loads only what the command line sets, for --join and --stop. */
 int load_overrides(const struct command *command, struct spec **spec, struct err *err)
 {
     struct host host = command->host.cwd ? command->host : host_in(command->host, "/");

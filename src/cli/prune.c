@@ -14,7 +14,7 @@ static void dismiss_spares(const struct host *host)
     }
 }
 
-/* A workspace stays, whatever has become of its runs. */
+/* Removes the records of kept runs that have ended, but never their workspaces. */
 static int remove_ended_runs(const struct host *host)
 {
     int removed = 0;
@@ -36,6 +36,7 @@ static bool is_kept_remotely(const char *slot_dir)
     return slot_open(&slot, slot_dir, &(struct err){0}) == 0 && slot_is_kept_remotely(&slot);
 }
 
+/* True if the slot belongs to a service that has been started. */
 static bool has_service(const cJSON *containers, const char *slot_dir)
 {
     const cJSON *listed;
@@ -48,7 +49,7 @@ static bool has_service(const cJSON *containers, const char *slot_dir)
     return false;
 }
 
-/* The engine refuses to remove one that a container still uses. */
+/* Removes volumes whose slot is not locked. The engine keeps any that is still in use. */
 static int remove_stray_volumes(struct engine *engine, const char *label, struct err *err)
 {
     const cJSON *volume;
@@ -110,7 +111,7 @@ int verb_prune(struct command *command, struct err *err)
     if (runs + images == 0)
         note("nothing to remove");
     else
-        note("removed %d leftover run%s and %d superseded image%s", runs, runs == 1 ? "" : "s",
-             images, images == 1 ? "" : "s");
+        note("removed %s and %s", text_count(runs, "leftover run"),
+             text_count(images, "superseded image"));
     return 0;
 }

@@ -39,7 +39,7 @@ static cJSON *number_or_null(int64_t number, bool is_known)
     return is_known ? cJSON_CreateNumber((double)number) : cJSON_CreateNull();
 }
 
-/* Also marks the workspaces that those runs are in. */
+/* Lists the runs as --ps --json has them, and marks their workspaces as in use. */
 static cJSON *public_runs(const struct host *host, cJSON *workspaces)
 {
     static const struct member members[] = {

@@ -1,4 +1,4 @@
-/* Between the REPL's loop and what it offers to Lua. */
+/* What the REPL's loop needs from natives.c, which has the C functions that its Lua calls. */
 #pragma once
 
 #include "cli/cli.h"

@@ -5,7 +5,7 @@
 
 enum wanted { ANY_RUNNING, KEPT };
 
-/* An unreadable record names no tree, and is listed in all. */
+/* True if the run belongs to this DBOX_HOME. An unreadable record belongs to all. */
 bool run_is_ours(const struct host *host, const struct run *run)
 {
     return !run->tree || streq(run->tree, path_real(host->tree));
@@ -31,7 +31,7 @@ struct list run_names(const struct host *host)
     return names;
 }
 
-/* `word` is its name or its workspace's. Without one, the project must have a single such run. */
+/* Finds a run by its name or its workspace's. With no word, the project must have only one. */
 static const struct run *look_up_run(const struct host *host, const char *word, enum wanted wanted,
                                      struct err *err)
 {
@@ -72,7 +72,7 @@ static int reconnect(const struct host *host, const struct run *run, struct err 
     return with_kind(err, ERR_ENGINE_LOST);
 }
 
-/* One that is away gets its link back first. */
+/* Looks up a run, and reconnects first if it is running unattended on another machine. */
 static const struct run *find_run(const struct command *command, enum wanted wanted,
                                   struct err *err)
 {
@@ -84,7 +84,10 @@ static const struct run *find_run(const struct command *command, enum wanted wan
     return reconnect(host, run, err) < 0 ? NULL : look_up_run(host, run->name, wanted, err);
 }
 
-/* Only then can it be told whether they have ended. One that is abandoned counts as lost. */
+/*
+ * Reconnects to a workspace's remote runs, to learn whether they have ended. With `may_abandon`,
+ * one that cannot be reached is marked as lost.
+ */
 int runs_reconnect_in(const struct host *host, const char *workspace, bool may_abandon,
                       struct err *err)
 {

@@ -18,6 +18,7 @@ static void announce(struct engine *engine, const struct spec *spec, const char 
         warn("its ports are not published, because its network is %s", network);
 }
 
+/* For -u on a running service: says so, and whether it differs from what was asked for. */
 static int leave_running(struct engine *engine, const struct spec *spec,
                          const struct service *service)
 {
@@ -58,7 +59,7 @@ int verb_up(struct command *command, struct err *err)
     return replace(&engine, spec, &service, err);
 }
 
-/* A service can be stopped even after its tool's files are gone. */
+/* Finds the service that the command names, even if its tool's files are gone. */
 static int find_existing(struct command *command, struct engine *engine, struct tool *tool,
                          struct service *service, struct err *err)
 {

@@ -1,8 +1,7 @@
-/* --diff, --apply, --drop, --undo and --redo. They need an engine only for a workspace elsewhere.
- */
+/* --diff, --apply, --drop, --undo and --redo. Only a remote workspace needs an engine. */
 #include "cli/cli.h"
 
-/* The sweep ends what a lost link has left running there. */
+/* Fetches a remote workspace's changes, after ending what a lost link left running there. */
 static int fetch(const struct host *host, const struct workspace *workspace, struct engine *engine,
                  struct err *err)
 {
@@ -17,7 +16,7 @@ static int fetch(const struct host *host, const struct workspace *workspace, str
     return -1;
 }
 
-/* For a verb that must have all of its work. */
+/* Like fetch, but fails if a run is still writing to the workspace. */
 static int fetch_whole(const struct host *host, const struct workspace *workspace,
                        struct engine *engine, struct err *err)
 {
@@ -49,7 +48,7 @@ int verb_diff(struct command *command, struct err *err)
     return workspace_diff(&command->host, command->word, options, err);
 }
 
-/* `shell` has the guards of the user's and the project's layers, and none of its own. */
+/* Applies under the guards of `shell`, which are just the user's and the project's. */
 int verb_apply(struct command *command, struct err *err)
 {
     struct tool tool = catalog_tool(&command->host, "shell", "default");
@@ -72,7 +71,7 @@ int verb_apply(struct command *command, struct err *err)
     return workspace_apply(&view, command->word, err);
 }
 
-/* Docker refuses while the depot that has just read the volume is still removing itself. */
+/* Retries, since Docker refuses while the sync container is still removing itself. */
 static void remove_volume(const struct host *host, const struct workspace *workspace,
                           struct engine *engine)
 {

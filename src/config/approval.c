@@ -6,8 +6,7 @@
  */
 #include "config/config.h"
 
-/* In the current directory or, inside a repository, above it up to the root. It may be one that a
- * run removed. */
+/* Finds .dbox.lua here or above, up to the repository's root. One that a run removed counts. */
 const char *project_file_find(const struct host *host)
 {
     const char *root = path_real(host->repo);
@@ -22,7 +21,7 @@ const char *project_file_find(const struct host *host)
     }
 }
 
-/* The file of DISTURBED holds what the project's file was before the run. */
+/* The file that records a decision. For DISTURBED it holds the project's file before the run. */
 const char *approval_path(const struct host *host, const char *file, enum approval decision)
 {
     return fmt("%s/approvals/%s.%s", host->state, sha256_hex(file),
@@ -31,7 +30,10 @@ const char *approval_path(const struct host *host, const char *file, enum approv
                                     : "disturbed");
 }
 
-/* A .git file can name any repository, so the repository must name this worktree in turn. */
+/*
+ * The same file's path in the main worktree. A .git file can name any repository, so the repository
+ * must name this worktree in turn.
+ */
 static const char *in_main_worktree(const struct host *host, const char *file)
 {
     const char *root = path_real(host->repo), *link = file_peek(path_join(root, ".git"));
@@ -47,12 +49,13 @@ static const char *in_main_worktree(const struct host *host, const char *file)
                      path_below(root, file));
 }
 
+/* The folder of all versions of the file that were approved in this repository. */
 const char *approval_folder(const struct host *host, const char *file)
 {
     return fmt("%s/approvals/%s.all", host->state, sha256_hex(in_main_worktree(host, file)));
 }
 
-/* The bytes that an approval is of. A devcontainer.json's include its Dockerfile. */
+/* Reads the bytes to approve. For a devcontainer.json they include its Dockerfile. */
 int approval_read(const struct host *host, const char *file, struct buf *bytes, struct err *err)
 {
     struct devcontainer devcontainer;

@@ -59,6 +59,7 @@ static const char *template_in(const char *dir)
     return template && path_is_dir(template) ? template : NULL;
 }
 
+/* Works out a tool's folders. A tool.sh of the user's replaces the shipped tool whole. */
 struct tool catalog_tool(const struct host *host, const char *name, const char *profile)
 {
     struct tool tool = {.name = name, .profile = profile, .dir = path_join(host->tree, name)};
@@ -100,6 +101,7 @@ static bool is_on_disk(const struct tool *tool)
     return streq(tool->profile, "default") || path_is_dir(tool->profile_dir);
 }
 
+/* Splits a word into tool and profile. The longest tool name wins, unless both splits exist. */
 int catalog_find(const struct host *host, const char *word, struct tool *tool, struct err *err)
 {
     *tool = (struct tool){0};

@@ -86,6 +86,7 @@ static void check_mounts(struct spec *spec, bool check_cwd)
             add_error(spec, &err, mounts.at[i].origin);
 }
 
+/* Checks that the file which a setting names is readable and contains `must_hold`. */
 static void check_file(struct spec *spec, enum setting_id id, const char *must_hold)
 {
     const struct entry *entry = spec_entry(spec, id, "");
@@ -139,7 +140,7 @@ static void check_commands(struct spec *spec)
     }
 }
 
-/* There the sidecar's port would be open to every program and user of the machine. */
+/* Refuses a sidecar or companion on the host's network, where any user could reach its ports. */
 static void check_host_network(struct spec *spec)
 {
     const struct entry *network = spec_entry(spec, S_NETWORK, "");

@@ -1,4 +1,6 @@
-/* Entries as people and scripts read them. Secrets, flat files and env files never show. */
+/*
+ * Formats entries as Lua or JSON. The contents of secrets, scripts and env files are never shown.
+ */
 #include "config/config.h"
 
 #include <ctype.h>
@@ -49,7 +51,7 @@ bool entry_is_switch(const struct entry *entry)
     return type == T_BOOL || (type == T_BOOL_OR_PATH && entry->value->text[0] != '/');
 }
 
-/* As Lua would write it, where it can. */
+/* The value in Lua syntax, or a description if it has none. */
 const char *entry_text(const struct entry *entry)
 {
     const struct value *value = entry->value;

@@ -76,7 +76,9 @@ static const char *substitute(struct reader *reader, const char *whole)
                        whole);
 }
 
-/* Only the container knows ${containerEnv:NAME}, so that is expanded only `for_shell`, as a word.
+/*
+ * Expands ${...}. With `for_shell`, returns one shell word, in which the container itself expands
+ * ${containerEnv:NAME}.
  */
 static const char *expand(struct reader *reader, const char *text, bool for_shell)
 {
@@ -252,8 +254,7 @@ static void read_features(struct reader *reader)
     own->features = config;
 }
 
-/* `"KEY": "${localEnv:KEY}"` is to pass a variable in, and must not erase the one that dbox passes.
- */
+/* True for `"KEY": "${localEnv:KEY}"`, which must not erase the value that dbox passes in. */
 static bool leaves_to_the_user(struct reader *reader, const cJSON *variable)
 {
     const char *text = text_of(variable);
@@ -312,7 +313,7 @@ static void read_mounts_and_ports(struct reader *reader)
     }
 }
 
-/* Text is for a shell, and a list is a program's words. */
+/* A command as a shell line. A string is run by /bin/sh, and a list is an argv. */
 static const char *command_line(struct reader *reader, const cJSON *command)
 {
     struct list words = {0};
@@ -325,7 +326,7 @@ static const char *command_line(struct reader *reader, const cJSON *command)
     return words.len > 0 ? list_join(words, " ") : ":";
 }
 
-/* Shell text, or NULL. The commands of an object run side by side. */
+/* The named commands as one script, or NULL. An object's commands run in parallel. */
 static const char *script_of(struct reader *reader, struct list names)
 {
     struct buf script = {0};
@@ -348,7 +349,10 @@ static const char *script_of(struct reader *reader, struct list names)
     return script.len ? fmt("set -e\ncd %s\n%s", shell_quoted(reader->inside), script.data) : NULL;
 }
 
-/* Such a command may be a server, for which an editor would not wait. Stdout is the tool's. */
+/*
+ * Wraps the start commands in a hook that waits at most 5 s, since one may be a server. Their
+ * output goes to stderr, because stdout is the tool's.
+ */
 static const char *as_start_hook(const char *script)
 {
     return fmt("log=/tmp/devcontainer-start.log\n"
@@ -361,6 +365,7 @@ static const char *as_start_hook(const char *script)
                script);
 }
 
+/* Warns once of everything in the file that dbox does not obey. */
 static void read_ignored(struct reader *reader)
 {
     FOR_EACH_TEXT (name, LIST("initializeCommand", "privileged", "runArgs", "capAdd", "securityOpt",

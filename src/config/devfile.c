@@ -15,7 +15,7 @@ const char *devcontainer_find(const struct host *host)
     }
 }
 
-/* The one that holds .devcontainer, or else the file. */
+/* The folder that the file describes: the parent of .devcontainer, or else its own. */
 static const char *folder_of(const char *file)
 {
     const char *dir = path_parent(file);
@@ -26,7 +26,7 @@ static const char *folder_of(const char *file)
     return dir;
 }
 
-/* A link out of the project would have its target shown, and kept as an approval. */
+/* Reads a file of the project. Refuses a symlink out of it, which --allow would show and save. */
 static int read_own(const struct host *host, const char *path, const char **text, struct err *err)
 {
     if (!path_below(path_real(host->repo), path_real(path)))

@@ -44,7 +44,7 @@ struct half {
     struct list names; /* what the directory holds */
 };
 
-/* Notepad and TextEdit add .txt unasked, and their file managers then hide it. */
+/* The name that a misnamed file should have, or NULL. Notepad and TextEdit add a hidden .txt. */
 static const char *name_meant(const char *name)
 {
     const char *stem = text_copy(name, strcspn(name, ".")), *rest = name + strlen(stem);

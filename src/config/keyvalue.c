@@ -26,6 +26,7 @@ static int check_bare(const char *cursor, bool starts_word, bool starts_value, s
     return 0;
 }
 
+/* Reads a value as a shell would: quotes, backslashes, variables and a trailing comment. */
 static int read_value(const char *cursor, struct list known, struct buf *value, struct err *err)
 {
     const char *start = NULL, *word = cursor;
@@ -59,7 +60,7 @@ static int read_value(const char *cursor, struct list known, struct buf *value, 
     return quote ? fail(err, "a %c is opened and never closed", quote) : 0;
 }
 
-/* Commas and spaces of every kind part the words of a list. */
+/* Splits a list at commas and at any kind of space. */
 static struct list words_of(const char *text)
 {
     char *plain = fmt("%s", text);
@@ -91,6 +92,7 @@ static int assign(struct spec *spec, enum setting_id id, const char *text, struc
     return 0;
 }
 
+/* Saves a key's value, so that later lines can use it as $KEY. */
 static int remember(struct list *variables, const char *key, const char *value, struct err *err)
 {
     const char *prefix = fmt("%s=", key), *variable = fmt("%s%s", prefix, value);

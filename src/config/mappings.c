@@ -6,7 +6,7 @@
 #define MOUNT_FORM "d:SOURCE:TARGET[:ro] or f:SOURCE:TARGET[:ro]"
 #define PORT_FORM "service:p:[ADDRESS:]HOST_PORT:CONTAINER_PORT[/udp]"
 
-/* No shell sees a path, but people quote one that has spaces. */
+/* Strips quotes around a whole field. None are needed, but people quote paths with spaces. */
 static const char *unquoted(const char *field)
 {
     size_t len = strlen(field);
@@ -39,7 +39,7 @@ static bool is_home_variable(const char *path)
     return path_below("$HOME", path) != NULL;
 }
 
-/* With `out` NULL, only checks the form. */
+/* Expands {cwd}, {repo} and variables. With `out` NULL, only checks the syntax. */
 static int expand_path(const struct spec *spec, const char *path, struct buf *out, struct err *err)
 {
     const char *root = starts_with(path, "{cwd}")    ? spec->host.cwd
@@ -77,8 +77,8 @@ static int read_options(const char *options, struct value *value, struct err *er
     return 0;
 }
 
-/* What in a source, as it was written, was probably not meant as part of a name; or NULL. */
-static const char *slip_in(const char *source)
+/* Describes a likely typo in a source as it was written, or returns NULL. */
+static const char *typo_in(const char *source)
 {
     if (lookalike_in(source))
         return lookalike_in(source);
@@ -99,9 +99,9 @@ static const char *slip_in(const char *source)
  */
 static int check_meant(const char *written, const char *source, struct err *err)
 {
-    if (!slip_in(written) || path_exists(source))
+    if (!typo_in(written) || path_exists(source))
         return 0;
-    err_set(err, "%s does not exist, and its name holds %s", source, slip_in(written));
+    err_set(err, "%s does not exist, and its name holds %s", source, typo_in(written));
     return with_hint(err, "correct the line; if that is its name, create it yourself");
 }
 

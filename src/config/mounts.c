@@ -32,8 +32,7 @@ static bool mounts_subfolder(const struct spec *spec, const struct entry *entry)
            !streq(entry->value->text, spec->host.repo);
 }
 
-/* Whether `repository` has a bearing: the tool mounts a subfolder, and nothing of it yet the root.
- */
+/* True if `repository` would change anything: a subfolder is mounted, and the root is not. */
 bool spec_could_mount_repository(const struct spec *spec)
 {
     bool has_subfolder = false;
@@ -46,8 +45,10 @@ bool spec_could_mount_repository(const struct spec *spec)
     return has_subfolder && !host_private_dir_in(&spec->host, spec->host.repo);
 }
 
-/* Under `repository`, the root takes the subfolder's place: at its own path, or else at that
- * target. */
+/*
+ * An entry's source and target. Under `repository` the root replaces the subfolder, at its own path
+ * if the subfolder was at its own, and else at the same target.
+ */
 static struct mount place(const struct spec *spec, const struct entry *entry)
 {
     const struct host *host = &spec->host;
@@ -59,6 +60,7 @@ static struct mount place(const struct spec *spec, const struct entry *entry)
                           .target = streq(entry->key, host->cwd) ? host->repo : entry->key};
 }
 
+/* The `workdir` setting, or else where the container sees the current directory, or its home. */
 const char *spec_workdir(const struct spec *spec)
 {
     const char *workdir = CONTAINER_HOME, *chosen = spec_text(spec, S_WORKDIR);
@@ -73,9 +75,7 @@ const char *spec_workdir(const struct spec *spec)
     return chosen ? path_absolute(workdir, chosen) : workdir;
 }
 
-/*
- * Each project, tool and target gets its own, so that files built in one image never reach another.
- */
+/* Each project, tool and target has its own, so files built in one image never reach another. */
 static const char *scratch_dir(const struct spec *spec, const char *key)
 {
     const char *project = path_real(key[0] == '/' ? spec->host.repo : spec->host.cwd);

@@ -40,7 +40,7 @@ int parse_variable(const struct spec *spec, struct value *value, struct err *err
     return 0;
 }
 
-/* One bare word does nothing as shell: it was meant as a file's name. */
+/* Refuses one bare word: it does nothing as shell text, and was surely meant as a file name. */
 int parse_env_text(const struct spec *spec, struct value *value, struct err *err)
 {
     (void)spec;

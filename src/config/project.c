@@ -1,7 +1,7 @@
 /* What a project's own file may not do, even once it is approved. */
 #include "config/config.h"
 
-/* By real paths, so that no symlink leads out. */
+/* True if the path is in the project, with symlinks resolved. */
 bool project_holds(const struct spec *spec, const char *path)
 {
     return path_below(path_real(spec->host.repo), path_real(path)) != NULL;
@@ -88,6 +88,7 @@ int project_check_unmasked(struct spec *spec, const char *path, struct err *err)
     return 0;
 }
 
+/* A project may close the network further, but not open it or add to the user's allow_hosts. */
 static int check_network(const struct spec *spec, const struct entry *entry, struct err *err)
 {
     const struct entry *earlier = before_project(spec, S_NETWORK, "");
@@ -188,6 +189,7 @@ static int check_dockerfile(struct spec *spec, const char *path, struct err *err
                : project_check_context(spec, path_parent(path), err);
 }
 
+/* True if the entry gives a container something of the host: a secret, a mount or a privilege. */
 static bool reaches_host(const struct entry *entry)
 {
     const struct setting *setting = &settings[entry->setting];
@@ -201,7 +203,7 @@ static bool reaches_host(const struct entry *entry)
             (setting->flags & (NOT_IN_PROJECT | COMMAND_ONLY)) == NOT_IN_PROJECT);
 }
 
-/* The run can talk to its companion, and so could get at whatever that has of the host. */
+/* Refuses a project's companion that has access to the host, since the run could use it. */
 int project_check_companion(const struct entry *with, const struct spec *companion, struct err *err)
 {
     const struct entry *own = with;
@@ -216,7 +218,7 @@ int project_check_companion(const struct entry *with, const struct spec *compani
     return 0;
 }
 
-/* What furnishes a run for the project, and would fail or mislead without the project's files. */
+/* True for settings that would fail or mislead in a tool that does not mount the project. */
 static bool needs_project(const struct entry *entry)
 {
     static const enum setting_id ids[] = {
@@ -229,6 +231,7 @@ static bool needs_project(const struct entry *entry)
     return false;
 }
 
+/* Decides on one entry of the project's layer. Returns 0, -1, LEFT_OUT or LEFT_OUT_ALOUD. */
 int project_permits(struct spec *spec, const struct entry *entry, struct err *err)
 {
     const struct entry *earlier = before_project(spec, entry->setting, entry->key);

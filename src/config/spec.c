@@ -69,6 +69,7 @@ bool spec_is_full(const struct spec *spec)
     return spec->entry_count >= ENTRY_LIMIT || spec->entry_bytes > ENTRY_BYTES_LIMIT;
 }
 
+/* Counts bytes against the spec's limit on size. */
 int spec_charge(struct spec *spec, size_t bytes, struct err *err)
 {
     spec->entry_bytes += bytes;
@@ -89,7 +90,7 @@ static bool is_kept_from_companion(const struct entry *entry)
              (id != S_RUNTIME && (settings[id].flags & NOT_IN_PROJECT))));
 }
 
-/* Returns 1 for an entry that is to be left out. */
+/* Checks an entry against the rules of its layer. Returns 1 if it is to be left out. */
 static int admit(struct spec *spec, struct entry *entry, struct err *err)
 {
     enum setting_id id = entry->setting;

@@ -200,7 +200,9 @@ int parse_forward(const struct spec *spec, struct value *value, struct err *err)
     return 0;
 }
 
-/* ctrl-X. Its number is the byte that a terminal sends. Ctrl-[ is Escape, which begins other keys.
+/*
+ * Parses ctrl-X into the byte that a terminal sends. Ctrl-[ is refused: it is Escape, which starts
+ * other keys.
  */
 int parse_key(const struct spec *spec, struct value *value, struct err *err)
 {

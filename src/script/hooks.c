@@ -10,7 +10,7 @@ struct call {
     struct caller *caller;
 };
 
-/* A program that fails is an error, so that a host_pre stops the run. */
+/* run.exec. A program that fails raises an error, so that a host_pre stops the run. */
 static int run_exec(lua_State *L)
 {
     struct list argv = {0};
@@ -139,7 +139,7 @@ int hooks_run_pre(struct spec *spec, struct err *err)
     return 0;
 }
 
-/* A failure only warns: the status is the tool's. */
+/* Runs the host_post hooks. A failure only warns, so that the tool's exit status stands. */
 void hooks_run_post(struct spec *spec, int status)
 {
     struct err err;
@@ -152,7 +152,7 @@ void hooks_run_post(struct spec *spec, int status)
             report_warning(&err);
 }
 
-/* Returns its exit status. An error goes to the caller. */
+/* Runs a host command and returns its exit status. Errors go to the calling program. */
 int hooks_run_command(struct spec *spec, const struct entry *command, struct caller *caller)
 {
     struct call call = {.hook = command, .caller = caller};

@@ -14,6 +14,7 @@ static struct {
     int line;
 } runaway;
 
+/* Forgets the file that ran into a limit, so that it is run again. */
 void resolve_forget(void)
 {
     free(runaway.file);

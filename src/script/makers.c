@@ -1,4 +1,4 @@
-/* The makers of mounts and secrets. They only describe; a run creates or fetches later. */
+/* dir, file, scratch, volume and secret. They only describe; a run creates or fetches later. */
 #include "script/vm.h"
 
 #define SECRET_FORM                                                                                \

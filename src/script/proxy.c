@@ -14,6 +14,7 @@ static void warn_of_unexpanded(lua_State *L, const char *name, const struct valu
     spec_problem(vm_spec(L), &warning, true);
 }
 
+/* Writes the Lua value at `index` to one key. nil removes it, as does false in a set. */
 static int store(lua_State *L, enum setting_id id, const char *key, int index, struct err *err)
 {
     const struct setting *setting = &settings[id];
@@ -58,6 +59,7 @@ static bool holds_ports(enum setting_id id)
     return id == S_FORWARD || id == S_ALLOW_LOCALHOST;
 }
 
+/* Stores one key and value of a table, or of an assignment such as `env.A = 1`. */
 static int store_pair(lua_State *L, enum setting_id id, int key_index, int index, struct err *err)
 {
     const char *key = NULL;
@@ -147,7 +149,7 @@ static int add_lone_member(lua_State *L, enum setting_id id, int index, struct e
     return add_member(L, id, index, err);
 }
 
-/* `index` is the top of the stack. */
+/* Assigns to a whole setting the value at `index`, which is the top of the stack. */
 void proxy_assign(lua_State *L, enum setting_id id, int index)
 {
     enum shape shape = settings[id].shape;
@@ -220,7 +222,7 @@ static int map_length(lua_State *L)
     return 1;
 }
 
-/* Over the keys as they were when the loop began, so that the loop may assign. */
+/* Iterates over the keys as they were when the loop began, so that the loop may assign. */
 static int map_next(lua_State *L)
 {
     enum setting_id id = check_proxy(L);
@@ -249,7 +251,7 @@ static int map_pairs(lua_State *L)
     return 2;
 }
 
-/* The value so far. */
+/* Pushes a setting's current value or, for a map or a set, its proxy. */
 void proxy_push(lua_State *L, enum setting_id id)
 {
     static const luaL_Reg methods[] = {{"__index", map_index},

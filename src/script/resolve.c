@@ -1,4 +1,4 @@
-/* Reads the layers in order, and decides on what terms the project's file is one of them. */
+/* Reads the layers in order, and decides whether the project's files are among them. */
 #include "script/vm.h"
 
 static const char *objection(enum approval approval, const char *file)
@@ -54,8 +54,7 @@ static struct list projects_files(const struct host *host)
     return files;
 }
 
-/* The user's own layer for single projects. Every line of it needs `dbox`, so that is predefined.
- */
+/* Reads projects.lua. Nearly every line of it needs `dbox`, so that is predefined. */
 static void read_projects(struct spec *spec)
 {
     const struct host *host = &spec->host;
@@ -83,7 +82,7 @@ static void read_projects(struct spec *spec)
                 true);
 }
 
-/* What the user once answered stands in for a default. */
+/* Applies the user's saved answer on mounting the whole repository, as a default. */
 static void read_repository_answer(struct spec *spec)
 {
     if (streq(spec->host.cwd, spec->host.repo))
@@ -132,8 +131,7 @@ static struct spec *read_layers(const struct host *host, const struct tool *tool
     return spec;
 }
 
-/* The project's file can mount the whole project, but a part of it counts only if the user's does.
- */
+/* True if the tool mounts the project, or if one of the user's own layers mounts a part of it. */
 static bool sees_project(const struct spec *spec)
 {
     const char *root = path_real(spec->host.repo);
@@ -161,7 +159,9 @@ static bool service_sees_project(const struct spec *spec, struct terms terms)
     return sees_project(service);
 }
 
-/* The limits of a project's files depend on layers that come after them, so those are read first.
+/*
+ * Reads the user's layers alone, because projects.lua comes after the project's file but sets
+ * limits on it. NULL if there is no projects.lua.
  */
 static const struct spec *read_own(const struct host *host, const struct tool *tool,
                                    const struct invocation *invocation)
@@ -207,7 +207,10 @@ static int choose_devcontainer(struct spec *spec, bool has_project_file,
     return approval == ALLOWED ? 1 : stop_unapproved(spec, file, approval, err);
 }
 
-/* Whether there is one is known only at the end, but the project's .dbox.lua must come after it. */
+/*
+ * Reads all layers again if a devcontainer.json applies. Any layer can decide that, but the file
+ * must be applied before the project's .dbox.lua.
+ */
 static struct spec *add_devcontainer(struct spec *spec, const struct invocation *invocation,
                                      struct terms terms)
 {

@@ -3,7 +3,7 @@
 
 #include "config/config.h"
 
-/* resolve.c, layers.c */
+/* resolve.c, layers.c: read the layers in order. Errors become problems of the spec. */
 struct invocation {
     enum mode mode;
     struct list args;
@@ -17,10 +17,10 @@ struct spec *resolve_overrides(const struct host *host, const struct tool *tool,
                                const struct invocation *invocation);
 void resolve_forget(void);
 
-/* vm.c */
+/* vm.c: frees a spec's Lua states. Its hooks cannot run after that. */
 void scripts_release(struct spec *spec);
 
-/* hooks.c */
+/* hooks.c: runs the Lua functions of host_pre, host_post and host_commands. */
 int hooks_run_pre(struct spec *spec, struct err *err);
 void hooks_run_post(struct spec *spec, int status);
 

@@ -48,6 +48,7 @@ static size_t memory_limit(const struct vm *vm)
     return vm->role == VM_REPL ? REPL_MEMORY_LIMIT : MEMORY_LIMIT;
 }
 
+/* Lua's allocator. It enforces the memory limit, and holds off on_tick while it works. */
 static void *allocate(void *user, void *memory, size_t old_size, size_t size)
 {
     struct vm *vm = user;
@@ -63,7 +64,7 @@ static void *allocate(void *user, void *memory, size_t old_size, size_t size)
     return result;
 }
 
-/* A jump rather than a Lua error, which pcall could swallow. */
+/* Stops Lua once its time is up, with a jump, because pcall could swallow an error. */
 static void on_instructions(lua_State *L, lua_Debug *where)
 {
     (void)L, (void)where;
@@ -156,7 +157,7 @@ struct origin vm_origin(lua_State *L)
     return (struct origin){vm->file, 0};
 }
 
-/* A hint travels as the message's second line. */
+/* Raises `err` as a Lua error, with its hint as the second line. */
 int vm_raise(lua_State *L, const struct err *err)
 {
     const char *where = err->origin.file && err->origin.file != vm_of(L)->file
@@ -228,6 +229,7 @@ static const char *take_position(const char *message, struct origin *origin)
     return text_trim(rest + 1);
 }
 
+/* The message handler of lua_pcall: turns Lua's error into a struct err. */
 static int on_error(lua_State *L)
 {
     struct err *err = lua_touserdata(L, lua_upvalueindex(1));
@@ -269,6 +271,7 @@ static int protected_call(struct vm *vm, lua_CFunction function, void *data, str
     return status == LUA_OK ? 0 : -1;
 }
 
+/* Calls the function with the timer running, and catches the jump when a limit is hit. */
 static int limited_call(struct vm *vm, lua_CFunction function, void *data, struct err *err)
 {
     sigjmp_buf here;

@@ -35,7 +35,7 @@ struct vm {
  */
 #define NO_TAIL_CALLS "local no_tail_calls <close>; "
 
-/* vm.c */
+/* vm.c: a Lua state with limits on memory and time. */
 struct vm *vm_new(struct spec *spec, enum vm_role role);
 void vm_free(struct vm *vm);
 struct vm *vm_of(lua_State *L);
@@ -47,23 +47,23 @@ int vm_find_masked(lua_State *L, struct err *err);
 void vm_stop_soon(void);
 const char *find_position(const char *message);
 
-/* advice.c */
+/* advice.c: hints for common mistakes in Lua. */
 const char *advice_on_syntax(const char *message, const char *text);
 void advice_on_name(lua_State *L, const char *name, bool is_assigned, struct err *err);
 struct err advice_on_return(const char *text, const char *file);
 
-/* order.c */
+/* order.c: `pairs` in sorted order. */
 int order_pairs(lua_State *L);
 
-/* library.c */
+/* library.c: the globals that a config sees. */
 int library_open(lua_State *L);
 void library_load(lua_State *L, const char *text, const char *file);
 
-/* frozen.c */
+/* frozen.c: read-only tables. */
 void frozen_wrap(lua_State *L, const char *complaint);
 void frozen_unwrap(lua_State *L, int index);
 
-/* convert.c */
+/* convert.c: between Lua's values and the spec's. */
 int convert_text(lua_State *L, int index, const char **text, struct err *err);
 int check_unexpanded(const char *path, struct err *err);
 int convert_argv(lua_State *L, int index, struct list *argv, struct err *err);
@@ -75,19 +75,19 @@ void push_entry(lua_State *L, const struct entry *entry);
 /* makers.c: dir, file, scratch, volume and secret. */
 extern const luaL_Reg makers[];
 
-/* made.c: what those return. */
+/* made.c: the read-only userdata that those functions return. */
 #define MOUNT_FORM "dir \"data\" or dir { \"data\", readonly = true }"
 void push_made(lua_State *L, const struct value *value);
 const struct value *to_made(lua_State *L, int index);
 
-/* proxy.c */
+/* proxy.c: reading and assigning settings. */
 void proxy_push(lua_State *L, enum setting_id id);
 void proxy_assign(lua_State *L, enum setting_id id, int index);
 
-/* ctx.c */
+/* ctx.c: the table `ctx`. */
 void ctx_push(lua_State *L);
 
-/* layers.c */
+/* layers.c: reads one layer's files, or the command line. */
 void layer_run_lua(struct spec *spec, const char *text, const char *file);
 void layer_read(struct spec *spec, enum layer layer, const char *dir, const char *base);
 void layer_read_overrides(struct spec *spec, struct list overrides);

@@ -14,6 +14,7 @@ static const char gitignore[] = "# Logins, keys and whatever is true of one mach
                                 "*.local\n"
                                 "*.local.lua\n";
 
+/* Creates the user's tree, with a .gitignore, if it is missing or empty. */
 int tree_ensure(const struct host *host, struct err *err)
 {
     const char *path = path_join(host->tree, ".gitignore");
@@ -25,6 +26,7 @@ int tree_ensure(const struct host *host, struct err *err)
     return dir_make(host->tree, 0700, err) < 0 ? -1 : file_write(path, gitignore, 0644, err);
 }
 
+/* Asks before creating a profile other than the default, since its name may be a typo. */
 static int confirm(const struct tool *tool, bool yes, const struct host *host, struct err *err)
 {
     if (yes || streq(tool->profile, "default"))
@@ -38,7 +40,7 @@ static int confirm(const struct tool *tool, bool yes, const struct host *host, s
                      nearest ? fmt("did you mean '%s'? If not, ", nearest) : "", tool_word(tool));
 }
 
-/* Under the lock. The copy is made aside and renamed, so a profile is whole or absent. */
+/* Copies the template aside and renames it, so a profile is whole or absent. Hold the lock. */
 static int create(const struct tool *tool, struct err *err)
 {
     const char *draft = path_join(path_parent(tool->profile_dir), ".new-profile");

@@ -29,7 +29,7 @@ const char *run_record_path(const char *dir)
     return path_join(dir, "run.json");
 }
 
-/* Returns the lock that shows the run to be alive, or -1. */
+/* Writes run.json and locks it, which shows that the run is alive. Returns the lock, or -1. */
 int run_record_write(const char *dir, const struct run *run, struct err *err)
 {
     const char *path = run_record_path(dir);
@@ -46,6 +46,7 @@ int run_record_read(const char *dir, struct run *run, struct err *err)
     return record_load(run, members, RUN_FORMAT, run_record_path(dir), err);
 }
 
+/* Adds a kept run's folder to its entry in the list, or appends one if it has no live slot. */
 static void add_kept(struct run **place, const char *dir)
 {
     bool is_alive = file_is_locked(run_record_path(dir));

@@ -35,19 +35,20 @@ const char *slots_dir(const struct host *host, enum mode mode)
 struct slot slot_named(const struct spec *spec, const char *token)
 {
     struct slot slot = {.inside = SANDBOX, .lock = -1};
-    bool lasts = spec->mode == MODE_SERVICE && !spec->is_companion;
+    bool is_service = spec->mode == MODE_SERVICE && !spec->is_companion;
 
     slot.id = fmt("%.50s-%.50s.%s", spec->tool.name, spec->tool.profile, token);
-    slot.dir = path_join(slots_dir(&spec->host, lasts ? MODE_SERVICE : MODE_COMMAND), slot.id);
+    slot.dir = path_join(slots_dir(&spec->host, is_service ? MODE_SERVICE : MODE_COMMAND), slot.id);
     slot.sandbox = path_join(slot.dir, "sandbox");
-    slot.container = lasts ? service_name(&spec->tool) : fmt("dbox.%s", slot.id);
+    slot.container = is_service ? service_name(&spec->tool) : fmt("dbox.%s", slot.id);
     slot.has_sidecar = spec_has_sidecar(spec);
     slot.has_keys = spec_hides_keys(spec);
     return slot;
 }
 
-/* For a command in a service or another run. Its files go below that one's, which the container
- * already sees.
+/*
+ * Names the slot of a command in a running container. Its files go below that container's, which
+ * are mounted already.
  */
 struct slot slot_within(const struct spec *spec, const struct slot *service)
 {
@@ -63,20 +64,19 @@ struct slot slot_within(const struct spec *spec, const struct slot *service)
     return slot;
 }
 
-/* Names the slot of a kept run on another machine, until its end has been seen here. */
+/* The file that names the slot of a kept remote run, until this machine has seen it end. */
 const char *kept_slot_note(const char *dir)
 {
     return path_join(dir, "elsewhere");
 }
 
-/* Tells such a run's `d` that a SIGTERM comes from --stop, and not from this machine's shutdown. */
+/* The file that tells such a run's `d` that a SIGTERM is from --stop, and not from a shutdown. */
 const char *kept_stop_note(const char *dir)
 {
     return path_join(dir, "stopping");
 }
 
-/* Whether its container goes on without this machine, so that being unlocked makes it no leftover.
- */
+/* True if its container runs on without this machine. Such a slot is no leftover when unlocked. */
 bool slot_is_kept_remotely(const struct slot *slot)
 {
     return slot->kept && path_exists(kept_slot_note(slot->kept));
@@ -90,7 +90,7 @@ bool slot_is_held(int lock, const char *dir)
     return fstat(lock, &locked) == 0 && stat(dir, &named) == 0 && locked.st_ino == named.st_ino;
 }
 
-/* Until it is locked, a sweep may take the new folder for a leftover. */
+/* Creates and locks the folder. Retries if a sweep removes it before it is locked. */
 static int make_locked(struct slot *slot, struct err *err)
 {
     while (dir_make(slot->dir, 0700, err) == 0) {

@@ -46,7 +46,7 @@ bool spare_withdraw(const char *dir)
     return !slot_is_unreadable(dir, &(struct err){0}) && unlink(note_path(dir)) == 0;
 }
 
-/* Opens and locks its slot, or returns -1. One that is still starting is sooner than a new one. */
+/* Claims and locks a spare, or returns -1. Waiting for one to start beats starting anew. */
 int spare_claim(const char *dir, struct slot *slot)
 {
     int lock = spare_withdraw(dir) ? file_lock(dir, true) : -1;

@@ -3,7 +3,7 @@
 
 #include "config/config.h"
 
-/* profile.c */
+/* profile.c: creates the user's tree and new profiles. */
 int tree_ensure(const struct host *host, struct err *err);
 int profile_ensure(const struct host *host, const struct tool *tool, bool yes, struct err *err);
 
@@ -14,10 +14,10 @@ struct slot {
     const char *sandbox;        /* its staged files, on the host */
     const char *inside;         /* and as the container sees them */
     bool is_guest;              /* a command in a service's container */
-    bool has_sidecar, has_keys; /* a sidecar, and one that hides keys */
+    bool has_sidecar, has_keys; /* has_keys: the sidecar hides keys */
     const char *engine;
     const char *volume; /* on another machine: the profile's, which has a copy of the slot */
-    const char *kept;   /* there: the folder of the kept run that it belongs to, if any */
+    const char *kept;   /* on another machine: the folder of its kept run, if any */
     int lock;           /* held for as long as some process looks after it */
 };
 const char *service_name(const struct tool *tool);
@@ -32,10 +32,10 @@ const char *kept_stop_note(const char *dir);
 bool slot_is_kept_remotely(const struct slot *slot);
 bool slot_is_held(int lock, const char *dir);
 
-/* spare.c: the note by which a slot is on offer to the next run. */
+/* spare.c: the file that offers a spare's slot to the next run. */
 struct spare {
     const char *dir;
-    const char *fingerprint; /* of all that its container has fixed */
+    const char *fingerprint; /* of everything that is fixed when a container starts */
     const char *word, *cwd;  /* for `d -l` */
     int64_t seconds_left;
 };

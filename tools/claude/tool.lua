@@ -13,7 +13,7 @@ command = agent.approvals { off = skipping, on = { "claude" }, first = servers }
 agent.project()
 mounts["~/.claude"] = agent.state "claude"
 env.CLAUDE_CONFIG_DIR = "/home/devuser/.claude" -- which moves ~/.claude.json in there too
-env.IS_SANDBOX = 1 -- or root may not skip permissions
+env.IS_SANDBOX = 1 -- without it, Claude refuses to skip permissions as root
 env.DISABLE_UPDATES = 1
 pre_exec.setup = agent.setup "claude"
 

@@ -2,7 +2,8 @@ local agent = require "dbox.agent"
 
 description = "Gemini CLI, on the current directory"
 agent.bring("@google/gemini-cli", "gemini")
--- It attaches no image that a prompt names, and cuts the folder from its path, so the model is told where to look.
+-- Gemini does not attach an image that a prompt names, and drops the folder from its path.
+-- So the model is told where to look.
 local images = "A pasted image is named as @PATH, and is not attached. To see it, use read_file on /tmp/dbox-paste/PATH"
 agent.system_file("/etc/gemini-cli/system-defaults.json", ([[
 {"context": {"includeDirectories": ["/tmp/dbox-paste"]},

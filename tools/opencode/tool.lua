@@ -23,7 +23,7 @@ command_container = "new"
 service = agent.approvals {
     off = { "opencode", table.unpack(serving) }, on = { asking[1], asking[2], "opencode", table.unpack(serving) },
 }
-ready = { "curl", "--silent", "--max-time", "5", "http://127.0.0.1:4096/global/health" } -- a 401 will do
+ready = { "curl", "--silent", "--max-time", "5", "http://127.0.0.1:4096/global/health" } -- a 401 also means it is up
 env.OPENCODE_SERVER_PASSWORD = agent.token "password"
 
 agent.project()

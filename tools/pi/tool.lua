@@ -3,7 +3,7 @@ local agent = require "dbox.agent"
 description = "The pi coding agent, on the current directory"
 agent.bring("@earendil-works/pi-coding-agent", "pi")
 
--- It asks for no approvals. After a flag, a subcommand would be sent to the model as a prompt.
+-- pi asks for no approvals. After a flag, a subcommand would be sent to the model as a prompt.
 command = { "pi" }
 if not agent.has_subcommand { "install", "remove", "uninstall", "update", "list", "config", "auth", "mcp" } then
     command = { "pi", "--append-system-prompt", "/sandbox/NOTE.md" }

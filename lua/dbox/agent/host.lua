@@ -107,7 +107,7 @@ local function show_servers(agent)
     for name, server in pairs(is_read and type(servers) == "table" and servers or {}) do
         lines[#lines + 1] = type(server) == "table" and adding(tostring(name), server) or nil
     end
-    -- Said when it is news, and kept where the user can read it again.
+    -- The message is printed only when it changes, and is saved for the user to read again.
     lines[#lines + 1] = ([[said=%s/.dbox-left-out
         printf %%s "$left" | cmp -s - "$said" || printf %%s "$left" | tee "$said" >&2
         %s]]):format(agent.inside, agent.load)

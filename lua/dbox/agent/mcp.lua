@@ -22,7 +22,7 @@ local function is_reference(text)
     return (text:match "^%$[%a_][%w_]*$" or text:match "^%${[%w_]+}$" or text:match "^{env:[%w_]+}$") ~= nil
 end
 
---- A password or a query in an address, a long word with digits, or NAME=VALUE with a telling name.
+--- Detects a likely key: a URL's password or query, a long word with digits, or a suggestive NAME=VALUE.
 ---@param text string
 ---@return boolean
 local function looks_secret(text)
@@ -55,7 +55,7 @@ local function port_on_host(text)
     end
 end
 
---- What `value`, which stands under `name`, has that may be a key or is not in the box.
+--- Looks in the field `name` for a likely key, or for something that the container lacks.
 ---@param value any
 ---@param name string
 ---@return string? objection
