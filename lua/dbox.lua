@@ -122,23 +122,34 @@ function dbox.mise()
     pre_exec.mise = "mise install --yes --quiet >&2 && mise reshim"
 end
 
+--- What each name of dbox.allow stands for. A run replaces "@NAME" with the hosts that the image's
+--- own package manager is set to use.
+---@type table<string, string[]>
+local HOSTS = {
+    apt = { "@apt" },
+    cargo = { "@cargo", "static.rust-lang.org" }, -- the second is for rustup's toolchains
+    github = { "github.com", "github.com:22", "api.github.com", "codeload.github.com", "*.githubusercontent.com" },
+    go = { "@go" },
+    npm = { "@npm" },
+    pypi = { "@pypi" },
+}
+
 --- Adds to allow_hosts what package managers need: `dbox.allow { "npm", "pypi", "github" }`.
 ---@param names string[]
 function dbox.allow(names)
-    local known = require "dbox.hosts"
     if type(names) ~= "table" or #names == 0 then
         error('dbox.allow takes a list of names\nwrite: dbox.allow { "npm", "github" }', 2)
     end
     for _, name in pairs(names) do
-        if not known[name] then
+        if not HOSTS[name] then
             local all = {}
-            for each in pairs(known) do
+            for each in pairs(HOSTS) do
                 all[#all + 1] = each
             end
             error(("dbox.allow does not know '%s'\nit knows %s; a host goes into allow_hosts"):format(
                 tostring(name), table.concat(all, ", ")), 2)
         end
-        allow_hosts = known[name]
+        allow_hosts = HOSTS[name]
     end
 end
 

@@ -4,6 +4,18 @@
  */
 #include "config/config.h"
 
+/* An entry of allow_hosts: a host, or a package manager, whose hosts run/registries.c finds. */
+static int parse_host_or_registry(const struct spec *spec, struct value *value, struct err *err)
+{
+    const char *known = "@apt, @cargo, @go, @npm, @pypi";
+
+    if (value->text[0] != '@')
+        return parse_allowed_host(spec, value, err);
+    if (!list_has(list_split(known, ", "), value->text))
+        return fail(err, "'%s' is not a host, nor one of %s", value->text, known);
+    return 0;
+}
+
 /* clang-format off */
 const struct setting settings[SETTING_COUNT] = {
     [S_DESCRIPTION] = {"description", SINGLE, T_TEXT, FLAT, NULL, NULL, NULL,
@@ -52,7 +64,7 @@ const struct setting settings[SETTING_COUNT] = {
         "with = { \"postgres\" }", "Tools whose services run on this run's localhost"},
     [S_NETWORK] = {"network", SINGLE, T_TEXT, FLAT, NULL, parse_network, "bridge",
         "network = \"restricted\"", "bridge, none, host, restricted or a network's name"},
-    [S_ALLOW_HOSTS] = {"allow_hosts", SET, T_BOOL, FLAT, parse_allowed_host, NULL, NULL,
+    [S_ALLOW_HOSTS] = {"allow_hosts", SET, T_BOOL, FLAT, parse_host_or_registry, NULL, NULL,
         "allow_hosts = { \"example.com\", \"*.example.org\" }", "What a restricted network can reach"},
     [S_PROXY_ENV] = {"proxy_env", SINGLE, T_BOOL, FLAT | NOT_IN_PROJECT, NULL, parse_bool, NULL,
         "proxy_env = true", "Pass the host's proxy variables to runs"},

@@ -26,7 +26,8 @@ const char *sidecar_name(const struct slot *slot);
 const char *sidecar_config_dir(const struct slot *slot);
 struct list sidecar_variables(const char *hostname);
 struct list sidecar_words(const struct spec *spec);
-int sidecar_write_policy(const struct spec *spec, const struct slot *slot, struct err *err);
+int sidecar_write_policy(const struct spec *spec, const struct slot *slot, struct list allowed,
+                         struct err *err);
 int sidecar_start(struct engine *engine, const struct slot *slot, const cJSON *request,
                   struct err *err);
 int sidecar_save_config(const struct slot *slot, struct list proxy_config, struct err *err);

@@ -40,11 +40,13 @@ struct list sidecar_words(const struct spec *spec)
     return words;
 }
 
-int sidecar_write_policy(const struct spec *spec, const struct slot *slot, struct err *err)
+int sidecar_write_policy(const struct spec *spec, const struct slot *slot, struct list allowed,
+                         struct err *err)
 {
     const char *dir = sidecar_config_dir(slot), *roots;
-    struct list hosts = spec_is_restricted(spec) ? spec_keys(spec, S_ALLOW_HOSTS) : LIST("*");
+    struct list hosts = {0};
 
+    list_extend(&hosts, spec_is_restricted(spec) ? allowed : LIST("*"));
     list_extend(&hosts, spec_key_hosts(spec));
     if (dir_make(dir, 0700, err) < 0 ||
         file_write(path_join(dir, "hosts"), fmt("%s\n", list_join(hosts, "\n")), 0600, err) < 0)

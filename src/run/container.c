@@ -8,7 +8,7 @@ const char *container_files(const struct container *container)
     return container->workspace.name ? container->workspace.files : container->spec->host.repo;
 }
 
-/* Builds or pulls what is missing. */
+/* Builds or pulls what is missing, and asks the image which hosts its package managers need. */
 int container_find_images(struct container *container, struct err *err)
 {
     const struct spec *spec = container->spec;
@@ -19,6 +19,10 @@ int container_find_images(struct container *container, struct err *err)
         inside_find(&spec->host, engine, &inside, err) < 0 ||
         images_find(engine, spec, container_files(container), IMAGE_ENSURE, &container->images,
                     err) < 0)
+        return -1;
+    if (spec_is_restricted(spec) &&
+        registries_expand(engine, spec, container->images.tool, spec_keys(spec, S_ALLOW_HOSTS),
+                          &container->allowed_hosts, err) < 0)
         return -1;
     return spec_has_sidecar(spec) ? image_for_sidecar(engine, spec, &container->images.sidecar, err)
                                   : 0;
@@ -110,7 +114,8 @@ int container_make(struct container *container, bool is_spare, struct err *err)
 
     if (stage_inside(&container->spec->host, container->engine, slot, err) < 0 ||
         binds_make_targets(&container->view, slot, err) < 0 ||
-        (slot->has_sidecar && sidecar_write_policy(container->spec, slot, err) < 0) ||
+        (slot->has_sidecar &&
+         sidecar_write_policy(container->spec, slot, container->allowed_hosts, err) < 0) ||
         remote_upload(container, err) < 0)
         return -1;
     return create(container, is_spare, err);

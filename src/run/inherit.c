@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #define ZONES "/usr/share/zoneinfo/"
+#define NPMRC CONTAINER_HOME "/.npmrc"
+#define PIP_CONF CONTAINER_HOME "/.config/pip/pip.conf"
 
 static const char plain_variables[] =
     "TERM COLORTERM NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE LESS CI SOURCE_DATE_EPOCH EMAIL "
@@ -122,7 +124,7 @@ int inherit_process(const struct spec *spec, const struct slot *slot, struct exe
 
 /*
  * Leaves out paths of the host. A mirror stays only if it can work as it does on the host: without
- * a login, and over a network that is open.
+ * a login, and over a network that lets the run reach it.
  */
 static bool can_carry(const char *line, bool keeps_addresses)
 {
@@ -137,38 +139,58 @@ static bool can_carry(const char *line, bool keeps_addresses)
     return !strchr("/~", *value) || !*value;
 }
 
-static void add_settings_file(const struct view *view, struct exec_steps *files,
-                              struct list candidates, const char *target)
+/*
+ * The first of `candidates` that exists, without its logins; NULL if the run gets no such file.
+ * `entry` is the one of allow_hosts that lets a restricted run reach a mirror that the file names.
+ */
+static const char *package_settings(const struct view *view, struct list candidates,
+                                    const char *target, const char *entry)
 {
-    const char *network = spec_text(view->spec, S_NETWORK), *text = NULL;
-
-    FOR_EACH_TEXT (path, candidates)
-        if (!text && path_is_file(path))
-            file_read_text(path, &text, &(struct err){0});
-    if (!text || mounts_holding(&view->mounts, target))
-        return;
-    bool keeps_addresses = !strstr(text, "_auth") && !holds_credential(text) &&
-                           !list_has(LIST("none", "restricted"), network);
-    exec_step_add(files, STEP_NEW_FILE, target);
-    FOR_EACH_TEXT (line, list_lines(text))
-        if (can_carry(line, keeps_addresses))
-            exec_step_add(files, STEP_TEXT, fmt("%s\n", line));
-}
-
-/* The user's settings of npm and pip, such as save-exact, less their logins. */
-static void add_package_settings(const struct view *view, struct exec_steps *files)
-{
-    const char *home = view->spec->host.home, *xdg = env_value("XDG_CONFIG_HOME");
+    const struct spec *spec = view->spec;
+    const char *text = NULL;
+    bool is_reachable = !streq(spec_text(spec, S_NETWORK), "none");
+    struct buf kept = {0};
 
     /* A tool that can write the home could make these lead to a masked file. */
-    if (view_place_of(view, path_real(home)))
+    if (view_place_of(view, path_real(spec->host.home)) || mounts_holding(&view->mounts, target))
+        return NULL;
+    FOR_EACH_TEXT (path, candidates) {
+        if (text || !path_is_file(path))
+            continue;
+        file_read_text(path, &text, &(struct err){0});
+        if (spec_is_restricted(spec))
+            is_reachable = spec_entry(spec, S_ALLOW_HOSTS, entry) && !run_can_write(view, path);
+    }
+    if (!text)
+        return NULL;
+    bool keeps_addresses = is_reachable && !strstr(text, "_auth") && !holds_credential(text);
+    FOR_EACH_TEXT (line, list_lines(text))
+        if (can_carry(line, keeps_addresses))
+            buf_fmt(&kept, "%s\n", line);
+    return buf_text(&kept);
+}
+
+const char *inherit_npmrc(const struct view *view)
+{
+    return package_settings(view, LIST(path_join(view->spec->host.home, ".npmrc")), NPMRC, "@npm");
+}
+
+const char *inherit_pip_conf(const struct view *view)
+{
+    const char *home = view->spec->host.home, *xdg = env_value("XDG_CONFIG_HOME");
+    struct list candidates = LIST(path_join(xdg ? xdg : path_join(home, ".config"), "pip/pip.conf"),
+                                  path_join(home, "Library/Application Support/pip/pip.conf"),
+                                  path_join(home, ".pip/pip.conf"));
+
+    return package_settings(view, candidates, PIP_CONF, "@pypi");
+}
+
+static void add_file(struct exec_steps *files, const char *target, const char *text)
+{
+    if (!text)
         return;
-    add_settings_file(view, files, LIST(path_join(home, ".npmrc")), CONTAINER_HOME "/.npmrc");
-    add_settings_file(view, files,
-                      LIST(path_join(xdg ? xdg : path_join(home, ".config"), "pip/pip.conf"),
-                           path_join(home, "Library/Application Support/pip/pip.conf"),
-                           path_join(home, ".pip/pip.conf")),
-                      CONTAINER_HOME "/.config/pip/pip.conf");
+    exec_step_add(files, STEP_NEW_FILE, target);
+    exec_step_add(files, STEP_TEXT, text);
 }
 
 /* The keys of the ssh servers that a restricted network allows, so that ssh has no need to ask. */
@@ -190,14 +212,13 @@ static void add_known_hosts(const struct view *view, struct exec_steps *files)
                           &found, &(struct err){0}) == 0)
             buf_str(&lines, buf_text(&found));
     }
-    if (lines.len == 0)
-        return;
-    exec_step_add(files, STEP_NEW_FILE, target);
-    exec_step_add(files, STEP_TEXT, lines.data);
+    if (lines.len > 0)
+        add_file(files, target, lines.data);
 }
 
 void inherit_home_files(const struct view *view, struct exec_steps *files)
 {
-    add_package_settings(view, files);
+    add_file(files, NPMRC, inherit_npmrc(view));
+    add_file(files, PIP_CONF, inherit_pip_conf(view));
     add_known_hosts(view, files);
 }

@@ -1,5 +1,6 @@
 /* --join and --stop: acting on a run that another `d` looks after. */
 #include "run/run.h"
+#include "script/script.h"
 #include "term/term.h"
 
 #include <signal.h>
@@ -49,9 +50,26 @@ static int open_slot(const struct spec *spec, const struct run *run, struct slot
                : engine_open(engine, spec, slot_engine_choice(slot), err);
 }
 
+/* The image that answers for "@npm" and the like is that of the run's tool. */
+static int expand_registries(struct engine *engine, const struct host *host, const struct run *run,
+                             struct list *hosts, struct err *err)
+{
+    struct tool tool;
+
+    if (!strchr(list_join(*hosts, " "), '@'))
+        return 0;
+    if (catalog_find(host, run->tool, &tool, err) < 0)
+        return -1;
+    struct spec *own = resolve(host, &tool, &(struct invocation){.skip_project = true});
+    scripts_release(own);
+    if (spec_first_error(own, err) < 0)
+        return -1;
+    return registries_expand(engine, own, NULL, *hosts, hosts, err);
+}
+
 /* allow_hosts widens the run for as long as that lasts. Its keys were fixed at its start. */
-static int apply_network(struct engine *engine, const struct spec *spec, const struct slot *joined,
-                         struct err *err)
+static int apply_network(struct engine *engine, const struct spec *spec, const struct run *run,
+                         const struct slot *joined, struct err *err)
 {
     struct list hosts = spec_keys(spec, S_ALLOW_HOSTS);
 
@@ -62,7 +80,8 @@ static int apply_network(struct engine *engine, const struct spec *spec, const s
     if (joined->is_guest)
         return fail(err,
                     "that run has its service's network; add to allow_hosts there, and use `d -r`");
-    if (sidecar_widen(joined, hosts, err) < 0)
+    if (expand_registries(engine, &spec->host, run, &hosts, err) < 0 ||
+        sidecar_widen(joined, hosts, err) < 0)
         return -1;
     return joined->volume ? sync_send(engine, &spec->host, joined,
                                       path_join(sidecar_config_dir(joined), "hosts"), err)
@@ -79,7 +98,7 @@ int run_join(struct spec *spec, const struct run *run, struct err *err)
     struct session session = {.container = &guest, .open_link = open_link, .host_of = &joined};
 
     if (open_slot(spec, run, &joined, &engine, err) < 0 ||
-        apply_network(&engine, spec, &joined, err) < 0 ||
+        apply_network(&engine, spec, run, &joined, err) < 0 ||
         secrets_fetch(&guest.view, &guest.workspace, &guest.secrets, err) < 0 ||
         signals_queue(err) < 0)
         return -1;

@@ -37,6 +37,11 @@ struct images {
 int images_find(struct engine *engine, const struct spec *spec, const char *files,
                 enum image_effort effort, struct images *images, struct err *err);
 
+/* registries.c: the hosts that entries of allow_hosts such as "@npm" stand for. */
+int registries_expand(struct engine *engine, const struct spec *spec, const char *image,
+                      struct list entries, struct list *hosts, struct err *err);
+bool run_can_write(const struct view *view, const char *path);
+
 /* secrets.c */
 struct secrets {
     struct list variables;    /* NAME=VALUE; a hidden key's value is its placeholder */
@@ -56,6 +61,7 @@ struct container {
     struct spec *spec;
     struct workspace workspace; /* without a name, if there is none */
     struct images images;
+    struct list allowed_hosts; /* of a restricted network, with "@npm" and the like expanded */
     struct view view;
     struct secrets secrets;
     struct slot slot;
@@ -96,6 +102,8 @@ int stage_git(const struct view *view, const struct engine *engine, const struct
 /* inherit.c: what a process on the host would get from the user's shell and home. */
 int inherit_process(const struct spec *spec, const struct slot *slot, struct exec_setup *setup,
                     struct err *err);
+const char *inherit_npmrc(const struct view *view);
+const char *inherit_pip_conf(const struct view *view);
 void inherit_home_files(const struct view *view, struct exec_steps *files);
 
 /* note.c */

@@ -30,7 +30,7 @@ static const char *fingerprint(const struct container *container)
     digest_inode(&digest, inside, true);
     digest_text(&digest, container->engine->name);
     digest_text(&digest, cJSON_PrintUnformatted(request_build(&unplaced, true)));
-    digest_text(&digest, digest_of(spec_keys(container->spec, S_ALLOW_HOSTS)));
+    digest_text(&digest, digest_of(container->allowed_hosts));
     if (unplaced.slot.has_sidecar)
         digest_text(&digest, cJSON_PrintUnformatted(request_sidecar(&unplaced)));
     if (unplaced.slot.has_keys && spec_text(container->spec, S_CA_CERTS))

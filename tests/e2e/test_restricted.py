@@ -279,7 +279,8 @@ def test_presets_add_what_package_managers_need(box):
     box.tool(
         {"tool.lua": 'require("dbox").allow { "npm", "pypi", "cargo", "go", "github", "apt" }'})
     hosts = json.loads(box.output("--show", "--json", "t"))["settings"]["allow_hosts"]
-    assert "github.com:22" in [host["key"] for host in hosts] and len(hosts) == 20
+    keys = {host["key"] for host in hosts}
+    assert {"github.com:22", "@npm", "@pypi", "@cargo", "@go", "@apt"} <= keys and len(keys) == 11
     assert "it knows apt, cargo" in box.refusal("--set", 'require("dbox").allow { "nmp" }', "t")
 
 
