@@ -102,7 +102,7 @@ enum setting_flag {
     FLAT = 1,           /* has an upper-case key in `config` */
     NOT_IN_PROJECT = 2, /* a project's file may not set it */
     PROFILE_ONLY = 4,
-    COMMAND_ONLY = 8, /* it needs a running dbox, so it has no bearing on a service itself */
+    COMMAND_ONLY = 8, /* needs a running dbox, so it does not apply to a service itself */
 };
 
 struct spec;
@@ -147,7 +147,7 @@ extern const struct setting settings[SETTING_COUNT];
 int setting_find(const char *name);
 struct list setting_names(unsigned flags);
 
-/* values.c */
+/* values.c: parsers for numbers, sizes, durations and ports. */
 int parse_bool(const struct spec *spec, struct value *value, struct err *err);
 int parse_count(const struct spec *spec, struct value *value, struct err *err);
 int parse_cpus(const struct spec *spec, struct value *value, struct err *err);
@@ -161,7 +161,7 @@ int parse_port_pair(const struct spec *spec, struct value *value, struct err *er
 int parse_forward(const struct spec *spec, struct value *value, struct err *err);
 int parse_container_port(const struct spec *spec, struct value *value, struct err *err);
 
-/* names.c */
+/* names.c: parsers for names, hosts and paths. */
 int parse_name(const struct spec *spec, struct value *value, struct err *err);
 int parse_variable(const struct spec *spec, struct value *value, struct err *err);
 int parse_env_text(const struct spec *spec, struct value *value, struct err *err);
@@ -171,6 +171,7 @@ int parse_registry(const struct spec *spec, struct value *value, struct err *err
 int parse_network(const struct spec *spec, struct value *value, struct err *err);
 int parse_container_choice(const struct spec *spec, struct value *value, struct err *err);
 int parse_allowed_host(const struct spec *spec, struct value *value, struct err *err);
+int parse_host_or_registry(const struct spec *spec, struct value *value, struct err *err);
 int parse_capability(const struct spec *spec, struct value *value, struct err *err);
 int parse_limit_name(const struct spec *spec, struct value *value, struct err *err);
 int parse_pattern(const struct spec *spec, struct value *value, struct err *err);
@@ -254,7 +255,7 @@ int spec_set_text(struct spec *spec, enum setting_id id, const char *key, const 
 int spec_clear(struct spec *spec, enum setting_id id, struct origin origin, struct err *err);
 void spec_problem(struct spec *spec, const struct err *err, bool is_warning);
 
-/* query.c */
+/* query.c: which values of a spec are in force. */
 size_t spec_bucket_of(const struct spec *spec, enum setting_id id, const char *key);
 const struct entry *entry_in_force(const struct entry *entry);
 const struct entry *spec_last_write(const struct spec *spec, enum setting_id id, const char *key);
@@ -270,14 +271,14 @@ struct list spec_key_hosts(const struct spec *spec);
 bool spec_hides_keys(const struct spec *spec);
 bool spec_has_sidecar(const struct spec *spec);
 
-/* describe.c */
+/* describe.c: entries as Lua or JSON, for --show and the REPL. */
 const char *lua_quoted(const char *text);
 const char *entry_name(const struct entry *entry);
 bool entry_is_switch(const struct entry *entry);
 const char *entry_text(const struct entry *entry);
 cJSON *entry_json(const struct entry *entry);
 
-/* mappings.c, keyvalue.c: each bad line becomes a problem of the spec. */
+/* mappings.c, keyvalue.c: parse `mappings` and `config`. A bad line becomes a problem. */
 int mapping_read(struct spec *spec, const char *line, struct origin origin, struct err *err);
 int keyvalue_read(struct spec *spec, struct list *variables, const char *line, struct origin origin,
                   struct err *err);
@@ -286,13 +287,13 @@ int mapping_read_argument(struct spec *spec, const char *argument, struct origin
 void mappings_read_text(struct spec *spec, const char *text, const char *file);
 void config_read_text(struct spec *spec, const char *text, const char *file);
 
-/* envfile.c: what is surely a slip in a shell env file becomes a problem of the spec. */
+/* envfile.c: reports likely typos in a shell env file as problems of the spec. */
 void env_file_check(struct spec *spec, const char *text, const char *file);
 
-/* variables.c */
+/* variables.c: expands $NAME and ${NAME:-default} in flat files. */
 int variable_expand(const char **cursor, struct list known, struct buf *out, struct err *err);
 
-/* flat.c */
+/* flat.c: reads one layer's flat files, which are those that are not Lua. */
 void flat_read(struct spec *spec, const char *dir, struct list names, const char *suffix);
 
 /* mounts.c: the mounts in force, with absolute targets, checked against the disk. */
@@ -319,7 +320,7 @@ const char *spec_workdir(const struct spec *spec);
 bool spec_could_mount_repository(const struct spec *spec);
 struct mounts spec_mounts(const struct spec *spec);
 
-/* check.c */
+/* check.c: checks that need the whole spec or the disk. */
 void spec_check(struct spec *spec, bool check_cwd);
 
 /* glob.c: what the patterns of `mask` and `protect` name on the disk. */
@@ -345,9 +346,9 @@ struct devcontainer {
     const char *folder; /* the one that it describes */
     cJSON *json;
     const char *dockerfile;
-    struct buf bytes; /* that are approved: the file, then its Dockerfile */
+    struct buf bytes; /* what the user approves: the file, then its Dockerfile */
 
-    /* devcontainer_apply sets the rest, for which there are no settings. */
+    /* devcontainer_apply fills in the rest, which no setting can express. */
     const char *context, *target, *user;
     struct list args;           /* NAME=VALUE, for the Dockerfile */
     const cJSON *features;      /* a devcontainer.json of those alone, for the reference CLI */
@@ -362,7 +363,7 @@ int devcontainer_load(const struct host *host, const char *file, struct devconta
 void devcontainer_apply(struct spec *spec, struct devcontainer *devcontainer,
                         const struct spec *first);
 
-/* approval.c */
+/* approval.c: whether the user has approved a project's file. */
 enum approval {
     UNDECIDED,
     CHANGED,

@@ -16,6 +16,7 @@ struct shell_line {
     bool runs_on;
 };
 
+/* Follows a line's quotes and brackets, to find its comment and where its value ends. */
 static struct shell_line scan(const char *line)
 {
     struct shell_line found = {0};
@@ -50,6 +51,7 @@ static struct shell_line scan(const char *line)
     return found;
 }
 
+/* Skips `word` and the blanks after it, if the code starts with them. */
 static const char *after_word(const char *code, const char *word)
 {
     size_t gap = starts_with(code, word) ? strspn(code + strlen(word), BLANKS) : 0;

@@ -119,6 +119,14 @@ int parse_allowed_host(const struct spec *spec, struct value *value, struct err 
     return 0;
 }
 
+/* An entry of allow_hosts: a host, or a package manager, whose hosts run/registries.c finds. */
+int parse_host_or_registry(const struct spec *spec, struct value *value, struct err *err)
+{
+    if (value->text[0] != '@')
+        return parse_allowed_host(spec, value, err);
+    return one_of(value, "@apt @cargo @go @npm @pypi", "a package manager that dbox can ask", err);
+}
+
 int parse_capability(const struct spec *spec, struct value *value, struct err *err)
 {
     (void)spec;

@@ -4,18 +4,6 @@
  */
 #include "config/config.h"
 
-/* An entry of allow_hosts: a host, or a package manager, whose hosts run/registries.c finds. */
-static int parse_host_or_registry(const struct spec *spec, struct value *value, struct err *err)
-{
-    const char *known = "@apt, @cargo, @go, @npm, @pypi";
-
-    if (value->text[0] != '@')
-        return parse_allowed_host(spec, value, err);
-    if (!list_has(list_split(known, ", "), value->text))
-        return fail(err, "'%s' is not a host, nor one of %s", value->text, known);
-    return 0;
-}
-
 /* clang-format off */
 const struct setting settings[SETTING_COUNT] = {
     [S_DESCRIPTION] = {"description", SINGLE, T_TEXT, FLAT, NULL, NULL, NULL,
