@@ -29,7 +29,7 @@ def warm_up(box, *flags):
     return spare
 
 
-def test_each_run_gets_the_untouched_spare_and_its_own_errand(box):
+def test_each_run_gets_the_untouched_spare_and_its_own_exec_request(box):
     box.write({"t/pre-exec": "echo pre >> log", "t/post-exec": "echo post >> log",
                "t/tool.lua": 'env.KEY = secret { env = "KEY" }', "t/env": "WORD=first"})
     box.env["KEY"] = "first-secret"
