@@ -77,11 +77,12 @@ static int spawn(struct list argv, const int streams[3], const char **environmen
             posix_spawn_file_actions_adddup2(&actions, streams[fd], fd);
     }
     sigemptyset(&restored);
-    sigaddset(&restored, SIGPIPE);
     posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &restored); /* dbox blocks SIGTSTP during a run */
+    sigaddset(&restored, SIGPIPE);
     posix_spawnattr_setsigdefault(&attributes, &restored);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSIGDEF | (environment ? POSIX_SPAWN_SETPGROUP : 0));
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK |
+                                              (environment ? POSIX_SPAWN_SETPGROUP : 0));
     errno = posix_spawnp(pid, argv.at[0], &actions, &attributes, (char *const *)argv.at,
                          environment ? (char *const *)environment : environ);
     posix_spawnattr_destroy(&attributes);

@@ -57,6 +57,7 @@ struct outcome {
 struct callbacks {
     void (*on_start)(void *user, unsigned flags); /* those of STARTED */
     void (*on_prepared)(void *user);              /* the pre hooks have succeeded */
+    void (*on_stop)(bool is_stopped);             /* before dbox stops as a job, and after it */
     int (*check)(void *user,
                  struct err *err); /* called ten times a second; a failure ends the run */
     void *user;

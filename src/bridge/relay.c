@@ -131,8 +131,11 @@ static int follow(struct relay *relay, struct callbacks callbacks, struct err *e
             callbacks.on_prepared(callbacks.user);
             callbacks.on_prepared = NULL;
         }
-        if (channel->stop_signal && !console_is_behind(&relay->console, channel, true))
+        if (channel->stop_signal && !console_is_behind(&relay->console, channel, true)) {
+            callbacks.on_stop(true);
             job_stop(&relay->job, channel);
+            callbacks.on_stop(false);
+        }
         if (!relay->is_begun || clock_ms() - checked_ms < TICK_MS)
             continue;
         checked_ms = clock_ms();
@@ -225,6 +228,9 @@ int bridge_relay(struct link *link, struct broker *broker, struct exec_request *
     int result = follow(&relay, callbacks, err) < 0 ? -1 : conclude(&relay, outcome, err);
     bool has_exited = relay.channel.phase == EXITED;
     outcome->started = has_exited || relay.channel.phase == RUNNING;
+    /* A pager may leave the rest unread for hours, and the guards must not wait for that. */
+    if (result == 0 && outcome->started && console_is_behind(&relay.console, &relay.channel, false))
+        result = callbacks.check(callbacks.user, err);
     if (outcome->started)
         deliver_rest(&relay);
     for (enum stream_id id = STREAM_OUT; id <= STREAM_ERR; id++)

@@ -16,7 +16,10 @@
 #define FUSE_SUPER_MAGIC 0x65735546
 #endif
 
-/* Where a backup is kept. Beside it, a ".mounted" file identifies the file that was mounted. */
+/*
+ * Where a backup is kept. Beside it, ".mounted" identifies the file that was mounted, and ".first"
+ * is a config as it was when the container started.
+ */
 static const char *backup_of(const struct slot *slot, const char *path, const char *suffix)
 {
     return fmt("%s/backups/%s%s", slot->dir, digest_of(LIST(path)), suffix);
@@ -27,11 +30,17 @@ static bool is_as_mounted(const struct slot *slot, const char *path)
     return streq(file_peek(backup_of(slot, path, ".mounted")), stamp_of_identity(path));
 }
 
+/* A config.worktree counts even if it does not exist yet, because git could be made to read it. */
 static struct list backed_paths(const struct audit *audit)
 {
     struct list paths = {0};
 
-    list_extend(&paths, audit->backed);
+    FOR_EACH_TEXT (path, audit->backed) {
+        list_add(&paths, path);
+        if (!list_has(audit->backed_hooks, path) &&
+            (ends_with(path, "/config") || ends_with(path, "/commondir")))
+            list_add(&paths, path_join(path_parent(path), "config.worktree"));
+    }
     list_sort_unique(&paths);
     return paths;
 }
@@ -116,9 +125,11 @@ int backup_update(const struct audit *audit, const struct slot *slot, const char
 
 int backups_make(const struct audit *audit, const struct slot *slot, struct err *err)
 {
+    tree_remove(path_join(slot->dir, "backups"));
     FOR_EACH_TEXT (path, backed_paths(audit))
         if (file_replace(backup_of(slot, path, ".mounted"), stamp_of_identity(path), err) < 0 ||
-            backup_update(audit, slot, path, err) < 0)
+            backup_update(audit, slot, path, err) < 0 ||
+            (path_is_file(path) && path_copy(path, backup_of(slot, path, ".first"), err) < 0))
             return -1;
     return 0;
 }
@@ -141,18 +152,35 @@ bool backups_may_differ(struct audit *audit)
     return has_changed;
 }
 
+/* `git sparse-checkout` sets this key, which does harm only through what it has git read. */
+static bool enables_harmless_worktrees(const struct audit *audit, const char *pair)
+{
+    if (!starts_with(pair, "extensions.worktreeconfig\n"))
+        return false;
+    FOR_EACH_TEXT (path, backed_paths(audit))
+        FOR_EACH_TEXT (other, ends_with(path, "/config.worktree") ? git_config_pairs_in(path)
+                                                                  : (struct list){0})
+            if (git_key_runs_program(other))
+                return false;
+    return true;
+}
+
 /*
  * Returns why a changed config is refused, or accepts it as the new backup and returns NULL. It
- * reads a copy, since the run may be writing the file. A write in place is suspect, because git
- * always replaces its config.
+ * reads a copy, since the run may be writing the file.
  */
-static const char *judge_config(const struct slot *slot, const char *file, const char *backup,
-                                bool is_strict, bool is_in_place)
+static const char *judge_config(const struct audit *audit, const struct slot *slot,
+                                const char *path, const char *name)
 {
+    const char *file = path_join(path, name), *backup = path_join(backup_of(slot, path, ""), name);
     const char *draft = path_join(slot->dir, "backups/draft");
     struct list before = git_config_pairs_in(backup);
-    struct buf bytes = {0};
+    struct list first = *name ? before : git_config_pairs_in(backup_of(slot, path, ".first"));
+    /* After `git push -u` on the host, the user must still be able to edit the config by hand. */
+    bool is_replaced = !is_as_mounted(slot, path),
+         is_strict = !is_replaced || path_ignores_case(path);
     struct stat info = {.st_mode = 0600};
+    struct buf bytes = {0};
     struct err ignored;
 
     lstat(backup, &info);
@@ -161,21 +189,35 @@ static const char *judge_config(const struct slot *slot, const char *file, const
         return fmt("%s was replaced during the run", file);
 
     struct list now = git_config_pairs_in(draft);
-    if (now.len >= LINE_LIMIT || (now.len == 0 && before.len > 0 && is_strict))
+    bool is_broken = now.len == 0 && before.len > 0;
+    if (now.len >= LINE_LIMIT || (is_broken && is_strict))
         return fmt("%s was overwritten during the run", file);
     FOR_EACH_TEXT (pair, now) {
         const char *set = fmt("%s was set in %s during the run", git_pair_key(pair), file);
 
-        if (list_has(before, pair) || git_pair_is_upstream(pair, before))
+        if (list_has(before, pair) || list_has(first, pair) || git_pair_is_upstream(pair, first) ||
+            enables_harmless_worktrees(audit, pair))
             continue;
         if (git_key_runs_program(pair))
             return fmt("%s, and can make git run a program here", set);
-        if (is_strict && (is_in_place || git_pair_redirects(pair, before)))
+        /* Git always replaces its config, so a write in place is not its work. */
+        if (is_strict && ((!*name && !is_replaced) || git_pair_redirects(pair, first)))
             return set;
     }
-    if (dir_make(path_parent(backup), 0700, &ignored) == 0)
+    /* A file with a typo in it must not become the version to come back to. */
+    if (!is_broken && dir_make(path_parent(backup), 0700, &ignored) == 0)
         rename(draft, backup);
     return NULL;
+}
+
+/* True if a `gitdir` file names a worktree that names it in turn, as after `git worktree move`. */
+static bool names_its_worktree(const char *file)
+{
+    const char *dot_git = git_follow(path_parent(file), file_peek(file));
+    struct repo repo;
+
+    return !path_is_link(file) && dot_git && repo_find(path_parent(dot_git), &repo) &&
+           streq(repo.dir, path_parent(file));
 }
 
 /* True if `file` is gone because its whole repository, worktree or submodule was removed. */
@@ -191,23 +233,22 @@ static bool went_with_its_repository(const struct audit *audit, const char *path
 static const char *judge(const struct audit *audit, const struct slot *slot, const char *path,
                          const char *name)
 {
-    const char *file = path_join(path, name), *backup = path_join(backup_of(slot, path, ""), name);
+    const char *file = path_join(path, name);
     const char *changed =
         fmt("%s was %s during the run", file, path_exists(file) ? "changed" : "removed");
 
     if (first_obstacle(path) != path)
         return fmt("%s was replaced during the run", first_obstacle(path));
-    if (went_with_its_repository(audit, path, file))
+    if (went_with_its_repository(audit, path, file) ||
+        (list_has(audit->copies, path) && copy_was_committed(audit, file)))
         return NULL;
-    if (list_has(audit->backed_hooks, path))
-        return list_has(audit->copies, path) && copy_was_committed(audit, file) ? NULL : changed;
-    if (!path_exists(file) || list_has(LIST(".git", "commondir", "gitdir"), path_name(file)))
+    if (list_has(audit->backed_hooks, path) || !path_exists(file))
         return changed;
-
-    /* After `git push -u` on the host, the user must still be able to edit the config by hand. */
-    bool is_replaced = !is_as_mounted(slot, path);
-    return judge_config(slot, file, backup, !is_replaced || path_ignores_case(path),
-                        !*name && !is_replaced);
+    if (streq(path_name(file), "gitdir") && names_its_worktree(file))
+        return NULL;
+    if (list_has(LIST(".git", "commondir", "gitdir"), path_name(file)))
+        return changed;
+    return judge_config(audit, slot, path, name);
 }
 
 /* Returns the backed paths with a change that git would obey. Harmless changes are accepted. */
@@ -253,27 +294,33 @@ void backup_add_checks(const struct audit *audit, const char *path, struct exec_
     }
 }
 
-/* Moves `path` to `kept`, and returns true if that worked. Either way, `path` is removed. */
-static bool move_aside(const char *path, const char *kept)
+/*
+ * Moves `path` to `kept` or, if the state directory cannot take it, to a name beside it that git
+ * ignores. Returns where it is now.
+ */
+static const char *move_aside(const char *path, const char *kept)
 {
+    const char *beside = fmt("%s.%s.sample", path, random_hex());
     struct err ignored;
-    bool is_kept = dir_make(path_parent(kept), 0700, &ignored) == 0 &&
-                   (rename(path, kept) == 0 || path_copy(path, kept, &ignored) == 0);
 
+    if (dir_make(path_parent(kept), 0700, &ignored) < 0 || path_exists(kept) ||
+        (rename(path, kept) < 0 && path_copy(path, kept, &ignored) < 0))
+        return rename(path, beside) == 0 ? beside : path;
     tree_remove(path);
-    return is_kept;
+    return kept;
 }
 
 static int restore_file(const char *file, const char *backup, const char *kept_dir,
                         struct list *kept, struct err *err)
 {
-    const char *obstacle = first_obstacle(file), *aside = path_join(kept_dir, obstacle + 1);
+    const char *obstacle = first_obstacle(file);
 
-    /* The run may have taken away the right to write there. */
-    if (path_exists(obstacle) && access(path_parent(obstacle), W_OK | X_OK) < 0)
-        chmod(path_parent(obstacle), 0777 & ~file_umask());
-    if (path_exists(obstacle) && move_aside(obstacle, aside))
-        list_add(kept, path_short(aside));
+    if (path_exists(obstacle)) {
+        /* The run may have taken away the right to write there. */
+        if (access(path_parent(obstacle), W_OK | X_OK) < 0)
+            chmod(path_parent(obstacle), 0777 & ~file_umask());
+        list_add(kept, path_short(move_aside(obstacle, path_join(kept_dir, obstacle + 1))));
+    }
     if (path_exists(obstacle))
         return fail(err, "cannot remove %s", obstacle);
     if (!path_exists(backup))
@@ -288,10 +335,16 @@ static int restore(const struct audit *audit, const struct slot *slot, const cha
     for (size_t count = COPY_FILE_LIMIT; count >= COPY_FILE_LIMIT / 2;) {
         struct list changed = changed_files(audit, slot, path);
 
-        FOR_EACH_TEXT (name, changed)
-            if (restore_file(path_join(path, name), path_join(backup_of(slot, path, ""), name),
-                             kept_dir, kept, err) < 0)
+        FOR_EACH_TEXT (name, changed) {
+            const char *file = path_join(path, name),
+                       *backup = path_join(backup_of(slot, path, ""), name);
+
+            /* An earlier name may have put a file back in the place of this one's folder. */
+            if (first_obstacle(path) == path && files_are_equal(file, backup))
+                continue;
+            if (restore_file(file, backup, kept_dir, kept, err) < 0)
                 return -1;
+        }
         count = changed.len;
     }
     return 0;
@@ -303,9 +356,9 @@ static int restore(const struct audit *audit, const struct slot *slot, const cha
  */
 void backups_restore(const struct audit *audit, const struct host *host, const struct slot *slot)
 {
-    const char *kept_dir = fmt("%s/quarantine/%s", host->state, random_hex());
-
     FOR_EACH_TEXT (path, backups_compare(audit, slot).paths) {
+        /* One for each path, so that no move leads through a symlink that was set aside before. */
+        const char *kept_dir = fmt("%s/quarantine/%s", host->state, random_hex());
         struct list kept = {0};
         struct err err = {0};
 
@@ -319,6 +372,39 @@ void backups_restore(const struct audit *audit, const struct host *host, const s
             if (kept.len > 0)
                 err.hint = fmt("if the change was yours, copy it back from %s", some_of(kept));
         }
-        report_warning(&err);
+        backups_log(slot, &err);
     }
+}
+
+static const char *log_of(const struct slot *slot)
+{
+    return path_join(slot->dir, "restored");
+}
+
+/* Saves a warning for backups_report, since the process that restores may have no terminal. */
+void backups_log(const struct slot *slot, const struct err *warning)
+{
+    FILE *log = fopen(log_of(slot), "ae");
+
+    if (!log) {
+        report_warning(warning);
+        return;
+    }
+    fprintf(log, "%s%c%s%c", warning->message, '\0', warning->hint ? warning->hint : "", '\0');
+    fclose(log);
+}
+
+/* Prints the saved warnings once, and returns whether there were any. */
+bool backups_report(const struct slot *slot)
+{
+    struct buf bytes = {0};
+
+    if (file_read(log_of(slot), &bytes, &(struct err){0}) < 0)
+        return false;
+    unlink(log_of(slot));
+
+    struct list texts = records_of(bytes);
+    for (size_t i = 0; i + 1 < texts.len; i += 2)
+        report_warning(&(struct err){.message = texts.at[i], .hint = texts.at[i + 1]});
+    return true;
 }

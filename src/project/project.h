@@ -47,6 +47,8 @@ void backup_add_checks(const struct audit *audit, const char *path, struct exec_
 int backup_update(const struct audit *audit, const struct slot *slot, const char *path,
                   struct err *err);
 void backups_restore(const struct audit *audit, const struct host *host, const struct slot *slot);
+void backups_log(const struct slot *slot, const struct err *warning);
+bool backups_report(const struct slot *slot);
 
 /* spellings.c: guards on file systems that ignore case. */
 bool path_ignores_case(const char *path);

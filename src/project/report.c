@@ -123,6 +123,8 @@ void audit_report(struct audit *audit, const struct host *host, const struct slo
 {
     if (is_last)
         backups_restore(audit, host, slot);
+    if (slot->dir)
+        backups_report(slot);
     if (report_guards(audit)) {
         report_gitlinks(audit);
         note_unseen_versions(audit, host);

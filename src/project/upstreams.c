@@ -55,15 +55,19 @@ bool git_pair_is_upstream(const char *pair, struct list config)
     return is_upstream(git_pair_key(pair), pair, config);
 }
 
-/* True if the setting gives a remote in `config` another address, or sets an HTTP option. */
+/* True if the setting changes where or how git reaches a remote that `config` has. */
 bool git_pair_redirects(const char *pair, struct list config)
 {
     const char *key = git_pair_key(pair), *name = strrchr(key, '.');
+    const char *section = text_copy(key, name ? (size_t)(name - key) : 0);
 
-    if (!starts_with(key, "remote."))
-        return starts_with(key, "http.");
-    return list_has(LIST(".url", ".pushurl", ".proxy"), name) &&
-           pair_for(config, fmt("%.*s.url", (int)(name - key), key));
+    if (starts_with(key, "branch."))
+        return list_has(LIST(".remote", ".pushremote"), name) &&
+               pair_for(config, fmt("%s.remote", section));
+    if (starts_with(key, "remote.") && !streq(key, "remote.pushdefault"))
+        return list_has(LIST(".url", ".pushurl", ".proxy", ".push", ".mirror"), name) &&
+               pair_for(config, fmt("%s.url", section));
+    return starts_with(key, "remote.") || starts_with(key, "http.");
 }
 
 /* Sets `key` in the file `draft` to the run's value, or unsets it if the run has none. */

@@ -79,6 +79,7 @@ void companions_end(struct container *container)
             if (companion->view.audit.backed.len > 0 &&
                 container_remove(&hurried, companion->slot.container, &(struct err){0}) >= 0)
                 backups_restore(&companion->view.audit, &container->spec->host, &companion->slot);
+            backups_report(&companion->slot);
             slot_release(&hurried, &container->spec->host, &companion->slot, &(struct err){0});
             close(companion->slot.lock);
             companion->slot.lock = -1;

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 enum {
+    WATCH_MS = 100,
     LATE_CREATE_TRIES = 30,
     LATE_CREATE_PAUSE_MS = 100,
     SHORT_RUN_MS = 50, /* a run this short is not slowed down by starting a spare */
@@ -33,6 +34,14 @@ static void start_spare_early(struct container *container, int news_fd)
     _exit(0);
 }
 
+/* Ctrl-Z stops only the tool's own job, so the reaper watches the guards until dbox goes on. */
+static void stand_in_for_dbox(struct container *container, int news_fd)
+{
+    while (poll(&(struct pollfd){.fd = news_fd, .events = POLLIN}, 1, WATCH_MS) <= 0)
+        if (watch_container(container, false, &(struct err){0}) < 0)
+            return;
+}
+
 /* Returns all that dbox has told, once it has closed the pipe or died. */
 static unsigned await_news(struct container *container, bool keeps_spare, int fd)
 {
@@ -43,6 +52,8 @@ static unsigned await_news(struct container *container, bool keeps_spare, int fd
         news |= got > 0 ? byte : 0;
         if (got > 0 && byte == NEWS_STARTED && keeps_spare)
             start_spare_early(container, fd);
+        if (got > 0 && byte == NEWS_STOPPING && !container->slot.is_guest)
+            stand_in_for_dbox(container, fd);
     }
     return news;
 }

@@ -159,21 +159,26 @@ enum news {
     NEWS_CREATED = 2,
     NEWS_STARTED = 4,
     NEWS_FINISHED = 8,
-    NEWS_LEAVING = 16
+    NEWS_LEAVING = 16,
+    NEWS_STOPPING = 32, /* dbox stops as a job, and cannot watch the guards */
+    NEWS_CONTINUED = 64
 };
 int reaper_start(struct container *container, bool keeps_spare, struct err *err);
 void reaper_tell(enum news news);
 void reaper_leave(const struct slot *slot);
 
 /* watch.c, watcher.c: git's config and hooks, under a command and under a service. */
-int watch_compare(struct engine *engine, const struct slot *slot, struct audit *audit,
-                  struct err *err);
+#define WATCH_STOPPED                                                                              \
+    "the container was stopped, because no mount kept it from changing git's files"
+int watch_lock(const struct slot *slot);
+int watch_enforce(struct engine *engine, const struct host *host, const struct slot *slot,
+                  struct audit *audit, struct err *err);
 int watch_container(struct container *container, bool is_last, struct err *err);
 int watcher_ensure(struct engine *engine, const struct host *host, const struct slot *slot,
                    struct err *err);
 int watcher_check_now(struct engine *engine, const struct host *host, const struct slot *slot,
                       struct err *err);
-void watcher_dismiss(const struct slot *slot);
+void watcher_catch_up(struct engine *engine, const struct host *host, const struct slot *slot);
 
 /* creation.c */
 int creation_ensure(struct container *container, struct err *err);

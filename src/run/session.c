@@ -120,13 +120,24 @@ static int on_tick(void *user, struct err *err)
 {
     struct container *container = ((struct session *)user)->container;
 
-    return container->slot.is_guest ? 0 : watch_container(container, false, err);
+    if (container->slot.is_guest) /* the service has a watcher */
+        return 0;
+    if (watch_container(container, false, err) < 0)
+        return -1;
+    copies_refresh(&container->view.audit, &container->slot);
+    return 0;
+}
+
+static void on_stop(bool is_stopped)
+{
+    reaper_tell(is_stopped ? NEWS_STOPPING : NEWS_CONTINUED);
 }
 
 static int relay(struct session *session, struct err *err)
 {
-    struct callbacks callbacks = {on_start, on_prepared, on_tick, session,
-                                  session->remote_dir ? kept_stop_note(session->remote_dir) : NULL};
+    struct callbacks callbacks = {
+        on_start, on_prepared, on_stop,
+        on_tick,  session,     session->remote_dir ? kept_stop_note(session->remote_dir) : NULL};
 
     return bridge_relay(&session->link, session->broker, &session->request, callbacks,
                         &session->outcome, err);

@@ -5,6 +5,8 @@
 #include "run/run.h"
 #include "term/term.h"
 
+#include <unistd.h>
+
 enum answer { MOUNTS_HOLD, MOUNTS_FAIL, NO_CONTAINER };
 
 /*
@@ -30,9 +32,9 @@ static enum answer ask_container(struct engine *engine, const struct slot *slot,
     return err.kind != ERR_REFUSED && signals_fatal() ? NO_CONTAINER : MOUNTS_FAIL;
 }
 
-/* Fails if the run may have changed them. The caller ends the container, and then restores them. */
-int watch_compare(struct engine *engine, const struct slot *slot, struct audit *audit,
-                  struct err *err)
+/* Fails if the run may have changed them. */
+static int compare(struct engine *engine, const struct slot *slot, struct audit *audit,
+                   struct err *err)
 {
     struct differences changes = backups_compare(audit, slot);
 
@@ -49,15 +51,43 @@ int watch_compare(struct engine *engine, const struct slot *slot, struct audit *
         if (answer == MOUNTS_HOLD || (answer == NO_CONTAINER && !path_ignores_case(path)))
             continue;
         list_add(&audit->breached, path);
-        err_set(err, "%s", text_printable(changes.reasons.at[i]));
-        return with_hint(err, "the run was ended: no mount kept it from making that change");
+        return fail(err, "%s", changes.reasons.at[i]);
     }
     return 0;
 }
 
+/* Takes the lock for comparing or restoring the backups. Returns -1 if there are none. */
+int watch_lock(const struct slot *slot)
+{
+    return file_lock(path_join(slot->dir, "backups"), true);
+}
+
 /*
- * The same for a command and its companions. Unless `is_last`, only if anything has been written
- * since the last call, which is cheap enough for each tick.
+ * Stops the container if it may have changed git's files, restores them, and fails. The backups
+ * are then removed, so that the user can make the change again. backups_report prints the details.
+ */
+int watch_enforce(struct engine *engine, const struct host *host, const struct slot *slot,
+                  struct audit *audit, struct err *err)
+{
+    int lock = watch_lock(slot), result = lock < 0 ? 0 : compare(engine, slot, audit, err);
+
+    if (result < 0) {
+        struct engine hurried = engine_hurried(engine);
+        bool is_stopped = container_stop(&hurried, slot->container, 0, &(struct err){0}) >= 0;
+
+        backups_log(slot, err);
+        backups_restore(audit, host, slot);
+        if (is_stopped)
+            tree_remove(path_join(slot->dir, "backups"));
+        err_set(err, WATCH_STOPPED);
+    }
+    close(lock);
+    return result;
+}
+
+/*
+ * The same for a command and its companions. Unless `is_last`, it compares only if anything has
+ * been written since the last call, which is cheap enough for each tick.
  */
 int watch_container(struct container *container, bool is_last, struct err *err)
 {
@@ -66,10 +96,9 @@ int watch_container(struct container *container, bool is_last, struct err *err)
     for (struct container *each = container; each;
          each = each == container ? container->companions : each->next)
         if ((is_last || backups_may_differ(&each->view.audit)) &&
-            watch_compare(container->engine, &each->slot, &each->view.audit, err) < 0)
+            watch_enforce(container->engine, &container->spec->host, &each->slot, &each->view.audit,
+                          err) < 0)
             return -1;
     arena_release(mark);
-    if (!is_last)
-        copies_refresh(&container->view.audit, &container->slot);
     return 0;
 }

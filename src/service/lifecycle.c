@@ -74,8 +74,9 @@ static int start(struct container *container, struct err *err)
     explain_port(container->spec, err);
     sidecar_report(container->spec, &container->slot, 0);
     container_remove(container->engine, container->slot.container, &(struct err){0});
-    watcher_dismiss(&container->slot);
+    watch_lock(&container->slot); /* holds the watcher off until dbox exits */
     backups_restore(&container->view.audit, &container->spec->host, &container->slot);
+    backups_report(&container->slot);
     slot_release(container->engine, &container->spec->host, &container->slot, &(struct err){0});
     return -1;
 }
@@ -105,7 +106,7 @@ static void report_audit(const struct slot *slot, const struct spec *spec)
             view.audit.index_stamps.at[i] = "unknown";
         view.audit.copies = view.audit.config_copy = view.audit.backed = (struct list){0};
     } else {
-        watcher_dismiss(slot);
+        watch_lock(slot); /* holds the watcher off until dbox exits */
     }
     audit_report(&view.audit, &spec->host, slot, true);
 }
@@ -140,6 +141,7 @@ int service_stop(struct engine *engine, const struct service *service, struct sp
             warn("%s; it goes with the service", err->message);
         slot.has_sidecar = slot.dir != NULL; /* unknown, so look for one */
     }
+    watcher_catch_up(engine, &spec->host, &slot);
     int status = remove_container(engine, service, err);
     if (status < 0)
         return -1;

@@ -1,6 +1,7 @@
 """Guards on real file systems that ignore case."""
 
 import contextlib
+import shlex
 import signal
 import subprocess
 
@@ -120,6 +121,46 @@ def test_it_is_restored_after_a_killed_d_too(box, by_inode):
     run.kill()
     assert eventually(lambda: not box.has_leftovers())
     assert git_files(box.project) == before
+
+
+def test_it_is_restored_while_d_is_stopped(box, by_inode):
+    before = git_files(box.project)
+    plant = f"until [ -e go ]; do sleep 0.1; done; {PLANT} >>.git/CONFIG; sleep 1000"
+    write(box.project / "script", f"setsid sh -c {shlex.quote(plant)} & echo up; cat")
+    shell = box.host_terminal("-i")
+    shell.sendline("d shell sh script")
+    shell.expect_exact("up\r\n")
+    shell.sendcontrol("z")
+    shell.expect_exact("Stopped")
+    write(box.project / "go", "")
+    assert eventually(lambda: list(box.state.glob("quarantine/*")))
+    assert eventually(lambda: git_files(box.project) == before)
+    shell.sendline("fg")
+    shell.expect_exact("core.fsmonitor was set")
+
+
+@pytest.mark.parametrize("setting, is_restored", [
+    ("branch.main.pushRemote /elsewhere", True), ("remote.pushDefault other", True),
+    ("remote.origin.mirror true", True), ("branch.new.remote other", False)])
+def test_replaced_config_cannot_send_a_push_elsewhere(box, by_inode, setting, is_restored):
+    """The host cannot tell its own git from a run that renames a file over .git/CONFIG."""
+    box.host("git remote add origin /origin; git config branch.main.remote origin")
+    run = box.start("shell", "sh", "-c", "echo up; cat")
+    run.expect_line("up")
+    box.host(f"git remote add other /other; git config {setting}")
+    assert run.finish().status == (125 if is_restored else 0)
+    assert (box.host(f"git config {setting.split()[0]} || true") == "") == is_restored
+
+
+@pytest.mark.parametrize("script, look, expected", [
+    ("git sparse-checkout set a", "git sparse-checkout list", "a\n"),
+    ("git worktree move linked moved", "git worktree prune -nv 2>&1", "")])
+def test_users_git_is_not_left_half_undone(box, by_inode, script, look, expected):
+    box.host("git worktree add -q linked")
+    run = box.start("shell", "sh", "-c", "echo up; cat")
+    run.expect_line("up")
+    box.host(script)
+    assert run.finish().status == 0 and box.host(look) == expected
 
 
 def test_users_own_git_and_hooks_stay_and_the_run_goes_on(box, by_inode):

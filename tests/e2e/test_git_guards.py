@@ -4,6 +4,7 @@ import pytest
 
 from harness.box import write
 from harness.guards import make_repository
+from harness.waiting import eventually
 
 HOOK = "#!/bin/sh\necho first >&2\n"
 CLEAN = "git status --porcelain"
@@ -172,3 +173,16 @@ def test_only_what_a_command_would_write_counts_against_it(box, husky):
     assert "nothing was changed" in box.run(*protected, "rebase", "-f", "main").err
     box.output(*protected, "rebase", "main")
     box.output(*protected, "checkout", "main", "file")
+
+
+def test_typo_in_the_config_that_the_user_then_mends_changes_nothing(box):
+    make_repository(box)
+    box.host("git config alias.st status")
+    config = box.project / ".git/config"
+    good = config.read_text()
+    run = box.start("shell", "sh", "-c", "echo up; cat")
+    run.expect_line("up")
+    write(box.project / "draft", good + "[broken").rename(config)
+    assert eventually(lambda: list(box.state.glob("runs/*/backups/draft")))
+    write(box.project / "draft", good + "[user]\nname = Mended\n").rename(config)
+    assert run.finish().status == 0 and "Mended" in config.read_text()

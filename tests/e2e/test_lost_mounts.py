@@ -68,3 +68,14 @@ def test_run_goes_on_without_a_default_mount_as_long_as_it_changes_nothing_there
     lose_mount(box, box.project / ".git")
     result = run.finish(b"\n")
     assert (result.status, result.err) == (0, "")
+
+
+def test_git_file_that_became_a_folder_is_restored(box):
+    box.host("git worktree add -q linked")
+    before = (box.project / "linked/.git").read_text()
+    run = box.start("shell", "sh", "-ec", """echo up; read go; mkdir new; echo x >new/config
+        rm linked/.git; mv new linked/.git""")
+    run.expect_line("up")
+    lose_mount(box, box.project / "linked/.git")
+    assert run.finish(b"\n").status == 125
+    assert (box.project / "linked/.git").read_text() == before

@@ -1,5 +1,10 @@
 """The guards of a service: at its start, for commands in it, after a restart, and at its stop."""
 
+import contextlib
+import os
+import signal
+from pathlib import Path
+
 import pytest
 
 from harness.box import MAP_PROJECT, write
@@ -93,3 +98,23 @@ def test_command_reports_what_it_planted_below_the_services_folder(box, service)
     result = box.run(service.name, "git", "init", "-q", cwd=below)
     assert result.status == 0 and f"the run left {below}/.git" in result.err
     assert box.run(service.name, "true").err == ""
+
+
+def holders_of(path):
+    """The processes that have a file open."""
+    found = set()
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if path in [link.readlink() for link in Path(f"/proc/{pid}/fd").iterdir()]:
+                found.add(int(pid))
+    return found
+
+
+def test_users_changes_stay_if_the_service_has_not_run_since_a_reboot(box, service):
+    service.do("-u")
+    [watcher] = holders_of(service.slot / "audit.json")
+    os.kill(watcher, signal.SIGKILL)
+    box.engine.call("POST", f"/containers/{service.container_name}/stop")
+    box.host("git config alias.st status")
+    assert "alias.st was set" in service.do("-d")
+    assert box.host("git config alias.st") == "status\n"
