@@ -1,10 +1,6 @@
 /* dbox runs a developer tool in a throwaway container that sees only what was mapped. */
 #include "cli/cli.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
-
 /* Opens /dev/null on any closed standard stream, or the first socket would take its number. */
 static void fill_standard_streams(void)
 {

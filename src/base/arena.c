@@ -4,9 +4,6 @@
  */
 #include "base/base.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 struct block {
     struct block *older, *newer;
     uint64_t serial;

@@ -5,12 +5,6 @@
 
 #include <cJSON.h>
 #include <nettle/sha2.h>
-#include <stdarg.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
-#include <sys/types.h>
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF(index) __attribute__((format(printf, index, (index) + 1)))

@@ -1,9 +1,6 @@
 /* Growing bytes, and growing lists of strings. */
 #include "base/base.h"
 
-#include <ctype.h>
-#include <stdlib.h>
-
 void buf_str(struct buf *buf, const char *text)
 {
     buf_add(buf, text, strlen(text));

@@ -1,9 +1,6 @@
 /* The clock that dbox's timeouts go by. */
 #include "base/base.h"
 
-#include <signal.h>
-#include <time.h>
-
 static volatile sig_atomic_t was_stopped;
 
 /* The SIGCONT handler calls this, so that clock_ms skips the time since its last reading. */

@@ -4,9 +4,6 @@
  */
 #include "base/base.h"
 
-#include <signal.h>
-#include <stdlib.h>
-#include <sys/wait.h>
 #ifdef __APPLE__
 #include <libproc.h>
 #endif

@@ -5,9 +5,7 @@
 #include <nettle/base64.h>
 #include <nettle/sha1.h>
 #include <nettle/version.h>
-#include <stdlib.h>
 #include <sys/random.h>
-#include <unistd.h>
 
 enum { SHORT_BYTES = 8 };
 

@@ -1,8 +1,6 @@
 /* Errors as values: what failed, where, and what to do. */
 #include "base/base.h"
 
-#include <errno.h>
-
 void err_set(struct err *err, const char *format, ...)
 {
     va_list args;

@@ -1,13 +1,6 @@
 /* Whole files: reading them as people save them, writing and locking them. */
 #include "base/base.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 static int read_open_file(int fd, const char *path, struct buf *bytes, struct err *err)
 {
     struct stat info;

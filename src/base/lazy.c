@@ -5,8 +5,6 @@
 #include "base/base.h"
 
 #include <dlfcn.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 /* Exits if the library is missing, as the dynamic loader would have done at the start. */
 void *lazy_function(const char *library, const char *name)

@@ -1,11 +1,6 @@
 /* Joins, splits and resolves paths. */
 #include "base/base.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-
 const char *path_join(const char *dir, const char *name)
 {
     if (!*name)

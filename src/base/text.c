@@ -1,10 +1,7 @@
 /* Strings. */
 #include "base/base.h"
 
-#include <ctype.h>
 #include <iconv.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 char *vfmt(const char *format, va_list args)
 {

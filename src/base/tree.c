@@ -1,13 +1,6 @@
 /* Directory trees: list, copy, remove. */
 #include "base/base.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 /* Sorted, and empty if dir cannot be read. */
 struct list dir_names(const char *dir)
 {

@@ -1,8 +1,6 @@
 /* Characters that word processors and web pages put where a space or a quote was meant. */
 #include "base/base.h"
 
-#include <ctype.h>
-
 static const struct lookalike {
     const char *bytes, *name;
     bool is_blank;

@@ -4,10 +4,6 @@
  */
 #include "bridge/broker.h"
 
-#include <errno.h>
-#include <string.h>
-#include <sys/resource.h>
-
 enum { ENOUGH_FILES = 1024 };
 
 /* /dev/shm is the container's own and writable in any image. */

@@ -5,8 +5,6 @@
 #include "script/script.h"
 #include "term/term.h"
 
-#include <poll.h>
-
 /* ports.c: the host's listeners, each for a port of the container. */
 enum { FORWARD_LIMIT = 64 };
 

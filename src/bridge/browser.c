@@ -2,10 +2,6 @@
 #include "bridge/broker.h"
 #include "term/term.h"
 
-#include <string.h>
-#include <strings.h>
-#include <sys/wait.h>
-
 #ifdef __APPLE__
 #define USUAL_OPENER "open"
 #else

@@ -1,14 +1,6 @@
 /* The fork that answers a call. It carries the call's input and output, and runs its programs. */
 #include "bridge/broker.h"
 
-#include <arpa/inet.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 enum { EXIT_POLL_MS = 20 };
 
 static int line = -1;          /* to the caller */

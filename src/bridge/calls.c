@@ -2,15 +2,6 @@
 #include "bridge/broker.h"
 #include "term/term.h"
 
-#include <arpa/inet.h>
-#include <errno.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 enum { STATUS_NOT_GRANTED = 127 };
 
 void calls_open(struct calls *calls)

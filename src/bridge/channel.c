@@ -1,8 +1,6 @@
 /* What the host knows of one channel: how far the command has come, and the output that waits. */
 #include "bridge/channel.h"
 
-#include <signal.h>
-
 enum { OUTGOING = WIRE_RESERVE + (320 << 10) };
 
 /* The whole request is queued at once, so the outgoing queue is made that much larger. */

@@ -3,8 +3,6 @@
 
 #include "bridge/broker.h"
 
-#include <poll.h>
-
 /* channel.c: the state of one channel. It does no I/O, and believes nothing that it can check. */
 enum { FIRST_WINDOW = 64 << 10, WIDEST_WINDOW = 1 << 20 };
 enum phase { OPENING, RUNNING, REFUSED, EXITED };

@@ -5,12 +5,6 @@
 #include "bridge/channel.h"
 #include "term/term.h"
 
-#include <errno.h>
-#include <limits.h>
-#include <signal.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 enum { STALL_MS = 2000, CTRL_C = 3, CTRL_BACKSLASH = 28 };
 
 /* Sets in `streams` how the tool's streams must be, to be like dbox's own. */

@@ -5,8 +5,6 @@
 #include "bridge/channel.h"
 #include "term/term.h"
 
-#include <signal.h>
-
 enum { HURRY_MS = 10000 };
 
 void job_open(struct job *job, bool tty)

@@ -1,12 +1,6 @@
 /* The three ways to a dbox-inside: an attach, an exec, or the door of a service on this kernel. */
 #include "bridge/channel.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 enum { FIFO_SIZE = 256 << 10 };
 enum { ENGINES, FIFO, DOOR, OUTGOING };
 

@@ -1,8 +1,6 @@
 /* macOS numbers some signals differently from the Linux in the container. */
 #include "bridge/channel.h"
 
-#include <signal.h>
-
 static const int by_linux_number[] = {
     [1] = SIGHUP,   [2] = SIGINT,   [3] = SIGQUIT,    [4] = SIGILL,   [5] = SIGTRAP,
     [6] = SIGABRT,  [7] = SIGBUS,   [8] = SIGFPE,     [9] = SIGKILL,  [10] = SIGUSR1,

@@ -6,12 +6,6 @@
 #include "bridge/broker.h"
 #include "term/term.h"
 
-#include <signal.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 enum {
     MARK = sizeof(PASTE_START) - 1,
     REST_MS = 50, /* for the rest of a paste that may be paths */

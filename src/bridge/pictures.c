@@ -2,11 +2,6 @@
 #include "bridge/broker.h"
 #include "term/term.h"
 
-#include <fcntl.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 enum { PASTE_LIMIT = 16 << 10, PICTURES_AT_ONCE = 32 };
 
 /* Opens a file if its first bytes are a picture's, and sets *type. Returns a descriptor, or -1. */

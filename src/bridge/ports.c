@@ -2,11 +2,6 @@
 #include "bridge/broker.h"
 #include "network/network.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
 enum { CALLBACK_MS = 10 * 60 * 1000, FIRST_FREE_PORT = 1024 };
 
 /* The first or the second of PORT[:PORT]; 0 for "auto". */

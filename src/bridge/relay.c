@@ -5,10 +5,6 @@
 #include "bridge/channel.h"
 #include "term/term.h"
 
-#include <errno.h>
-#include <signal.h>
-#include <unistd.h>
-
 enum {
     TICK_MS = 100,
     PASTE_TICK_MS = 2,

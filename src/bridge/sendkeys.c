@@ -5,9 +5,6 @@
  */
 #include "bridge/broker.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 static void add_utf8(struct buf *keys, unsigned long point)
 {
     static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};

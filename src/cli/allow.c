@@ -1,8 +1,6 @@
 /* --allow and --deny: record whether the user trusts a project's .dbox.lua or devcontainer.json. */
 #include "cli/cli.h"
 
-#include <unistd.h>
-
 /* Resolves the project with the tool `shell`, which mounts it and adds nothing else. */
 static struct spec *try_project(const struct host *host)
 {

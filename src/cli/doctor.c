@@ -1,9 +1,6 @@
 /* --doctor: checks the set-up, and gives the fix for each problem. It builds and runs nothing. */
 #include "cli/cli.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 static int problems;
 
 static void report(const char *verdict, const char *topic, const char *finding, const char *fix)

@@ -1,8 +1,6 @@
 /* --help and --version. Tests check that the help fits 24 by 80 and names every flag. */
 #include "cli/cli.h"
 
-#include <stdio.h>
-
 static const char help[] =
     "usage: d [flags] tool[-profile] [args...]    Runs a tool in a throwaway box.\n"
     " d claude                   Claude Code here; d codex-work is another account\n"

@@ -1,10 +1,6 @@
 /* --link: a tool's name on the PATH, so that editors and scripts that run it get the box. */
 #include "cli/cli.h"
 
-#include <errno.h>
-#include <string.h>
-#include <unistd.h>
-
 /* True if dbox was called through a link that --link made. */
 bool link_names_tool(const struct host *host, const char *program)
 {

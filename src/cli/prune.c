@@ -1,8 +1,6 @@
 /* --prune: removes what dbox has left in the engine and its state directory, and nothing else. */
 #include "cli/cli.h"
 
-#include <unistd.h>
-
 /* Ends each spare by claiming its slot, as a run would, and then dropping the lock. */
 static void dismiss_spares(const struct host *host)
 {

@@ -1,10 +1,6 @@
 /* --ps: the runs, the workspaces, and what can be undone. */
 #include "cli/cli.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
-
 enum { PS_FORMAT = 1 };
 
 static cJSON *ports_of(const struct run *run)

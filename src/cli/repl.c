@@ -2,11 +2,7 @@
 #include "cli/repl.h"
 
 #include <editline/readline.h>
-#include <errno.h>
 #include <locale.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <unistd.h>
 #include <wchar.h>
 
 #define HELPERS "dbox.repl"

@@ -1,8 +1,6 @@
 /* -a, --join and --stop, and finding the run that they mean. */
 #include "cli/cli.h"
 
-#include <unistd.h>
-
 enum wanted { ANY_RUNNING, KEPT };
 
 /* True if the run belongs to this DBOX_HOME. An unreadable record belongs to all. */

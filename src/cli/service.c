@@ -1,9 +1,6 @@
 /* -u, -d, -r and --logs. */
 #include "cli/cli.h"
 
-#include <signal.h>
-#include <unistd.h>
-
 static void announce(struct engine *engine, const struct spec *spec, const char *state)
 {
     const char *network = spec_text(spec, S_NETWORK);

@@ -1,9 +1,6 @@
 /* Checks that need the whole spec or the disk. They run before dbox creates anything. */
 #include "config/config.h"
 
-#include <fnmatch.h>
-#include <unistd.h>
-
 static int check_project_mount(const struct spec *spec, const struct mount *mount, struct err *err)
 {
     const char *held = host_private_dir_in(&spec->host, mount->source);

@@ -3,8 +3,6 @@
  */
 #include "config/config.h"
 
-#include <ctype.h>
-
 const char *lua_quoted(const char *text)
 {
     struct buf out = {0};

@@ -1,12 +1,6 @@
 /* Matches the patterns of `mask` and `protect`, against the disk or against a given path. */
 #include "config/config.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fnmatch.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 /*
  * Fails on a directory that the user owns but cannot search. A tool could chmod it to hide its
  * files from the next run's guards, and chmod it back from inside.

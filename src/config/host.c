@@ -1,9 +1,7 @@
 /* The directories that matter on this machine. */
 #include "config/config.h"
 
-#include <limits.h>
 #include <pwd.h>
-#include <unistd.h>
 
 /* $PWD keeps the symlinks that the user came through, but may be stale or forged. */
 static const char *current_dir(void)

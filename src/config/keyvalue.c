@@ -1,8 +1,6 @@
 /* `config`: KEY=VALUE lines with a shell's quoting, read as data. */
 #include "config/config.h"
 
-#include <ctype.h>
-
 /* Every $NAME searches the file's keys, so their number bounds the time. */
 enum { KEY_LIMIT = 100 };
 

@@ -1,8 +1,6 @@
 /* `mappings`: one directory, file or port a line. Lines are split first and expanded after. */
 #include "config/config.h"
 
-#include <ctype.h>
-
 #define MOUNT_FORM "d:SOURCE:TARGET[:ro] or f:SOURCE:TARGET[:ro]"
 #define PORT_FORM "service:p:[ADDRESS:]HOST_PORT:CONTAINER_PORT[/udp]"
 

@@ -1,9 +1,6 @@
 /* Parsers for the values and keys that are names and paths. */
 #include "config/config.h"
 
-#include <ctype.h>
-#include <limits.h>
-
 static int made_of(const struct value *value, const char *punctuation, const char *what,
                    struct err *err)
 {

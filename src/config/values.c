@@ -1,10 +1,6 @@
 /* Parsers for the values that stand for numbers. */
 #include "config/config.h"
 
-#include <arpa/inet.h>
-#include <stdlib.h>
-#include <strings.h>
-
 struct unit {
     const char *name;
     double factor;

@@ -1,9 +1,6 @@
 /* $NAME, ${NAME} and ${NAME:-default} in flat files. Nothing here ever runs a command. */
 #include "config/config.h"
 
-#include <ctype.h>
-#include <stdlib.h>
-
 enum { NESTING_LIMIT = 8, EXPANDED_LIMIT = 65536 };
 
 /* `known` holds NAME=VALUE for the file's earlier lines, which go before the host's variables. */

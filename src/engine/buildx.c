@@ -1,10 +1,6 @@
 /* Builds by running the user's `docker buildx`, which speaks BuildKit's gRPC, or `devcontainer`. */
 #include "engine/engine.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <unistd.h>
-
 bool buildx_is_installed(void)
 {
     struct buf version = {0};

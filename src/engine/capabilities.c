@@ -4,10 +4,7 @@
  */
 #include "engine/engine.h"
 
-#include <sys/stat.h>
 #include <sys/utsname.h>
-#include <time.h>
-#include <unistd.h>
 
 /* The capabilities of an ordinary Docker, for use until dbox has asked an engine. */
 struct capabilities capabilities_assumed(void)

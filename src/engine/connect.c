@@ -1,10 +1,6 @@
 /* Finds the engine, and agrees on an API version with it. */
 #include "engine/cluster.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 enum {
     OLDEST_API = 41, /* 1.41: Docker 20.10 and Podman 4 */
     NEWEST_API = 44, /* 1.44: the oldest that Docker 29.0 accepts */

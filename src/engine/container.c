@@ -1,8 +1,6 @@
 /* The calls on containers and on commands run inside them. */
 #include "engine/cluster.h"
 
-#include <signal.h>
-
 enum { STALLED_MS = 5000 };
 
 static const char *route(const char *name, const char *rest)

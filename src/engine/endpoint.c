@@ -2,12 +2,6 @@
 #include "engine/engine.h"
 #include "term/term.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
-
 #define DEFAULT_SOCKET "/var/run/docker.sock"
 
 static const struct {

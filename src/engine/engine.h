@@ -6,8 +6,6 @@
 
 #include "base/base.h"
 
-#include <stdio.h>
-
 struct endpoint {
     const char *name;   /* as DOCKER_HOST would have it */
     const char *source; /* what chose it, for messages */

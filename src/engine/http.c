@@ -2,9 +2,6 @@
 #include "engine/curl.h"
 #include "engine/engine.h"
 
-#include <stdlib.h>
-#include <strings.h>
-
 enum {
     IDLE_TIMEOUTS = 20, /* how many timeouts long a build or a pull may print nothing */
     INTERRUPTED_TIMEOUT_MS = 10000,

@@ -1,11 +1,6 @@
 /* Runs the user's kubectl, which knows their clusters and how to log in to each. */
 #include "engine/cluster.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 static struct list argv_for(const struct cluster *cluster, struct list words)
 {
     struct list argv = LIST("kubectl", fmt("--context=%s", cluster->context));

@@ -1,10 +1,6 @@
 /* Parsers for a hijacked connection: first the HTTP head, and then Docker's stream frames. */
 #include "engine/engine.h"
 
-#include <ctype.h>
-#include <stdlib.h>
-#include <strings.h>
-
 enum { HEAD_LIMIT = 16384 };
 
 /* Whether the data could begin a status line. In the form, # is any digit. */

@@ -5,9 +5,6 @@
  */
 #include "engine/cluster.h"
 
-#include <ctype.h>
-#include <stdlib.h>
-
 #define CLAIM_SIZE "20Gi"
 
 /* Makes a DNS label of the text: lower case letters, digits and inner hyphens. */

@@ -2,8 +2,6 @@
 #include "engine/cluster.h"
 #include "term/term.h"
 
-#include <unistd.h>
-
 static const char *note_path(const struct engine *engine, const char *subject)
 {
     return fmt("%s/pushed/%s", engine->state_dir, digest_of(LIST(subject)));

@@ -5,13 +5,6 @@
 #include "engine/engine.h"
 #include "term/term.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 struct login {
     const char *dir, *host;
     struct list options;

@@ -2,13 +2,6 @@
 #include "engine/curl.h"
 #include "engine/engine.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 /* Returns the count, 0 at the end, STREAM_AGAIN if nothing waits, or -1. */
 ssize_t stream_read(struct stream *stream, char *data, size_t size)
 {

@@ -3,10 +3,6 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <fcntl.h>
-
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define ARCHIVE(name) LAZY("libarchive.so.13", name)
 

@@ -3,8 +3,6 @@
 #include "network/network.h"
 #include "term/term.h"
 
-#include <stdlib.h>
-
 enum { KEPT_OUTPUT = 8192, TRIMMED_AT = 2 * KEPT_OUTPUT, SHORT_ID = 12, BUILD_TRIES = 10 };
 
 /* What has been learned from a build's output so far. */

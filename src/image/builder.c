@@ -4,8 +4,6 @@
  */
 #include "image/dockerfile.h"
 
-#include <limits.h>
-
 /* The first release that supports each feature. Old builders reject unlisted ones themselves. */
 static const struct {
     const char *feature;

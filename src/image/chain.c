@@ -8,8 +8,6 @@
 #include "network/network.h"
 #include "term/term.h"
 
-#include <unistd.h>
-
 /* Each function here returns 1 with chain->id set, 0 if it may not make what is missing, or -1. */
 struct chain {
     struct engine *engine;

@@ -4,8 +4,6 @@
  */
 #include "image/recipe.h"
 
-#include <unistd.h>
-
 /* A note is a line of image ids, then the paths that it is for, one a line. */
 static struct list noted_ids(const char *note)
 {

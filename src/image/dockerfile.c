@@ -1,8 +1,6 @@
 /* Splits a Dockerfile into instructions, by the rules of BuildKit's parser. */
 #include "image/dockerfile.h"
 
-#include <ctype.h>
-
 struct reader {
     struct list lines;
     size_t next;

@@ -1,8 +1,6 @@
 /* .dockerignore, which Docker leaves to the client. The last pattern that matches decides. */
 #include "image/recipe.h"
 
-#include <fnmatch.h>
-
 /* Each pattern comes back clean and relative, with "!" still before an exception. */
 struct list ignore_parse(const char *text)
 {

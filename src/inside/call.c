@@ -1,13 +1,6 @@
 /* Runs a host command, or opens the browser, by calling the host's broker through a socket. */
 #include "inside/inside.h"
 
-#include <arpa/inet.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 /* Sends the command line, in the form that wire/wire.h gives for TUNNEL_CALL. */
 static void send_words(FILE *to, char **words)
 {

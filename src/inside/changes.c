@@ -5,14 +5,7 @@
  */
 #include "inside/sync.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <search.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
-#include <unistd.h>
 
 #define STAMPS SYNC_WORKSPACE "/stamps"
 

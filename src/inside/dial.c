@@ -1,18 +1,6 @@
 /* Opens connections for the sidecar: to an address, to a Unix socket, or through an HTTP proxy. */
 #include "inside/network.h"
 
-#include <arpa/inet.h>
-#include <ctype.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
-
 enum { ADDRESS_LIMIT = 16, CONNECT_SECONDS = 10, RETRY_MS = 2 };
 
 /* Makes a socket blocking, with timeouts. Returns `fd`. */

@@ -4,14 +4,6 @@
  */
 #include "inside/inside.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 /* An env file may redirect any descriptor below 10, and shells keep their own from there on. */
 enum { FIRST_SAFE_FD = 20 };
 

@@ -1,13 +1,6 @@
 /* Starts a program as a shell would, and explains a failure in the user's terms. */
 #include "inside/inside.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 /* Variables that a shell replaces with values of its own, until they are unset. */
 static const char *const shell_counters[] = {"RANDOM", "SRANDOM", "SECONDS", "LINENO", "BASHPID"};
 

@@ -4,16 +4,7 @@
  */
 #include "inside/network.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 #define LOST_MOUNT_HINT                                                                            \
     "\nthe engine lost the mount, or the file was replaced on the host since the container "       \

@@ -4,13 +4,6 @@
  */
 #include "inside/inside.h"
 
-#include <poll.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
-
 enum { DIAL_MS = 10000, RETRY_MS = 50, AWAIT_MS = 300000 };
 
 struct handover {

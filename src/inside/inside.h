@@ -10,9 +10,6 @@
 
 #include "wire/exec.h"
 
-#include <signal.h>
-#include <sys/types.h>
-
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
 

@@ -4,11 +4,6 @@
  */
 #include "inside/inside.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
 #define OPTIONS "JAVA_TOOL_OPTIONS"
 #define TRUST_STORE "/dev/shm/dbox-roots.jks"
 #define PEM_BEGIN "-----BEGIN CERTIFICATE-----"

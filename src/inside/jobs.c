@@ -4,14 +4,6 @@
  */
 #include "inside/inside.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 enum { OTHERS_POLL_MS = 20 };
 
 void jobs_open(struct jobs *jobs, int control, const struct exec_request *request)

@@ -1,16 +1,6 @@
 /* The container's ends of tunnels: what it listens on for the host, and what the host may reach. */
 #include "inside/inside.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 enum { LOOK_MS = 250, RETRY_MS = 100 };
 
 static int create_picture(const struct listeners *listeners, int number)

@@ -18,10 +18,7 @@
 #include "inside/network.h"
 #include "inside/sync.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 static bool may_gain_a_capability(void)
 {

@@ -6,9 +6,6 @@
  */
 #include "inside/inside.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 static void watch_guard(struct mount_watch *mount_watch, const char *path, bool is_mask)
 {
     struct stat info;

@@ -1,15 +1,6 @@
 /* Decides where the sidecar may connect, from allow_hosts and the proxy config, and connects. */
 #include "inside/network.h"
 
-#include <arpa/inet.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 enum { LOG_LIMIT = 10 << 20, HAPROXY_START_MS = 20000 };
 enum reach { PUBLIC, PRIVATE, LOOPBACK };
 

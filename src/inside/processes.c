@@ -1,14 +1,6 @@
 /* Finds a run's processes in /proc, to signal them, wait for them and end them. */
 #include "inside/inside.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 enum {
     BUSY_MS = 100,     /* for a process that has just been forked to show what it is */
     FILTER_MS = 30000, /* for a filter that keeps computing or printing */

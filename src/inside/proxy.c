@@ -1,12 +1,6 @@
 /* The sidecar's HTTP proxy. A connection carries one tunnel, or one plain request. */
 #include "inside/network.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <strings.h>
-#include <unistd.h>
-
 struct request {
     const char *method, *authority, *path, *version; /* a tunnel has no path */
     struct target target;

@@ -1,14 +1,6 @@
 /* Accepts connections, each in a process of its own, and copies bytes between two of them. */
 #include "inside/network.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <netinet/in.h>
-#include <poll.h>
-#include <stdlib.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 enum { CHUNK = 64 << 10, HALF_OPEN_MS = 3600 * 1000, UDP_IDLE_MS = 120 * 1000, FULL_MS = 100 };
 
 struct direction {

@@ -1,16 +1,6 @@
 /* The runner as its parent sees it: starting it, telling it things, and learning how it ended. */
 #include "inside/inside.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 /* Checks the guards, and enters the directory. Returns why the command must not run, or NULL. */
 const char *runner_prepare(const struct exec_request *request, struct mount_watch *mount_watch)
 {

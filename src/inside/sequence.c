@@ -1,13 +1,6 @@
 /* What the runner does, in order: the network, variables, pre hooks, the command, post hooks. */
 #include "inside/inside.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 static _Noreturn void finish(const struct jobs *jobs, int exit_value)
 {
     send(jobs->control, &(struct message){FRAME_EXIT, exit_value}, sizeof(struct message), 0);

@@ -5,15 +5,6 @@
  */
 #include "inside/inside.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
 #define SANDBOX "/sandbox"
 
 /* The engine kills a service 30 s after SIGTERM, and the post hooks need some of that time. */

@@ -4,16 +4,6 @@
  */
 #include "inside/network.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
-
 enum { START_MS = 20000, RESTART_MS = 10000, LOOK_MS = 2 };
 
 static bool is_udp(const char *published)

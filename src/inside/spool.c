@@ -1,11 +1,6 @@
 /* Holds a kept run's output on the machine where it runs, for a host that may be away for days. */
 #include "inside/inside.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 enum { FULL_SIZE = 256 << 20, GROWTH = 1 << 20, CHUNK = 64 << 10 };
 
 static uint64_t least(uint64_t a, uint64_t b)

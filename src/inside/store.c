@@ -5,17 +5,9 @@
  */
 #include "inside/sync.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <ftw.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/sendfile.h>
-#include <time.h>
-#include <unistd.h>
 
 #define STORE SYNC_PROFILE "/store"
 

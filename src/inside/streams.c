@@ -1,15 +1,6 @@
 /* Moves bytes between the channel and the tool's pipes or terminal, never blocking on either. */
 #include "inside/inside.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
-#include <termios.h>
-#include <unistd.h>
-
 enum { INPUT_WINDOW = 256 << 10, LEAST_GRANT = 32 << 10, CHUNK = 64 << 10, PIPE_LIMIT = 1 << 20 };
 enum { KEPT_INPUT_WINDOW = 16 << 20 }; /* so that the host can leave before the tool has read */
 

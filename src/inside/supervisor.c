@@ -4,13 +4,6 @@
  */
 #include "inside/inside.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
 enum {
     OUTGOING = WIRE_RESERVE + (320 << 10),
     GRACE_SECONDS = 5,

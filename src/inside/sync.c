@@ -4,14 +4,6 @@
 #include "inside/sync.h"
 #include "inside/network.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
 enum { IDLE_SECONDS = 300, CHUNK = 64 << 10 };
 
 struct request {

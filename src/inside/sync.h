@@ -4,9 +4,6 @@
 #include "inside/inside.h"
 #include "wire/sync.h"
 
-#include <stdio.h>
-#include <sys/stat.h>
-
 /* store.c: the files in the volumes. Each fails with errno. */
 void store_prepare(void);
 int store_open(const char *path, int flags);

@@ -1,16 +1,7 @@
 /* Messages, memory, the clock and signals. Little is ever freed: a process runs one command. */
 #include "inside/inside.h"
 
-#include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
 
 const char *own_path;
 

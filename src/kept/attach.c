@@ -2,15 +2,6 @@
 #include "kept/keeper.h"
 #include "term/term.h"
 
-#include <arpa/inet.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
 enum { REPLAYED_BYTES = 256 << 10, READS_A_TURN = 16, TICK_MS = 250 };
 
 enum parting { STAYING, KEEPER_GONE, BY_KEY, BY_SIGNAL };

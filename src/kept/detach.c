@@ -1,8 +1,6 @@
 /* Finds the detach key in the input, even if it is split across reads. */
 #include "kept/keeper.h"
 
-#include <string.h>
-
 enum {
     ESCAPE_MS = 25, /* ESC, or ESC [, may be a key of its own, which must not lag */
     REST_MS = 500,

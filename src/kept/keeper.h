@@ -4,8 +4,6 @@
 #include "kept/kept.h"
 #include "term/term.h"
 
-#include <stdint.h>
-
 /* What a client sends: a letter and four bytes, in network order. Keys then follow. */
 enum request { REQUEST_KEYS = 'k', REQUEST_SIZE = 's', REQUEST_SIGNAL = 'g' };
 enum { REQUEST_HEAD = 5, CHUNK = 32 << 10 };

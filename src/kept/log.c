@@ -1,13 +1,6 @@
 /* A kept run's log. A record is a stream number, a two-byte length, and that many bytes. */
 #include "kept/keeper.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
 enum { FILE_BYTES = 32 << 20, FULL_FILES = 8, RECORD_HEAD = 3 };
 
 /* Uses a static buffer, because a run may print for days and the arena would grow. */

@@ -1,8 +1,6 @@
 /* The escape sequences that need a live terminal: in old output, and while nobody is attached. */
 #include "kept/keeper.h"
 
-#include <string.h>
-
 /*
  * Whether a sequence is safe to replay. A query would have its answer typed again, and
  * notifications and clipboard writes must not happen twice. Key flags have been restored from the

@@ -1,9 +1,6 @@
 /* The proxy variables that builds and runs get. */
 #include "network/network.h"
 
-#include <stdlib.h>
-#include <string.h>
-
 /* NAME=VALUE for each proxy variable, from the docker CLI's config and perhaps the host. */
 static struct list proxy_variables(const struct engine *engine, bool from_host, bool host_wins)
 {

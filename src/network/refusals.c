@@ -2,8 +2,6 @@
 #include "network/network.h"
 #include "term/term.h"
 
-#include <sys/stat.h>
-
 struct refusal {
     const char *shown, *entry;
 };

@@ -5,8 +5,6 @@
  */
 #include "network/network.h"
 
-#include <poll.h>
-
 /* The sidecar and its volume share this name. */
 const char *sidecar_name(const struct slot *slot)
 {

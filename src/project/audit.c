@@ -1,9 +1,6 @@
 /* Records the state of the guarded paths before a run, for report.c to compare with afterwards. */
 #include "project/planning.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 /* Returns a text that changes when the file is written or replaced; "" if it is missing. */
 const char *stamp_of_contents(const char *path)
 {

@@ -7,10 +7,6 @@
 #include "project/planning.h"
 #include "term/term.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #ifdef __linux__
 #include <sys/vfs.h>
 #define FUSE_SUPER_MAGIC 0x65735546

@@ -1,10 +1,6 @@
 /* Creates the source and the target of each mount. If the engine made them, root would own them. */
 #include "project/project.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
-
 /* Creates an empty file or a folder, with its parents. */
 static int make(const char *path, enum value_kind kind, struct err *err)
 {

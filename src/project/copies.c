@@ -4,9 +4,6 @@
  */
 #include "project/planning.h"
 
-#include <limits.h>
-#include <unistd.h>
-
 #define RECENT_COMMITS "300"
 
 /* The innermost worktree that holds a path outside its .git, or NULL. */

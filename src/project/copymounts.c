@@ -6,9 +6,6 @@
 #include "project/planning.h"
 #include "term/term.h"
 
-#include <fnmatch.h>
-#include <unistd.h>
-
 enum { FILE_LIMIT = 2000, DEPTH_LIMIT = 12, LINK_LIMIT = 40 };
 
 struct copier {

@@ -2,7 +2,6 @@
 #include "project/project.h"
 
 #include <regex.h>
-#include <stdlib.h>
 
 #define KEYS                                                                                       \
     "(gh[pousr]_|github_pat_|glpat-|xox[abp]-|sk-(ant|proj)-|npm_)[a-z0-9-]{16}"                   \

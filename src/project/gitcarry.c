@@ -7,8 +7,6 @@
 #include "term/term.h"
 
 #include <pwd.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define FALLBACK_CONFIG "/tmp/dbox-gitconfig"
 enum { FOLDER_DEPTH = 3, FILE_LIMIT = 200 };

@@ -1,8 +1,6 @@
 /* Classifies git's settings, following `git help config`. Keys are spelled as git lists them. */
 #include "project/planning.h"
 
-#include <fnmatch.h>
-
 /* Keys whose value is a command. If the image lacks it, the key is dropped and git falls back. */
 static const char programs[] =
     "core.editor sequence.editor core.pager pager.* interactive.difffilter diff.external "

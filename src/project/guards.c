@@ -1,8 +1,6 @@
 /* Turns `protect` and `mask` into mounts. Guards go by real paths, so every mount obeys them. */
 #include "project/planning.h"
 
-#include <unistd.h>
-
 enum { LINK_LIMIT = 40 };
 
 /*

@@ -1,8 +1,6 @@
 /* Finds the repositories inside a project. This runs at every start, so the search is bounded. */
 #include "project/planning.h"
 
-#include <dirent.h>
-
 enum { DEPTH_LIMIT = 4, FOLDER_LIMIT = 1000 };
 
 /* Adds the folders in `dir` to `next`. Returns true if `dir` has a .git. */

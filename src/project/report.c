@@ -2,9 +2,6 @@
 #include "project/planning.h"
 #include "term/term.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 /* Returns the folders that an index records as repositories. `git status` runs git in each. */
 static struct list gitlinks(const char *index, const char *worktree)
 {

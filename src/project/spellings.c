@@ -9,8 +9,6 @@
  */
 #include "project/planning.h"
 
-#include <ctype.h>
-
 enum { SPELLING_LIMIT = 512 };
 
 /* The characters, other than capitals, that Unicode folds to ASCII letters. */

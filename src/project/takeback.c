@@ -5,10 +5,6 @@
 #include "project/planning.h"
 #include "term/term.h"
 
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 static const char *path_in(const char *version)
 {
     return strchr(version, ' ') + 1;

@@ -2,11 +2,6 @@
 #include "project/planning.h"
 #include "term/term.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 enum { NAMED_LIMIT = 8 };
 
 const char *git_pair_key(const char *pair)

@@ -6,8 +6,6 @@
 #include "script/script.h"
 #include "term/term.h"
 
-#include <unistd.h>
-
 static int resolve_companion(const struct host *host, const struct entry *with, struct spec **spec,
                              struct err *err)
 {

@@ -5,8 +5,6 @@
 #include "run/run.h"
 #include "term/term.h"
 
-#include <unistd.h>
-
 enum { SHOWN_LINES = 20 };
 
 static int explain(const struct spec *spec, int status, struct buf output, struct err *err)

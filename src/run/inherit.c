@@ -1,11 +1,6 @@
 /* Carries over what a process inherits on the host, where that is no secret and changes results. */
 #include "run/run.h"
 
-#include <limits.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #define ZONES "/usr/share/zoneinfo/"
 #define NPMRC CONTAINER_HOME "/.npmrc"
 #define PIP_CONF CONTAINER_HOME "/.config/pip/pip.conf"

@@ -3,9 +3,6 @@
 #include "script/script.h"
 #include "term/term.h"
 
-#include <signal.h>
-#include <unistd.h>
-
 enum { STOP_POLL_MS = 20, KILL_MS = 20000 };
 
 /* It brings no guards or hooks of its own: the container has them, and the variables are the run's.

@@ -5,9 +5,6 @@
 #include "run/run.h"
 #include "term/term.h"
 
-#include <stdio.h>
-#include <unistd.h>
-
 enum { WATCH_MS = 1500, POLL_MS = 150 };
 
 static void keep_output(void *user, int fd, const char *data, size_t len)

@@ -5,10 +5,6 @@
 #include "run/run.h"
 #include "term/term.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <unistd.h>
-
 enum {
     WATCH_MS = 100,
     LATE_CREATE_TRIES = 30,

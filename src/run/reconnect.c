@@ -6,9 +6,6 @@
 #include "script/script.h"
 #include "term/term.h"
 
-#include <stdlib.h>
-#include <unistd.h>
-
 enum { SLOT_MS = 15000, PAUSE_MS = 50 };
 
 /* The host's part of the run, such as its ports and hooks, is as the config has it now. */

@@ -2,10 +2,6 @@
 #include "run/run.h"
 #include "term/term.h"
 
-#include <limits.h>
-#include <time.h>
-#include <unistd.h>
-
 enum { CTRL_BACKSLASH = 28 };
 
 struct run record_make(const struct container *container, const char *name)

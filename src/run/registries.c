@@ -5,8 +5,6 @@
  */
 #include "run/run.h"
 
-#include <unistd.h>
-
 static bool is_from_project(const struct view *view, const struct entry *entry)
 {
     return entry->layer == L_PROJECT || (entry->setting == S_DOCKERFILE && entry->value &&

@@ -1,8 +1,6 @@
 /* Fetches the secrets of a run. A value goes only into the exec request or the proxy config. */
 #include "run/run.h"
 
-#include <stdlib.h>
-
 static int from_command(struct list argv, const char **text, struct err *err)
 {
     struct buf output = {0};

@@ -6,9 +6,6 @@
 #include "run/run.h"
 #include "term/term.h"
 
-#include <stdlib.h>
-#include <unistd.h>
-
 /* The link to a container of the session's own. A spare has been created and started already. */
 int session_start_container(struct session *session, struct err *err)
 {

@@ -1,9 +1,6 @@
 /* Copies dbox-inside and its scripts into a slot's sandbox, which the container sees read-only. */
 #include "run/run.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 /* Finds dbox-inside for the engine's processor, so that it is native even in an emulated image. */
 int inside_find(const struct host *host, const struct engine *engine, const char **path,
                 struct err *err)

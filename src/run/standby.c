@@ -1,9 +1,6 @@
 /* Spares: containers that are started ahead of a run, and wait for its request. */
 #include "run/run.h"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
 enum { SPARE_LIMIT = 8 };
 
 static void digest_inode(struct digest *digest, const char *path, bool with_time)

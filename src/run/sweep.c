@@ -4,9 +4,6 @@
  */
 #include "run/run.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 /* Returns whether the slot's container exists. A service's name may since have gone to another. */
 static int find_own_container(struct engine *engine, const struct slot *slot, struct err *err)
 {

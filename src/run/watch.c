@@ -5,8 +5,6 @@
 #include "run/run.h"
 #include "term/term.h"
 
-#include <unistd.h>
-
 enum answer { MOUNTS_HOLD, MOUNTS_FAIL, NO_CONTAINER };
 
 /*

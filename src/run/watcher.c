@@ -5,8 +5,6 @@
 #include "run/run.h"
 #include "term/term.h"
 
-#include <unistd.h>
-
 enum { TICK_MS = 100, INSPECT_MS = 3000 };
 
 static bool is_running(struct engine *engine, const struct slot *slot)

@@ -1,8 +1,6 @@
 /* What to tell someone whose Lua is wrong: Lua's own messages do not say what would be right. */
 #include "script/vm.h"
 
-#include <stdlib.h>
-
 static const char *form_for(const char *line)
 {
     size_t name_len = strspn(line, "abcdefghijklmnopqrstuvwxyz_");

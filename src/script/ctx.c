@@ -1,8 +1,6 @@
 /* `ctx`: what a config may know of the run and of the host. */
 #include "script/vm.h"
 
-#include <stdlib.h>
-
 #ifdef __APPLE__
 #define OS "macos"
 #else

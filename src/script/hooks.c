@@ -2,8 +2,6 @@
 #include "script/vm.h"
 #include "term/term.h"
 
-#include <unistd.h>
-
 struct call {
     const struct entry *hook;
     int status; /* of the run, or -1 before it; of a command, the one that it ends with */

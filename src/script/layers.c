@@ -1,10 +1,6 @@
 /* Reads one layer. Whatever is wrong with it ends up in spec->problems. */
 #include "script/vm.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 /*
  * The last file that ran into a limit, kept outside the arena. A listing resolves every tool, and
  * would otherwise wait for an endless global.lua once for each.

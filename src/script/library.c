@@ -1,8 +1,6 @@
 /* What a config file can see: the settings, and the part of Lua's library that has no effects. */
 #include "script/vm.h"
 
-#include <stdio.h>
-
 #define ENVIRONMENT "dbox.environment"
 #define MODULES "dbox.modules"
 

@@ -2,8 +2,6 @@
 #include "script/vm.h"
 
 #include <setjmp.h>
-#include <signal.h>
-#include <stdlib.h>
 #include <sys/time.h>
 
 enum { MEMORY_LIMIT = 32 << 20, REPL_MEMORY_LIMIT = 256 << 20 };

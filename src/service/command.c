@@ -2,8 +2,6 @@
 #include "service/service.h"
 #include "term/term.h"
 
-#include <unistd.h>
-
 static int check_usable(const struct spec *spec, const struct service *service, struct slot *slot,
                         struct err *err)
 {

@@ -3,9 +3,7 @@
 #include "service/service.h"
 #include "term/term.h"
 
-#include <errno.h>
 #include <netdb.h>
-#include <unistd.h>
 
 /* Takes a lock that is held until dbox exits, so that two starts at once make one container. */
 int service_lock(const struct host *host, const struct tool *tool, struct err *err)

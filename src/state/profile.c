@@ -2,11 +2,6 @@
 #include "state/state.h"
 #include "term/term.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 static const char gitignore[] = "# Logins, keys and whatever is true of one machine only.\n"
                                 "data/\n"
                                 "*/profiles/*\n"

@@ -4,9 +4,6 @@
  */
 #include "state/state.h"
 
-#include <stdlib.h>
-#include <unistd.h>
-
 enum { RUN_FORMAT = 1 };
 
 #define FIELD(name) MEMBER(struct run, name)

@@ -4,10 +4,6 @@
  */
 #include "state/state.h"
 
-#include <errno.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 enum { SLOT_FORMAT = 1 };
 
 static const struct member members[] = {MEMBER(struct slot, engine),

@@ -4,9 +4,6 @@
  */
 #include "state/state.h"
 
-#include <time.h>
-#include <unistd.h>
-
 struct note {
     struct spare spare;
     int64_t until; /* when the spare expires, in seconds since the epoch */

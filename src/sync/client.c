@@ -3,10 +3,6 @@
 #include "image/image.h"
 #include "term/term.h"
 
-#include <poll.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 enum { FIELD_LIMIT = 8 << 10, ANSWER_LIMIT = 64 << 20, TICK_MS = 200 };
 
 static void add_volume(cJSON *mounts, const char *name, const char *folder)

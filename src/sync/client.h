@@ -4,8 +4,6 @@
 #include "sync/sync.h"
 #include "wire/sync.h"
 
-#include <sys/stat.h>
-
 enum { CLIENT_CHUNK = 64 << 10 };
 
 /*

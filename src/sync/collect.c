@@ -3,8 +3,6 @@
 #include "sync/client.h"
 #include "term/term.h"
 
-#include <unistd.h>
-
 /* Returns the ids of the slots whose work in the workspace may not have been fetched yet. */
 static struct list unfetched(const struct workspace *workspace)
 {

@@ -6,12 +6,6 @@
 #include "sync/client.h"
 #include "term/term.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 #define BYTE_LIMIT ((off_t)4 << 30)
 
 /* A batch of requests must fit the link's buffers, since nothing is read while it is written. */

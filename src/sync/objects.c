@@ -6,15 +6,6 @@
 #include "sync/client.h"
 #include "term/term.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
-#include <unistd.h>
-
-#ifdef __APPLE__
-#define st_ctim st_ctimespec
-#endif
-
 static char chunk[CLIENT_CHUNK];
 
 static int open_file(struct client *client, const char *path)

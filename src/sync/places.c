@@ -3,9 +3,6 @@
  */
 #include "sync/client.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 /* Reads or creates this machine's random id, so that users of one engine never share a login. */
 static int find_client_id(const struct host *host, const char **id, struct err *err)
 {

@@ -5,12 +5,6 @@
  */
 #include "term/term.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 enum { STALL_MS = 2000 };
 
 struct display {

@@ -1,8 +1,6 @@
 /* Splits terminal output into text and escape sequences, which may span reads. */
 #include "term/term.h"
 
-#include <string.h>
-
 enum { ESC = 033, CAN = 030, SUB = 032 };
 
 #define CONTROL_MODE "\033P1000p"

@@ -1,9 +1,6 @@
 /* Recognises a control key, and bracketed pastes, in what a terminal sends. */
 #include "term/term.h"
 
-#include <ctype.h>
-#include <string.h>
-
 enum { SHIFT = 1, CTRL = 4, CAPS_LOCK = 64, NUM_LOCK = 128, RELEASE = 3, LONGEST_KEY = 48 };
 
 /* A key sent as a CSI sequence. Semicolons separate its fields, and colons their parts. */

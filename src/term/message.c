@@ -1,11 +1,6 @@
 /* Notes, warnings, errors, questions and progress. */
 #include "term/term.h"
 
-#include <stdio.h>
-#include <strings.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 static bool progress_shown;
 
 static bool is_fancy(int fd)

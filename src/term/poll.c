@@ -6,7 +6,6 @@
 
 #include "term/term.h"
 
-#include <poll.h>
 #include <sys/select.h>
 
 static int by_select(struct pollfd *fds, size_t count, int timeout_ms)

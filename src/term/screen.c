@@ -5,8 +5,6 @@
  */
 #include "term/term.h"
 
-#include <string.h>
-
 enum { MOST_NUMBERS = 32, SAVING_ALTERNATE = 1049 };
 
 /* The DEC private modes that are tracked, apart from the alternate screen's. */

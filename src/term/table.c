@@ -1,10 +1,6 @@
 /* Rows of cells, printed in aligned columns. */
 #include "term/term.h"
 
-#include <limits.h>
-#include <stdio.h>
-#include <unistd.h>
-
 /* A cell wider than WIDEST_ALIGNED shifts only its own row. */
 enum { WIDEST_ALIGNED = 60, MOST_COLUMNS = 8, GAP = 2 };
 

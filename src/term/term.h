@@ -3,9 +3,6 @@
 
 #include "base/base.h"
 
-#include <signal.h>
-#include <termios.h>
-
 /* tty.c: raw mode and the terminal's size. */
 struct tty_size {
     int rows, cols;

@@ -1,9 +1,6 @@
 /* Puts the terminal in raw mode, and restores it. */
 #include "term/term.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 static struct tty_mode own_mode, *mode = &own_mode;
 
 /* Whether the tool gets a terminal of its own. */

@@ -1,8 +1,6 @@
 /* Growing bytes and growing lists of strings, for both programs. base/buffer.c builds on them. */
 #include "wire/wire.h"
 
-#include <string.h>
-
 void buf_add(struct buf *buf, const void *data, size_t len)
 {
     if (!buf->data || buf->len + len >= buf->cap) {

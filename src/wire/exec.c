@@ -1,8 +1,6 @@
 /* Turns an exec request into bytes and back. The bytes are items: a letter, a text and a zero. */
 #include "wire/exec.h"
 
-#include <string.h>
-
 enum { LETTER_NEEDS = 'p' }; /* comes before the step that it is a condition of */
 
 enum field_type { FIELD_TEXT, FIELD_FLAG, FIELD_LIST, FIELD_STEPS };

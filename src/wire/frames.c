@@ -1,8 +1,6 @@
 /* Writes and reads frames, and holds the other end to the protocol and to each stream's window. */
 #include "wire/wire.h"
 
-#include <assert.h>
-
 static enum wire_end writer_of(enum stream_id stream)
 {
     if (stream >= (int)FIRST_TUNNEL_STREAM)

@@ -1,9 +1,6 @@
 /* A ring buffer in memory that the caller provides. */
 #include "wire/wire.h"
 
-#include <assert.h>
-#include <string.h>
-
 size_t queue_room(const struct queue *queue)
 {
     return queue->size - queue->len;

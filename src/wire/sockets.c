@@ -1,15 +1,7 @@
 /* The sockets at both ends of a tunnel. Programs mean by "localhost" either IPv4's or IPv6's. */
 #include "wire/wire.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
-#include <string.h>
-#include <sys/socket.h>
-#include <sys/un.h>
-#include <unistd.h>
 
 /* Linux has the answer to a connect on loopback at once, unless the listener's backlog is full. */
 #ifdef __linux__

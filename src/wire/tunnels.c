@@ -4,14 +4,6 @@
  */
 #include "wire/wire.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/resource.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
 enum {
     NOT_FOR_PORTS = 16, /* so that open connections cannot hold up a paste or a call */
     OTHER_FILES = 48,   /* the fewest that tunnels leave to the rest of the process */

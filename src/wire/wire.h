@@ -6,9 +6,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "wire/posix.h"
 
 #define WIRE_VERSION 1
 /* The FIFO by which a service of this version is asked for a channel. */

@@ -1,10 +1,6 @@
 /* Stores each version of a file once. It is a copy, since a tool could rewrite a hard link. */
 #include "work/vault.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
-
 enum { CHUNK = 128 << 10 };
 
 /* Returns an empty id if `hex` is NULL or is no id. */

@@ -4,8 +4,6 @@
  */
 #include "work/vault.h"
 
-#include <unistd.h>
-
 struct checkout {
     struct vault *vault;
     const char *files, *borrowed;

@@ -2,10 +2,6 @@
 #include "term/term.h"
 #include "work/vault.h"
 
-#include <signal.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 /* Keeps the changes to files below `scope`, and drops those to folders and to git's own files. */
 struct changes files_among(struct changes changes, const char *scope)
 {

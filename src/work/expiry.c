@@ -1,10 +1,6 @@
 /* Removes expired recordings, and then the blobs that no recording or workspace needs. */
 #include "work/vault.h"
 
-#include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
-
 enum { DAY = 24 * 60 * 60, SET_SIZE = 1 << 16 };
 
 struct marks {

@@ -1,10 +1,6 @@
 /* Runs the host's git: on the project's guarded repository, or on one that dbox has made itself. */
 #include "work/vault.h"
 
-#include <signal.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 struct list git_call_argv(const struct vault *vault, const struct git_call *call)
 {
     const char *dir = call->work_tree ? call->work_tree : call->git_dir;

@@ -1,8 +1,6 @@
 /* Tells which part of a repository a path is, following `git help repository-layout`. */
 #include "work/vault.h"
 
-#include <strings.h>
-
 static const struct {
     const char *name;
     enum git_part part;

@@ -4,10 +4,6 @@
  */
 #include "work/vault.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 void pairs_add(struct pairs *pairs, const char *key, const char *value)
 {
     pairs->at = array_grow(pairs->at, pairs->len, sizeof(*pairs->at));

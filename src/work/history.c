@@ -5,9 +5,6 @@
 #include "term/term.h"
 #include "work/vault.h"
 
-#include <time.h>
-#include <unistd.h>
-
 enum { MOST_RUNS = 20, MOST_SECONDS = 30 * 24 * 60 * 60 };
 
 struct recording *history_last(struct history history)

@@ -1,11 +1,6 @@
 /* Asks one `git check-ignore` about all the paths of a walk, since only git knows all its rules. */
 #include "work/vault.h"
 
-#include <poll.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 enum { ANSWER_MS = 5000 }; /* a FIFO in the place of a .gitignore makes git wait for ever */
 
 static void start(struct ignores *ignores)

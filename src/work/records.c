@@ -4,8 +4,6 @@
  */
 #include "work/vault.h"
 
-#include <errno.h>
-
 struct vault_record {
     const char *project;
 };

@@ -5,17 +5,6 @@
 #include "term/term.h"
 #include "work/vault.h"
 
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <time.h>
-#include <unistd.h>
-
-#ifdef __APPLE__
-#define st_ctim st_ctimespec
-#endif
-
 #define BYTE_LIMIT ((off_t)4 << 30)
 
 enum { FILE_LIMIT = 500000, IGNORED_FILE_LIMIT = 1 << 20, DEPTH_LIMIT = 100, QUIET_MS = 500 };

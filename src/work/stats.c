@@ -4,16 +4,6 @@
  */
 #include "work/vault.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-#ifdef __APPLE__
-#define st_ctim st_ctimespec
-#define st_mtim st_mtimespec
-#endif
-
 /* The table's first entry holds this magic number and format, and the snapshot's id. */
 static const struct stat_entry heading = {.inode = 0x786f6264, .stamp = WORK_FORMAT};
 

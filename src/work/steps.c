@@ -1,10 +1,6 @@
 /* Carries out a plan. Each file is written aside and renamed, so it is never left partial. */
 #include "work/vault.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 struct taker {
     struct vault *vault;
     const char *checked;   /* the last folder that was made ready */

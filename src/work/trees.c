@@ -4,8 +4,6 @@
  */
 #include "work/vault.h"
 
-#include <stdlib.h>
-
 void changes_add(struct changes *changes, struct change change)
 {
     changes->at = array_grow(changes->at, changes->len, sizeof(change));

@@ -1,8 +1,6 @@
 /* Finds and locks a vault: the folder in the state directory that has a project's snapshots. */
 #include "work/vault.h"
 
-#include <unistd.h>
-
 /*
  * The name comes from the project's inode and birth time. So the vault follows a rename, and a new
  * project at the same path does not get it.

@@ -3,9 +3,6 @@
 
 #include "work/work.h"
 
-#include <stdio.h>
-#include <sys/stat.h>
-
 enum { WORK_FORMAT = 1, ID_LEN = 40 };
 
 /* In a snapshot, the folder of a repository that lies outside the project, as a worktree's does. */

@@ -1,8 +1,6 @@
 /* Reads a workspace through a snapshot, so that no config or link that a tool wrote is obeyed. */
 #include "work/vault.h"
 
-#include <unistd.h>
-
 int workspace_check_name(const char *name, struct err *err)
 {
     return name_is_valid(name)

@@ -2,11 +2,6 @@
 #include "term/term.h"
 #include "work/vault.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <time.h>
-#include <unistd.h>
-
 /* Builds the workspace in the scratch folder and renames it, so it is never left partial. */
 static void create(struct vault *vault, const struct spec *spec, const char *dir)
 {
