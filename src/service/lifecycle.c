@@ -137,6 +137,7 @@ int service_stop(struct engine *engine, const struct service *service, struct sp
             return -1;
         if (err->kind == ERR_DAMAGED)
             warn("%s; it goes with the service", err->message);
+        slot.container = service->name;
         slot.has_sidecar = slot.dir != NULL; /* unknown, so look for one */
     }
     watcher_catch_up(engine, &spec->host, &slot);
