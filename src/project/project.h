@@ -84,6 +84,7 @@ struct list view_home_dirs(const struct view *view);
 bool view_has_loose_source(const struct view *view);
 const char *view_written_folder(const struct view *view);
 const char *view_place_of(const struct view *view, const char *real);
+bool view_can_write(const struct view *view, const char *path);
 struct list view_guarded_places(const struct view *view, bool masks);
 
 /* plan.c: builds a view, with its guards and with what git needs. */

@@ -142,6 +142,15 @@ const char *view_place_of(const struct view *view, const char *real)
     return NULL;
 }
 
+/* True if the path is mounted now, or lies in the project, which other runs mount. */
+bool view_can_write(const struct view *view, const char *path)
+{
+    const struct host *host = &view->spec->host;
+
+    return view_place_of(view, path_real(path)) ||
+           (project_holds(view->spec, path) && !host_private_dir_in(host, host->repo));
+}
+
 /*
  * Returns the masked targets, or without `masks` the read-only ones, that lie inside a writable
  * mount. Those in a .git are left out.

@@ -154,7 +154,7 @@ static const char *package_settings(const struct view *view, struct list candida
             continue;
         file_read_text(path, &text, &(struct err){0});
         if (spec_is_restricted(spec))
-            is_reachable = spec_entry(spec, S_ALLOW_HOSTS, entry) && !run_can_write(view, path);
+            is_reachable = spec_entry(spec, S_ALLOW_HOSTS, entry) && !view_can_write(view, path);
     }
     if (!text)
         return NULL;

@@ -8,16 +8,7 @@
 static bool is_from_project(const struct view *view, const struct entry *entry)
 {
     return entry->layer == L_PROJECT || (entry->setting == S_DOCKERFILE && entry->value &&
-                                         run_can_write(view, entry->value->text));
-}
-
-/* True if the path is mounted now, or lies in the project, which other runs mount. */
-bool run_can_write(const struct view *view, const char *path)
-{
-    const struct host *host = &view->spec->host;
-
-    return view_place_of(view, path_real(path)) ||
-           (project_holds(view->spec, path) && !host_private_dir_in(host, host->repo));
+                                         view_can_write(view, entry->value->text));
 }
 
 /* Sets *own to the settings of the image and the variables, as they are without the project's. */

@@ -40,7 +40,6 @@ int images_find(struct engine *engine, const struct spec *spec, const char *file
 /* registries.c: the hosts that entries of allow_hosts such as "@npm" stand for. */
 int registries_expand(struct engine *engine, const struct spec *spec, const char *image,
                       struct list entries, struct list *hosts, struct err *err);
-bool run_can_write(const struct view *view, const char *path);
 
 /* secrets.c */
 struct secrets {
