@@ -51,13 +51,6 @@ void *arena_resize(void *memory, size_t size)
     return link_in(checked(realloc(block, sizeof(struct block) + size)));
 }
 
-/* Makes room for one more item in an array of `len`. Its size is always a power of two. */
-void *array_grow(void *array, size_t len, size_t item_size)
-{
-    return array && (len & (len - 1)) ? array
-                                      : arena_resize(array, (len ? 2 * len : 1) * item_size);
-}
-
 /* The bytes handed out so far, released or not. */
 size_t arena_spent(void)
 {

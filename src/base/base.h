@@ -6,9 +6,6 @@
 #include <cJSON.h>
 #include <nettle/sha2.h>
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
-
 enum { EXIT_USAGE = 2, EXIT_DBOX = 125, EXIT_SIGNAL = 128 };
 
 /*
@@ -17,7 +14,6 @@ enum { EXIT_USAGE = 2, EXIT_DBOX = 125, EXIT_SIGNAL = 128 };
  */
 #define NEW(type) ((type *)arena_alloc(sizeof(type)))
 void *arena_alloc(size_t size) __attribute__((returns_nonnull));
-void *array_grow(void *array, size_t len, size_t item_size) __attribute__((returns_nonnull));
 size_t arena_spent(void);
 uint64_t arena_mark(void);
 void arena_release(uint64_t mark);
@@ -26,13 +22,14 @@ void arena_release(uint64_t mark);
 char *fmt(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
 char *vfmt(const char *format, va_list args) __attribute__((returns_nonnull));
 char *text_copy(const char *text, size_t len) __attribute__((returns_nonnull));
+char *text_before(const char *text, const char *stops);
 char *text_trim(const char *text);
 char *text_upper(const char *text);
 char *text_printable(const char *text);
-bool streq(const char *a, const char *b);
-bool starts_with(const char *text, const char *prefix);
 bool ends_with(const char *text, const char *suffix);
 bool text_is_made_of(const char *text, const char *punctuation);
+bool text_matches(const char *patterns, const char *text, int flags);
+bool text_is_ascii(const char *text);
 bool text_is_utf8(const char *text);
 const char *text_count(int count, const char *thing);
 const char *env_value(const char *name);
@@ -43,15 +40,9 @@ void buf_fmt(struct buf *buf, const char *format, ...) PRINTF(2);
 void buf_drop(struct buf *buf, size_t len);
 const char *buf_text(const struct buf *buf);
 const char *shell_quoted(const char *word);
-
-#define LIST(...) list_of((const char *[]){__VA_ARGS__, NULL})
-struct list list_of(const char *const *texts);
 struct list list_split(const char *text, const char *separators);
 struct list list_lines(const char *text);
-struct list records_of(struct buf bytes);
 void list_sort_unique(struct list *list);
-bool list_has(struct list list, const char *text);
-const char *list_lookup(struct list variables, const char *name);
 const char *list_join(struct list list, const char *separator);
 const char *list_for_people(struct list list);
 const char *list_nearest(struct list list, const char *typo);
@@ -83,6 +74,8 @@ struct err {
 #define fail(err, ...) (err_set(err, __VA_ARGS__), -1)
 #define fail_errno(err, ...) (err_set_errno(err, __VA_ARGS__), -1)
 #define with_hint(err, ...) ((err)->hint = fmt(__VA_ARGS__), -1)
+#define with_context(err, ...)                                                                     \
+    ((err)->message = fmt("%s: %s", fmt(__VA_ARGS__), (err)->message), -1)
 #define with_kind(err, which) ((err)->kind = (which), -1)
 #define with_origin(err, where) ((err)->origin = (where), -1)
 void err_set(struct err *err, const char *format, ...) PRINTF(2);
@@ -102,10 +95,10 @@ const char *path_join(const char *dir, const char *name);
 const char *path_clean(const char *path);
 const char *path_absolute(const char *base, const char *path);
 const char *path_parent(const char *path);
-const char *path_name(const char *path);
 const char *path_existing(const char *path);
 const char *path_real(const char *path);
 const char *path_below(const char *dir, const char *path);
+bool paths_overlap(const char *a, const char *b);
 const char *path_short(const char *path);
 const char *path_birth(const char *path);
 bool path_exists(const char *path);
@@ -128,7 +121,6 @@ int file_lock(const char *path, bool wait);
 bool file_is_locked(const char *path);
 int local_at(const char *dir, const char *name, int (*action)(const char *path));
 int file_unnamed(void);
-struct buf read_all(int fd);
 int write_all(int fd, const void *data, size_t len);
 
 /* tree.c */
@@ -148,13 +140,11 @@ int process_status(int wait_status);
 int process_run(struct list argv, const char *input, struct buf *output, struct err *err);
 int process_query(struct list argv, struct buf *output, struct err *err);
 void process_query_ahead(struct list argv);
-int process_query_into(struct list argv, int fd, struct err *err);
 int process_open(struct list argv, struct list variables, struct err *err);
 bool process_interrupt(int number);
 void process_kill_opened(void);
 int process_close(int output, bool kill_it);
 int pipe_private(int fds[2]);
-void process_detach(void);
 void close_all_but(int kept);
 const char *process_executable(void);
 
@@ -222,7 +212,7 @@ int record_save(const void *record, const struct member *members, int format, co
 int record_load(void *record, const struct member *members, int format, const char *path,
                 struct err *err);
 
-/* json.c: lookups take a path such as "State/ExitCode"; what is missing reads as empty. */
+/* json.c: lookups take a path such as "Names/0" or "State/Error"; what is missing is empty. */
 void json_use_arena(void);
 cJSON *json_parse_as_typed(const char *text, int *line);
 int format_check(const cJSON *record, int format, const char *path, struct err *err);
@@ -233,4 +223,5 @@ cJSON *json_list(struct list list);
 cJSON *json_append_object(cJSON *array);
 struct list json_texts(const cJSON *array);
 void json_set_text(cJSON *object, const char *name, const char *text);
+void json_set_list(cJSON *object, const char *name, struct list list);
 void json_set_integer(cJSON *object, const char *name, int64_t number);

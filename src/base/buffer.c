@@ -29,32 +29,23 @@ const char *buf_text(const struct buf *buf)
     return buf->data ? buf->data : "";
 }
 
-struct list list_of(const char *const *texts)
-{
-    struct list list = {0};
-
-    while (*texts)
-        list_add(&list, *texts++);
-    return list;
-}
-
-/* The non-empty pieces between any of the separators. */
+/* The non-empty pieces between any of the separators. NULL has none. */
 struct list list_split(const char *text, const char *separators)
 {
     struct list pieces = {0};
 
-    for (char *rest = text_copy(text, strlen(text)), *piece; (piece = strsep(&rest, separators));)
+    for (char *rest = fmt("%s", text ? text : ""), *piece; (piece = strsep(&rest, separators));)
         if (*piece)
             list_add(&pieces, piece);
     return pieces;
 }
 
-/* Keeps empty lines, so that line N is at index N - 1. */
+/* Keeps empty lines, so that line N is at index N - 1. NULL has no lines. */
 struct list list_lines(const char *text)
 {
     struct list lines = {0};
 
-    for (char *rest = fmt("%s", text); rest && *rest;)
+    for (char *rest = fmt("%s", text ? text : ""); rest && *rest;)
         list_add(&lines, strsep(&rest, "\n"));
     return lines;
 }
@@ -75,25 +66,6 @@ void list_sort_unique(struct list *list)
         if (!streq(list->at[i], list->at[kept - 1]))
             list->at[kept++] = list->at[i];
     list->at[list->len = kept] = NULL;
-}
-
-bool list_has(struct list list, const char *text)
-{
-    FOR_EACH_TEXT (item, list)
-        if (streq(item, text))
-            return true;
-    return false;
-}
-
-/* The value of the last NAME=VALUE with that name, or NULL. */
-const char *list_lookup(struct list variables, const char *name)
-{
-    size_t len = strlen(name);
-
-    for (size_t i = variables.len; i-- > 0;)
-        if (strncmp(variables.at[i], name, len) == 0 && variables.at[i][len] == '=')
-            return variables.at[i] + len + 1;
-    return NULL;
 }
 
 const char *list_join(struct list list, const char *separator)
@@ -120,11 +92,6 @@ const char *list_for_people(struct list list)
     return list_join(lines, "\n");
 }
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Levenshtein distance, ignoring case. */
 static size_t edit_distance(const char *a, const char *b)
 {
@@ -138,7 +105,7 @@ static size_t edit_distance(const char *a, const char *b)
             size_t change =
                 diagonal + (tolower((unsigned char)*a) != tolower((unsigned char)b[j - 1]));
             diagonal = row[j];
-            row[j] = smaller(change, smaller(row[j], row[j - 1]) + 1);
+            row[j] = MIN(change, MIN(row[j], row[j - 1]) + 1);
         }
     }
     return row[width];
@@ -180,14 +147,4 @@ const char *shell_quoted(const char *word)
     for (; *word; word++)
         buf_str(&quoted, *word == '\'' ? "'\\''" : text_copy(word, 1));
     return fmt("'%s'", buf_text(&quoted));
-}
-
-/* Of texts that each end in a zero. They stay where they are. */
-struct list records_of(struct buf bytes)
-{
-    struct list records = {0};
-
-    for (size_t at = 0; at < bytes.len; at += strlen(bytes.data + at) + 1)
-        list_add(&records, bytes.data + at);
-    return records;
 }

@@ -13,18 +13,15 @@ void clock_skip_pause(void)
 int64_t clock_ms(void)
 {
     static int64_t last_ms, skipped_ms;
-    struct timespec now;
+    int64_t now = now_ms();
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    int64_t now_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
     if (was_stopped && last_ms) {
         was_stopped = 0;
-        clock_gettime(CLOCK_MONOTONIC, &now); /* the stop may have come after the first reading */
-        now_ms = (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-        skipped_ms += now_ms - last_ms;
+        now = now_ms(); /* the stop may have come after the first reading */
+        skipped_ms += now - last_ms;
     }
-    last_ms = now_ms;
-    return now_ms - skipped_ms;
+    last_ms = now;
+    return now - skipped_ms;
 }
 
 void sleep_ms(int ms)

@@ -69,9 +69,8 @@ int file_read_text(const char *path, const char **text, struct err *err)
 const char *file_peek(const char *path)
 {
     struct buf bytes = {0};
-    struct err ignored;
 
-    return file_read(path, &bytes, &ignored) < 0 ? NULL : text_trim(buf_text(&bytes));
+    return file_read(path, &bytes, &(struct err){0}) < 0 ? NULL : text_trim(buf_text(&bytes));
 }
 
 /* Calls `action` on a socket from inside `dir`, since a socket's address has to be short. */
@@ -186,15 +185,4 @@ int file_unnamed(void)
     int fd = fcntl(fileno(file), F_DUPFD_CLOEXEC, 0);
     fclose(file);
     return fd;
-}
-
-/* Reads a seekable file from its start, with no limit on its size. */
-struct buf read_all(int fd)
-{
-    static char chunk[64 << 10];
-    struct buf bytes = {0};
-
-    for (ssize_t got; (got = pread(fd, chunk, sizeof(chunk), (off_t)bytes.len)) > 0;)
-        buf_add(&bytes, chunk, (size_t)got);
-    return bytes;
 }

@@ -67,7 +67,9 @@ int format_check(const cJSON *record, int format, const char *path, struct err *
 cJSON *json_at(const cJSON *json, const char *path)
 {
     FOR_EACH_TEXT (name, list_split(path, "/"))
-        json = cJSON_GetObjectItemCaseSensitive(json, name);
+        json = cJSON_IsArray(json) && isdigit((unsigned char)*name)
+                   ? cJSON_GetArrayItem(json, (int)strtol(name, NULL, 10))
+                   : cJSON_GetObjectItemCaseSensitive(json, name);
     return (cJSON *)json;
 }
 
@@ -116,6 +118,11 @@ cJSON *json_append_object(cJSON *array)
 void json_set_text(cJSON *object, const char *name, const char *text)
 {
     cJSON_AddItemToObject(object, name, text ? cJSON_CreateString(text) : cJSON_CreateNull());
+}
+
+void json_set_list(cJSON *object, const char *name, struct list list)
+{
+    cJSON_AddItemToObject(object, name, json_list(list));
 }
 
 /* cJSON would print a large number with an exponent, which engines refuse. */

@@ -40,13 +40,6 @@ const char *path_parent(const char *path)
     return slash == path ? "/" : text_copy(path, (size_t)(slash - path));
 }
 
-const char *path_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-
-    return slash ? slash + 1 : path;
-}
-
 /*
  * The longest prefix of an absolute path that exists. Searches from the root, since the missing
  * part can be long.
@@ -91,6 +84,12 @@ const char *path_below(const char *dir, const char *path)
     if (strncmp(dir, path, len) != 0 || (path[len] && path[len] != '/'))
         return NULL;
     return path + len + (path[len] == '/');
+}
+
+/* Whether one of two clean paths is, or lies below, the other. */
+bool paths_overlap(const char *a, const char *b)
+{
+    return path_below(a, b) || path_below(b, a);
 }
 
 /* Shortens a path for a message, with "~" for the home directory. */

@@ -40,17 +40,6 @@ void close_all_but(int kept)
     }
 }
 
-/* For a fork that is to outlive dbox: leaves the terminal, and lets go of the standard streams. */
-void process_detach(void)
-{
-    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-
-    setsid();
-    for (int fd = 0; fd <= STDERR_FILENO; fd++)
-        dup2(nothing, fd);
-    close(nothing);
-}
-
 /*
  * streams[n] becomes the child's descriptor n; -1 stands for /dev/null. With an `environment` of
  * its own, the child also gets a process group of its own.
@@ -217,16 +206,6 @@ int process_query(struct list argv, struct buf *output, struct err *err)
     return run(argv, -1, output, -1, err);
 }
 
-/* Like process_query, for output of any size. */
-int process_query_into(struct list argv, int fd, struct err *err)
-{
-    pid_t pid;
-
-    return spawn(argv, (int[]){-1, fd, -1}, NULL, &pid) < 0
-               ? fail_errno(err, "cannot run %s", argv.at[0])
-               : process_await(pid);
-}
-
 /*
  * Starts a program that may run long, one at a time, with more NAME=VALUE variables. Returns a
  * descriptor of all that it prints, for process_close.
@@ -239,7 +218,7 @@ int process_open(struct list argv, struct list variables, struct err *err)
 
     /* Drop inherited duplicates: given two, some programs use the first and some the last. */
     for (char **inherited = environ; *inherited; inherited++)
-        if (!list_lookup(variables, text_copy(*inherited, strcspn(*inherited, "="))))
+        if (!list_lookup(variables, text_before(*inherited, "=")))
             list_add(&environment, *inherited);
     list_extend(&environment, variables);
     if (pipe_private(out) < 0)

@@ -33,6 +33,12 @@ char *text_copy(const char *text, size_t len)
     return memcpy(arena_alloc(len + 1), text, len);
 }
 
+/* The text up to the first of the characters in `stops`, or all of it. */
+char *text_before(const char *text, const char *stops)
+{
+    return text_copy(text, strcspn(text, stops));
+}
+
 char *text_trim(const char *text)
 {
     while (isspace((unsigned char)*text))
@@ -68,17 +74,6 @@ char *text_printable(const char *text)
     return out;
 }
 
-/* NULL equals only NULL. */
-bool streq(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 bool ends_with(const char *text, const char *suffix)
 {
     size_t len = strlen(text), suffix_len = strlen(suffix);
@@ -95,19 +90,23 @@ bool text_is_made_of(const char *text, const char *punctuation)
     return *text != '\0';
 }
 
+bool text_is_ascii(const char *text)
+{
+    while (*text && !(*text & 0x80))
+        text++;
+    return !*text;
+}
+
 bool text_is_utf8(const char *text)
 {
     size_t left = strlen(text), room = left;
-    bool is_ascii = true;
 
-    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-        /* Past U+10FFFF, which glibc's iconv lets through. */
+    if (text_is_ascii(text))
+        return true;
+    /* Past U+10FFFF, which glibc's iconv lets through. */
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
         if (*c > 0xf4 || (*c == 0xf4 && c[1] > 0x8f))
             return false;
-        is_ascii &= *c < 0x80;
-    }
-    if (is_ascii)
-        return true;
 
     char *in = (char *)text, *out = arena_alloc(room);
     iconv_t converter = iconv_open("UTF-8", "UTF-8");
@@ -128,4 +127,19 @@ const char *env_value(const char *name)
 const char *text_count(int count, const char *thing)
 {
     return fmt("%d %s%s", count, thing, count == 1 ? "" : "s");
+}
+
+/* True if `text` matches one of the space-separated patterns, with fnmatch's `flags`. */
+bool text_matches(const char *patterns, const char *text, int flags)
+{
+    char pattern[64];
+
+    for (size_t len; *patterns; patterns += len + (patterns[len] == ' ')) {
+        len = strcspn(patterns, " ");
+        memcpy(pattern, patterns, len);
+        pattern[len] = '\0';
+        if (fnmatch(pattern, text, flags) == 0)
+            return true;
+    }
+    return false;
 }

@@ -1,6 +1,5 @@
 /* Runs a command that the user does not see, such as a service's `ready`. */
 #include "bridge/channel.h"
-#include "term/term.h"
 
 enum { TICK_MS = 150 };
 

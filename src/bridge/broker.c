@@ -122,7 +122,7 @@ int broker_open(struct broker **opened, const struct grants *grants, struct exec
     return 0;
 }
 
-/* Whether much may pass through it. */
+/* True if any port is forwarded, in either direction. */
 bool broker_has_ports(const struct broker *broker)
 {
     return broker->ports.len > 0 || broker->ports.follows || broker->ports.allowed.len > 0;
@@ -152,7 +152,7 @@ void broker_hear_of_port(void *broker, uint32_t report)
     ports_follow(&((struct broker *)broker)->ports, report);
 }
 
-/* Fills at most GATE_FDS places, and returns how many. */
+/* Fills at most BROKER_FDS places, and returns how many. */
 size_t broker_watch(struct broker *broker, struct pollfd *fds)
 {
     bool can_open = broker->ports.len > 0 && tunnels_can_open(broker->tunnels, TUNNEL_PORT);

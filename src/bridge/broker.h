@@ -56,8 +56,8 @@ void calls_move(struct broker *broker, const struct pollfd *fds);
 void calls_close(struct calls *calls);
 
 /* caller.c: the input and output of a call, in the fork that answers it. */
-struct caller *caller_new(int fd, struct list args);
-_Noreturn void caller_finish(struct caller *caller, int status, const char *complaint);
+struct caller caller_new(int fd, struct list args);
+_Noreturn void caller_finish(int status, const char *complaint);
 
 /* WSL sets this. The browser and the clipboard are then those of Windows. */
 #define WSL_VARIABLE "WSL_DISTRO_NAME"
@@ -102,7 +102,6 @@ struct paste {
     int serial;
 };
 
-bool paste_is_waiting(const struct paste *paste);
 void paste_advance(struct paste *paste, struct tunnels *tunnels);
 
 /* broker.c: grants or refuses each request. */

@@ -1,6 +1,5 @@
 /* Opens a URL in the user's browser, and forwards the port that a login redirects to. */
 #include "bridge/broker.h"
-#include "term/term.h"
 
 #ifdef __APPLE__
 #define USUAL_OPENER "open"
@@ -21,7 +20,7 @@ static bool read_site(const char *url, struct site *site)
     size_t scheme = strncasecmp(url, "https://", 8) == 0  ? 8
                     : strncasecmp(url, "http://", 7) == 0 ? 7
                                                           : 0;
-    char *name = text_copy(url + scheme, strcspn(url + scheme, "/?#")), *colon = strrchr(name, ':');
+    char *name = text_before(url + scheme, "/?#"), *colon = strrchr(name, ':');
 
     for (const char *c = url; *c; c++)
         if (*c <= ' ' || *c >= 0x7f || *c == '\\')
@@ -59,7 +58,7 @@ static int callback_port(const char *url)
     const char *query = url + strcspn(url, "?#");
     struct site site;
 
-    FOR_EACH_TEXT (field, list_split(text_copy(query, strcspn(query, "#")), "?&"))
+    FOR_EACH_TEXT (field, list_split(text_before(query, "#"), "?&"))
         if (starts_with(field, "redirect_uri=") &&
             read_site(url_unescape(strchr(field, '=') + 1), &site) &&
             list_has(LIST("localhost", "127.0.0.1", "[::1]"), site.name))
@@ -112,7 +111,7 @@ static struct list opener_argv(const char *entry, const char *url)
 /* Starts the browser, from a fork. An opener that still runs after a second counts as success. */
 int browser_open(const char *url, struct err *err)
 {
-    struct list entries = list_split(env_value("BROWSER") ? env_value("BROWSER") : "", ":");
+    struct list entries = list_split(env_value("BROWSER"), ":");
 
     /* cmd.exe's `start` would parse the link as a command line, and explorer.exe always fails. */
     if (env_value(WSL_VARIABLE))

@@ -22,17 +22,15 @@ static void send_record(enum call_record letter, const char *data, size_t len)
         abandon(SIGPIPE);
 }
 
-static void write_output(struct caller *caller, int fd, const char *data, size_t len)
+static void write_output(int fd, const char *data, size_t len)
 {
-    (void)caller;
     send_record(fd == STDOUT_FILENO ? CALL_OUT : CALL_ERR, data, len);
 }
 
-static int read_input(struct caller *caller, struct buf *input, struct err *err)
+static int read_input(struct buf *input, struct err *err)
 {
     char chunk[16384];
 
-    (void)caller;
     send_record(CALL_WANTS_INPUT, "", 0);
     for (ssize_t got; (got = read(line, chunk, sizeof(chunk))) > 0;) {
         buf_add(input, chunk, (size_t)got);
@@ -70,22 +68,18 @@ static int relay_until_exit(const int out[2], const int errors[2])
     return process_status(status);
 }
 
-static int run_program(struct caller *caller, struct list argv, struct buf input, struct err *err)
+static int run_program(struct list argv, struct buf input, struct err *err)
 {
-    FILE *given = tmpfile();
-    int out[2], errors[2];
+    int given = file_unnamed(), out[2], errors[2];
     pid_t pid;
 
-    (void)caller;
-    if (!given)
-        return fail_errno(err, "cannot run %s", argv.at[0]);
-    bool has_started = write_all(fileno(given), input.data, input.len) == 0 &&
-                       lseek(fileno(given), 0, SEEK_SET) == 0 && pipe_private(out) == 0 &&
+    bool has_started = given >= 0 && write_all(given, input.data, input.len) == 0 &&
+                       lseek(given, 0, SEEK_SET) == 0 && pipe_private(out) == 0 &&
                        pipe_private(errors) == 0 &&
-                       process_start(argv, (int[]){fileno(given), out[1], errors[1]}, &pid) == 0;
+                       process_start(argv, (int[]){given, out[1], errors[1]}, &pid) == 0;
     if (!has_started)
         err_set_errno(err, "cannot run %s", argv.at[0]);
-    fclose(given);
+    close(given);
     if (!has_started)
         return -1;
     program = pid;
@@ -94,24 +88,22 @@ static int run_program(struct caller *caller, struct list argv, struct buf input
     return relay_until_exit(out, errors);
 }
 
-struct caller *caller_new(int fd, struct list args)
+struct caller caller_new(int fd, struct list args)
 {
-    struct caller *caller = NEW(struct caller);
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 
     dup2(nothing, STDIN_FILENO);
     dup2(nothing, STDOUT_FILENO);
     signal(SIGTERM, abandon);
     fcntl(line = fd, F_SETFL, 0);
-    *caller = (struct caller){args, read_input, write_output, run_program};
-    return caller;
+    return (struct caller){args, read_input, write_output, run_program};
 }
 
-void caller_finish(struct caller *caller, int status, const char *complaint)
+void caller_finish(int status, const char *complaint)
 {
     if (complaint) {
         complaint = fmt("dbox: %s\n", text_printable(complaint));
-        write_output(caller, STDERR_FILENO, complaint, strlen(complaint));
+        write_output(STDERR_FILENO, complaint, strlen(complaint));
     }
     send_record(CALL_STATUS, &(char){(char)status}, 1);
     _exit(0);

@@ -1,6 +1,5 @@
 /* Takes calls from the container. A few are answered at a time, and the rest wait their turn. */
 #include "bridge/broker.h"
-#include "term/term.h"
 
 enum { STATUS_NOT_GRANTED = 127 };
 
@@ -72,11 +71,9 @@ static pid_t answer(struct broker *broker, const struct call *call)
 {
     const struct entry *command = spec_entry(broker->spec, S_HOST_COMMANDS, call->words);
     bool is_link = !command && streq(call->words, BROWSER_COMMAND);
-    struct list args = {0};
+    struct list args = list_of(records_of((struct buf){call->words, call->len, 0}).at + 1);
     struct err err = {.message = "that is no host command of this run"};
 
-    for (uint32_t at = strlen(call->words) + 1; at < call->len; at += strlen(call->words + at) + 1)
-        list_add(&args, call->words + at);
     bool is_admitted = is_link && browser_admit(broker, args, &err) == 0;
     pid_t pid = fork();
     if (pid != 0)
@@ -84,12 +81,12 @@ static pid_t answer(struct broker *broker, const struct call *call)
     setsid();
     signals_default();
     close_all_but(call->fd);
-    struct caller *caller = caller_new(call->fd, args);
+    struct caller caller = caller_new(call->fd, args);
     if (command)
-        caller_finish(caller, hooks_run_command(broker->spec, command, caller), NULL);
+        caller_finish(hooks_run_command(broker->spec, command, &caller), NULL);
     if (is_admitted && args.at && browser_open(args.at[0], &err) == 0)
-        caller_finish(caller, 0, NULL);
-    caller_finish(caller, is_link ? 1 : STATUS_NOT_GRANTED, err.message);
+        caller_finish(0, NULL);
+    caller_finish(is_link ? 1 : STATUS_NOT_GRANTED, err.message);
 }
 
 static pid_t *free_runner(struct calls *calls)

@@ -99,8 +99,7 @@ void channel_take(struct channel *channel, enum stream_id id, size_t len)
     output->taken += (uint32_t)len;
     if (output->taken < output->window / 4 || channel->wire.flows[id].is_ended)
         return;
-    uint32_t growth = (uint32_t)output->queue.size - output->window;
-    growth = growth < output->taken ? growth : output->taken;
+    uint32_t growth = MIN((uint32_t)output->queue.size - output->window, output->taken);
     wire_grant(&channel->wire, id, output->taken + growth);
     output->window += growth;
     output->taken = 0;

@@ -34,8 +34,7 @@ bool channel_is_complete(const struct channel *channel);
 int channel_reason(const struct channel *channel, struct err *err);
 int channel_check(const struct channel *channel, struct err *err);
 
-/* numbers.c: the channel carries Linux's numbers for signals. Both give 0 for one without a twin.
- */
+/* numbers.c: the channel carries Linux's signal numbers. Both give 0 if there is no such signal. */
 int signal_to_linux(int number);
 int signal_from_linux(int number);
 
@@ -83,7 +82,6 @@ struct job {
     bool came_after_exit;   /* that signal found only output left to wait for */
     int64_t unconfirmed_ms; /* since when dbox-inside has not confirmed such a signal, else 0 */
 };
-void job_open(struct job *job, bool tty);
 void job_begin(struct job *job, struct channel *channel);
 void job_poll(struct job *job, struct channel *channel);
 void job_forward_signals(struct job *job, struct channel *channel);

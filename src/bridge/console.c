@@ -3,7 +3,6 @@
  * descriptors, so dbox must not make them non-blocking; it writes only what poll has promised.
  */
 #include "bridge/channel.h"
-#include "term/term.h"
 
 enum { STALL_MS = 2000, CTRL_C = 3, CTRL_BACKSLASH = 28 };
 
@@ -82,15 +81,9 @@ void console_feed(struct console *console, struct channel *channel)
     paste_advance(console->paste, &channel->tunnels);
 
     struct buf *cleared = &console->paste->cleared;
-    size_t room = wire_room(&channel->wire, STREAM_IN),
-           len = cleared->len < room ? cleared->len : room;
+    size_t len = MIN(cleared->len, wire_room(&channel->wire, STREAM_IN));
     wire_write(&channel->wire, STREAM_IN, cleared->data, len);
     buf_drop(cleared, len);
-}
-
-static bool can_write(int fd)
-{
-    return tty_poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, 0) > 0;
 }
 
 static void write_waiting(struct console *console, struct channel *channel, int fd)
@@ -99,7 +92,7 @@ static void write_waiting(struct console *console, struct channel *channel, int 
     const char *data;
 
     for (size_t len; (len = queue_front(&channel->outputs[fd].queue, &data)) > 0;) {
-        if (sink->may_block && !can_write(fd))
+        if (sink->may_block && tty_poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, 0) <= 0)
             return;
         if (sink->may_block && len > PIPE_BUF)
             len = PIPE_BUF;
@@ -117,8 +110,7 @@ static void write_waiting(struct console *console, struct channel *channel, int 
     }
 }
 
-/* `fds` is from before the session's newest bytes came, so each output is tried whatever it says.
- */
+/* `fds` was polled before the newest bytes came, so each output is tried whatever it says. */
 void console_write(struct console *console, struct channel *channel, const struct pollfd *fds,
                    bool is_in_a_hurry)
 {

@@ -3,14 +3,8 @@
  * tool has its terminal only while dbox is in the foreground of the user's.
  */
 #include "bridge/channel.h"
-#include "term/term.h"
 
 enum { HURRY_MS = 10000 };
-
-void job_open(struct job *job, bool tty)
-{
-    *job = (struct job){.tty = tty, .has_focus = !tty_in_background()};
-}
 
 static void send_size(const struct job *job, struct channel *channel)
 {
@@ -55,15 +49,6 @@ void job_poll(struct job *job, struct channel *channel)
         channel_signal(channel, SIGTSTP);
 }
 
-static void note_ending_signal(struct job *job, const struct channel *channel, int number)
-{
-    job->ending_signal = number;
-    job->ending_ms = clock_ms();
-    job->came_after_exit = channel->phase == EXITED;
-    if (!job->unconfirmed_ms)
-        job->unconfirmed_ms = job->ending_ms;
-}
-
 /* Returns whether SIGCONT came. That is left for last, as `kill %1` means SIGTERM to come first. */
 static bool forward_signals(struct job *job, struct channel *channel)
 {
@@ -74,8 +59,13 @@ static bool forward_signals(struct job *job, struct channel *channel)
                            !path_exists(job->stop_note);
         if (job->is_leaving)
             continue;
-        if (signal_asks_to_end(number))
-            note_ending_signal(job, channel, number);
+        if (signal_asks_to_end(number)) {
+            job->ending_signal = number;
+            job->ending_ms = clock_ms();
+            job->came_after_exit = channel->phase == EXITED;
+            if (!job->unconfirmed_ms)
+                job->unconfirmed_ms = job->ending_ms;
+        }
         if (number == SIGCONT)
             is_continued = true;
         else if (number == SIGWINCH)

@@ -4,7 +4,6 @@
  * is done. All other input passes unchanged.
  */
 #include "bridge/broker.h"
-#include "term/term.h"
 
 enum {
     MARK = sizeof(PASTE_START) - 1,
@@ -15,11 +14,6 @@ enum {
     CLIPBOARD_MS = 5000,
     COPY_MS = 60000,
 };
-
-bool paste_is_waiting(const struct paste *paste)
-{
-    return paste->since_ms != 0;
-}
 
 static bool is_at(const struct paste *paste, size_t at, const char *text)
 {
@@ -65,14 +59,6 @@ static void conclude(struct paste *paste, bool has_worked)
     paste->since_ms = 0;
 }
 
-/* Adds a path as a paste of its own, since agents recognise only a lone path as a picture. */
-static void add_place(struct paste *paste, const char *place)
-{
-    buf_str(&paste->places, paste->places.len > 0 ? " " PASTE_START : PASTE_START);
-    buf_str(&paste->places, place);
-    buf_str(&paste->places, PASTE_END);
-}
-
 /* Copies a picture into the container, unless it is mounted there under a name without quotes. */
 static bool send_picture(struct paste *paste, struct tunnels *tunnels, const char *path)
 {
@@ -91,7 +77,9 @@ static bool send_picture(struct paste *paste, struct tunnels *tunnels, const cha
         paste->verdict = VERDICT_PENDING;
         tunnels_open(tunnels, fd, TUNNEL_PICTURE, number)->verdict = &paste->verdict;
     }
-    add_place(paste, place);
+    /* Each path is a paste of its own, since agents recognise only a lone path as a picture. */
+    buf_fmt(&paste->places, "%s" PASTE_START "%s" PASTE_END, paste->places.len > 0 ? " " : "",
+            place);
     return true;
 }
 

@@ -1,6 +1,5 @@
 /* Tells whether a paste is nothing but the paths of pictures, and reads the clipboard's. */
 #include "bridge/broker.h"
-#include "term/term.h"
 
 enum { PASTE_LIMIT = 16 << 10, PICTURES_AT_ONCE = 32 };
 

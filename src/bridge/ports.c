@@ -54,13 +54,13 @@ static struct forward *free_place(struct ports *ports, int port)
     return NULL;
 }
 
-/* Whether dbox-inside listens on this port. Forwarding it would loop back to the host. */
-static bool is_dboxs_own(const struct ports *ports, int port)
+/* The host's port behind one that dbox-inside listens on for allow_localhost, or -1. */
+static int allowed_behind(const struct ports *ports, int port)
 {
     FOR_EACH_TEXT (pair, ports->allowed)
         if (port_in_pair(pair, 0) == port)
-            return true;
-    return port == PROXY_PORT;
+            return port_in_pair(pair, 1);
+    return -1;
 }
 
 /* Forwards a host port, or any free one if `host_port` is 0. Fails with errno. */
@@ -68,8 +68,8 @@ int ports_forward(struct ports *ports, enum forward_kind kind, int host_port, in
 {
     struct forward forward = {kind, host_port, port, .until_ms = clock_ms() + CALLBACK_MS}, *place;
 
-    errno = ELOOP;
-    if (is_dboxs_own(ports, port))
+    errno = ELOOP; /* a port that dbox-inside listens on leads back to the host */
+    if (port == PROXY_PORT || allowed_behind(ports, port) >= 0)
         return -1;
     for (place = ports->at; place != ports->at + ports->len; place++) {
         if (place->fds[0] >= 0 && place->host_port == host_port && place->port == port) {
@@ -108,10 +108,7 @@ void ports_follow(struct ports *ports, uint32_t report)
 /* Connects to the host port behind a port of the container. Returns -1 if that is not allowed. */
 int ports_connect(const struct ports *ports, int port)
 {
-    FOR_EACH_TEXT (pair, ports->allowed)
-        if (port_in_pair(pair, 0) == port)
-            return loopback_connect(port_in_pair(pair, 1));
-    return -1;
+    return allowed_behind(ports, port) < 0 ? -1 : loopback_connect(allowed_behind(ports, port));
 }
 
 size_t ports_watch(struct ports *ports, bool can_open, struct pollfd *fds)

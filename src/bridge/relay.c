@@ -3,7 +3,6 @@
  * slows the tool down, as it would natively, and delays nothing else.
  */
 #include "bridge/channel.h"
-#include "term/term.h"
 
 enum {
     TICK_MS = 100,
@@ -74,7 +73,7 @@ static int turn(struct relay *relay, struct err *err)
     *signals =
         (struct pollfd){.fd = channel->phase == OPENING ? -1 : signals_fd(), .events = POLLIN};
     size_t brokered = channel->phase == OPENING ? 0 : broker_watch(relay->broker, signals + 1);
-    int timeout_ms = paste_is_waiting(&relay->broker->paste) ? PASTE_TICK_MS : TICK_MS;
+    int timeout_ms = relay->broker->paste.since_ms ? PASTE_TICK_MS : TICK_MS;
     if (tty_poll(fds, COUNT(fds) - BROKER_FDS + brokered, relay->link->has_more ? 0 : timeout_ms) <
         0)
         return 0; /* a signal, which the next round reads */
@@ -212,9 +211,9 @@ int bridge_relay(struct link *link, struct broker *broker, struct exec_request *
         return -1;
     signals_follow_terminal(true);
     console_open(&relay.console, tty, &request->streams);
-    job_open(&relay.job, tty);
+    relay.job = (struct job){
+        .tty = tty, .has_focus = !tty_in_background(), .stop_note = callbacks.stop_note};
     request->streams.in_background = tty && !relay.job.has_focus;
-    relay.job.stop_note = callbacks.stop_note;
     /* A wide window would put a long way between Ctrl-C and the end of a flood on the screen. */
     channel_open(&relay.channel, request, isatty(STDOUT_FILENO) ? FIRST_WINDOW : WIDEST_WINDOW);
 
@@ -236,9 +235,9 @@ int bridge_relay(struct link *link, struct broker *broker, struct exec_request *
     if (callbacks.stop_note && result < 0 && err->kind == ERR_ENGINE_LOST)
         display_disown();
     display_restore();
+    /* The tool was cut off, perhaps in the middle of a line. */
     if (tty && outcome->started && !has_exited && relay.job.has_focus)
-        write_all(STDOUT_FILENO, "\n",
-                  1); /* the tool was cut off, perhaps in the middle of a line */
+        write_all(STDOUT_FILENO, "\n", 1);
     signals_follow_terminal(false);
     if (relay.remark.message)
         report_warning(&relay.remark);

@@ -110,13 +110,11 @@ static int record(const struct host *host, const char *file, const struct buf *b
     return 0;
 }
 
-enum manner { UNASKED, ASKED_FOR, IN_A_RUN };
-
 /*
  * Shows the file and asks. Returns whether it was approved, or -1. During a run the question is
  * unexpected, so Enter means no.
  */
-static int review(const struct host *host, const char *file, enum manner manner, struct err *err)
+int allow_review(const struct host *host, const char *file, enum manner manner, struct err *err)
 {
     struct buf bytes = {0}, *present = path_exists(file) ? &bytes : NULL;
 
@@ -126,11 +124,6 @@ static int review(const struct host *host, const char *file, enum manner manner,
     if (manner != UNASKED && !ask(present ? "Allow it?" : "Go on without it?", manner == ASKED_FOR))
         return 0;
     return record(host, file, present, err) < 0 ? -1 : 1;
-}
-
-int allow_in_place(const struct host *host, const char *file, struct err *err)
-{
-    return review(host, file, IN_A_RUN, err);
 }
 
 /* Tells the user whether the file that was just approved has errors. */
@@ -155,7 +148,7 @@ static void report_problems(const struct host *host, const char *file)
 static int allow(const struct command *command, const char *file, struct err *err)
 {
     enum manner manner = can_ask() && !(command->modifiers & M_YES) ? ASKED_FOR : UNASKED;
-    int approved = review(&command->host, file, manner, err);
+    int approved = allow_review(&command->host, file, manner, err);
 
     if (approved <= 0)
         return approved < 0 ? -1 : fail(err, "not allowed");

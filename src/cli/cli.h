@@ -77,7 +77,8 @@ struct spec *load_service(const struct host *host, const struct tool *tool,
 int complete_words(const struct host *host, struct list args);
 
 /* allow.c: returns whether the user approved the project's file, or -1. */
-int allow_in_place(const struct host *host, const char *file, struct err *err);
+enum manner { UNASKED, ASKED_FOR, IN_A_RUN };
+int allow_review(const struct host *host, const char *file, enum manner manner, struct err *err);
 
 /* link.c: links that give a tool its own name on the PATH. */
 bool link_names_tool(const struct host *host, const char *program);

@@ -20,7 +20,7 @@ const char *find_on_path(const struct host *host, const char *name)
 
     if (strchr(name, '/'))
         return path_absolute(here, name);
-    FOR_EACH_TEXT (dir, list_split(path ? path : "", ":"))
+    FOR_EACH_TEXT (dir, list_split(path, ":"))
         if (path_is_file(path_join(dir, name)) && access(path_join(dir, name), X_OK) == 0)
             return path_absolute(here, path_join(dir, name));
     return NULL;

@@ -1,28 +1,21 @@
 /* -l: running services, and waiting spares. */
 #include "cli/cli.h"
 
-/* Says whether a service's config has changed since it started. */
-static const char *config_state(struct engine *engine, const struct host *host,
-                                const struct tool *tool, const struct service *service)
-{
-    struct spec *spec = load_service(host, tool, service);
-
-    if (spec->error_count > 0)
-        return fmt("changed, with errors (d --check %s)", tool_word(tool));
-    return drift_found(engine, spec, service) ? fmt("changed (d -r %s)", tool_word(tool))
-                                              : "current";
-}
-
 static void add_service(struct table *table, struct engine *engine, const struct host *host,
                         const struct service *service, const cJSON *listed)
 {
     struct list addresses = service_addresses(engine, service);
     struct tool tool =
         catalog_tool(host, service_label(service, "tool"), service_label(service, "profile"));
+    struct spec *spec = load_service(host, &tool, service);
+    const char *config = "current";
 
+    if (spec->error_count > 0)
+        config = fmt("changed, with errors (d --check %s)", tool_word(&tool));
+    else if (drift_found(engine, spec, service))
+        config = fmt("changed (d -r %s)", tool_word(&tool));
     table_add(table, LIST(service->name, json_text(listed, "Status"),
-                          addresses.len ? list_join(addresses, ", ") : "-",
-                          config_state(engine, host, &tool, service)));
+                          addresses.len ? list_join(addresses, ", ") : "-", config));
 }
 
 static void add_spare(struct table *table, const char *name, const cJSON *listed)
@@ -46,8 +39,7 @@ int verb_list(struct command *command, struct err *err)
         return -1;
     table_add(&table, LIST("NAME", "STATUS", "PORTS", "CONFIG"));
     cJSON_ArrayForEach (listed, containers) {
-        const char *name =
-            path_name(json_text(cJSON_GetArrayItem(json_at(listed, "Names"), 0), ""));
+        const char *name = path_name(json_text(listed, "Names/0"));
         struct service service;
 
         if (streq(json_text(listed, "Labels/dbox.role"), "run") &&

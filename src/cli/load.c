@@ -37,7 +37,7 @@ static int ask_for_repository(const struct host *host, struct err *err)
 static int ask_in_place(const struct spec *spec, bool makes_container, struct err *err)
 {
     if (spec->unapproved)
-        return allow_in_place(&spec->host, spec->unapproved, err);
+        return allow_review(&spec->host, spec->unapproved, IN_A_RUN, err);
     if (makes_container && spec->error_count == 0 && !spec_last_write(spec, S_REPOSITORY, "") &&
         spec_could_mount_repository(spec))
         return ask_for_repository(&spec->host, err);

@@ -6,12 +6,6 @@ static struct command *command_of(lua_State *L)
     return lua_touserdata(L, lua_upvalueindex(1));
 }
 
-static void set_text(lua_State *L, const char *field, const char *text)
-{
-    lua_pushstring(L, text);
-    lua_setfield(L, -2, field);
-}
-
 /* Resolves the word at index 1, in the mode at index 2. */
 static struct spec *check_spec(lua_State *L)
 {
@@ -91,7 +85,7 @@ static int native_key(lua_State *L)
     const char *key = luaL_checkstring(L, 2);
     struct err err;
 
-    if (id >= 0 && spec_key(vm_spec(L), id, &key, &err) < 0)
+    if (id >= 0 && vm_spec(L) && spec_key(id, &key, &err) < 0)
         return vm_raise(L, &err);
     lua_pushstring(L, key);
     return 1;

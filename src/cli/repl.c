@@ -114,7 +114,7 @@ static const char *read_line(const char *prompt)
         free(line);
         return NULL;
     }
-    const char *copy = line ? text_copy(line, strcspn(line, "\r\n")) : NULL;
+    const char *copy = line ? text_before(line, "\r\n") : NULL;
     free(line);
     if (copy && starts_with(copy, BYTE_ORDER_MARK))
         copy += strlen(BYTE_ORDER_MARK);
@@ -205,11 +205,10 @@ static int open_repl(lua_State *L)
 
     luaL_openlibs(L);
     lua_getglobal(L, "package");
-    lua_pushstring(
-        L, fmt("%s/lua/?.lua;%s/lua/?.lua;%s/lua/?/init.lua", host->share, host->tree, host->tree));
-    lua_setfield(L, -2, "path");
-    lua_pushliteral(L, ""); /* the default would load C modules from the current directory */
-    lua_setfield(L, -2, "cpath");
+    set_text(
+        L, "path",
+        fmt("%s/lua/?.lua;%s/lua/?.lua;%s/lua/?/init.lua", host->share, host->tree, host->tree));
+    set_text(L, "cpath", ""); /* the default would load C modules from the current directory */
     if (luaL_dofile(L, path_join(host->share, "lua/dbox/repl.lua")))
         return lua_error(L);
     natives_open(L, command);

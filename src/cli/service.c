@@ -5,10 +5,9 @@ static void announce(struct engine *engine, const struct spec *spec, const char 
 {
     const char *network = spec_text(spec, S_NETWORK);
     struct service service;
-    struct err ignored;
 
     note("%s is %s", tool_word(&spec->tool), state);
-    if (service_find(engine, &spec->host, &spec->tool, &service, &ignored) == 0)
+    if (service_find(engine, &spec->host, &spec->tool, &service, &(struct err){0}) == 0)
         FOR_EACH_TEXT (address, service_addresses(engine, &service))
             note("  listening on %s", address);
     if (spec_keys(spec, S_PORTS).len && (streq(network, "none") || streq(network, "host")))

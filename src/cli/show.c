@@ -3,28 +3,15 @@
 
 enum { SHOW_FORMAT = 1, WIDEST_SHELL_TEXT = 57 };
 
-/* Of `image` and `dockerfile`, the later one decides. */
-static bool is_superseded(const struct spec *spec, enum setting_id id, enum setting_id rival)
-{
-    const struct entry *own = spec_entry(spec, id, ""), *other = spec_entry(spec, rival, "");
-
-    return own && other && other->position > own->position;
-}
-
 /* Leaves out what has no bearing on this run. */
 static bool is_shown(const struct spec *spec, enum setting_id id)
 {
     if (id == S_IMAGE || id == S_DOCKERFILE)
-        return !is_superseded(spec, id, id == S_IMAGE ? S_DOCKERFILE : S_IMAGE);
+        return id == (spec_dockerfile(spec) ? S_DOCKERFILE : S_IMAGE);
     if (spec->mode == MODE_SERVICE)
         return id != S_COMMAND && id != S_STANDBY && id != S_TMUX_IN_ITERM &&
                !(settings[id].flags & COMMAND_ONLY);
     return id != S_PORTS && id != S_READY && id != S_READY_TIMEOUT;
-}
-
-static const char *where(struct origin origin)
-{
-    return origin_text((struct origin){path_short(origin.file), origin.line});
 }
 
 /* A hook or a build step can be pages long; the next column says where to read it. */
@@ -58,7 +45,9 @@ static struct list shown_keys(const struct spec *spec, enum setting_id id)
 
 static void add_row(struct table *table, const struct entry *entry)
 {
-    table_add(table, LIST(entry_name(entry), value_cell(entry), where(entry->origin)));
+    struct origin origin = {path_short(entry->origin.file), entry->origin.line};
+
+    table_add(table, LIST(entry_name(entry), value_cell(entry), origin_text(origin)));
 }
 
 /* Files and variables together, in the order they apply: either can override the other. */
@@ -107,16 +96,6 @@ static void print_table(const struct spec *spec)
     table_print(&table);
 }
 
-static void add_entry(cJSON *object, const struct entry *entry)
-{
-    cJSON_AddItemToObject(object, "value", entry_json(entry));
-    json_set_text(object, "layer", layer_names[entry->layer]);
-    json_set_text(object, "file", entry->layer == L_DEFAULT ? NULL : entry->origin.file);
-    cJSON_AddItemToObject(object, "line",
-                          entry->origin.line ? cJSON_CreateNumber(entry->origin.line)
-                                             : cJSON_CreateNull());
-}
-
 static cJSON *setting_json(const struct spec *spec, enum setting_id id)
 {
     bool is_single = settings[id].shape == SINGLE;
@@ -124,9 +103,16 @@ static cJSON *setting_json(const struct spec *spec, enum setting_id id)
 
     FOR_EACH_TEXT (key, shown_keys(spec, id)) {
         cJSON *item = is_single ? (items = cJSON_CreateObject()) : json_append_object(items);
+        const struct entry *entry = spec_last_write(spec, id, key);
+
         if (!is_single)
             json_set_text(item, "key", key);
-        add_entry(item, spec_last_write(spec, id, key));
+        cJSON_AddItemToObject(item, "value", entry_json(entry));
+        json_set_text(item, "layer", layer_names[entry->layer]);
+        json_set_text(item, "file", entry->layer == L_DEFAULT ? NULL : entry->origin.file);
+        cJSON_AddItemToObject(item, "line",
+                              entry->origin.line ? cJSON_CreateNumber(entry->origin.line)
+                                                 : cJSON_CreateNull());
     }
     return items;
 }
@@ -144,7 +130,7 @@ static int print_json(const struct spec *spec, struct err *err)
                   spec->mode == MODE_SERVICE || spec_runs_in_service(spec) ? "service" : "new");
     json_set_text(json, "base_dockerfile", host_base_dockerfile(&spec->host));
     json_set_text(json, "workdir", spec_workdir(spec));
-    cJSON_AddItemToObject(json, "args", json_list(spec->args));
+    json_set_list(json, "args", spec->args);
     cJSON *all = cJSON_AddObjectToObject(json, "settings");
     for (int id = 0; id < SETTING_COUNT; id++)
         cJSON_AddItemToObject(all, settings[id].name, setting_json(spec, id));

@@ -9,16 +9,13 @@
 /* Finds .dbox.lua here or above, up to the repository's root. One that a run removed counts. */
 const char *project_file_find(const struct host *host)
 {
-    const char *root = path_real(host->repo);
-
-    for (const char *dir = path_real(host->cwd);; dir = path_parent(dir)) {
+    FOR_EACH_TEXT (dir, host_dirs_up_to_root(host)) {
         const char *file = path_join(dir, PROJECT_FILE);
 
         if (path_exists(file) || path_exists(approval_path(host, file, DISTURBED)))
             return file;
-        if (streq(dir, root) || streq(dir, "/"))
-            return NULL;
     }
+    return NULL;
 }
 
 /* The file that records a decision. For DISTURBED it holds the project's file before the run. */

@@ -8,11 +8,9 @@ bool name_is_valid(const char *name)
 
 static bool defines_tool(const char *dir)
 {
-    static const char *const files[] = {"tool.lua", "tool.sh", "tool.local.lua", "tool.sh.local",
-                                        "service.sh"};
-
-    for (size_t i = 0; i < COUNT(files); i++)
-        if (path_exists(path_join(dir, files[i])))
+    FOR_EACH_TEXT (name,
+                   LIST("tool.lua", "tool.sh", "tool.local.lua", "tool.sh.local", "service.sh"))
+        if (path_exists(path_join(dir, name)))
             return true;
     return false;
 }
@@ -81,7 +79,7 @@ const char *tool_word(const struct tool *tool)
 
 static int no_such_tool(const struct host *host, const char *word, struct err *err)
 {
-    const char *first = text_copy(word, strcspn(word, "-"));
+    const char *first = text_before(word, "-");
 
     FOR_EACH_TEXT (name, LIST(word, first)) {
         if (path_is_dir(path_join(host->tree, name))) {
@@ -94,11 +92,6 @@ static int no_such_tool(const struct host *host, const char *word, struct err *e
     err_suggest(err, catalog_tools(host), first);
     err_suggest(err, catalog_tools(host), word);
     return -1;
-}
-
-static bool is_on_disk(const struct tool *tool)
-{
-    return streq(tool->profile, "default") || path_is_dir(tool->profile_dir);
 }
 
 /* Splits a word into tool and profile. The longest tool name wins, unless both splits exist. */
@@ -115,7 +108,8 @@ int catalog_find(const struct host *host, const char *word, struct tool *tool, s
             catalog_tool(host, text_copy(word, len), word[len] ? word + len + 1 : "default");
         if (!tool->name) {
             *tool = reading;
-        } else if (is_on_disk(tool) && path_is_dir(reading.profile_dir)) {
+        } else if ((streq(tool->profile, "default") || path_is_dir(tool->profile_dir)) &&
+                   path_is_dir(reading.profile_dir)) {
             err_set(err, "'%s' is both the tool %s (profile %s) and the tool %s (profile %s)", word,
                     tool->name, tool->profile, reading.name, reading.profile);
             return with_hint(err, "rename %s or %s", tool->dir, reading.profile_dir);

@@ -61,12 +61,6 @@ static int check_mount(const struct spec *spec, const struct mount *mount, bool 
     return is_project ? 0 : check_stays_in_project(spec, mount, err);
 }
 
-static void add_error(struct spec *spec, struct err *err, struct origin origin)
-{
-    err->origin = origin;
-    spec_problem(spec, err, false);
-}
-
 static void check_mounts(struct spec *spec, bool check_cwd)
 {
     struct list targets = spec_keys(spec, S_MOUNTS);
@@ -74,13 +68,13 @@ static void check_mounts(struct spec *spec, bool check_cwd)
 
     if (targets.len > MOUNT_LIMIT) {
         err_set(&err, "past the limit of %d mounts", MOUNT_LIMIT);
-        add_error(spec, &err, spec_entry(spec, S_MOUNTS, targets.at[MOUNT_LIMIT])->origin);
+        spec_error(spec, &err, spec_entry(spec, S_MOUNTS, targets.at[MOUNT_LIMIT])->origin);
         return;
     }
     struct mounts mounts = spec_mounts(spec);
-    for (size_t i = 0; i < mounts.len; i++)
-        if (check_mount(spec, &mounts.at[i], check_cwd, &err) < 0)
-            add_error(spec, &err, mounts.at[i].origin);
+    FOR_EACH_MOUNT (mount, mounts)
+        if (check_mount(spec, mount, check_cwd, &err) < 0)
+            spec_error(spec, &err, mount->origin);
 }
 
 /* Checks that the file which a setting names is readable and contains `must_hold`. */
@@ -94,10 +88,10 @@ static void check_file(struct spec *spec, enum setting_id id, const char *must_h
                    !path_exists(spec->tool.profile_dir)))
         return; /* the file comes with the profile */
     if (file_read_text(entry->value->text, &text, &err) < 0) {
-        add_error(spec, &err, err.origin.file ? err.origin : entry->origin);
+        spec_error(spec, &err, err.origin.file ? err.origin : entry->origin);
     } else if (!strcasestr(text, must_hold)) {
         err_set(&err, "%s: %s has no %s line", settings[id].name, entry->value->text, must_hold);
-        add_error(spec, &err, entry->origin);
+        spec_error(spec, &err, entry->origin);
     }
 }
 
@@ -115,7 +109,7 @@ static void check_patterns(struct spec *spec, enum setting_id id)
         err_set(&err, "%s: '%s': patterns have no {a,b} and no leading !", settings[id].name,
                 entry->key);
         err.hint = "list each path, or use *, ?, [ab] and **";
-        add_error(spec, &err, entry->origin);
+        spec_error(spec, &err, entry->origin);
     }
 }
 
@@ -127,13 +121,13 @@ static void check_commands(struct spec *spec)
     if (!spec_entry(spec, S_COMMAND, "") && !spec_entry(spec, S_SERVICE, "")) {
         err_set(&err, "the tool '%s' has nothing to run", spec->tool.name);
         err.hint = fmt("add a tool.sh, or in tool.lua: %s", settings[S_COMMAND].example);
-        add_error(spec, &err, (struct origin){spec->tool.dir, 0});
+        spec_error(spec, &err, (struct origin){spec->tool.dir, 0});
     }
     /* A global command_container applies only to the tools that have a service. */
     if (choice && choice->layer > L_GLOBAL && streq(choice->value->text, "service") &&
         !spec_entry(spec, S_SERVICE, "")) {
         err_set(&err, "command_container is service, but '%s' has no service", spec->tool.name);
-        add_error(spec, &err, choice->origin);
+        spec_error(spec, &err, choice->origin);
     }
 }
 
@@ -150,7 +144,7 @@ static void check_host_network(struct spec *spec)
     err_set(&err, "%s needs a localhost of the run's own, which the host's network is not",
             has_companions ? "`with`" : "a secret with hosts");
     err.hint = "use bridge or restricted, with allow_localhost for ports of this machine";
-    add_error(spec, &err, network->origin);
+    spec_error(spec, &err, network->origin);
 }
 
 /* With check_cwd false, skips the checks that fail only because of the current directory. */

@@ -22,6 +22,7 @@ struct host {
 int host_discover(struct host *host, struct err *err);
 struct host host_in(struct host host, const char *cwd);
 const struct host *host_for_all_tools(const struct host *host);
+struct list host_dirs_up_to_root(const struct host *host);
 const char *host_base_dockerfile(const struct host *host);
 int host_find_built(const struct host *host, const char *name, const char **path, struct err *err);
 const char *host_expand_home(const struct host *host, const char *path);
@@ -103,9 +104,12 @@ enum setting_flag {
     NOT_IN_PROJECT = 2, /* a project's file may not set it */
     PROFILE_ONLY = 4,
     COMMAND_ONLY = 8, /* needs a running dbox, so it does not apply to a service itself */
+    HOST_PATH = 16,   /* a path on the host, which starts at its layer's folder */
+    NEEDS_PROJECT =
+        32,          /* a project's value is left out of a tool that does not mount the project */
+    NO_RESTART = 64, /* a change takes effect without a restart of the service */
 };
 
-struct spec;
 enum value_kind {
     V_PLAIN,
     V_DIR,
@@ -133,7 +137,7 @@ struct value {
 };
 
 /* Checks value->text, and completes or rewrites the value. */
-typedef int (*parser)(const struct spec *spec, struct value *value, struct err *err);
+typedef int (*parser)(struct value *value, struct err *err);
 struct setting {
     const char *name;
     enum shape shape;
@@ -148,37 +152,37 @@ int setting_find(const char *name);
 struct list setting_names(unsigned flags);
 
 /* values.c: parsers for numbers, sizes, durations and ports. */
-int parse_bool(const struct spec *spec, struct value *value, struct err *err);
-int parse_count(const struct spec *spec, struct value *value, struct err *err);
-int parse_cpus(const struct spec *spec, struct value *value, struct err *err);
-int parse_size(const struct spec *spec, struct value *value, struct err *err);
-int parse_duration(const struct spec *spec, struct value *value, struct err *err);
-int parse_limit(const struct spec *spec, struct value *value, struct err *err);
-int parse_key(const struct spec *spec, struct value *value, struct err *err);
-int parse_gpus(const struct spec *spec, struct value *value, struct err *err);
-int parse_host_port(const struct spec *spec, struct value *value, struct err *err);
-int parse_port_pair(const struct spec *spec, struct value *value, struct err *err);
-int parse_forward(const struct spec *spec, struct value *value, struct err *err);
-int parse_container_port(const struct spec *spec, struct value *value, struct err *err);
+int parse_bool(struct value *value, struct err *err);
+int parse_count(struct value *value, struct err *err);
+int parse_cpus(struct value *value, struct err *err);
+int parse_size(struct value *value, struct err *err);
+int parse_duration(struct value *value, struct err *err);
+int parse_limit(struct value *value, struct err *err);
+int parse_key(struct value *value, struct err *err);
+int parse_gpus(struct value *value, struct err *err);
+int parse_host_port(struct value *value, struct err *err);
+int parse_port_pair(struct value *value, struct err *err);
+int parse_forward(struct value *value, struct err *err);
+int parse_container_port(struct value *value, struct err *err);
 
 /* names.c: parsers for names, hosts and paths. */
-int parse_name(const struct spec *spec, struct value *value, struct err *err);
-int parse_variable(const struct spec *spec, struct value *value, struct err *err);
-int parse_env_text(const struct spec *spec, struct value *value, struct err *err);
-int parse_image(const struct spec *spec, struct value *value, struct err *err);
-int parse_engine(const struct spec *spec, struct value *value, struct err *err);
-int parse_registry(const struct spec *spec, struct value *value, struct err *err);
-int parse_network(const struct spec *spec, struct value *value, struct err *err);
-int parse_container_choice(const struct spec *spec, struct value *value, struct err *err);
-int parse_allowed_host(const struct spec *spec, struct value *value, struct err *err);
-int parse_host_or_registry(const struct spec *spec, struct value *value, struct err *err);
-int parse_capability(const struct spec *spec, struct value *value, struct err *err);
-int parse_limit_name(const struct spec *spec, struct value *value, struct err *err);
-int parse_pattern(const struct spec *spec, struct value *value, struct err *err);
-int parse_host_path(const struct spec *spec, struct value *value, struct err *err);
-int parse_switch_or_path(const struct spec *spec, struct value *value, struct err *err);
-int parse_key_host(const struct spec *spec, struct value *value, struct err *err);
-int parse_container_path(const struct spec *spec, struct value *value, struct err *err);
+int parse_name(struct value *value, struct err *err);
+int parse_variable(struct value *value, struct err *err);
+int parse_env_text(struct value *value, struct err *err);
+int parse_image(struct value *value, struct err *err);
+int parse_engine(struct value *value, struct err *err);
+int parse_registry(struct value *value, struct err *err);
+int parse_network(struct value *value, struct err *err);
+int parse_container_choice(struct value *value, struct err *err);
+int parse_allowed_host(struct value *value, struct err *err);
+int parse_host_or_registry(struct value *value, struct err *err);
+int parse_capability(struct value *value, struct err *err);
+int parse_limit_name(struct value *value, struct err *err);
+int parse_pattern(struct value *value, struct err *err);
+int parse_key_host(struct value *value, struct err *err);
+struct spec;
+int resolve_host_path(const struct spec *spec, struct value *value, struct err *err);
+int parse_container_path(struct value *value, struct err *err);
 
 /* spec.c: every write to a setting is an entry. The last for a key is in force; none is dropped. */
 enum layer {
@@ -245,7 +249,8 @@ struct spec {
          name = entry_in_force(name->next_of_setting))
 
 struct spec *spec_new(const struct host *host, const struct tool *tool, enum mode mode);
-int spec_key(const struct spec *spec, enum setting_id id, const char **key, struct err *err);
+int spec_key(enum setting_id id, const char **key, struct err *err);
+int spec_parse(const struct spec *spec, enum setting_id id, struct value *value, struct err *err);
 bool spec_is_full(const struct spec *spec);
 int spec_charge(struct spec *spec, size_t bytes, struct err *err);
 int spec_set(struct spec *spec, enum setting_id id, const char *key, const struct value *value,
@@ -254,6 +259,7 @@ int spec_set_text(struct spec *spec, enum setting_id id, const char *key, const 
                   struct origin origin, struct err *err);
 int spec_clear(struct spec *spec, enum setting_id id, struct origin origin, struct err *err);
 void spec_problem(struct spec *spec, const struct err *err, bool is_warning);
+void spec_error(struct spec *spec, struct err *err, struct origin origin);
 
 /* query.c: which values of a spec are in force. */
 size_t spec_bucket_of(const struct spec *spec, enum setting_id id, const char *key);
@@ -265,6 +271,7 @@ double spec_number(const struct spec *spec, enum setting_id id);
 struct list spec_keys(const struct spec *spec, enum setting_id id);
 struct list spec_keys_in_running_order(const struct spec *spec, enum setting_id id);
 int spec_first_error(const struct spec *spec, struct err *err);
+const char *spec_dockerfile(const struct spec *spec);
 bool spec_runs_in_service(const struct spec *spec);
 bool spec_is_restricted(const struct spec *spec);
 struct list spec_key_hosts(const struct spec *spec);

@@ -1,6 +1,4 @@
-/*
- * Formats entries as Lua or JSON. The contents of secrets, scripts and env files are never shown.
- */
+/* Formats entries as Lua or JSON, without the contents of secrets, scripts and env files. */
 #include "config/config.h"
 
 const char *lua_quoted(const char *text)
@@ -121,7 +119,7 @@ static cJSON *secret_json(const struct value *value)
                                       cJSON_CreateString(value->text));
 
     if (value->hosts.len > 0)
-        cJSON_AddItemToObject(secret, "hosts", json_list(value->hosts));
+        json_set_list(secret, "hosts", value->hosts);
     return object_with("secret", secret);
 }
 

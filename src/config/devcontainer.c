@@ -6,18 +6,13 @@ struct reader {
     struct devcontainer *own;
     const cJSON *json;
     const char *local, *inside; /* its folder on the host, and in the container */
+    struct origin origin;
     struct list ignored;
 };
 
-static struct origin origin_of(const struct reader *reader)
+static void complain(struct reader *reader, const char *message)
 {
-    return (struct origin){reader->own->file, 0};
-}
-
-static void complain(struct reader *reader, struct err err)
-{
-    err.origin = origin_of(reader);
-    spec_problem(reader->spec, &err, false);
+    spec_error(reader->spec, &(struct err){.message = message}, reader->origin);
 }
 
 static void set(struct reader *reader, enum setting_id id, const char *key,
@@ -25,16 +20,16 @@ static void set(struct reader *reader, enum setting_id id, const char *key,
 {
     struct err err;
 
-    if (spec_set(reader->spec, id, key, value, origin_of(reader), &err) < 0)
-        complain(reader, err);
+    if (spec_set(reader->spec, id, key, value, reader->origin, &err) < 0)
+        spec_error(reader->spec, &err, reader->origin);
 }
 
 static void set_text(struct reader *reader, enum setting_id id, const char *key, const char *text)
 {
     struct err err;
 
-    if (spec_set_text(reader->spec, id, key, text, origin_of(reader), &err) < 0)
-        complain(reader, err);
+    if (spec_set_text(reader->spec, id, key, text, reader->origin, &err) < 0)
+        spec_error(reader->spec, &err, reader->origin);
 }
 
 static void ignore(struct reader *reader, const char *what)
@@ -49,7 +44,7 @@ static const cJSON *member(struct reader *reader, const char *path, int types, c
     const cJSON *item = json_at(reader->json, path);
 
     if (item && !cJSON_IsNull(item) && !(item->type & types))
-        complain(reader, (struct err){.message = fmt("%s must be %s", path, wanted)});
+        complain(reader, fmt("%s must be %s", path, wanted));
     return item && (item->type & types) ? item : NULL;
 }
 
@@ -92,8 +87,7 @@ static const char *expand(struct reader *reader, const char *text, bool for_shel
                    *value = substitute(reader, inner);
 
         buf_add(&plain, text, (size_t)(start - text));
-        if (*name &&
-            parse_variable(reader->spec, &(struct value){.text = name}, &(struct err){0}) == 0) {
+        if (*name && parse_variable(&(struct value){.text = name}, &(struct err){0}) == 0) {
             buf_fmt(&out, "%s\"$(printenv %s || printf %%s %s)\"", shell_quoted(buf_text(&plain)),
                     name, shell_quoted(rest ? rest : ""));
             plain = (struct buf){0};
@@ -150,8 +144,7 @@ static const char *workspace_target(struct reader *reader)
     return NULL;
 }
 
-/* Moves the tool's mount of the project. `first` tells whether the user wants the whole repository.
- */
+/* Moves the tool's mount of the project. `first` says if the user wants the whole repository. */
 static void read_workspace(struct reader *reader, const struct spec *first)
 {
     struct spec *spec = reader->spec;
@@ -184,7 +177,7 @@ static void check_context(struct reader *reader, const char *dir)
     struct err err;
 
     if (project_check_context(reader->spec, dir, &err) < 0)
-        complain(reader, err);
+        spec_error(reader->spec, &err, reader->origin);
 }
 
 static void read_image(struct reader *reader)
@@ -196,8 +189,7 @@ static void read_image(struct reader *reader)
     own->user = text_at(reader, "remoteUser");
     own->user = own->user ? own->user : text_at(reader, "containerUser");
     if (!own->dockerfile && !image)
-        complain(reader,
-                 (struct err){.message = "it names neither an image nor a build.dockerfile"});
+        complain(reader, "it names neither an image nor a build.dockerfile");
     if (!own->dockerfile) {
         if (image)
             set_text(reader, S_IMAGE, "", image);
@@ -231,8 +223,7 @@ static void read_features(struct reader *reader)
         if (!path_is_dir(folder) || !streq(path_real(folder), folder) ||
             !path_below(path_join(own->folder, ".devcontainer"), folder))
             complain(reader,
-                     (struct err){.message = fmt("the feature %s is no folder below .devcontainer",
-                                                 feature->string)});
+                     fmt("the feature %s is no folder below .devcontainer", feature->string));
         else
             check_context(reader, folder);
         list_add(&own->local_features, folder);
@@ -242,15 +233,13 @@ static void read_features(struct reader *reader)
 
     cJSON *config = cJSON_CreateObject();
     cJSON_AddItemToObject(config, "features", expanded);
-    cJSON_AddItemToObject(
-        config, "overrideFeatureInstallOrder",
-        json_list(json_texts(json_at(reader->json, "overrideFeatureInstallOrder"))));
+    json_set_list(config, "overrideFeatureInstallOrder",
+                  json_texts(json_at(reader->json, "overrideFeatureInstallOrder")));
     FOR_EACH_TEXT (name, LIST("containerUser", "remoteUser"))
         if (text_at(reader, name) && *text_at(reader, name))
             json_set_text(config, name, text_at(reader, name));
     if (strstr(cJSON_PrintUnformatted(config), "${"))
-        complain(reader,
-                 (struct err){.message = "its features hold a ${...} that dbox does not fill in"});
+        complain(reader, "its features hold a ${...} that dbox does not fill in");
     own->features = config;
 }
 
@@ -277,8 +266,8 @@ static void read_variables(struct reader *reader, const char *path)
             set(reader, S_ENV, name, NULL);
         else if (!strstr(text_of(item), "${containerEnv:"))
             set_text(reader, S_ENV, name, expand(reader, text_of(item), false));
-        else if (spec_key(reader->spec, S_ENV, &name, &err) < 0)
-            complain(reader, err);
+        else if (spec_key(S_ENV, &name, &err) < 0)
+            spec_error(reader->spec, &err, reader->origin);
         else
             set_text(reader, S_ENV_FILES, fmt("%s-%s", path, name),
                      fmt("%s=%s", name, expand(reader, text_of(item), true)));
@@ -296,8 +285,7 @@ static void read_mounts_and_ports(struct reader *reader)
         const char *type = list_lookup(options, "type"), *target = target_in(options);
 
         if (!target)
-            complain(reader,
-                     (struct err){.message = fmt("the mount %s has no target", text_of(item))});
+            complain(reader, fmt("the mount %s has no target", text_of(item)));
         else if (!type || streq(type, "volume"))
             set(reader, S_MOUNTS, target, &(struct value){.kind = V_SCRATCH});
         else
@@ -380,7 +368,7 @@ static void read_ignored(struct reader *reader)
         spec_problem(
             reader->spec,
             &(struct err){.message = fmt("not obeyed: %s", list_join(reader->ignored, ", ")),
-                          .origin = origin_of(reader)},
+                          .origin = reader->origin},
             true);
 }
 
@@ -389,18 +377,19 @@ void devcontainer_apply(struct spec *spec, struct devcontainer *devcontainer,
 {
     const char *below = path_below(path_real(spec->host.repo), devcontainer->folder);
     const char *local = path_join(spec->host.repo, below ? below : "");
-    struct reader reader = {spec, devcontainer, devcontainer->json, local, local, {0}};
+    struct reader reader = {spec,  devcontainer, devcontainer->json,
+                            local, local,        .origin.file = devcontainer->file};
 
     spec->layer = L_PROJECT;
     spec->layer_dir = local;
     spec->devcontainer = devcontainer;
     if (json_at(reader.json, "dockerComposeFile")) {
-        complain(&reader,
-                 (struct err){.message = "dbox does not run Docker Compose",
-                              .hint =
-                                  "in a " PROJECT_FILE
+        struct err err = {.message = "dbox does not run Docker Compose",
+                          .hint = "in a " PROJECT_FILE
                                   ", name the main service's `image` or `dockerfile`, "
-                                  "and the others in `with`; or ignore this file with `d --deny`"});
+                                  "and the others in `with`; or ignore this file with `d --deny`"};
+
+        spec_error(spec, &err, reader.origin);
         return;
     }
     read_workspace(&reader, first);

@@ -4,15 +4,11 @@
 /* In the current directory or, inside a repository, above it up to the root. */
 const char *devcontainer_find(const struct host *host)
 {
-    const char *root = path_real(host->repo);
-
-    for (const char *dir = path_real(host->cwd);; dir = path_parent(dir)) {
+    FOR_EACH_TEXT (dir, host_dirs_up_to_root(host))
         FOR_EACH_TEXT (name, LIST(".devcontainer/devcontainer.json", ".devcontainer.json"))
             if (path_is_file(path_join(dir, name)))
                 return path_join(path_real(path_parent(path_join(dir, name))), path_name(name));
-        if (streq(dir, root) || streq(dir, "/"))
-            return NULL;
-    }
+    return NULL;
 }
 
 /* The folder that the file describes: the parent of .devcontainer, or else its own. */

@@ -59,18 +59,13 @@ static const char *after_word(const char *code, const char *word)
     return gap ? code + strlen(word) + gap : code;
 }
 
-/* Only an upper-case name counts, because a base64 value can end in = too. */
-static bool is_assignment(const char *word)
-{
-    return word[strspn(word, UPPER)] == '=';
-}
-
 /* `NAME= word` runs the word. With more words or assignments, that may be what is meant. */
 static bool is_value_apart(const char *rest)
 {
     const char *value = after_word(rest, "=");
 
-    if (value == rest || is_assignment(value))
+    /* Only an upper-case name counts as an assignment, because a base64 value can end in = too. */
+    if (value == rest || value[strspn(value, UPPER)] == '=')
         return false;
     return strchr("\"'", *value) || !strpbrk(value, BLANKS ";\\");
 }

@@ -8,8 +8,7 @@ static void read_lines(struct spec *spec, const char *text, const char *file, bo
 
     if (lines.len > LINE_LIMIT) {
         err_set(&err, "past the limit of %d lines", LINE_LIMIT);
-        err.origin = (struct origin){file, LINE_LIMIT + 1};
-        spec_problem(spec, &err, false);
+        spec_error(spec, &err, (struct origin){file, LINE_LIMIT + 1});
         return;
     }
     for (size_t i = 0; i < lines.len && spec->error_count < PROBLEM_LIMIT; i++) {
@@ -21,8 +20,7 @@ static void read_lines(struct spec *spec, const char *text, const char *file, bo
         if ((is_config ? keyvalue_read(spec, &variables, line, origin, &err)
                        : mapping_read(spec, line, origin, &err)) < 0) {
             err_explain_line(&err, line);
-            err.origin = origin;
-            spec_problem(spec, &err, false);
+            spec_error(spec, &err, origin);
         }
     }
 }
@@ -47,7 +45,7 @@ struct half {
 /* The name that a misnamed file should have, or NULL. Notepad and TextEdit add a hidden .txt. */
 static const char *name_meant(const char *name)
 {
-    const char *stem = text_copy(name, strcspn(name, ".")), *rest = name + strlen(stem);
+    const char *stem = text_before(name, "."), *rest = name + strlen(stem);
 
     if (streq(rest, ".lua.local"))
         return fmt("%s.local.lua", stem);
@@ -108,14 +106,6 @@ static void add_script(const struct half *half, enum setting_id id, const char *
         spec_problem(half->spec, &err, false);
 }
 
-static void add_dockerfile(struct spec *spec, const char *path)
-{
-    struct err err;
-
-    if (spec_set_text(spec, S_DOCKERFILE, "", path, (struct origin){path, 0}, &err) < 0)
-        spec_problem(spec, &err, false);
-}
-
 /* `names` lists the directory; `suffix` is "" or ".local". */
 void flat_read(struct spec *spec, const char *dir, struct list names, const char *suffix)
 {
@@ -125,8 +115,12 @@ void flat_read(struct spec *spec, const char *dir, struct list names, const char
     if (!*suffix)
         warn_of_misnamed(&half);
     if (spec->layer == L_SHIPPED || spec->layer == L_TOOL) {
-        if (!*suffix && list_has(names, "Dockerfile"))
-            add_dockerfile(spec, path_join(dir, "Dockerfile"));
+        struct origin dockerfile = {path_join(dir, "Dockerfile"), 0};
+        struct err err;
+
+        if (!*suffix && list_has(names, "Dockerfile") &&
+            spec_set_text(spec, S_DOCKERFILE, "", dockerfile.file, dockerfile, &err) < 0)
+            spec_problem(spec, &err, false);
         add_script(&half, S_COMMAND, "tool.sh");
         add_script(&half, S_SERVICE, "service.sh");
     }

@@ -25,23 +25,16 @@ static const char *nearest_dir_holding(const char *dir, const char *name)
 }
 
 /*
- * Finds the git root by real paths, as git does. If the typed cwd passes through that root, returns
- * its typed spelling.
+ * Finds the git root by real paths, as git does. If the typed cwd passes through that root, it
+ * keeps its typed spelling.
  */
-static const char *repo_of(const char *cwd)
-{
-    const char *root = nearest_dir_holding(path_real(cwd), ".git");
-
-    if (!root)
-        return cwd;
-    const char *typed = nearest_dir_holding(cwd, ".git");
-    return typed && streq(path_real(typed), root) ? typed : root;
-}
-
 struct host host_in(struct host host, const char *cwd)
 {
+    const char *root = cwd ? nearest_dir_holding(path_real(cwd), ".git") : NULL;
+    const char *typed = root ? nearest_dir_holding(cwd, ".git") : NULL;
+
     host.cwd = cwd;
-    host.repo = cwd ? repo_of(cwd) : NULL;
+    host.repo = !root ? cwd : typed && streq(path_real(typed), root) ? typed : root;
     return host;
 }
 
@@ -73,6 +66,17 @@ int host_need_cwd(const struct host *host, struct err *err)
 const char *host_expand_home(const struct host *host, const char *path)
 {
     return streq(path, "~") || starts_with(path, "~/") ? fmt("%s%s", host->home, path + 1) : path;
+}
+
+/* The real paths of the current directory and its parents, up to the repository's root. */
+struct list host_dirs_up_to_root(const struct host *host)
+{
+    const char *root = path_real(host->repo), *dir = path_real(host->cwd);
+    struct list dirs = LIST(dir);
+
+    while (!streq(dir, root) && !streq(dir, "/"))
+        list_add(&dirs, dir = path_parent(dir));
+    return dirs;
 }
 
 const char *host_base_dockerfile(const struct host *host)

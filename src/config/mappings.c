@@ -127,7 +127,7 @@ static int read_mount(struct spec *spec, struct list fields, bool applies, struc
         return with_hint(err, "start it with /, ~/, {cwd} or {repo}");
     }
     value.text = buf_text(&source);
-    if (parse_host_path(spec, &value, err) < 0 || check_meant(fields.at[1], value.text, err) < 0)
+    if (resolve_host_path(spec, &value, err) < 0 || check_meant(fields.at[1], value.text, err) < 0)
         return -1;
     value.is_project = fields.at[1][0] == '{' &&
                        (streq(value.text, spec->host.cwd) || streq(value.text, spec->host.repo));
@@ -185,7 +185,7 @@ int mapping_read_argument(struct spec *spec, const char *argument, struct origin
     if (has_colon &&
         list_has(LIST("d", "f", "p", "command", "service"), split_fields(argument).at[0]))
         return mapping_read(spec, argument, origin, err);
-    if (parse_host_path(spec, &value, err) < 0)
+    if (resolve_host_path(spec, &value, err) < 0)
         return -1;
     if (has_colon && !path_exists(value.text))
         return mapping_read(spec, argument, origin, err);

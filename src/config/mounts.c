@@ -19,7 +19,7 @@ const struct mount *mounts_holding(const struct mounts *mounts, const char *targ
 {
     const struct mount *deepest = NULL;
 
-    for (const struct mount *mount = mounts->at; mount != mounts->at + mounts->len; mount++)
+    FOR_EACH_MOUNT (mount, *mounts)
         if (path_below(mount->target, target) &&
             (!deepest || strlen(mount->target) > strlen(deepest->target)))
             deepest = mount;

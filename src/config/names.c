@@ -21,15 +21,13 @@ static int one_of(const struct value *value, const char *words, const char *what
     return -1;
 }
 
-int parse_name(const struct spec *spec, struct value *value, struct err *err)
+int parse_name(struct value *value, struct err *err)
 {
-    (void)spec;
     return made_of(value, "_-.", "a name: use letters, digits, _, - and .", err);
 }
 
-int parse_variable(const struct spec *spec, struct value *value, struct err *err)
+int parse_variable(struct value *value, struct err *err)
 {
-    (void)spec;
     if (!text_is_made_of(value->text, "_") || isdigit((unsigned char)value->text[0]))
         return fail(err, "'%s' is not a variable's name: use letters, digits and _", value->text);
     if (starts_with(value->text, "dbox_"))
@@ -38,24 +36,21 @@ int parse_variable(const struct spec *spec, struct value *value, struct err *err
 }
 
 /* Refuses one bare word: it does nothing as shell text, and was surely meant as a file name. */
-int parse_env_text(const struct spec *spec, struct value *value, struct err *err)
+int parse_env_text(struct value *value, struct err *err)
 {
-    (void)spec;
     if (!text_is_made_of(value->text, "_-./~"))
         return 0;
     err_set(err, "expected shell text, not the name of a file");
     return with_hint(err, "for what a file holds, write: ctx.read \"PATH\"");
 }
 
-int parse_image(const struct spec *spec, struct value *value, struct err *err)
+int parse_image(struct value *value, struct err *err)
 {
-    (void)spec;
     return made_of(value, "_-./:@", "an image's name", err);
 }
 
-int parse_engine(const struct spec *spec, struct value *value, struct err *err)
+int parse_engine(struct value *value, struct err *err)
 {
-    (void)spec;
     FOR_EACH_TEXT (scheme, LIST("unix://", "tcp://", "ssh://", "kubernetes://"))
         if (starts_with(value->text, scheme) && !streq(value->text, scheme))
             return 0;
@@ -65,9 +60,8 @@ int parse_engine(const struct spec *spec, struct value *value, struct err *err)
                           "ssh://[USER@]HOST[:PORT] or kubernetes://CONTEXT[/NAMESPACE]");
 }
 
-int parse_registry(const struct spec *spec, struct value *value, struct err *err)
+int parse_registry(struct value *value, struct err *err)
 {
-    (void)spec;
     if (ends_with(value->text, "/"))
         value->text = text_copy(value->text, strlen(value->text) - 1);
     if (!strstr(value->text, "//") && made_of(value, "_-./:", "a registry", err) == 0)
@@ -76,11 +70,10 @@ int parse_registry(const struct spec *spec, struct value *value, struct err *err
     return with_hint(err, "write HOST[:PORT][/PATH], as in the name of an image");
 }
 
-int parse_network(const struct spec *spec, struct value *value, struct err *err)
+int parse_network(struct value *value, struct err *err)
 {
     struct list modes = LIST("bridge", "none", "host", "restricted");
 
-    (void)spec;
     FOR_EACH_TEXT (mode, modes)
         if (streq(text_upper(mode), text_upper(value->text)))
             value->text = mode;
@@ -96,37 +89,35 @@ static const char *lower_case(const char *text)
     return lower;
 }
 
-int parse_container_choice(const struct spec *spec, struct value *value, struct err *err)
+int parse_container_choice(struct value *value, struct err *err)
 {
-    (void)spec;
     value->text = lower_case(value->text);
     return one_of(value, "new service", "new or service", err);
 }
 
-int parse_allowed_host(const struct spec *spec, struct value *value, struct err *err)
+int parse_allowed_host(struct value *value, struct err *err)
 {
     char *port = fmt("%s", value->text + (starts_with(value->text, "*.") ? 2 : 0));
     const char *name = strsep(&port, ":");
 
     if (!text_is_made_of(name, "_-.") || name[0] == '.' ||
         (port && (!text_is_made_of(port, "") ||
-                  parse_container_port(spec, &(struct value){.text = port}, err) < 0)))
+                  parse_container_port(&(struct value){.text = port}, err) < 0)))
         return fail(err, "'%s' is not a host: write name, *.name or name:port", value->text);
     value->text = lower_case(value->text);
     return 0;
 }
 
 /* An entry of allow_hosts: a host, or a package manager, whose hosts run/registries.c finds. */
-int parse_host_or_registry(const struct spec *spec, struct value *value, struct err *err)
+int parse_host_or_registry(struct value *value, struct err *err)
 {
     if (value->text[0] != '@')
-        return parse_allowed_host(spec, value, err);
+        return parse_allowed_host(value, err);
     return one_of(value, "@apt @cargo @go @npm @pypi", "a package manager that dbox can ask", err);
 }
 
-int parse_capability(const struct spec *spec, struct value *value, struct err *err)
+int parse_capability(struct value *value, struct err *err)
 {
-    (void)spec;
     value->text = text_upper(value->text);
     value->text += starts_with(value->text, "CAP_") ? strlen("CAP_") : 0;
     return one_of(value,
@@ -139,9 +130,8 @@ int parse_capability(const struct spec *spec, struct value *value, struct err *e
                   "a capability", err);
 }
 
-int parse_limit_name(const struct spec *spec, struct value *value, struct err *err)
+int parse_limit_name(struct value *value, struct err *err)
 {
-    (void)spec;
     return one_of(value,
                   "core cpu data fsize locks memlock msgqueue nice nofile nproc rss rtprio rttime "
                   "sigpending stack",
@@ -160,11 +150,10 @@ static int check_path(const char *path, struct err *err)
     return 0;
 }
 
-int parse_pattern(const struct spec *spec, struct value *value, struct err *err)
+int parse_pattern(struct value *value, struct err *err)
 {
     const char *pattern = path_clean(value->text);
 
-    (void)spec;
     if (check_path(value->text, err) < 0)
         return -1;
     if (pattern[0] == '/' || path_below("~", pattern) || path_below("..", pattern) ||
@@ -174,7 +163,7 @@ int parse_pattern(const struct spec *spec, struct value *value, struct err *err)
     return 0;
 }
 
-int parse_host_path(const struct spec *spec, struct value *value, struct err *err)
+int resolve_host_path(const struct spec *spec, struct value *value, struct err *err)
 {
     if (check_path(value->text, err) < 0)
         return -1;
@@ -183,9 +172,8 @@ int parse_host_path(const struct spec *spec, struct value *value, struct err *er
 }
 
 /* A relative path stays so until the working directory is known. */
-int parse_container_path(const struct spec *spec, struct value *value, struct err *err)
+int parse_container_path(struct value *value, struct err *err)
 {
-    (void)spec;
     if (check_path(value->text, err) < 0)
         return -1;
     if (path_below("~", value->text))
@@ -194,17 +182,12 @@ int parse_container_path(const struct spec *spec, struct value *value, struct er
     return 0;
 }
 
-int parse_switch_or_path(const struct spec *spec, struct value *value, struct err *err)
-{
-    return parse_bool(spec, value, &(struct err){0}) == 0 ? 0 : parse_host_path(spec, value, err);
-}
-
 /* A certificate is checked against one name, so neither a wildcard nor an address will do. */
-int parse_key_host(const struct spec *spec, struct value *value, struct err *err)
+int parse_key_host(struct value *value, struct err *err)
 {
     const char *host = value->text;
 
-    if (parse_allowed_host(spec, value, err) < 0 || strchr("*-", *host) ||
+    if (parse_allowed_host(value, err) < 0 || strchr("*-", *host) ||
         !host[strspn(host, "0123456789.:")])
         return fail(err, "'%s' cannot be sent a key: write name or name:port", host);
     return 0;

@@ -42,11 +42,6 @@ static const struct entry *closed_network(const struct spec *spec)
     return entry && !list_has(LIST("bridge", "host"), entry->value->text) ? entry : NULL;
 }
 
-static bool overlap(const char *a, const char *b)
-{
-    return path_below(a, b) || path_below(b, a);
-}
-
 struct masked {
     const struct entry *entry;
     struct list paths, real_paths;
@@ -83,7 +78,7 @@ int project_check_unmasked(struct spec *spec, const char *path, struct err *err)
         return -1;
     for (const struct masked *mask = spec->masked; mask; mask = mask->next)
         for (size_t i = 0; i < mask->paths.len; i++)
-            if (overlap(mask->real_paths.at[i], real))
+            if (paths_overlap(mask->real_paths.at[i], real))
                 return refuse(fmt("read %s, which is masked", mask->paths.at[i]), mask->entry, err);
     return 0;
 }
@@ -131,7 +126,7 @@ static bool undoes(const struct spec *spec, const struct entry *entry, const str
     if (!value)
         return readonly == before_project(spec, S_MOUNTS, entry->key);
     return value->kind != V_SCRATCH && !value->readonly &&
-           overlap(path_real(readonly->value->text), path_real(value->text));
+           paths_overlap(path_real(readonly->value->text), path_real(value->text));
 }
 
 static int check_readonly_mounts(const struct spec *spec, const struct entry *entry,
@@ -182,13 +177,6 @@ int project_check_context(struct spec *spec, const char *path, struct err *err)
     return project_check_unmasked(spec, path, err);
 }
 
-static int check_dockerfile(struct spec *spec, const char *path, struct err *err)
-{
-    return project_check_context(spec, path, err) < 0
-               ? -1
-               : project_check_context(spec, path_parent(path), err);
-}
-
 /* True if the entry gives a container something of the host: a secret, a mount or a privilege. */
 static bool reaches_host(const struct entry *entry)
 {
@@ -218,25 +206,12 @@ int project_check_companion(const struct entry *with, const struct spec *compani
     return 0;
 }
 
-/* True for settings that would fail or mislead in a tool that does not mount the project. */
-static bool needs_project(const struct entry *entry)
-{
-    static const enum setting_id ids[] = {
-        S_IMAGE,  S_DOCKERFILE, S_BUILD,    S_COMMAND,   S_SERVICE, S_READY,       S_WORKDIR,
-        S_MOUNTS, S_ENV_FILES,  S_PRE_EXEC, S_POST_EXEC, S_WITH,    S_DEVCONTAINER};
-
-    for (size_t i = 0; i < COUNT(ids); i++)
-        if (entry->setting == ids[i])
-            return true;
-    return false;
-}
-
 /* Decides on one entry of the project's layer. Returns 0, -1, LEFT_OUT or LEFT_OUT_ALOUD. */
 int project_permits(struct spec *spec, const struct entry *entry, struct err *err)
 {
     const struct entry *earlier = before_project(spec, entry->setting, entry->key);
 
-    if (spec->is_outside_project && needs_project(entry))
+    if (spec->is_outside_project && (settings[entry->setting].flags & NEEDS_PROJECT))
         return LEFT_OUT;
     if (settings[entry->setting].flags & NOT_IN_PROJECT)
         return refuse("set this", NULL, err);
@@ -260,7 +235,11 @@ int project_permits(struct spec *spec, const struct entry *entry, struct err *er
     case S_WORKDIR:
         return check_readonly_mounts(spec, entry, err);
     case S_DOCKERFILE:
-        return entry->value ? check_dockerfile(spec, entry->value->text, err) : 0;
+        if (!entry->value)
+            return 0;
+        return project_check_context(spec, entry->value->text, err) < 0
+                   ? -1
+                   : project_check_context(spec, path_parent(entry->value->text), err);
     case S_CA_CERTS:
     case S_DEVCONTAINER:
         if (!entry->value || entry_is_switch(entry))

@@ -78,6 +78,15 @@ struct list spec_keys_in_running_order(const struct spec *spec, enum setting_id 
     return keys;
 }
 
+/* Of `image` and `dockerfile`, the later wins; an earlier `image` is the Dockerfile's BASE. */
+const char *spec_dockerfile(const struct spec *spec)
+{
+    const struct entry *image = spec_entry(spec, S_IMAGE, "");
+    const struct entry *file = spec_entry(spec, S_DOCKERFILE, "");
+
+    return file && (!image || file->position > image->position) ? file->value->text : NULL;
+}
+
 /* Whether `d tool` goes to the service's container. */
 bool spec_runs_in_service(const struct spec *spec)
 {

@@ -10,15 +10,15 @@ struct spec *spec_new(const struct host *host, const struct tool *tool, enum mod
 {
     struct spec *spec = NEW(struct spec);
     struct origin origin = {"default", 0};
-    struct err ignored = {0};
 
     spec->host = *host;
     spec->tool = *tool;
     spec->mode = mode;
     for (int id = 0; id < SETTING_COUNT; id++) {
         bool is_set = settings[id].shape == SET;
-        FOR_EACH_TEXT (word, list_split(settings[id].fallback ? settings[id].fallback : "", " "))
-            spec_set_text(spec, id, is_set ? word : "", is_set ? "true" : word, origin, &ignored);
+        FOR_EACH_TEXT (word, list_split(settings[id].fallback, " "))
+            spec_set_text(spec, id, is_set ? word : "", is_set ? "true" : word, origin,
+                          &(struct err){0});
     }
     return spec;
 }
@@ -54,14 +54,24 @@ static int blame(enum setting_id id, struct origin origin, struct err *err)
 }
 
 /* Rewrites a key in the one form that entries keep, so that "~/a/" meets "/home/devuser/a". */
-int spec_key(const struct spec *spec, enum setting_id id, const char **key, struct err *err)
+int spec_key(enum setting_id id, const char **key, struct err *err)
 {
     struct value parsed = {.text = *key};
 
-    if (settings[id].parse_key && settings[id].parse_key(spec, &parsed, err) < 0)
+    if (settings[id].parse_key && settings[id].parse_key(&parsed, err) < 0)
         return -1;
     *key = parsed.text;
     return 0;
+}
+
+/* Checks value->text as the setting asks, and completes or rewrites the value. */
+int spec_parse(const struct spec *spec, enum setting_id id, struct value *value, struct err *err)
+{
+    if (settings[id].type == T_BOOL_OR_PATH && parse_bool(value, &(struct err){0}) == 0)
+        return 0;
+    if (settings[id].flags & HOST_PATH)
+        return resolve_host_path(spec, value, err);
+    return settings[id].parse_value ? settings[id].parse_value(value, err) : 0;
 }
 
 bool spec_is_full(const struct spec *spec)
@@ -95,7 +105,7 @@ static int admit(struct spec *spec, struct entry *entry, struct err *err)
 {
     enum setting_id id = entry->setting;
 
-    if (spec_key(spec, id, &entry->key, err) < 0)
+    if (spec_key(id, &entry->key, err) < 0)
         return -1;
     entry->overrides = (struct entry *)spec_last_write(spec, id, entry->key);
     if ((settings[id].flags & PROFILE_ONLY) && spec->layer != L_PROFILE &&
@@ -138,7 +148,7 @@ int spec_set_text(struct spec *spec, enum setting_id id, const char *key, const 
 {
     struct value value = {.text = text};
 
-    if (settings[id].parse_value && settings[id].parse_value(spec, &value, err) < 0)
+    if (spec_parse(spec, id, &value, err) < 0)
         return blame(id, origin, err);
     return spec_set(spec, id, key, &value, origin, err);
 }
@@ -159,12 +169,6 @@ int spec_clear(struct spec *spec, enum setting_id id, struct origin origin, stru
     return 0;
 }
 
-static bool is_same(const struct err *a, const struct err *b)
-{
-    return a->origin.line == b->origin.line && streq(a->origin.file, b->origin.file) &&
-           streq(a->message, b->message);
-}
-
 /* Reading goes on after a problem, so that one run reports them all, each once. */
 void spec_problem(struct spec *spec, const struct err *err, bool is_warning)
 {
@@ -175,7 +179,10 @@ void spec_problem(struct spec *spec, const struct err *err, bool is_warning)
     is_warning |= spec->layer == L_PROJECT && spec->is_outside_project;
     spec->error_count += !is_warning;
     for (; *end; end = &(*end)->next) {
-        if (is_same(&(*end)->err, err))
+        const struct err *known = &(*end)->err;
+
+        if (known->origin.line == err->origin.line && streq(known->origin.file, err->origin.file) &&
+            streq(known->message, err->message))
             return;
         alike += (*end)->is_warning == is_warning;
     }
@@ -183,4 +190,10 @@ void spec_problem(struct spec *spec, const struct err *err, bool is_warning)
         *end = NEW(struct problem);
         **end = (struct problem){*err, is_warning, NULL};
     }
+}
+
+void spec_error(struct spec *spec, struct err *err, struct origin origin)
+{
+    err->origin = origin;
+    spec_problem(spec, err, false);
 }

@@ -40,11 +40,10 @@ static const char *read_quantity(const char *text, const struct unit *units, dou
     return NULL;
 }
 
-int parse_bool(const struct spec *spec, struct value *value, struct err *err)
+int parse_bool(struct value *value, struct err *err)
 {
     const char *word = text_upper(value->text);
 
-    (void)spec;
     value->number = list_has(LIST("TRUE", "YES", "ON", "1"), word);
     if (value->number == 0 && !list_has(LIST("FALSE", "NO", "OFF", "0"), word))
         return fail(err, "'%s' is neither true nor false", value->text);
@@ -52,25 +51,23 @@ int parse_bool(const struct spec *spec, struct value *value, struct err *err)
     return 0;
 }
 
-int parse_count(const struct spec *spec, struct value *value, struct err *err)
+int parse_count(struct value *value, struct err *err)
 {
-    (void)spec;
     if (!read_integer(value->text, 1, 4194304, &value->number))
         return fail(err, "'%s' is not a whole number from 1 to 4194304", value->text);
     return 0;
 }
 
-int parse_cpus(const struct spec *spec, struct value *value, struct err *err)
+int parse_cpus(struct value *value, struct err *err)
 {
     const char *rest = read_number(value->text, &value->number);
 
-    (void)spec;
     if (!rest || *rest || value->number < 0.01 || value->number > 65536)
         return fail(err, "'%s' is not a number of cores, such as 2 or 0.5", value->text);
     return 0;
 }
 
-int parse_size(const struct spec *spec, struct value *value, struct err *err)
+int parse_size(struct value *value, struct err *err)
 {
     static const struct unit units[] = {
         {"", 1},         {"b", 1},       {"k", 0x1p10},   {"kb", 0x1p10}, {"kib", 0x1p10},
@@ -79,13 +76,12 @@ int parse_size(const struct spec *spec, struct value *value, struct err *err)
     };
     const char *rest = read_quantity(value->text, units, &value->number);
 
-    (void)spec;
     if (!rest || *rest || value->number < 0x1p16)
         return fail(err, "'%s' is not a size, such as 512m or 4g", value->text);
     return 0;
 }
 
-int parse_duration(const struct spec *spec, struct value *value, struct err *err)
+int parse_duration(struct value *value, struct err *err)
 {
     static const struct unit units[] = {
         {"", 1},     {"ms", 0.001}, {"s", 1},     {"m", 60},
@@ -94,7 +90,6 @@ int parse_duration(const struct spec *spec, struct value *value, struct err *err
     const char *rest = value->text;
     double part = 0;
 
-    (void)spec;
     for (value->number = 0; (rest = read_quantity(rest, units, &part)) && value->number < 1e8;) {
         value->number += part;
         if (!*rest && value->number < 1e8)
@@ -109,12 +104,11 @@ static bool read_limit(const char *text, double *number)
     return streq(text, "unlimited") || streq(text, "-1") || read_integer(text, 0, 1e15, number);
 }
 
-int parse_limit(const struct spec *spec, struct value *value, struct err *err)
+int parse_limit(struct value *value, struct err *err)
 {
     char *hard = fmt("%s", value->text);
     const char *soft = strsep(&hard, ":");
 
-    (void)spec;
     if (!read_limit(soft, &value->number) || !read_limit(hard ? hard : soft, &value->hard))
         return fail(err, "'%s' is not a limit: a number, unlimited, or SOFT:HARD", value->text);
     if (value->hard >= 0 && (value->number < 0 || value->number > value->hard))
@@ -122,9 +116,8 @@ int parse_limit(const struct spec *spec, struct value *value, struct err *err)
     return 0;
 }
 
-int parse_gpus(const struct spec *spec, struct value *value, struct err *err)
+int parse_gpus(struct value *value, struct err *err)
 {
-    (void)spec;
     value->number = -1;
     if (!streq(value->text, "all") && !read_integer(value->text, 0, 1024, &value->number))
         return fail(err, "'%s' is neither all nor a number of GPUs", value->text);
@@ -139,14 +132,13 @@ static int read_port(const char *text, double *port, struct err *err)
 }
 
 /* [ADDRESS:]PORT, with an IPv6 address in brackets. */
-int parse_host_port(const struct spec *spec, struct value *value, struct err *err)
+int parse_host_port(struct value *value, struct err *err)
 {
     const char *text = value->text, *colon = strrchr(text, ':');
     const char *address = colon ? text_copy(text, (size_t)(colon - text)) : "127.0.0.1";
     bool is_v6 = address[0] == '[' && ends_with(address, "]");
     struct in6_addr parsed;
 
-    (void)spec;
     if (streq(address, "localhost"))
         address = "127.0.0.1";
     value->address = is_v6 ? text_copy(address + 1, strlen(address) - 2) : address;
@@ -159,12 +151,11 @@ int parse_host_port(const struct spec *spec, struct value *value, struct err *er
 }
 
 /* PORT[/udp], rewritten as the engine names it. */
-int parse_container_port(const struct spec *spec, struct value *value, struct err *err)
+int parse_container_port(struct value *value, struct err *err)
 {
     char *protocol = fmt("%s", value->text);
     const char *port = strsep(&protocol, "/");
 
-    (void)spec;
     if (protocol && !streq(protocol, "tcp") && !streq(protocol, "udp"))
         return fail(err, "'%s' is neither tcp nor udp", protocol);
     if (read_port(port, &value->number, err) < 0)
@@ -174,13 +165,12 @@ int parse_container_port(const struct spec *spec, struct value *value, struct er
 }
 
 /* PORT or PORT:PORT. One that is the same on both sides is written once. */
-int parse_port_pair(const struct spec *spec, struct value *value, struct err *err)
+int parse_port_pair(struct value *value, struct err *err)
 {
     char *second = fmt("%s", value->text);
     const char *first = strsep(&second, ":");
     double ports[2];
 
-    (void)spec;
     if (read_port(first, &ports[0], err) < 0 ||
         read_port(second ? second : first, &ports[1], err) < 0)
         return -1;
@@ -188,10 +178,10 @@ int parse_port_pair(const struct spec *spec, struct value *value, struct err *er
     return 0;
 }
 
-int parse_forward(const struct spec *spec, struct value *value, struct err *err)
+int parse_forward(struct value *value, struct err *err)
 {
     if (!streq(text_upper(value->text), "AUTO"))
-        return parse_port_pair(spec, value, err);
+        return parse_port_pair(value, err);
     value->text = "auto";
     return 0;
 }
@@ -200,11 +190,10 @@ int parse_forward(const struct spec *spec, struct value *value, struct err *err)
  * Parses ctrl-X into the byte that a terminal sends. Ctrl-[ is refused: it is Escape, which starts
  * other keys.
  */
-int parse_key(const struct spec *spec, struct value *value, struct err *err)
+int parse_key(struct value *value, struct err *err)
 {
     const char *key = text_upper(value->text);
 
-    (void)spec;
     if ((!starts_with(key, "CTRL-") && !starts_with(key, "CTRL+")) ||
         strlen(key) != strlen("CTRL-X") || key[5] < 'A' || key[5] > '_' || key[5] == '[')
         return fail(err, "'%s' is not a key: write ctrl- and a letter, \\, ], ^ or _", value->text);

@@ -3,14 +3,6 @@
 
 enum { NESTING_LIMIT = 8, EXPANDED_LIMIT = 65536 };
 
-/* `known` holds NAME=VALUE for the file's earlier lines, which go before the host's variables. */
-static const char *look_up(struct list known, const char *name)
-{
-    const char *value = list_lookup(known, name);
-
-    return value ? value : getenv(name);
-}
-
 static int expand(const char **cursor, struct list known, struct buf *out, int depth,
                   struct err *err);
 
@@ -45,7 +37,9 @@ static int expand(const char **cursor, struct list known, struct buf *out, int d
            (end > start && isdigit((unsigned char)*end)))
         end++;
     const char *name = text_copy(start, (size_t)(end - start));
-    const char *value = !*name ? "$" : look_up(known, name);
+    /* `known` holds NAME=VALUE for the file's earlier lines, which go before the host's. */
+    const char *value = !*name ? "$" : list_lookup(known, name);
+    value = value ? value : getenv(name);
 
     if (depth > NESTING_LIMIT)
         return fail(err, "defaults are nested past the limit of %d", NESTING_LIMIT);

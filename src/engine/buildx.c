@@ -3,9 +3,8 @@
 
 bool buildx_is_installed(void)
 {
-    struct buf version = {0};
-
-    return process_query(LIST("docker", "buildx", "version"), &version, &(struct err){0}) == 0;
+    return process_query(LIST("docker", "buildx", "version"), &(struct buf){0}, &(struct err){0}) ==
+           0;
 }
 
 /* Prefers the socket, so that over ssh the client reuses dbox's login. */
@@ -38,11 +37,9 @@ static struct list command_for(const struct engine *engine, const struct build *
                             path_join(build->dir, build->dockerfile)));
     FOR_EACH_TEXT (arg, build->args)
         list_extend(&argv, LIST("--build-arg", arg));
-    /*
-     * Pass only the name; buildx reads the value from its environment. ps then shows no password.
-     */
+    /* Only the name, so that ps shows no password. buildx reads the value from its environment. */
     FOR_EACH_TEXT (proxy, build->proxies)
-        list_extend(&argv, LIST("--build-arg", text_copy(proxy, strcspn(proxy, "="))));
+        list_extend(&argv, LIST("--build-arg", text_before(proxy, "=")));
     /* BuildKit cannot join a network by its name. */
     if (streq(build->network, "host"))
         list_add(&argv, "--network=host");
@@ -83,8 +80,9 @@ static int run_builder(struct engine *engine, struct list argv, struct list vari
                        line_handler on_line, void *user, struct err *err)
 {
     /* An attestation holds the time, and would give the same image a new id at every build. */
-    list_extend(&variables, LIST("BUILDX_NO_DEFAULT_ATTESTATIONS=1", "DOCKER_CLI_HINTS=false"));
-    int output = process_open(argv, variables, err);
+    struct list all = LIST("BUILDX_NO_DEFAULT_ATTESTATIONS=1", "DOCKER_CLI_HINTS=false");
+    list_extend(&all, variables);
+    int output = process_open(argv, all, err);
     if (output < 0)
         return -1;
     int result = follow(engine, output, on_line, user, err);
@@ -95,10 +93,7 @@ static int run_builder(struct engine *engine, struct list argv, struct list vari
 int buildx_build(struct engine *engine, const struct build *build, line_handler on_line, void *user,
                  struct err *err)
 {
-    struct list variables = {0};
-
-    list_extend(&variables, build->proxies);
-    return run_builder(engine, command_for(engine, build), variables, on_line, user, err);
+    return run_builder(engine, command_for(engine, build), build->proxies, on_line, user, err);
 }
 
 /* Runs the devcontainer CLI, which installs the features of build->dir's devcontainer.json. */

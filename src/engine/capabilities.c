@@ -46,13 +46,6 @@ static bool maps_caller_to_root(const cJSON *info)
 #endif
 }
 
-/* Recognises Docker's snap by its base system, or by its default data directory. */
-static bool is_snap(const cJSON *info)
-{
-    return starts_with(json_text(info, "OperatingSystem"), "Ubuntu Core") ||
-           starts_with(json_text(info, "DockerRootDir"), "/var/snap/");
-}
-
 /* An engine in a virtual machine has another kernel, and sees our files through a file share. */
 static bool has_our_kernel(const cJSON *info)
 {
@@ -89,13 +82,15 @@ static int ask(struct engine *engine, struct list *words, struct err *err)
     cJSON_ArrayForEach (option, json_at(reply.json, "SecurityOptions"))
         list_extend(words, list_split(json_text(option, ""), ", "));
     cJSON_ArrayForEach (option, json_at(reply.json, "DriverStatus"))
-        if (starts_with(json_text(cJSON_GetArrayItem(option, 1), ""), "io.containerd.snapshotter"))
+        if (starts_with(json_text(option, "1"), "io.containerd.snapshotter"))
             list_add(words, "containerd-store");
     if (has_our_kernel(reply.json))
         list_add(words, "our-kernel");
     if (maps_caller_to_root(reply.json))
         list_add(words, "caller-is-root");
-    if (is_snap(reply.json))
+    /* Docker's snap is known by its base system, or by its default data directory. */
+    if (starts_with(json_text(reply.json, "OperatingSystem"), "Ubuntu Core") ||
+        starts_with(json_text(reply.json, "DockerRootDir"), "/var/snap/"))
         list_add(words, "snap");
     /* Podman reports rootless mode here. On cgroup v1 it then claims limits that it cannot set. */
     if (cJSON_IsTrue(json_at(reply.json, "Rootless"))) {
@@ -135,17 +130,16 @@ static struct list other_groups(void)
 int engine_learn(struct engine *engine, struct err *err)
 {
     const char *path = path_join(engine->state_dir, "capabilities");
-    const char *identity = socket_identity(&engine->endpoint), *kept = file_peek(path);
-    struct list words = list_split(kept ? kept : "", " ");
+    const char *identity = socket_identity(&engine->endpoint);
+    struct list words = list_split(file_peek(path), " ");
     struct capabilities *can = &engine->can;
-    struct err ignored;
 
     if (!identity || !list_has(words, identity)) {
         words = LIST(identity);
         if (ask(engine, &words, err) < 0)
             return -1;
         if (identity)
-            file_replace(path, list_join(words, " "), &ignored);
+            file_replace(path, list_join(words, " "), &(struct err){0});
     }
     *can = capabilities_assumed();
     can->processor = list_lookup(words, "processor");
@@ -201,8 +195,8 @@ void engine_confine(const struct engine *engine, bool adds_capabilities, cJSON *
     /* The other way to make mounts work, relabelling, would alter the user's files. */
     if (can->selinux)
         list_add(&options, "label=disable");
-    cJSON_AddItemToObject(host, "SecurityOpt", json_list(options));
-    cJSON_AddItemToObject(host, "CapDrop", json_list(LIST("ALL")));
+    json_set_list(host, "SecurityOpt", options);
+    json_set_list(host, "CapDrop", LIST("ALL"));
     if (engine->podman && can->rootless)
         json_set_text(host, "UsernsMode", "keep-id");
     else if (can->remaps_users)

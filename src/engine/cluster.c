@@ -1,6 +1,5 @@
 /* The life of a Pod: its claims and images, its start, its streams and its removal. */
 #include "engine/cluster.h"
-#include "term/term.h"
 
 /* In units of the engine's timeout. A cluster may first have to add a node, or pull gigabytes. */
 enum { TIMEOUTS_TO_SCHEDULE = 5, TIMEOUTS_TO_START = 20 };
@@ -116,7 +115,7 @@ static struct delay delay_of(const cJSON *pod)
                                   true};
     FOR_EACH_TEXT (statuses, LIST("status/initContainerStatuses", "status/containerStatuses")) {
         cJSON_ArrayForEach (item, json_at(pod, statuses)) {
-            const cJSON *state = cJSON_GetArrayItem(json_at(item, "state"), 0);
+            const cJSON *state = json_at(item, "state/0");
 
             if (*delay.reason)
                 break;
@@ -244,23 +243,13 @@ int cluster_remove_claim(struct engine *engine, const char *name, struct err *er
     return kubectl(engine, words, NULL, NULL, err) < 0 ? -1 : 1;
 }
 
-static const char *container_in_pod(const char *name)
-{
-    return ends_with(name, SIDECAR_SUFFIX) ? "egress" : "tool";
-}
-
+/* Without an `argv`, attaches to the container's first process. */
 int cluster_exec(struct engine *engine, const char *name, struct list argv, struct stream *stream,
                  struct err *err)
 {
-    struct list words =
-        LIST("exec", "--stdin", "--container", container_in_pod(name), pod_name(name), "--");
+    const char *container = ends_with(name, SIDECAR_SUFFIX) ? "egress" : "tool";
+    struct list words = LIST("exec", "--stdin", "--container", container, pod_name(name), "--");
 
-    list_extend(&words, argv);
+    list_extend(&words, argv.len ? argv : LIST("/sandbox/dbox-inside", "dial", container));
     return kubectl_stream(engine, words, stream, err);
-}
-
-int cluster_attach(struct engine *engine, const char *name, struct stream *stream, struct err *err)
-{
-    return cluster_exec(engine, name, LIST("/sandbox/dbox-inside", "dial", container_in_pod(name)),
-                        stream, err);
 }

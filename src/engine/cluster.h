@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/engine.h"
+#include "term/term.h"
 
 #define CLUSTER_SCHEME "kubernetes://"
 #define POD_LABEL "dbox.pod"
@@ -32,6 +33,5 @@ int cluster_create(struct engine *engine, const char *name, const cJSON *request
 int cluster_inspect(struct engine *engine, const char *name, cJSON **info, struct err *err);
 int cluster_remove(struct engine *engine, const char *name, bool waits, struct err *err);
 int cluster_remove_claim(struct engine *engine, const char *name, struct err *err);
-int cluster_attach(struct engine *engine, const char *name, struct stream *stream, struct err *err);
 int cluster_exec(struct engine *engine, const char *name, struct list argv, struct stream *stream,
                  struct err *err);

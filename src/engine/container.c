@@ -23,35 +23,30 @@ int container_create(struct engine *engine, const char *name, const cJSON *reque
 /* A Pod has started by the time it has been created, and waits for its attach. */
 int container_start(struct engine *engine, const char *name, struct err *err)
 {
-    struct reply reply;
-
-    return engine->cluster ? 0 : engine_post(engine, route(name, "/start"), NULL, &reply, err);
+    return engine->cluster ? 0 : engine_post(engine, route(name, "/start"), NULL, NULL, err);
 }
 
 /* Saves the container's files as the image `tag`, which is REPOSITORY:TAG. */
 int container_commit(struct engine *engine, const char *name, const char *tag, struct err *err)
 {
     enum { COPYING_MS = 30 * 60 * 1000 };
-    struct reply reply;
     struct transfer transfer = {.method = "POST",
                                 .path = fmt("/commit?container=%s&repo=%s&tag=%s&pause=0",
-                                            url_escape(name),
-                                            url_escape(text_copy(tag, strcspn(tag, ":"))),
+                                            url_escape(name), url_escape(text_before(tag, ":")),
                                             url_escape(strchr(tag, ':') + 1)),
                                 .json = cJSON_CreateObject(),
                                 .extra_ms = COPYING_MS};
 
-    return engine_transfer(engine, transfer, &reply, err);
+    return engine_transfer(engine, transfer, NULL, err);
 }
 
 int container_stop(struct engine *engine, const char *name, int seconds, struct err *err)
 {
-    struct reply reply;
     struct transfer transfer = {.method = "POST",
                                 .path = route(name, fmt("/stop?t=%d", seconds)),
                                 .extra_ms = seconds * 1000};
 
-    return engine_transfer(engine, transfer, &reply, err);
+    return engine_transfer(engine, transfer, NULL, err);
 }
 
 /*
@@ -165,7 +160,7 @@ int container_attach(struct engine *engine, const char *name, struct stream *str
                      struct err *err)
 {
     if (engine->cluster)
-        return cluster_attach(engine, name, stream, err);
+        return cluster_exec(engine, name, (struct list){0}, stream, err);
     /* Podman looks for its detach keys even without a terminal, unless it is given none. */
     return stream_open(engine,
                        route(name, "/attach?stream=1&stdin=1&stdout=1&stderr=1&detachKeys="), NULL,
@@ -215,9 +210,8 @@ int container_logs(struct engine *engine, const char *name, const char *query,
                                 .on_data = on_log_data,
                                 .may_idle = true,
                                 .user = &reader};
-    struct reply reply;
 
-    return engine_transfer(engine, transfer, &reply, err);
+    return engine_transfer(engine, transfer, NULL, err);
 }
 
 /*
@@ -232,7 +226,7 @@ int exec_start(struct engine *engine, const char *name, struct list argv, const 
 
     if (engine->cluster)
         return cluster_exec(engine, name, argv, stream, err);
-    cJSON_AddItemToObject(request, "Cmd", json_list(argv));
+    json_set_list(request, "Cmd", argv);
     json_set_text(request, "WorkingDir", "/");
     json_set_text(request, "DetachKeys", "");
     FOR_EACH_TEXT (field, LIST("AttachStdin", "AttachStdout", "AttachStderr"))

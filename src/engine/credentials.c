@@ -8,7 +8,7 @@
 
 static const char *registry_of(const char *image)
 {
-    const char *first = text_copy(image, strcspn(image, "/"));
+    const char *first = text_before(image, "/");
     bool is_host = strchr(image, '/') && (strpbrk(first, ".:") || streq(first, "localhost"));
 
     return !is_host || streq(first, "docker.io") || streq(first, "index.docker.io") ? DOCKER_HUB
@@ -75,8 +75,7 @@ static cJSON *from_auths(const cJSON *config, const char *registry)
     cJSON_ArrayForEach (stored, json_at(config, "auths")) {
         /* Older logins are filed under a URL. */
         const char *key = stored->string ? stored->string : "", *scheme = strstr(key, "://");
-        if (streq(key, registry) ||
-            (scheme && streq(text_copy(scheme + 3, strcspn(scheme + 3, "/")), registry)))
+        if (streq(key, registry) || (scheme && streq(text_before(scheme + 3, "/"), registry)))
             return from_stored(stored, registry);
     }
     return NULL;

@@ -114,18 +114,13 @@ static int from_context(struct endpoint *endpoint, const char *context, struct e
 
 static bool is_listening(const char *path)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    int fd = local_connect(path);
 
+    /* EAGAIN is from a hung engine, which has stopped accepting. */
     if (fd < 0)
-        return false;
-    snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
-    /* A hung engine stops accepting, and would hold a blocking connect for good. */
-    fcntl(fd, F_SETFL, O_NONBLOCK);
-    bool listening =
-        connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 || errno == EAGAIN;
+        return errno == EAGAIN;
     close(fd);
-    return listening;
+    return true;
 }
 
 /* Returns the first socket that answers, or else the first that exists, for a useful error. */

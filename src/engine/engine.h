@@ -190,10 +190,8 @@ struct build {
 };
 bool image_is_own(const char *name);
 int image_inspect(struct engine *engine, const char *name, cJSON **info, struct err *err);
-int image_pull(struct engine *engine, const char *name, line_handler on_line, void *user,
-               struct err *err);
-int image_push(struct engine *engine, const char *id, const char *name, line_handler on_line,
-               struct err *err);
+int image_pull(struct engine *engine, const char *name, const char *label, struct err *err);
+int image_push(struct engine *engine, const char *id, const char *name, struct err *err);
 int image_build(struct engine *engine, const struct build *build, line_handler on_line, void *user,
                 struct err *err);
 int image_remove(struct engine *engine, const char *name, bool with_parents);

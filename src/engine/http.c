@@ -44,7 +44,7 @@ const char *url_filter(const char *name, const char *value)
 {
     cJSON *filters = cJSON_CreateObject();
 
-    cJSON_AddItemToObject(filters, name, json_list(LIST(value)));
+    json_set_list(filters, name, LIST(value));
     return url_escape(cJSON_PrintUnformatted(filters));
 }
 
@@ -90,8 +90,7 @@ struct engine engine_hurried(const struct engine *engine)
 {
     struct engine hurried = *engine;
 
-    if (hurried.timeout_ms > INTERRUPTED_TIMEOUT_MS)
-        hurried.timeout_ms = INTERRUPTED_TIMEOUT_MS;
+    hurried.timeout_ms = MIN(engine->timeout_ms, INTERRUPTED_TIMEOUT_MS);
     return hurried;
 }
 
@@ -268,10 +267,13 @@ static int perform(struct exchange *exchange, const char *url, struct err *err)
     return reply->status >= 400 ? engine_refusal(reply, err) : 0;
 }
 
+/* `reply` may be NULL. */
 int engine_transfer(struct engine *engine, struct transfer transfer, struct reply *reply,
                     struct err *err)
 {
-    struct exchange exchange = {.engine = engine, .transfer = transfer, .reply = reply};
+    struct reply unread;
+    struct exchange exchange = {
+        .engine = engine, .transfer = transfer, .reply = reply ? reply : &unread};
 
     return perform(&exchange, fmt("%s/v%s%s", engine->endpoint.url, engine->api, transfer.path),
                    err);

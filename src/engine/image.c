@@ -1,5 +1,6 @@
 /* The calls on images. Pulls and builds report in JSON lines, failures included. */
 #include "engine/engine.h"
+#include "term/term.h"
 
 struct report {
     struct buf pending;
@@ -71,12 +72,11 @@ static int follow(struct engine *engine, struct transfer transfer, line_handler 
                   struct err *err)
 {
     struct report report = {.lines = lines_new(on_line, user)};
-    struct reply reply;
 
     transfer.method = "POST";
     transfer.on_data = on_report_data;
     transfer.user = &report;
-    if (engine_transfer(engine, transfer, &reply, err) < 0)
+    if (engine_transfer(engine, transfer, NULL, err) < 0)
         return -1;
     on_report_data(&report, "\n", 1);
     lines_flush(&report.lines);
@@ -106,36 +106,40 @@ int image_inspect(struct engine *engine, const char *name, cJSON **info, struct 
     return *json_text(*info, "Id") ? 1 : engine_lost(engine, "sent no image id", err);
 }
 
-int image_pull(struct engine *engine, const char *name, line_handler on_line, void *user,
-               struct err *err)
+static void show_progress(void *label, const char *line)
+{
+    if (label)
+        progress(fmt("%s%s", (const char *)label, line));
+}
+
+/* Shows its progress after `label`, unless that is NULL. */
+int image_pull(struct engine *engine, const char *name, const char *label, struct err *err)
 {
     /* Without a tag, the engine would pull every tag there is. */
     const char *tag = strpbrk(path_name(name), ":@") ? "" : "&tag=latest";
     struct transfer transfer = {.path = fmt("/images/create?fromImage=%s%s", url_escape(name), tag),
                                 .header = credentials_for_pull(name)};
 
-    return follow(engine, transfer, on_line, user, err);
+    return follow(engine, transfer, show_progress, (void *)label, err);
 }
 
 /*
  * Pushes an image as `name`, which is REPOSITORY:TAG. The tag is removed afterwards, because a
  * tagged image would never be collected.
  */
-int image_push(struct engine *engine, const char *id, const char *name, line_handler on_line,
-               struct err *err)
+int image_push(struct engine *engine, const char *id, const char *name, struct err *err)
 {
     const char *tag = strrchr(name, ':') + 1, *login = credentials_for_pull(name);
     const char *repository = url_escape(text_copy(name, (size_t)(tag - 1 - name)));
-    struct reply reply;
 
     if (engine_post(engine, fmt("/images/%s/tag?repo=%s&tag=%s", url_escape(id), repository, tag),
-                    NULL, &reply, err) < 0)
+                    NULL, NULL, err) < 0)
         return -1;
     /* Docker wants the header even without a login. */
     struct transfer transfer = {.path = fmt("/images/%s/push?tag=%s", repository, tag),
                                 .header =
                                     login ? login : fmt("X-Registry-Auth: %s", base64_of("{}"))};
-    int result = follow(engine, transfer, on_line, NULL, err);
+    int result = follow(engine, transfer, show_progress, "pushing an image: ", err);
     image_remove(engine, name, false);
     return result;
 }
@@ -163,7 +167,7 @@ int image_build(struct engine *engine, const struct build *build, line_handler o
     list_extend(&variables, build->proxies);
     list_extend(&variables, build->args);
     FOR_EACH_TEXT (arg, variables)
-        json_set_text(args, text_copy(arg, strcspn(arg, "=")), strchr(arg, '=') + 1);
+        json_set_text(args, text_before(arg, "="), strchr(arg, '=') + 1);
     buf_fmt(&path, "/build?forcerm=1&rm=1&layers=1&t=%s&dockerfile=%s&labels=%s&buildargs=%s",
             url_escape(build->tag), url_escape(build->dockerfile),
             url_escape("{\"dbox.image\":\"1\"}"), url_escape(cJSON_PrintUnformatted(args)));
@@ -187,14 +191,10 @@ int image_remove(struct engine *engine, const char *name, bool with_parents)
     struct transfer transfer = {
         .method = "DELETE", .path = fmt("/images/%s?noprune=%d", url_escape(name), !with_parents)};
     struct reply reply;
-    struct err ignored;
 
-    return engine_transfer(engine, transfer, &reply, &ignored) == 0 || reply.status == 404 ? 0 : -1;
-}
-
-static void ignore_line(void *user, const char *line)
-{
-    (void)user, (void)line;
+    return engine_transfer(engine, transfer, &reply, &(struct err){0}) == 0 || reply.status == 404
+               ? 0
+               : -1;
 }
 
 /* Whether the registry has the image NAME@DIGEST. This changes no local tag. */
@@ -203,10 +203,9 @@ bool image_is_in_registry(struct engine *engine, const char *name)
     struct transfer transfer = {.method = "GET",
                                 .path = fmt("/distribution/%s/json", url_escape(name)),
                                 .header = credentials_for_pull(name)};
-    struct reply reply;
 
     /* Podman lacks this call. A pull by digest is cheap, since it has the layers already. */
     if (engine->podman)
-        return image_pull(engine, name, ignore_line, NULL, &(struct err){0}) == 0;
-    return engine_transfer(engine, transfer, &reply, &(struct err){0}) == 0;
+        return image_pull(engine, name, NULL, &(struct err){0}) == 0;
+    return engine_transfer(engine, transfer, NULL, &(struct err){0}) == 0;
 }

@@ -51,11 +51,8 @@ int kubectl(const struct engine *engine, struct list words, const cJSON *input, 
                      : process_await(pid);
     if (status > 0)
         status = explain(engine, read_all(streams[2]), err);
-    if (output) {
-        struct buf printed = read_all(streams[1]);
-
-        *output = cJSON_Parse(buf_text(&printed));
-    }
+    if (output)
+        *output = cJSON_Parse(read_all(streams[1]).data);
     for (size_t i = 0; i < COUNT(streams); i++)
         close(streams[i]);
     return status;
@@ -93,12 +90,10 @@ static int find_context(struct engine *engine, struct err *err)
     if (kubectl(engine, LIST("config", "view", "--minify", "--output=json"), NULL, &config, err) <
         0)
         return -1;
-    const cJSON *context = cJSON_GetArrayItem(json_at(config, "contexts"), 0);
-    cluster->context = json_text(context, "name");
+    const char *namespace = json_text(config, "contexts/0/context/namespace");
+    cluster->context = json_text(config, "contexts/0/name");
     if (!cluster->namespace)
-        cluster->namespace = *json_text(context, "context/namespace")
-                                 ? json_text(context, "context/namespace")
-                                 : "default";
+        cluster->namespace = *namespace ? namespace : "default";
     return 0;
 }
 

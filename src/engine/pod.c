@@ -102,7 +102,7 @@ static void add_mounts(cJSON *container, const cJSON *request)
 static void add_limits(cJSON *container, const cJSON *host)
 {
     cJSON *limits = object_at(container, "resources/limits");
-    double gpus = json_number(cJSON_GetArrayItem(json_at(host, "DeviceRequests"), 0), "Count");
+    double gpus = json_number(host, "DeviceRequests/0/Count");
 
     if (json_at(host, "Memory"))
         json_set_text(limits, "memory", fmt("%.0f", json_number(host, "Memory")));
@@ -133,11 +133,11 @@ static cJSON *add_container(cJSON *containers, const char *name, const cJSON *re
     json_set_text(container, "workingDir", json_text(request, "WorkingDir"));
     cJSON_AddItemToObject(container, "command",
                           cJSON_Duplicate(json_at(request, "Entrypoint"), true));
-    cJSON_AddItemToObject(container, "args", json_list(args));
+    json_set_list(container, "args", args);
     FOR_EACH_TEXT (variable, json_texts(json_at(request, "Env"))) {
         cJSON *item = json_append_object(json_at(container, "env"));
 
-        json_set_text(item, "name", text_copy(variable, strcspn(variable, "=")));
+        json_set_text(item, "name", text_before(variable, "="));
         json_set_text(item, "value", literal(strchr(variable, '=') + 1));
     }
     add_mounts(container, request);
@@ -263,17 +263,16 @@ cJSON *policy_closing(const cJSON *pod)
 /* Describes a Pod as Docker describes a container, with only the fields that dbox reads. */
 cJSON *pod_as_container(const cJSON *pod)
 {
-    const cJSON *tool = cJSON_GetArrayItem(json_at(pod, "spec/containers"), 0), *mount;
-    const cJSON *status = cJSON_GetArrayItem(json_at(pod, "status/containerStatuses"), 0);
+    const cJSON *mount;
     cJSON *info = cJSON_CreateObject(), *mounts = cJSON_AddArrayToObject(info, "Mounts");
 
     json_set_text(info, "Id", json_text(pod, "metadata/uid"));
     cJSON_AddItemToObject(object_at(info, "Config"), "Labels",
                           cJSON_Duplicate(json_at(pod, "metadata/annotations"), true));
     cJSON_AddBoolToObject(object_at(info, "State"), "Running",
-                          json_at(status, "state/running") &&
+                          json_at(pod, "status/containerStatuses/0/state/running") &&
                               !json_at(pod, "metadata/deletionTimestamp"));
-    cJSON_ArrayForEach (mount, json_at(tool, "volumeMounts")) {
+    cJSON_ArrayForEach (mount, json_at(pod, "spec/containers/0/volumeMounts")) {
         cJSON *item = json_append_object(mounts);
 
         json_set_text(item, "Source", fmt("/%s", json_text(mount, "name")));

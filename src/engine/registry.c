@@ -1,6 +1,5 @@
 /* Gets images from the engine that has built them to the registry that a cluster pulls from. */
 #include "engine/cluster.h"
-#include "term/term.h"
 
 static const char *note_path(const struct engine *engine, const char *subject)
 {
@@ -18,15 +17,9 @@ bool registry_choose(struct engine *engine, const char *registry)
     return engine->cluster->registry;
 }
 
-static void show_progress(void *user, const char *line)
-{
-    (void)user;
-    progress(fmt("pushing an image: %s", text_printable(line)));
-}
-
 static int push(struct engine *engine, const char *id, const char *name, struct err *err)
 {
-    int result = image_push(engine, id, name, show_progress, err);
+    int result = image_push(engine, id, name, err);
 
     progress_end();
     if (result == 0)

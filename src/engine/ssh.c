@@ -61,8 +61,7 @@ static int open_errors(const char *dir)
 
 static const char *last_error(const char *dir)
 {
-    const char *text = file_peek(path_join(dir, "errors"));
-    struct list lines = list_split(text ? text : "", "\r\n");
+    struct list lines = list_split(file_peek(path_join(dir, "errors")), "\r\n");
 
     return lines.len ? text_printable(lines.at[lines.len - 1]) : NULL;
 }

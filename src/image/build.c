@@ -1,7 +1,5 @@
 /* One pull or one build, with its progress shown and its failure explained. */
 #include "image/recipe.h"
-#include "network/network.h"
-#include "term/term.h"
 
 enum { KEPT_OUTPUT = 8192, TRIMMED_AT = 2 * KEPT_OUTPUT, SHORT_ID = 12, BUILD_TRIES = 10 };
 
@@ -20,16 +18,10 @@ struct build_log {
     struct buf failure;
 };
 
-static void on_pull_line(void *user, const char *line)
-{
-    (void)user;
-    progress(line);
-}
-
 int build_pull(struct engine *engine, const char *name, struct err *err)
 {
     note("pulling %s", name);
-    int result = image_pull(engine, name, on_pull_line, NULL, err);
+    int result = image_pull(engine, name, "", err);
     progress_end();
     if (result == 0)
         return 0;

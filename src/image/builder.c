@@ -47,7 +47,7 @@ static struct list features_of(const struct instruction *instruction)
     if ((streq(keyword, "ARG") || streq(keyword, "FROM")) && platform_arg_in(instruction->words))
         list_add(&features, platform_arg_in(instruction->words));
     FOR_EACH_TEXT (flag, instruction->flags) {
-        const char *name = text_copy(flag, strcspn(flag, "="));
+        const char *name = text_before(flag, "=");
 
         if (platform_arg_in(LIST(flag)))
             list_add(&features, platform_arg_in(LIST(flag)));
@@ -64,7 +64,7 @@ static struct list features_of(const struct instruction *instruction)
 /* Docker's own syntax adds features, and changes the meaning of none. */
 static bool is_dockers_syntax(const char *syntax)
 {
-    const char *name = text_copy(syntax, strcspn(syntax, ":@"));
+    const char *name = text_before(syntax, ":@");
 
     name += starts_with(name, "docker.io/") ? strlen("docker.io/") : 0;
     return streq(name, "docker/dockerfile") || streq(name, "docker/dockerfile-upstream");

@@ -5,8 +5,6 @@
  */
 #include "image/dockerfile.h"
 #include "image/recipe.h"
-#include "network/network.h"
-#include "term/term.h"
 
 /* Each function here returns 1 with chain->id set, 0 if it may not make what is missing, or -1. */
 struct chain {
@@ -31,11 +29,6 @@ static int look_up(struct chain *chain, const char *name, cJSON **info, struct e
     return found;
 }
 
-static const char *first_of(const cJSON *info, const char *list)
-{
-    return json_text(cJSON_GetArrayItem(json_at(info, list), 0), "");
-}
-
 /*
  * Whether an update may pull this name; a pull must not replace an image that was built here. Such
  * an image has no registry digest, except on Podman and in containerd's store; there dbox asks the
@@ -43,10 +36,10 @@ static const char *first_of(const cJSON *info, const char *list)
  */
 static bool came_from_registry(struct engine *engine, const char *name, const cJSON *info)
 {
-    const char *digest = strchr(first_of(info, "RepoDigests"), '@');
+    const char *digest = strchr(json_text(info, "RepoDigests/0"), '@');
 
-    if (!digest || starts_with(first_of(info, "RepoDigests"), "localhost/") ||
-        image_is_own(first_of(info, "RepoDigests")))
+    if (!digest || starts_with(json_text(info, "RepoDigests/0"), "localhost/") ||
+        image_is_own(json_text(info, "RepoDigests/0")))
         return false;
     if ((!engine->can.containerd_store && !engine->podman) || strchr(name, '@') ||
         image_is_in_registry(engine, fmt("%s%s", name, digest)))
@@ -84,7 +77,8 @@ static int name_the_base(struct engine *engine, struct recipe *recipe, struct er
         return 0;
     if (image_inspect(engine, id, &info, err) < 0)
         return -1;
-    const char *name = first_of(info, *first_of(info, "RepoTags") ? "RepoTags" : "RepoDigests");
+    const char *name =
+        json_text(info, *json_text(info, "RepoTags/0") ? "RepoTags/0" : "RepoDigests/0");
     if (!*name) {
         err_set(err, "BuildKit cannot build on %s, an image without a name", id);
         return with_hint(err, "give it one with `docker tag`");
@@ -263,21 +257,12 @@ static int make_user_layer(struct chain *chain, struct list home_dirs, struct er
     return make(chain, &recipe, false, err);
 }
 
-/* Of `image` and `dockerfile`, the later wins; an earlier `image` is the Dockerfile's BASE. */
-static const char *chosen_dockerfile(const struct spec *spec)
-{
-    const struct entry *image = spec_entry(spec, S_IMAGE, "");
-    const struct entry *file = spec_entry(spec, S_DOCKERFILE, "");
-
-    return file && (!image || file->position > image->position) ? file->value->text : NULL;
-}
-
 int image_resolve(struct engine *engine, const struct spec *spec, struct list home_dirs,
                   enum image_effort effort, const char **id, struct err *err)
 {
     struct chain chain = {.engine = engine, .spec = spec, .may_make = effort != IMAGE_LOOK};
     struct list steps = spec_keys_in_running_order(spec, S_BUILD);
-    const char *dockerfile = chosen_dockerfile(spec), *text = NULL;
+    const char *dockerfile = spec_dockerfile(spec), *text = NULL;
     const struct devcontainer *devcontainer = spec->devcontainer;
     bool update = effort == IMAGE_UPDATE;
     int found = 1;

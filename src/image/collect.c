@@ -7,7 +7,7 @@
 /* A note is a line of image ids, then the paths that it is for, one a line. */
 static struct list noted_ids(const char *note)
 {
-    return list_split(text_copy(note, strcspn(note, "\n")), " ");
+    return list_split(text_before(note, "\n"), " ");
 }
 
 /* Whether a profile or project file that the note is for has been deleted. */
@@ -21,10 +21,8 @@ static bool is_orphan(const char *note)
 
 static void mark_outdated(const char *state, const char *note)
 {
-    struct err ignored;
-
     FOR_EACH_TEXT (id, noted_ids(note))
-        file_replace(fmt("%s/retired/%s", state, digest_of(LIST(id))), id, &ignored);
+        file_replace(fmt("%s/retired/%s", state, digest_of(LIST(id))), id, &(struct err){0});
 }
 
 /*
@@ -40,7 +38,6 @@ bool collect_note_use(const struct engine *engine, const struct spec *spec, cons
     struct list use = LIST(kind, owner, spec->mode == MODE_SERVICE ? "service" : "",
                            spec->last->layer == L_COMMAND_LINE ? "overridden" : "", file);
     const char *path = fmt("%s/images/%s", state, digest_of(use)), *before = file_peek(path);
-    struct err ignored;
 
     /* --build can run before the profile exists, so record its nearest existing parent. */
     owner = path_existing(owner);
@@ -50,7 +47,7 @@ bool collect_note_use(const struct engine *engine, const struct spec *spec, cons
     if (before)
         mark_outdated(state, before);
     if (*id)
-        file_replace(path, note, &ignored);
+        file_replace(path, note, &(struct err){0});
     else
         unlink(path);
     return before != NULL;
@@ -71,13 +68,6 @@ void collect_note_created(struct engine *engine, const struct spec *spec, const 
 void collect_note_container(const struct engine *engine, const char *id)
 {
     file_replace(fmt("%s/abandoned/%s", engine->state_dir, id), "", &(struct err){0});
-}
-
-static void remove_abandoned(struct engine *engine, const char *state)
-{
-    FOR_EACH_TEXT (id, dir_names(path_join(state, "abandoned")))
-        if (container_remove(engine, id, &(struct err){0}) >= 0)
-            unlink(fmt("%s/abandoned/%s", state, id));
 }
 
 static struct list ids_in_use(const char *state, bool drop_orphans)
@@ -101,10 +91,9 @@ static struct list ids_in_use(const char *state, bool drop_orphans)
 static struct list steps_before(struct engine *engine, const char *id)
 {
     struct list steps = {0};
-    struct err ignored;
     cJSON *info;
 
-    for (const char *at = id; *at && image_inspect(engine, at, &info, &ignored) > 0;
+    for (const char *at = id; *at && image_inspect(engine, at, &info, &(struct err){0}) > 0;
          at = json_text(info, "Parent")) {
         if (at == id)
             continue;
@@ -167,7 +156,9 @@ int collect_images(struct engine *engine, bool also_orphans)
     struct list needed = {0};
     int removed = 0;
 
-    remove_abandoned(engine, state);
+    FOR_EACH_TEXT (id, dir_names(path_join(state, "abandoned")))
+        if (container_remove(engine, id, &(struct err){0}) >= 0)
+            unlink(fmt("%s/abandoned/%s", state, id));
     if (dir_names(path_join(state, "retired")).len == 0 ||
         engine_learn(engine, &(struct err){0}) < 0)
         return 0;

@@ -148,7 +148,7 @@ bool dockerfile_declares(const char *text, const char *arg)
 {
     for (const struct instruction *at = dockerfile_parse(text).first; at; at = at->next)
         FOR_EACH_TEXT (word, at->words)
-            if (streq(at->keyword, "ARG") && streq(text_copy(word, strcspn(word, "=")), arg))
+            if (streq(at->keyword, "ARG") && streq(text_before(word, "="), arg))
                 return true;
     return false;
 }

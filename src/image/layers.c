@@ -38,6 +38,18 @@ static int add_step(struct buf *dockerfile, struct list runner, const struct ent
     return 0;
 }
 
+/* Adds a script of images/ to the recipe's context. */
+static int add_script(struct recipe *recipe, const struct spec *spec, const char *name,
+                      struct err *err)
+{
+    const char *script;
+
+    if (file_read_text(fmt("%s/images/%s", spec->host.share, name), &script, err) < 0)
+        return -1;
+    list_extend(&recipe->texts, LIST(name, script));
+    return 0;
+}
+
 static struct list shell_runner(void)
 {
     return LIST("/bin/sh", "-c", "exec \"$(command -v bash || echo sh)\" -ec \"$0\"");
@@ -66,7 +78,6 @@ int recipe_for_portable(struct recipe *recipe, const struct spec *spec, const ch
 {
     struct list steps = steps_for_the_base(spec);
     struct buf dockerfile = {0};
-    const char *script;
 
     buf_fmt(&dockerfile, "FROM %s\nUSER 0:0\n", parent);
     FOR_EACH_TEXT (name, steps)
@@ -74,14 +85,12 @@ int recipe_for_portable(struct recipe *recipe, const struct spec *spec, const ch
             return -1;
     buf_str(&dockerfile, "COPY make-portable /.dbox/\n");
     list_add(&steps, step);
-    if (file_read_text(path_join(spec->host.share, "images/make-portable"), &script, err) < 0 ||
+    *recipe = (struct recipe){.kind = "portable", .steps = steps};
+    if (add_script(recipe, spec, "make-portable", err) < 0 ||
         add_step(&dockerfile, LIST("/bin/sh", "/.dbox/make-portable"),
                  spec_entry(spec, S_BUILD, step), err) < 0)
         return -1;
-    *recipe = (struct recipe){.kind = "portable",
-                              .dockerfile = dockerfile.data,
-                              .steps = steps,
-                              .texts = LIST("make-portable", script)};
+    recipe->dockerfile = dockerfile.data;
     return 0;
 }
 
@@ -113,11 +122,8 @@ int recipe_for_steps(struct recipe *recipe, const struct spec *spec, const char 
         if (add_step(&dockerfile, shell_runner(), spec_entry(spec, S_BUILD, name), err) < 0)
             return -1;
     if (portables.len > 0) {
-        const char *script;
-
-        if (file_read_text(path_join(spec->host.share, "images/fit-portable"), &script, err) < 0)
+        if (add_script(recipe, spec, "fit-portable", err) < 0)
             return -1;
-        recipe->texts = LIST("fit-portable", script);
         buf_fmt(&dockerfile, "COPY fit-portable /.dbox/\n%s",
                 run_line(LIST("/bin/sh", "/.dbox/fit-portable")));
     }
@@ -138,17 +144,13 @@ int recipe_for_user(struct recipe *recipe, const struct spec *spec, const struct
     *recipe = (struct recipe){
         .kind = "user",
         .texts = LIST("parents", as_lines(home_dirs), "groups", as_lines(can->groups))};
-    FOR_EACH_TEXT (name, LIST("add-user", "adopt-login")) {
-        const char *script;
-
-        if (file_read_text(fmt("%s/images/%s", spec->host.share, name), &script, err) < 0)
-            return -1;
-        list_extend(&recipe->texts, LIST(name, script));
-    }
-    recipe->dockerfile = fmt(
-        "FROM %s\nUSER 0:0\nCOPY add-user adopt-login parents groups /.dbox/\n%s", parent,
-        run_line(LIST("/bin/sh", "/.dbox/add-user", fmt("%d", can->uid), fmt("%d", can->gid),
-                      own_user && *own_user ? text_copy(own_user, strcspn(own_user, ":")) : "0")));
+    if (add_script(recipe, spec, "add-user", err) < 0 ||
+        add_script(recipe, spec, "adopt-login", err) < 0)
+        return -1;
+    recipe->dockerfile =
+        fmt("FROM %s\nUSER 0:0\nCOPY add-user adopt-login parents groups /.dbox/\n%s", parent,
+            run_line(LIST("/bin/sh", "/.dbox/add-user", fmt("%d", can->uid), fmt("%d", can->gid),
+                          own_user && *own_user ? text_before(own_user, ":") : "0")));
     return 0;
 }
 

@@ -1,7 +1,6 @@
 /* Gathers what goes into the image of a Dockerfile: the images that it names, and its context. */
 #include "image/recipe.h"
 #include "image/dockerfile.h"
-#include "network/network.h"
 
 #define TRUST_DIR "/etc/dbox-trust"
 #define TRUST_COPY "COPY .dbox.trust/ca.pem .dbox.trust/apt.conf " TRUST_DIR "/"
@@ -11,14 +10,13 @@ static const char *expand(const char *word, struct list defaults, struct list ar
 {
     struct list known = {0};
     struct buf out = {0};
-    struct err ignored;
 
     list_extend(&known, defaults);
     list_extend(&known, args);
     while (*word) {
         if (*word != '$')
             buf_add(&out, word, !strchr("\"'", *word)), word++;
-        else if (variable_expand(&word, known, &out, &ignored) < 0)
+        else if (variable_expand(&word, known, &out, &(struct err){0}) < 0)
             return NULL;
     }
     return buf_text(&out);

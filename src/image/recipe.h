@@ -2,6 +2,8 @@
 #pragma once
 
 #include "image/image.h"
+#include "network/network.h"
+#include "term/term.h"
 
 /* ignore.c: .dockerignore. */
 struct list ignore_parse(const char *text);

@@ -55,9 +55,7 @@ char *target_text(struct target target)
     return text(strchr(target.host, ':') ? "[%s]:%d" : "%s:%d", target.host, target.port);
 }
 
-/*
- * Returns a list that ends in NULL. A static program has no reliable resolver, so it runs getent.
- */
+/* The list ends in NULL. A static program has no reliable resolver, so this runs getent. */
 char **addresses_of(const char *host, bool is_hurried)
 {
     char **addresses = calloc(ADDRESS_LIMIT + 1, sizeof(*addresses)), line[512], address[64],

@@ -7,10 +7,6 @@
 /* An env file may redirect any descriptor below 10, and shells keep their own from there on. */
 enum { FIRST_SAFE_FD = 20 };
 
-/* Names to which bash gives values of its own, or refuses any. */
-static const char *const shells_own[] = {"UID",    "EUID",    "GROUPS",  "PPID",   "BASHPID",
-                                         "RANDOM", "SRANDOM", "SECONDS", "LINENO", "OPTIND"};
-
 /* Some images set up their toolchain through BASH_ENV, which only bash reads. */
 bool environment_needs_shell(const struct exec_request *request)
 {
@@ -70,22 +66,13 @@ void environment_through_shell(const struct exec_request *request, int control, 
     die("start a shell for the env files");
 }
 
-static bool is_shells_own(const char *name)
-{
-    for (size_t i = 0; i < COUNT(shells_own); i++)
-        if (strcmp(shells_own[i], name) == 0)
-            return true;
-    return false;
-}
-
 static bool is_known_terminal(const char *name)
 {
     const char *home = getenv("HOME");
-    const char *roots[] = {text("%s/.terminfo", home ? home : ""), "/etc/terminfo", "/lib/terminfo",
-                           "/usr/share/terminfo"};
 
-    for (size_t i = 0; i < COUNT(roots); i++)
-        if (access(text("%s/%c/%s", roots[i], name[0], name), F_OK) == 0)
+    FOR_EACH_TEXT (root, LIST(text("%s/.terminfo", home ? home : ""), "/etc/terminfo",
+                              "/lib/terminfo", "/usr/share/terminfo"))
+        if (access(text("%s/%c/%s", root, name[0], name), F_OK) == 0)
             return true;
     return false;
 }
@@ -136,11 +123,15 @@ void environment_take(const char *socket_path)
 /* Applies the variables that no shell has applied, or that it could not. */
 void environment_finish(const struct exec_request *request, bool came_through_shell)
 {
+    /* Names to which bash gives values of its own, or refuses any. */
+    struct list shells_own = LIST("UID", "EUID", "GROUPS", "PPID", "BASHPID", "RANDOM", "SRANDOM",
+                                  "SECONDS", "LINENO", "OPTIND");
+
     FOR_EACH_ITEM (step, request->setup.variables) {
         if (step->kind != STEP_SET && step->kind != STEP_UNSET)
             continue;
         char *value = text("%s", step->text), *name = strsep(&value, "=");
-        if (came_through_shell && !is_shells_own(name))
+        if (came_through_shell && !list_has(shells_own, name))
             continue;
         if (step->kind == STEP_SET)
             setenv(name, value, 1);

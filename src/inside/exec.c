@@ -42,28 +42,25 @@ const char *shell_find(void)
 /* Runs a file without a #! line through the shell. Returns only if that fails. */
 static void exec_as_script(const char *path, char **argv)
 {
-    struct list words = {0}, counters = {0};
+    struct list counters = {0};
 
     for (size_t i = 0; i < COUNT(shell_counters); i++)
         if (getenv(shell_counters[i]))
             list_add(&counters, text("%s=%s", shell_counters[i], getenv(shell_counters[i])));
-    list_add(&words, shell_find());
+    struct list words = LIST(shell_find(), path);
     if (counters.len > 0) {
-        list_add(&words, "-c");
-        list_add(&words, restoring_script);
-        list_add(&counters, "--");
+        words = LIST(shell_find(), "-c", restoring_script, path);
+        list_extend(&words, counters);
+        list_add(&words, "--");
     }
-    list_add(&words, path);
-    list_extend(&words, counters);
-    while (*++argv)
-        list_add(&words, *argv);
+    list_extend(&words, list_of((const char *const *)argv + 1));
     execv(words.at[0], (char **)words.at);
 }
 
 /* The kernel gives the same error for a missing interpreter as for a missing file. */
 static void explain_missing_interpreter(const char *path)
 {
-    const char *name = strrchr(path, '/') + 1;
+    const char *name = path_name(path);
     FILE *file = fopen(path, "re");
     char line[256] = "";
 

@@ -46,7 +46,7 @@ static bool holds_nothing(int parent, const char *name)
     if (!dir)
         return false;
     for (struct dirent *entry; is_empty && (entry = readdir(dir));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+        if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
             is_empty = holds_nothing(dirfd(dir), entry->d_name);
     closedir(dir);
     return is_empty;
@@ -77,7 +77,7 @@ static bool is_mount_point(const char *path)
     for (char *line; real && (line = strsep(&mountinfo, "\n"));) {
         for (int skipped = 0; skipped < 4; skipped++)
             strsep(&line, " ");
-        if (line && strcmp(strsep(&line, " "), escaped) == 0)
+        if (line && streq(strsep(&line, " "), escaped))
             return true;
     }
     return false;
@@ -128,12 +128,8 @@ const char *guards_check(const struct exec_guards *guards)
 /* The kernel's own mounts are not the user's, and may differ at each start. */
 static bool is_kernels(const char *point)
 {
-    static const char *const tops[] = {"/proc/", "/sys/", "/dev/"};
-
-    for (size_t i = 0; i < COUNT(tops); i++)
-        if (strncmp(point, tops[i], strlen(tops[i])) == 0)
-            return true;
-    return false;
+    return starts_with(point, "/proc/") || starts_with(point, "/sys/") ||
+           starts_with(point, "/dev/");
 }
 
 /*
@@ -169,16 +165,13 @@ void guards_print_mounts(void)
  */
 const char *guards_compare_mounts(char *recorded)
 {
-    char *mountinfo = read_mountinfo(), *current = text("\n");
+    char *mountinfo = read_mountinfo();
+    struct list current = {0};
 
-    for (char *mount; (mount = next_mount(&mountinfo)); free(mount)) {
-        char *shorter = current;
-
-        current = text("%s%s\n", shorter, mount);
-        free(shorter);
-    }
+    for (char *mount; (mount = next_mount(&mountinfo));)
+        list_add(&current, mount);
     for (char *mount; (mount = strsep(&recorded, "\n"));)
-        if (*mount && !strstr(current, text("\n%s\n", mount)))
+        if (*mount && !list_has(current, mount))
             return text("the source of %.*s is not what it was when the service was started\n"
                         "look for a symlink in its place; `d -r` accepts what is there now",
                         (int)strcspn(mount, " "), mount);

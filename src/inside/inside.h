@@ -10,16 +10,13 @@
 
 #include "wire/exec.h"
 
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
-
 enum { STATUS_FAILED = 125, STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL = 128 };
 
 /* An exit value is that of an EXIT frame: a status, and whether a signal caused it. */
 #define EXIT_VALUE_OF_SIGNAL(number) ((STATUS_SIGNAL + (number)) | EXIT_BY_SIGNAL)
 #define STATUS_OF(exit_value) ((exit_value)&0xff)
 
-/* system.c: messages, memory, the clock and signals. */
+/* system.c: messages, memory and signals. */
 extern const char *own_path;
 void say(const char *format, ...) PRINTF(1);
 _Noreturn void die(const char *what);
@@ -28,11 +25,9 @@ char *text(const char *format, ...) PRINTF(1) __attribute__((returns_nonnull));
 char *own_script(const char *name);
 char *read_whole(const char *path, size_t *len);
 void make_parents(const char *path);
-int64_t now_ms(void);
 int signals_open(void);
 int signals_next(int fd);
 void signals_unblock(void);
-bool signal_asks_to_end(int number);
 int exit_value_of(int wait_status);
 
 /* guards.c: checks the mounts before anything runs. A text that is returned says what is wrong. */

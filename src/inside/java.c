@@ -75,7 +75,7 @@ static const char *trust_option(void)
 {
     const char *roots = getenv("SSL_CERT_FILE");
 
-    if (!roots || (strcmp(roots, SIDECAR_ROOTS) != 0 && strncmp(roots, "/sandbox/", 9) != 0))
+    if (!roots || (!streq(roots, SIDECAR_ROOTS) && !starts_with(roots, "/sandbox/")))
         return "";
     const char *partial = text(TRUST_STORE ".%d", (int)getpid());
     char *pem = read_whole(roots, &(size_t){0});
@@ -96,7 +96,7 @@ static const char *proxy_options(void)
     const char *proxy = getenv("https_proxy");
     char hostname[256] = "localhost";
 
-    if (!proxy || strcmp(proxy, text("http://127.0.0.1:%d", PROXY_PORT)) != 0)
+    if (!proxy || !streq(proxy, text("http://127.0.0.1:%d", PROXY_PORT)))
         return "";
     gethostname(hostname, sizeof(hostname) - 1);
     return text("-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=%d -Dhttps.proxyHost=127.0.0.1 "
@@ -113,7 +113,7 @@ void java_configure(const struct exec_request *request)
     const char *own = getenv(OPTIONS);
 
     FOR_EACH_ITEM (step, request->setup.variables)
-        if (step->kind == STEP_UNSET && strcmp(step->text, OPTIONS) == 0 && !own)
+        if (step->kind == STEP_UNSET && streq(step->text, OPTIONS) && !own)
             return;
     /* A command that joins a run has that run's options already. */
     if (request->take_variables)

@@ -62,9 +62,7 @@ static void pass_on(struct jobs *jobs, int number)
         kill(jobs->group, number);
 }
 
-/*
- * Waits for a message, a signal or a `d --join`. A message sent before a signal is handled first.
- */
+/* Waits for a message, a signal or a `d --join`. A message sent before a signal comes first. */
 static void await_event(struct jobs *jobs, int timeout_ms)
 {
     struct pollfd fds[] = {{.fd = jobs->control, .events = POLLIN},

@@ -6,12 +6,10 @@ enum { LOOK_MS = 250, RETRY_MS = 100 };
 static int create_picture(const struct listeners *listeners, int number)
 {
     static const char *const types[] = PICTURE_TYPES;
-    char path[PATH_MAX];
 
     if (!listeners->pictures)
         return -1;
-    snprintf(path, sizeof(path), "%s/%d.%s", listeners->pictures, number,
-             types[number % COUNT(types)]);
+    const char *path = text("%s/%d.%s", listeners->pictures, number, types[number % COUNT(types)]);
     make_parents(path);
     return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
@@ -119,10 +117,10 @@ static void find_listening(const char *table, uint8_t *ports)
         if (is_heading)
             continue;
         if (sscanf(line, "%*s %39[^:]:%7s %*s %3s", address, port, state) != 3 ||
-            strcmp(state, "0A") != 0)
+            !streq(state, "0A"))
             break;
         uint16_t number = (uint16_t)strtoul(port, NULL, 16);
-        if (strcmp(address, "0B00007F") != 0)
+        if (!streq(address, "0B00007F"))
             ports[number / 8] |= 1 << number % 8;
     }
     if (file)

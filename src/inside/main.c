@@ -1,19 +1,18 @@
 /*
- * Picks the role that the first argument names:
+ * Picks the role that the first argument names. An ID is only there to show in a list of processes.
  *
- *   run ID [SECONDS]         supervise one channel on stdin and stdout; a spare waits SECONDS for
- * it far NAME SECONDS         the same on another machine, where `dial NAME` can reconnect service
- * ID [NAME]        run the exec request in /sandbox, and open channels on demand depot ID be the
- * sync container, which holds runs' files on another machine dialled NAME ROLE...     take any of
- * those roles, on the streams of the first `dial NAME` dial NAME                hand stdin and
- * stdout over to the process that listens on NAME resume STATE             for exec.sh: go on after
- * the env files exec PROGRAM...          for sandbox/tmux: start a program as the runner would call
- * SOCKET NAME...      for the scripts that stand in for host commands sidecar SECONDS WORD...  be
- * the network's proxy, which waits SECONDS for its run forward WORDS            pass the tool's
- * connections to that proxy connect HOST PORT        for ssh: connect stdin and stdout through the
- * proxy
- *
- * ID is not used. It is there to show in a list of processes.
+ *   run ID [SECONDS]         supervise one channel on stdin and stdout; a spare waits SECONDS
+ *   far NAME SECONDS         the same on another machine, where `dial NAME` can reconnect
+ *   service ID [NAME]        run the exec request in /sandbox, and open channels on demand
+ *   depot ID                 be the sync container, which holds runs' files on another machine
+ *   dialled NAME ROLE...     take any of those roles, on the streams of the first `dial NAME`
+ *   dial NAME                hand stdin and stdout over to the process that listens on NAME
+ *   resume STATE             for exec.sh: go on after the env files
+ *   exec PROGRAM...          for sandbox/tmux: start a program as the runner would
+ *   call SOCKET NAME...      for the scripts that stand in for host commands
+ *   sidecar SECONDS WORD...  be the network's proxy, which waits SECONDS for its run
+ *   forward WORDS            pass the tool's connections to that proxy
+ *   connect HOST PORT        for ssh: connect stdin and stdout through the proxy
  */
 #include "inside/network.h"
 #include "inside/sync.h"
@@ -50,33 +49,33 @@ int main(int argc, char **argv)
     if (prctl(PR_SET_DUMPABLE, 0) < 0)
         die("shield dbox-inside from the tool");
     forgo_new_privileges();
-    if (strcmp(role, "dialled") == 0 && argc > 4) {
+    if (streq(role, "dialled") && argc > 4) {
         handover_await(argv[2]);
         argc -= 2;
         argv += 2;
         role = argv[1];
     }
-    if (strcmp(role, "dial") == 0)
+    if (streq(role, "dial"))
         return handover_dial(argv[2]);
-    if (strcmp(role, "depot") == 0)
+    if (streq(role, "depot"))
         return sync_serve();
-    if (strcmp(role, "run") == 0 || strcmp(role, "far") == 0)
+    if (streq(role, "run") || streq(role, "far"))
         return supervise(STDIN_FILENO, STDOUT_FILENO,
-                         strcmp(role, "far") == 0 ? handover_listen(argv[2]) : -1,
+                         streq(role, "far") ? handover_listen(argv[2]) : -1,
                          argc > 3 ? strtoll(argv[3], NULL, 10) * 1000 : -1);
-    if (strcmp(role, "service") == 0)
+    if (streq(role, "service"))
         return serve(argv[3]);
-    if (strcmp(role, "resume") == 0)
+    if (streq(role, "resume"))
         sequence_resume(argv[2]);
-    if (strcmp(role, "exec") == 0)
+    if (streq(role, "exec"))
         program_exec(argv + 2);
-    if (strcmp(role, "call") == 0 && argc > 3)
+    if (streq(role, "call") && argc > 3)
         return call_host(argv[2], argv + 3);
-    if (strcmp(role, "sidecar") == 0)
+    if (streq(role, "sidecar"))
         return sidecar_serve((int)strtol(argv[2], NULL, 10), argv + 3);
-    if (strcmp(role, "forward") == 0)
+    if (streq(role, "forward"))
         return forward_begin(argv[2]);
-    if (strcmp(role, "connect") == 0 && argc == 4)
+    if (streq(role, "connect") && argc == 4)
         return forward_stdio(argv[2], argv[3]);
     say("error: dbox-inside " DBOX_VERSION " is for dbox to start, in a container");
     return 2;

@@ -16,7 +16,7 @@ static void watch_guard(struct mount_watch *mount_watch, const char *path, bool 
     if (stat(path, &info) < 0) /* it lies inside a mask */
         return;
     mount_watch->guards =
-        arena_resize(mount_watch->guards, (mount_watch->count + 1) * sizeof(*mount_watch->guards));
+        array_grow(mount_watch->guards, mount_watch->count, sizeof(*mount_watch->guards));
     mount_watch->guards[mount_watch->count++] = (struct watched_mount){path, info.st_ino, is_mask};
 }
 

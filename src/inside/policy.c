@@ -4,30 +4,29 @@
 enum { LOG_LIMIT = 10 << 20, HAPROXY_START_MS = 20000 };
 enum reach { PUBLIC, PRIVATE, LOOPBACK };
 
-static struct buf proxy_config;
+static struct list proxy_config;
 static char **key_hosts;
 
 /* `words` holds, among others, each HOST:PORT that has a key. */
 void policy_load(struct buf config, char **words)
 {
-    proxy_config = config;
+    proxy_config = records_of(config);
     key_hosts = words;
 }
 
 /* Returns a copy of the value of NAME=VALUE in the proxy config, or NULL. */
 static char *configured(const char *name)
 {
-    for (const char *item = proxy_config.data; item && *item; item += strlen(item) + 1)
-        if (strncmp(item, name, strlen(name)) == 0 && item[strlen(name)] == '=')
-            return text("%s", item + strlen(name) + 1);
-    return NULL;
+    const char *value = list_lookup(proxy_config, name);
+
+    return value ? text("%s", value) : NULL;
 }
 
 static bool is_below(const char *host, const char *domain)
 {
     size_t len = strlen(host), own = strlen(domain);
 
-    return len > own && host[len - own - 1] == '.' && strcmp(host + len - own, domain) == 0;
+    return len > own && host[len - own - 1] == '.' && streq(host + len - own, domain);
 }
 
 /* Whether allow_hosts has the host. The file is read each time, since `d --join` can add to it. */
@@ -38,10 +37,9 @@ static bool is_listed(const char *host, int port, bool is_any_port_meant)
     for (char *entry; (entry = strsep(&rest, "\n")) && rest;) {
         const char *name = strsep(&entry, ":");
 
-        if (strcmp(name, "*") == 0 ||
-            ((entry ? strtol(entry, NULL, 10) == port
-                    : is_any_port_meant || port == 80 || port == 443) &&
-             (*name == '*' ? is_below(host, name + 2) : strcmp(host, name) == 0)))
+        if (streq(name, "*") || ((entry ? strtol(entry, NULL, 10) == port
+                                        : is_any_port_meant || port == 80 || port == 443) &&
+                                 (*name == '*' ? is_below(host, name + 2) : streq(host, name))))
             return true;
     }
     return false;
@@ -117,8 +115,8 @@ static char *proxy_for(struct target target, bool is_tunnel)
     for (const char *entry; (entry = strsep(&rest, ", "));) {
         const char *name = entry + strspn(entry, "*.");
 
-        if (strcmp(entry, "*") == 0 || strcmp(name, target.host) == 0 ||
-            strcmp(name, target_text(target)) == 0 || (*name && is_below(target.host, name)))
+        if (streq(entry, "*") || streq(name, target.host) || streq(name, target_text(target)) ||
+            (*name && is_below(target.host, name)))
             return NULL;
     }
     return configured(is_tunnel ? "https_proxy" : "http_proxy");
@@ -159,7 +157,7 @@ struct refusal policy_check(struct target target, bool is_tunnel, struct route *
 {
     *route = (struct route){.fd = -1};
     for (int i = 0; is_tunnel && key_hosts[i]; i++) {
-        if (strcmp(key_hosts[i], target_text(target)) != 0)
+        if (!streq(key_hosts[i], target_text(target)))
             continue;
         route->fd = dial_path(text("/tmp/in.%d", i), SOCK_STREAM, HAPROXY_START_MS);
         return route->fd < 0 ? (struct refusal){502, "the sidecar's HAProxy is not running"}

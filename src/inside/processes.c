@@ -152,9 +152,8 @@ bool leftovers_kill(struct cleanup *cleanup)
 /* Whether what is still alive cannot be killed, such as a process stuck on a network disk. */
 bool leftovers_wait_is_over(const struct cleanup *cleanup)
 {
-    int64_t idle_ms = cleanup->active_ms + FILTER_IDLE_MS, last_ms = cleanup->begun_ms + FILTER_MS;
-
-    return now_ms() > (idle_ms < last_ms ? idle_ms : last_ms) + DYING_MS;
+    return now_ms() >
+           MIN(cleanup->active_ms + FILTER_IDLE_MS, cleanup->begun_ms + FILTER_MS) + DYING_MS;
 }
 
 /* How long to wait before the next look. Most leftovers are gone at once. */

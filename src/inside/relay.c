@@ -66,9 +66,7 @@ static bool is_datagram(int fd)
     return type != SOCK_STREAM;
 }
 
-/*
- * Copies `in` to `far` and `far` to `out` until both end. At most `most` bytes are read from `in`.
- */
+/* Copies at most `most` bytes of `in` to `far`, and `far` to `out`, until both have ended. */
 void relay(int in, int out, int far, uint64_t most)
 {
     static struct direction ways[2];

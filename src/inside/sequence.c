@@ -14,11 +14,6 @@ static int run_hook(struct jobs *jobs, const char *path, unsigned flags)
                     flags | (jobs->terminal < 0 ? JOB_NO_INPUT : 0));
 }
 
-static const char *name_of(const char *path)
-{
-    return strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-}
-
 /* A hook that fails ends the run at once. One that is interrupted still leads to the post hooks. */
 static void run_pre_hooks(struct jobs *jobs, struct list hooks)
 {
@@ -29,7 +24,7 @@ static void run_pre_hooks(struct jobs *jobs, struct list hooks)
         if (status == STATUS_SIGNAL + SIGINT)
             jobs->ending_signal = SIGINT;
         if (status != 0 && !jobs_must_end(jobs)) {
-            say("error: the hook %s failed with status %d", name_of(hook), status);
+            say("error: the hook %s failed with status %d", path_name(hook), status);
             finish(jobs, status);
         }
     }
@@ -43,7 +38,7 @@ static void run_post_hooks(struct jobs *jobs, struct list hooks, int exit_value)
         jobs_must_end(jobs); /* a signal that came before the hook is not for it */
         int status = STATUS_OF(run_hook(jobs, hook, JOB_IGNORES_PIPE));
         if (status != 0)
-            say("warning: the hook %s failed with status %d", name_of(hook), status);
+            say("warning: the hook %s failed with status %d", path_name(hook), status);
     }
 }
 
@@ -51,16 +46,10 @@ static void run_post_hooks(struct jobs *jobs, struct list hooks, int exit_value)
 static struct list shell_command(void)
 {
     const char *shell = shell_find(), *startup = own_script("shellrc");
-    bool is_bash = strcmp(name_of(shell), "bash") == 0;
-    struct list words = {0};
+    bool is_bash = streq(path_name(shell), "bash");
 
     setenv(is_bash ? "BASH_ENV" : "ENV", startup, 1);
-    list_add(&words, shell);
-    if (is_bash) {
-        list_add(&words, "--rcfile");
-        list_add(&words, startup);
-    }
-    return words;
+    return is_bash ? LIST(shell, "--rcfile", startup) : LIST(shell);
 }
 
 /* The request's arguments, after the words that start a shell or tmux if it asks for one. */
@@ -71,13 +60,10 @@ static char **command_of(const struct exec_request *request)
     if (request->is_shell) {
         words = shell_command();
     } else if (request->under_tmux && program_find(request->argv.at[0])) {
-        if (program_find("tmux")) {
-            list_add(&words, shell_find());
-            list_add(&words, own_script("tmux"));
-            list_add(&words, own_path);
-        } else {
+        if (program_find("tmux"))
+            words = LIST(shell_find(), own_script("tmux"), own_path);
+        else
             say("warning: this image has no tmux; running without it");
-        }
     }
     list_extend(&words, request->argv);
     return (char **)words.at;
@@ -86,12 +72,11 @@ static char **command_of(const struct exec_request *request)
 /* How often the kernel has killed a process of this container for lack of memory. */
 static long oom_kills(void)
 {
-    static const char *const paths[] = {"/sys/fs/cgroup/memory.events",
-                                        "/sys/fs/cgroup/memory/memory.oom_control"};
     static const char field[] = "\noom_kill ";
 
-    for (size_t i = 0; i < COUNT(paths); i++) {
-        const char *events = read_whole(paths[i], &(size_t){0});
+    FOR_EACH_TEXT (
+        path, LIST("/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control")) {
+        const char *events = read_whole(path, &(size_t){0});
         if (events && strstr(events, field))
             return strtol(strstr(events, field) + strlen(field), NULL, 10);
     }
@@ -163,14 +148,10 @@ void sequence_resume(char *state)
 {
     int request_fd = (int)strtol(state, &state, 10), control = (int)strtol(state, &state, 10);
     int grace_seconds = (int)strtol(state, &state, 10);
-    struct buf bytes = {0};
     struct exec_request request;
     struct jobs jobs;
-    char chunk[16384];
 
-    for (ssize_t got; (got = pread(request_fd, chunk, sizeof(chunk), (off_t)bytes.len)) > 0;)
-        buf_add(&bytes, chunk, (size_t)got);
-    if (exec_request_parse(&request, bytes) || close(request_fd) < 0 ||
+    if (exec_request_parse(&request, read_all(request_fd)) || close(request_fd) < 0 ||
         fcntl(control, F_SETFD, FD_CLOEXEC) < 0)
         die("go on after the env files, which closed a descriptor of dbox's");
     jobs_open(&jobs, control, &request);

@@ -21,9 +21,9 @@ static void take_login_variables(void)
     struct buf variables = {0};
 
     variables.data = read_whole("/etc/dbox-login", &variables.len);
-    for (size_t at = 0; at < variables.len; at += strlen(variables.data + at) + 1)
-        if (strchr(variables.data + at, '='))
-            putenv(variables.data + at);
+    FOR_EACH_TEXT (variable, records_of(variables))
+        if (strchr(variable, '='))
+            putenv((char *)variable);
 }
 
 /*

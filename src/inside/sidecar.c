@@ -183,10 +183,7 @@ int forward_begin(char *words)
     pid_t pid = fork();
     if (pid != 0)
         return pid < 0 ? STATUS_FAILED : 0;
-    setsid();
-    int nothing = open("/dev/null", O_RDWR);
-    for (int fd = 0; fd < 3; fd++)
-        dup2(nothing, fd);
+    process_detach();
     acceptors_serve(acceptors);
 }
 

@@ -3,11 +3,6 @@
 
 enum { FULL_SIZE = 256 << 20, GROWTH = 1 << 20, CHUNK = 64 << 10 };
 
-static uint64_t least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Fails with errno. */
 int spool_open(struct spool *spool)
 {
@@ -31,10 +26,10 @@ size_t spool_room(struct spool *spool, bool is_read)
         else
             spool->size = spool->allocated;
     }
-    uint64_t to_edge = least(CHUNK, spool->size - spool->end % spool->size);
+    uint64_t to_edge = MIN((uint64_t)CHUNK, spool->size - spool->end % spool->size);
     if (!is_read && spool->size == FULL_SIZE)
         return to_edge;
-    return least(to_edge, spool->size - least(spool->size, spool->end - spool->sent));
+    return MIN(to_edge, spool->size - MIN(spool->size, spool->end - spool->sent));
 }
 
 /* The caller has checked spool_room. */
@@ -48,9 +43,9 @@ void spool_add(struct spool *spool, const char *data, size_t len)
 /* Sets where a new link starts. Returns false if the output there has been overwritten. */
 bool spool_rewind(struct spool *spool, uint64_t offset)
 {
-    uint64_t oldest = spool->end - least(spool->end, spool->size);
+    uint64_t oldest = spool->end - MIN(spool->end, spool->size);
 
-    spool->sent = spool->link_start = offset < oldest ? oldest : least(offset, spool->end);
+    spool->sent = spool->link_start = offset < oldest ? oldest : MIN(offset, spool->end);
     return offset >= oldest;
 }
 
@@ -58,8 +53,8 @@ void spool_send(struct spool *spool, struct wire *wire, enum stream_id id)
 {
     static char chunk[CHUNK];
     uint64_t place = spool->sent % spool->size;
-    size_t len = least(least(spool->end - spool->sent, spool->size - place),
-                       least(wire_room(wire, id), CHUNK));
+    size_t len = MIN(MIN(spool->end - spool->sent, spool->size - place),
+                     MIN(wire_room(wire, id), sizeof(chunk)));
     ssize_t got = len > 0 ? pread(spool->fd, chunk, len, (off_t)place) : 0;
 
     if (got < 0)

@@ -191,7 +191,7 @@ bool streams_resume(struct streams *streams, struct wire *wire, const char *show
     for (struct spool *spool = streams->spools + STREAM_OUT; spool <= streams->spools + STREAM_ERR;
          spool++)
         is_whole &= spool_rewind(spool, !*shown ? spool->sent
-                                        : strcmp(shown, "all") == 0
+                                        : streq(shown, "all")
                                             ? 0
                                             : spool->link_start + strtoull(rest, &rest, 10));
     streams->is_disconnected = false;

@@ -206,13 +206,11 @@ static void clean_up(struct supervisor *self)
     /* A filter cannot finish while the host's reader keeps it waiting, so its time starts anew. */
     if (!self->is_hurried && (is_held_up(self, STREAM_OUT) || is_held_up(self, STREAM_ERR))) {
         cleanup->active_ms = now_ms();
-        if (cleanup->begun_ms < now_ms() - 1000)
-            cleanup->begun_ms = now_ms() - 1000;
+        cleanup->begun_ms = MAX(cleanup->begun_ms, now_ms() - 1000);
     }
     if (has_leftovers && !leftovers_wait_is_over(cleanup))
         return;
-    int64_t since_ms =
-        self->listeners.read_ms > cleanup->begun_ms ? self->listeners.read_ms : cleanup->begun_ms;
+    int64_t since_ms = MAX(self->listeners.read_ms, cleanup->begun_ms);
     if (!self->is_hurried && now_ms() - since_ms < tunnels_patience_ms(&self->listeners.tunnels))
         return;
     self->exit_value =
@@ -384,7 +382,7 @@ static bool poll_once(struct supervisor *self, int timeout_ms)
 }
 
 /*
- * A spare gives up after `patience_ms` without a greeting; -1 is for ever. After EXIT this stays
+ * A spare gives up after `wait_ms` without a greeting; -1 is for ever. After EXIT this stays
  * until the host hangs up, because engines can drop the last output of a process that has ended.
  */
 int supervise(int in, int out, int listener, int64_t wait_ms)

@@ -1,4 +1,4 @@
-/* Messages, memory, the clock and signals. Little is ever freed: a process runs one command. */
+/* Messages, memory and signals. Little is ever freed: a process runs one command. */
 #include "inside/inside.h"
 
 #include <sys/signalfd.h>
@@ -57,32 +57,23 @@ char *own_script(const char *name)
 char *read_whole(const char *path, size_t *len)
 {
     FILE *file = fopen(path, "re");
-    char *bytes, chunk[4096];
+    struct buf bytes = {0};
+    char chunk[4096];
 
     if (!file)
         return NULL;
-    FILE *copy = open_memstream(&bytes, len);
-    if (!copy)
-        die("allocate memory");
+    buf_add(&bytes, "", 0);
     for (size_t got; (got = fread(chunk, 1, sizeof(chunk), file)) > 0;)
-        fwrite(chunk, 1, got, copy);
+        buf_add(&bytes, chunk, got);
     fclose(file);
-    fclose(copy);
-    return bytes;
+    *len = bytes.len;
+    return bytes.data;
 }
 
 void make_parents(const char *path)
 {
     for (const char *slash = path; *slash && (slash = strchr(slash + 1, '/'));)
         mkdir(text("%.*s", (int)(slash - path), path), 0777);
-}
-
-int64_t now_ms(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 /* Blocks every signal, and returns a descriptor to read them from. */
@@ -118,11 +109,6 @@ void signals_unblock(void)
         signal(number, SIG_DFL);
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-}
-
-bool signal_asks_to_end(int number)
-{
-    return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
 }
 
 int exit_value_of(int wait_status)

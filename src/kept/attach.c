@@ -1,6 +1,5 @@
 /* A client of a keeper: it shows the run's log as that grows, and sends the user's keys. */
 #include "kept/keeper.h"
-#include "term/term.h"
 
 enum { REPLAYED_BYTES = 256 << 10, READS_A_TURN = 16, TICK_MS = 250 };
 

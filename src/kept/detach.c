@@ -41,9 +41,7 @@ int detach_wait_ms(const struct detach *detach)
 
     if (!detach->held_ms)
         return -1;
-    /*
-     * With kitty's flags on, the Escape key sends a sequence, so a bare ESC is never a whole key.
-     */
+    /* With kitty's flags on, the Escape key sends a sequence, so a bare ESC is never a key. */
     const struct key_stack *stack =
         screen ? &screen->modes.keys[screen->modes.alternate != 0] : NULL;
     bool may_be_whole =

@@ -1,6 +1,5 @@
 /* The keeper. It logs a run's output as it comes, whether or not a client is attached. */
 #include "kept/keeper.h"
-#include "term/term.h"
 
 enum { TICK_MS = 250 };
 
@@ -194,13 +193,6 @@ static int open_pipes(struct keeper *keeper, const struct keeper_setup *setup, i
     return streams[STDIN_FILENO] = open_input(setup);
 }
 
-static void close_streams(const int streams[3])
-{
-    for (int fd = 0; fd < 3; fd++)
-        if (fd == 0 || streams[fd] != streams[0])
-            close(streams[fd]);
-}
-
 /* Returns only in the worker, which gets the run's ends as its standard streams. */
 static int fork_worker(struct keeper *keeper, const int streams[3], int lock, struct err *err)
 {
@@ -211,7 +203,9 @@ static int fork_worker(struct keeper *keeper, const int streams[3], int lock, st
         _exit(EXIT_DBOX);
     for (int fd = 0; fd < 3; fd++)
         dup2(keeper->worker ? nothing : streams[fd], fd);
-    close_streams(streams);
+    for (int fd = 0; fd < 3; fd++)
+        if (fd == 0 || streams[fd] != streams[0])
+            close(streams[fd]);
     if (keeper->worker) {
         close(to_starter);
         signals_ignore();
@@ -241,11 +235,11 @@ bool keeper_is_present(void)
  * Attaches the `d` that started the run, and exits. With -b it prints the run's name instead,
  * unless the run ends before its command starts.
  */
-static _Noreturn void follow(const struct keeper_setup *setup, int connection, int from_worker)
+static _Noreturn void follow(const struct keeper_setup *setup, int connection)
 {
     struct err err;
     char byte;
-    ssize_t got = setup->is_background ? read(from_worker, &byte, 1) : 0;
+    ssize_t got = setup->is_background ? read(connection, &byte, 1) : 0;
 
     if (got != 0) {
         puts(path_name(setup->dir));
@@ -270,15 +264,6 @@ static void take_up_log(struct keeper *keeper)
          !keeper->log.has_records && (len = log_read(&keeper->log, &stream, chunk)) > 0;)
         screen_feed(&keeper->screen, chunk, len);
     log_open_end(&keeper->log);
-}
-
-/* Waits until the worker has reconnected or, if it fails to, until the keeper has ended. */
-static int await_reconnection(const struct keeper_setup *setup, int from_worker)
-{
-    if (read(from_worker, &(char){0}, 1) == 0)
-        close(file_lock(run_record_path(setup->dir), true));
-    close(from_worker);
-    return 1;
 }
 
 int keeper_start(const struct keeper_setup *setup, struct err *err)
@@ -308,9 +293,13 @@ int keeper_start(const struct keeper_setup *setup, struct err *err)
         int own = setup->is_background ? news[0] : connection[0];
 
         close_all_but(own);
-        if (setup->is_reconnection)
-            return await_reconnection(setup, own);
-        follow(setup, own, own);
+        if (!setup->is_reconnection)
+            follow(setup, own);
+        /* Wait until the worker has reconnected or, if it fails to, until the keeper has ended. */
+        if (read(own, &(char){0}, 1) == 0)
+            close(file_lock(run_record_path(setup->dir), true));
+        close(own);
+        return 1;
     }
     if (setup->is_reconnection)
         take_up_log(&keeper);

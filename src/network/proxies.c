@@ -55,7 +55,7 @@ static struct proxy proxy_at(const char *url)
     const char *host = at ? at + 1 : rest;
     size_t len = *host == '[' && strchr(host, ']') ? strcspn(host, "]") + 1 : strcspn(host, ":/");
 
-    return (struct proxy){rest == url ? "http" : text_copy(url, strcspn(url, ":")),
+    return (struct proxy){rest == url ? "http" : text_before(url, ":"),
                           at ? url_unescape(text_copy(rest, (size_t)(at - rest))) : NULL,
                           text_copy(host, len),
                           host[len] == ':' ? fmt("%ld", strtol(host + len + 1, NULL, 10)) : "80"};

@@ -14,30 +14,29 @@ off_t sidecar_log_size(const struct slot *slot)
 }
 
 /* Returns the allow_hosts entry that would allow HOST:PORT, or NULL if none would. */
-static const char *entry_of(const struct spec *spec, const char *host)
+static const char *entry_of(const char *host)
 {
     struct value entry = {.text = host};
 
     if (ends_with(host, ":80") || ends_with(host, ":443"))
-        entry.text = text_copy(host, strcspn(host, ":"));
-    return *host == '*' || parse_allowed_host(spec, &entry, &(struct err){0}) < 0 ? NULL
-                                                                                  : entry.text;
+        entry.text = text_before(host, ":");
+    return *host == '*' || parse_allowed_host(&entry, &(struct err){0}) < 0 ? NULL : entry.text;
 }
 
 /* A line is "refused HOST:PORT [ADDRESS]". */
-static struct refusal read_line(const struct spec *spec, const char *line)
+static struct refusal read_line(const char *line)
 {
     struct list words = list_split(line, " \n");
 
     if (words.len < 2 || !streq(words.at[0], "refused"))
         return (struct refusal){0};
-    const char *host = entry_of(spec, words.at[1]);
+    const char *host = entry_of(words.at[1]);
     if (words.len == 2 || !host)
         return (struct refusal){host, host};
     const char *port = strchr(host, ':');
     return (struct refusal){
         fmt("%s (at the private address %s)", host, text_printable(words.at[2])),
-        entry_of(spec, fmt("%s%s", words.at[2], port ? port : ""))};
+        entry_of(fmt("%s%s", words.at[2], port ? port : ""))};
 }
 
 /* Lists the hosts refused since the log had that size. */
@@ -52,7 +51,7 @@ void sidecar_report(const struct spec *spec, const struct slot *slot, off_t sinc
     fseeko(log, since, SEEK_SET);
     while (shown.len < PROBLEM_LIMIT && fgets(line, sizeof(line), log)) {
         uint64_t mark = arena_mark();
-        struct refusal refusal = read_line(spec, line);
+        struct refusal refusal = read_line(line);
 
         if (!refusal.shown || list_has(shown, refusal.shown)) {
             arena_release(mark);

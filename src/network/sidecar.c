@@ -60,29 +60,22 @@ int sidecar_write_policy(const struct spec *spec, const struct slot *slot, struc
     return file_write(path_join(dir, "roots.pem"), fmt("%s\n", roots), 0600, err);
 }
 
-static int blame_proxy(struct err *err)
-{
-    err->message = fmt("cannot start the network's proxy: %s", err->message);
-    return -1;
-}
-
 int sidecar_start(struct engine *engine, const struct slot *slot, const cJSON *request,
                   struct err *err)
 {
     const char *name = sidecar_name(slot);
     cJSON *volume = cJSON_CreateObject();
-    struct reply reply;
 
     json_set_text(volume, "Name", name);
     cJSON_AddItemToObject(volume, "Labels", cJSON_Duplicate(json_at(request, "Labels"), true));
-    if (engine_post(engine, "/volumes/create", volume, &reply, err) == 0 &&
+    if (engine_post(engine, "/volumes/create", volume, NULL, err) == 0 &&
         container_create(engine, name, request, err) == 0 &&
         container_start(engine, name, err) == 0)
         return 0;
-    return blame_proxy(err);
+    return with_context(err, "cannot start the network's proxy");
 }
 
-/* A briefing is what must stay from the tool: the real keys, and the login to a company's proxy. */
+/* The proxy config holds what the tool must not see: real keys, and a company proxy's login. */
 static struct buf proxy_config_bytes(struct list proxy_config)
 {
     struct buf bytes = {0};
@@ -93,7 +86,7 @@ static struct buf proxy_config_bytes(struct list proxy_config)
     return bytes;
 }
 
-/* The engine may restart a service's sidecar without dbox, so its briefing is a file. */
+/* The engine may restart a service's sidecar without dbox, so its proxy config is a file. */
 int sidecar_save_config(const struct slot *slot, struct list proxy_config, struct err *err)
 {
     const char *dir = sidecar_config_dir(slot);
@@ -104,15 +97,14 @@ int sidecar_save_config(const struct slot *slot, struct list proxy_config, struc
                             err);
 }
 
-/* A command's goes to the sidecar's stdin. Close `stream` after the run, so that none of it is
- * lost. */
+/* A command's config goes to the sidecar's stdin. Keep `stream` open until the run has ended. */
 int sidecar_send_config(struct engine *engine, const struct slot *slot, struct list proxy_config,
                         struct stream *stream, struct err *err)
 {
     struct buf bytes = proxy_config_bytes(proxy_config);
 
     if (container_attach(engine, sidecar_name(slot), stream, err) < 0)
-        return blame_proxy(err);
+        return with_context(err, "cannot start the network's proxy");
     while (bytes.len > 0) {
         ssize_t sent = stream_write(stream, bytes.data, bytes.len);
 

@@ -8,12 +8,8 @@ const char *stamp_of_contents(const char *path)
 
     if (stat(path, &info) < 0)
         return "";
-#ifdef __APPLE__
-    struct timespec changed = info.st_ctimespec;
-#else
-    struct timespec changed = info.st_ctim;
-#endif
-    return fmt("%ju %jd.%ld", (uintmax_t)info.st_ino, (intmax_t)changed.tv_sec, changed.tv_nsec);
+    return fmt("%ju %jd.%ld", (uintmax_t)info.st_ino, (intmax_t)info.st_ctim.tv_sec,
+               info.st_ctim.tv_nsec);
 }
 
 /*
@@ -61,15 +57,10 @@ void audit_index(struct audit *audit, const char *index, const char *worktree)
  */
 void audit_watch_for_repositories(struct audit *audit, const struct spec *spec)
 {
-    const char *root = path_real(spec->host.repo);
-
-    for (const char *dir = path_real(spec->host.cwd);; dir = path_parent(dir)) {
+    FOR_EACH_TEXT (dir, host_dirs_up_to_root(&spec->host))
         FOR_EACH_TEXT (path, LIST(path_join(dir, ".git"), path_join(dir, "HEAD")))
             if (!path_exists(path))
                 list_add(&audit->watched, path);
-        if (streq(dir, root) || streq(dir, "/"))
-            return;
-    }
 }
 
 /*

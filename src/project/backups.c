@@ -5,7 +5,6 @@
  * the container runs and to restore once it has ended.
  */
 #include "project/planning.h"
-#include "term/term.h"
 
 #ifdef __linux__
 #include <sys/vfs.h>

@@ -146,7 +146,7 @@ static bool can_copy(const struct view *view, const char *real, struct list by_u
     bool is_guarded = false;
 
     FOR_EACH_TEXT (path, by_user)
-        if (path_below(path, real) || path_below(real, path))
+        if (paths_overlap(path, real))
             return false;
     FOR_EACH_MOUNT (guard, view->mounts) {
         if (!is_guard_on(guard, real))
@@ -170,9 +170,7 @@ static void replace_guards(struct view *view, const char *real, struct mount cop
     }
 }
 
-/*
- * Mounts the config's copy twice: read-only where git looks, and writable for sandbox/git-config.
- */
+/* Mounts the config's copy read-only where git looks, and writable for sandbox/git-config. */
 static void copy_config(struct view *view, const char *real)
 {
     const struct git_config *git = &view->git;
@@ -236,7 +234,7 @@ void copies_plan(struct view *view, const struct git_guards *git, struct list by
 int copies_fill(const struct view *view, const struct slot *slot, struct err *err)
 {
     FOR_EACH_TEXT (real, view->audit.copies) {
-        const char *copy = view_made_path(slot, (struct mount){.text = real, .is_copy = true});
+        const char *copy = copy_of(slot, real);
         struct buf bytes = {0};
 
         if (path_is_file(real)

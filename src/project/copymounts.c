@@ -4,7 +4,6 @@
  * write.
  */
 #include "project/planning.h"
-#include "term/term.h"
 
 enum { FILE_LIMIT = 2000, DEPTH_LIMIT = 12, LINK_LIMIT = 40 };
 
@@ -16,10 +15,7 @@ struct copier {
 
 static bool is_any_of(const char *patterns, const char *name)
 {
-    FOR_EACH_TEXT (pattern, list_split(patterns, " "))
-        if (fnmatch(pattern, name, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
+    return text_matches(patterns, name, FNM_CASEFOLD);
 }
 
 static bool is_private_file(const char *name)
@@ -49,8 +45,8 @@ static bool holds_secret(const char *name, struct buf bytes)
 {
     bool is_data = is_any_of("*.json *.yaml *.yml *.toml *.ini *.conf *.cfg config", name);
 
-    for (size_t at = 0; at < bytes.len; at += strlen(bytes.data + at) + 1)
-        if ((is_data ? holds_credential : holds_key)(bytes.data + at))
+    FOR_EACH_TEXT (text, records_of(bytes))
+        if ((is_data ? holds_credential : holds_key)(text))
             return true;
     return false;
 }
@@ -66,16 +62,15 @@ static bool stays_in_repositories(const char *path)
                 return false;
         if (!path_is_link(path))
             return true;
-        path = path_absolute(path_real(path_parent(path)), link_text(path));
+        path = link_target(path);
     }
     return false;
 }
 
 static int leave_out(const struct copier *copier, const char *path, const char *why)
 {
-    warn_once(path_join(copier->spec->host.state, "said"),
-              &(struct err){.message = fmt("the container goes without %s", path_short(path)),
-                            .hint = why});
+    warn_once(copier->spec->host.state, fmt("the container goes without %s", path_short(path)),
+              why);
     return 0;
 }
 

@@ -1,6 +1,5 @@
 /* Plans what git needs: the repository's guards, and its mount if it lies outside the project. */
 #include "project/planning.h"
-#include "term/term.h"
 
 /* A tool can point a .git file at any repository, so trust only one that names this worktree. */
 static bool points_back(const struct repo *repo)

@@ -4,7 +4,6 @@
  * config.
  */
 #include "project/planning.h"
-#include "term/term.h"
 
 #include <pwd.h>
 
@@ -46,7 +45,7 @@ static void stage_file(struct carrier *carrier, const char *from, const char *na
     if (warning.hint && access(from, X_OK) == 0 && carrier->view->git_dir)
         report_warning(&warning);
     else if (warning.hint)
-        warn_once(path_join(carrier->view->spec->host.state, "said"), &warning);
+        warn_once(carrier->view->spec->host.state, warning.message, warning.hint);
     else if (!carrier->failed)
         carrier->failed =
             dir_make(path_parent(to), 0755, carrier->err) < 0 ||
@@ -91,7 +90,7 @@ static void add_setting(struct carrier *carrier, const char *key, const char *va
 static void add_program(struct carrier *carrier, const char *key, const char *command)
 {
     bool is_helper = ends_with(key, ".helper") && !strchr("!/", *command);
-    const char *helper = text_copy(command, strcspn(command, " "));
+    const char *helper = text_before(command, " ");
 
     /* A filter is always set: without it git would silently store the file unfiltered. */
     if (starts_with(key, "filter.")) {
@@ -176,7 +175,7 @@ static void carry_defaults(struct carrier *carrier)
         return;
     const struct passwd *user = getpwuid(getuid());
     if (user && user->pw_gecos && strcspn(user->pw_gecos, ",") > 0)
-        add_setting(carrier, "user.name", text_copy(user->pw_gecos, strcspn(user->pw_gecos, ",")));
+        add_setting(carrier, "user.name", text_before(user->pw_gecos, ","));
 }
 
 int git_carry(const struct view *view, const struct slot *slot, struct exec_setup *setup,

@@ -23,20 +23,15 @@ int git_config_read(struct list options, struct git_config *config, struct err *
         return with_hint(err, "see what `%s` says", list_join(argv, " "));
     }
     /* Each record is "SCOPE\0file:PATH\0KEY\nVALUE\0". A key without a value is true. */
-    for (size_t at = 0; at < output.len;) {
-        char *fields[3];
+    struct list fields = records_of(output);
+    for (size_t i = 0; i + 2 < fields.len; i += 3) {
+        const char *origin = fields.at[i + 1];
+        char *value = fmt("%s", fields.at[i + 2]);
 
-        for (size_t i = 0; i < COUNT(fields); i++) {
-            if (at >= output.len)
-                return 0;
-            fields[i] = output.data + at;
-            at += strlen(fields[i]) + 1;
-        }
-        list_add(&config->scopes, fields[0]);
-        list_add(&config->files,
-                 starts_with(fields[1], "file:") ? fields[1] + strlen("file:") : "");
-        list_add(&config->keys, strsep(&fields[2], "\n"));
-        list_add(&config->values, fields[2] ? fields[2] : "true");
+        list_add(&config->scopes, fields.at[i]);
+        list_add(&config->files, starts_with(origin, "file:") ? origin + strlen("file:") : "");
+        list_add(&config->keys, strsep(&value, "\n"));
+        list_add(&config->values, value ? value : "true");
     }
     return 0;
 }

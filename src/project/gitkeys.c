@@ -48,40 +48,25 @@ static const char sections[] =
 static const char secret_names[] = "*token* *pass* *secret* *apikey* *api-key* *cookie* *oauth* "
                                    "auth key extraheader *sslkey *sslcert";
 
-/* True if `text` matches one of the space-separated patterns. */
-static bool matches(const char *patterns, const char *text)
-{
-    char pattern[64];
-
-    for (size_t len; *patterns; patterns += len + (patterns[len] == ' ')) {
-        len = strcspn(patterns, " ");
-        memcpy(pattern, patterns, len);
-        pattern[len] = '\0';
-        if (fnmatch(pattern, text, 0) == 0)
-            return true;
-    }
-    return false;
-}
-
 enum key_kind git_key_kind(const char *key)
 {
-    return matches(left_out, key)   ? KEY_LEFT_OUT
-           : matches(programs, key) ? KEY_PROGRAM
-           : matches(files, key)    ? KEY_FILE
-           : matches(signing, key)  ? KEY_SIGNING
-                                    : KEY_PLAIN;
+    return text_matches(left_out, key, 0)   ? KEY_LEFT_OUT
+           : text_matches(programs, key, 0) ? KEY_PROGRAM
+           : text_matches(files, key, 0)    ? KEY_FILE
+           : text_matches(signing, key, 0)  ? KEY_SIGNING
+                                            : KEY_PLAIN;
 }
 
 bool git_key_is_gits_own(const char *key)
 {
-    return matches(sections, text_copy(key, strcspn(key, ".")));
+    return text_matches(sections, text_before(key, "."), 0);
 }
 
 bool git_key_holds_credential(const char *key, const char *value)
 {
     const char *name = strrchr(key, '.');
 
-    return (name && !starts_with(key, "alias.") && matches(secret_names, name + 1)) ||
+    return (name && !starts_with(key, "alias.") && text_matches(secret_names, name + 1, 0)) ||
            holds_credential(key) || holds_credential(value);
 }
 
@@ -90,7 +75,7 @@ bool git_key_runs_program(const char *pair)
 {
     const char *key = git_pair_key(pair);
 
-    return matches(programs, key) || matches(exec_keys, key) ||
-           (matches("remote.*url *remote remote.pushdefault submodule.*.url", key) &&
+    return text_matches(programs, key, 0) || text_matches(exec_keys, key, 0) ||
+           (text_matches("remote.*url *remote remote.pushdefault submodule.*.url", key, 0) &&
             strstr(pair + strlen(key), "::"));
 }

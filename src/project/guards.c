@@ -155,7 +155,7 @@ static bool is_writable_inside(const struct mounts *mounts, const char *real)
 }
 
 /* Where a symlink leads, in one step. */
-static const char *link_target(const char *link)
+const char *link_target(const char *link)
 {
     return path_absolute(path_real(path_parent(link)), link_text(link));
 }

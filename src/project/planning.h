@@ -2,6 +2,7 @@
 #pragma once
 
 #include "project/project.h"
+#include "term/term.h"
 
 /* gitconfig.c */
 struct list git_config_argv(struct list options);
@@ -44,6 +45,7 @@ int git_guards_find(struct view *view, const struct repo *repo, struct git_guard
 /* git.c, guards.c */
 int git_plan(struct view *view, const struct git_config *config, struct git_guards *guards,
              struct err *err);
+const char *link_target(const char *link);
 int guards_hide_state(struct view *view, struct err *err);
 int guards_plan(struct view *view, const struct git_guards *git, struct err *err);
 
@@ -102,5 +104,6 @@ void audit_watch_for_repositories(struct audit *audit, const struct spec *spec);
 void audit_project_file(struct audit *audit, const struct spec *spec);
 const char *stamp_of_identity(const char *path);
 const char *stamp_of_contents(const char *path);
+const char *copy_of(const struct slot *slot, const char *text);
 const char *view_made_path(const struct slot *slot, struct mount mount);
 bool view_sees_project(const struct view *view);

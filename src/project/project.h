@@ -107,9 +107,7 @@ const char *repo_outside(const char *worktree, const char **own_dir);
 int git_carry(const struct view *view, const struct slot *slot, struct exec_setup *setup,
               struct err *err);
 
-/*
- * credentials.c, programs.c: keep credentials and missing programs out of a container's settings.
- */
+/* credentials.c, programs.c: keep credentials and missing programs out of a run's settings. */
 bool holds_key(const char *text);
 bool holds_credential(const char *text);
 bool holds_token_in_path(const char *text);

@@ -3,7 +3,6 @@
  * settings and links that name them, so dbox leaves it to the user to mount them.
  */
 #include "project/planning.h"
-#include "term/term.h"
 
 /* Warns if `path` is not mounted: at every run if git needs it, and otherwise once. */
 static void check_mounted(const struct view *view, const char *what, const char *path,
@@ -19,18 +18,17 @@ static void check_mounted(const struct view *view, const char *what, const char 
     if (is_needed)
         report_warning(&warning);
     else
-        warn_once(path_join(view->spec->host.state, "said"), &warning);
+        warn_once(view->spec->host.state, warning.message, warning.hint);
 }
 
 void git_remark_on_unseen(const struct view *view, const struct repo *repo)
 {
     const char *objects = path_join(repo->common, "objects");
-    const char *alternates = file_peek(path_join(objects, "info/alternates"));
     const struct git_config *git = &repo->config;
 
     if (!view_place_of(view, repo->common))
         return;
-    FOR_EACH_TEXT (line, list_lines(alternates ? alternates : ""))
+    FOR_EACH_TEXT (line, list_lines(file_peek(path_join(objects, "info/alternates"))))
         if (*line && *line != '#' && !view_place_of(view, path_real(path_absolute(objects, line))))
             check_mounted(view, "from which this repository borrows objects",
                           path_absolute(objects, line), true);

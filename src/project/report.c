@@ -1,6 +1,5 @@
 /* Reports what a run did that no mount could prevent. */
 #include "project/planning.h"
-#include "term/term.h"
 
 /* Returns the folders that an index records as repositories. `git status` runs git in each. */
 static struct list gitlinks(const char *index, const char *worktree)
@@ -11,14 +10,16 @@ static struct list gitlinks(const char *index, const char *worktree)
     struct list found = {0};
     char *record = NULL;
     size_t size = 0;
+    pid_t pid;
 
     if (!listing) {
         warn("cannot look for new repositories in %s: no temporary file", worktree);
         return found;
     }
     /* A failure is harmless: git enters no folder from an index that it cannot read. */
-    process_query_into(git_argv(target, LIST("ls-files", "--stage", "-z")), fileno(listing),
-                       &(struct err){0});
+    if (process_start(git_argv(target, LIST("ls-files", "--stage", "-z")),
+                      (int[]){-1, fileno(listing), -1}, &pid) == 0)
+        process_await(pid);
     rewind(listing);
     while (found.len < MOUNT_LIMIT && getdelim(&record, &size, '\0', listing) > 0)
         if (starts_with(record, "160000 ") && strchr(record, '\t'))
@@ -46,21 +47,13 @@ static void report_gitlinks(const struct audit *audit)
     }
 }
 
-/*
- * Returns the guarded configs that the host has replaced, which made the kernel drop their mounts.
- */
-static struct list lapsed_configs(const struct audit *audit)
+/* True if the host has replaced a guarded config, which made the kernel drop its mount. */
+static bool has_lapsed(const struct audit *audit, const char *config)
 {
-    struct list lapsed = {0};
-
-    for (size_t i = 0; i < audit->guarded.len; i++) {
-        const char *path = audit->guarded.at[i];
-
-        if (list_has(audit->git_config, path) &&
-            !streq(stamp_of_identity(path), audit->stamps.at[i]))
-            list_add(&lapsed, path);
-    }
-    return lapsed;
+    for (size_t i = 0; i < audit->guarded.len; i++)
+        if (streq(audit->guarded.at[i], config) && list_has(audit->git_config, config))
+            return !streq(stamp_of_identity(config), audit->stamps.at[i]);
+    return false;
 }
 
 /*
@@ -126,7 +119,7 @@ void audit_report(struct audit *audit, const struct host *host, const struct slo
         report_gitlinks(audit);
         note_unseen_versions(audit, host);
     }
-    if (audit->config_copy.len > 0 && list_has(lapsed_configs(audit), audit->config_copy.at[0]))
+    if (audit->config_copy.len > 0 && has_lapsed(audit, audit->config_copy.at[0]))
         report_config_changes(audit);
     if (audit->project_file.len == 3)
         report_project_file(audit, host);

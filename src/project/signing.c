@@ -1,10 +1,7 @@
 /* Lets git in the container sign through the ssh agent, or turns signing off if it cannot. */
 #include "project/planning.h"
-#include "term/term.h"
 
-/*
- * Returns the key that user.signingkey gives: literally, or as the path of either half of a pair.
- */
+/* The key that user.signingkey gives: literally, or as the path of either half of a pair. */
 static const char *public_key(const struct view *view)
 {
     const char *named = git_config_value(&view->git, "user.signingkey");
@@ -15,13 +12,10 @@ static const char *public_key(const struct view *view)
     return file_peek(ends_with(named, ".pub") ? named : fmt("%s.pub", named));
 }
 
-/*
- * Returns the agent's own line for the key, so that no other text of a file enters the container.
- */
+/* The agent's own line for the key, so that no other text of a file enters the container. */
 static const char *key_in_agent(const struct view *view)
 {
-    const char *wanted = public_key(view);
-    struct list words = list_split(wanted ? wanted : "", " ");
+    struct list words = list_split(public_key(view), " ");
     struct buf keys = {0};
 
     if (words.len < 2 || process_query(LIST("ssh-add", "-L"), &keys, &(struct err){0}) != 0)
@@ -50,14 +44,11 @@ struct signing signing_plan(const struct view *view, struct exec_steps *variable
         if (git_key_kind(git->keys.at[i]) != KEY_SIGNING || streq(git->values.at[i], "false"))
             continue;
         if (view_sees_project(view))
-            warn_once(
-                path_join(view->spec->host.state, "said"),
-                &(struct err){
-                    .message = "commits and tags that are made in the container are not signed",
-                    .hint = !by_ssh ? "only an ssh key can sign there: see gpg.format"
-                            : !has_agent
-                                ? "to sign them, set ssh_agent = true"
-                                : "the ssh agent lacks user.signingkey; see `ssh-add -L`"});
+            warn_once(view->spec->host.state,
+                      "commits and tags that are made in the container are not signed",
+                      !by_ssh      ? "only an ssh key can sign there: see gpg.format"
+                      : !has_agent ? "to sign them, set ssh_agent = true"
+                                   : "the ssh agent lacks user.signingkey; see `ssh-add -L`");
         /* The container reads the repository's own file, unless it has a copy. */
         if (streq(git->scopes.at[i], "worktree") ||
             (streq(git->scopes.at[i], "local") && view->audit.config_copy.len == 0))

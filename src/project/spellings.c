@@ -73,13 +73,6 @@ static void spell(const char *start, const char *rest, struct list *found)
             spell(fmt("%s%s", start, foldings[i].other), rest + strlen(foldings[i].letters), found);
 }
 
-static bool is_ascii(const char *text)
-{
-    while (*text && !(*text & 0x80))
-        text++;
-    return !*text;
-}
-
 /* Finds the other names that open the file at `path`. Most file systems have none. */
 int spellings_of(const char *path, struct list *others, struct err *err)
 {
@@ -90,7 +83,7 @@ int spellings_of(const char *path, struct list *others, struct err *err)
     if (!ignores_case(dir, name))
         return 0;
     spell("", name, &all);
-    if (all.len > SPELLING_LIMIT || !is_ascii(name)) {
+    if (all.len > SPELLING_LIMIT || !text_is_ascii(name)) {
         err_set(err,
                 "cannot guard %s: its file system ignores case, and the name has too many "
                 "spellings to cover",

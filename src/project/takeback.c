@@ -3,7 +3,6 @@
  * copy. The run's changes come back only if they restore a version that the user had committed.
  */
 #include "project/planning.h"
-#include "term/term.h"
 
 static const char *path_in(const char *version)
 {
@@ -15,13 +14,8 @@ static const char *id_for(struct list versions, const char *path)
 {
     FOR_EACH_TEXT (version, versions)
         if (streq(path_in(version), path))
-            return text_copy(version, strcspn(version, " "));
+            return text_before(version, " ");
     return "none";
-}
-
-static const char *copy_of(const struct slot *slot, const char *real)
-{
-    return view_made_path(slot, (struct mount){.text = real, .is_copy = true});
 }
 
 /* The files that are below `root` now, and those that were below `real` when it was copied. */
@@ -97,13 +91,6 @@ void copies_refresh(struct audit *audit, const struct slot *slot)
             refresh_file(audit, slot, real, below);
 }
 
-static struct list unseen_versions(const struct host *host, const char *real)
-{
-    const char *text = file_peek(copy_unseen_path(host, real));
-
-    return list_lines(text ? text : "");
-}
-
 /*
  * Records the versions that this run committed, which stay "unseen" until the user has them in the
  * worktree. This runs the host's git.
@@ -112,7 +99,7 @@ void note_unseen_versions(const struct audit *audit, const struct host *host)
 {
     for (size_t i = 0; i < audit->copies.len; i++) {
         const char *real = audit->copies.at[i];
-        struct list before = unseen_versions(host, real), unseen = {0};
+        struct list before = list_lines(file_peek(copy_unseen_path(host, real))), unseen = {0};
 
         FOR_EACH_TEXT (version, before)
             if (!list_has(audit->copied, version))
@@ -179,7 +166,8 @@ void take_back_copies(const struct audit *audit, const struct host *host, const 
 {
     FOR_EACH_TEXT (real, audit->copies) {
         const char *copy = copy_of(slot, real);
-        struct list unseen = unseen_versions(host, real), outcomes[REFUSED + 1] = {0};
+        struct list unseen = list_lines(file_peek(copy_unseen_path(host, real))),
+                    outcomes[REFUSED + 1] = {0};
 
         FOR_EACH_TEXT (below, path_exists(copy) ? files_of(audit, real, copy) : (struct list){0}) {
             const char *path = path_join(real, below);

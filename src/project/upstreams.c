@@ -1,12 +1,11 @@
 /* Copies the upstreams that a run set in its private config to the repository's real config. */
 #include "project/planning.h"
-#include "term/term.h"
 
 enum { NAMED_LIMIT = 8 };
 
 const char *git_pair_key(const char *pair)
 {
-    return text_copy(pair, strcspn(pair, "\n"));
+    return text_before(pair, "\n");
 }
 
 /* The last pair for a key, or NULL. */
@@ -131,9 +130,7 @@ void take_back_config(const struct audit *audit, const struct slot *slot, bool i
 
     if (audit->config_copy.len == 0)
         return;
-    const char *copy =
-        view_made_path(slot, (struct mount){.text = CONFIG_COPY_TEXT, .is_copy = true});
-    const char *text = file_peek(copy);
+    const char *copy = copy_of(slot, CONFIG_COPY_TEXT), *text = file_peek(copy);
     /* sandbox/git-config adds a comment when it writes. Without one, git need not be asked. */
     if (!text || !strstr(text, "\n# "))
         return;
@@ -144,9 +141,9 @@ void take_back_config(const struct audit *audit, const struct slot *slot, bool i
                                                               : (struct list){0}) {
         const char *wanted = pair_for(runs, key), *now = pair_for(hosts, key);
 
-        if (wanted == now || streq(wanted, now))
+        if (streq(wanted, now))
             continue;
-        bool is_hosts_as_before = now ? streq(now, pair_for(before, key)) : !pair_for(before, key);
+        bool is_hosts_as_before = streq(now, pair_for(before, key));
         list_add(is_hosts_as_before && is_upstream(key, wanted, hosts) ? &upstreams : &left, key);
     }
     if (upstreams.len > 0 && !record(config, upstreams, runs, slot))

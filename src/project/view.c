@@ -43,6 +43,12 @@ const char *view_made_path(const struct slot *slot, struct mount mount)
     return path_join(slot->dir, made_name(mount));
 }
 
+/* Where the slot has the private copy of a path, or of CONFIG_COPY_TEXT. */
+const char *copy_of(const struct slot *slot, const char *text)
+{
+    return view_made_path(slot, (struct mount){.text = text, .is_copy = true});
+}
+
 /* Adds a mount of a container that is already running. Its source's name tells what kind it is. */
 void view_adopt(struct view *view, const char *source, const char *target, bool readonly)
 {
@@ -80,11 +86,11 @@ struct list view_home_dirs(const struct view *view)
 {
     struct list dirs = LIST(view->workdir), parents = {0};
 
-    for (size_t i = 0; i < view->mounts.len; i++) {
-        list_add(&dirs, path_parent(view->mounts.at[i].target));
+    FOR_EACH_MOUNT (mount, view->mounts) {
+        list_add(&dirs, path_parent(mount->target));
         /* A new volume takes its owner from the folder that it is mounted on. */
-        if (mount_is_volume(view->mounts.at[i]))
-            list_add(&parents, view->mounts.at[i].target);
+        if (mount_is_volume(*mount))
+            list_add(&parents, mount->target);
     }
     FOR_EACH_TEXT (dir, dirs)
         if (starts_with(dir, CONTAINER_HOME "/") && !strchr(dir, '\n') &&
@@ -100,7 +106,7 @@ bool view_sees_project(const struct view *view)
     const char *root = path_real(view->spec->host.repo);
 
     FOR_EACH_MOUNT (mount, view->mounts)
-        if (mount->source && (path_below(root, mount->source) || path_below(mount->source, root)))
+        if (mount->source && paths_overlap(root, mount->source))
             return true;
     return view->is_workspace;
 }

@@ -3,8 +3,6 @@
  * the runs' that dbox keeps locked. If dbox is killed, the reaper's sweep so finds it left over.
  */
 #include "run/run.h"
-#include "script/script.h"
-#include "term/term.h"
 
 static int resolve_companion(const struct host *host, const struct entry *with, struct spec **spec,
                              struct err *err)

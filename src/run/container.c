@@ -1,6 +1,5 @@
 /* The steps that every container takes, in their order: a command's, a spare's or a service's. */
 #include "run/run.h"
-#include "script/script.h"
 
 /* The folder that it sees as the project. */
 const char *container_files(const struct container *container)

@@ -3,7 +3,6 @@
  * run's own, with its guards and network, and what they leave outside the mounts becomes an image.
  */
 #include "run/run.h"
-#include "term/term.h"
 
 enum { SHOWN_LINES = 20 };
 

@@ -1,6 +1,5 @@
 /* Connects to a run's engine, and refuses what the config names and that engine lacks. */
 #include "run/run.h"
-#include "term/term.h"
 
 int engine_open(struct engine *engine, const struct spec *spec, const char *choice, struct err *err)
 {

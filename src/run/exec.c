@@ -57,8 +57,7 @@ static void add_witness(const struct view *view, struct exec_guards *guards)
 
 static void add_guards(const struct view *view, struct exec_guards *guards)
 {
-    for (size_t i = 0; i < view->mounts.len; i++) {
-        const struct mount *mount = &view->mounts.at[i];
+    FOR_EACH_MOUNT (mount, view->mounts) {
         if (mount->is_copy && !mount->readonly)
             list_add(&guards->mounted, mount->target);
         else if (mount->readonly)

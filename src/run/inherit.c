@@ -53,13 +53,10 @@ static void add_locale(struct exec_steps *variables)
 /* Such as "Asia/Tokyo", or NULL. */
 static const char *zone_name(const char *file)
 {
-    char target[PATH_MAX] = "";
-    const char *named =
-        readlink(file, target, sizeof(target) - 1) > 0 && strstr(target, "zoneinfo/") ? target
-                                                                                      : file;
-    const char *name = strstr(named, "zoneinfo/");
+    const char *name = strstr(link_text(file), "zoneinfo/");
 
-    return name ? fmt("%s", name + strlen("zoneinfo/")) : NULL;
+    name = name ? name : strstr(file, "zoneinfo/");
+    return name ? name + strlen("zoneinfo/") : NULL;
 }
 
 /* Node and Java know a zone only by its name, so the file is just for an image that lacks it. */
@@ -202,8 +199,7 @@ static void add_known_hosts(const struct view *view, struct exec_steps *files)
         struct buf found = {0};
 
         if (ends_with(entry->key, ":22") &&
-            process_query(LIST("ssh-keygen", "-f", known, "-F",
-                               text_copy(entry->key, strcspn(entry->key, ":"))),
+            process_query(LIST("ssh-keygen", "-f", known, "-F", text_before(entry->key, ":")),
                           &found, &(struct err){0}) == 0)
             buf_str(&lines, buf_text(&found));
     }

@@ -1,12 +1,9 @@
 /* --join and --stop: acting on a run that another `d` looks after. */
 #include "run/run.h"
-#include "script/script.h"
-#include "term/term.h"
 
 enum { STOP_POLL_MS = 20, KILL_MS = 20000 };
 
-/* It brings no guards or hooks of its own: the container has them, and the variables are the run's.
- */
+/* A joining command has no guards or hooks of its own, and starts from the run's variables. */
 static int open_link(struct session *session, struct err *err)
 {
     const struct container *guest = session->container;
@@ -51,16 +48,13 @@ static int open_slot(const struct spec *spec, const struct run *run, struct slot
 static int expand_registries(struct engine *engine, const struct host *host, const struct run *run,
                              struct list *hosts, struct err *err)
 {
-    struct tool tool;
-
     if (!strchr(list_join(*hosts, " "), '@'))
         return 0;
-    if (catalog_find(host, run->tool, &tool, err) < 0)
+    struct spec *own =
+        resolve_word(host, run->tool, &(struct invocation){.skip_project = true}, err);
+    if (!own)
         return -1;
-    struct spec *own = resolve(host, &tool, &(struct invocation){.skip_project = true});
     scripts_release(own);
-    if (spec_first_error(own, err) < 0)
-        return -1;
     return registries_expand(engine, own, NULL, *hosts, hosts, err);
 }
 

@@ -26,8 +26,7 @@ static void add_files(struct buf *note, const struct view *view)
 {
     struct list writable = {0}, scratch = {0}, readonly = view_guarded_places(view, false);
 
-    for (const struct mount *mount = view->mounts.at; mount != view->mounts.at + view->mounts.len;
-         mount++)
+    FOR_EACH_MOUNT (mount, view->mounts)
         if (mount->entry && !mount->text && !list_has(readonly, mount->target))
             list_add(mount->readonly            ? &readonly
                      : mount->kind == V_SCRATCH ? &scratch
@@ -63,27 +62,10 @@ static void add_network(struct buf *note, const struct spec *spec)
     }
 }
 
-static void add_keys(struct buf *note, const struct spec *spec)
-{
-    struct list names = {0};
-
-    FOR_EACH_VALUE (entry, spec, S_ENV)
-        if (entry->value->hosts.len > 0)
-            list_add(&names, entry->key);
-    add_list(note, "Placeholders, which work in headers sent through `https_proxy`", names);
-}
-
-static void add_host(struct buf *note, const struct spec *spec)
-{
-    add_list(note, "Your ports that the user reaches", spec_keys(spec, S_FORWARD));
-    add_list(note, "The user's ports on your `localhost`", spec_keys(spec, S_ALLOW_LOCALHOST));
-    add_list(note, "Services on your `localhost`, for this run", spec_keys(spec, S_WITH));
-    add_list(note, "Commands that run on the host", spec_keys(spec, S_HOST_COMMANDS));
-}
-
 const char *note_text(const struct view *view)
 {
     const struct spec *spec = view->spec;
+    struct list hidden = {0};
     struct buf note = {0};
 
     buf_str(
@@ -91,8 +73,14 @@ const char *note_text(const struct view *view)
         "# Where you are\n\nYou run in a dbox container, without the user's home or logins.\n\n");
     add_files(&note, view);
     add_network(&note, spec);
-    add_keys(&note, spec);
-    add_host(&note, spec);
+    FOR_EACH_VALUE (entry, spec, S_ENV)
+        if (entry->value->hosts.len > 0)
+            list_add(&hidden, entry->key);
+    add_list(&note, "Placeholders, which work in headers sent through `https_proxy`", hidden);
+    add_list(&note, "Your ports that the user reaches", spec_keys(spec, S_FORWARD));
+    add_list(&note, "The user's ports on your `localhost`", spec_keys(spec, S_ALLOW_LOCALHOST));
+    add_list(&note, "Services on your `localhost`, for this run", spec_keys(spec, S_WITH));
+    add_list(&note, "Commands that run on the host", spec_keys(spec, S_HOST_COMMANDS));
     buf_fmt(&note,
             "\nDo not work around these limits. For more, ask the user to add a line to "
             "`%s/profile.lua` "

@@ -3,7 +3,6 @@
  * folder `start` with the exec requests for that, so that an interrupted `d -u` can be taken up.
  */
 #include "run/run.h"
-#include "term/term.h"
 
 enum { WATCH_MS = 1500, POLL_MS = 150 };
 
@@ -16,10 +15,9 @@ static void keep_output(void *user, int fd, const char *data, size_t len)
 static void show_last_output(const struct container *container)
 {
     struct buf output = {0};
-    struct err ignored;
 
     container_logs(container->engine, container->slot.container, "tail=20", keep_output, &output,
-                   &ignored);
+                   &(struct err){0});
     FOR_EACH_TEXT (line, list_lines(buf_text(&output)))
         fprintf(stderr, "  | %s\n", line);
 }
@@ -58,19 +56,6 @@ static int stage_request(const struct container *container, enum purpose purpose
     if (exec_request_fill(container, purpose, &request, err) < 0)
         return -1;
     return file_write_bytes(path, exec_request_bytes(&request), 0600, err);
-}
-
-/* Stages `survey`, which checks the guards and prints the mounts, and `ready` if there is one. */
-static int stage_checks(const struct container *container, struct err *err)
-{
-    const char *dir = start_dir(&container->slot);
-
-    if (dir_make(dir, 0700, err) < 0 ||
-        stage_request(container, TO_LIST_MOUNTS, path_join(dir, "survey"), err) < 0)
-        return -1;
-    if (!spec_entry(container->spec, S_READY, ""))
-        return 0;
-    return stage_request(container, TO_CHECK_READY, path_join(dir, "ready"), err);
 }
 
 /* Runs a staged request in the service, and returns its status. */
@@ -183,17 +168,23 @@ int ready_await(const struct container *container, struct err *err)
 int ready_stage(const struct container *container, struct err *err)
 {
     const struct slot *slot = &container->slot;
+    const char *dir = start_dir(slot);
 
     if (stage_request(container, TO_RUN, path_join(slot->sandbox, WIRE_SERVICE_REQUEST), err) < 0 ||
         service_fifo_make(slot->sandbox, err) < 0 ||
         audit_save(container->view.audit, slot, err) < 0 ||
         (slot->has_sidecar && sidecar_save_config(slot, container->secrets.proxy_config, err) < 0))
         return -1;
-    return stage_checks(container, err);
+    /* `survey` checks the guards and prints the mounts. */
+    if (dir_make(dir, 0700, err) < 0 ||
+        stage_request(container, TO_LIST_MOUNTS, path_join(dir, "survey"), err) < 0)
+        return -1;
+    if (!spec_entry(container->spec, S_READY, ""))
+        return 0;
+    return stage_request(container, TO_CHECK_READY, path_join(dir, "ready"), err);
 }
 
-/* In the slot that container->slot names, which the caller has created and staged, and will
- * release. */
+/* The caller has created and staged the slot, and will release it. */
 int ready_start(struct container *container, struct err *err)
 {
     if (container_make(container, false, err) < 0 ||

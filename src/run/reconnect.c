@@ -3,22 +3,8 @@
  * takes such a run up again, with a new keeper and a new link.
  */
 #include "run/run.h"
-#include "script/script.h"
-#include "term/term.h"
 
 enum { SLOT_MS = 15000, PAUSE_MS = 50 };
-
-/* The host's part of the run, such as its ports and hooks, is as the config has it now. */
-static struct spec *resolve_anew(const struct host *host, const struct run *run, struct err *err)
-{
-    struct tool tool;
-
-    if (catalog_find(host, run->tool, &tool, err) < 0)
-        return NULL;
-    struct spec *spec =
-        resolve(host, &tool, &(struct invocation){.tty = run->tty, .overrides = run->overrides});
-    return spec_first_error(spec, err) < 0 ? NULL : spec;
-}
 
 /* The project may have been renamed since, and then the caller has to be in it. */
 static struct host host_of(const struct host *caller, const struct run *run)
@@ -37,7 +23,9 @@ static int load(struct container *container, const struct host *caller, const st
 {
     struct host host = host_of(caller, run);
     struct tool bare = catalog_tool(&host, run->tool, "default");
-    struct spec *resolved = resolve_anew(&host, run, err);
+    /* The host's part of the run, such as its ports and hooks, is as the config has it now. */
+    struct invocation invocation = {.tty = run->tty, .overrides = run->overrides};
+    struct spec *resolved = resolve_word(&host, run->tool, &invocation, err);
     struct workspace *workspace = &container->workspace;
 
     if (!resolved) {

@@ -86,8 +86,8 @@ static cJSON *request_for(const struct engine *engine, const struct host *host, 
     json_set_text(request, "Image", image);
     json_set_text(request, "User", fmt("%d:%d", engine->can.uid, engine->can.gid));
     json_set_text(json_at(request, "Labels"), "dbox.home", path_real(host->tree));
-    cJSON_AddItemToObject(request, "Entrypoint", json_list(argv));
-    cJSON_AddItemToObject(request, "Env", json_list(variables));
+    json_set_list(request, "Entrypoint", argv);
+    json_set_list(request, "Env", variables);
     engine_confine(engine, false, json_at(request, "HostConfig"));
     return request;
 }
@@ -96,7 +96,7 @@ static cJSON *request_for(const struct engine *engine, const struct host *host, 
  * The hosts of the http and https addresses in a text, as allow_hosts would name them. A loopback
  * address is left out: to the tool it means its own container, but to the sidecar maybe the host.
  */
-static struct list hosts_in(const struct spec *spec, const char *text)
+static struct list hosts_in(const char *text)
 {
     struct list hosts = {0};
 
@@ -104,12 +104,12 @@ static struct list hosts_in(const struct spec *spec, const char *text)
         if (!starts_with(word, "http://") && !starts_with(word, "https://"))
             continue;
         const char *start = strstr(word, "://") + strlen("://");
-        const char *authority = text_copy(start, strcspn(start, "/?#"));
+        const char *authority = text_before(start, "/?#");
         const char *login_end = strrchr(authority, '@');
         struct value host = {.text = login_end ? login_end + 1 : authority};
 
-        if (parse_allowed_host(spec, &host, &(struct err){0}) == 0 &&
-            !starts_with(host.text, "127.") && !starts_with(host.text, "0."))
+        if (parse_allowed_host(&host, &(struct err){0}) == 0 && !starts_with(host.text, "127.") &&
+            !starts_with(host.text, "0."))
             list_add(&hosts, host.text);
     }
     list_sort_unique(&hosts);
@@ -117,8 +117,8 @@ static struct list hosts_in(const struct spec *spec, const char *text)
 }
 
 /* The answer is saved, so that a container is needed only for a new image or new settings. */
-static int ask(struct engine *engine, const struct spec *spec, const char *image, struct list names,
-               struct list variables, struct list *hosts, struct err *err)
+static int ask_image(struct engine *engine, const struct spec *spec, const char *image,
+                     struct list names, struct list variables, struct list *hosts, struct err *err)
 {
     const char *script;
     struct buf output = {0};
@@ -141,7 +141,7 @@ static int ask(struct engine *engine, const struct spec *spec, const char *image
         return -1;
     if (!ends_with(buf_text(&output), "done\n"))
         return fail(err, "its shell did not finish");
-    *hosts = hosts_in(spec, buf_text(&output));
+    *hosts = hosts_in(buf_text(&output));
     return file_replace(path, list_join(*hosts, "\n"), err);
 }
 
@@ -167,10 +167,8 @@ int registries_expand(struct engine *engine, const struct spec *spec, const char
         ((changes_image || !image) &&
          image_resolve(engine, own, (struct list){0}, IMAGE_ENSURE, &image, err) < 0))
         return -1;
-    if (ask(engine, spec, image, names, variables_for(&view, own), &found, err) < 0) {
-        err->message = fmt("cannot ask the image for its package registries: %s", err->message);
-        return -1;
-    }
+    if (ask_image(engine, spec, image, names, variables_for(&view, own), &found, err) < 0)
+        return with_context(err, "cannot ask the image for its package registries");
     list_extend(hosts, found);
     return 0;
 }

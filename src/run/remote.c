@@ -1,7 +1,5 @@
-/* What a run asks of an engine that cannot see this machine's files, and what it cannot have there.
- */
+/* Checks, uploads and fetches for a run on an engine that cannot see this machine's files. */
 #include "run/run.h"
-#include "term/term.h"
 
 static int refuse(const struct spec *spec, enum setting_id id, const char *what, const char *hint,
                   struct err *err)
@@ -78,13 +76,9 @@ static int check_writable(const struct container *container, const struct mount 
                     mount->source);
     if (!path_below(path_real(host->tree), mount->source) &&
         !path_below(path_real(host->state), mount->source))
-        warn_once(
-            path_join(host->state, "said"),
-            &(struct err){
-                .message = fmt("%s is not copied to %s", path_short(mount->source),
-                               container->engine->name),
-                .hint =
-                    "a writable mount is a volume that stays there; a read-only one is copied"});
+        warn_once(host->state,
+                  fmt("%s is not copied to %s", path_short(mount->source), container->engine->name),
+                  "a writable mount is a volume that stays there; a read-only one is copied");
     return 0;
 }
 
@@ -106,8 +100,7 @@ int remote_upload(struct container *container, struct err *err)
     return sync_upload(container->engine, &container->remote_mounts, err);
 }
 
-/* A cluster takes a NetworkPolicy whether or not it enforces any. So dbox-inside tries for itself.
- */
+/* A cluster may accept a NetworkPolicy and not enforce it, so dbox-inside checks from inside. */
 int remote_prove_closed(const struct remote_mounts *remote_mounts, struct exec_guards *guards,
                         struct err *err)
 {

@@ -80,8 +80,7 @@ static cJSON *base_request(const struct container *container, const char *image,
     json_set_text(request, "User",
                   fmt("%d:%d", container->engine->can.uid, container->engine->can.gid));
     json_set_text(request, "StopSignal", "SIGTERM");
-    cJSON_AddItemToObject(cJSON_AddObjectToObject(request, "Healthcheck"), "Test",
-                          json_list(LIST("NONE")));
+    json_set_list(cJSON_AddObjectToObject(request, "Healthcheck"), "Test", LIST("NONE"));
     add_labels(container, request, role);
 
     cJSON *host = cJSON_AddObjectToObject(request, "HostConfig");
@@ -157,7 +156,7 @@ static void add_limits(const struct container *container, cJSON *host)
 
 static void add_grants(const struct spec *spec, cJSON *host)
 {
-    cJSON_AddItemToObject(host, "CapAdd", json_list(spec_keys(spec, S_CAP_ADD)));
+    json_set_list(host, "CapAdd", spec_keys(spec, S_CAP_ADD));
     if (spec_number(spec, S_GPUS) != 0) {
         cJSON *device = json_append_object(cJSON_AddArrayToObject(host, "DeviceRequests"));
         json_set_integer(device, "Count", (int64_t)spec_number(spec, S_GPUS));
@@ -167,7 +166,7 @@ static void add_grants(const struct spec *spec, cJSON *host)
 #ifdef __APPLE__
     /* Docker Desktop's agent socket belongs to the group root. */
     if (spec->mode == MODE_SERVICE && spec_number(spec, S_SSH_AGENT) != 0)
-        cJSON_AddItemToObject(host, "GroupAdd", json_list(LIST("0")));
+        json_set_list(host, "GroupAdd", LIST("0"));
 #endif
 }
 
@@ -189,8 +188,7 @@ static void add_network(const struct container *container, cJSON *request)
     json_set_text(request, "Hostname", name);
     json_set_text(host_config(request), "NetworkMode", network ? network : "bridge");
     if (streq(network, "none") || streq(network, "host"))
-        cJSON_AddItemToObject(host_config(request), "ExtraHosts",
-                              json_list(LIST(fmt("%s:127.0.1.1", name))));
+        json_set_list(host_config(request), "ExtraHosts", LIST(fmt("%s:127.0.1.1", name)));
     else
         add_ports(container, request);
 }
@@ -225,12 +223,12 @@ cJSON *request_build(const struct container *container, bool is_spare)
                                                     : "run");
     struct mounts mounts = view_mounts(&container->view, &container->slot);
 
-    cJSON_AddItemToObject(request, "Entrypoint", json_list(LIST(SANDBOX "/dbox-inside")));
-    cJSON_AddItemToObject(request, "Cmd", json_list(inside_words(container, is_spare)));
-    cJSON_AddItemToObject(request, "Env",
-                          json_list(LIST(fmt("HOME=%s", CONTAINER_HOME), "USER=devuser",
-                                         fmt("DBOX_TOOL=%s", spec->tool.name),
-                                         fmt("DBOX_PROFILE=%s", spec->tool.profile))));
+    json_set_list(request, "Entrypoint", LIST(SANDBOX "/dbox-inside"));
+    json_set_list(request, "Cmd", inside_words(container, is_spare));
+    json_set_list(request, "Env",
+                  LIST(fmt("HOME=%s", CONTAINER_HOME), "USER=devuser",
+                       fmt("DBOX_TOOL=%s", spec->tool.name),
+                       fmt("DBOX_PROFILE=%s", spec->tool.profile)));
     json_set_text(request, "WorkingDir", container->view.workdir);
     FOR_EACH_TEXT (name,
                    LIST("OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"))
@@ -241,8 +239,7 @@ cJSON *request_build(const struct container *container, bool is_spare)
     add_limits(container, host_config(request));
     add_grants(spec, host_config(request));
     if (container->engine->can.groups.len > 0)
-        cJSON_AddItemToObject(host_config(request), "GroupAdd",
-                              json_list(container->engine->can.groups));
+        json_set_list(host_config(request), "GroupAdd", container->engine->can.groups);
     if (spec_text(spec, S_RUNTIME))
         json_set_text(host_config(request), "Runtime", spec_text(spec, S_RUNTIME));
     return request;
@@ -268,8 +265,8 @@ cJSON *request_sidecar(const struct container *container)
     struct list command = LIST("sidecar", fmt("%.0f", patience));
 
     list_extend(&command, sidecar_words(container->spec));
-    cJSON_AddItemToObject(request, "Entrypoint", json_list(LIST(SANDBOX "/dbox-inside")));
-    cJSON_AddItemToObject(request, "Cmd", json_list(command));
+    json_set_list(request, "Entrypoint", LIST(SANDBOX "/dbox-inside"));
+    json_set_list(request, "Cmd", command);
     FOR_EACH_TEXT (name, LIST("OpenStdin", "StdinOnce", "AttachStdin"))
         cJSON_AddBoolToObject(request, name, !is_service);
     json_set_text(host_config(request), "NetworkMode", sidecar_network(container));

@@ -3,7 +3,6 @@
  * exit status. Each step is a call into another file of this folder.
  */
 #include "run/run.h"
-#include "term/term.h"
 
 /* With -w, the run gets a copy of the project, which is made at its first use. */
 static int enter_workspace(struct container *container, const char *name, struct err *err)

@@ -9,7 +9,9 @@
 #include "image/image.h"
 #include "kept/kept.h"
 #include "network/network.h"
+#include "script/script.h"
 #include "sync/sync.h"
+#include "term/term.h"
 #include "work/work.h"
 
 enum { STOP_SECONDS = 30 };

@@ -39,7 +39,7 @@ static int link_copies(const struct mounts *mounts, const struct slot *slot, str
     const char *dir = path_join(slot->sandbox, "git-copies");
     char name = 'a';
 
-    for (const struct mount *mount = mounts->at; mount != mounts->at + mounts->len; mount++) {
+    FOR_EACH_MOUNT (mount, *mounts) {
         if (!mount->is_copy || mount->kind != V_FILE || mount->text[0] != '/' || name > 'z')
             continue;
         if (dir_make(dir, 0755, err) < 0 || symlink(mount->target, fmt("%s/%c", dir, name++)) < 0)

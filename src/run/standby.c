@@ -104,17 +104,14 @@ static int offer(struct container *container, const char *wanted, struct err *er
 /* Runs in the reaper, where there is nobody to tell: a failure only means a cold start. */
 void standby_replenish(struct container *container)
 {
-    const struct mounts *mounts = &container->view.mounts;
     const char *wanted = fingerprint(container);
     struct err err;
 
     /* The run may have moved things, and a spare must not create or mount what it has planted. */
-    for (size_t i = 0; i < mounts->len; i++) {
-        const char *source = mounts->at[i].source;
-        if (source && mounts->at[i].kind != V_PLAIN &&
-            (!path_exists(source) || !streq(path_real(source), source)))
+    FOR_EACH_MOUNT (mount, container->view.mounts)
+        if (mount->source && mount->kind != V_PLAIN &&
+            (!path_exists(mount->source) || !streq(path_real(mount->source), mount->source)))
             return;
-    }
     if (offer(container, wanted, &err) < 0)
         return;
     if (container_make(container, true, &err) < 0 ||

@@ -33,14 +33,6 @@ int slot_release(struct engine *engine, const struct host *host, const struct sl
     return 0;
 }
 
-static int confirm_gone(const char *dir, struct err *err)
-{
-    if (rmdir(dir) == 0 || errno == ENOENT)
-        return 1;
-    err_set_errno(err, "cannot remove %s", dir);
-    return with_hint(err, "fix its permissions, or remove it yourself");
-}
-
 /* Call with the slot locked. Returns 1 if it was removed, 0 if it is to stay, or -1. */
 static int sweep_slot(struct engine *engine, const struct host *host, const char *dir,
                       enum mode mode, struct err *err)
@@ -60,7 +52,12 @@ static int sweep_slot(struct engine *engine, const struct host *host, const char
     int found = is_wanted ? find_own_container(engine, &slot, err) : 0;
     if (found != 0)
         return found < 0 ? -1 : 0;
-    return slot_release(engine, host, &slot, err) < 0 ? -1 : confirm_gone(dir, err);
+    if (slot_release(engine, host, &slot, err) < 0)
+        return -1;
+    if (rmdir(dir) == 0 || errno == ENOENT)
+        return 1;
+    err_set_errno(err, "cannot remove %s", dir);
+    return with_hint(err, "fix its permissions, or remove it yourself");
 }
 
 /* Releases the slots that nobody looks after. Returns their number, or -1 if any would not go. */

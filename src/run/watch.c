@@ -3,7 +3,6 @@
  * change is the user's only if the container could not have made it.
  */
 #include "run/run.h"
-#include "term/term.h"
 
 enum answer { MOUNTS_HOLD, MOUNTS_FAIL, NO_CONTAINER };
 

@@ -3,7 +3,6 @@
  * long as the slot does. After a reboot, the next `d -u` or command in the service starts another.
  */
 #include "run/run.h"
-#include "term/term.h"
 
 enum { TICK_MS = 100, INSPECT_MS = 3000 };
 
@@ -50,19 +49,6 @@ static void watch(struct engine *engine, const struct host *host, const struct s
     }
 }
 
-static _Noreturn void become_watcher(struct engine *engine, const struct host *host,
-                                     const struct slot *slot, struct audit *audit, int lock)
-{
-    process_detach();
-    signals_default();
-    engine_disown_connection();
-    engine->interrupted = NULL;
-    close_all_but(lock);
-    (void)!chdir("/");
-    watch(engine, host, slot, audit);
-    _exit(0);
-}
-
 /* Starts the watcher of the service in `slot`, unless it has one or needs none. */
 int watcher_ensure(struct engine *engine, const struct host *host, const struct slot *slot,
                    struct err *err)
@@ -75,8 +61,16 @@ int watcher_ensure(struct engine *engine, const struct host *host, const struct 
     if (lock < 0)
         return 0;
     pid_t pid = fork();
-    if (pid == 0)
-        become_watcher(engine, host, slot, &audit, lock);
+    if (pid == 0) {
+        process_detach();
+        signals_default();
+        engine_disown_connection();
+        engine->interrupted = NULL;
+        close_all_but(lock);
+        (void)!chdir("/");
+        watch(engine, host, slot, &audit);
+        _exit(0);
+    }
     close(lock);
     return pid < 0 ? fail_errno(err, "cannot start the process that watches the guards") : 0;
 }

@@ -29,7 +29,7 @@ static const char *check_path(lua_State *L)
     struct value path = {0};
     struct err err;
 
-    if (convert_text(L, 1, &path.text, &err) < 0 || parse_host_path(spec, &path, &err) < 0)
+    if (convert_text(L, 1, &path.text, &err) < 0 || resolve_host_path(spec, &path, &err) < 0)
         vm_raise(L, &err);
     if (vm_of(L)->role == VM_PROJECT &&
         (!project_holds(spec, path.text) || host_private_dir_in(&spec->host, spec->host.repo)))
@@ -124,22 +124,16 @@ void ctx_push(lua_State *L)
                                          {"read", ctx_read},     {"realpath", ctx_realpath},
                                          {"json", ctx_json},     {NULL, NULL}};
     const struct spec *spec = vm_spec(L);
-    const char *const texts[][2] = {
-        {"tool", spec->tool.name},
-        {"profile", spec->tool.profile},
-        {"cwd", spec->host.cwd},
-        {"repo", spec->host.repo},
-        {"home", spec->host.home},
-        {"mode", spec->mode == MODE_SERVICE ? "service" : "command"},
-        {"os", OS},
-        {"arch", ARCH},
-    };
 
     luaL_newlib(L, functions);
-    for (size_t i = 0; i < COUNT(texts); i++) {
-        lua_pushstring(L, texts[i][1]);
-        lua_setfield(L, -2, texts[i][0]);
-    }
+    set_text(L, "tool", spec->tool.name);
+    set_text(L, "profile", spec->tool.profile);
+    set_text(L, "cwd", spec->host.cwd);
+    set_text(L, "repo", spec->host.repo);
+    set_text(L, "home", spec->host.home);
+    set_text(L, "mode", spec->mode == MODE_SERVICE ? "service" : "command");
+    set_text(L, "os", OS);
+    set_text(L, "arch", ARCH);
     lua_pushboolean(L, spec->tty);
     lua_setfield(L, -2, "tty");
     push_list(L, spec->args);

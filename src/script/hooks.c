@@ -56,7 +56,7 @@ static int command_exec(lua_State *L)
         return luaL_error(L, "call.exec: %s\nwrite: call.exec { \"program\", \"argument\" }",
                           err.message);
     input.data = (char *)luaL_optlstring(L, 2, "", &input.len);
-    call->status = call->caller->exec(call->caller, argv, input, &err);
+    call->status = call->caller->exec(argv, input, &err);
     if (call->status > 0)
         err_set(&err, "%s ended with status %d", argv.at[0], call->status);
     return call->status == 0 ? 0 : vm_raise(L, &err);
@@ -67,7 +67,7 @@ static int command_write(lua_State *L)
     size_t len;
     const char *text = luaL_checklstring(L, 1, &len);
 
-    call_of(L)->caller->write(call_of(L)->caller, STDOUT_FILENO, text, len);
+    call_of(L)->caller->write(STDOUT_FILENO, text, len);
     return 0;
 }
 
@@ -79,7 +79,7 @@ static int command_index(lua_State *L)
 
     if (!streq(lua_tostring(L, 2), "stdin"))
         return 0;
-    if (call_of(L)->caller->read(call_of(L)->caller, &input, &err) < 0)
+    if (call_of(L)->caller->read(&input, &err) < 0)
         return vm_raise(L, &err);
     lua_pushlstring(L, buf_text(&input), input.len);
     lua_pushvalue(L, -1);
@@ -159,6 +159,6 @@ int hooks_run_command(struct spec *spec, const struct entry *command, struct cal
     if (run_function(spec, call_command, &call, &err) == 0)
         return call.status;
     const char *message = fmt("dbox: error: %s: %s\n", origin_text(err.origin), err.message);
-    caller->write(caller, STDERR_FILENO, message, strlen(message));
+    caller->write(STDERR_FILENO, message, strlen(message));
     return call.status > 0 ? call.status : 1;
 }

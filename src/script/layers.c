@@ -100,31 +100,26 @@ void layer_read(struct spec *spec, enum layer layer, const char *dir, const char
     }
 }
 
-/* NAME alone passes the host's value, and like a secret does so without showing it. */
-static int read_variable(struct spec *spec, const char *argument, struct origin origin,
+static int read_override(struct spec *spec, char letter, const char *argument, struct origin origin,
                          struct err *err)
 {
-    char *text = fmt("%s", argument);
-    const char *name = strsep(&text, "=");
-    struct value value = {.kind = text ? V_PLAIN : V_SECRET_ENV, .text = text ? text : name};
+    if (letter == 'e') {
+        /* NAME alone passes the host's value, and like a secret does so without showing it. */
+        char *text = fmt("%s", argument);
+        const char *name = strsep(&text, "=");
+        struct value value = {.kind = text ? V_PLAIN : V_SECRET_ENV, .text = text ? text : name};
 
-    return spec_set(spec, S_ENV, name, &value, origin, err);
-}
-
-static int read_forward(struct spec *spec, const char *argument, struct origin origin,
-                        struct err *err)
-{
+        return spec_set(spec, S_ENV, name, &value, origin, err);
+    }
+    if (letter == 'o')
+        return spec_set_text(spec, S_ENGINE, "", argument, origin, err);
+    if (letter != 'p')
+        return mapping_read_argument(spec, argument, origin, err);
     if (spec->mode == MODE_COMMAND)
         return spec_set_text(spec, S_FORWARD, argument, "true", origin, err);
     err_set(err, "a port is forwarded only while a command runs");
     return with_hint(err, "a service publishes its own, in its profile: %s",
                      settings[S_PORTS].example);
-}
-
-static int read_engine(struct spec *spec, const char *argument, struct origin origin,
-                       struct err *err)
-{
-    return spec_set_text(spec, S_ENGINE, "", argument, origin, err);
 }
 
 void layer_read_overrides(struct spec *spec, struct list overrides)
@@ -135,15 +130,9 @@ void layer_read_overrides(struct spec *spec, struct list overrides)
         struct origin origin = {override[0] == 'o' ? "--on" : fmt("-%c", override[0]), 0};
         struct err err;
 
-        if (override[0] == 's') {
+        if (override[0] == 's')
             layer_run_lua(spec, override + 1, "--set");
-        } else if ((override[0] == 'e'   ? read_variable
-                    : override[0] == 'o' ? read_engine
-                    : override[0] == 'p'
-                        ? read_forward
-                        : mapping_read_argument)(spec, override + 1, origin, &err) < 0) {
-            err.origin = origin;
-            spec_problem(spec, &err, false);
-        }
+        else if (read_override(spec, override[0], override + 1, origin, &err) < 0)
+            spec_error(spec, &err, origin);
     }
 }

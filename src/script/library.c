@@ -166,13 +166,12 @@ static void open_standard_library(lua_State *L)
         {LUA_TABLIBNAME, luaopen_table}, {LUA_MATHLIBNAME, luaopen_math},
         {LUA_UTF8LIBNAME, luaopen_utf8},
     };
-    static const char *const removed[] = {"dofile", "loadfile", "load", "collectgarbage", "warn"};
 
     for (size_t i = 0; i < COUNT(libraries); i++, lua_pop(L, 1))
         luaL_requiref(L, libraries[i].name, libraries[i].func, true);
-    for (size_t i = 0; i < COUNT(removed); i++) {
+    FOR_EACH_TEXT (name, LIST("dofile", "loadfile", "load", "collectgarbage", "warn")) {
         lua_pushnil(L);
-        lua_setglobal(L, removed[i]);
+        lua_setglobal(L, name);
     }
     lua_register(L, "print", print_to_stderr);
     lua_register(L, "require", require);

@@ -3,11 +3,6 @@
 
 #define MADE "dbox.made"
 
-static const struct value *check_made(lua_State *L)
-{
-    return luaL_checkudata(L, 1, MADE);
-}
-
 const struct value *to_made(lua_State *L, int index)
 {
     return luaL_testudata(L, index, MADE);
@@ -15,7 +10,7 @@ const struct value *to_made(lua_State *L, int index)
 
 static int made_index(lua_State *L)
 {
-    const struct value *value = check_made(L);
+    const struct value *value = luaL_checkudata(L, 1, MADE);
     const char *field = luaL_checkstring(L, 2);
     static const char *const kinds[] = {
         [V_DIR] = "dir", [V_FILE] = "file", [V_SCRATCH] = "scratch"};
@@ -35,7 +30,7 @@ static int made_index(lua_State *L)
 static int made_text(lua_State *L)
 {
     vm_of(L);
-    lua_pushstring(L, entry_text(&(struct entry){.value = check_made(L)}));
+    lua_pushstring(L, entry_text(&(struct entry){.value = luaL_checkudata(L, 1, MADE)}));
     return 1;
 }
 
@@ -58,11 +53,5 @@ void push_made(lua_State *L, const struct value *value)
                                        {"__concat", made_concat},
                                        {NULL, NULL}};
 
-    *(struct value *)lua_newuserdatauv(L, sizeof(*value), 0) = *value;
-    if (luaL_newmetatable(L, MADE)) {
-        luaL_setfuncs(L, methods, 0);
-        lua_pushboolean(L, false);
-        lua_setfield(L, -2, "__metatable");
-    }
-    lua_setmetatable(L, -2);
+    push_sealed(L, MADE, methods, value, sizeof(*value));
 }

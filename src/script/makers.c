@@ -56,7 +56,7 @@ static int make_mount(lua_State *L, enum value_kind kind)
     if (result == 0) {
         /* "~" means the home directory even for a user who happens to be in it. */
         bool is_spelt_out = value.text[0] != '~';
-        result = parse_host_path(spec, &value, &err);
+        result = resolve_host_path(spec, &value, &err);
         value.is_project =
             is_spelt_out && !value.copies &&
             (streq(value.text, spec->host.cwd) || streq(value.text, spec->host.repo));
@@ -106,7 +106,8 @@ static int read_source(lua_State *L, const char *source, struct value *value, st
     value->kind = streq(source, "env") ? V_SECRET_ENV : V_SECRET_FILE;
     if (convert_text(L, -1, &value->text, err) < 0)
         return -1;
-    return (value->kind == V_SECRET_ENV ? parse_variable : parse_host_path)(vm_spec(L), value, err);
+    return value->kind == V_SECRET_ENV ? parse_variable(value, err)
+                                       : resolve_host_path(vm_spec(L), value, err);
 }
 
 /* An empty list is an error, or the tool would get the real value unnoticed. */
@@ -123,7 +124,7 @@ static int read_hosts(lua_State *L, struct value *value, struct err *err)
     FOR_EACH_TEXT (name, one ? LIST(one) : hosts) {
         struct value host = {.text = name};
 
-        if (parse_key_host(vm_spec(L), &host, err) < 0)
+        if (parse_key_host(&host, err) < 0)
             return -1;
         list_add(&value->hosts, host.text);
     }

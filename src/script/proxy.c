@@ -36,7 +36,7 @@ static int store(lua_State *L, enum setting_id id, const char *key, int index, s
         return -1;
     if (id == S_ENV)
         warn_of_unexpanded(L, key, &value);
-    if (setting->parse_value && setting->parse_value(spec, &value, err) < 0)
+    if (spec_parse(spec, id, &value, err) < 0)
         return -1;
     return spec_set(spec, id, key, &value, vm_origin(L), err);
 }
@@ -139,9 +139,7 @@ static void store_table(lua_State *L, enum setting_id id, int table)
     }
 }
 
-/*
- * Refuses "a b": `config` would split it, but in Lua it would be one pattern that guards nothing.
- */
+/* Refuses "a b": `config` would split it, but in Lua it is one pattern that guards nothing. */
 static int add_lone_member(lua_State *L, enum setting_id id, int index, struct err *err)
 {
     if (strpbrk(lua_tostring(L, index), " \t,"))
@@ -206,7 +204,7 @@ static int map_index(lua_State *L)
         lua_pushstring(L, member_at(spec, id, lua_tointeger(L, 2)));
         return 1;
     }
-    bool valid = convert_text(L, 2, &key, &ignored) == 0 && spec_key(spec, id, &key, &ignored) == 0;
+    bool valid = convert_text(L, 2, &key, &ignored) == 0 && spec_key(id, &key, &ignored) == 0;
 
     push_entry(L, valid ? spec_entry(spec, id, key) : NULL);
     return 1;
@@ -261,15 +259,8 @@ void proxy_push(lua_State *L, enum setting_id id)
                                        {NULL, NULL}};
     const struct spec *spec = vm_spec(L);
 
-    if (settings[id].shape == SINGLE) {
+    if (settings[id].shape == SINGLE)
         push_entry(L, spec_entry(spec, id, ""));
-        return;
-    }
-    *(enum setting_id *)lua_newuserdatauv(L, sizeof(id), 0) = id;
-    if (luaL_newmetatable(L, PROXY)) {
-        luaL_setfuncs(L, methods, 0);
-        lua_pushboolean(L, false);
-        lua_setfield(L, -2, "__metatable");
-    }
-    lua_setmetatable(L, -2);
+    else
+        push_sealed(L, PROXY, methods, &id, sizeof(id));
 }

@@ -1,18 +1,16 @@
 /* Reads the layers in order, and decides whether the project's files are among them. */
 #include "script/vm.h"
 
-static const char *objection(enum approval approval, const char *file)
-{
-    if (approval == DISTURBED)
-        return path_exists(file) ? "was changed by a run" : "was removed by a run";
-    return approval == CHANGED ? "has changed since you allowed it" : "is not allowed yet";
-}
-
 static int stop_unapproved(struct spec *spec, const char *file, enum approval approval,
                            struct err *err)
 {
     spec->unapproved = spec->unapproved ? spec->unapproved : file;
-    err_set(err, "%s %s", file, objection(approval, file));
+    if (approval == DISTURBED)
+        err_set(err, "%s was %s by a run", file, path_exists(file) ? "changed" : "removed");
+    else if (approval == CHANGED)
+        err_set(err, "%s has changed since you allowed it", file);
+    else
+        err_set(err, "%s is not allowed yet", file);
     return with_hint(err, "`d --allow` shows and approves %s",
                      path_exists(file) ? "it; `d --deny` ignores it" : "that; or put it back");
 }
@@ -142,8 +140,7 @@ static bool sees_project(const struct spec *spec)
         if (entry->layer == L_PROJECT || entry->value->kind == V_SCRATCH ||
             path_below(spec->host.tree, entry->value->text))
             continue;
-        const char *source = path_real(entry->value->text);
-        if (path_below(root, source) || path_below(source, root))
+        if (paths_overlap(root, path_real(entry->value->text)))
             return true;
     }
     return false;
@@ -244,6 +241,18 @@ struct spec *resolve(const struct host *host, const struct tool *tool,
     scripts_release(spec);
     terms.is_outside = true;
     return read_layers(host, tool, invocation, terms);
+}
+
+/* The same for a word such as claude-work. Returns NULL with the first error, if there is one. */
+struct spec *resolve_word(const struct host *host, const char *word,
+                          const struct invocation *invocation, struct err *err)
+{
+    struct tool tool;
+
+    if (catalog_find(host, word, &tool, err) < 0)
+        return NULL;
+    struct spec *spec = resolve(host, &tool, invocation);
+    return spec_first_error(spec, err) < 0 ? NULL : spec;
 }
 
 /* The command line's layer alone, for a command in a container that another run has made. */

@@ -13,6 +13,8 @@ struct invocation {
 };
 struct spec *resolve(const struct host *host, const struct tool *tool,
                      const struct invocation *invocation);
+struct spec *resolve_word(const struct host *host, const char *word,
+                          const struct invocation *invocation, struct err *err);
 struct spec *resolve_overrides(const struct host *host, const struct tool *tool,
                                const struct invocation *invocation);
 void resolve_forget(void);
@@ -27,9 +29,9 @@ void hooks_run_post(struct spec *spec, int status);
 /* The program in the container that has called a host command. */
 struct caller {
     struct list args;
-    int (*read)(struct caller *caller, struct buf *input, struct err *err);
-    void (*write)(struct caller *caller, int fd, const char *data, size_t len);
-    int (*exec)(struct caller *caller, struct list argv, struct buf input, struct err *err);
+    int (*read)(struct buf *input, struct err *err);
+    void (*write)(int fd, const char *data, size_t len);
+    int (*exec)(struct list argv, struct buf input, struct err *err);
 };
 
 int hooks_run_command(struct spec *spec, const struct entry *command, struct caller *caller);

@@ -71,6 +71,9 @@ int convert_value(lua_State *L, int index, enum setting_id id, struct value *val
                   struct err *err);
 void push_list(lua_State *L, struct list list);
 void push_entry(lua_State *L, const struct entry *entry);
+void set_text(lua_State *L, const char *field, const char *text);
+void push_sealed(lua_State *L, const char *type, const luaL_Reg *methods, const void *data,
+                 size_t size);
 
 /* makers.c: dir, file, scratch, volume and secret. */
 extern const luaL_Reg makers[];

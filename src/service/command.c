@@ -1,6 +1,5 @@
 /* A command in a service's container. It brings its own variables, env files and hooks. */
 #include "service/service.h"
-#include "term/term.h"
 
 static int check_usable(const struct spec *spec, const struct service *service, struct slot *slot,
                         struct err *err)

@@ -1,14 +1,6 @@
 /* A service's labels record what it was started from, to compare with the config later. */
 #include "service/service.h"
 
-/* Whether a change to this setting takes effect without a restart of the service. */
-static bool is_read_afresh(enum setting_id id)
-{
-    return id == S_DESCRIPTION || id == S_COMMAND || id == S_COMMAND_CONTAINER ||
-           id == S_TMUX_IN_ITERM || id == S_READY || id == S_READY_TIMEOUT || id == S_STANDBY ||
-           id == S_HOST_PRE || id == S_HOST_POST || (settings[id].flags & COMMAND_ONLY);
-}
-
 static bool is_last_in_files(const struct spec *spec, const struct entry *entry)
 {
     const struct entry *last = spec_last_write(spec, entry->setting, entry->key);
@@ -24,7 +16,8 @@ static const char *config_digest(const struct spec *spec)
     struct digest digest = digest_new();
 
     FOR_EACH_ENTRY (entry, spec) {
-        if (is_read_afresh(entry->setting) || !is_last_in_files(spec, entry))
+        if ((settings[entry->setting].flags & (NO_RESTART | COMMAND_ONLY)) ||
+            !is_last_in_files(spec, entry))
             continue;
         digest_text(&digest, entry_name(entry));
         digest_text(&digest, cJSON_PrintUnformatted(entry_json(entry)));

@@ -1,7 +1,5 @@
 /* Creates a service; stops and removes one. */
-#include "script/script.h"
 #include "service/service.h"
-#include "term/term.h"
 
 #include <netdb.h>
 
@@ -51,13 +49,6 @@ static int check_ports(struct engine *engine, const struct spec *spec, const str
     return 0;
 }
 
-static void explain_port(const struct spec *spec, struct err *err)
-{
-    FOR_EACH_VALUE (port, spec, S_PORTS)
-        if (err->kind == ERR_PORT_TAKEN && engine_blames_port(err, (int)port->value->number))
-            port_in_use(port, err);
-}
-
 /* Starts the service. If it does not come up, its container and slot are removed. */
 static int start(struct container *container, struct err *err)
 {
@@ -69,7 +60,9 @@ static int start(struct container *container, struct err *err)
         watcher_ensure(container->engine, &container->spec->host, &container->slot, err) == 0 &&
         ready_start(container, err) == 0)
         return 0;
-    explain_port(container->spec, err);
+    FOR_EACH_VALUE (port, container->spec, S_PORTS)
+        if (err->kind == ERR_PORT_TAKEN && engine_blames_port(err, (int)port->value->number))
+            port_in_use(port, err);
     sidecar_report(container->spec, &container->slot, 0);
     container_remove(container->engine, container->slot.container, &(struct err){0});
     watch_lock(&container->slot); /* holds the watcher off until dbox exits */
@@ -124,9 +117,7 @@ static int remove_container(struct engine *engine, const struct service *service
     return (int)json_number(info, "State/ExitCode") & 0xff;
 }
 
-/*
- * Stops and removes a service, even if its slot is damaged. A slot of a later format is an error.
- */
+/* Stops and removes a service, even if its slot is damaged. A slot of a later format fails. */
 int service_stop(struct engine *engine, const struct service *service, struct spec *spec,
                  struct err *err)
 {

@@ -100,8 +100,7 @@ const struct run *run_writing_to(const struct host *host, const char *vault, con
 
         if (run->state == RUN_RUNNING &&
             (workspace ? is_here && streq(run->workspace, workspace)
-                       : run->writes && (is_here || path_below(root, run->writes) ||
-                                         path_below(run->writes, root))))
+                       : run->writes && (is_here || paths_overlap(root, run->writes))))
             return run;
     }
     return NULL;

@@ -31,7 +31,7 @@ static cJSON *request_for(const struct client *client, const char *image)
 
     json_set_text(request, "Image", image);
     json_set_text(request, "User", fmt("%d:%d", engine->can.uid, engine->can.gid));
-    cJSON_AddItemToObject(request, "Cmd", json_list(LIST("depot", client->slot.id)));
+    json_set_list(request, "Cmd", LIST("depot", client->slot.id));
     json_set_text(json_at(request, "Labels"), "dbox.home", path_real(client->host->tree));
     json_set_text(json_at(request, "Labels"), "dbox.client", sync_client_id(client->host, engine));
     json_set_text(json_at(request, "Labels"), "dbox.stage", client->slot.dir);
@@ -85,9 +85,7 @@ static void fail_as_lost(struct client *client)
     client->err.kind = ERR_ENGINE_LOST;
 }
 
-/*
- * Waits one tick. The timeout is long, because the container is silent while it copies a project.
- */
+/* Waits one tick. The timeout is long, as the container is silent while it copies a project. */
 static void await(struct client *client, short events, int64_t since_ms)
 {
     enum { TIMEOUTS = 5 };
@@ -151,9 +149,7 @@ static void on_frame(void *user, int fd, const char *data, size_t len)
         memcpy(client->stderr_text + used, data, len < room ? len : room);
 }
 
-/*
- * Points `data` at the next bytes of an answer. Returns their number, which is 0 only on failure.
- */
+/* Points `data` at the next bytes of an answer. Returns their number, or 0 on failure. */
 size_t client_take(struct client *client, const char **data, size_t most)
 {
     static char chunk[CLIENT_CHUNK];
@@ -224,9 +220,7 @@ struct buf client_answer_whole(struct client *client)
     return client_take_all(client, size);
 }
 
-/*
- * Waits for all requests to finish. If the container may still exist, its slot stays for a sweep.
- */
+/* Waits for all requests to finish. If the container may remain, its slot stays for a sweep. */
 int client_close(struct client *client, struct err *err)
 {
     struct engine hurried = engine_hurried(client->engine);

@@ -47,7 +47,7 @@ static void report(enum colour colour, const char *label, const struct err *err)
     const char *where = err->origin.file ? fmt("%s: ", origin_text(err->origin)) : "";
 
     say(paint(STDERR_FILENO, colour, label), fmt("%s%s", where, err->message));
-    FOR_EACH_TEXT (line, list_lines(err->hint ? err->hint : ""))
+    FOR_EACH_TEXT (line, list_lines(err->hint))
         fprintf(stderr, "  %s%s", text_printable(line), line_end());
 }
 
@@ -61,15 +61,15 @@ void report_warning(const struct err *err)
     report(YELLOW, "warning: ", err);
 }
 
-/* Gives a warning only the first time. A file in `notes_dir` records that it was given. */
-void warn_once(const char *notes_dir, const struct err *err)
+/* Gives a warning only the first time. A file in the state directory records that it was given. */
+void warn_once(const char *state, const char *message, const char *hint)
 {
-    const char *path = path_join(notes_dir, digest_of(LIST(err->message)));
+    const char *path = fmt("%s/said/%s", state, digest_of(LIST(message)));
 
     if (path_exists(path))
         return;
-    report_warning(err);
-    file_replace(path, err->message, &(struct err){0});
+    report_warning(&(struct err){.message = message, .hint = hint});
+    file_replace(path, message, &(struct err){0});
 }
 
 bool can_ask(void)

@@ -24,11 +24,6 @@ static volatile sig_atomic_t last_fatal, is_continued;
 static bool holds_stops;
 static int64_t stop_seen_ms; /* when the pending SIGTSTP was reported, or 0 */
 
-bool signal_asks_to_end(int number)
-{
-    return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM;
-}
-
 static void set_blocked(int number, bool is_blocked)
 {
     sigset_t only;

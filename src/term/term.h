@@ -81,7 +81,6 @@ bool key_is_unfinished(const char *keys, size_t len);
 void bracket_track(struct bracket *bracket, char byte);
 
 /* poll.c: a poll that also works on macOS's terminals. */
-struct pollfd;
 int tty_poll(struct pollfd *fds, size_t count, int timeout_ms);
 
 /* signals.c: queues signals for the tool, and stops or ends dbox as a shell expects. */
@@ -93,7 +92,6 @@ void signals_default(void);
 bool signals_stop_is_wanted(void);
 void signals_stop(int number, bool whole_job);
 _Noreturn void signals_die_of(int number);
-bool signal_asks_to_end(int number);
 int signals_fatal(void);
 int signals_fd(void);
 int signals_next(void);
@@ -107,7 +105,7 @@ void report_error(const struct err *err);
 void report_warning(const struct err *err);
 bool can_ask(void);
 bool ask(const char *question, bool by_default);
-void warn_once(const char *notes_dir, const struct err *err);
+void warn_once(const char *state, const char *message, const char *hint);
 void progress(const char *text);
 void progress_end(void);
 

@@ -1,6 +1,13 @@
 /* Growing bytes and growing lists of strings, for both programs. base/buffer.c builds on them. */
 #include "wire/wire.h"
 
+/* Makes room for one more item in an array of `len`. Its size is always a power of two. */
+void *array_grow(void *array, size_t len, size_t item_size)
+{
+    return array && (len & (len - 1)) ? array
+                                      : arena_resize(array, (len ? 2 * len : 1) * item_size);
+}
+
 void buf_add(struct buf *buf, const void *data, size_t len)
 {
     if (!buf->data || buf->len + len >= buf->cap) {
@@ -26,4 +33,42 @@ void list_extend(struct list *list, struct list more)
 {
     FOR_EACH_TEXT (text, more)
         list_add(list, text);
+}
+
+struct list list_of(const char *const *texts)
+{
+    struct list list = {0};
+
+    while (*texts)
+        list_add(&list, *texts++);
+    return list;
+}
+
+bool list_has(struct list list, const char *text)
+{
+    FOR_EACH_TEXT (item, list)
+        if (streq(item, text))
+            return true;
+    return false;
+}
+
+/* The value of the last NAME=VALUE with that name, or NULL. */
+const char *list_lookup(struct list variables, const char *name)
+{
+    size_t len = strlen(name);
+
+    for (size_t i = variables.len; i-- > 0;)
+        if (strncmp(variables.at[i], name, len) == 0 && variables.at[i][len] == '=')
+            return variables.at[i] + len + 1;
+    return NULL;
+}
+
+/* Lists the texts in `bytes`, each of which ends in a zero. They are not copied. */
+struct list records_of(struct buf bytes)
+{
+    struct list records = {0};
+
+    for (size_t at = 0; at < bytes.len; at += strlen(bytes.data + at) + 1)
+        list_add(&records, bytes.data + at);
+    return records;
 }

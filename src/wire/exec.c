@@ -40,10 +40,7 @@ static const struct field {
 void exec_step_add_if(struct exec_steps *steps, struct list needs, enum exec_step_kind kind,
                       const char *text)
 {
-    if (steps->len == steps->cap) {
-        steps->cap = 2 * steps->len + 8;
-        steps->at = arena_resize(steps->at, steps->cap * sizeof(*steps->at));
-    }
+    steps->at = array_grow(steps->at, steps->len, sizeof(*steps->at));
     steps->at[steps->len++] = (struct exec_step){kind, text, needs};
 }
 

@@ -23,7 +23,7 @@ struct exec_step {
 };
 struct exec_steps {
     struct exec_step *at;
-    size_t len, cap;
+    size_t len;
 };
 #define FOR_EACH_ITEM(step, steps)                                                                 \
     for (const struct exec_step *step = (steps).at; step && step < (steps).at + (steps).len; step++)

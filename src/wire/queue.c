@@ -10,7 +10,7 @@ size_t queue_room(const struct queue *queue)
 void queue_add(struct queue *queue, const void *data, size_t len)
 {
     size_t end = (queue->start + queue->len) % queue->size;
-    size_t first = len < queue->size - end ? len : queue->size - end;
+    size_t first = MIN(len, queue->size - end);
 
     assert(len <= queue_room(queue));
     memcpy(queue->data + end, data, first);
@@ -21,10 +21,8 @@ void queue_add(struct queue *queue, const void *data, size_t len)
 /* Points at the oldest bytes, and returns how many of them lie in one piece. */
 size_t queue_front(const struct queue *queue, const char **data)
 {
-    size_t to_edge = queue->size - queue->start;
-
     *data = queue->data + queue->start;
-    return queue->len < to_edge ? queue->len : to_edge;
+    return MIN(queue->len, queue->size - queue->start);
 }
 
 /* An empty queue starts over, so that a prompt reader touches only the first pages. */

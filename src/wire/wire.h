@@ -8,6 +8,9 @@
 
 #include "wire/posix.h"
 
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF(index) __attribute__((format(printf, index, (index) + 1)))
+
 #define WIRE_VERSION 1
 /* The FIFO by which a service of this version is asked for a channel. */
 #define WIRE_SERVICE_FIFO "door.1"
@@ -33,9 +36,24 @@ struct list {
     for (const char *name, *const *name##_at = (list).at; name##_at && (name = *name##_at);        \
          name##_at++)
 void *arena_resize(void *memory, size_t size) __attribute__((returns_nonnull));
+void *array_grow(void *array, size_t len, size_t item_size) __attribute__((returns_nonnull));
 void buf_add(struct buf *buf, const void *data, size_t len);
 void list_add(struct list *list, const char *text);
 void list_extend(struct list *list, struct list more);
+#define LIST(...) list_of((const char *[]){__VA_ARGS__, NULL})
+struct list list_of(const char *const *texts);
+bool list_has(struct list list, const char *text);
+const char *list_lookup(struct list variables, const char *name);
+struct list records_of(struct buf bytes);
+
+/* common.c */
+bool streq(const char *a, const char *b);
+bool starts_with(const char *text, const char *prefix);
+const char *path_name(const char *path);
+struct buf read_all(int fd);
+void process_detach(void);
+int64_t now_ms(void);
+bool signal_asks_to_end(int number);
 
 /* queue.c: bytes in a ring, first in, first out. */
 struct queue {
@@ -156,7 +174,6 @@ struct tunnels {
     size_t reads; /* counts the reads that brought bytes */
 };
 
-struct pollfd;
 bool tunnels_can_open(const struct tunnels *tunnels, enum tunnel_kind kind);
 struct tunnel *tunnels_open(struct tunnels *tunnels, int fd, enum tunnel_kind kind, int number);
 void tunnels_accept(struct tunnels *tunnels, int listener, enum tunnel_kind kind, int number);

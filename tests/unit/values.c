@@ -7,7 +7,12 @@ static const struct value *parsed(parser parse, const char *text)
     struct err err;
 
     value->text = text;
-    return parse(sample_spec(MODE_COMMAND), value, &err) < 0 ? NULL : value;
+    return parse(value, &err) < 0 ? NULL : value;
+}
+
+static int parse_host_path(struct value *value, struct err *err)
+{
+    return resolve_host_path(sample_spec(MODE_COMMAND), value, err);
 }
 
 static void assert_number(parser parse, const char *text, double number)
