@@ -9,7 +9,7 @@
 
 /* link.c */
 struct link {
-    struct engine *engine; /* NULL for a service's door, in which the engine has no part */
+    struct engine *engine; /* NULL for a service's FIFO, in which the engine has no part */
     int from, to, service_fifo;
     enum { FOR_ENGINE, FIFOS_OFFERED, FOR_FIFOS } way;
     struct stream stream, wait;

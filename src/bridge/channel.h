@@ -75,7 +75,7 @@ bool console_is_behind(const struct console *console, const struct channel *chan
 struct job {
     bool tty, has_focus;
     bool was_asked_to_stop, is_leaving;
-    const char *stop_note; /* as the overseer's */
+    const char *stop_note; /* as in struct callbacks */
     int ending_signal;     /* the last that asked for an end */
     int64_t ending_ms;
     int64_t narrowed_ms;    /* since when the tool has a wrong size, to make it redraw; else 0 */

@@ -1,5 +1,5 @@
 /*
- * Moves bytes between dbox's standard streams and the session. Other programs share those
+ * Moves bytes between dbox's standard streams and the channel. Other programs share those
  * descriptors, so dbox must not make them non-blocking; it writes only what poll has promised.
  */
 #include "bridge/channel.h"

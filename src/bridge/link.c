@@ -1,8 +1,8 @@
-/* The three ways to a dbox-inside: an attach, an exec, or the door of a service on this kernel. */
+/* The three ways to a dbox-inside: an attach, an exec, or the FIFO of a service on this kernel. */
 #include "bridge/channel.h"
 
 enum { FIFO_SIZE = 256 << 10 };
-enum { ENGINES, FIFO, DOOR, OUTGOING };
+enum { ENGINES, FIFO, SERVICE, OUTGOING };
 
 static void use_stream(struct link *link)
 {
@@ -79,7 +79,7 @@ bool link_offer_fifos(struct link *link, const char *sandbox)
 
 /*
  * Asks the service for a channel through two FIFOs in `folder`, which lies below its `sandbox`.
- * Returns false if nobody is at the door: the engine has a kernel of its own, or the service speaks
+ * Returns false if nobody reads its FIFO: the engine has a kernel of its own, or the service speaks
  * another version. The container cannot replace these FIFOs, since it sees the sandbox read-only.
  */
 bool link_service(struct link *link, const char *sandbox, const char *folder)
@@ -122,8 +122,8 @@ void link_watch(const struct link *link, const struct channel *channel, struct p
 
     fds[ENGINES] = (struct pollfd){.fd = engines, .events = POLLIN};
     fds[FIFO] = (struct pollfd){.fd = link->way == FOR_ENGINE ? -1 : link->from, .events = POLLIN};
-    /* Poll reports an error on the door if the service ends before it has answered. */
-    fds[DOOR] = (struct pollfd){.fd = link->fifos ? link->service_fifo : -1};
+    /* Poll reports an error on the service's FIFO if the service ends before it answers. */
+    fds[SERVICE] = (struct pollfd){.fd = link->fifos ? link->service_fifo : -1};
     fds[OUTGOING] = (struct pollfd){.fd = channel->wire.out.len == 0 ? -1
                                           : link->way == FOR_FIFOS   ? link->to
                                                                      : engines,
@@ -169,13 +169,13 @@ static int read_engine(struct link *link, struct channel *channel, char *chunk, 
     return got > 0;
 }
 
-/* Passes what has come to the session. Returns whether anything had, or -1. */
+/* Passes what has come to the channel. Returns whether anything had, or -1. */
 int link_read(struct link *link, struct channel *channel, const struct pollfd *fds, struct err *err)
 {
     static char chunk[256 << 10];
 
     if (!fds[FIFO].revents) {
-        link->is_ended |= fds[DOOR].revents != 0;
+        link->is_ended |= fds[SERVICE].revents != 0;
         return fds[ENGINES].revents || link->has_more
                    ? read_engine(link, channel, chunk, sizeof(chunk), err)
                    : 0;
@@ -235,7 +235,7 @@ static int explain_far_end(struct link *link, const struct channel *channel, str
                 *complaint ? ": " : "", text_printable(complaint));
 }
 
-/* For a link that ended before its session. Returns the status of a run that was killed, or -1. */
+/* For a link that ended before its command. Returns the status of a run that was killed, or -1. */
 int link_explain_end(struct link *link, const struct channel *channel, struct err *err)
 {
     int status = EXIT_SIGNAL + SIGKILL;

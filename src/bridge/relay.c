@@ -8,7 +8,7 @@ enum {
     TICK_MS = 100,
     PASTE_TICK_MS = 2,
     LINGER_MS = 10000,         /* for connections to take their last bytes, once the run is over */
-    SERVICE_ANSWER_MS = 60000, /* for a service to answer its door */
+    SERVICE_ANSWER_MS = 60000, /* for a service to answer on its FIFO */
     UNANSWERED_MS = 5000,      /* keys without echo, before the engine is asked if it lives */
     UNCONFIRMED_MS = 10000,    /* a signal without confirmation, before the run is ended by force */
 };
@@ -30,7 +30,7 @@ static int check_engine(struct relay *relay, struct err *err)
     struct engine *engine = relay->link->engine;
     int64_t typed_ms = relay->console.typed_ms;
 
-    if (engine && engine->is_remote) /* where dbox-inside answers each pulse */
+    if (engine && engine->is_remote) /* where dbox-inside answers each keepalive */
         return relay->job.is_leaving || clock_ms() - relay->heard_ms > SILENCE_MS
                    ? link_lost(relay->link, err)
                    : 0;

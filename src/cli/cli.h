@@ -93,6 +93,10 @@ int runs_reconnect_in(const struct host *host, const char *workspace, bool may_a
 /* check.c: prints the problems of these tools, and returns the number of errors. */
 int check_tools(const struct host *host, struct list names);
 
+/* natives.c: the C functions that the REPL's Lua calls. */
+struct lua_State;
+void natives_open(struct lua_State *L, struct command *command);
+
 int verb_run(struct command *command, struct err *err);
 int verb_shell(struct command *command, struct err *err);
 int verb_build(struct command *command, struct err *err);

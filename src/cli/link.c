@@ -33,8 +33,7 @@ int verb_link(struct command *command, struct err *err)
     struct tool tool;
 
     if (catalog_find(host, word, &tool, err) < 0 ||
-        (!path_is_dir(tool.profile_dir) &&
-         profile_ensure(host, &tool, command->modifiers & M_YES, err) < 0))
+        profile_ensure(host, &tool, command->modifiers & M_YES, err) < 0)
         return -1;
     if (!link_names_tool(host, word))
         return fail(err, "a link named %s would run dbox itself", word);

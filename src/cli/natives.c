@@ -1,5 +1,6 @@
 /* What the REPL needs of C: the settings as globals, and a few queries for lua/dbox/repl.lua. */
-#include "cli/repl.h"
+#include "cli/cli.h"
+#include "script/vm.h"
 
 static struct command *command_of(lua_State *L)
 {

@@ -1,5 +1,6 @@
 /* --repl: reads, evaluates and prints. What it offers is in lua/dbox/repl.lua. */
-#include "cli/repl.h"
+#include "cli/cli.h"
+#include "script/vm.h"
 
 #include <editline/readline.h>
 #include <locale.h>

@@ -70,18 +70,23 @@ static bool is_value_apart(const char *rest)
     return strchr("\"'", *value) || !strpbrk(value, BLANKS ";\\");
 }
 
-static int check_assignment(const char *code, struct err *err)
+static int check_line(struct shell_line line, struct err *err)
 {
-    const char *after_set = after_word(code, "set"), *start = after_word(after_set, "export");
+    const char *after_set = after_word(line.code, "set"), *start = after_word(after_set, "export");
     const char *name = text_copy(start, strspn(start, UPPER LOWER)), *rest = start + strlen(name);
     size_t gap = strspn(rest, BLANKS);
 
+    if (line.lookalike) {
+        err_set(err, "this line holds %s, which to a shell is neither a space nor a quote",
+                line.lookalike);
+        return with_hint(err, "type it again in plain text; if it is meant, put it inside \"...\"");
+    }
     /* A plain word is a command, as in `echo === a ===`. */
     if (!name[strspn(name, LOWER)])
         return 0;
     if ((gap > 0 && rest[gap] == '=') || is_value_apart(rest))
         err_set(err, "a space beside = keeps %s from being set: this file is shell", name);
-    else if (starts_with(rest, ": ") || (after_set != code && rest[0] == '='))
+    else if (starts_with(rest, ": ") || (after_set != line.code && rest[0] == '='))
         err_set(err, "this does not set %s: this file is shell", name);
     else
         return 0;
@@ -117,15 +122,6 @@ static int check_value_is_whole(struct shell_line line, struct err *err)
     err_set(err, "%s ends the value of %s early: this file is shell",
             strchr(";&|<>", *next) ? fmt("a bare %c", *next) : "a bare space", name);
     return with_hint(err, "put the value in quotes: %s='...'", name);
-}
-
-static int check_line(struct shell_line line, struct err *err)
-{
-    if (!line.lookalike)
-        return check_assignment(line.code, err);
-    err_set(err, "this line holds %s, which to a shell is neither a space nor a quote",
-            line.lookalike);
-    return with_hint(err, "type it again in plain text; if it is meant, put it inside \"...\"");
 }
 
 void env_file_check(struct spec *spec, const char *text, const char *file)

@@ -51,10 +51,8 @@ int parse_image(struct value *value, struct err *err)
 
 int parse_engine(struct value *value, struct err *err)
 {
-    FOR_EACH_TEXT (scheme, LIST("unix://", "tcp://", "ssh://", "kubernetes://"))
-        if (starts_with(value->text, scheme) && !streq(value->text, scheme))
-            return 0;
-    if (made_of(value, "_-.+", "an engine", err) == 0)
+    if (text_matches("unix://?* tcp://?* ssh://?* kubernetes://?*", value->text, 0) ||
+        made_of(value, "_-.+", "an engine", err) == 0)
         return 0;
     return with_hint(err, "write a Docker context's name, unix:///PATH, tcp://HOST:PORT, "
                           "ssh://[USER@]HOST[:PORT] or kubernetes://CONTEXT[/NAMESPACE]");

@@ -115,7 +115,7 @@ static struct delay delay_of(const cJSON *pod)
                                   true};
     FOR_EACH_TEXT (statuses, LIST("status/initContainerStatuses", "status/containerStatuses")) {
         cJSON_ArrayForEach (item, json_at(pod, statuses)) {
-            const cJSON *state = json_at(item, "state/0");
+            const cJSON *state = cJSON_GetArrayItem(json_at(item, "state"), 0);
 
             if (*delay.reason)
                 break;

@@ -90,10 +90,7 @@ static int follow(struct engine *engine, struct transfer transfer, line_handler 
 /* Whether dbox gave an image this name. Podman puts a registry before every name. */
 bool image_is_own(const char *name)
 {
-    FOR_EACH_TEXT (prefix, LIST("dbox-", "localhost/dbox-", "docker.io/library/dbox-"))
-        if (starts_with(name, prefix))
-            return true;
-    return false;
+    return text_matches("dbox-* localhost/dbox-* docker.io/library/dbox-*", name, 0);
 }
 
 int image_inspect(struct engine *engine, const char *name, cJSON **info, struct err *err)

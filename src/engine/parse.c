@@ -27,7 +27,7 @@ static bool read_length(const char *text, size_t *length)
 int http_head_parse(const char *data, size_t len, struct http_head *head)
 {
     static const char length[] = "content-length:";
-    const char *end = memmem(data, len < HEAD_LIMIT ? len : HEAD_LIMIT, "\r\n\r\n", 4);
+    const char *end = memmem(data, MIN(len, (size_t)HEAD_LIMIT), "\r\n\r\n", 4);
 
     if (!fits_status_line(data, len))
         return -1;
@@ -59,7 +59,7 @@ int frames_feed(struct frames *frames, const char *data, size_t len, frame_handl
     }
     while (len > 0) {
         if (frames->left > 0) {
-            size_t part = len < frames->left ? len : frames->left;
+            size_t part = MIN(len, frames->left);
             /* Stream 3 carries the engine's own messages, which are dropped. */
             if (head[0] == 1 || head[0] == 2)
                 handler(user, head[0], data, part);

@@ -102,8 +102,9 @@ static int build_once(struct chain *chain, struct recipe *recipe, const char *ta
         recipe->builder = BY_BUILDKIT;
     if (recipe->builder != BY_ENGINE && name_the_base(chain->engine, recipe, err) < 0)
         return -1;
-    if (recipe->builder == BY_DEVCONTAINER)
-        recipe_name_features_parent(recipe, chain->spec);
+    if (recipe->builder == BY_DEVCONTAINER) /* BASE has changed from an id to a name */
+        recipe->texts =
+            features_config(chain->spec->devcontainer, list_lookup(recipe->args, "BASE"));
     if (!streq(recipe->kind, "user") && certificates_bundle(chain->spec, &bundle, err) < 0)
         return -1;
     if (dir_make(dir, 0700, err) < 0 || file_write(path, "", 0600, err) < 0)

@@ -127,18 +127,15 @@ static int remove_with_steps(struct engine *engine, const char *id, const struct
 /* Returns 1 if it was removed, 0 if it is gone or the user has tagged it, and -1 to try later. */
 static int remove_own(struct engine *engine, const char *id, const struct list *needed)
 {
-    struct list tags = {0};
-    struct err err;
-    cJSON *info, *tag;
-    int found = image_inspect(engine, id, &info, &err);
+    cJSON *info;
+    int found = image_inspect(engine, id, &info, &(struct err){0});
 
     if (found <= 0)
         return found;
-    cJSON_ArrayForEach (tag, json_at(info, "RepoTags")) {
-        if (!image_is_own(json_text(tag, "")))
+    struct list tags = json_texts(json_at(info, "RepoTags"));
+    FOR_EACH_TEXT (tag, tags)
+        if (!image_is_own(tag))
             return 0;
-        list_add(&tags, json_text(tag, ""));
-    }
     /* Recipes that differ only in a comment share an image. Its extra tags would block removal. */
     for (size_t i = 1; i < tags.len; i++)
         image_remove(engine, tags.at[i], false);

@@ -177,7 +177,7 @@ int recipe_for_sync(struct recipe *recipe, const struct host *host, const struct
 }
 
 /* Returns the path and text of a devcontainer.json that installs the features on `parent`. */
-static struct list features_config(const struct devcontainer *devcontainer, const char *parent)
+struct list features_config(const struct devcontainer *devcontainer, const char *parent)
 {
     cJSON *config = cJSON_Duplicate(devcontainer->features, true);
 
@@ -199,10 +199,4 @@ struct recipe recipe_for_features(const struct spec *spec, const char *parent)
     FOR_EACH_TEXT (folder, devcontainer->local_features)
         recipe_add_folder(&recipe, spec, path_below(devcontainer->folder, folder));
     return recipe;
-}
-
-/* Call after BASE has changed from the parent's id to its name, which BuildKit needs. */
-void recipe_name_features_parent(struct recipe *recipe, const struct spec *spec)
-{
-    recipe->texts = features_config(spec->devcontainer, list_lookup(recipe->args, "BASE"));
 }

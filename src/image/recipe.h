@@ -42,8 +42,8 @@ int recipe_for_user(struct recipe *recipe, const struct spec *spec, const struct
                     struct err *err);
 int recipe_for_sync(struct recipe *recipe, const struct host *host, const struct capabilities *can,
                     struct err *err);
+struct list features_config(const struct devcontainer *devcontainer, const char *parent);
 struct recipe recipe_for_features(const struct spec *spec, const char *parent);
-void recipe_name_features_parent(struct recipe *recipe, const struct spec *spec);
 
 /* archive.c: hashes a recipe, and writes its build context. */
 #define RECIPE_DOCKERFILE ".dbox.Dockerfile"

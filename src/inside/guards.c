@@ -125,13 +125,6 @@ const char *guards_check(const struct exec_guards *guards)
     return NULL;
 }
 
-/* The kernel's own mounts are not the user's, and may differ at each start. */
-static bool is_kernels(const char *point)
-{
-    return starts_with(point, "/proc/") || starts_with(point, "/sys/") ||
-           starts_with(point, "/dev/");
-}
-
 /*
  * Reads the next line of mountinfo as "POINT ROOT", where ROOT is the mounted path within its file
  * system. The kernel escapes spaces in both. Returns NULL at the end.
@@ -143,7 +136,9 @@ static char *next_mount(char **mountinfo)
 
         for (size_t i = 0; i < COUNT(fields); i++)
             fields[i] = strsep(&line, " ");
-        if (fields[4] && !is_kernels(fields[4]))
+        /* The kernel's own mounts are not the user's, and may differ at each start. */
+        if (fields[4] && !starts_with(fields[4], "/proc/") && !starts_with(fields[4], "/sys/") &&
+            !starts_with(fields[4], "/dev/"))
             return text("%s %s", fields[4], fields[3]);
     }
     return NULL;

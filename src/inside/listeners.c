@@ -3,23 +3,19 @@
 
 enum { LOOK_MS = 250, RETRY_MS = 100 };
 
-static int create_picture(const struct listeners *listeners, int number)
-{
-    static const char *const types[] = PICTURE_TYPES;
-
-    if (!listeners->pictures)
-        return -1;
-    const char *path = text("%s/%d.%s", listeners->pictures, number, types[number % COUNT(types)]);
-    make_parents(path);
-    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-}
-
 /* Returns the descriptor for a tunnel that the host opens, or -1. */
 static int answer(void *user, enum tunnel_kind kind, int number)
 {
-    return kind == TUNNEL_PORT      ? loopback_connect(number)
-           : kind == TUNNEL_PICTURE ? create_picture(user, number)
-                                    : -1;
+    static const char *const types[] = PICTURE_TYPES;
+    const char *pictures = ((struct listeners *)user)->pictures;
+
+    if (kind == TUNNEL_PORT)
+        return loopback_connect(number);
+    if (kind != TUNNEL_PICTURE || !pictures)
+        return -1;
+    const char *path = text("%s/%d.%s", pictures, number, types[number % COUNT(types)]);
+    make_parents(path);
+    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
 static int begin_listening(struct listener *listener)

@@ -32,18 +32,6 @@ static int close_all_but(int control)
     return KEPT;
 }
 
-static _Noreturn void become_runner(struct exec_request *request, const int streams[3], int control,
-                                    int grace_seconds)
-{
-    setsid();
-    for (int fd = 0; fd < 3; fd++)
-        if (dup2(streams[fd], fd) < 0)
-            die("set up the standard streams");
-    if (request->streams.terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
-        die("take the terminal");
-    sequence_begin(request, close_all_but(control), grace_seconds);
-}
-
 /* After a signal, what the command started gets `grace_seconds` to end. Fails with errno. */
 int runner_start(struct runner *runner, struct exec_request *request, const int streams[3],
                  int grace_seconds)
@@ -55,8 +43,15 @@ int runner_start(struct runner *runner, struct exec_request *request, const int 
     pid_t pid = fork();
     if (pid < 0)
         return -1;
-    if (pid == 0)
-        become_runner(request, streams, control[1], grace_seconds);
+    if (pid == 0) {
+        setsid();
+        for (int fd = 0; fd < 3; fd++)
+            if (dup2(streams[fd], fd) < 0)
+                die("set up the standard streams");
+        if (request->streams.terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0)
+            die("take the terminal");
+        sequence_begin(request, close_all_but(control[1]), grace_seconds);
+    }
     close(control[1]);
     *runner = (struct runner){.pid = pid, .control = control[0], .exit_value = -1};
     return 0;

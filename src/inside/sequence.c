@@ -42,23 +42,18 @@ static void run_post_hooks(struct jobs *jobs, struct list hooks, int exit_value)
     }
 }
 
-/* The words that start the shell of `d -s`, whose start-up file has the env files' aliases. */
-static struct list shell_command(void)
-{
-    const char *shell = shell_find(), *startup = own_script("shellrc");
-    bool is_bash = streq(path_name(shell), "bash");
-
-    setenv(is_bash ? "BASH_ENV" : "ENV", startup, 1);
-    return is_bash ? LIST(shell, "--rcfile", startup) : LIST(shell);
-}
-
 /* The request's arguments, after the words that start a shell or tmux if it asks for one. */
 static char **command_of(const struct exec_request *request)
 {
     struct list words = {0};
 
     if (request->is_shell) {
-        words = shell_command();
+        /* The shell of `d -s` reads a start-up file, which has the env files' aliases. */
+        const char *shell = shell_find(), *startup = own_script("shellrc");
+        bool is_bash = streq(path_name(shell), "bash");
+
+        setenv(is_bash ? "BASH_ENV" : "ENV", startup, 1);
+        words = is_bash ? LIST(shell, "--rcfile", startup) : LIST(shell);
     } else if (request->under_tmux && program_find(request->argv.at[0])) {
         if (program_find("tmux"))
             words = LIST(shell_find(), own_script("tmux"), own_path);

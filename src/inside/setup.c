@@ -95,24 +95,14 @@ static void write_files(struct exec_steps steps)
 /* Sets a soft limit from "NAME NUMBER", but no higher than the container's hard limit. */
 static void set_limit(const char *item)
 {
-    static const struct {
-        const char *name;
-        int resource;
-    } limits[] = {{"core ", RLIMIT_CORE},
-                  {"cpu ", RLIMIT_CPU},
-                  {"fsize ", RLIMIT_FSIZE},
-                  {"nofile ", RLIMIT_NOFILE},
-                  {"stack ", RLIMIT_STACK}};
     struct rlimit limit;
 
-    for (size_t i = 0; i < COUNT(limits); i++) {
-        size_t len = strlen(limits[i].name);
-
-        if (strncmp(item, limits[i].name, len) != 0 || getrlimit(limits[i].resource, &limit) < 0)
+    for (const struct exec_limit *known = exec_limits; known->name; known++) {
+        if (!starts_with(item, text("%s ", known->name)) || getrlimit(known->resource, &limit) < 0)
             continue;
-        rlim_t wanted = strtoull(item + len, NULL, 10);
-        limit.rlim_cur = wanted < limit.rlim_max ? wanted : limit.rlim_max;
-        setrlimit(limits[i].resource, &limit);
+        rlim_t wanted = strtoull(item + strlen(known->name), NULL, 10);
+        limit.rlim_cur = MIN(wanted, limit.rlim_max);
+        setrlimit(known->resource, &limit);
     }
 }
 

@@ -77,13 +77,11 @@ static int start_haproxy(char **words, size_t key_hosts)
         close(fds[0]);
         return fds[1];
     }
-    char **argv = allocate((key_hosts + 3) * sizeof(*argv));
-    if (dup2(fds[0], STDIN_FILENO) >= 0) {
-        argv[0] = "/bin/sh";
-        argv[1] = "/keys/serve";
-        memcpy(argv + 2, words, key_hosts * sizeof(*argv));
-        execv(argv[0], argv);
-    }
+    struct list argv = LIST("/bin/sh", "/keys/serve");
+    for (size_t i = 0; i < key_hosts; i++)
+        list_add(&argv, words[i]);
+    if (dup2(fds[0], STDIN_FILENO) >= 0)
+        execv(argv.at[0], (char **)argv.at);
     die("start HAProxy");
 }
 

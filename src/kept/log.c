@@ -62,7 +62,7 @@ void log_open_end(struct log *log)
 {
     int newest = find_number(log, -1);
 
-    move_to(log, newest < 0 ? 0 : newest, O_WRONLY | O_CREAT);
+    move_to(log, MAX(newest, 0), O_WRONLY | O_CREAT);
     log->size = lseek(log->fd, 0, SEEK_END);
 }
 
@@ -78,7 +78,7 @@ void log_open_oldest(struct log *log)
 {
     int oldest = find_number(log, 0);
 
-    move_to(log, oldest < 0 ? 0 : oldest, O_RDONLY);
+    move_to(log, MAX(oldest, 0), O_RDONLY);
     log->has_gap = oldest > 0;
 }
 
@@ -87,7 +87,7 @@ void log_open_last(struct log *log, off_t bytes)
 {
     int newest = find_number(log, -1);
 
-    move_to(log, newest < 0 ? 0 : newest, O_RDONLY);
+    move_to(log, MAX(newest, 0), O_RDONLY);
     off_t size = lseek(log->fd, 0, SEEK_END);
     if (size < bytes && newest > 0) {
         move_to(log, newest - 1, O_RDONLY);

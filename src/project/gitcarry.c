@@ -73,10 +73,9 @@ static const char *carry_file(struct carrier *carrier, const char *value)
 
     if (path[0] != '/' || !path_exists(path))
         return value;
+    const char *place = view_place_of(carrier->view, path_real(path));
     if (is_in_project(carrier, path))
-        return view_place_of(carrier->view, path_real(path))
-                   ? view_place_of(carrier->view, path_real(path))
-                   : value;
+        return place ? place : value;
     stage(carrier, path, name, 0);
     return path_join(carrier->slot->inside, name);
 }

@@ -81,25 +81,14 @@ static int add_time_zone(const struct slot *slot, struct exec_steps *variables, 
     return file_write_bytes(path_join(slot->sandbox, "localtime"), bytes, 0644, err);
 }
 
-/* The soft ones that `ulimits` does not set. macOS's 256 files are too few for Linux programs. */
+/* Adds the soft limits that `ulimits` does not set. */
 static void add_limits(const struct spec *spec, struct list *soft_limits)
 {
-    static const struct {
-        const char *name;
-        int resource;
-    } limits[] = {
-        {"core", RLIMIT_CORE},     {"cpu", RLIMIT_CPU},
-        {"fsize", RLIMIT_FSIZE},   {"stack", RLIMIT_STACK},
-#ifndef __APPLE__
-        {"nofile", RLIMIT_NOFILE},
-#endif
-    };
     struct rlimit limit;
 
-    for (size_t i = 0; i < COUNT(limits); i++)
-        if (!spec_entry(spec, S_ULIMITS, limits[i].name) &&
-            getrlimit(limits[i].resource, &limit) == 0)
-            list_add(soft_limits, fmt("%s %ju", limits[i].name,
+    for (const struct exec_limit *known = exec_limits; known->name; known++)
+        if (!spec_entry(spec, S_ULIMITS, known->name) && getrlimit(known->resource, &limit) == 0)
+            list_add(soft_limits, fmt("%s %ju", known->name,
                                       limit.rlim_cur == RLIM_INFINITY ? UINTMAX_MAX
                                                                       : (uintmax_t)limit.rlim_cur));
 }

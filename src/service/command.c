@@ -73,7 +73,7 @@ static struct view find_view(const struct spec *spec, const struct service *serv
     return view;
 }
 
-/* The door is much quicker than an exec, but works only where the engine shares this kernel. */
+/* The service's FIFO is much quicker than an exec, but works only on this machine's kernel. */
 static int open_link(struct session *session, struct err *err)
 {
     const struct slot *slot = &session->container->slot;

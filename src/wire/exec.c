@@ -37,6 +37,15 @@ static const struct field {
 };
 /* clang-format on */
 
+const struct exec_limit exec_limits[] = {{"core", RLIMIT_CORE},
+                                         {"cpu", RLIMIT_CPU},
+                                         {"fsize", RLIMIT_FSIZE},
+                                         {"stack", RLIMIT_STACK},
+#ifndef __APPLE__ /* whose 256 files are too few for Linux programs */
+                                         {"nofile", RLIMIT_NOFILE},
+#endif
+                                         {0}};
+
 void exec_step_add_if(struct exec_steps *steps, struct list needs, enum exec_step_kind kind,
                       const char *text)
 {

@@ -74,6 +74,12 @@ struct exec_request {
     const char *resume; /* reconnect: "OUT ERR" bytes were shown on the last link, or "all" or "" */
 };
 
+/* The limits that a request can name. The table ends in {0}. */
+extern const struct exec_limit {
+    const char *name;
+    int resource;
+} exec_limits[];
+
 void exec_step_add(struct exec_steps *steps, enum exec_step_kind kind, const char *text);
 void exec_step_add_if(struct exec_steps *steps, struct list needs, enum exec_step_kind kind,
                       const char *text);

@@ -219,8 +219,7 @@ void wire_receive(struct wire *wire, const char *data, size_t len, wire_handler 
 
         if (frame.value > 0) {
             frame.data = data;
-            if (frame.value > (size_t)(end - data))
-                frame.value = (uint32_t)(end - data);
+            frame.value = (uint32_t)MIN(frame.value, (size_t)(end - data));
             wire->coming.value -= frame.value;
             data += frame.value;
             if (!wire->flows[frame.stream].is_closed)
