@@ -103,11 +103,10 @@ enum setting_flag {
     FLAT = 1,           /* has an upper-case key in `config` */
     NOT_IN_PROJECT = 2, /* a project's file may not set it */
     PROFILE_ONLY = 4,
-    COMMAND_ONLY = 8, /* needs a running dbox, so it does not apply to a service itself */
-    HOST_PATH = 16,   /* a path on the host, which starts at its layer's folder */
-    NEEDS_PROJECT =
-        32,          /* a project's value is left out of a tool that does not mount the project */
-    NO_RESTART = 64, /* a change takes effect without a restart of the service */
+    COMMAND_ONLY = 8,   /* needs a running dbox, so it does not apply to a service itself */
+    HOST_PATH = 16,     /* a path on the host, which starts at its layer's folder */
+    NEEDS_PROJECT = 32, /* a project sets it only for a tool that mounts the project */
+    NO_RESTART = 64,    /* a change takes effect without a restart of the service */
 };
 
 enum value_kind {
@@ -180,9 +179,9 @@ int parse_capability(struct value *value, struct err *err);
 int parse_limit_name(struct value *value, struct err *err);
 int parse_pattern(struct value *value, struct err *err);
 int parse_key_host(struct value *value, struct err *err);
+int parse_container_path(struct value *value, struct err *err);
 struct spec;
 int resolve_host_path(const struct spec *spec, struct value *value, struct err *err);
-int parse_container_path(struct value *value, struct err *err);
 
 /* spec.c: every write to a setting is an entry. The last for a key is in force; none is dropped. */
 enum layer {

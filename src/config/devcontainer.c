@@ -3,10 +3,10 @@
 
 struct reader {
     struct spec *spec;
+    struct origin origin;
     struct devcontainer *own;
     const cJSON *json;
     const char *local, *inside; /* its folder on the host, and in the container */
-    struct origin origin;
     struct list ignored;
 };
 
@@ -377,8 +377,8 @@ void devcontainer_apply(struct spec *spec, struct devcontainer *devcontainer,
 {
     const char *below = path_below(path_real(spec->host.repo), devcontainer->folder);
     const char *local = path_join(spec->host.repo, below ? below : "");
-    struct reader reader = {spec,  devcontainer, devcontainer->json,
-                            local, local,        .origin.file = devcontainer->file};
+    struct origin origin = {devcontainer->file, 0};
+    struct reader reader = {spec, origin, devcontainer, devcontainer->json, local, local, {0}};
 
     spec->layer = L_PROJECT;
     spec->layer_dir = local;
@@ -389,7 +389,7 @@ void devcontainer_apply(struct spec *spec, struct devcontainer *devcontainer,
                                   ", name the main service's `image` or `dockerfile`, "
                                   "and the others in `with`; or ignore this file with `d --deny`"};
 
-        spec_error(spec, &err, reader.origin);
+        spec_error(spec, &err, origin);
         return;
     }
     read_workspace(&reader, first);
