@@ -54,4 +54,4 @@ def test_a_misnamed_file_is_pointed_out(box):
     box.tool(dict.fromkeys([*meant, "notes.txt", "config.old.txt"], ""))
     result = box.run("--check", "t")
     assert result.status == 0
-    assert dict(re.findall(r"t/(\S+): .*\n  rename it to (\S+)", result.err)) == meant
+    assert dict(re.findall(r"/t/(\S+): .*\n  rename it to (\S+)", result.err)) == meant
