@@ -57,17 +57,18 @@ char *own_script(const char *name)
 char *read_whole(const char *path, size_t *len)
 {
     FILE *file = fopen(path, "re");
-    struct buf bytes = {0};
-    char chunk[4096];
+    char *bytes, chunk[4096];
 
     if (!file)
         return NULL;
-    buf_add(&bytes, "", 0);
+    FILE *copy = open_memstream(&bytes, len);
+    if (!copy)
+        die("allocate memory");
     for (size_t got; (got = fread(chunk, 1, sizeof(chunk), file)) > 0;)
-        buf_add(&bytes, chunk, got);
+        fwrite(chunk, 1, got, copy);
     fclose(file);
-    *len = bytes.len;
-    return bytes.data;
+    fclose(copy);
+    return bytes;
 }
 
 void make_parents(const char *path)

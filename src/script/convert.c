@@ -147,16 +147,3 @@ void set_text(lua_State *L, const char *field, const char *text)
     lua_pushstring(L, text);
     lua_setfield(L, -2, field);
 }
-
-/* Pushes a userdata with a copy of `data`. Lua can neither read nor replace its metatable. */
-void push_sealed(lua_State *L, const char *type, const luaL_Reg *methods, const void *data,
-                 size_t size)
-{
-    memcpy(lua_newuserdatauv(L, size, 0), data, size);
-    if (luaL_newmetatable(L, type)) {
-        luaL_setfuncs(L, methods, 0);
-        lua_pushboolean(L, false);
-        lua_setfield(L, -2, "__metatable");
-    }
-    lua_setmetatable(L, -2);
-}

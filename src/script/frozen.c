@@ -1,4 +1,4 @@
-/* Read-only tables. Lua gets copies of dbox's values, so a write to one would be silently lost. */
+/* Read-only values. Lua gets copies of dbox's own, so a write to one would be silently lost. */
 #include "script/vm.h"
 
 #define CONTENTS "__frozen"
@@ -48,4 +48,17 @@ void frozen_unwrap(lua_State *L, int index)
         lua_replace(L, index);
     else if (type != LUA_TNIL)
         lua_pop(L, 1);
+}
+
+/* Pushes a userdata with a copy of `data`. Lua can neither read nor replace its metatable. */
+void push_sealed(lua_State *L, const char *type, const luaL_Reg *methods, const void *data,
+                 size_t size)
+{
+    memcpy(lua_newuserdatauv(L, size, 0), data, size);
+    if (luaL_newmetatable(L, type)) {
+        luaL_setfuncs(L, methods, 0);
+        lua_pushboolean(L, false);
+        lua_setfield(L, -2, "__metatable");
+    }
+    lua_setmetatable(L, -2);
 }

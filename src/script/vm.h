@@ -59,9 +59,11 @@ int order_pairs(lua_State *L);
 int library_open(lua_State *L);
 void library_load(lua_State *L, const char *text, const char *file);
 
-/* frozen.c: read-only tables. */
+/* frozen.c: read-only tables and userdata. */
 void frozen_wrap(lua_State *L, const char *complaint);
 void frozen_unwrap(lua_State *L, int index);
+void push_sealed(lua_State *L, const char *type, const luaL_Reg *methods, const void *data,
+                 size_t size);
 
 /* convert.c: between Lua's values and the spec's. */
 int convert_text(lua_State *L, int index, const char **text, struct err *err);
@@ -72,8 +74,6 @@ int convert_value(lua_State *L, int index, enum setting_id id, struct value *val
 void push_list(lua_State *L, struct list list);
 void push_entry(lua_State *L, const struct entry *entry);
 void set_text(lua_State *L, const char *field, const char *text);
-void push_sealed(lua_State *L, const char *type, const luaL_Reg *methods, const void *data,
-                 size_t size);
 
 /* makers.c: dir, file, scratch, volume and secret. */
 extern const luaL_Reg makers[];

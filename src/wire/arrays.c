@@ -44,25 +44,6 @@ struct list list_of(const char *const *texts)
     return list;
 }
 
-bool list_has(struct list list, const char *text)
-{
-    FOR_EACH_TEXT (item, list)
-        if (streq(item, text))
-            return true;
-    return false;
-}
-
-/* The value of the last NAME=VALUE with that name, or NULL. */
-const char *list_lookup(struct list variables, const char *name)
-{
-    size_t len = strlen(name);
-
-    for (size_t i = variables.len; i-- > 0;)
-        if (strncmp(variables.at[i], name, len) == 0 && variables.at[i][len] == '=')
-            return variables.at[i] + len + 1;
-    return NULL;
-}
-
 /* Lists the texts in `bytes`, each of which ends in a zero. They are not copied. */
 struct list records_of(struct buf bytes)
 {

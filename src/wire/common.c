@@ -12,6 +12,25 @@ bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+bool list_has(struct list list, const char *text)
+{
+    FOR_EACH_TEXT (item, list)
+        if (streq(item, text))
+            return true;
+    return false;
+}
+
+/* The value of the last NAME=VALUE with that name, or NULL. */
+const char *list_lookup(struct list variables, const char *name)
+{
+    size_t len = strlen(name);
+
+    for (size_t i = variables.len; i-- > 0;)
+        if (strncmp(variables.at[i], name, len) == 0 && variables.at[i][len] == '=')
+            return variables.at[i] + len + 1;
+    return NULL;
+}
+
 const char *path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

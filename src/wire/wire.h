@@ -42,13 +42,13 @@ void list_add(struct list *list, const char *text);
 void list_extend(struct list *list, struct list more);
 #define LIST(...) list_of((const char *[]){__VA_ARGS__, NULL})
 struct list list_of(const char *const *texts);
-bool list_has(struct list list, const char *text);
-const char *list_lookup(struct list variables, const char *name);
 struct list records_of(struct buf bytes);
 
 /* common.c */
 bool streq(const char *a, const char *b);
 bool starts_with(const char *text, const char *prefix);
+bool list_has(struct list list, const char *text);
+const char *list_lookup(struct list variables, const char *name);
 const char *path_name(const char *path);
 struct buf read_all(int fd);
 void process_detach(void);
