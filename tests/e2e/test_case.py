@@ -135,8 +135,9 @@ def test_it_is_restored_while_d_is_stopped(box, by_inode):
     write(box.project / "go", "")
     assert eventually(lambda: list(box.state.glob("quarantine/*")))
     assert eventually(lambda: git_files(box.project) == before)
-    shell.sendline("fg")
-    shell.expect_exact("core.fsmonitor was set")
+    # A hang-up while d exits can leave LeakSanitizer spinning for ever, so wait for its status.
+    shell.sendline("fg; exit")
+    assert shell.finish() == 125 and "core.fsmonitor was set" in shell.transcript
 
 
 @pytest.mark.parametrize("setting, is_restored", [
