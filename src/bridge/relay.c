@@ -130,6 +130,7 @@ static int follow(struct relay *relay, struct callbacks callbacks, struct err *e
             callbacks.on_stop(true);
             job_stop(&relay->job, channel);
             callbacks.on_stop(false);
+            checked_ms -= TICK_MS; /* check at once: the clock has stood still meanwhile */
         }
         if (!relay->is_begun || clock_ms() - checked_ms < TICK_MS)
             continue;

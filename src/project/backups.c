@@ -389,6 +389,11 @@ void backups_log(const struct slot *slot, const struct err *warning)
     fclose(log);
 }
 
+bool backups_have_log(const struct slot *slot)
+{
+    return path_exists(log_of(slot));
+}
+
 /* Prints the saved warnings once, and returns whether there were any. */
 bool backups_report(const struct slot *slot)
 {

@@ -48,6 +48,7 @@ int backup_update(const struct audit *audit, const struct slot *slot, const char
                   struct err *err);
 void backups_restore(const struct audit *audit, const struct host *host, const struct slot *slot);
 void backups_log(const struct slot *slot, const struct err *warning);
+bool backups_have_log(const struct slot *slot);
 bool backups_report(const struct slot *slot);
 
 /* spellings.c: guards on file systems that ignore case. */

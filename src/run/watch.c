@@ -91,11 +91,15 @@ int watch_container(struct container *container, bool is_last, struct err *err)
     uint64_t mark = arena_mark();
 
     for (struct container *each = container; each;
-         each = each == container ? container->companions : each->next)
-        if ((is_last || backups_may_differ(&each->view.audit)) &&
-            watch_enforce(container->engine, &container->spec->host, &each->slot, &each->view.audit,
+         each = each == container ? container->companions : each->next) {
+        if (!is_last && !backups_may_differ(&each->view.audit))
+            continue;
+        if (watch_enforce(container->engine, &container->spec->host, &each->slot, &each->view.audit,
                           err) < 0)
             return -1;
+        if (backups_have_log(&each->slot)) /* the reaper found it while dbox was stopped */
+            return fail(err, WATCH_STOPPED);
+    }
     arena_release(mark);
     return 0;
 }

@@ -125,8 +125,9 @@ def test_it_is_restored_after_a_killed_d_too(box, by_inode):
 
 def test_it_is_restored_while_d_is_stopped(box, by_inode):
     before = git_files(box.project)
-    plant = f"until [ -e go ]; do sleep 0.1; done; {PLANT} >>.git/CONFIG; sleep 1000"
-    write(box.project / "script", f"setsid sh -c {shlex.quote(plant)} & echo up; cat")
+    # It speaks only once it has left the tool's job, or Ctrl-Z could stop it too.
+    plant = f"echo up; until [ -e go ]; do sleep 0.1; done; {PLANT} >>.git/CONFIG; sleep 1000"
+    write(box.project / "script", f"setsid sh -c {shlex.quote(plant)} & cat")
     shell = box.host_terminal("-i")
     shell.sendline("d shell sh script")
     shell.expect_exact("up\r\n")
@@ -137,7 +138,9 @@ def test_it_is_restored_while_d_is_stopped(box, by_inode):
     assert eventually(lambda: git_files(box.project) == before)
     # A hang-up while d exits can leave LeakSanitizer spinning for ever, so wait for its status.
     shell.sendline("fg; exit")
-    assert shell.finish() == 125 and "core.fsmonitor was set" in shell.transcript
+    assert shell.finish() == 125, shell.transcript
+    assert "core.fsmonitor was set" in shell.transcript
+    assert "killed from outside" not in shell.transcript
 
 
 @pytest.mark.parametrize("setting, is_restored", [
