@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -177,6 +178,10 @@ class Box(BaseBox):
     def written(self, name):
         """Where to find a file that the last run wrote into the project."""
         return self.project / name
+
+    def on_engines_kernel(self, *argv):
+        """Runs a program, as root, where the pids that the engine reports are valid."""
+        subprocess.run(argv, check=True)
 
     def containers(self):
         return self.engine.containers(f"dbox.home={self.tree.resolve()}")

@@ -1,8 +1,6 @@
 """Trying things from inside a container, with a guard off and then on."""
 
 import shlex
-import subprocess
-import sys
 
 from .box import write
 
@@ -67,4 +65,4 @@ def lose_mount(box, target):
     script = ("import ctypes, os, sys; libc = ctypes.CDLL(None); MNT_DETACH = 2\n"
               "assert libc.setns(os.open(sys.argv[1], os.O_RDONLY), 0) == 0\n"
               "assert libc.umount2(os.fsencode(sys.argv[2]), MNT_DETACH) == 0")
-    subprocess.run([sys.executable, "-c", script, f"/proc/{pid}/ns/mnt", target], check=True)
+    box.on_engines_kernel("python3", "-c", script, f"/proc/{pid}/ns/mnt", target)

@@ -3,6 +3,7 @@
 import subprocess
 
 from .box import Box
+from .engine import STAND_IN
 from .waiting import PATIENCE
 
 
@@ -21,6 +22,10 @@ class MacBox(Box):
         subprocess.run(["mkntfs", "--quick", "--force", image], check=True, capture_output=True)
         subprocess.run(["lowntfs-3g", "-o", "ignore_case,permissions", image, self.mount_point],
                        check=True, capture_output=True)
+
+    def on_engines_kernel(self, *argv):
+        subprocess.run(["docker", "--host", self.engine.host, "run", "--rm", "--privileged",
+                        "--pid=host", "--network=none", STAND_IN, *argv], check=True)
 
     def close(self):
         try:
