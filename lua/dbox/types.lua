@@ -268,6 +268,10 @@ standby = nil
 ---@type boolean?
 snapshot = nil
 
+--- Ignored folders that a build remakes, and no snapshot holds
+---@type dbox.Set
+snapshot_skip = {}
+
 --- The run outlives its terminal
 ---@type boolean?
 keep = nil

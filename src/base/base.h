@@ -1,9 +1,10 @@
 /* What every other folder builds on: memory, text, errors, files and processes. */
 #pragma once
 
-#include "wire/wire.h"
+#include "wire/tree.h"
 
 #include <cJSON.h>
+#include <nettle/sha1.h>
 #include <nettle/sha2.h>
 
 enum { EXIT_USAGE = 2, EXIT_DBOX = 125, EXIT_SIGNAL = 128 };
@@ -32,6 +33,8 @@ bool text_matches(const char *patterns, const char *text, int flags);
 bool text_is_ascii(const char *text);
 bool text_is_utf8(const char *text);
 const char *text_count(int count, const char *thing);
+const char *text_ago(time_t moment);
+const char *text_size(int64_t bytes);
 const char *env_value(const char *name);
 
 /* buffer.c: more for the `struct buf` and `struct list` of wire/wire.h. */
@@ -43,6 +46,7 @@ const char *shell_quoted(const char *word);
 struct list list_split(const char *text, const char *separators);
 struct list list_lines(const char *text);
 void list_sort_unique(struct list *list);
+bool list_sorted_has(struct list sorted, const char *text);
 const char *list_join(struct list list, const char *separator);
 const char *list_for_people(struct list list);
 const char *list_nearest(struct list list, const char *typo);
@@ -60,7 +64,6 @@ enum err_kind {
     ERR_OLD_CLIENT, /* the engine no longer speaks dbox's version of the API */
     ERR_PASSING,    /* a race inside the engine; another try may work */
     ERR_REFUSED,    /* dbox-inside refused the request, as when a guard does not hold */
-    ERR_TOO_LARGE,  /* for a snapshot */
     ERR_ABSENT,     /* this and the rest are about stored state */
     ERR_DAMAGED,
     ERR_LATER_FORMAT,
@@ -132,6 +135,16 @@ const char *link_text(const char *path);
 bool files_are_equal(const char *one, const char *other);
 void tree_remove(const char *path);
 
+/* disk.c */
+int file_clone(int from, const struct stat *info, const char *to, bool may_copy);
+void path_copy_mtime(const char *from, const char *to);
+int path_rename_new(const char *from, const char *to);
+int path_exchange(const char *one, const char *other, const char *spare);
+int path_flush(const char *path, bool is_last);
+void disk_flush(const char *dir);
+int64_t disk_room(const char *dir);
+bool file_has_writer(const char *path);
+
 /* process.c */
 int process_start(struct list argv, const int streams[3], pid_t *pid);
 int process_start_apart(struct list argv, const int streams[3], pid_t *pid);
@@ -173,10 +186,20 @@ void *lazy_function(const char *library, const char *name) __attribute__((return
 #endif
 
 /* digest.c */
+enum { DIGEST_MOST = SHA256_DIGEST_SIZE };
 struct digest {
-    struct sha256_ctx sha;
+    bool is_sha1;
+    union {
+        struct sha256_ctx sha;
+        struct sha1_ctx sha1;
+    };
 };
 struct digest digest_new(void);
+struct digest digest_for_git(bool is_sha256, const char *type, uint64_t size);
+size_t digest_sum(struct digest digest, uint8_t sum[DIGEST_MOST]);
+struct id digest_id(struct digest digest);
+const char *id_text(struct id id);
+const char *hex_of(const uint8_t *bytes, size_t len);
 void digest_bytes(struct digest *digest, const void *data, size_t len);
 void digest_text(struct digest *digest, const char *text);
 const char *digest_whole(struct digest digest);

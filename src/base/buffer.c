@@ -68,6 +68,11 @@ void list_sort_unique(struct list *list)
     list->at[list->len = kept] = NULL;
 }
 
+bool list_sorted_has(struct list sorted, const char *text)
+{
+    return sorted.len > 0 && bsearch(&text, sorted.at, sorted.len, sizeof(text), compare_texts);
+}
+
 const char *list_join(struct list list, const char *separator)
 {
     struct buf joined = {0};

@@ -84,6 +84,8 @@ double json_number(const cJSON *json, const char *path)
 {
     const cJSON *item = json_at(json, path);
 
+    if (item && cJSON_IsRaw(item)) /* from json_set_integer */
+        return strtod(item->valuestring, NULL);
     return item && cJSON_IsNumber(item) ? item->valuedouble : 0;
 }
 

@@ -143,3 +143,20 @@ bool text_matches(const char *patterns, const char *text, int flags)
     }
     return false;
 }
+
+const char *text_ago(time_t moment)
+{
+    int minutes = (int)((time(NULL) - moment) / 60);
+
+    return minutes < 1         ? "just now"
+           : minutes < 60      ? fmt("%d min ago", minutes)
+           : minutes < 24 * 60 ? fmt("%s ago", text_count(minutes / 60, "hour"))
+                               : fmt("%s ago", text_count(minutes / (24 * 60), "day"));
+}
+
+const char *text_size(int64_t bytes)
+{
+    return bytes >= 1000000000 ? fmt("%.1f GB", (double)bytes / 1e9)
+           : bytes >= 1000000  ? fmt("%.0f MB", (double)bytes / 1e6)
+                               : fmt("%.0f kB", (double)bytes / 1e3);
+}

@@ -18,7 +18,8 @@ enum modifier {
     M_BACKGROUND = 32,
     M_WORKSPACE = 64,
     M_FORCE = 128,
-    M_ENGINE = 256
+    M_ENGINE = 256,
+    M_BRANCH = 512
 };
 /* What follows a verb. The order matters: from RUN on, a word is required. */
 enum operand {
@@ -27,6 +28,8 @@ enum operand {
     MAYBE_RUN,
     RUN_AND_ARGS,
     DIFF_WORDS,
+    UNDO_WORDS,
+    MAYBE_WORKSPACE,
     RUN,
     WORKSPACE,
     TOOL,
@@ -54,7 +57,7 @@ struct command {
     const struct flag *flag;
     unsigned modifiers;
     const char *program; /* as dbox was called */
-    const char *workspace, *engine;
+    const char *workspace, *engine, *branch;
     const char *word; /* tool[-profile], or the name of a run or a workspace */
     struct invocation invocation;
     struct host host;
@@ -105,6 +108,7 @@ int verb_ps(struct command *command, struct err *err);
 int verb_attach(struct command *command, struct err *err);
 int verb_join(struct command *command, struct err *err);
 int verb_stop(struct command *command, struct err *err);
+int verb_history(struct command *command, struct err *err);
 int verb_diff(struct command *command, struct err *err);
 int verb_apply(struct command *command, struct err *err);
 int verb_drop(struct command *command, struct err *err);

@@ -132,13 +132,19 @@ int complete_words(const struct host *host, struct list args)
     bool is_tools_turn = streq(so_far.word, SOME_TOOL);
     completion.services_only = so_far.invocation.mode == MODE_SERVICE;
     if (!is_tools_turn &&
-        (operand == TOOL_AND_ARGS || operand == RUN_AND_ARGS || operand == DIFF_WORDS))
+        (operand == TOOL_AND_ARGS || operand == RUN_AND_ARGS || operand == DIFF_WORDS ||
+         (operand == UNDO_WORDS && list_has(typed, "--"))))
         puts(":files");
     else if (completion.prefix[0] == '-' || (typed.len == 0 && !*completion.prefix))
         offer_flags(&completion, typed, so_far.flag->help ? so_far.flag : NULL);
-    if (is_tools_turn && operand > MAYBE_TOOL && operand < TOOL)
-        offer_all(&completion, (operand == WORKSPACE || operand == DIFF_WORDS ? workspace_names
-                                                                              : run_names)(host));
+    if (is_tools_turn &&
+        (operand == UNDO_WORDS || (operand == DIFF_WORDS && *completion.prefix == '@')))
+        offer_all(&completion, history_words(host, so_far.workspace));
+    else if (is_tools_turn && operand > MAYBE_TOOL && operand < TOOL)
+        offer_all(&completion,
+                  (operand == WORKSPACE || operand == MAYBE_WORKSPACE || operand == DIFF_WORDS
+                       ? workspace_names
+                       : run_names)(host));
     else if (is_tools_turn && operand != NO_TOOL && operand != NEW_NAME)
         offer_tools(completion);
     return 0;

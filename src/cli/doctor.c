@@ -158,6 +158,22 @@ static void check_engine(const struct command *command, const struct host *host)
     check_images(engine, host);
 }
 
+static void check_disk(const struct host *host)
+{
+    for (const struct holding *holding = vaults_measure(host); holding; holding = holding->next) {
+        const char *finding =
+            fmt("%s for %s%s", text_size(holding->bytes), path_short(holding->project),
+                holding->workspaces.len
+                    ? fmt(", with %s", text_count((int)holding->workspaces.len, "workspace"))
+                    : "");
+
+        if (holding->is_gone)
+            remark("disk", fmt("%s, which is gone", finding), "d --prune");
+        else
+            fine("disk", finding);
+    }
+}
+
 int verb_doctor(struct command *command, struct err *err)
 {
     struct host host = command->host.cwd ? command->host : host_in(command->host, "/");
@@ -167,6 +183,7 @@ int verb_doctor(struct command *command, struct err *err)
     check_path(&host);
     check_dir("home", host.tree, "DBOX_HOME");
     check_dir("state", host.state, "XDG_STATE_HOME");
+    check_disk(&host);
     check_engine(command, &host);
     fflush(stdout);
 

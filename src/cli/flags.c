@@ -18,20 +18,22 @@ const struct flag flags[] = {
     {0, "join", NULL, verb_join, RUN_AND_ARGS, M_OVERRIDE, "A shell in a running run"},
     {0, "stop", NULL, verb_stop, RUN, 0, "End a run"},
     {'w', "workspace", "NAME", NULL, NO_TOOL, M_WORKSPACE, "Run on a private copy"},
-    {0, "diff", NULL, verb_diff, DIFF_WORDS, 0, "What a run or workspace changed"},
-    {0, "apply", NULL, verb_apply, WORKSPACE, M_YES | M_FORCE, "Bring a workspace's work here"},
+    {0, "history", NULL, verb_history, MAYBE_WORKSPACE, M_JSON | M_WORKSPACE, "What has changed here, and by whom"},
+    {0, "diff", NULL, verb_diff, DIFF_WORDS, M_WORKSPACE, "What a run or workspace changed"},
+    {0, "apply", NULL, verb_apply, WORKSPACE, M_YES | M_FORCE | M_BRANCH, "Bring a workspace's work here"},
+    {0, "branch", "BRANCH", NULL, NO_TOOL, M_BRANCH, "With --apply: as a new branch"},
     {0, "drop", NULL, verb_drop, WORKSPACE, M_YES | M_FORCE, "Remove a workspace"},
-    {0, "undo", NULL, verb_undo, NO_TOOL, M_YES | M_FORCE, "Take the last run back"},
-    {0, "redo", NULL, verb_redo, NO_TOOL, M_YES | M_FORCE, "Put it back again"},
-    {0, "force", NULL, NULL, NO_TOOL, M_FORCE, "Let --apply, --drop and --undo discard work"},
+    {0, "undo", NULL, verb_undo, UNDO_WORDS, M_YES | M_FORCE | M_WORKSPACE, "Take a run or an entry back"},
+    {0, "redo", NULL, verb_redo, NO_TOOL, M_YES | M_FORCE | M_WORKSPACE, "Reverse the last undo"},
+    {0, "force", NULL, NULL, NO_TOOL, M_FORCE, "Go on, though work is in the way"},
     {'u', "up", NULL, verb_up, SERVICE_TOOL, M_LAUNCH, "Start a service"},
     {'d', "down", NULL, verb_down, SERVICE_TOOL, M_YES | M_ENGINE, "Stop a service"},
     {'r', "restart", NULL, verb_restart, SERVICE_TOOL, M_LAUNCH, "Recreate a service"},
     {'l', "list", NULL, verb_list, NO_TOOL, M_ENGINE, "Running services"},
     {0, "logs", NULL, verb_logs, SERVICE_TOOL, M_FOLLOW | M_ENGINE, "A service's output"},
     {0, "follow", NULL, NULL, NO_TOOL, M_FOLLOW, "With --logs: keep going"},
-    {0, "show", NULL, verb_show, TOOL_AND_ARGS, M_LAUNCH | M_JSON | M_SERVICE, "Settings, with origins"},
-    {0, "json", NULL, NULL, NO_TOOL, M_JSON, "With --show or --ps: as JSON"},
+    {0, "show", NULL, verb_show, TOOL_AND_ARGS, M_LAUNCH | M_JSON | M_SERVICE | M_WORKSPACE, "Settings, with origins"},
+    {0, "json", NULL, NULL, NO_TOOL, M_JSON, "With --show, --ps or --history: as JSON"},
     {0, "repl", NULL, verb_repl, MAYBE_TOOL, M_OVERRIDE | M_ENGINE | M_SERVICE, "Explore configs in Lua"},
     {0, "check", NULL, verb_check, MAYBE_TOOL, 0, "Validate configs"},
     {0, "tools", NULL, verb_tools, NO_TOOL, 0, "Tools and profiles"},
@@ -115,6 +117,8 @@ static int take_flag(struct command *command, const char ***words, struct err *e
             command->engine = value;
         if (flag->modifiers == M_WORKSPACE)
             command->workspace = value;
+        else if (flag->modifiers == M_BRANCH)
+            command->branch = value;
         else
             list_add(&command->invocation.overrides,
                      fmt("%c%s", flag->letter ? flag->letter : flag->name[0], value));
@@ -131,7 +135,7 @@ static int take_flags(struct command *command, const char ***words, struct err *
         if (command->flag && command->flag->operand == DIFF_WORDS)
             return 0; /* the rest is git's */
         if (streq(**words, "--")) {
-            ++*words;
+            *words += !command->flag || command->flag->operand != UNDO_WORDS; /* it marks paths */
             return 0;
         }
         if (take_flag(command, words, err) < 0)
@@ -168,6 +172,10 @@ static int check_usage(const struct command *command, struct err *err)
         err_set(err, "%s needs a tool's name", name);
         return with_hint(err, "usage: d [flags] tool[-profile] [args...]; `d --tools` lists them");
     }
+    if (operand == UNDO_WORDS && command->invocation.args.len > 0)
+        return command->invocation.args.len > 1 && streq(command->invocation.args.at[0], "--")
+                   ? 0
+                   : fail(err, "usage: d --undo [WHAT] [-- PATH...]");
     if (command->invocation.args.len > 0 && !takes_args(operand))
         return fail(err, "%s takes nothing after the tool, but got '%s'", name,
                     command->invocation.args.at[0]);
@@ -183,7 +191,8 @@ int command_parse(struct command *command, struct list args, struct err *err)
         return -1;
     if (!command->flag)
         command->flag = &run;
-    if (*words && (command->flag->operand != DIFF_WORDS || **words != '-'))
+    if (*words && ((command->flag->operand != DIFF_WORDS && command->flag->operand != UNDO_WORDS) ||
+                   **words != '-'))
         command->word = *words++;
     /* Where the tool gets no arguments, `d --logs web --follow` can mean only one thing. */
     if (!takes_args(command->flag->operand) && take_flags(command, &words, err) < 0)

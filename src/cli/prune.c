@@ -90,11 +90,28 @@ static int remove_strays(struct engine *engine, const struct host *host, struct 
     return !engine->cluster && remove_stray_volumes(engine, label, err) < 0 ? -1 : removed;
 }
 
+/* Returns the bytes freed. This needs no engine, so it comes first. */
+static int64_t prune_histories(const struct host *host)
+{
+    enum { WORTH_SAYING = 16 << 10 };
+    int64_t freed = vaults_prune(host);
+
+    if (freed >= WORTH_SAYING)
+        note("freed %s of old snapshots", text_size(freed));
+    for (const struct holding *holding = vaults_measure(host); holding; holding = holding->next)
+        FOR_EACH_TEXT (name, holding->is_gone ? holding->workspaces : (struct list){0})
+            note("%s is gone, and its workspace %s stays: `d --apply %s` in a clone brings it, and "
+                 "`d --drop %s` removes it",
+                 path_short(holding->project), name, name, name);
+    return freed >= WORTH_SAYING ? freed : 0;
+}
+
 int verb_prune(struct command *command, struct err *err)
 {
     const struct host *host = &command->host;
     struct engine engine;
 
+    int64_t freed = prune_histories(host);
     if (load_engine(command, NULL, &engine, err) < 0)
         return -1;
     dismiss_spares(host);
@@ -105,11 +122,10 @@ int verb_prune(struct command *command, struct err *err)
     if (runs < 0)
         return -1;
     runs += strays + remove_ended_runs(host);
-    vaults_tidy(host, true);
-    if (runs + images == 0)
-        note("nothing to remove");
-    else
+    if (runs + images > 0)
         note("removed %s and %s", text_count(runs, "leftover run"),
              text_count(images, "superseded image"));
+    else if (freed <= 0)
+        note("nothing to remove");
     return 0;
 }

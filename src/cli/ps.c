@@ -111,24 +111,39 @@ static void print_tables(const cJSON *all)
         table_print(&table);
     else
         note("there are no runs or workspaces");
+    if (isatty(STDOUT_FILENO) && cJSON_GetArraySize(json_at(all, "workspaces")) > 0)
+        note("to look at a workspace with git: d --apply NAME --branch BRANCH");
     if (table.len > 1 && undo.len > 1)
         puts("");
     if (undo.len > 1)
         table_print(&undo);
 }
 
+/* Keeps those entries of the history that --undo could take back. */
+static cJSON *undoable(const cJSON *entries)
+{
+    cJSON *listed = cJSON_CreateArray(), *entry;
+
+    cJSON_ArrayForEach (entry, entries)
+        if (list_has(LIST("run", "apply"), json_text(entry, "kind")) &&
+            !cJSON_IsTrue(json_at(entry, "undone")) &&
+            cJSON_GetArraySize(json_at(entry, "skipped")) == 0)
+            cJSON_AddItemToArray(listed, cJSON_Duplicate(entry, true));
+    return listed;
+}
+
 int verb_ps(struct command *command, struct err *err)
 {
     const struct host *host = &command->host;
     cJSON *all = cJSON_CreateObject(), *workspaces = workspaces_list(host),
-          *undo = recordings_list(host, err);
+          *entries = history_entries(host, NULL, err);
 
-    if (!undo)
+    if (!entries)
         return -1;
     json_set_integer(all, "format", PS_FORMAT);
     cJSON_AddItemToObject(all, "runs", public_runs(host, workspaces));
     cJSON_AddItemToObject(all, "workspaces", workspaces);
-    cJSON_AddItemToObject(all, "undo", undo);
+    cJSON_AddItemToObject(all, "undo", undoable(entries));
     if (command->modifiers & M_JSON)
         puts(cJSON_Print(all));
     else

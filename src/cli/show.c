@@ -1,7 +1,7 @@
 /* --show: the spec as a table for people, or as JSON for scripts. */
 #include "cli/cli.h"
 
-enum { SHOW_FORMAT = 1, WIDEST_SHELL_TEXT = 57 };
+enum { SHOW_FORMAT = 1, WIDEST_SHELL_TEXT = 57, MOST_DEFAULTS = 4 };
 
 /* Leaves out what has no bearing on this run. */
 static bool is_shown(const struct spec *spec, enum setting_id id)
@@ -50,6 +50,23 @@ static void add_row(struct table *table, const struct entry *entry)
     table_add(table, LIST(entry_name(entry), value_cell(entry), origin_text(origin)));
 }
 
+/* A long list of defaults takes one row, or it would bury what the user has set. */
+static void add_setting(struct table *table, const struct spec *spec, enum setting_id id)
+{
+    struct list keys = shown_keys(spec, id), defaults = {0};
+
+    FOR_EACH_TEXT (key, keys)
+        if (spec_last_write(spec, id, key)->layer == L_DEFAULT)
+            list_add(&defaults, key);
+    if (defaults.len > MOST_DEFAULTS)
+        table_add(table, LIST(settings[id].name,
+                              fmt("%s and %zu more", lua_quoted(defaults.at[0]), defaults.len - 1),
+                              "default"));
+    FOR_EACH_TEXT (key, keys)
+        if (defaults.len <= MOST_DEFAULTS || !list_has(defaults, key))
+            add_row(table, spec_last_write(spec, id, key));
+}
+
 /* Files and variables together, in the order they apply: either can override the other. */
 static void add_environment(struct table *table, const struct spec *spec)
 {
@@ -59,7 +76,7 @@ static void add_environment(struct table *table, const struct spec *spec)
             add_row(table, entry);
 }
 
-static void print_heading(const struct spec *spec)
+static void print_heading(const struct spec *spec, const char *workspace)
 {
     const struct tool *tool = &spec->tool;
     bool is_guest = spec->mode == MODE_COMMAND && spec_runs_in_service(spec);
@@ -71,12 +88,14 @@ static void print_heading(const struct spec *spec)
                                       : "in a new container");
     if (is_guest)
         printf("For that container's image, mounts and limits: d --show -u %s\n", tool_word(tool));
+    if (workspace)
+        printf("The workspace %s takes the project's place.\n", text_printable(workspace));
     if (!path_is_dir(tool->profile_dir))
         printf("The profile does not exist yet; this is what it would be.\n");
     printf("\n");
 }
 
-static void print_table(const struct spec *spec)
+static void print_table(const struct spec *spec, const char *workspace)
 {
     struct table table = {.dim_last = true};
 
@@ -89,10 +108,9 @@ static void print_table(const struct spec *spec)
         if (id == S_ENV)
             add_environment(&table, spec);
         else if (id != S_ENV_FILES)
-            FOR_EACH_TEXT (key, shown_keys(spec, id))
-                add_row(&table, spec_last_write(spec, id, key));
+            add_setting(&table, spec, id);
     }
-    print_heading(spec);
+    print_heading(spec, workspace);
     table_print(&table);
 }
 
@@ -150,6 +168,6 @@ int verb_show(struct command *command, struct err *err)
         return -1;
     if (command->modifiers & M_JSON)
         return print_json(spec, err);
-    print_table(spec);
+    print_table(spec, command->workspace);
     return 0;
 }

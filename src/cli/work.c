@@ -1,11 +1,11 @@
-/* --diff, --apply, --drop, --undo and --redo. Only a remote workspace needs an engine. */
+/* The commands of the history and of workspaces. Only a remote workspace needs an engine. */
 #include "cli/cli.h"
 
 /* Fetches a remote workspace's changes, after ending what a lost link left running there. */
 static int fetch(const struct host *host, const struct workspace *workspace, struct engine *engine,
                  struct err *err)
 {
-    if (!sync_has_news(workspace))
+    if (!sync_has_news(workspace) && !workspace_has_unsent(workspace))
         return 0;
     if (engine_connect(engine, workspace->engine, host->state, err) == 0) {
         slots_sweep(engine, host, &(struct err){0});
@@ -34,25 +34,85 @@ static int fetch_whole(const struct host *host, const struct workspace *workspac
                      run ? run->name : workspace->name);
 }
 
+static const char *action_of(const cJSON *entry)
+{
+    const char *kind = json_text(entry, "kind"),
+               *who = list_join(json_texts(json_at(entry, "names")), ", ");
+
+    return streq(kind, "you") ? kind
+           : json_number(entry, "reverses") > 0
+               ? fmt("%s of @%.0f", kind, json_number(entry, "reverses"))
+               : who;
+}
+
+static const char *outcome_of(const cJSON *entry)
+{
+    const char *files = text_count((int)json_number(entry, "files_changed"), "file");
+
+    return streq(json_text(entry, "kind"), "unrecorded")       ? "not recorded"
+           : cJSON_GetArraySize(json_at(entry, "skipped")) > 0 ? "only what no snapshot holds"
+           : cJSON_IsTrue(json_at(entry, "unfinished"))        ? fmt("%s, unfinished", files)
+           : cJSON_IsTrue(json_at(entry, "undone"))            ? fmt("%s, undone", files)
+                                                               : files;
+}
+
+int verb_history(struct command *command, struct err *err)
+{
+    enum { HISTORY_FORMAT = 1 };
+    cJSON *all = cJSON_CreateObject(), *entry;
+    cJSON *entries = host_need_cwd(&command->host, err) < 0
+                         ? NULL
+                         : history_entries(&command->host,
+                                           command->word ? command->word : command->workspace, err);
+    struct table table = {0};
+
+    if (!entries)
+        return -1;
+    json_set_integer(all, "format", HISTORY_FORMAT);
+    cJSON_AddItemToObject(all, "entries", entries);
+    cJSON_ArrayForEach (entry, entries)
+        table_add(&table, LIST(fmt("@%.0f", json_number(entry, "number")),
+                               text_ago((time_t)json_number(entry, "started")), action_of(entry),
+                               outcome_of(entry)));
+    if (command->modifiers & M_JSON)
+        puts(cJSON_Print(all));
+    else if (table.len > 0)
+        table_print(&table);
+    else
+        note("no recorded run has changed anything here");
+    return 0;
+}
+
+/* The workspace whose history is meant: the one of -w, or the one that the named run was in. */
+static const char *workspace_meant(const struct command *command)
+{
+    return command->workspace ? command->workspace : history_holding(&command->host, command->word);
+}
+
+/* A name is a workspace's if there is one, and else a run's. */
 int verb_diff(struct command *command, struct err *err)
 {
+    const struct host *host = &command->host;
     struct list options = command->invocation.args;
+    struct workspace named =
+        command->workspace ? (struct workspace){0} : workspace_seek(host, command->word);
+    bool is_workspace = named.dir && path_exists(named.dir);
+    struct workspace workspace =
+        is_workspace ? named : workspace_find(host, workspace_meant(command));
 
     if (options.len > 0 && streq(options.at[0], "--"))
         options = list_of(options.at + 1);
-    if (!command->word)
-        return undo_diff(&command->host, options, err);
-    struct workspace workspace = workspace_find(&command->host, command->word);
-    if (fetch(&command->host, &workspace, NEW(struct engine), err) < 0)
+    if (fetch(host, &workspace, NEW(struct engine), err) < 0)
         return -1;
-    return workspace_diff(&command->host, command->word, options, err);
+    return is_workspace ? workspace_diff(host, command->word, options, err)
+                        : history_diff(host, workspace_meant(command), command->word, options, err);
 }
 
 /* Applies under the guards of `shell`, which are just the user's and the project's. */
 int verb_apply(struct command *command, struct err *err)
 {
     struct tool tool = catalog_tool(&command->host, "shell", "default");
-    struct workspace workspace = workspace_find(&command->host, command->word);
+    struct workspace workspace = workspace_seek(&command->host, command->word);
     struct view view;
 
     if (host_need_cwd(&command->host, err) < 0)
@@ -68,7 +128,7 @@ int verb_apply(struct command *command, struct err *err)
                 &(struct invocation){.overrides = LIST(fmt("m%s", command->host.repo))});
     if (load_report_problems(spec, err) < 0 || view_plan(&view, spec, err) < 0)
         return -1;
-    return workspace_apply(&view, command->word, err);
+    return workspace_apply(&view, command->word, command->branch, err);
 }
 
 /* Retries, since Docker refuses while the sync container is still removing itself. */
@@ -91,7 +151,7 @@ static void remove_volume(const struct host *host, const struct workspace *works
 int verb_drop(struct command *command, struct err *err)
 {
     const struct host *host = &command->host;
-    struct workspace workspace = workspace_find(host, command->word);
+    struct workspace workspace = workspace_seek(host, command->word);
     bool is_forced = command->modifiers & M_FORCE;
     struct engine engine = {0};
 
@@ -105,12 +165,38 @@ int verb_drop(struct command *command, struct err *err)
     return 0;
 }
 
+/* A workspace on another machine is undone in its copy here, and then the change is sent there. */
+static int reverse(struct command *command, bool is_redo, struct err *err)
+{
+    const struct host *host = &command->host;
+    struct list args = command->invocation.args;
+    struct undo_request request = {.workspace = workspace_meant(command),
+                                   .what = command->word,
+                                   .paths = args.len > 0 ? list_of(args.at + 1) : args,
+                                   .is_redo = is_redo,
+                                   .is_forced = command->modifiers & M_FORCE};
+    struct workspace workspace = workspace_find(host, request.workspace);
+    struct engine engine = {0};
+
+    if (fetch_whole(host, &workspace, &engine, err) < 0 ||
+        (workspace.has_moved && !engine.api &&
+         engine_connect(&engine, workspace.engine, host->state, err) < 0))
+        return -1;
+    int status = undo_perform(host, &request, err);
+    struct err unsent;
+    if (!workspace.has_moved || sync_fetch(&engine, host, &workspace, &unsent) == 0 || status < 0)
+        return status;
+    *err = unsent;
+    return with_hint(err, "the change has not reached %s; the workspace's next use sends it",
+                     workspace.engine);
+}
+
 int verb_undo(struct command *command, struct err *err)
 {
-    return undo_step(&command->host, false, command->modifiers & M_FORCE, err);
+    return reverse(command, false, err);
 }
 
 int verb_redo(struct command *command, struct err *err)
 {
-    return undo_step(&command->host, true, command->modifiers & M_FORCE, err);
+    return reverse(command, true, err);
 }

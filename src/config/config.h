@@ -93,6 +93,7 @@ enum setting_id {
     S_REGISTRY,
     S_STANDBY,
     S_SNAPSHOT,
+    S_SNAPSHOT_SKIP,
     S_KEEP,
     S_DETACH_KEY,
     SETTING_COUNT

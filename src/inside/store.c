@@ -134,11 +134,26 @@ int store_place(const char *draft, const char *path)
     return result;
 }
 
+/* A folder that still holds something, which the host does not know of, stays. */
+int store_unlink(const char *path)
+{
+    const char *name;
+    int dir = open_parent(path, false, &name);
+
+    if (dir < 0)
+        return 0;
+    bool is_done =
+        unlinkat(dir, name, 0) == 0 || errno == ENOENT ||
+        (errno == EISDIR && (unlinkat(dir, name, AT_REMOVEDIR) == 0 || errno == ENOTEMPTY));
+    close(dir);
+    return is_done ? 0 : -1;
+}
+
 static const char *object_path(const char *id)
 {
-    static char path[sizeof(STORE) + SYNC_ID_LEN + 1];
+    static char path[sizeof(STORE) + ID_LEN + 1];
 
-    snprintf(path, sizeof(path), STORE "/%.*s", SYNC_ID_LEN, id);
+    snprintf(path, sizeof(path), STORE "/%.*s", ID_LEN, id);
     return path;
 }
 
@@ -173,7 +188,7 @@ static int copy_file(const char *from, const char *to, mode_t mode)
  */
 static int build(const char *id, mode_t mode, const char *path, bool links)
 {
-    size_t len;
+    size_t len = 0;
 
     if (S_ISREG(mode))
         return links && link(object_path(id), path) == 0 ? 0
@@ -182,12 +197,11 @@ static int build(const char *id, mode_t mode, const char *path, bool links)
     int result = !bytes ? -1 : S_ISLNK(mode) ? symlink(bytes, path) : mkdir(path, 0700);
     if (result == 0 && S_ISDIR(mode))
         result = chmod(path, (mode & 0777) | S_IRWXU);
-    for (size_t at = 0; result == 0 && S_ISDIR(mode) && at < len; at += strlen(bytes + at) + 1) {
-        char *rest;
-        mode_t inner_mode = (mode_t)strtoul(bytes + at, &rest, 8);
-        char *inner = text("%s/%s", path, rest + 1 + SYNC_ID_LEN + 1);
+    struct buf rest = {bytes, len, 0};
+    for (struct node node; result == 0 && S_ISDIR(mode) && tree_next(&rest, &node);) {
+        char *inner = text("%s/%s", path, node.name);
 
-        result = build(rest + 1, inner_mode, inner, links);
+        result = build(id_spell(node.id, (char[ID_LEN + 1]){0}), node.mode, inner, links);
         free(inner);
     }
     free(bytes);

@@ -105,6 +105,8 @@ static int carry_out(struct request *request)
         return draft ? store_place(draft, path) : -1;
     case SYNC_MAKE:
         return store_make(path, request->mode);
+    case SYNC_UNLINK:
+        return store_unlink(path);
     case SYNC_REMOVE:
         store_remove(path);
         return 0;
@@ -149,13 +151,13 @@ static void probe(FILE *answer)
 
 static int look_up(struct request *request, FILE *answer)
 {
-    char id[SYNC_ID_LEN + 1] = "";
+    char id[ID_LEN + 1] = "";
 
     if (request->letter == SYNC_NAMES)
         list_names(request->path, answer);
     if (request->letter == SYNC_PROBE)
         probe(answer);
-    while (request->letter == SYNC_LACKS && read_bytes(request, id, SYNC_ID_LEN) > 0)
+    while (request->letter == SYNC_LACKS && read_bytes(request, id, ID_LEN) > 0)
         fputc(store_has(id) ? '0' : '1', answer);
     return request->letter == SYNC_LIST ? changes_list(request->path, answer) : 0;
 }
@@ -211,8 +213,8 @@ static void answer_with_file(const struct request *request)
 
 int sync_serve(void)
 {
-    static const char silent[] = {SYNC_STORE, SYNC_COPY,   SYNC_LINK,   SYNC_WRITE,
-                                  SYNC_MAKE,  SYNC_REMOVE, SYNC_COMMIT, 0};
+    static const char silent[] = {SYNC_STORE,  SYNC_COPY,   SYNC_LINK,   SYNC_WRITE, SYNC_MAKE,
+                                  SYNC_REMOVE, SYNC_UNLINK, SYNC_COMMIT, 0};
     static char dropped[CHUNK];
 
     signal(SIGALRM, give_up);

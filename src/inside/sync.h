@@ -13,6 +13,7 @@ const char *store_draft(const char *path);
 int store_place(const char *draft, const char *path);
 const char *store_check_out(const char *id, mode_t mode, const char *near, bool links);
 int store_make(const char *path, mode_t mode);
+int store_unlink(const char *path);
 void store_remove(const char *path);
 
 /* changes.c: finds what the host lacks of a workspace. Paths begin with SYNC_FILES. */

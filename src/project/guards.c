@@ -257,7 +257,8 @@ static int find_project_guards(struct view *view, const struct git_guards *git,
 /* Masks approvals, snapshots and other runs' secrets, in case a mount would show them. */
 int guards_hide_state(struct view *view, struct err *err)
 {
-    FOR_EACH_TEXT (name, LIST("approvals", "quarantine", "keep", "projects", "runs", "services"))
+    FOR_EACH_TEXT (name, LIST("approvals", "quarantine", "keep", "projects", "runs", "services",
+                              "stores", "trash"))
         if (apply(view, path_join(view->spec->host.state, name), MASK, err) < 0)
             return -1;
     return 0;

@@ -78,6 +78,10 @@ static int move_to_workspace(struct view *view, const char *root, const char *fi
         struct mount *mount = &view->mounts.at[i], inner = *mount;
         const char *below = mount->source ? path_below(root, mount->source) : NULL;
 
+        /* What -m names and the workspace lacks, such as node_modules, is the project's. */
+        if (below && mount->entry->layer == L_COMMAND_LINE && path_exists(mount->source) &&
+            !path_exists(path_join(files, below)))
+            continue;
         if (below) {
             mount->source = path_join(files, below);
             if (!streq(path_real(mount->source), mount->source))

@@ -33,9 +33,13 @@ static void start_spare_early(struct container *container, int news_fd)
 /* Ctrl-Z stops only the tool's own job, so the reaper watches the guards until dbox goes on. */
 static void stand_in_for_dbox(struct container *container, int news_fd)
 {
-    while (poll(&(struct pollfd){.fd = news_fd, .events = POLLIN}, 1, WATCH_MS) <= 0)
+    const char *pulse = snapshot_pulse_path(container);
+
+    while (poll(&(struct pollfd){.fd = news_fd, .events = POLLIN}, 1, WATCH_MS) <= 0) {
+        recording_pulse(pulse);
         if (watch_container(container, false, &(struct err){0}) < 0)
             return;
+    }
 }
 
 /* Returns all that dbox has told, once it has closed the pipe or died. */
@@ -88,7 +92,7 @@ static void reap(struct container *container, bool keeps_spare, unsigned news)
         standby_replenish(container);
     slot_release(engine, host, &slot, &ignored);
     slots_sweep(engine, host, &ignored);
-    vaults_tidy(host, false);
+    vaults_tidy(host);
 }
 
 /* Call before a link or a port is opened, or the reaper would keep that open. */

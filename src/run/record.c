@@ -52,27 +52,42 @@ int record_name_and_keep(struct session *session, const struct run_options *opti
     return keeper_start(&keeper_setup, err);
 }
 
+static bool can_change_files(const struct container *container)
+{
+    return container->workspace.name ||
+           (!container->engine->is_remote && view_written_folder(&container->view));
+}
+
 static bool is_recorded(const struct container *container)
 {
-    return spec_number(container->spec, S_SNAPSHOT) != 0 && !container->engine->is_remote &&
-           view_written_folder(&container->view);
+    return spec_number(container->spec, S_SNAPSHOT) != 0 && can_change_files(container);
+}
+
+/* The file whose time shows until when a recorded run was alive, or NULL. */
+const char *snapshot_pulse_path(const struct container *container)
+{
+    return is_recorded(container)
+               ? recording_pulse_path(&container->spec->host, &container->workspace)
+               : NULL;
 }
 
 /* Sets `recorder` to a fork that takes the snapshot, if the run is to have one. */
 int snapshot_begin(const struct container *container, const char *name, pid_t *recorder,
                    struct err *err)
 {
+    if (!is_recorded(container) && can_change_files(container))
+        recording_note_absent(&container->spec->host, &container->workspace, name);
     if (!is_recorded(container))
         return 0;
     /* Mount points are made first, or they would count as the run's changes. */
-    if (!container->slot.is_guest &&
+    if (!container->slot.is_guest && !container->engine->is_remote &&
         binds_make_targets(&container->view, &container->slot, err) < 0)
         return -1;
     if ((*recorder = fork()) != 0)
         return *recorder < 0 ? fail_errno(err, "cannot take a snapshot") : 0;
     signals_default();
     close_all_but(-1);
-    if (recording_begin(&container->view, name, &container->slot, err) == 0)
+    if (recording_begin(&container->view, &container->workspace, name, &container->slot, err) == 0)
         _exit(0);
     report_error(err);
     _exit(1);
@@ -101,5 +116,5 @@ void snapshot_end(const struct container *container)
     if (!path_is_dir(host.repo) && getcwd(here, sizeof(here)))
         host = host_in(host, here);
     host.cwd = host.repo;
-    recording_end(&host, &container->slot);
+    recording_end(&host, &container->workspace, &container->slot);
 }

@@ -137,7 +137,8 @@ struct session {
     struct broker *broker;
     struct link link;
     struct stream to_sidecar;
-    pid_t recorder; /* while it takes the snapshot */
+    pid_t recorder;    /* while it takes the snapshot */
+    const char *pulse; /* touched for as long as the run is alive */
     struct outcome outcome;
 };
 int session_run(struct session *session, struct err *err);
@@ -149,6 +150,7 @@ int session_conclude(struct session *session, int result);
 struct run record_make(const struct container *container, const char *name);
 int record_name_and_keep(struct session *session, const struct run_options *options,
                          struct err *err);
+const char *snapshot_pulse_path(const struct container *container);
 int snapshot_begin(const struct container *container, const char *name, pid_t *recorder,
                    struct err *err);
 int snapshot_await(pid_t *recorder, struct err *err);

@@ -52,8 +52,7 @@ int session_exec(struct session *session, struct err *err)
                      LIST(path_join(slot->inside, "dbox-inside"), "run", slot->id), err);
 }
 
-/* Opens what the command may ask of the host. A command that joins a run has no proxy of its own.
- */
+/* Opens what the command may ask of the host. One that joins a run has no proxy of its own. */
 static int open_broker(struct session *session, struct err *err)
 {
     struct container *container = session->container;
@@ -79,9 +78,11 @@ static int begin(struct session *session, struct err *err)
     const struct container *container = session->container;
 
     session->record.pid = getpid(); /* a kept run has forked since it got its record */
+    session->pulse = snapshot_pulse_path(container);
     if (session->record.name &&
         (run_record_write(container->slot.dir, &session->record, err) < 0 ||
-         snapshot_begin(container, session->record.name, &session->recorder, err) < 0))
+         (!session->resume_point &&
+          snapshot_begin(container, session->record.name, &session->recorder, err) < 0)))
         return -1;
     if ((!session->converse && open_broker(session, err) < 0) ||
         session->open_link(session, err) < 0 || snapshot_await(&session->recorder, err) < 0)
@@ -115,8 +116,10 @@ static void on_prepared(void *user)
 
 static int on_tick(void *user, struct err *err)
 {
-    struct container *container = ((struct session *)user)->container;
+    const struct session *session = user;
+    struct container *container = session->container;
 
+    recording_pulse(session->pulse);
     if (container->slot.is_guest) /* the service has a watcher */
         return 0;
     if (watch_container(container, false, err) < 0)
@@ -185,13 +188,6 @@ static _Noreturn void leave_running(const struct session *session)
     exit(EXIT_DBOX);
 }
 
-static void end_record(struct session *session)
-{
-    snapshot_await(&session->recorder, &(struct err){0});
-    snapshot_end(session->container);
-    unlink(run_record_path(session->container->slot.dir));
-}
-
 /* Tells the user what the command has left, and fetches its work from another machine. */
 static void report(struct session *session, bool is_reachable, off_t log_size)
 {
@@ -204,7 +200,7 @@ static void report(struct session *session, bool is_reachable, off_t log_size)
         is_gone = container_remove(&hurried, container->slot.container, &(struct err){0}) >= 0;
     audit_report(&container->view.audit, &container->spec->host, session->owner, !is_guest);
     if (container->engine->is_remote) /* --stop waits for the record, and a fetch may take long */
-        end_record(session);
+        unlink(run_record_path(container->slot.dir));
     if (is_reachable)
         remote_collect(container, session->owner, is_gone);
     sidecar_report(container->spec, session->owner, log_size);
@@ -224,7 +220,9 @@ static void end(struct session *session, bool is_reachable, off_t log_size)
     broker_close(session->broker);
     if (session->outcome.started && session->owner)
         report(session, is_reachable, log_size);
-    end_record(session);
+    snapshot_await(&session->recorder, &(struct err){0});
+    snapshot_end(session->container);
+    unlink(run_record_path(session->container->slot.dir));
     if (session->outcome.finished)
         reaper_tell(NEWS_FINISHED);
     reaper_leave(&session->container->slot);

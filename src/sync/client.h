@@ -53,10 +53,8 @@ const char *uploaded_note(const struct slot *slot);
 /* objects.c: a file, link or folder, named by a digest and sent only if the store lacks it. */
 struct object {
     const char *path; /* NULL if a mount covers it, so that it is sent empty */
-    const char *name;
-    mode_t mode;
+    struct node node;
     off_t size; /* including a folder's contents */
-    char id[SYNC_ID_LEN + 1];
     struct buf listing;
     struct object *first, *next; /* a folder's first entry, and the next in the same folder */
     struct object *next_in_batch;
@@ -74,4 +72,5 @@ void objects_send(struct client *client, struct object *first);
 
 /* mirror.c: updates this machine's copy of a remote workspace. */
 void mirror_update(struct client *client, const struct workspace *workspace);
+void mirror_send(struct client *client, const struct workspace *workspace);
 void mirror_receive(struct client *client, const char *path, const char *draft, mode_t mode);

@@ -59,9 +59,10 @@ int sync_fetch(struct engine *engine, const struct host *host, const struct work
     struct list ids = unfetched(workspace);
     struct client client;
 
-    if (ids.len == 0)
+    if (ids.len == 0 && !workspace_has_unsent(workspace))
         return 0;
-    client_open(&client, engine, host, file_peek(path_join(workspace->unfetched, ids.at[0])),
+    client_open(&client, engine, host,
+                ids.len > 0 ? file_peek(path_join(workspace->unfetched, ids.at[0])) : NULL,
                 workspace->volume);
     return fetch_and_close(&client, workspace, NULL, err);
 }

@@ -1,7 +1,7 @@
 /*
  * Brings this machine's copy of a workspace up to date. A tool controls every name and size that
- * arrives, so no symlink is followed and everything has a limit. New folders and new large files
- * are not fetched if git ignores them.
+ * arrives, so no symlink is followed and everything has a limit. What no snapshot would hold
+ * is not fetched.
  */
 #include "sync/client.h"
 #include "term/term.h"
@@ -9,7 +9,7 @@
 #define BYTE_LIMIT ((off_t)4 << 30)
 
 /* A batch of requests must fit the link's buffers, since nothing is read while it is written. */
-enum { BATCH_BYTES = 32 << 10, REQUEST_BYTES = 40, NAME_LIMIT = 2000000, LARGE_FILE = 1 << 20 };
+enum { BATCH_BYTES = 32 << 10, REQUEST_BYTES = 40, NAME_LIMIT = 2000000 };
 
 /* Progress is committed after this many bytes, so an interrupted fetch repeats little. */
 enum { COMMIT_BYTES = 64 << 20 };
@@ -18,8 +18,8 @@ struct mirror {
     struct client *client;
     const struct workspace *workspace;
     struct list wanted; /* each "MODE PATH" */
-    struct list held,
-        held_modes; /* side by side: paths that wait until git says if it ignores them */
+    struct list
+        held; /* the same, for new folders and large files, until it is known if they are skipped */
     size_t names;
 };
 
@@ -58,7 +58,7 @@ void mirror_receive(struct client *client, const char *path, const char *draft, 
     if (size > (S_ISLNK(mode) ? PATH_MAX : BYTE_LIMIT - received))
         client_fail(client,
                     "the changes on %s are past 4 GiB, the limit of one fetch; try again for the "
-                    "rest, or have git ignore %s there",
+                    "rest, or have git ignore %s and add it to snapshot_skip",
                     client->engine->name, text_printable(path_name(path)));
     if (size < 0 || client->err.message)
         return;
@@ -121,8 +121,7 @@ static const char *consider(struct mirror *mirror, const char *folder, const cha
     if (S_ISDIR(mode))
         make_folder(mirror, here, mode);
     if (is_new && (S_ISDIR(mode) || is_large) && !list_has(list_split(path, "/"), ".git")) {
-        list_add(&mirror->held, path);
-        list_add(&mirror->held_modes, fmt("%o", (unsigned)mode));
+        list_add(&mirror->held, fmt("%o %s", (unsigned)mode, path));
     } else if (is_changed || (info.st_mode & S_IFMT) != (mode & S_IFMT)) {
         list_add(&mirror->wanted, fmt("%o %s", (unsigned)mode, path));
     }
@@ -182,26 +181,51 @@ static size_t fetch_batch(struct mirror *mirror, size_t first)
     return end;
 }
 
-/* Queues the held paths that git does not ignore. The index and their .gitignore files are here. */
-static void queue_unignored(struct mirror *mirror)
+/* Queues the held paths that are not skipped. The index and each .gitignore are here by now. */
+static void queue_unskipped(struct mirror *mirror)
 {
     struct list kept = {0};
     size_t next = 0;
 
-    workspace_unignored(mirror->workspace, mirror->client->host, mirror->held, &kept,
+    workspace_unskipped(mirror->workspace, mirror->client->host, mirror->held, &kept,
                         &mirror->client->err);
-    for (size_t i = 0; i < mirror->held.len; i++) {
-        const char *path = mirror->held.at[i], *here = path_join(mirror->workspace->files, path);
+    FOR_EACH_TEXT (item, mirror->held) {
+        const char *here = path_join(mirror->workspace->files, strchr(item, ' ') + 1);
 
-        if (next < kept.len && kept.at[next] == path) {
-            list_add(&mirror->wanted, fmt("%s %s", mirror->held_modes.at[i], kept.at[next++]));
+        if (next < kept.len && kept.at[next] == item) {
+            list_add(&mirror->wanted, kept.at[next++]);
             continue;
         }
         check_no_link(mirror, path_parent(here));
         if (!mirror->client->err.message)
             rmdir(here);
     }
-    mirror->held = mirror->held_modes = (struct list){0};
+    mirror->held = (struct list){0};
+}
+
+/* Sends what an undo has changed in the copy here. It must come before any fetch or run. */
+void mirror_send(struct client *client, const struct workspace *workspace)
+{
+    struct list items = {0};
+
+    if (client->err.message || !workspace_has_unsent(workspace) ||
+        workspace_unsent(workspace, client->host, &items, &client->err) < 0)
+        return;
+    FOR_EACH_TEXT (item, items) {
+        struct request request = request_for(item);
+
+        request.letter = !request.mode           ? SYNC_UNLINK
+                         : S_ISDIR(request.mode) ? SYNC_MAKE
+                                                 : SYNC_WRITE;
+        if (request.letter == SYNC_WRITE)
+            object_put(client, request, path_join(workspace->files, strchr(item, ' ') + 1));
+        else
+            client_ask(client, request);
+    }
+    client_ask(client, (struct request){.letter = SYNC_SYNC});
+    client_answer_whole(client);
+    if (!client->err.message)
+        workspace_note_sent(workspace);
 }
 
 void mirror_update(struct client *client, const struct workspace *workspace)
@@ -209,6 +233,7 @@ void mirror_update(struct client *client, const struct workspace *workspace)
     struct mirror mirror = {client, workspace, .wanted = LIST(fmt("%o ", (unsigned)S_IFDIR))};
     off_t committed = received;
 
+    mirror_send(client, workspace);
     for (size_t next = 0; next < mirror.wanted.len && !client->err.message;) {
         next = fetch_batch(&mirror, next);
         if (received - committed > COMMIT_BYTES) {
@@ -216,7 +241,7 @@ void mirror_update(struct client *client, const struct workspace *workspace)
             committed = received;
         }
         if (next == mirror.wanted.len && mirror.held.len > 0 && !client->err.message)
-            queue_unignored(&mirror);
+            queue_unskipped(&mirror);
     }
     client_ask(client, (struct request){.letter = SYNC_COMMIT});
 }

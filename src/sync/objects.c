@@ -24,81 +24,82 @@ static size_t read_link(const char *path)
     return len < 0 ? 0 : (size_t)len;
 }
 
-static void digest_file(struct client *client, struct digest *digest, const char *path)
+static void digest_file(struct client *client, struct digest *digest, int dir,
+                        const struct item *item, const char *path)
 {
-    int fd = open_file(client, path);
-    ssize_t got = 0;
+    int fd = item_open(item, dir);
+    ssize_t got = -1;
 
     while (fd >= 0 && (got = read(fd, chunk, sizeof(chunk))) > 0)
         digest_bytes(digest, chunk, (size_t)got);
     if (got < 0)
         client_fail_errno(client, "cannot read %s, to send it", path);
-    close(fd);
+    if (fd >= 0)
+        item_close(item, fd);
 }
 
-static struct object *pack(struct client *client, const char *path, struct packing packing,
-                           int depth);
+static struct object *pack(struct client *client, int dir, const struct item *item,
+                           const char *path, struct packing packing, int depth);
 
-static void pack_folder(struct client *client, struct object *folder, struct packing packing,
-                        int depth)
+static void pack_folder(struct client *client, struct object *object, int dir,
+                        const struct item *item, struct packing packing, int depth)
 {
-    if (depth > SYNC_DEPTH_LIMIT)
-        client_fail(client, "%s lies too deep to be sent", folder->path);
-    if (access(folder->path, R_OK | X_OK) < 0)
-        client_fail_errno(client, "cannot read %s, to send it", folder->path);
-    FOR_EACH_TEXT (name, client->err.message ? (struct list){0} : dir_names(folder->path)) {
-        struct object *inner = pack(client, path_join(folder->path, name), packing, depth + 1);
+    struct folder folder;
 
-        if (!inner)
-            continue;
-        inner->next = folder->first;
-        folder->first = inner;
-        folder->size += inner->size;
-        buf_fmt(&folder->listing, "%o %s %s", (unsigned)inner->mode, inner->id, name);
-        buf_add(&folder->listing, "", 1);
+    if (depth > TREE_DEPTH_LIMIT)
+        client_fail(client, "%s lies too deep to be sent", object->path);
+    if (client->err.message || folder_open(&folder, dir, item) < 0) {
+        client_fail_errno(client, "cannot read %s, to send it", object->path);
+        return;
     }
+    FOR_EACH_FOUND (found, folder) {
+        if (S_ISFIFO(found->node.mode))
+            continue;
+        struct object *inner = pack(client, folder.fd, found,
+                                    path_join(object->path, found->node.name), packing, depth + 1);
+
+        inner->next = object->first;
+        object->first = inner;
+        object->size += inner->size;
+        tree_add(&object->listing, inner->node);
+    }
+    folder_close(&folder);
 }
 
-/* Builds the object for `path` and computes its id. Returns NULL for a socket or the like. */
-static struct object *pack(struct client *client, const char *path, struct packing packing,
-                           int depth)
+/* Builds the object for an item, which is at `path`. Its id covers its mode too. */
+static struct object *pack(struct client *client, int dir, const struct item *item,
+                           const char *path, struct packing packing, int depth)
 {
-    struct digest digest = digest_new();
-    struct stat info;
-
-    if (lstat(path, &info) < 0 ||
-        (!S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode) && !S_ISLNK(info.st_mode)))
-        return NULL;
     struct object *object = NEW(struct object);
-    object->mode = info.st_mode & (S_IFMT | 0777);
-    object->path = S_ISLNK(info.st_mode) || !list_has(packing.covered, path) ? path : NULL;
-    object->name = path_name(path);
-    object->size = (off_t)strlen(path) + (object->path && S_ISREG(info.st_mode) ? info.st_size : 0);
-    if (object->path && S_ISDIR(info.st_mode))
-        pack_folder(client, object, packing, depth);
-    digest_text(&digest, fmt("%o %d", (unsigned)object->mode, packing.reads_files));
-    if (!object->path || S_ISDIR(info.st_mode))
+    struct digest digest = digest_new();
+    mode_t mode = item->node.mode & (S_IFMT | 0777);
+
+    object->path = S_ISLNK(mode) || !list_has(packing.covered, path) ? path : NULL;
+    object->size = (off_t)strlen(path) + (object->path && S_ISREG(mode) ? item->info.st_size : 0);
+    if (object->path && S_ISDIR(mode))
+        pack_folder(client, object, dir, item, packing, depth);
+    digest_text(&digest, fmt("%o %d", (unsigned)mode, packing.reads_files));
+    if (!object->path || S_ISDIR(mode))
         digest_bytes(&digest, buf_text(&object->listing), object->listing.len);
-    else if (S_ISLNK(info.st_mode))
+    else if (S_ISLNK(mode))
         digest_bytes(&digest, chunk, read_link(path));
     else if (packing.reads_files)
-        digest_file(client, &digest, path);
+        digest_file(client, &digest, dir, item, path);
     else
-        digest_text(&digest,
-                    fmt("%s %ju %jd %jd.%ld", path, (uintmax_t)info.st_ino, (intmax_t)info.st_size,
-                        (intmax_t)info.st_ctim.tv_sec, info.st_ctim.tv_nsec));
-    snprintf(object->id, sizeof(object->id), "%s", digest_whole(digest));
+        digest_text(&digest, fmt("%s %ju", path, (uintmax_t)stamp_of(&item->info, 0)));
+    object->node = (struct node){path_name(path), mode, digest_id(digest)};
     return object;
 }
 
 /* Never returns NULL: on failure the client has the error, and the object is empty. */
 struct object *object_pack(struct client *client, const char *path, struct packing packing)
 {
-    struct object *object = pack(client, path, packing, 0);
+    struct item item = {.node.name = path};
 
-    if (!object)
-        client_fail(client, "%s is no file or folder, and cannot go to another machine", path);
-    return object ? object : NEW(struct object);
+    if (item_stat(&item, AT_FDCWD) && !S_ISFIFO(item.node.mode))
+        return pack(client, AT_FDCWD, &item, path, packing, 0);
+    client_fail(client, "%s is no file or folder, and cannot go to another machine", path);
+    return NEW(struct object);
 }
 
 /* Sends the request, followed by the bytes of the file or link at `path`. */
@@ -126,22 +127,23 @@ void object_put(struct client *client, struct request request, const char *path)
 /* Writes the whole object straight to `place`, so that nothing of it stays in the store. */
 void object_write(struct client *client, const struct object *object, const char *place)
 {
-    if (object->path && !S_ISDIR(object->mode))
-        object_put(client, (struct request){SYNC_WRITE, place, .mode = object->mode}, object->path);
+    if (object->path && !S_ISDIR(object->node.mode))
+        object_put(client, (struct request){SYNC_WRITE, place, .mode = object->node.mode},
+                   object->path);
     else
-        client_ask(client,
-                   (struct request){SYNC_MAKE, place,
-                                    .mode = object->mode | (S_ISDIR(object->mode) ? S_IRWXU : 0)});
+        client_ask(client, (struct request){SYNC_MAKE, place,
+                                            .mode = object->node.mode |
+                                                    (S_ISDIR(object->node.mode) ? S_IRWXU : 0)});
     for (const struct object *inner = object->first; inner; inner = inner->next)
-        object_write(client, inner, path_join(place, inner->name));
+        object_write(client, inner, path_join(place, inner->node.name));
 }
 
 static void store(struct client *client, const struct object *object)
 {
-    struct request request = {SYNC_STORE, .id = object->id, .mode = object->mode,
+    struct request request = {SYNC_STORE, .id = id_text(object->node.id), .mode = object->node.mode,
                               .size = (off_t)object->listing.len};
 
-    if (object->path && !S_ISDIR(object->mode)) {
+    if (object->path && !S_ISDIR(object->node.mode)) {
         object_put(client, request, object->path);
     } else {
         client_ask(client, request);
@@ -157,7 +159,7 @@ void objects_send(struct client *client, struct object *first)
     size_t i = 0;
 
     for (const struct object *object = first; object; object = object->next_in_batch)
-        buf_str(&ids, object->id);
+        buf_str(&ids, id_text(object->node.id));
     if (ids.len == 0)
         return;
     client_ask(client, (struct request){SYNC_LACKS, .size = (off_t)ids.len});

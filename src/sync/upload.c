@@ -31,8 +31,9 @@ static void send_via_store(struct upload *upload, enum sync_request letter, cons
         return;
     }
     object->next_in_batch = upload->placements ? upload->placements->object : NULL;
-    *placement = (struct placement){
-        object, {letter, place, object->id, object->mode, 0}, upload->placements};
+    *placement = (struct placement){object,
+                                    {letter, place, id_text(object->node.id), object->node.mode, 0},
+                                    upload->placements};
     upload->placements = placement;
 }
 
@@ -191,6 +192,8 @@ int sync_upload(struct engine *engine, struct remote_mounts *remote_mounts, stru
         send_via_store(&upload, SYNC_COPY, workspace->borrowed, SYNC_WORKSPACE "/borrowed",
                        (struct packing){.reads_files = true});
     }
+    if (has_files)
+        mirror_send(client, workspace);
     if (!client->err.message)
         send_mounts(&upload);
     objects_send(client, upload.placements ? upload.placements->object : NULL);

@@ -9,22 +9,26 @@
  */
 #pragma once
 
+#include "wire/tree.h"
+
 #define SYNC_ROOT "/depot"
 #define SYNC_PROFILE "profile"
 #define SYNC_WORKSPACE "workspace"
 #define SYNC_SLOTS SYNC_PROFILE "/slots"
 #define SYNC_FILES SYNC_WORKSPACE "/files"
 
-enum { SYNC_ID_LEN = 32, SYNC_DEPTH_LIMIT = 100 };
+/* In a listing, the mode of a folder with a CACHEDIR.TAG has this bit. */
+enum { SYNC_TAGGED = S_ISVTX };
 
 enum sync_request {
     /* These get no answer. */
-    SYNC_STORE = 'B',  /* add an object: a file, a link's target, or a folder's "MODE ID NAME"s */
+    SYNC_STORE = 'B',  /* add an object: a file, a link's target, or a folder's tree */
     SYNC_COPY = 'O',   /* copy an object to the path, unless a folder is there already */
     SYNC_LINK = 'K',   /* the same with hard links, for files that no tool can write */
     SYNC_WRITE = 'W',  /* write the bytes to the path, as a file or a symlink */
     SYNC_MAKE = 'M',   /* make an empty file or folder, unless there is one */
     SYNC_REMOVE = 'R', /* remove the path and all below it */
+    SYNC_UNLINK = 'U', /* remove a file, or a folder if it is empty */
     SYNC_COMMIT = 'C', /* record that the host has saved all that it listed and fetched */
 
     /* These are answered with: */

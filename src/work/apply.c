@@ -1,324 +1,375 @@
 /*
- * --apply. Files are merged as bytes, and commits as git's objects. The result is stored in a
- * journal before the project is touched, so that an interrupted apply can finish.
+ * --apply. The workspace's files and commits are merged into a snapshot of the project, and only
+ * then is the project made to match that, as an entry of its history.
  */
 #include "term/term.h"
-#include "work/vault.h"
+#include "work/history.h"
 
 struct apply {
     struct work work;
-    struct id project;
-    const char *head, *tip; /* the project's commit, and the workspace's; "" for none */
-    const char *new_head;   /* what the project's branch is to become */
-    bool has_other_history; /* the workspace has rewritten commits that it started from */
-    struct changes changes; /* for the project */
-    struct list conflicts;
+    const struct view *view;
+    const struct worktree *project;
+    struct history history;
+    struct plan plan;
+    struct pair_of_repos repos; /* the outermost; without a repository, it has no stand-in */
+    const char *commits;        /* how many the project gets */
+    struct list notes;
 };
 
-/* Merges the two sides' changes to a file. Returns a node without a mode on a conflict. */
-static struct node merge_file(struct vault *vault, struct node base, struct node ours,
-                              struct node theirs)
+/* A file that the project's sparse checkout leaves off the disk has not been deleted there. */
+static struct id base_for_sparse(struct apply *apply)
 {
-    struct node merged = {.mode = theirs.mode == base.mode ? ours.mode : theirs.mode,
-                          .id = theirs.id};
+    struct work *work = &apply->work;
+    const char *own = apply->project->own_git;
+    struct changes edits = {0};
+    struct list absent = {0};
 
-    if (!S_ISREG(base.mode) || !S_ISREG(ours.mode) || !S_ISREG(theirs.mode))
-        return (struct node){0};
-    if (streq(theirs.id.hex, base.id.hex))
-        merged.id = ours.id;
-    if (streq(theirs.id.hex, base.id.hex) || streq(ours.id.hex, base.id.hex) ||
-        streq(ours.id.hex, theirs.id.hex))
-        return merged;
-    struct git_call call = {.git_dir = git_make_dir(vault, "plain", false),
-                            .words =
-                                LIST("merge-file", "--stdout", "--quiet", blob_path(vault, ours.id),
-                                     blob_path(vault, base.id), blob_path(vault, theirs.id))};
-    if (git_call(vault, &call) != 0)
-        return (struct node){0};
-    merged.id = blob_put(vault, call.output);
-    return merged;
+    if (!tree_find(work->vault, apply->plan.now, path_join(own, "info/sparse-checkout")).mode)
+        return work->base;
+    FOR_EACH_CHANGE (change, work->changes)
+        if (change->from.mode && !tree_find(work->vault, apply->plan.now, change->path).mode)
+            list_add(&absent, change->path);
+
+    struct pairs entries =
+        absent.len ? index_read(apply->project, apply->plan.now, own, absent) : (struct pairs){0};
+    FOR_EACH_TEXT (path, absent)
+        if (index_has_flag(pairs_find(entries, path), INDEX_SKIPS))
+            changes_add(&edits, (struct change){.path = path});
+    return tree_edit(work->vault, work->base, edits);
 }
 
-/* Plans the change to each file. A failed merge stays as it is, and plan_changes reports it. */
-static void merge_files(struct apply *apply)
+/* An entry keeps its flags. One whose file is on neither disk takes those of the workspace's. */
+static const char *flags_for(struct apply *apply, const struct pair_of_repos *repos,
+                             const char *path, const char *staged, struct pairs *theirs)
 {
-    struct vault *vault = apply->work.vault;
+    struct work *work = &apply->work;
 
-    FOR_EACH_CHANGE (change, apply->work.changes) {
-        struct node ours = tree_find(vault, apply->project, change->path);
-        struct node merged = nodes_are_alike(ours, change->from)
-                                 ? (struct node){0}
-                                 : merge_file(vault, change->from, ours, change->to);
-
-        changes_add(&apply->changes,
-                    merged.mode ? (struct change){change->path, ours, merged} : *change);
-    }
+    if (*staged || !streq(repos->theirs, ".git") ||
+        tree_find(work->vault, apply->plan.wanted, path).mode)
+        return index_has_flag(staged, INDEX_SKIPS)     ? "S"
+               : index_has_flag(staged, INDEX_ASSUMES) ? "A"
+                                                       : "";
+    if (theirs->len == 0)
+        *theirs = index_read(work->worktree, work->now, repos->theirs, (struct list){0});
+    return index_has_flag(pairs_find(*theirs, path), INDEX_SKIPS) ? "S" : "";
 }
 
 /*
  * Updates the index to the new commits. A staged change is a conflict, unless the commits have it
  * or it was staged before the workspace was made.
  */
-static void merge_index(struct apply *apply)
+static void merge_index(struct apply *apply, const struct pair_of_repos *repos,
+                        struct changed_entries changed)
 {
-    struct vault *vault = apply->work.vault;
-    const char *path = path_join(vault->own_git, "index");
-    struct node index = tree_find(vault, apply->project, path);
-    struct pairs edits = commits_changes(vault, apply->head, apply->new_head);
-    struct pairs committed =
-        *apply->head ? commits_changes(vault, apply->new_head, apply->head) : (struct pairs){0};
-    struct pairs staged = index_read(vault, index);
-    struct pairs at_first = index_read(vault, tree_find(vault, apply->work.base, ".git/index"));
+    struct plan *plan = &apply->plan;
+    struct pairs staged = index_read(apply->project, plan->wanted, repos->ours, changed.paths);
+    struct pairs at_first = {0}, theirs = {0}, edits = {0};
 
-    for (size_t i = 0; i < edits.len; i++) {
-        const char *file = edits.at[i].key, *now = pairs_find(staged, file);
+    if (staged.is_unreadable)
+        vault_fail(apply->work.vault, "git cannot read the index in %s",
+                   path_for_people(repos->ours));
+    for (size_t i = 0; i < changed.paths.len; i++) {
+        const char *path = changed.paths.at[i], *now = pairs_find(staged, path),
+                   *wanted = changed.to.at[i].value;
 
-        if (!streq(now, i < committed.len ? committed.at[i].value : "") &&
-            !streq(now, edits.at[i].value) && !streq(now, pairs_find(at_first, file)))
-            list_add(&apply->conflicts, fmt("%s, as staged", file));
+        if (index_entries_match(now, wanted))
+            continue;
+        if (!index_entries_match(now, changed.from.at[i].value)) {
+            if (at_first.len == 0)
+                at_first = index_read(apply->work.worktree, apply->work.base, repos->theirs,
+                                      changed.paths);
+            if (!index_entries_match(now, pairs_find(at_first, path)))
+                list_add(&plan->conflicts, fmt("%s, as staged", path));
+        }
+        pairs_add(&edits, path,
+                  *wanted ? fmt("%s%s", wanted, flags_for(apply, repos, path, now, &theirs)) : "");
     }
-    if (edits.len > 0)
-        changes_add(&apply->changes, (struct change){path, index, index_edit(vault, index, edits)});
+    plan->wanted = index_edit(apply->project, plan->wanted, repos->ours, edits);
 }
 
-/* Adds the LFS objects that the project lacks. Each one's name must be its SHA-256. */
-static void add_lfs_objects(struct apply *apply)
+/* The folder of an inner repository. A submodule's most often has the submodule's name. */
+static const char *folder_of(const char *git_dir)
 {
-    struct vault *vault = apply->work.vault;
-    struct changes objects = tree_list(vault, apply->work.now, ".git/lfs/objects");
+    const char *name = path_below(".git/modules", path_unmarked(git_dir));
 
-    FOR_EACH_CHANGE (object, objects) {
-        const char *name = path_name(object->path);
-        const char *path = fmt("%s/lfs/objects/%.2s/%.2s/%s", vault->git, object->to.id.hex,
-                               object->to.id.hex + 2, name);
-
-        if (S_ISREG(object->to.mode) && strlen(name) == 64 &&
-            starts_with(name, object->to.id.hex) && !path_exists(vault_place(vault, path)))
-            changes_add(&apply->changes, (struct change){.path = path, .to = object->to});
-    }
+    return name ? name : strchr(git_dir, '/') ? path_parent(git_dir) : "";
 }
 
-static void check_guards(struct apply *apply, const struct view *view, struct list paths)
+/* Moves a branch, or a detached HEAD, from `head` to `commit`, and the index with it. */
+static void advance(struct apply *apply, const struct pair_of_repos *repos, const char *name,
+                    const char *head, const char *commit)
 {
-    struct vault *vault = apply->work.vault;
-    struct list guarded = guarded_among(view, apply->work.record.guards, paths);
-
-    if (guarded.len == 0 || vault->err.message)
-        return;
-    err_set(&vault->err,
-            "nothing was applied, because the workspace changes what is protected or masked:");
-    vault->err.hint = fmt("%s\nread that with `d --diff %s`, and take it back there: d -w %s shell",
-                          list_for_people(guarded), apply->work.name, apply->work.name);
-}
-
-/* Fetches the workspace's new commits, and replays them on the project's HEAD. */
-static void merge_commits(struct apply *apply, const struct view *view)
-{
-    struct work *work = &apply->work;
-    struct vault *vault = work->vault;
-    const char *base = work->record.applied.head;
+    struct plan *plan = &apply->plan;
+    struct pairs edits = {0};
     struct list paths = {0};
 
-    apply->new_head = apply->head = git_head(vault);
-    apply->tip = work_head(work);
-    if (!*apply->tip || streq(apply->tip, base))
-        return;
-    apply->has_other_history =
-        *base &&
-        !git_try(vault, work->git_dir, LIST("merge-base", "--is-ancestor", base, apply->tip));
-    commits_fetch(work, apply->tip);
-    if (!apply->has_other_history)
-        apply->new_head = commits_replay(work, base, apply->tip, apply->head, &apply->conflicts);
-    if (apply->conflicts.len > 0 || streq(apply->new_head, apply->head))
-        return;
-    if (!streq(apply->new_head, apply->tip))
-        commits_fetch(work, apply->new_head);
+    plan->wanted = commits_bring(repos, plan->wanted, commit);
 
-    struct pairs edits = commits_changes(vault, apply->head, apply->new_head);
-    for (size_t i = 0; i < edits.len; i++)
-        list_add(&paths, edits.at[i].key);
-    check_guards(apply, view, paths);
-    merge_index(apply);
+    struct changed_entries changed = commits_compare(repos, head, commit);
+    FOR_EACH_TEXT (path, changed.paths)
+        list_add(&paths, path_in(folder_of(repos->theirs), path));
+    guards_check(&apply->work, apply->view, paths);
+    if (paths.len > 0)
+        merge_index(apply, repos, changed);
+    pairs_add(&edits, name, commit);
+    plan->wanted =
+        refs_edit(apply->project, plan->wanted,
+                  streq(name, "HEAD") ? repos->ours : git_common_dir(repos->ours), edits);
 }
 
-static void keep_at_ref(struct apply *apply, const char *commit)
+/* An inner repository's commits are never replayed, since the outer one may name them. */
+static void merge_commits(struct apply *apply, const struct pair_of_repos *repos)
 {
-    git_need(apply->work.vault, NULL,
-             LIST("update-ref", fmt("refs/dbox/%s", apply->work.name), commit), (struct buf){0});
+    struct plan *plan = &apply->plan;
+    const char *name, *head = refs_head_in(apply->project, plan->wanted, repos->ours, &name);
+    const char *workspace = apply->work.worktree->workspace;
+    bool is_outermost = repos == &apply->repos;
+
+    if (!*repos->tip || streq(repos->tip, repos->base) || !head || streq(head, repos->tip))
+        return;
+    bool is_onward = commit_is_ancestor(repos, repos->base, repos->tip);
+    if (!is_outermost && streq(head, repos->base)) {
+        advance(apply, repos, is_onward ? name : "HEAD", head, repos->tip);
+    } else if (!is_outermost || !is_onward) {
+        plan->wanted = branch_keep(repos, plan->wanted, repos->tip);
+        list_add(&apply->notes,
+                 is_outermost
+                     ? fmt("its history was rewritten, so its files came uncommitted; its commits "
+                           "are at refs/dbox/%s",
+                           workspace)
+                     : fmt("%s has moved here too, so its commits are at refs/dbox/%s there",
+                           folder_of(repos->theirs), workspace));
+    } else if (!commit_is_ancestor(repos, repos->tip, head)) {
+        const char *commit = commits_replay(repos, head, &plan->conflicts);
+
+        if (plan->conflicts.len > 0 || streq(commit, head))
+            return;
+        advance(apply, repos, name, head, commit);
+        apply->commits =
+            git_try(apply->work.vault, repos->stand_in,
+                    LIST("rev-list", "--count", commit, *head ? fmt("^%s", head) : NULL));
+    }
+}
+
+/* Lists the ignored files of the project that a merge would overwrite. */
+static struct list ignored_among(struct apply *apply)
+{
+    struct ignores ignores = {.worktree = apply->project, .folder = ""};
+    struct list ignored = {0};
+
+    FOR_EACH_CHANGE (change, apply->work.changes)
+        if (!change->from.mode &&
+            tree_find(apply->work.vault, apply->plan.now, change->path).mode &&
+            ignores_match(&ignores, change->path, false))
+            list_add(&ignored, change->path);
+    ignores_close(&ignores);
+    return ignored;
+}
+
+/* Notes that a commit of the project's has the workspace's work, for when the user merges it. */
+static void offer(struct apply *apply, const char *commit, bool is_whole)
+{
+    struct work *work = &apply->work;
+
+    work->record.offered =
+        is_whole ? work_applied_now(work, *apply->repos.tip ? apply->repos.tip : apply->repos.base)
+                 : NULL;
+    if (is_whole)
+        work->record.offered->commit = commit;
+    work_save(work);
 }
 
 /* Reports the conflicts, and leaves all the work at refs/dbox/NAME for the user to merge. */
 static void refuse(struct apply *apply)
 {
     struct work *work = &apply->work;
-    struct vault *vault = work->vault;
-    const char *advice = fmt("its files are in %s/files", work->dir);
+    struct list ignored = ignored_among(apply);
+    const char *advice = fmt("its files are in %s", work->worktree->root);
+    bool is_whole = true;
 
-    if (work->git_dir) {
-        const char *parent = *apply->tip ? apply->tip : work->record.applied.head;
-        const char *whole =
-            commit_of_changes(vault, work->git_dir, parent, files_among(work->changes, ""));
+    if (ignored.len > 0) {
+        advice = fmt(
+            "git ignores your %s, and a merge would overwrite it: move it aside, and apply again",
+            text_printable(list_join(ignored, ", ")));
+    } else if (apply->repos.stand_in) {
+        const char *commit = branch_commit(&apply->repos, &(struct list){0}, &is_whole);
+        struct id kept = lfs_bring(work, branch_keep(&apply->repos, apply->plan.now, commit));
+        struct steps steps = steps_prepare(apply->project, apply->plan.now, kept);
 
-        if (*parent && git_try(vault, work->git_dir, LIST("diff-tree", "--quiet", parent, whole)))
-            whole = parent;
-        commits_fetch(work, whole);
-        keep_at_ref(apply, whole);
-        work->record.offered = work_applied_now(work, parent);
-        work->record.offered->commit = whole;
-        work_save(work);
-        advice = fmt("to merge by hand: git merge refs/dbox/%s", work->name);
+        steps_take(&steps, "dbox: conflict");
+        if (steps.raced.len == 0) {
+            offer(apply, commit, is_whole);
+            advice = fmt("to merge by hand: git merge refs/dbox/%s", work->worktree->workspace);
+        }
     }
-    if (vault->err.message)
-        return;
-    list_sort_unique(&apply->conflicts);
-    err_set(&vault->err, "nothing was applied, because these have changed here too:");
-    vault->err.hint = fmt("%s\n%s", list_for_people(apply->conflicts), advice);
+    list_sort_unique(&apply->plan.conflicts);
+    vault_refuse(work->vault,
+                 "nothing was applied, because these have changed here too:", apply->plan.conflicts,
+                 advice);
 }
 
-/* Stores changes for the journal in a tree's format, with two nodes for each: before and after. */
-static struct id store_changes(struct vault *vault, struct changes changes)
+static struct event event_for(const struct work *work)
 {
-    struct buf list = {0};
+    const char *name = work->worktree->workspace;
 
-    FOR_EACH_CHANGE (change, changes) {
-        tree_add(&list, (struct node){change->path, change->from.mode, change->from.id});
-        tree_add(&list, (struct node){change->path, change->to.mode, change->to.id});
-    }
-    return blob_put(vault, list);
+    return (struct event){
+        .kind = EVENT_APPLY, .names = LIST(fmt("apply-%s", name)), .workspace = name};
 }
 
-static struct changes load_changes(struct vault *vault, struct id id)
-{
-    struct nodes nodes = tree_read(vault, id);
-    struct changes changes = {0};
-
-    for (size_t i = 0; i + 1 < nodes.len; i += 2)
-        changes_add(&changes, (struct change){nodes.at[i].name, nodes.at[i], nodes.at[i + 1]});
-    return changes;
-}
-
-/* Works out the whole apply and saves it as the journal. Fails on a conflict or a guarded path. */
-static void prepare(struct apply *apply, const struct view *view)
+/* Takes the two snapshots, and fails if the workspace changes a guarded file. */
+static void begin(struct apply *apply, bool needs_repository)
 {
     struct work *work = &apply->work;
-    struct vault *vault = work->vault;
+    const char *own = apply->project->own_git;
     struct list paths = {0};
 
     work_examine(work);
-    struct changes files = files_among(work->changes, "");
-    FOR_EACH_CHANGE (file, files)
+    FOR_EACH_CHANGE (file, work->changes)
         list_add(&paths, file->path);
-    check_guards(apply, view, paths);
-    vault_check_not_merging(vault);
-    merge_files(apply);
-    if (vault_has_repository(vault)) {
-        merge_commits(apply, view);
-        add_lfs_objects(apply);
+    guards_check(work, apply->view, paths);
+    apply->plan = plan_begin(apply->project, work->base, work->tip);
+    if (!tree_find(work->vault, apply->plan.now, path_join(own, "HEAD")).mode) {
+        if (needs_repository)
+            vault_fail(work->vault, "this project is no repository, so it cannot have a branch");
+    } else if (needs_repository || list_has(repos_changed(work, work->base), ".git")) {
+        apply->repos = repos_pair(work, ".git", apply->plan.now);
+        if (!refs_head_in(apply->project, apply->plan.now, own, &(const char *){0}))
+            vault_fail(work->vault, "git cannot read this project's refs");
     }
-    struct plan plan = {.vault = vault, .now = apply->project, .conflicts = apply->conflicts};
-    plan_changes(&plan, apply->changes);
-    if ((apply->conflicts = plan.conflicts).len > 0)
-        refuse(apply);
-    else if (apply->has_other_history)
-        keep_at_ref(apply, apply->tip);
-
-    struct id changes = store_changes(vault, apply->changes);
-    work->record.journal = NEW(struct journal);
-    *work->record.journal =
-        (struct journal){.changes = fmt("%s", changes.hex),
-                         .from = apply->head,
-                         .to = apply->new_head,
-                         .before = fmt("%s", apply->project.hex),
-                         .applied_after = work_applied_now(
-                             work, *apply->tip ? apply->tip : work->record.applied.head)};
-    work->record.offered = NULL;
-    steps_check(vault, plan.steps);
-    work_save(work);
 }
 
-/* Adds the apply to the history, unless an interrupted try did so or a run is being recorded. */
-static void make_undoable(struct work *work, const struct journal *journal)
-{
-    struct history history = history_read(work->vault);
-    const struct recording *last = history_last(history);
-
-    if (recording_is_open(last) || (last && !last->undone && last->applied_after &&
-                                    streq(last->applied_after->base, journal->applied_after->base)))
-        return;
-    struct recording *recording = history_add_done(
-        work->vault, &history, fmt("apply-%s", work->name), id_of(journal->before));
-    if (!recording)
-        return;
-    recording->workspace = work->name;
-    recording->applied_before = &work->record.applied;
-    recording->applied_after = journal->applied_after;
-    history_write(work->vault, history);
-}
-
-/* Carries out the journal, and then removes it. */
-static void finish(struct apply *apply, bool is_resumed)
+static const struct event *apply_anew(struct apply *apply)
 {
     struct work *work = &apply->work;
     struct vault *vault = work->vault;
-    const struct journal *journal = work->record.journal;
-    const char *from = journal->from, *to = journal->to;
-    struct plan plan = {.vault = vault, .now = apply->project, .is_resumed = is_resumed};
-    bool moves =
-        !streq(from, to) && !git_try(vault, NULL, LIST("merge-base", "--is-ancestor", to, "HEAD"));
+    struct plan *plan = &apply->plan;
+    struct event event = event_for(work);
 
-    work->record.journal = NULL;
-    plan_changes(&plan, load_changes(vault, id_of(journal->changes)));
-    if (plan.conflicts.len > 0 || (moves && !streq(git_head(vault), from))) {
-        work_save(work); /* without the journal, so that the next try merges anew */
-        vault_fail(vault,
-                   "the project has changed since an apply was interrupted; apply once more");
-        return;
+    worktree_check_not_merging(apply->project);
+    begin(apply, false);
+    plan->spares_git = true;
+    plan_span(plan, base_for_sparse(apply), work->tip);
+    FOR_EACH_TEXT (dir, repos_changed(work, work->base)) {
+        if (streq(dir, ".git") && apply->repos.stand_in) {
+            merge_commits(apply, &apply->repos);
+            plan->wanted = lfs_bring(work, plan->wanted);
+        } else if (streq(dir, git_common_dir(dir)) &&
+                   tree_find(vault, plan->now, checkout_origin(apply->project, dir)).mode) {
+            struct pair_of_repos inner = repos_pair(work, dir, plan->now);
+
+            merge_commits(apply, &inner);
+        }
     }
-    steps_take(vault, plan.steps);
-    if (moves)
-        git_need(vault, NULL,
-                 LIST("update-ref", "-m", fmt("dbox: apply %s", work->name), "HEAD", to, from),
-                 (struct buf){0});
-    make_undoable(work, journal);
-    work->record.applied = *journal->applied_after;
+    if (plan->conflicts.len > 0) {
+        if (!apply->repos.stand_in &&
+            tree_find(vault, plan->now, path_join(apply->project->own_git, "HEAD")).mode)
+            apply->repos = repos_pair(work, ".git", plan->now);
+        refuse(apply);
+    }
+    event.applied_before =
+        memcpy(NEW(struct applied), &work->record.applied, sizeof(struct applied));
+    event.applied_after = work_applied_now(
+        work, apply->repos.tip && *apply->repos.tip ? apply->repos.tip : work->record.applied.head);
+    work->record.offered = NULL;
+    if (!ids_match(plan->now, plan->wanted)) {
+        work_save(work);
+        return history_carry_out(&apply->history, event, plan);
+    }
+    work->record.applied = *event.applied_after;
     work->record.files_changed = 0;
     work_save(work);
-
-    const char *commits =
-        moves
-            ? git_try(vault, NULL, LIST("rev-list", "--count", to, *from ? fmt("^%s", from) : NULL))
-            : "0";
-    if (vault->err.message)
-        vault->err.hint =
-            fmt("%s%snothing is lost; once that is put right, the same command finishes",
-                vault->err.hint ? vault->err.hint : "", vault->err.hint ? "\n" : "");
-    else
-        note("applied %s: %s commit%s, and %s changed", work->name, commits ? commits : "some",
-             streq(commits, "1") ? "" : "s", text_count((int)plan_count(&plan, true), "file"));
+    return NULL;
 }
 
-int workspace_apply(const struct view *view, const char *name, struct err *err)
+static void apply_to_project(struct apply *apply)
 {
-    struct apply apply = {.head = "", .tip = "", .new_head = ""};
-    struct vault vault;
+    struct work *work = &apply->work;
+    const char *name = work->worktree->workspace;
+    const struct event *last = history_last(apply->history), *event = NULL;
 
-    if (work_open(&apply.work, &vault, &view->spec->host, name, err) < 0)
-        return vault_close(&vault, err);
-    bool is_resumed = apply.work.record.journal != NULL;
-    work_check_idle(&apply.work);
-    vault_check_idle(&vault, NULL);
-    apply.project = snapshot_of_project(&vault);
-    if (!is_resumed && !vault.err.message)
-        prepare(&apply, view);
-    if (!vault.err.message)
-        finish(&apply, is_resumed);
-    if (!vault.err.message && apply.has_other_history)
-        note("its history was rewritten, so its files came uncommitted; its commits are at "
-             "refs/dbox/%s",
-             name);
-    struct list others =
-        vault.err.message || is_resumed ? (struct list){0} : work_other_refs(&apply.work);
+    if (last && last->is_unfinished && last->applied_after && last->kind == EVENT_APPLY &&
+        streq(last->workspace, name) && (event = history_resume(&apply->history, &apply->plan))) {
+        if (!work->vault->err.message)
+            note("finished the apply of %s that was interrupted", name);
+        return;
+    }
+    event = apply_anew(apply);
+    if (event)
+        work->record.applied = *event->applied_after;
+
+    struct list others = unapplied_commits(work);
+    if (work->vault->err.message)
+        return;
+    note("applied %s: %s commit%s, and %s changed", name, apply->commits,
+         streq(apply->commits, "1") ? "" : "s",
+         text_count(event ? (int)event->files_changed : 0, "file"));
+    FOR_EACH_TEXT (text, apply->notes)
+        note("%s", text_printable(text));
+    FOR_EACH_TEXT (folder, work->submodules)
+        if (!path_exists(worktree_file(apply->project, path_join(folder, ".git"))))
+            note("%s is not checked out here; `git submodule update --init` does that",
+                 text_printable(folder));
     if (others.len > 0)
-        note("only its current branch is applied; it still has %s", list_join(others, ", "));
+        note("only its current branch is applied; it still has %s",
+             text_printable(list_join(others, ", ")));
+}
+
+static void apply_to_branch(struct apply *apply, const char *branch)
+{
+    struct work *work = &apply->work;
+    struct vault *vault = work->vault;
+    struct plan *plan = &apply->plan;
+    const char *name = fmt("refs/heads/%s", branch), *common = apply->project->git, *current = NULL;
+    struct pairs edits = {0};
+    struct list paths;
+    bool is_whole = true;
+
+    if (branch[0] == '-' || streq(branch, "HEAD") ||
+        !git_try(vault, NULL, LIST("check-ref-format", name)))
+        vault_fail(vault, "'%s' is not a name that git allows for a branch", branch);
+    begin(apply, true);
+    refs_head_in(apply->project, plan->now, apply->project->own_git, &current);
+    if (*pairs_find(refs_read(apply->project, plan->now, common), name) || streq(current, name))
+        vault_fail(vault, "there is a branch %s already; choose another name", branch);
+    if (vault->err.message)
+        return;
+
+    const char *commit = branch_commit(&apply->repos, &paths, &is_whole);
+    guards_check(work, apply->view, paths);
+    pairs_add(&edits, name, commit);
+    plan->wanted =
+        refs_edit(apply->project, lfs_bring(work, commits_bring(&apply->repos, plan->now, commit)),
+                  common, edits);
+    FOR_EACH_TEXT (dir, repos_changed(work, work->base)) {
+        if (streq(dir, ".git") ||
+            !tree_find(vault, plan->now, checkout_origin(apply->project, dir)).mode)
+            continue;
+        struct pair_of_repos inner = repos_pair(work, dir, plan->now);
+        if (*inner.tip && !streq(inner.tip, inner.base))
+            plan->wanted = branch_keep(&inner, plan->wanted, inner.tip);
+    }
+    history_carry_out(&apply->history, event_for(work), plan);
+    offer(apply, commit, is_whole);
+    if (vault->err.message)
+        return;
+    note("made the branch %s of the work in %s", branch, work->worktree->workspace);
+    if (!is_whole)
+        note("its changes to ignored files and in inner repositories are not on that branch");
+}
+
+/* With a `branch`, the project's files, index and HEAD stay as they are. */
+int workspace_apply(const struct view *view, const char *name, const char *branch, struct err *err)
+{
+    struct vault vault;
+    struct apply apply = {.view = view, .project = &vault.project, .commits = "0"};
+
+    if (work_open(&apply.work, &vault, &view->spec->host, name, false, err) < 0)
+        return vault_close(&vault, err);
+    worktree_check_idle(apply.work.worktree);
+    apply.history = history_open_idle(apply.project);
+    if (!vault.err.message && branch)
+        apply_to_branch(&apply, branch);
+    else if (!vault.err.message)
+        apply_to_project(&apply);
     return vault_close(&vault, err);
 }

@@ -1,30 +1,10 @@
-/* Stores each version of a file once. It is a copy, since a tool could rewrite a hard link. */
+/*
+ * Stores each version of a file once. Its id is the one that git would give it, so a file that is
+ * the same as a blob among the repository's objects, as most tracked files are, needs no copy.
+ */
 #include "work/vault.h"
 
-enum { CHUNK = 128 << 10 };
-
-/* Returns an empty id if `hex` is NULL or is no id. */
-struct id id_of(const char *hex)
-{
-    struct id id = {0};
-
-    if (hex && strspn(hex, "0123456789abcdef") >= ID_LEN)
-        memcpy(id.hex, hex, ID_LEN);
-    return id;
-}
-
-const char *blob_path(const struct vault *vault, struct id id)
-{
-    return fmt("%s/blobs/%.2s/%s", vault->dir, id.hex, id.hex + 2);
-}
-
-/* An id from the inode and birth time, to detect that an unrecorded file was renamed. */
-struct id id_of_birth(const char *path)
-{
-    const char *birth = path && !path_is_link(path) ? path_birth(path) : NULL;
-
-    return birth ? id_of(sha256_hex(birth)) : (struct id){0};
-}
+static char chunk[128 << 10];
 
 /* Wraps a text without copying it. The result must not be added to. */
 struct buf bytes_of(const char *text)
@@ -34,130 +14,199 @@ struct buf bytes_of(const char *text)
 
 struct id blob_name(struct buf bytes)
 {
-    struct digest digest = digest_new();
+    struct digest digest = digest_for_git(false, "blob", bytes.len);
 
     digest_bytes(&digest, buf_text(&bytes), bytes.len);
-    return id_of(digest_whole(digest));
+    return digest_id(digest);
 }
 
-static int open_draft(struct vault *vault)
+/* Finds a good copy in dbox's own packs. A bad one is passed over, and so gets stored again. */
+static bool find_own(struct vault *vault, struct id id, struct buf *bytes)
 {
-    const char *draft = path_join(vault->scratch, "blob");
+    FOR_EACH_PACK (pack, vault->store->packs) {
+        const unsigned char *row = pack->kind == PACK_OWN ? pack_find(pack, id) : NULL;
 
-    return vault->err.message ? -1 : open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+        if (!row)
+            continue;
+        *bytes = pack_blob(pack, row);
+        if (ids_match(blob_name(*bytes), id))
+            return true;
+        vault->store->has_damage = true;
+    }
+    return false;
 }
 
-/* Closes the draft and renames it into place, so that a crash leaves no partial blob. */
-static void adopt_draft(struct vault *vault, int fd, bool is_whole, struct id id)
+static bool has_own(struct vault *vault, struct id id)
 {
-    const char *draft = path_join(vault->scratch, "blob"), *path = blob_path(vault, id);
-
-    if (fd < 0 || close(fd) < 0 || !is_whole ||
-        (rename(draft, path) < 0 &&
-         (errno != ENOENT || dir_make(path_parent(path), 0700, vault_err(vault)) < 0 ||
-          rename(draft, path) < 0)))
-        vault_fail_errno(vault, "cannot write in %s", vault->dir);
+    return draft_find(vault, id, NULL) || find_own(vault, id, &(struct buf){0});
 }
 
+/* Always uses dbox's own packs, so that reading a tree never needs git. */
 struct id blob_put(struct vault *vault, struct buf bytes)
 {
     struct id id = blob_name(bytes);
 
-    if (!path_exists(blob_path(vault, id))) {
-        int fd = open_draft(vault);
-
-        adopt_draft(vault, fd, fd >= 0 && write_all(fd, bytes.data, bytes.len) == 0, id);
+    if (!vault->err.message && !has_own(vault, id)) {
+        draft_write(vault, buf_text(&bytes), bytes.len);
+        draft_name_blob(vault, id);
     }
     return id;
 }
 
-/* Copies a file, or only reads it if `to` is -1. Returns its digest, or an empty id on failure. */
-static struct id copy_and_digest(int from, int to)
+/* Reads `size` bytes, into the draft if there is a `vault`. Returns no id if there are fewer. */
+static struct id read_through(struct vault *vault, int fd, off_t size)
 {
-    static char chunk[CHUNK];
-    struct digest digest = digest_new();
-    ssize_t got;
+    struct digest digest = digest_for_git(false, "blob", (uint64_t)size);
 
-    for (off_t at = 0; (got = pread(from, chunk, sizeof(chunk), at)) > 0; at += got) {
+    for (off_t at = 0, got; at < size; at += got) {
+        got = pread(fd, chunk,
+                    size - at < (off_t)sizeof(chunk) ? (size_t)(size - at) : sizeof(chunk), at);
+        if (got <= 0)
+            return (struct id){0};
         digest_bytes(&digest, chunk, (size_t)got);
-        if (to >= 0 && write_all(to, chunk, (size_t)got) < 0)
-            break;
+        if (vault)
+            draft_write(vault, chunk, (size_t)got);
     }
-    return got == 0 ? id_of(digest_whole(digest)) : (struct id){0};
+    return digest_id(digest);
 }
 
-/* The file may change between the two reads, so the blob is named by the digest of the second. */
+/* The id of an open file, or none if it cannot be read. */
+struct id blob_name_file(int fd)
+{
+    struct stat info;
+
+    return fstat(fd, &info) < 0 || !S_ISREG(info.st_mode) ? (struct id){0}
+                                                          : read_through(NULL, fd, info.st_size);
+}
+
+/* Stores an open file. Returns no id if it cannot be read, or with ENOSPC if there is no room. */
 struct id blob_put_file(struct vault *vault, int fd)
 {
-    struct id id = copy_and_digest(fd, -1);
+    enum { TRIES = 5 }; /* a file that is being saved may shrink under a read */
+    struct id id = {0};
+    struct stat info;
 
-    if (*id.hex && path_exists(blob_path(vault, id)))
-        return id;
-    int draft = open_draft(vault);
-    id = draft < 0 ? id : copy_and_digest(fd, draft);
-    adopt_draft(vault, draft, *id.hex, id);
+    for (int tries = 0; !id_is_set(id) && tries < TRIES; tries++) {
+        if (fstat(fd, &info) < 0 || !S_ISREG(info.st_mode) ||
+            !id_is_set(id = read_through(NULL, fd, info.st_size)))
+            continue;
+        if (packs_find(vault->store->packs, PACK_SHA1, id) || has_own(vault, id))
+            return id;
+        if (!store_has_room(vault, info.st_size)) {
+            errno = ENOSPC;
+            return (struct id){0};
+        }
+        if (info.st_size <= (off_t)sizeof(chunk))
+            draft_write(vault, chunk, (size_t)info.st_size);
+        else /* it may have changed again, so the second read names it */
+            id = read_through(vault, fd, info.st_size);
+        draft_name_blob(vault, id);
+    }
+    errno = EIO;
     return id;
+}
+
+/* Passes a blob's bytes to `sink`. Returns false if it is missing or damaged, or the sink fails. */
+static bool pour(struct vault *vault, struct id id, object_sink sink, void *user)
+{
+    struct store *store = vault->store;
+    struct buf bytes;
+
+    if (vault->err.message)
+        return false;
+    if (draft_find(vault, id, &bytes) || find_own(vault, id, &bytes))
+        return sink(user, buf_text(&bytes), bytes.len);
+    if (!packs_find(store->packs, PACK_SHA1, id))
+        return false;
+    bool is_good = object_read(vault, &store->reader, objects_store_dir(vault, PACK_SHA1),
+                               id_text(id), sink, user);
+    store->has_damage |= !is_good;
+    return is_good;
+}
+
+static void fail_damaged(struct vault *vault, struct id id)
+{
+    bool is_first = !vault->err.message;
+
+    vault_refuse(vault,
+                 fmt("the stored file %s in %s is missing or damaged", id_text(id),
+                     vault->store ? vault->store->dir : vault->dir),
+                 (struct list){0}, "the next snapshot that sees the same file stores it again");
+    vault->err.kind = is_first ? ERR_DAMAGED : vault->err.kind;
+}
+
+/* Like blob_read, but a blob that is missing or damaged is no error of the vault. */
+bool blob_try_read(struct vault *vault, struct id id, struct buf *bytes)
+{
+    *bytes = (struct buf){0};
+    if (pour(vault, id, sink_to_buf, bytes))
+        return true;
+    *bytes = (struct buf){0};
+    return false;
 }
 
 struct buf blob_read(struct vault *vault, struct id id)
 {
-    int fd = vault->err.message ? -1 : open(blob_path(vault, id), O_RDONLY | O_CLOEXEC);
-    struct buf bytes = fd < 0 ? (struct buf){0} : read_all(fd);
+    struct buf bytes;
 
-    if (fd >= 0)
-        close(fd);
-    if (fd >= 0 && streq(blob_name(bytes).hex, id.hex))
-        return bytes;
-    vault_fail(vault, "%s is missing or damaged", blob_path(vault, id));
-    return (struct buf){0};
+    if (!blob_try_read(vault, id, &bytes))
+        fail_damaged(vault, id);
+    return bytes;
 }
 
-/* Copies a large file in the kernel, which shares its blocks if it can. Returns true on success. */
-static bool clone_blocks(int from, int to)
-{
-    struct stat info;
+struct outlet {
+    int fd, failure;
+    struct digest *digest;
+};
 
-    if (fstat(from, &info) < 0 || info.st_size < (off_t)8 * CHUNK)
-        return false;
-#ifdef __linux__
-    return copy_file_range(from, &(off_t){0}, to, &(off_t){0}, (size_t)info.st_size, 0) ==
-           info.st_size;
-#else
-    (void)to;
-    return false;
-#endif
+static bool to_outlet(void *user, const void *data, size_t len)
+{
+    struct outlet *outlet = user;
+
+    if (outlet->digest)
+        digest_bytes(outlet->digest, data, len);
+    if (outlet->fd >= 0 && !outlet->failure && write_all(outlet->fd, data, len) < 0)
+        outlet->failure = errno;
+    return true;
 }
 
-/* Creates a file or a symlink, as `mode` says, with the blob's contents. */
-void blob_copy(struct vault *vault, struct id id, const char *to, mode_t mode)
+/* Checks a blob, and passes it to `fd` unless that is -1, and to `digest` unless that is NULL. */
+void blob_pour(struct vault *vault, struct id id, int fd, struct digest *digest)
 {
-    if (S_ISLNK(mode)) {
-        struct buf target = blob_read(vault, id);
+    struct outlet outlet = {.fd = fd, .digest = digest};
+
+    if (!pour(vault, id, to_outlet, &outlet))
+        fail_damaged(vault, id);
+    if ((errno = outlet.failure))
+        vault_fail_errno(vault, "cannot write a file");
+}
+
+/* Creates a regular file or a symlink from its node. */
+void node_write(struct vault *vault, struct node node, const char *to)
+{
+    if (S_ISLNK(node.mode)) {
+        struct buf target = blob_read(vault, node.id);
 
         if (!vault->err.message && symlink(buf_text(&target), to) < 0)
             vault_fail_errno(vault, "cannot create %s", to);
         return;
     }
-    int from = vault->err.message ? -1 : open(blob_path(vault, id), O_RDONLY | O_CLOEXEC);
-    int fd = from < 0 ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    struct id copied = fd < 0                   ? (struct id){0}
-                       : clone_blocks(from, fd) ? id
-                                                : copy_and_digest(from, fd);
-
-    if (!*copied.hex || fchmod(fd, mode & 0777) < 0)
-        vault_fail_errno(vault, "cannot copy %s to %s", blob_path(vault, id), to);
-    else if (!streq(copied.hex, id.hex))
-        vault_fail(vault, "%s is damaged", blob_path(vault, id));
+    int fd = vault->err.message ? -1 : open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        blob_pour(vault, node.id, fd, NULL);
+    if (fd < 0 || fchmod(fd, node.mode & 0777) < 0)
+        vault_fail_errno(vault, "cannot create %s", to);
     if (fd >= 0 && close(fd) < 0)
         vault_fail_errno(vault, "cannot write %s", to);
-    if (from >= 0)
-        close(from);
 }
 
-/* Hard-links the blob, or else copies it. Use it only for a place that no tool can write. */
-void blob_link(struct vault *vault, struct id id, const char *to)
+/* Stores the good blobs of a pack that the store has not loaded. */
+void blobs_salvage(struct vault *vault, const struct pack *pack)
 {
-    if (!vault->err.message && dir_make(path_parent(to), 0755, vault_err(vault)) == 0 &&
-        link(blob_path(vault, id), to) < 0)
-        blob_copy(vault, id, to, S_IFREG | 0600);
+    for (size_t i = 0; i < pack->count; i++) {
+        struct buf bytes = pack_blob(pack, pack->ids + i * pack->stride);
+
+        if (ids_match(blob_name(bytes), pack_id(pack, i)))
+            blob_put(vault, bytes);
+    }
 }

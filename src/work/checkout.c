@@ -1,164 +1,259 @@
 /*
- * Makes a workspace's files from a snapshot of the project. Git's objects are not copied: they are
- * links to the vault's blobs, which the workspace borrows read-only, so no `git gc` can take them.
+ * Makes a workspace from a snapshot of the project. Git's objects are not copied: the workspace
+ * borrows packs of the store read-only, so no `git gc` in the project can take them.
  */
-#include "work/vault.h"
+#include "work/history.h"
 
 struct checkout {
     struct vault *vault;
+    const struct worktree *project;
     const char *files, *borrowed;
-    struct list masked, ignored; /* relative paths */
-    struct stats stats;
+    struct id original; /* the project's snapshot */
+    struct id root;     /* what the workspace is to be */
+    struct list masked;
+    struct list git_dirs, inner; /* as find_repositories lists them */
 };
 
-/* Fails if the repository is in a state that a workspace could not reproduce. */
-static void check_copyable(struct vault *vault)
+static bool has_repository(const struct worktree *project)
 {
-    const char *own = vault_place(vault, vault->own_git);
-    const char *lender =
-        file_peek(path_join(vault_place(vault, vault->git), "objects/info/alternates"));
+    return path_is_file(path_join(worktree_file(project, project->own_git), "HEAD"));
+}
 
-    vault_check_not_merging(vault);
-    if (!vault_has_repository(vault) && path_exists(own))
-        vault_fail(vault, "%s leads to no repository that names this folder as its own", own);
-    if (lender && *lender && !vault->err.message) {
-        err_set(&vault->err, "this repository borrows objects from %s, which a workspace cannot",
-                lender);
-        vault->err.hint =
-            "make it whole with `git repack -a -d`, and remove its objects/info/alternates";
-    }
+/* Fails if the repository is in a state that a workspace could not reproduce. */
+static void check_copyable(const struct worktree *project)
+{
+    const char *own = worktree_file(project, project->own_git);
+    const char *lender =
+        file_peek(path_join(worktree_file(project, project->git), "objects/info/alternates"));
+
+    worktree_check_not_merging(project);
+    if (!has_repository(project) && path_exists(own))
+        vault_fail(project->vault, "%s leads to no repository that names this folder as its own",
+                   own);
+    if (lender && *lender)
+        vault_refuse(
+            project->vault,
+            fmt("this repository borrows objects from %s, which a workspace cannot", lender),
+            (struct list){0},
+            "make it whole with `git repack -a -d`, and remove its objects/info/alternates");
 }
 
 /* Lists the untracked paths that match `rules`, which are options of `git ls-files`. */
-static struct list untracked(struct vault *vault, struct list rules)
+static struct list untracked(const struct worktree *project, struct list rules)
 {
+    struct vault *vault = project->vault;
     struct git_call call = {.words = LIST("ls-files", "-z", "--others", "--ignored"),
                             .may_hang = true};
 
-    if (!vault_has_repository(vault)) {
-        call.git_dir = git_make_dir(vault, "plain", false);
-        call.work_tree = vault->root;
+    if (!has_repository(project)) {
+        call.git_dir = git_make_dir(vault, vault_scratch(vault), (struct git_format){0});
+        call.work_tree = project->root;
     }
     list_extend(&call.words, rules);
-    return git_paths(vault, call);
+    return records_of(git_output(vault, call));
 }
 
-static bool is_below_any(struct list folders, const char *path)
+/* Returns the project's .worktreeinclude, or NULL. */
+static const char *include_rules(const struct checkout *checkout)
 {
-    FOR_EACH_TEXT (folder, folders)
-        if (path_below(folder, path))
-            return true;
-    return false;
+    const char *rules = path_join(checkout->project->root, ".worktreeinclude");
+
+    return !path_is_link(rules) && path_is_file(rules) ? rules : NULL;
 }
 
-/*
- * Maps a snapshot's path to the workspace's, or to NULL to leave it out. Even for a linked
- * worktree, the workspace gets a whole repository with one worktree.
- */
-static const char *place_of(const struct vault *vault, const char *path)
+static void leave_out(struct checkout *checkout, struct list paths)
 {
-    const char *own = path_below(vault->own_git, path), *common = path_below(vault->git, path);
-    bool is_linked = !streq(vault->own_git, vault->git);
+    struct changes edits = {0};
 
-    if (is_linked && own && *own)
-        return list_has(LIST("HEAD", "index", "config.worktree", "info", "info/sparse-checkout"),
-                        own) ||
-                       path_below("modules", own) || starts_with(own, "sharedindex.")
-                   ? path_join(".git", own)
-                   : NULL;
-    if (!common)
-        return vault->outside && streq(path, ".git") ? NULL : path;
-    return path_below("worktrees", common) ||
-                   (is_linked &&
-                    (list_has(LIST("HEAD", "index", "config.worktree", "info/sparse-checkout"),
-                              common) ||
-                     path_below("modules", common)))
-               ? NULL
-               : path_join(".git", common);
+    FOR_EACH_TEXT (path, paths)
+        changes_add(&edits, (struct change){.path = path_clean(path)});
+    checkout->root = tree_edit(checkout->vault, checkout->root, edits);
 }
 
-/* Links one of git's objects into `borrowed`, or makes an objects folder borrow from there. */
-static void borrow(struct checkout *checkout, const char *place, struct node node,
-                   const char *git_dir)
+/* True for what a linked worktree has of its own, among the names in a git directory. */
+static bool is_worktrees_own(const char *name)
 {
-    const char *objects = path_join(git_dir, "objects");
+    return list_has(LIST("index", "config.worktree", "info/sparse-checkout", "modules"), name) ||
+           starts_with(name, "sharedindex.");
+}
+
+/* Even for a linked worktree or a submodule, the workspace gets a whole repository of its own. */
+static void bring_repository_in(struct checkout *checkout)
+{
     struct vault *vault = checkout->vault;
+    const struct worktree *project = checkout->project;
+    struct node common = tree_find(vault, checkout->root, project->git);
+    struct node own = tree_find(vault, checkout->root, project->own_git);
+    struct list names = LIST("info/sparse-checkout");
+    struct changes edits = {0};
+    struct pairs head = {0};
 
-    if (S_ISREG(node.mode))
-        blob_link(vault, node.id, path_join(checkout->borrowed, place));
-    else if (streq(place, objects) && !vault->err.message &&
-             dir_make(path_join(checkout->borrowed, place), 0755, vault_err(vault)) == 0)
-        file_replace(fmt("%s/%s/info/alternates", checkout->files, place),
-                     fmt(BORROWED_TARGET "/%s\n", place), vault_err(vault));
-}
+    for (int i = 0; i < 2; i++) {
+        struct nodes nodes = tree_read(vault, node_contents(i ? own : common));
 
-static void put(struct checkout *checkout, const char *place, struct node node)
-{
-    const char *to = path_join(checkout->files, place), *git_dir;
-    struct vault *vault = checkout->vault;
-    struct stat info;
-
-    if (git_part_of(place, &git_dir) == GIT_OBJECT) {
-        borrow(checkout, place, node, git_dir);
-    } else if (S_ISDIR(node.mode)) {
-        if (dir_make(to, 0700, vault_err(vault)) == 0)
-            chmod(to, (node.mode & 07777) | S_IRWXU);
-    } else {
-        blob_copy(vault, node.id, to, node.mode);
-        if (lstat(to, &info) == 0)
-            stats_add(&checkout->stats, &info, node.id);
+        FOR_EACH_NODE (node, nodes)
+            if (is_worktrees_own(node->name))
+                list_add(&names, node->name);
     }
+    list_sort_unique(&names);
+    common.id = tree_graft(vault, common.id, own.id, names);
+    changes_add(&edits, (struct change){.path = ".git", .to = common});
+    changes_add(&edits, (struct change){.path = OUTSIDE_GIT});
+    pairs_add(&head, "HEAD",
+              pairs_find(refs_read(project, checkout->root, project->own_git), "HEAD"));
+    checkout->root = refs_edit(project, tree_edit(vault, checkout->root, edits), ".git", head);
 }
 
-/*
- * Copies what .worktreeinclude names. It comes from the disk, as no snapshot has ignored folders.
- */
+/* The project's git directory for one of the workspace's. */
+const char *checkout_origin(const struct worktree *project, const char *git_dir)
+{
+    const char *below = path_below(".git", git_dir);
+
+    return below ? path_join(project->own_git, below) : git_dir;
+}
+
+/* Lists the git directories that have objects, and the inner folders that have a `.git`. */
+static void find_repositories(struct checkout *checkout, struct id tree, const char *path)
+{
+    struct nodes nodes = tree_read(checkout->vault, tree);
+    const char *git_dir;
+
+    if (*path && nodes_find(nodes, ".git").mode)
+        list_add(&checkout->inner, path);
+    FOR_EACH_NODE (node, nodes) {
+        if (!S_ISDIR(node->mode))
+            continue;
+        const char *inner = path_in(path, node->name);
+        if (streq(node->name, "objects") && git_part_of(inner, &git_dir) == GIT_OBJECT)
+            list_add(&checkout->git_dirs, git_dir);
+        else
+            find_repositories(checkout, node->id, inner);
+    }
+    arena_resize(nodes.at, 0);
+}
+
+/* The project's git does not look into inner repositories, so each is asked what it ignores. */
+static void leave_out_inner(struct checkout *checkout)
+{
+    struct vault *vault = checkout->vault;
+    struct list ignored = {0}, left = {0}, included = {0};
+    struct buf input = {0};
+
+    FOR_EACH_TEXT (folder, checkout->inner)
+        list_extend(&ignored, ignores_list(checkout->project, folder));
+    FOR_EACH_TEXT (path, ignored)
+        buf_add(&input, path, strlen(path) + 1);
+    if (ignored.len > 0 && include_rules(checkout)) {
+        struct git_call call = {
+            .git_dir = git_make_dir(vault, vault_scratch(vault), (struct git_format){0}),
+            .input = input,
+            .words = LIST("-c", fmt("core.excludesFile=%s", include_rules(checkout)),
+                          "check-ignore", "--no-index", "--stdin", "-z")};
+
+        call.work_tree = call.git_dir;
+        git_call(vault, &call);
+        included = records_of(call.output);
+    }
+    FOR_EACH_TEXT (path, ignored)
+        if (!list_has(included, path))
+            list_add(&left, path);
+    leave_out(checkout, left);
+}
+
+/* Replaces each repository's objects by a line that says where to borrow them. */
+static void borrow_objects(struct checkout *checkout)
+{
+    struct vault *vault = checkout->vault;
+    struct node folder = {.mode = S_IFDIR | 0755};
+    struct changes edits = {0};
+
+    FOR_EACH_TEXT (dir, checkout->git_dirs) {
+        if (!tree_find(vault, checkout->root, dir).mode)
+            continue;
+        const char *objects = path_join(dir, "objects"),
+                   *line = fmt(BORROWED_TARGET "/%s\n", objects);
+
+        objects_lend(vault, checkout->original,
+                     git_common_dir(checkout_origin(checkout->project, dir)),
+                     fmt("%s/%s/pack", checkout->borrowed, objects));
+        changes_add(&edits, (struct change){.path = objects, .to = folder});
+        changes_add(&edits, (struct change){.path = path_join(objects, "pack"), .to = folder});
+        changes_add(&edits, (struct change){.path = path_join(objects, "info/alternates"),
+                                            .to = {.mode = S_IFREG | 0644,
+                                                   .id = blob_put(vault, bytes_of(line))}});
+        FOR_EACH_TEXT (name, LIST("worktrees", "lfs"))
+            changes_add(&edits, (struct change){.path = path_join(dir, name)});
+    }
+    checkout->root = tree_edit(vault, checkout->root, edits);
+}
+
+/* Keeps masked files from looking deleted. */
+static void skip_masked(struct checkout *checkout)
+{
+    struct pairs edits = {0};
+
+    if (checkout->masked.len == 0)
+        return;
+    struct pairs entries = index_read(checkout->project, checkout->root, ".git", checkout->masked);
+    FOR_EACH_PAIR (entry, entries)
+        FOR_EACH_TEXT (path, checkout->masked)
+            if (path_below(path, entry->key) && !strchr(entry->value, '\n'))
+                pairs_add(&edits, entry->key, fmt("%s%c", entry->value, INDEX_SKIPS));
+    checkout->root = index_edit(checkout->project, checkout->root, ".git", edits);
+}
+
+/* Copies what .worktreeinclude names. It comes from the disk, since it may be skipped. */
 static void put_included(struct checkout *checkout)
 {
     struct vault *vault = checkout->vault;
-    const char *rules = path_join(vault->root, ".worktreeinclude");
+    const char *root = checkout->project->root, *rules = include_rules(checkout);
 
-    if (path_is_link(rules) || !path_is_file(rules))
+    if (!rules)
         return;
-    FOR_EACH_TEXT (path, untracked(vault, LIST("--exclude-from", rules))) {
-        const char *from = path_join(vault->root, path), *to = path_join(checkout->files, path);
-        char target[4096] = "";
-        struct stat info;
+    FOR_EACH_TEXT (path, untracked(checkout->project, LIST("--exclude-from", rules))) {
+        const char *from = path_join(root, path), *to = path_join(checkout->files, path);
+        bool is_masked = false;
 
-        if (path_exists(to) || is_below_any(checkout->masked, path) || lstat(from, &info) < 0 ||
-            !streq(path_real(path_parent(to)), path_parent(to)) ||
-            dir_make(path_parent(to), 0777, vault_err(vault)) < 0)
-            continue;
-        if (S_ISREG(info.st_mode)
-                ? file_copy(from, to, info.st_mode & 0777) < 0
-                : readlink(from, target, sizeof(target) - 1) > 0 && symlink(target, to) < 0)
-            vault_fail_errno(vault, "cannot copy %s", from);
+        FOR_EACH_TEXT (masked, checkout->masked)
+            is_masked |= path_below(masked, path) != NULL;
+        if (!is_masked && !path_exists(to) && (path_is_link(from) || path_is_file(from)) &&
+            streq(path_real(path_parent(to)), path_parent(to)) &&
+            dir_make(path_parent(to), 0777, vault_err(vault)) == 0 &&
+            path_copy(from, to, vault_err(vault)) == 0)
+            path_copy_mtime(from, to); /* a linked file's id goes by it */
     }
 }
 
-/*
- * Makes the copied repository stand alone, and keeps masked files from looking deleted. Git may run
- * on it here, because no tool has touched it yet.
- */
-static void adjust_repository(struct checkout *checkout)
+static void configure(struct checkout *checkout, struct list words)
 {
-    struct vault *vault = checkout->vault;
-    const char *git_dir = path_join(checkout->files, ".git"),
-               *config = path_join(git_dir, "config");
-    struct git_call call = {.git_dir = git_dir,
-                            .work_tree = checkout->files,
-                            .words = LIST("--literal-pathspecs", "ls-files", "-z", "--")};
+    struct list all = LIST("config", "--file", path_join(checkout->files, ".git/config"));
 
-    if (vault->outside) {
-        git_try(vault, NULL, LIST("config", "--file", config, "--unset-all", "core.worktree"));
-        git_try(vault, NULL, LIST("config", "--file", config, "core.bare", "false"));
+    list_extend(&all, words);
+    git_try(checkout->vault, NULL, all);
+}
+
+/*
+ * A copied file has a new inode, so git would pass it through its filter to see if it has changed,
+ * and the image may lack that program. It is told to go by the size and the mtime, which are kept.
+ */
+static void adjust_config(struct checkout *checkout)
+{
+    const struct worktree *project = checkout->project;
+    const char *attributes = file_peek(path_join(checkout->files, ".gitattributes"));
+    const char *common = worktree_file(project, project->git);
+
+    if (project->outside) {
+        configure(checkout, LIST("--unset-all", "core.worktree"));
+        configure(checkout, LIST("core.bare", "false"));
     }
-    list_extend(&call.words, checkout->masked);
-    if (checkout->masked.len == 0 || git_call(vault, &call) != 0)
-        return;
-    call.input = call.output;
-    call.words = LIST("update-index", "--skip-worktree", "-z", "--stdin");
-    git_paths(vault, call);
+    if ((attributes && strstr(attributes, "filter=")) ||
+        path_exists(path_join(common, "lfs/objects")) ||
+        path_exists(path_join(common, "git-crypt"))) {
+        configure(checkout, LIST("core.checkStat", "minimal"));
+        configure(checkout, LIST("core.trustCtime", "false"));
+    }
+    path_copy_mtime(path_join(worktree_file(project, project->own_git), "index"),
+                    path_join(checkout->files, ".git/index"));
 }
 
 static struct list masked_paths(struct vault *vault, const struct spec *spec)
@@ -169,8 +264,9 @@ static struct list masked_paths(struct vault *vault, const struct spec *spec)
         glob_matches(spec, entry, &found, vault_err(vault));
     FOR_EACH_TEXT (path, found)
         FOR_EACH_TEXT (spelling, LIST(path, path_real(path)))
-            if (path_below(vault->root, spelling))
-                list_add(&paths, path_below(vault->root, spelling));
+            if (path_below(vault->project.root, spelling))
+                list_add(&paths, path_below(vault->project.root, spelling));
+    list_sort_unique(&paths);
     return paths;
 }
 
@@ -178,31 +274,34 @@ static struct list masked_paths(struct vault *vault, const struct spec *spec)
 void checkout_make(struct vault *vault, const struct spec *spec, const char *dir,
                    struct workspace_record *record)
 {
-    check_copyable(vault);
+    const struct worktree *project = &vault->project;
+    const char *branch;
+
+    check_copyable(project);
     dir_make(path_join(dir, "borrowed"), 0755, vault_err(vault));
     dir_make(path_join(dir, "files"), 0755, vault_err(vault));
 
-    struct checkout checkout = {vault, path_real(path_join(dir, "files")),
-                                path_join(dir, "borrowed"), masked_paths(vault, spec),
-                                .stats.path = path_join(dir, "stats")};
-    struct id project = snapshot_of_project(vault);
-    const char *head = vault_has_repository(vault) ? git_head(vault) : "";
-    struct changes all = tree_list(vault, project, "");
-
-    FOR_EACH_TEXT (path, untracked(vault, LIST("--exclude-standard", "--directory")))
-        list_add(&checkout.ignored, path_clean(path));
-    FOR_EACH_CHANGE (change, all) {
-        const char *place = place_of(vault, change->path);
-
-        if (place && !vault->err.message && !is_below_any(checkout.masked, place) &&
-            !is_below_any(checkout.ignored, place))
-            put(&checkout, place, change->to);
-    }
-    stats_save(vault, &checkout.stats, project);
+    struct checkout checkout = {vault, project, path_real(path_join(dir, "files")),
+                                path_join(dir, "borrowed"), .masked = masked_paths(vault, spec)};
+    checkout.root = checkout.original =
+        snapshot_take(project, (struct snapshot_options){.precedes_run = true});
+    const char *head = refs_head_in(project, checkout.original, project->own_git, &branch);
+    leave_out(&checkout, untracked(project, LIST("--exclude-standard", "--directory")));
+    leave_out(&checkout, checkout.masked);
+    if (project->outside)
+        bring_repository_in(&checkout);
+    if (head)
+        skip_masked(&checkout);
+    find_repositories(&checkout, checkout.root, "");
+    leave_out_inner(&checkout);
+    borrow_objects(&checkout);
+    copy_out(project, checkout.root, checkout.files);
     put_included(&checkout);
-    if (vault_has_repository(vault))
-        adjust_repository(&checkout);
-    record->applied.head = head;
-    struct id first = snapshot_of_workspace(vault, dir, project);
-    record->first = record->applied.base = fmt("%s", first.hex);
+    if (head)
+        adjust_config(&checkout);
+
+    struct worktree made = {vault, "new", checkout.files, dir, NULL, ".git", ".git"};
+    record->applied.head = head ? head : "";
+    record->first = record->applied.base =
+        id_text(snapshot_take(&made, (struct snapshot_options){.copy_of = checkout.root}));
 }

@@ -1,79 +1,57 @@
 /* Shows changes as `git diff` does, from two commits that hold the changed files alone. */
 #include "term/term.h"
-#include "work/vault.h"
+#include "work/history.h"
 
-/* Keeps the changes to files below `scope`, and drops those to folders and to git's own files. */
-struct changes files_among(struct changes changes, const char *scope)
+static void add_quoted(FILE *stream, const char *path)
 {
-    struct changes files = {0};
-
-    FOR_EACH_CHANGE (change, changes)
-        if ((node_is_file(change->from) || node_is_file(change->to)) &&
-            git_part_of(change->path, NULL) == NOT_GIT &&
-            (!*scope || path_below(scope, change->path)))
-            changes_add(&files, *change);
-    return files;
-}
-
-static void add_quoted(struct buf *stream, const char *path)
-{
-    buf_str(stream, "\"");
+    fputc('"', stream);
     for (const unsigned char *c = (const unsigned char *)path; *c; c++)
-        if (*c < ' ' || *c == '"' || *c == '\\')
-            buf_fmt(stream, "\\%03o", *c);
-        else
-            buf_add(stream, c, 1);
-    buf_str(stream, "\"\n");
+        fprintf(stream, *c < ' ' || *c == '"' || *c == '\\' ? "\\%03o" : "%c", *c);
+    fputs("\"\n", stream);
 }
 
-/* Adds a commit to a fast-import stream. Removals come first, since a file may replace a folder. */
-static void add_commit(struct vault *vault, struct buf *stream, const char *branch,
-                       const char *parent, struct changes files, bool of_before)
+/* A file that is held by a link is too large to show. Its id stands for it, as a binary file. */
+static void add_file(struct vault *vault, FILE *stream, const char *path, struct node node)
 {
-    static const char message[] = "Uncommitted work";
+    uint64_t mark = arena_mark();
+    struct buf bytes = {0};
 
-    buf_fmt(stream, "commit refs/dbox/%s\nmark :1\ncommitter dbox <> now\ndata %zu\n%s\n", branch,
-            strlen(message), message);
-    if (*parent)
-        buf_fmt(stream, "from %s\n", parent);
-    for (int is_addition = 0; is_addition <= 1; is_addition++) {
-        FOR_EACH_CHANGE (file, files) {
-            struct node node = of_before ? file->from : file->to;
+    if (node_is(node, NODE_LINKED))
+        buf_add(&bytes, id_text(node.id), ID_LEN + 1);
+    else
+        bytes = blob_read(vault, node.id);
+    fprintf(stream, "M %s inline ",
+            S_ISLNK(node.mode)    ? "120000"
+            : node.mode & S_IXUSR ? "100755"
+                                  : "100644");
+    add_quoted(stream, path);
+    fprintf(stream, "data %zu\n", bytes.len);
+    fwrite(buf_text(&bytes), 1, bytes.len, stream);
+    vault_release(vault, mark);
+}
 
-            if (node_is_file(node) != is_addition)
-                continue;
-            buf_str(stream, !is_addition          ? "D "
-                            : S_ISLNK(node.mode)  ? "M 120000 inline "
-                            : node.mode & S_IXUSR ? "M 100755 inline "
-                                                  : "M 100644 inline ");
-            add_quoted(stream, file->path);
-            if (!is_addition)
-                continue;
-            struct buf bytes = blob_read(vault, node.id);
-            buf_fmt(stream, "data %zu\n", bytes.len);
-            buf_add(stream, buf_text(&bytes), bytes.len);
-            arena_resize(bytes.data, 0);
-        }
+/* Makes the commits refs/dbox/before and refs/dbox/after. */
+static void import(struct vault *vault, const char *git_dir, struct changes files)
+{
+    struct git_call call = {
+        .git_dir = git_dir,
+        .long_input = tmpfile(),
+        .words = list_split("-c fastimport.unpackLimit=0 -c core.fsync=none -c core.compression=0 "
+                            "fast-import --quiet --date-format=now",
+                            " ")};
+
+    if (!call.long_input) {
+        vault_fail_errno(vault, "cannot make a temporary file");
+        return;
     }
-}
-
-static const char *import(struct vault *vault, const char *git_dir, struct buf stream)
-{
-    return git_need(vault, git_dir,
-                    LIST("-c", "fastimport.unpackLimit=0", "-c", "core.fsync=none", "fast-import",
-                         "--quiet", "--force", "--date-format=now"),
-                    stream);
-}
-
-/* Makes a commit of the changes on top of `parent`, which may be "". Returns its id. */
-const char *commit_of_changes(struct vault *vault, const char *git_dir, const char *parent,
-                              struct changes files)
-{
-    struct buf stream = {0};
-
-    add_commit(vault, &stream, "uncommitted", parent, files, false);
-    buf_str(&stream, "\nget-mark :1\n");
-    return import(vault, git_dir, stream);
+    for (int is_after = 0; is_after <= 1; is_after++) {
+        fprintf(call.long_input, "commit refs/dbox/%s\ncommitter dbox <> now\ndata 0\n",
+                is_after ? "after" : "before");
+        FOR_EACH_CHANGE (file, files)
+            if (node_is_file(is_after ? file->to : file->from))
+                add_file(vault, call.long_input, file->path, is_after ? file->to : file->from);
+    }
+    git_output(vault, call);
 }
 
 /* Builds the arguments of `git diff`. The user's paths are relative to the current directory. */
@@ -84,7 +62,7 @@ static struct list diff_words(const struct vault *vault, struct list options)
     bool is_past_options = false;
 
     FOR_EACH_TEXT (option, options) {
-        const char *below = path_below(vault->root, path_absolute(here, option));
+        const char *below = path_below(vault->project.root, path_absolute(here, option));
 
         if (!is_past_options && streq(option, "--"))
             is_past_options = true;
@@ -158,27 +136,49 @@ static void page(const char *pager, struct buf text)
         fclose(file);
 }
 
-/*
- * Shows the diff, closes the vault, and returns git's status. --binary output is not escaped, so
- * that `git apply` can read it.
- */
-int diff_show(struct vault *vault, struct changes files, struct list options, struct err *err)
+static bool has_option(struct list options)
 {
-    struct git_call call = {.git_dir = git_make_dir(vault, "diff", false)};
-    struct buf stream = {0};
+    FOR_EACH_TEXT (option, options)
+        if (option[0] == '-' && !streq(option, "--"))
+            return true;
+    return false;
+}
+
+/* The heading goes before a plain diff. Options most often mean that a script reads the output. */
+static struct buf with_heading(struct buf diff, struct list heading, struct list options)
+{
+    struct buf text = {0};
+
+    FOR_EACH_TEXT (line, heading) {
+        if (!has_option(options))
+            buf_fmt(&text, "%s\n", line);
+        else if (isatty(STDERR_FILENO))
+            note("%s", text_printable(line));
+    }
+    if (text.len == 0)
+        return diff;
+    buf_str(&text, diff.len > 0 ? "\n" : "");
+    buf_add(&text, buf_text(&diff), diff.len);
+    return text;
+}
+
+/* Returns git's status. --binary output is not escaped, so that `git apply` can read it. */
+int diff_show(struct vault *vault, struct changes files, struct list heading, struct list options,
+              struct err *err)
+{
+    struct git_call call = {.git_dir =
+                                git_make_dir(vault, vault_scratch(vault), (struct git_format){0})};
 
     if (vault->err.message)
         return vault_close(vault, err);
-    add_commit(vault, &stream, "before", "", files, true);
-    add_commit(vault, &stream, "after", "", files, false);
-    import(vault, call.git_dir, stream);
+    import(vault, call.git_dir, files);
     call.words = diff_words(vault, options);
     int status = git_call(vault, &call);
+    call.output = with_heading(call.output, heading, options);
     const char *pager =
         isatty(STDOUT_FILENO) ? git_try(vault, call.git_dir, LIST("var", "GIT_PAGER")) : NULL;
     if (status > 1)
-        vault_fail(vault, "git diff: %s",
-                   text_copy(buf_text(&call.errors), strcspn(buf_text(&call.errors), "\n")));
+        vault_fail(vault, "git diff: %s", text_before(buf_text(&call.errors), "\n"));
     if (vault_close(vault, err) < 0)
         return -1;
     if (pager && call.output.len > 0)

@@ -1,10 +1,13 @@
-/* Runs the host's git: on the project's guarded repository, or on one that dbox has made itself. */
+/*
+ * Runs the host's git. A repository that a tool could configure is read and written through a
+ * stand-in: one in the scratch folder, with a config that dbox wrote.
+ */
 #include "work/vault.h"
 
-struct list git_call_argv(const struct vault *vault, const struct git_call *call)
+static struct list argv_of(const struct vault *vault, const struct git_call *call)
 {
     const char *dir = call->work_tree ? call->work_tree : call->git_dir;
-    struct git_target target = {.dir = dir ? dir : vault->root,
+    struct git_target target = {.dir = dir ? dir : vault->project.root,
                                 .git_dir = call->git_dir,
                                 .work_tree = call->work_tree,
                                 .index = call->index,
@@ -28,14 +31,14 @@ static int await_briefly(pid_t pid)
 /* Runs git, fills the call's `output` and `errors`, and returns the exit status. */
 int git_call(struct vault *vault, struct git_call *call)
 {
-    FILE *files[] = {tmpfile(), tmpfile(), tmpfile()};
+    FILE *files[] = {call->long_input ? call->long_input : tmpfile(), tmpfile(), tmpfile()};
     int status = -1;
     pid_t pid;
 
-    if (!vault->err.message && files[0] && files[1] && files[2] &&
+    if (!vault->err.message && files[0] && files[1] && files[2] && fflush(files[0]) == 0 &&
         write_all(fileno(files[0]), call->input.data, call->input.len) == 0 &&
         lseek(fileno(files[0]), 0, SEEK_SET) == 0 &&
-        process_start(git_call_argv(vault, call),
+        process_start(argv_of(vault, call),
                       (int[]){fileno(files[0]), fileno(files[1]), fileno(files[2])}, &pid) == 0) {
         status = call->may_hang ? await_briefly(pid) : process_await(pid);
         call->output = read_all(fileno(files[1]));
@@ -78,43 +81,107 @@ const char *git_need(struct vault *vault, const char *git_dir, struct list words
     return text_trim(buf_text(&output));
 }
 
-/* Like git_output, for the records that -z prints. */
-struct list git_paths(struct vault *vault, struct git_call call)
+/* Starts a git that answers one question after another, unless it runs already. */
+bool git_pipe_open(struct vault *vault, struct git_pipe *pipe, struct git_call call)
 {
-    return records_of(git_output(vault, call));
+    int in[2], out[2];
+
+    if (pipe->pid > 0 || vault->err.message)
+        return pipe->pid > 0;
+    if (pipe_private(in) < 0 || pipe_private(out) < 0) {
+        vault_fail_errno(vault, "cannot run git");
+        return false;
+    }
+    signal(SIGPIPE, SIG_IGN); /* git dies of a damaged object */
+    if (process_start(argv_of(vault, &call), (int[]){in[0], out[1], -1}, &pipe->pid) < 0)
+        vault_fail_errno(vault, "cannot run git");
+    close(in[0]);
+    close(out[1]);
+    pipe->to = in[1];
+    if (!(pipe->from = fdopen(out[0], "r")))
+        abort();
+    return pipe->pid > 0;
 }
 
-/* Returns the commit that the project is on, or "". */
-const char *git_head(struct vault *vault)
+void git_pipe_close(struct git_pipe *pipe)
 {
-    const char *head = git_try(vault, NULL, LIST("rev-parse", "-q", "--verify", "HEAD"));
-
-    return head ? head : "";
+    if (pipe->from) {
+        close(pipe->to);
+        fclose(pipe->from);
+    }
+    if (pipe->pid > 0) {
+        kill(pipe->pid, SIGKILL);
+        process_await(pipe->pid);
+    }
+    *pipe = (struct git_pipe){0};
 }
 
-bool vault_has_repository(const struct vault *vault)
+bool git_config_says_sha256(const char *config)
 {
-    return path_is_file(path_join(vault_place(vault, vault->own_git), "HEAD"));
+    return config && strcasestr(config, "objectformat = sha256");
 }
 
-/* Makes an empty repository in the scratch folder, with the project's formats if `like_project`. */
-const char *git_make_dir(struct vault *vault, const char *name, bool like_project)
+/* The formats of a repository in a snapshot. */
+struct git_format git_format_in(struct vault *vault, struct id root, const char *git_dir)
 {
-    const char *dir = path_join(vault->scratch, name);
-    const char *own =
-        like_project ? file_peek(path_join(vault_place(vault, vault->git), "config")) : NULL;
-    struct buf config = {0};
+    struct node file = tree_find(vault, root, path_join(git_common_dir(git_dir), "config"));
+    struct buf config = S_ISREG(file.mode) ? blob_read(vault, file.id) : (struct buf){0};
 
-    if (path_exists(dir) || vault->err.message)
-        return dir;
-    buf_str(&config, "[core]\nrepositoryformatversion = 1\nbare = true\n[extensions]\n");
-    if (own && strcasestr(own, "objectformat = sha256"))
-        buf_str(&config, "objectformat = sha256\n");
-    if (own && strcasestr(own, "refstorage = reftable"))
-        buf_str(&config, "refstorage = reftable\n");
-    FOR_EACH_TEXT (folder, LIST("objects/info", "refs", "info"))
+    return (struct git_format){
+        .is_sha256 = git_config_says_sha256(config.data),
+        .is_reftable = S_ISDIR(tree_find(vault, root, path_join(git_dir, "reftable")).mode)};
+}
+
+/* Makes an empty repository at `dir`, unless there is one. Returns `dir`. */
+const char *git_make_dir(struct vault *vault, const char *dir, struct git_format format)
+{
+    const char *config = fmt("[core]\nrepositoryformatversion = 1\nbare = true\n[extensions]\n%s%s",
+                             format.is_sha256 ? "objectformat = sha256\n" : "",
+                             format.is_reftable ? "refstorage = reftable\n" : "");
+    const char *const files[][2] = {{"HEAD", "ref: refs/heads/none\n"}, {"config", config}};
+
+    FOR_EACH_TEXT (folder, LIST("objects/info", "objects/pack", "refs"))
         dir_make(path_join(dir, folder), 0700, vault_err(vault));
-    file_write(path_join(dir, "HEAD"), "ref: refs/heads/none\n", 0600, vault_err(vault));
-    file_write(path_join(dir, "config"), config.data, 0600, vault_err(vault));
+    for (size_t i = 0; i < COUNT(files) && !vault->err.message; i++)
+        if (!streq(file_peek(path_join(dir, files[i][0])), text_trim(files[i][1])))
+            file_write(path_join(dir, files[i][0]), files[i][1], 0600, &vault->err);
+    return dir;
+}
+
+/*
+ * Lets the repository at `dir` read the objects of one in a worktree: those in the store, and those
+ * that it borrows. What a workspace's own alternates name is never followed.
+ */
+void git_lend_objects(const struct worktree *worktree, const char *git_dir, const char *dir,
+                      struct git_format format)
+{
+    struct vault *vault = worktree->vault;
+    const char *objects = path_join(git_common_dir(git_dir), "objects");
+    const char *own = worktree_file(worktree, objects);
+    const char *named = worktree->workspace ? fmt("%s/borrowed/%s", worktree->dir, objects)
+                                            : file_peek(path_join(own, "info/alternates"));
+    struct list lenders = list_lines(named ? named : "");
+    struct buf alternates = {0};
+
+    list_add(&lenders, store_path(vault, format.is_sha256 ? PACK_SHA256 : PACK_SHA1, "..", ""));
+    FOR_EACH_TEXT (lender, lenders)
+        if (*lender && path_is_dir(path_absolute(own, lender)))
+            buf_fmt(&alternates, "%s\n", path_absolute(own, lender));
+    if (!vault->err.message)
+        file_write(path_join(dir, "objects/info/alternates"), buf_text(&alternates), 0600,
+                   &vault->err);
+}
+
+/* Makes a stand-in with the formats and objects of a repository in a snapshot, and no refs. */
+const char *git_stand_in(const struct worktree *worktree, struct id root, const char *git_dir)
+{
+    struct vault *vault = worktree->vault;
+    struct git_format format = git_format_in(vault, root, git_dir);
+    struct node shallow = tree_find(vault, root, path_join(git_common_dir(git_dir), "shallow"));
+    const char *dir = git_make_dir(vault, vault_scratch(vault), format);
+
+    git_lend_objects(worktree, git_dir, dir, format);
+    if (S_ISREG(shallow.mode))
+        node_write(vault, shallow, path_join(dir, "shallow"));
     return dir;
 }

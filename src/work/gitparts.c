@@ -5,21 +5,12 @@ static const struct {
     const char *name;
     enum git_part part;
 } parts[] = {
-    {"objects", GIT_OBJECT},
-    {"refs", GIT_REF},
-    {"packed-refs", GIT_REF},
-    {"logs", GIT_LOG},
-    {"index", GIT_INDEX},
-    {"lfs", GIT_LFS},
-    {"FETCH_HEAD", GIT_TRANSIENT},
-    {"ORIG_HEAD", GIT_LOG},
-    {"COMMIT_EDITMSG", GIT_TRANSIENT},
-    {"AUTO_MERGE", GIT_TRANSIENT},
-    {"gc.pid", GIT_TRANSIENT},
-    {"gc.log", GIT_TRANSIENT},
-    {"hooks", GIT_OTHER},
+    {"objects", GIT_OBJECT},   {"lfs", GIT_LFS},          {"HEAD", GIT_REF},
+    {"refs", GIT_REF},         {"packed-refs", GIT_REF},  {"reftable", GIT_REF},
+    {"index", GIT_INDEX},      {"logs", GIT_LOG},         {"ORIG_HEAD", GIT_LOG},
+    {"FETCH_HEAD", GIT_LOG},   {"AUTO_MERGE", GIT_LOG},   {"COMMIT_EDITMSG", GIT_LOG},
+    {"gc.pid", GIT_TRANSIENT}, {"gc.log", GIT_TRANSIENT}, {"hooks", GIT_OTHER},
     {"info", GIT_OTHER},
-    {"reftable", GIT_OTHER},
 };
 
 static bool is_named(const char *part, const char *name)
@@ -32,38 +23,44 @@ static const char *next_part(const char *part)
     return strchr(part, '/') ? strchr(part, '/') + 1 : NULL;
 }
 
-/*
- * False for temporary files and for lists of objects, which go stale and which git can do without.
- */
-static bool is_immutable_object(const char *below)
+/* Looks at a path from where it leaves its git directory. Returns NOT_GIT for an unknown name. */
+static enum git_part part_named(const char *rest)
 {
-    return !below || !(starts_with(below, "info/") || strstr(below, "tmp_") ||
-                       strstr(below, "multi-pack-index"));
+    if (streq(rest, "logs/refs/stash")) /* the only record of all stashes but the newest */
+        return GIT_REF;
+    if (starts_with(rest, "sharedindex."))
+        return GIT_INDEX;
+    if (starts_with(rest, "objects/") && (strstr(rest, "/tmp_") || strstr(rest, "/.tmp-")))
+        return GIT_TRANSIENT;
+    if (streq(rest, "info/refs") || (starts_with(rest, "lfs/") && !path_below("lfs/objects", rest)))
+        return GIT_LOG;
+    for (size_t i = 0; i < COUNT(parts); i++)
+        if (is_named(rest, parts[i].name))
+            return parts[i].part;
+    return NOT_GIT;
 }
 
-/* Unless `git_dir` is NULL, also sets it to the git directory that holds the path. */
+/* Unless `git_dir` is NULL, also sets it to the git directory of a path that git's layout names. */
 enum git_part git_part_of(const char *path, const char **git_dir)
 {
     const char *part = path;
 
+    if (git_dir)
+        *git_dir = NULL;
     while (part && !is_named(part, ".git") && !is_named(part, OUTSIDE_GIT))
         part = next_part(part);
     if (!part)
         return NOT_GIT;
     if (ends_with(path, ".lock"))
         return GIT_TRANSIENT;
-    if (ends_with(path, "/logs/refs/stash")) /* the only record of all stashes but the newest */
-        return GIT_OTHER;
     /* A submodule's name may have slashes, so its repository begins where a known name stands. */
     for (bool is_deeper = false; (part = next_part(part));) {
-        for (size_t i = 0; i < COUNT(parts); i++) {
-            if (!is_named(part, parts[i].name))
-                continue;
+        enum git_part found = part_named(part);
+
+        if (found != NOT_GIT) {
             if (git_dir)
                 *git_dir = text_copy(path, (size_t)(part - path - 1));
-            return parts[i].part == GIT_OBJECT && !is_immutable_object(next_part(part))
-                       ? GIT_TRANSIENT
-                       : parts[i].part;
+            return found;
         }
         if ((is_named(part, "modules") || is_named(part, "worktrees")) && next_part(part)) {
             is_deeper = true;
@@ -73,4 +70,131 @@ enum git_part git_part_of(const char *path, const char **git_dir)
         }
     }
     return GIT_OTHER;
+}
+
+static bool is_object_name(const char *hex, enum pack_kind *kind)
+{
+    size_t len = strlen(hex);
+
+    *kind = len == ID_LEN ? PACK_SHA1 : PACK_SHA256;
+    return strspn(hex, "0123456789abcdef") == len &&
+           (len == ID_LEN || len == (size_t)2 * DIGEST_MOST);
+}
+
+/*
+ * Tells what a file in a folder of objects is. For a loose object or a pack, sets `kind` and the
+ * digits in its name. A cache is what git can make again, and a mark says something of a pack.
+ */
+enum object_file object_file_of(const char *path, enum pack_kind *kind, const char **hex)
+{
+    const char *git_dir, *name = path_name(path), *dot = strrchr(name, '.'),
+                         *dash = strrchr(name, '-');
+
+    if (git_part_of(path, &git_dir) != GIT_OBJECT)
+        return NO_OBJECT;
+    const char *below = path + strlen(git_dir) + strlen("/objects");
+    if (name == below + strlen("/00/"))
+        return is_object_name(*hex = fmt("%.2s%s", below + 1, name), kind) ? OBJECT_LOOSE
+                                                                           : NO_OBJECT;
+    if (starts_with(below, "/info/commit-graph") || streq(below, "/info/packs") ||
+        starts_with(below, "/pack/multi-pack-index"))
+        return OBJECT_CACHE;
+    if (name != below + strlen("/pack/") || !starts_with(below, "/pack/") || !dash || !dot ||
+        dot < dash || !is_object_name(*hex = text_copy(dash + 1, (size_t)(dot - dash - 1)), kind))
+        return NO_OBJECT;
+    return streq(dot, ".idx")                            ? OBJECT_INDEX
+           : streq(dot, ".pack")                         ? OBJECT_PACK
+           : streq(dot, ".rev") || streq(dot, ".bitmap") ? OBJECT_CACHE
+                                                         : OBJECT_MARK;
+}
+
+bool is_object_cache(const char *path)
+{
+    return object_file_of(path, &(enum pack_kind){0}, &(const char *){0}) == OBJECT_CACHE;
+}
+
+/* The git directory that has the objects, the config and the branches of a linked worktree's. */
+const char *git_common_dir(const char *git_dir)
+{
+    const char *parent = path_parent(git_dir);
+
+    return ends_with(parent, "/worktrees") && git_part_of(parent, NULL) != NOT_GIT
+               ? path_parent(parent)
+               : git_dir;
+}
+
+/* Lists the git directories in which objects, refs or the index have changed. */
+struct list git_dirs_among(struct changes changes)
+{
+    struct list dirs = {0};
+
+    FOR_EACH_CHANGE (change, changes) {
+        const char *dir;
+        enum git_part part = git_part_of(change->path, &dir);
+        bool is_state =
+            part == GIT_OBJECT || part == GIT_LFS || part == GIT_REF || part == GIT_INDEX;
+
+        if (dir && is_state && (dirs.len == 0 || !streq(dirs.at[dirs.len - 1], dir)))
+            list_add(&dirs, dir);
+    }
+    list_sort_unique(&dirs);
+    return dirs;
+}
+
+/* True for the folder in which a repository has those of its submodules. */
+bool is_modules_folder(const char *path)
+{
+    const char *git_dir;
+
+    return streq(path_name(path), "modules") &&
+           git_part_of(path_join(path_parent(path), "HEAD"), &git_dir) == GIT_REF &&
+           streq(git_dir, path_parent(path));
+}
+
+/* True if a folder below that with such a file is a repository, and not a part of one's name. */
+bool module_is_shown_by(const char *file_name)
+{
+    return streq(file_name, "HEAD") || streq(file_name, "config") || streq(file_name, "index");
+}
+
+/*
+ * Returns a snapshot's name for a part of a submodule's name. Without a mark, the repository of
+ * `vendor/hooks` could not be told from the hooks of a submodule `vendor`.
+ */
+const char *module_name(const char *name)
+{
+    return part_named(name) != NOT_GIT || is_named(name, "modules") || is_named(name, "worktrees")
+               ? fmt("%s%c", name, MODULE_MARK)
+               : name;
+}
+
+const char *path_unmarked(const char *path)
+{
+    const char *mark = strrchr(path, MODULE_MARK);
+    const char *before = mark ? text_copy(path, (size_t)(mark - path)) : NULL;
+
+    return before && git_part_of(path_parent(before), NULL) != NOT_GIT
+               ? fmt("%s%s", path_unmarked(before), mark + 1)
+               : path;
+}
+
+const char *path_for_people(const char *path)
+{
+    const char *below = path_below(OUTSIDE_GIT, path = path_unmarked(path));
+
+    return below ? path_join(".git", below) : path;
+}
+
+/* Lists the paths of one part of a git directory that differ between two snapshots. */
+struct list git_part_changes(struct vault *vault, struct id from, struct id to, const char *git_dir,
+                             enum git_part part)
+{
+    struct changes changes = tree_compare(vault, from, to, git_dir);
+    struct list paths = {0};
+    const char *dir;
+
+    FOR_EACH_CHANGE (change, changes)
+        if (git_part_of(change->path, &dir) == part && streq(dir, git_dir))
+            list_add(&paths, change->path);
+    return paths;
 }

@@ -1,182 +1,298 @@
 /*
- * Records the project's runs, each with a snapshot from before and after. Runs that overlap share
- * one recording, since nothing tells which of them changed a file.
+ * A worktree's history. An entry that dbox itself makes is saved, with the snapshots before and
+ * after, ahead of the first write. So whatever stops it, it can be finished or reversed.
  */
+#include "work/history.h"
 #include "term/term.h"
-#include "work/vault.h"
 
-enum { MOST_RUNS = 20, MOST_SECONDS = 30 * 24 * 60 * 60 };
+enum { MOST_RUNS = 20, MOST_ENTRIES = 500, MOST_SECONDS = 30 * 24 * 60 * 60, MOST_TRIES = 4 };
 
-struct recording *history_last(struct history history)
+struct id event_before(const struct event *event)
+{
+    return id_of(event->spans.len > 1 ? event->spans.at[0] : NULL);
+}
+
+/* What the entry set out to make of the snapshot before it. */
+struct id event_after(const struct event *event)
+{
+    return id_of(event->spans.len > 1 ? event->spans.at[1] : NULL);
+}
+
+const char *event_who(const struct event *event)
+{
+    return event->kind == EVENT_USER ? "you" : list_join(event->names, " and ");
+}
+
+struct event *history_last(struct history history)
 {
     return history.len > 0 ? &history.at[history.len - 1] : NULL;
 }
 
-/* True if the recording has no second snapshot yet. False for NULL. */
-bool recording_is_open(const struct recording *recording)
+/* Gives the entry its number, and its time if it has none. Earlier pointers become invalid. */
+struct event *history_append(struct history *history, struct event event)
 {
-    return recording && !recording->after;
+    event.number = ++history->last_number;
+    event.started = event.started ? event.started : time(NULL);
+    history->at = arena_resize(history->at, (history->len + 1) * sizeof(event));
+    history->at[history->len] = event;
+    return &history->at[history->len++];
 }
 
-/* Drops the slot `leaving` and those of dead runs. Returns true if a run is still going. */
-static bool has_writers(struct recording *recording, const char *leaving)
+/* Loads a history, and first clears up after any dbox that was killed while it added to it. */
+struct history history_open(const struct worktree *worktree)
 {
-    struct list left = {0};
+    struct history history = history_load(worktree);
+    const struct event *last = history_last(history);
+    const char *note = path_join(worktree->dir, "writing");
 
-    FOR_EACH_TEXT (dir, recording->slots)
-        if (!streq(dir, leaving) && file_is_locked(dir))
-            list_add(&left, dir);
-    recording->slots = left;
-    return left.len > 0;
-}
-
-/* Takes the last recording's second snapshot. If nothing changed, drops it and returns NULL. */
-static struct recording *close_last(struct vault *vault, struct history *history)
-{
-    struct recording *recording = &history->at[history->len - 1];
-    struct id before = id_of(recording->before);
-    struct plan plan = {.vault = vault, .now = snapshot_like(vault, before)};
-
-    plan_between(&plan, plan.now, before, recording->scope);
-    if (plan_count(&plan, false) == 0) {
-        history->len--;
-        return NULL;
+    if (last && last->is_unfinished && last->spans.len > 1 && path_exists(note)) {
+        steps_recover(worktree, id_of(last->spans.at[last->spans.len - 2]),
+                      id_of(last->spans.at[last->spans.len - 1]));
+        unlink(note);
     }
-    recording->after = fmt("%s", plan.now.hex);
-    recording->files_changed = (int64_t)plan_count(&plan, true);
-    return recording;
+    recording_close_late(&history);
+    return history;
 }
 
-static bool oldest_has_expired(struct history history)
+/* Like history_open, for a command that is going to change the worktree. */
+struct history history_open_idle(const struct worktree *worktree)
 {
-    return history.len > 0 && !recording_is_open(history.at) &&
-           (history.len - recording_is_open(history_last(history)) > MOST_RUNS ||
-            time(NULL) - history.at->started > MOST_SECONDS);
+    worktree_check_idle(worktree);
+
+    struct history history = history_open(worktree);
+    if (recording_load(worktree, &(struct recording){0}))
+        vault_fail(worktree->vault, "the last run here is still ending; try again");
+    return history;
 }
 
-/* Saves the history without its expired recordings, and returns what it saved. */
-struct history history_write(struct vault *vault, struct history history)
+static bool reverses(const struct event *later, const struct event *event)
 {
-    struct history kept = {0};
-
-    for (; oldest_has_expired(history); history.len--)
-        history.at++;
-    FOR_EACH_RECORDING (recording, history)
-        *history_append(&kept) = *recording;
-    history_save(vault, kept);
-    return kept;
+    return later->target == event->number ||
+           (later->first_target && event->kind == EVENT_RUN &&
+            later->first_target <= event->number && event->number < later->target);
 }
 
-/* Loads the history. If a crash left a recording open, closes it with all that changed since. */
-struct history history_read(struct vault *vault)
+/* True if a later entry has reversed all of this one, and has not been reversed itself. */
+bool event_is_undone(struct history history, const struct event *event)
 {
-    struct history history = history_load(vault);
-
-    if (!recording_is_open(history_last(history)) || has_writers(history_last(history), NULL))
-        return history;
-    close_last(vault, &history);
-    return history_write(vault, history);
+    FOR_EACH_EVENT (later, history)
+        if (reverses(later, event) && !later->is_of_paths && !later->is_unfinished &&
+            !event_is_undone(history, later))
+            return true;
+    return false;
 }
 
-static struct recording *open_recording(struct history *history, struct id before,
-                                        const char *scope)
-{
-    struct recording *recording = history_append(history);
-
-    recording->before = fmt("%s", before.hex);
-    recording->scope = scope;
-    recording->started = time(NULL);
-    return recording;
-}
-
-/* Records a change that dbox itself has just made. Returns NULL if nothing changed. */
-struct recording *history_add_done(struct vault *vault, struct history *history, const char *name,
-                                   struct id before)
-{
-    open_recording(history, before, "")->names = LIST(name);
-    return close_last(vault, history);
-}
-
-/*
- * Takes the first snapshot. A project that is too large gets a warning; other failures stop the
- * run.
+/* Finds "@N", or for "@" or a run's name that run's last entry. One that is in effect is preferred.
  */
-int recording_begin(const struct view *view, const char *run_name, const struct slot *slot,
-                    struct err *err)
+struct event *history_find(struct history history, const char *what)
 {
-    const char *written = view_written_folder(view);
-    struct vault vault;
+    struct event *undone = NULL;
 
-    if (vault_open(&vault, &view->spec->host, err) == 0) {
-        const char *scope = path_below(vault.root, written) ? path_below(vault.root, written) : "";
-        struct history history = history_read(&vault);
-        struct recording *recording = history_last(history);
+    FOR_EACH_EVENT_BACK (event, history) {
+        bool is_run = event->kind == EVENT_RUN || event->kind == EVENT_UNRECORDED;
 
-        if (!recording_is_open(recording))
-            recording = open_recording(&history, snapshot_of_project(&vault), scope);
-        else if (!streq(recording->scope, scope))
-            recording->scope = "";
-        list_add(&recording->names, run_name);
-        list_add(&recording->slots, slot->dir);
-        history_write(&vault, history);
-    }
-    if (vault_close(&vault, err) == 0)
-        return 0;
-    if (err->kind != ERR_TOO_LARGE)
-        return with_hint(err, "%s%sto run without a way to undo it, add: --set snapshot=false",
-                         err->hint ? err->hint : "", err->hint ? "\n" : "");
-    report_warning(&(struct err){.message = fmt("this run cannot be undone: %s", err->message),
-                                 .hint = "have git ignore what is large, or set snapshot = false"});
-    return 0;
-}
-
-static void report_changes(const struct recording *recording)
-{
-    int files = (int)recording->files_changed;
-    const char *who = recording->names.len > 1 ? "this run and those beside it" : "the run";
-
-    note("%s changed %s: `d --diff` shows that, and `d --undo` takes it back", who,
-         files ? text_count(files, "file") : "only git's state");
-}
-
-/* Takes the second snapshot, unless another run of the same recording is still going. */
-void recording_end(const struct host *host, const struct slot *slot)
-{
-    struct vault vault;
-    struct err err;
-
-    if (vault_open(&vault, host, &err) == 0) {
-        struct history history = history_load(&vault);
-        struct recording *recording = history_last(history);
-
-        if (recording_is_open(recording) && list_has(recording->slots, slot->dir)) {
-            recording = has_writers(recording, slot->dir) ? NULL : close_last(&vault, &history);
-            history_write(&vault, history);
-            if (recording && !vault.err.message && isatty(STDERR_FILENO))
-                report_changes(recording);
-        }
-    }
-    if (vault_close(&vault, &err) < 0)
-        report_warning(&(struct err){
-            .message = fmt("cannot record what the run changed: %s", err.message),
-            .hint = "`d --undo` tries again, and then counts later changes as the run's"});
-}
-
-/* Lists for --ps the runs that can be undone, newest first. It does not wait for the lock. */
-cJSON *recordings_list(const struct host *host, struct err *err)
-{
-    struct vault vault = {.dir = host->cwd ? vault_dir_of(host) : NULL};
-    cJSON *listed = cJSON_CreateArray();
-    struct history history = vault.dir ? history_load(&vault) : (struct history){0};
-
-    FOR_EACH_RECORDING (recording, history) {
-        if (recording_is_open(recording) || recording->undone)
+        if (streq(what, fmt("@%jd", (intmax_t)event->number)))
+            return event;
+        if (!is_run || (!streq(what, "@") && !list_has(event->names, what)))
             continue;
-        cJSON *item = cJSON_CreateObject();
-        cJSON_AddItemToObject(item, "names", json_list(recording->names));
-        cJSON_AddNumberToObject(item, "started", (double)recording->started);
-        cJSON_AddNumberToObject(item, "files_changed", (double)recording->files_changed);
-        cJSON_InsertItemInArray(listed, 0, item);
+        if (!event_is_undone(history, event))
+            return event;
+        undone = undone ? undone : event;
     }
-    return vault_result(&vault, err) < 0 ? NULL : listed;
+    return undone;
+}
+
+/* Returns the first of a run's entries that is in effect, or NULL. */
+const struct event *history_first_of(struct history history, const char *run_name)
+{
+    FOR_EACH_EVENT (event, history)
+        if (event->kind == EVENT_RUN && list_has(event->names, run_name) &&
+            !event_is_undone(history, event))
+            return event;
+    return NULL;
+}
+
+/* `event` is what the user's word, if any, has found. Returns the first entry that the word means.
+ */
+const struct event *history_start_of(struct history history, const struct event *event,
+                                     const char *what)
+{
+    if (event->kind != EVENT_RUN || (what && what[0] == '@' && what[1]))
+        return event;
+    const struct event *first = history_first_of(
+        history, what && what[0] != '@' ? what : event->names.at[event->names.len - 1]);
+
+    return first && first->number < event->number ? first : event;
+}
+
+/* Adds an entry for what has changed between the last one and `now`, if that is the user's. */
+void history_note_users_edits(struct history *history, struct id now)
+{
+    const struct event *last = history_last(*history);
+    bool has_refs = false;
+
+    if (!last || last->is_unfinished || last->spans.len < 2)
+        return;
+    /* This entry is a courtesy, so a damaged snapshot must not stop the command. */
+    struct vault *vault = history->worktree->vault;
+    struct err earlier = vault->err;
+    const char *before = last->spans.at[last->spans.len - 1];
+    struct summary summary = summary_of(history->worktree, id_of(before), now);
+    FOR_EACH_TEXT (ref, summary.refs)
+        has_refs |= !starts_with(ref, "refs/dbox/") && !starts_with(ref, "refs/remotes/");
+    if (vault->err.kind == ERR_DAMAGED)
+        vault->err = earlier;
+    else if (summary.files.len > 0 || has_refs)
+        history_append(history, (struct event){.kind = EVENT_USER,
+                                               .spans = LIST(before, id_text(now)),
+                                               .files_changed = (int64_t)summary.files.len});
+}
+
+static bool lists_meet(struct list one, struct list other)
+{
+    FOR_EACH_TEXT (text, one)
+        if (list_has(other, text))
+            return true;
+    return false;
+}
+
+/* Drops the entries before the last MOST_RUNS runs and applies, and with `by_age` the old ones. */
+void history_expire(struct history *history, bool by_age)
+{
+    size_t first = history->len, runs = 0;
+    struct list kept = {0}; /* a run's entries are kept or dropped together */
+
+    for (; first > 0 && history->len - first < MOST_ENTRIES; first--) {
+        const struct event *event = &history->at[first - 1];
+        bool is_run = event->kind == EVENT_RUN;
+
+        if (is_run && lists_meet(event->names, kept)) {
+            kept = event->names;
+            continue;
+        }
+        runs += (is_run && event->skipped.len == 0) || event->kind == EVENT_APPLY;
+        if (runs > MOST_RUNS || (by_age && time(NULL) - event->started > MOST_SECONDS))
+            break;
+        kept = is_run ? event->names : kept;
+    }
+    if (first > 0)
+        memmove(history->at, history->at + first, (history->len -= first) * sizeof(*history->at));
+}
+
+/* Returns a workspace's base after the reversal of an earlier apply, or of some paths of one. */
+static const char *base_after(struct vault *vault, const struct event *event, struct id base)
+{
+    struct changes files = files_among(tree_compare(vault, id_of(event->applied_before->base),
+                                                    id_of(event->applied_after->base), ""));
+    struct changes edits = {0};
+
+    FOR_EACH_CHANGE (file, files)
+        if (!nodes_are_same(tree_find(vault, event_before(event), file->path),
+                            tree_find(vault, event_after(event), file->path)) &&
+            (event->kind == EVENT_UNDO ||
+             nodes_are_same(tree_find(vault, base, file->path), file->from)))
+            changes_add(&edits, *file);
+    return id_text(tree_edit(vault, base, edits));
+}
+
+/* An apply, and each reversal of one, changes how much of its workspace counts as applied. */
+static void update_workspace(struct vault *vault, const struct event *event)
+{
+    const char *dir = fmt("%s/workspaces/%s", vault->dir, event->workspace ? event->workspace : "");
+    struct workspace_record record;
+
+    if (!event->applied_before || !event->applied_after || !workspace_load(vault, dir, &record))
+        return;
+    if (!event->is_of_paths && streq(record.applied.base, event->applied_before->base)) {
+        record.applied = *event->applied_after;
+        record.files_changed = event->kind == EVENT_UNDO ? event->files_changed : 0;
+    } else {
+        record.applied.base = base_after(vault, event, id_of(record.applied.base));
+        if (!event->is_of_paths && streq(record.applied.head, event->applied_before->head))
+            record.applied.head = event->applied_after->head;
+    }
+    workspace_save(vault, dir, &record);
+}
+
+static struct plan plan_again(const struct worktree *worktree, const struct event *event)
+{
+    struct plan plan = plan_begin(worktree, event_before(event), event_after(event));
+
+    plan.is_resumed = true;
+    plan_span(&plan, event_before(event), event_after(event));
+    return plan;
+}
+
+/* Makes one try at the last entry. Returns what the user changed meanwhile. */
+static struct list try_once(struct history *history, const struct plan *plan)
+{
+    const struct worktree *worktree = history->worktree;
+    struct vault *vault = worktree->vault;
+    struct event *event = history_last(*history);
+    struct steps steps = steps_prepare(worktree, plan->now, plan->wanted);
+    const char *note = path_join(worktree->dir, "writing");
+
+    steps.may_release = event->kind == EVENT_UNDO && !plan->is_forced;
+    list_extend(&event->spans, LIST(id_text(plan->now), id_text(plan->wanted)));
+    if (!vault->err.message)
+        file_write(note, "", 0600, &vault->err);
+    history_save(*history);
+    if (vault->err.message)
+        return (struct list){0};
+    steps_take(&steps, fmt("dbox: %s %s", event_kind_names[event->kind], event_who(event)));
+    if (steps.released.len > 0)
+        report_warning(
+            &(struct err){.message = "the disk was full, so these are not kept for --redo:",
+                          .hint = list_for_people(steps.released)});
+    if (vault->err.message)
+        vault->err.hint = "nothing is lost; once that is put right, the same command finishes";
+    else
+        unlink(note);
+    return steps.raced;
+}
+
+/* Carries out the last entry. If the user is at work meanwhile, their changes are merged in. */
+static struct event *finish(struct history *history, struct plan *plan)
+{
+    struct vault *vault = history->worktree->vault;
+    struct event *event = history_last(*history);
+    struct list raced = try_once(history, plan);
+
+    for (int tries = 1; raced.len > 0 && !vault->err.message; tries++) {
+        struct plan again = plan_again(history->worktree, event);
+
+        if (again.conflicts.len > 0 || tries == MOST_TRIES)
+            vault_refuse(vault,
+                         fmt("the %s is not finished, because these changed while it was made, and "
+                             "stay as they are:",
+                             event_kind_names[event->kind]),
+                         again.conflicts.len > 0 ? again.conflicts : raced,
+                         "nothing is lost; the same command goes on");
+        else
+            raced = try_once(history, &again);
+    }
+    update_workspace(vault, event);
+    event->is_unfinished = false;
+    history_save(*history);
+    return event;
+}
+
+/* Adds an entry for a plan without conflicts, and carries it out. */
+struct event *history_carry_out(struct history *history, struct event event, struct plan *plan)
+{
+    struct changes all = tree_compare(history->worktree->vault, plan->now, plan->wanted, "");
+
+    history_note_users_edits(history, plan->now);
+    event.is_unfinished = true;
+    event.files_changed = (int64_t)files_among(all).len;
+    history_append(history, event);
+    history_expire(history, false);
+    return finish(history, plan);
+}
+
+/* Finishes the last entry, which was cut short. Returns NULL if too much has changed since. */
+struct event *history_resume(struct history *history, struct plan *plan)
+{
+    *plan = plan_again(history->worktree, history_last(*history));
+    return plan->conflicts.len > 0 ? NULL : finish(history, plan);
 }

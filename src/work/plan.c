@@ -1,259 +1,247 @@
 /*
- * Works out how to make some changes to the project as it is now, without touching it. A path that
- * is already as wanted needs no step, so planning again after an interruption gives what is left.
+ * Makes a change to the present by a three-way merge of snapshots. `base` and `theirs` are a path
+ * before and after the change, and `ours` is as it is now. A path that is already as wanted stays,
+ * so planning again after an interruption gives what is left.
  */
-#include "work/vault.h"
+#include "work/history.h"
 
-static void add_step(struct plan *plan, const char *path, struct node to)
+/* Takes the snapshot of the present for a change from `from` to `to`. */
+struct plan plan_begin(const struct worktree *worktree, struct id from, struct id to)
 {
-    changes_add(&plan->steps, (struct change){path, tree_find(plan->vault, plan->now, path), to});
+    struct id now = snapshot_take(worktree, (struct snapshot_options){.also = {from, to}});
+
+    return (struct plan){.worktree = worktree, .now = now, .wanted = now};
 }
 
-static void add_conflict(struct plan *plan, const char *path)
-{
-    const char *below = path_below(OUTSIDE_GIT, path);
+struct merge {
+    const char *path, *git_dir;
+    enum git_part part;
+    struct node base, ours, theirs;
+};
 
-    list_add(&plan->conflicts, below ? path_join(".git", below) : path);
+/* Merges both sides' changes to a file's mode and lines. Returns no node on a conflict. */
+static struct node merge_file(struct vault *vault, struct node base, struct node ours,
+                              struct node theirs)
+{
+    struct node merged = {.mode = theirs.mode == base.mode ? ours.mode : theirs.mode,
+                          .id = ids_match(theirs.id, base.id) ? ours.id : theirs.id};
+    const struct node sides[] = {ours, base, theirs};
+
+    if (!S_ISREG(base.mode) || !S_ISREG(ours.mode) || !S_ISREG(theirs.mode))
+        return (struct node){0};
+    if (ids_match(theirs.id, base.id) || ids_match(ours.id, base.id) ||
+        ids_match(ours.id, theirs.id))
+        return merged;
+
+    struct git_call call = {.git_dir =
+                                git_make_dir(vault, vault_scratch(vault), (struct git_format){0}),
+                            .words = LIST("merge-file", "--stdout", "--quiet")};
+    for (size_t i = 0; i < COUNT(sides); i++) {
+        list_add(&call.words, fmt("%s/%zu", call.git_dir, i));
+        node_write(vault, (struct node){.mode = S_IFREG | 0600, .id = sides[i].id},
+                   call.words.at[call.words.len - 1]);
+    }
+    merged.mode = git_call(vault, &call) == 0 ? merged.mode : 0;
+    merged.id = merged.mode ? blob_put(vault, call.output) : (struct id){0};
+    tree_remove(call.git_dir);
+    return merged;
 }
 
-/* True if a folder that a file is to replace has new files, or holds ignored data. */
-static bool has_gained(struct plan *plan, const struct change *change, struct node now)
+/* True for git's objects and notes, where both sides' changes are no reason to stop. */
+static bool is_lenient(enum git_part part)
 {
-    if (!S_ISDIR(now.mode) || !node_is_file(change->to))
+    return part == GIT_OBJECT || part == GIT_LFS || part == GIT_LOG;
+}
+
+/* Notes a conflict. Returns true if the change is to be made all the same. */
+static bool overrules(struct plan *plan, const struct merge *merge)
+{
+    if (!plan->is_forced && !is_lenient(merge->part))
+        list_add(&plan->conflicts, path_for_people(merge->path));
+    return plan->is_forced && !is_lenient(merge->part);
+}
+
+/* True if a reflog would only lose lines. It keeps them, as it does after a `git reset`. */
+static bool has_only_grown(struct vault *vault, const struct merge *merge)
+{
+    if (!starts_with(path_below(merge->git_dir, merge->path), "logs/") ||
+        !S_ISREG(merge->ours.mode) || !S_ISREG(merge->theirs.mode))
         return false;
-    struct changes since = tree_compare(plan->vault, change->from.id, now.id, "");
-    FOR_EACH_CHANGE (gain, since)
-        if (node_is_file(gain->to))
-            return true;
-    return tree_unrecorded(plan->vault, now.id).len > 0;
+    struct buf ours = blob_read(vault, merge->ours.id), theirs = blob_read(vault, merge->theirs.id);
+
+    return starts_with(buf_text(&ours), buf_text(&theirs));
 }
 
-/* Adds a step for one path, or a conflict if the user has changed that path since. */
-static void plan_path(struct plan *plan, const struct change *change, enum git_part part)
+/* True if a file of git's stays as it is. Objects always stay, since others may use them. */
+static bool git_keeps(struct vault *vault, const struct merge *merge)
 {
-    struct node now = tree_find(plan->vault, plan->now, change->path);
-    bool is_as_left =
-        nodes_are_alike(now, change->from) || (S_ISDIR(now.mode) && S_ISDIR(change->from.mode));
-
-    if (nodes_are_alike(now, change->to))
-        return;
-    if (S_ISDIR(now.mode) && S_ISDIR(change->to.mode) && !nodes_are_alike(now, change->from) &&
-        !plan->is_resumed)
-        return; /* only its mode would change, and the user has chosen another */
-    if (plan->is_forced || (is_as_left && !has_gained(plan, change, now)) ||
-        (S_ISDIR(now.mode) && S_ISDIR(change->to.mode)) || (plan->is_resumed && !now.mode))
-        add_step(plan, change->path, change->to);
-    else if (part != GIT_LOG)
-        add_conflict(plan, change->path);
+    if (merge->part == GIT_LOG)
+        return has_only_grown(vault, merge);
+    if (merge->part == GIT_LFS)
+        return !merge->theirs.mode;
+    return merge->part == GIT_OBJECT && (node_is(merge->ours, NODE_OBJECTS) ||
+                                         (S_ISDIR(merge->ours.mode) && !merge->theirs.mode));
 }
 
-/* Plans the index entry by entry, or as a plain file if git cannot read it. */
-static void plan_index(struct plan *plan, const struct change *change)
+/* Merges the path itself, whatever is below it. */
+static struct node merge_own(struct plan *plan, const struct merge *merge)
 {
-    struct vault *vault = plan->vault;
-    struct node file = tree_find(vault, plan->now, change->path);
-    struct pairs from = index_read(vault, change->from), to = index_read(vault, change->to);
-    struct pairs now = nodes_are_alike(file, change->from) ? from : index_read(vault, file),
-                 edits = {0};
+    struct vault *vault = plan->worktree->vault;
+    struct node base = merge->base, ours = merge->ours, theirs = merge->theirs, merged;
 
-    if (from.is_unreadable || to.is_unreadable || now.is_unreadable || !file.mode) {
-        plan_path(plan, change, GIT_INDEX);
-        return;
+    if (nodes_are_alike(base, theirs) || nodes_are_alike(ours, theirs))
+        return ours;
+    /* A cache that was rewritten may be damaged, and git makes it again. */
+    if (merge->part == GIT_OBJECT && theirs.mode && is_object_cache(merge->path))
+        return nodes_are_alike(ours, base) ? (struct node){0} : ours;
+    if (git_keeps(vault, merge)) {
+        if (S_ISDIR(ours.mode))
+            ours.mode |= S_IRWXU; /* git must be able to add to it */
+        else if (S_ISREG(theirs.mode) && S_ISREG(ours.mode) && ours.mode == base.mode)
+            ours.mode = theirs.mode;
+        return ours;
     }
-    FOR_EACH_TEXT (path, pairs_differing(from, to)) {
-        if (streq(pairs_find(now, path), pairs_find(to, path)))
-            continue;
-        if (plan->is_forced || streq(pairs_find(now, path), pairs_find(from, path)))
-            pairs_add(&edits, path, pairs_find(to, path));
-        else
-            add_conflict(plan, fmt("%s, as staged", path));
-    }
-    if (edits.len > 0)
-        add_step(plan, change->path,
-                 pairs_differing(now, from).len == 0 ? change->to : index_edit(vault, file, edits));
+    if (nodes_are_alike(ours, base))
+        return theirs;
+    if (plan->is_resumed &&
+        (!ours.mode || (S_ISDIR(ours.mode) && S_ISDIR(theirs.mode)) ||
+         (S_ISREG(ours.mode) && ids_match(ours.id, blob_name((struct buf){0})))))
+        return theirs;
+    if (S_ISDIR(theirs.mode) && (S_ISDIR(ours.mode) || (S_ISDIR(base.mode) && !ours.mode)))
+        return ours; /* only a folder's mode is in question */
+    if (S_ISDIR(base.mode) && S_ISDIR(ours.mode))
+        return theirs;
+    if (merge->part == NOT_GIT && (merged = merge_file(vault, base, ours, theirs)).mode)
+        return merged;
+    return overrules(plan, merge) ? theirs : ours;
 }
 
-/* Adds a conflict where a file or a symlink has replaced a folder that a step would write in. */
-static void check_parents(struct plan *plan)
+/* True if a path was dealt with by plan_git_state, or is none of this change's business. */
+static bool is_left_alone(const struct plan *plan, const struct span *span,
+                          const struct merge *merge)
 {
-    struct list made = {0};
+    return merge->part != NOT_GIT &&
+           (plan->spares_git ||
+            (merge->part == GIT_REF && list_has(span->with_refs, merge->git_dir)) ||
+            (merge->part == GIT_INDEX && list_has(span->with_index, merge->git_dir)) ||
+            is_another_worktrees(plan, span, merge->path));
+}
 
-    FOR_EACH_CHANGE (step, plan->steps) {
-        if (S_ISDIR(step->to.mode) && step->from.mode)
-            list_add(&made, step->path);
-        for (const char *parent = step->path;
-             step->to.mode && !step->from.mode && strchr(parent, '/');) {
-            parent = path_parent(parent);
-            struct node now = tree_find(plan->vault, plan->now, parent);
+/* True if the change removes a whole repository, with all that has been added to it since. */
+static bool is_going(struct vault *vault, const struct span *span, const char *git_dir)
+{
+    return !tree_find(vault, span->to, path_join(git_dir, "HEAD")).mode &&
+           !tree_find(vault, span->to, path_join(git_dir, "objects")).mode;
+}
 
-            if (node_is_file(now) && !list_has(made, parent))
-                add_conflict(plan, parent);
-            if (now.mode)
-                break;
+static struct id merge_folder(struct plan *plan, const struct span *span,
+                              const struct merge *folder);
+
+/* Where one side has a file and the other has put something below its path, both cannot be. */
+static struct node join(struct plan *plan, const struct merge *merge, struct node own,
+                        struct id inner)
+{
+    struct node folder = S_ISDIR(own.mode)           ? own
+                         : S_ISDIR(merge->ours.mode) ? merge->ours
+                                                     : merge->theirs;
+
+    folder.id = inner;
+    if (S_ISDIR(own.mode) || (!own.mode && id_is_set(inner)))
+        return folder;
+    if (!id_is_set(inner))
+        return own;
+    if (!overrules(plan, merge))
+        return merge->ours;
+    return S_ISDIR(merge->theirs.mode) ? folder : merge->theirs;
+}
+
+/* --force may cost a folder that a build remakes, but never what dbox could not read. */
+static bool may_replace_skipped(struct plan *plan, const struct merge *merge)
+{
+    if (access(worktree_file(plan->worktree, merge->path), R_OK) == 0)
+        return overrules(plan, merge);
+    list_add(&plan->conflicts, fmt("%s, which you cannot read, so even --force leaves it",
+                                   path_for_people(merge->path)));
+    return false;
+}
+
+static struct node merge_node(struct plan *plan, const struct span *span, struct merge merge)
+{
+    struct vault *vault = plan->worktree->vault;
+    bool is_theirs_skipped = node_is(merge.theirs, NODE_SKIPPED);
+
+    merge.part = git_part_of(merge.path, &merge.git_dir);
+    if (is_left_alone(plan, span, &merge))
+        return merge.ours;
+    if (is_lenient(merge.part) && is_going(vault, span, merge.git_dir))
+        return merge.theirs;
+    /* What is not held can be neither restored nor removed. */
+    if (node_is(merge.ours, NODE_SKIPPED))
+        return merge.theirs.mode && !is_theirs_skipped && may_replace_skipped(plan, &merge)
+                   ? merge.theirs
+                   : merge.ours;
+    if (is_theirs_skipped && S_ISDIR(merge.ours.mode))
+        return merge.ours;
+    if (is_theirs_skipped)
+        merge.theirs = (struct node){0};
+    if (node_is(merge.base, NODE_SKIPPED))
+        merge.base = (struct node){0};
+
+    struct node own = merge_own(plan, &merge);
+    if (node_is(own, NODE_LINKED) && !nodes_are_alike(own, merge.ours) &&
+        !link_is_intact(vault, own.id)) {
+        list_add(&plan->lost, merge.path);
+        return merge.ours;
+    }
+    if (!S_ISDIR(merge.ours.mode) && !S_ISDIR(merge.theirs.mode))
+        return own;
+    return join(plan, &merge, own, merge_folder(plan, span, &merge));
+}
+
+static struct id merge_folder(struct plan *plan, const struct span *span,
+                              const struct merge *folder)
+{
+    struct vault *vault = plan->worktree->vault;
+    struct nodes base = tree_read(vault, node_contents(folder->base));
+    struct nodes ours = tree_read(vault, node_contents(folder->ours));
+    struct nodes theirs = tree_read(vault, node_contents(folder->theirs));
+    struct list names = {0};
+    struct buf tree = {0};
+
+    FOR_EACH_NODE (node, ours)
+        list_add(&names, node->name);
+    FOR_EACH_NODE (node, theirs)
+        list_add(&names, node->name);
+    list_sort_unique(&names);
+    FOR_EACH_TEXT (name, names) {
+        struct merge merge = {.base = nodes_find(base, name),
+                              .ours = nodes_find(ours, name),
+                              .theirs = nodes_find(theirs, name)};
+        struct node node = merge.ours;
+
+        if (!nodes_are_same(merge.base, merge.theirs) &&
+            !nodes_are_same(merge.ours, merge.theirs)) {
+            merge.path = path_in(folder->path, name);
+            node = merge_node(plan, span, merge);
         }
+        node.name = name;
+        tree_add(&tree, node);
     }
+    return tree_put(vault, tree);
+}
+
+/* Adds to the plan the change from the snapshot `from` to `to`. */
+void plan_span(struct plan *plan, struct id from, struct id to)
+{
+    struct span span = {.from = from, .to = to};
+
+    if (!plan->spares_git)
+        plan_git_state(plan, &span);
+    plan->wanted = merge_folder(plan, &span,
+                                &(struct merge){.path = "",
+                                                .base = {.mode = S_IFDIR, .id = span.from},
+                                                .ours = {.mode = S_IFDIR, .id = plan->wanted},
+                                                .theirs = {.mode = S_IFDIR, .id = to}});
+    plan_git_objects(plan, &span);
     list_sort_unique(&plan->conflicts);
-}
-
-void plan_changes(struct plan *plan, struct changes changes)
-{
-    FOR_EACH_CHANGE (change, changes) {
-        enum git_part part = git_part_of(change->path, NULL);
-
-        if (part == GIT_INDEX && !S_ISDIR(change->from.mode) && !S_ISDIR(change->to.mode))
-            plan_index(plan, change);
-        else
-            plan_path(plan, change, part);
-    }
-    check_parents(plan);
-}
-
-static struct node text_node(struct vault *vault, const char *text)
-{
-    return (struct node){.mode = S_IFREG | (0666 & ~file_umask()),
-                         .id = blob_put(vault, bytes_of(text))};
-}
-
-/* Plans to remove the refs `names` from the packed-refs file at `path`. */
-static void unpack(struct plan *plan, const char *path, struct list names)
-{
-    struct node packed = tree_find(plan->vault, plan->now, path);
-    struct buf old = S_ISREG(packed.mode) ? blob_read(plan->vault, packed.id) : (struct buf){0},
-               new = {0};
-    bool is_dropped = false;
-
-    FOR_EACH_TEXT (line, list_lines(buf_text(&old))) {
-        if (*line != '^') /* that is what the tag on the line before points at */
-            is_dropped = strchr(line, ' ') && list_has(names, strchr(line, ' ') + 1);
-        if (!is_dropped)
-            buf_fmt(&new, "%s\n", line);
-    }
-    if (new.len < old.len)
-        add_step(plan, path, text_node(plan->vault, buf_text(&new)));
-}
-
-/* Returns the branches that worktrees outside the project are on. The run did not move those. */
-static struct list others_branches(struct plan *plan)
-{
-    struct vault *vault = plan->vault;
-    const char *common = vault_place(vault, vault->git), *own = vault_place(vault, vault->own_git);
-    struct list dirs = LIST(common), branches = {0};
-
-    FOR_EACH_TEXT (name, dir_names(path_join(common, "worktrees")))
-        list_add(&dirs, fmt("%s/worktrees/%s", common, name));
-    FOR_EACH_TEXT (dir, dirs) {
-        const char *head = file_peek(path_join(dir, "HEAD")),
-                   *place = file_peek(path_join(dir, "gitdir"));
-
-        if (!streq(dir, own) && head && starts_with(head, "ref: ") &&
-            !(place && path_below(vault->root, place)))
-            list_add(&branches, head + strlen("ref: "));
-    }
-    return branches;
-}
-
-/* Plans each ref that differs between two snapshots. New values are written as loose refs. */
-static void plan_refs(struct plan *plan, struct id from_id, struct id to_id, const char *git_dir)
-{
-    struct vault *vault = plan->vault;
-    struct pairs from = refs_read(vault, from_id, git_dir), to = refs_read(vault, to_id, git_dir);
-    struct pairs now = refs_read(vault, plan->now, git_dir);
-    struct list others = streq(git_dir, vault->git) ? others_branches(plan) : (struct list){0},
-                removed = {0};
-
-    FOR_EACH_TEXT (name, pairs_differing(from, to)) {
-        const char *wanted = pairs_find(to, name), *present = pairs_find(now, name);
-
-        if (streq(present, wanted) || (*present && list_has(others, name)))
-            continue;
-        /* An interruption may have removed a loose ref, and so uncovered an older, packed one. */
-        const char *packed = path_join(git_dir, "packed-refs");
-        bool is_uncovered =
-            plan->is_resumed && !tree_find(vault, plan->now, path_join(git_dir, name)).mode &&
-            nodes_are_alike(tree_find(vault, plan->now, packed), tree_find(vault, from_id, packed));
-        if (!plan->is_forced && !streq(present, pairs_find(from, name)) &&
-            !(is_uncovered && !*wanted)) {
-            add_conflict(plan, name);
-            continue;
-        }
-        add_step(plan, path_join(git_dir, name),
-                 *wanted ? text_node(vault, fmt("%s\n", wanted)) : (struct node){0});
-        if (!*wanted)
-            list_add(&removed, name);
-    }
-    unpack(plan, path_join(git_dir, "packed-refs"), removed);
-}
-
-/* True for a file of a worktree outside the project, which is restored only if it was removed. */
-static bool is_another_worktrees(const struct vault *vault, const struct change *change)
-{
-    const char *below = path_below(vault->git, change->path);
-
-    if (!below || !change->from.mode)
-        return false;
-    if (!starts_with(below, "worktrees/"))
-        return !streq(vault->own_git, vault->git) &&
-               list_has(LIST("HEAD", "index", "ORIG_HEAD", "logs/HEAD"), below);
-    const char *dir = fmt("%s/worktrees/%s", vault->git, list_split(below, "/").at[1]);
-    const char *place = file_peek(path_join(vault_place(vault, dir), "gitdir"));
-    return !streq(dir, vault->own_git) && place && !path_below(vault->root, place);
-}
-
-/* Plans the changes from one snapshot to another, within the folder `scope`. */
-void plan_between(struct plan *plan, struct id from, struct id to, const char *scope)
-{
-    struct changes all = tree_compare(plan->vault, from, to, ""), changes = {0};
-    struct list git_dirs = {0};
-
-    FOR_EACH_CHANGE (change, all) {
-        const char *git_dir = NULL;
-        enum git_part part = git_part_of(change->path, &git_dir);
-        bool is_file = node_is_file(change->from) || node_is_file(change->to);
-
-        if ((*scope && !path_below(scope, change->path)) ||
-            is_another_worktrees(plan->vault, change))
-            continue;
-        if (part == GIT_REF && is_file)
-            list_add(&git_dirs, git_dir);
-        /* Objects are removed only if their whole repository is. */
-        else if (part != GIT_OBJECT || !is_file ||
-                 (!change->to.mode && !tree_find(plan->vault, to, git_dir).mode))
-            changes_add(&changes, *change);
-    }
-    plan_changes(plan, changes);
-    list_sort_unique(&git_dirs);
-    FOR_EACH_TEXT (git_dir, git_dirs)
-        plan_refs(plan, from, to, git_dir);
-}
-
-/*
- * Restores the objects that git has since packed or pruned. They go first, before any ref to them.
- */
-void plan_missing_objects(struct plan *plan, struct id to)
-{
-    struct changes all = tree_compare(plan->vault, plan->now, to, ""), steps = {0};
-
-    FOR_EACH_CHANGE (change, all)
-        if (git_part_of(change->path, NULL) == GIT_OBJECT && !change->from.mode &&
-            S_ISREG(change->to.mode))
-            changes_add(&steps, *change);
-    FOR_EACH_CHANGE (step, plan->steps)
-        changes_add(&steps, *step);
-    plan->steps = steps;
-}
-
-/* The steps that a user would notice: for files and, unless `files_alone`, for git's state. */
-size_t plan_count(const struct plan *plan, bool files_alone)
-{
-    size_t count = 0;
-
-    FOR_EACH_CHANGE (step, plan->steps) {
-        enum git_part part = git_part_of(step->path, NULL);
-        bool is_file = node_is_file(step->from) || node_is_file(step->to);
-
-        count += files_alone       ? is_file && part == NOT_GIT
-                 : part == NOT_GIT ? is_file || (step->from.mode && step->to.mode)
-                                   : is_file && part != GIT_OBJECT && part != GIT_LOG;
-    }
-    return count;
 }

@@ -1,44 +1,41 @@
 /*
- * Reads and writes a vault's JSON files: vault.json, history.json and each workspace.json. Users
- * have these stored, so the keys in the tables below must not change.
+ * Reads and writes a vault's JSON files: vault.json, and for each worktree history.json,
+ * running.json and workspace.json. Users have these stored, so their keys must not change.
  */
-#include "work/vault.h"
+#include "work/history.h"
 
-struct vault_record {
-    const char *project;
-};
-static const struct member vault_members[] = {MEMBER(struct vault_record, project), {0}};
+const char *const event_kind_names[] = {"run", "you", "unrecorded", "undo", "redo", "apply"};
+
+#define FIELD(name) MEMBER(struct vault_record, name)
+static const struct member vault_members[] = {FIELD(project), FIELD(store), FIELD(skip), {0}};
+#undef FIELD
 
 #define FIELD(name) MEMBER(struct applied, name)
-static const struct member applied_members[] = {FIELD(base), FIELD(head), FIELD(skipped), {0}};
-static const struct member offered_members[] = {
-    FIELD(base), FIELD(head), FIELD(skipped), FIELD(commit), {0}};
+static const struct member applied_members[] = {FIELD(base), FIELD(head), FIELD(commit), {0}};
+#undef FIELD
+
+#define FIELD(name) MEMBER(struct event, name)
+static const struct member event_members[] = {
+    FIELD(number),
+    FIELD(started),
+    FIELD(files_changed),
+    FIELD(names),
+    FIELD(spans),
+    FIELD(skipped),
+    FIELD(target),
+    FIELD(first_target),
+    FIELD(is_of_paths),
+    FIELD(is_unfinished),
+    FIELD(workspace),
+    MEMBER_POINTER("applied_before", struct event, applied_before, applied_members),
+    MEMBER_POINTER("applied_after", struct event, applied_after, applied_members),
+    {0}};
 #undef FIELD
 
 #define FIELD(name) MEMBER(struct recording, name)
 static const struct member recording_members[] = {
-    FIELD(before),
-    FIELD(after),
-    FIELD(scope),
-    FIELD(started),
-    FIELD(names),
-    FIELD(slots),
-    FIELD(files_changed),
-    FIELD(undone),
-    FIELD(is_half_done),
-    FIELD(workspace),
-    MEMBER_POINTER("stood", struct recording, applied_before, applied_members),
-    MEMBER_POINTER("stands", struct recording, applied_after, applied_members),
-    {0}};
+    FIELD(before), FIELD(scope), FIELD(spared), FIELD(names), FIELD(slots), FIELD(started), {0}};
 #undef FIELD
-
-static const struct member journal_members[] = {
-    MEMBER(struct journal, changes),
-    MEMBER(struct journal, from),
-    MEMBER(struct journal, to),
-    MEMBER(struct journal, before),
-    MEMBER_POINTER("stands", struct journal, applied_after, applied_members),
-    {0}};
 
 #define FIELD(name) MEMBER(struct workspace_record, name)
 static const struct member workspace_members[] = {
@@ -47,99 +44,132 @@ static const struct member workspace_members[] = {
     FIELD(first),
     MEMBER_NAMED("base", struct workspace_record, applied.base),
     MEMBER_NAMED("head", struct workspace_record, applied.head),
-    MEMBER_NAMED("skipped", struct workspace_record, applied.skipped),
     FIELD(files_changed),
     FIELD(guards),
     FIELD(engine),
     FIELD(volume),
-    MEMBER_POINTER("offered", struct workspace_record, offered, offered_members),
-    MEMBER_POINTER("applying", struct workspace_record, journal, journal_members),
+    MEMBER_POINTER("offered", struct workspace_record, offered, applied_members),
     {0}};
 
-/*
- * Returns NULL if there is no such file, or on failure. record_load would not do, because a list of
- * skipped files can outgrow its size limit.
- */
-static cJSON *read_json(struct vault *vault, const char *dir, const char *name)
+/* Reads a file of this format or of format 1. Returns NULL if there is none, or on failure. */
+cJSON *records_read(struct vault *vault, const char *dir, const char *name)
 {
     const char *path = path_join(dir, name);
-    FILE *file = vault->err.message ? NULL : fopen(path, "re");
+    int fd = vault->err.message ? -1 : open(path, O_RDONLY | O_CLOEXEC);
 
-    if (!file) {
+    if (fd < 0) {
         if (errno != ENOENT)
             vault_fail_errno(vault, "cannot read %s", path);
         return NULL;
     }
-    struct buf text = read_all(fileno(file));
+    struct buf text = read_all(fd);
     cJSON *json = cJSON_Parse(buf_text(&text));
-    fclose(file);
-    return format_check(json, WORK_FORMAT, path, &vault->err) < 0 ? NULL : json;
+    close(fd);
+    if (json_number(json, "format") != 1 && format_check(json, WORK_FORMAT, path, &vault->err) < 0)
+        return NULL;
+
+    /* One wrong digit would otherwise read as another snapshot, or as none. */
+    cJSON *sum = cJSON_DetachItemFromObject(json, "checksum");
+    if (!sum || streq(sum->valuestring, digest_of(LIST(cJSON_PrintUnformatted(json)))))
+        return json;
+    vault_fail(vault, "%s is damaged", path);
+    return NULL;
 }
 
+/* The store reaches the disk first, and then this file, so it never names what a power cut lost. */
 static void write_json(struct vault *vault, const char *dir, const char *name, cJSON *json)
 {
+    const char *path = path_join(dir, name), *draft = vault_scratch(vault);
+
     json_set_integer(json, "format", WORK_FORMAT);
-    if (!vault->err.message)
-        file_replace(path_join(dir, name), cJSON_Print(json), &vault->err);
+    json_set_text(json, "checksum",
+                  digest_of(LIST(cJSON_PrintUnformatted(cJSON_Parse(cJSON_Print(json))))));
+    if (vault->store)
+        store_flush(vault);
+    if (!vault->err.message && file_write(draft, cJSON_Print(json), 0600, &vault->err) == 0 &&
+        (path_flush(draft, true) < 0 || rename(draft, path) < 0 || path_flush(dir, true) < 0))
+        vault_fail_errno(vault, "cannot write %s", path);
 }
 
-/* Returns the path that the vault's project had when it was last used, or "". */
-const char *vault_project_load(struct vault *vault)
+void vault_record_load(struct vault *vault)
 {
-    struct vault_record record;
-
-    record_from_json(&record, vault_members, read_json(vault, vault->dir, "vault.json"));
-    return record.project ? record.project : "";
+    record_from_json(&vault->record, vault_members, records_read(vault, vault->dir, "vault.json"));
 }
 
-void vault_project_save(struct vault *vault)
+/* The path that a vault's project had when it was last used, or "". */
+const char *vault_project_of(const char *dir)
 {
-    write_json(vault, vault->dir, "vault.json",
-               record_to_json(&(struct vault_record){vault->root}, vault_members));
+    return json_text(records_read(&(struct vault){0}, dir, "vault.json"), "project");
 }
 
-/* Appends an empty recording. Pointers to the earlier ones become invalid. */
-struct recording *history_append(struct history *history)
+void vault_record_save(struct vault *vault)
 {
-    history->at = array_grow(history->at, history->len, sizeof(*history->at));
-    history->at[history->len] = (struct recording){0};
-    return &history->at[history->len++];
+    write_json(vault, vault->dir, "vault.json", record_to_json(&vault->record, vault_members));
 }
 
-struct history history_load(struct vault *vault)
+struct history history_load(const struct worktree *worktree)
 {
-    const cJSON *runs = json_at(read_json(vault, vault->dir, "history.json"), "runs"), *run;
-    struct history history = {0};
+    const cJSON *json = records_read(worktree->vault, worktree->dir, "history.json"), *item;
+    struct history history = {.worktree = worktree};
 
-    cJSON_ArrayForEach (run, runs) {
-        struct recording *recording = history_append(&history);
+    cJSON_ArrayForEach (item, json_at(json, "entries")) {
+        struct event event = {0};
 
-        record_from_json(recording, recording_members, run);
-        recording->scope = recording->scope ? recording->scope : "";
+        record_from_json(&event, event_members, item);
+        for (size_t kind = 0; kind < COUNT(event_kind_names); kind++)
+            if (streq(json_text(item, "kind"), event_kind_names[kind]))
+                event.kind = (enum event_kind)kind;
+        history.at = array_grow(history.at, history.len, sizeof(event));
+        history.at[history.len++] = event;
     }
+    history.last_number = (int64_t)json_number(json, "last_number");
     return history;
 }
 
-void history_save(struct vault *vault, struct history history)
+void history_save(struct history history)
 {
-    cJSON *json = cJSON_CreateObject(), *runs = cJSON_AddArrayToObject(json, "runs");
+    cJSON *json = cJSON_CreateObject(), *entries = cJSON_AddArrayToObject(json, "entries");
 
-    FOR_EACH_RECORDING (recording, history)
-        cJSON_AddItemToArray(runs, record_to_json(recording, recording_members));
-    write_json(vault, vault->dir, "history.json", json);
+    FOR_EACH_EVENT (event, history) {
+        cJSON *item = record_to_json(event, event_members);
+
+        json_set_text(item, "kind", event_kind_names[event->kind]);
+        cJSON_AddItemToArray(entries, item);
+    }
+    json_set_integer(json, "last_number", history.last_number);
+    write_json(history.worktree->vault, history.worktree->dir, "history.json", json);
+}
+
+/* Returns false if no run is being recorded. */
+bool recording_load(const struct worktree *worktree, struct recording *recording)
+{
+    const cJSON *json = records_read(worktree->vault, worktree->dir, "running.json");
+
+    record_from_json(recording, recording_members, json);
+    recording->scope = recording->scope ? recording->scope : "";
+    return json;
+}
+
+void recording_save(const struct worktree *worktree, const struct recording *recording)
+{
+    write_json(worktree->vault, worktree->dir, "running.json",
+               record_to_json(recording, recording_members));
+}
+
+void recording_remove(const struct worktree *worktree)
+{
+    if (!worktree->vault->err.message)
+        unlink(path_join(worktree->dir, "running.json"));
 }
 
 /* Returns false if the workspace in `dir` is absent or unreadable. */
 bool workspace_load(struct vault *vault, const char *dir, struct workspace_record *record)
 {
-    const cJSON *json = read_json(vault, dir, "workspace.json");
+    const cJSON *json = records_read(vault, dir, "workspace.json");
 
     record_from_json(record, workspace_members, json);
     record->applied.head = record->applied.head ? record->applied.head : "";
-    const struct journal *journal = record->journal;
-    if (journal && (!journal->from || !journal->to || !journal->applied_after))
-        vault_fail(vault, "%s/workspace.json is damaged", dir);
-    return json && !vault->err.message;
+    return json;
 }
 
 void workspace_save(struct vault *vault, const char *dir, const struct workspace_record *record)

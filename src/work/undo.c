@@ -1,162 +1,296 @@
-/* --undo, --redo and --diff, over the project's history. */
+/* --undo and --redo. Each reverses an entry of the history, and is an entry itself. */
 #include "term/term.h"
-#include "work/vault.h"
+#include "work/history.h"
 
-/* For an undo, the newest recording that is not undone. For a redo, the one undone last. */
-static struct recording *next_recording(struct history history, bool is_redo, int64_t *undone_count)
+enum { EXIT_INCOMPLETE = 1, MOST_NAMED = 4 };
+
+/* The entries to reverse. They are several for a run beside which another began or ended. */
+struct targets {
+    const struct event *first, *last;
+};
+
+static bool is_among(struct history history, struct targets targets, const struct event *event)
 {
-    struct recording *found = NULL;
+    return event == targets.last || (event >= targets.first && event < targets.last &&
+                                     event->kind == EVENT_RUN && !event_is_undone(history, event));
+}
 
-    FOR_EACH_RECORDING (recording, history) {
-        if (recording->after && (is_redo ? recording->undone > *undone_count : !recording->undone))
-            found = recording;
-        if (recording->undone > *undone_count)
-            *undone_count = recording->undone;
+/* The start of a command that acts on this worktree. */
+static const char *command_for(const struct worktree *worktree)
+{
+    return worktree->workspace ? fmt("d -w %s", worktree->workspace) : "d";
+}
+
+/* Names folders in few words: those with the same name count as one. */
+static const char *folders_for_people(struct list paths)
+{
+    struct list names = {0}, words = {0};
+
+    FOR_EACH_TEXT (path, paths)
+        list_add(&names, path_name(path));
+    list_sort_unique(&names);
+    FOR_EACH_TEXT (name, names) {
+        const char *only = NULL;
+        int count = 0;
+
+        FOR_EACH_TEXT (path, paths)
+            if (streq(path_name(path), name) && count++ == 0)
+                only = path;
+        if (words.len < MOST_NAMED)
+            list_add(&words, count > 1 ? fmt("%s (%d)", name, count) : only);
     }
+    if (names.len > MOST_NAMED)
+        list_add(&words, fmt("and %zu more", names.len - MOST_NAMED));
+    return text_printable(list_join(words, ", "));
+}
+
+static bool cannot_be_undone(const struct event *event)
+{
+    return event->kind == EVENT_UNRECORDED || event->skipped.len > 0;
+}
+
+static void refuse_impossible(struct history history, const struct event *event,
+                              const struct event *older)
+{
+    vault_refuse(history.worktree->vault,
+                 event->kind == EVENT_UNRECORDED
+                     ? fmt("the run %s was not recorded, so nothing was undone", event_who(event))
+                     : fmt("the run %s changed only what no snapshot holds, so nothing was undone; "
+                           "rebuild %s",
+                           event_who(event), folders_for_people(event->skipped)),
+                 (struct list){0},
+                 older ? fmt("to take back %s from before it: %s --undo @%jd", event_who(older),
+                             command_for(history.worktree), (intmax_t)older->number)
+                       : NULL);
+}
+
+/* True if the user has gone past the entry already, by naming an earlier one. */
+static bool was_passed(struct history history, const struct event *event)
+{
+    FOR_EACH_EVENT (later, history)
+        if (later->number > event->number && later->target && later->target < event->number)
+            return true;
+    return false;
+}
+
+/* Finds the newest entry that is still in effect: for a redo an undo, and else anything but. */
+static const struct event *find_last(struct history history, bool is_redo)
+{
+    const struct event *in_the_way = NULL, *found = NULL;
+
+    FOR_EACH_EVENT_BACK (event, history) {
+        if (found || event->kind == EVENT_USER || (event->kind == EVENT_UNDO) != is_redo ||
+            event_is_undone(history, event))
+            continue;
+        if (!cannot_be_undone(event))
+            found = event;
+        else if (!in_the_way && !was_passed(history, event))
+            in_the_way = event;
+    }
+    if (in_the_way)
+        refuse_impossible(history, in_the_way, found);
+    else if (!found)
+        vault_refuse(history.worktree->vault,
+                     fmt("there is no run to %s here", is_redo ? "redo" : "undo"), (struct list){0},
+                     history.len > 0 ? "`d --history` lists what has been done" : NULL);
     return found;
 }
 
-/* An interrupted undo or redo is taken up first, whichever of the two the user now asks for. */
-static struct recording *half_done(struct history history)
+static const struct event *find_target(struct history history, const struct undo_request *request)
 {
-    FOR_EACH_RECORDING (recording, history)
-        if (recording->is_half_done)
-            return recording;
-    return NULL;
+    struct vault *vault = history.worktree->vault;
+
+    if (!request->what)
+        return find_last(history, request->is_redo);
+
+    const struct event *event = history_find(history, request->what);
+    if (!event)
+        vault_refuse(vault, fmt("this history has no %s", request->what), (struct list){0},
+                     path_exists(request->what)
+                         ? "to take back only some paths, put -- before them"
+                         : "`d --history` lists it. A run that changed nothing is not in it");
+    else if (cannot_be_undone(event))
+        refuse_impossible(history, event, NULL);
+    else if (event_is_undone(history, event))
+        vault_fail(vault, "%s has been undone already", request->what);
+    return event;
 }
 
-static void refuse(struct vault *vault, struct list conflicts, bool is_redo)
+/* The user's paths, which are relative to the current directory, as the snapshots have them. */
+static struct list paths_in_snapshot(struct vault *vault, struct list typed)
 {
-    if (vault->err.message)
-        return;
-    err_set(&vault->err,
-            "nothing was %s, because you have changed these since:", is_redo ? "redone" : "undone");
-    vault->err.hint = fmt("%s\n--force discards your changes to them", list_for_people(conflicts));
-}
+    struct list paths = {0};
 
-/*
- * Returns the unrecorded paths that are gone now. Fails if one was only renamed, because the steps
- * would remove it under its new name.
- */
-static struct list find_lost(struct plan *plan, struct id to)
-{
-    struct changes unrecorded = tree_unrecorded(plan->vault, to);
-    struct list lost = {0};
+    FOR_EACH_TEXT (path, typed) {
+        const char *file = path_absolute(path_real(vault->host->cwd), path);
+        const char *below = path_below(vault->project.root, file);
 
-    FOR_EACH_CHANGE (gone, unrecorded) {
-        if (tree_find(plan->vault, plan->now, gone->path).mode)
-            continue;
-        list_add(&lost, gone->path);
-        FOR_EACH_CHANGE (step, plan->steps) {
-            if (plan->is_forced || !*gone->to.id.hex || !step->from.mode ||
-                !streq(id_of_birth(vault_place(plan->vault, step->path)).hex, gone->to.id.hex))
-                continue;
-            vault_fail(plan->vault,
-                       "%s is the ignored %s, which no snapshot holds; move it back first",
-                       step->path, gone->path);
-        }
+        below = below ? below
+                      : path_below(vault->project.root,
+                                   path_join(path_real(path_parent(file)), path_name(file)));
+        if (!below || git_part_of(below, NULL) != NOT_GIT)
+            vault_fail(vault, "%s is not among the project's files", path);
+        list_add(&paths, below ? below : "");
     }
-    return lost;
+    return paths;
 }
 
-/* After an apply is undone, its workspace must offer that work again; after a redo, no longer. */
-static void update_workspace(struct vault *vault, const struct recording *recording, bool is_redo)
+/* A linked file that cannot be restored may have been moved first, so no such file is removed. */
+static void spare_linked(struct plan *plan)
 {
-    const struct applied *from = is_redo ? recording->applied_before : recording->applied_after;
-    const struct applied *to = is_redo ? recording->applied_after : recording->applied_before;
-    struct workspace_record record;
+    struct vault *vault = plan->worktree->vault;
+    struct changes changes = tree_compare(vault, plan->now, plan->wanted, "");
+    struct list paths = {0};
 
-    if (!recording->workspace || !from || !to)
-        return;
-    const char *dir = fmt("%s/workspaces/%s", vault->dir, recording->workspace);
-    if (workspace_load(vault, dir, &record) && streq(record.applied.base, from->base)) {
-        record.applied = *to;
-        workspace_save(vault, dir, &record);
+    FOR_EACH_CHANGE (change, changes)
+        if (node_is(change->from, NODE_LINKED) && !change->to.mode)
+            list_add(&paths, change->path);
+    plan->wanted = tree_graft(vault, plan->wanted, plan->now, paths);
+}
+
+/* Adds to the plan the reversal of an entry or, with `paths`, of its changes to those. */
+static void plan_reversal_of(struct plan *plan, const struct event *event, struct list paths)
+{
+    struct vault *vault = plan->worktree->vault;
+
+    for (size_t i = event->spans.len; i > 1; i -= 2) {
+        struct id after = id_of(event->spans.at[i - 1]), before = id_of(event->spans.at[i - 2]);
+
+        plan_span(plan, after, paths.len > 0 ? tree_graft(vault, after, before, paths) : before);
     }
 }
 
-/* Undoes or redoes one recording. It is marked half done meanwhile, so that a crash can resume. */
-static void take_step(struct vault *vault, struct history history, bool is_redo, bool is_forced)
+static struct plan plan_reversal(struct history history, struct targets targets,
+                                 const struct undo_request *request)
 {
-    int64_t undone_count = 0;
-    struct recording *next = next_recording(history, is_redo, &undone_count);
-    struct recording *interrupted = half_done(history),
-                     *recording = interrupted ? interrupted : next;
+    struct vault *vault = history.worktree->vault;
+    struct id before = event_before(targets.first), after = event_after(targets.last);
+    struct list paths = paths_in_snapshot(vault, request->paths);
+    struct plan plan = plan_begin(history.worktree, after, before);
 
-    if (!recording) {
-        vault_fail(vault, "there is no run to %s here", is_redo ? "redo" : "undo");
-        vault->err.hint =
-            is_redo ? NULL : "a run is recorded if it has `snapshot = true`, as the agents do";
-        return;
-    }
-    struct id from = id_of(is_redo ? recording->before : recording->after);
-    struct id to = id_of(is_redo ? recording->after : recording->before);
-    struct plan plan = {.vault = vault,
-                        .is_forced = is_forced,
-                        .is_resumed = interrupted,
-                        .now = snapshot_like(vault, to)};
-
-    plan_between(&plan, from, to, recording->scope);
-    if (plan_count(&plan, false) > plan_count(&plan, true))
-        plan_missing_objects(&plan, to);
-    struct list lost = find_lost(&plan, to);
-    if (plan.conflicts.len > 0)
-        refuse(vault, plan.conflicts, is_redo);
-    steps_check(vault, plan.steps);
-    recording->is_half_done = true;
-    history_write(vault, history);
-    if (vault->err.message)
-        return;
-    steps_take(vault, plan.steps);
-    update_workspace(vault, recording, is_redo);
-    recording->is_half_done = false;
-    recording->undone = is_redo ? 0 : undone_count + 1;
-    history_write(vault, history);
-
-    if (lost.len > 0 && !vault->err.message)
-        warn("ignored, and so in no snapshot: %s", list_join(lost, ", "));
-    struct list names = recording->names;
-    if (vault->err.message)
-        vault->err.hint = "nothing is lost; once that is put right, the same command finishes";
-    else
-        note("%s %s%s: %s; `d --%s` reverses that", is_redo ? "redid" : "undid",
-             list_join(names, " and "), names.len > 1 ? ", together, since they overlapped" : "",
-             text_count((int)recording->files_changed, "file"), is_redo ? "undo" : "redo");
+    plan.is_forced = request->is_forced;
+    plan.is_resumed = targets.last->is_unfinished;
+    plan.spares_git = paths.len > 0;
+    for (size_t i = 0; i < paths.len; i++)
+        if (nodes_are_same(tree_find(vault, before, paths.at[i]),
+                           tree_find(vault, after, paths.at[i])))
+            vault_fail(vault, "@%jd did not change %s", (intmax_t)targets.last->number,
+                       request->paths.at[i]);
+    FOR_EACH_EVENT_BACK (event, history)
+        if (is_among(history, targets, event))
+            plan_reversal_of(&plan, event, paths);
+    if (plan.lost.len > 0)
+        spare_linked(&plan);
+    return plan;
 }
 
-int undo_step(const struct host *host, bool is_redo, bool is_forced, struct err *err)
+static struct list names_among(struct history history, struct targets targets)
 {
-    struct vault vault;
+    struct list names = {0};
 
-    if (vault_open(&vault, host, err) == 0) {
-        vault_check_idle(&vault, NULL);
-        struct history history = history_read(&vault);
-
-        if (recording_is_open(history_last(history)))
-            vault_fail(&vault, "the last run here is still ending; try again");
-        if (!vault.err.message)
-            take_step(&vault, history, is_redo, is_forced);
-    }
-    return vault_close(&vault, err);
+    FOR_EACH_EVENT (event, history)
+        FOR_EACH_TEXT (name, is_among(history, targets, event) ? event->names : (struct list){0})
+            if (!list_has(names, name))
+                list_add(&names, name);
+    return targets.last->kind == EVENT_USER ? LIST("your edits") : names;
 }
 
-/* Shows what the last run changed. If it is still going, shows its changes so far. */
-int undo_diff(const struct host *host, struct list options, struct err *err)
+static const struct event *reverse(struct history *history, struct targets targets,
+                                   const struct undo_request *request, struct plan *plan)
 {
-    struct vault vault;
+    const struct event *last = history_last(*history), *target = targets.last, *resumed = NULL;
+    bool is_whole = request->paths.len == 0;
+    struct event event = {.kind = target->kind == EVENT_UNDO ? EVENT_REDO : EVENT_UNDO,
+                          .names = names_among(*history, targets),
+                          .target = target->number,
+                          .first_target = targets.first == target ? 0 : targets.first->number,
+                          .is_of_paths = !is_whole,
+                          .workspace = target->workspace,
+                          .applied_before = target->applied_after,
+                          .applied_after = target->applied_before};
 
-    if (vault_open(&vault, host, err) < 0)
-        return vault_close(&vault, err);
-    struct history history = history_read(&vault);
-    const struct recording *recording = history_last(history);
-    if (!recording_is_open(recording))
-        recording = next_recording(history, false, &(int64_t){0});
-    if (!recording) {
-        vault_fail(&vault, "no recorded run has changed anything here");
-        return vault_close(&vault, err);
-    }
-    struct id before = id_of(recording->before), after = id_of(recording->after);
+    if (last->is_unfinished && last->target == event.target &&
+        last->first_target == event.first_target && is_whole && !last->is_of_paths)
+        resumed = history_resume(history, plan);
+    if (resumed)
+        return resumed;
+    *plan = plan_reversal(*history, targets, request);
+    if (plan->conflicts.len > 0)
+        vault_refuse(history->worktree->vault,
+                     fmt("nothing was %s, because you have changed these since:",
+                         event.kind == EVENT_REDO ? "redone" : "undone"),
+                     plan->conflicts,
+                     "--force takes back your changes to them too, and that can be reversed");
+    return history_carry_out(history, event, plan);
+}
+
+/* Returns the exit status. */
+static int report(const struct worktree *worktree, const struct event *event,
+                  const struct plan *plan, struct list skipped)
+{
+    struct summary summary = summary_of(worktree, event_before(event), event_after(event));
+    bool is_redo = event->kind == EVENT_REDO;
+
+    if (worktree->vault->err.message)
+        return -1;
+    note("%s %s%s%s: %s; `%s --%s` reverses that", is_redo ? "redid" : "undid",
+         event->is_of_paths || plan->lost.len > 0 ? "part of " : "", event_who(event),
+         event->names.len > 1 ? ", together, since they overlapped" : "",
+         text_count((int)summary.files.len, "file"), command_for(worktree),
+         is_redo ? "undo" : "redo");
+    FOR_EACH_TEXT (line, summary_lines(summary))
+        fprintf(stderr, "%s\n", line);
+    FOR_EACH_TEXT (name, plan->staying)
+        if (!streq(name, "HEAD"))
+            note("%s stays, since it is checked out", text_printable(name));
+    if (skipped.len > 0)
+        note("rebuild what no snapshot holds: %s", folders_for_people(skipped));
+    if (plan->lost.len == 0)
+        return 0;
+    report_warning(&(struct err){.message = "these cannot be restored, since they were held only "
+                                            "by a link and have been rewritten:",
+                                 .hint = list_for_people(plan->lost)});
+    return EXIT_INCOMPLETE;
+}
+
+static int undo_in(const struct worktree *worktree, const struct undo_request *request)
+{
+    struct vault *vault = worktree->vault;
+    struct history history = history_open_idle(worktree);
+    const struct event *target = find_target(history, request);
+    struct list skipped = {0};
+    struct plan plan;
+
+    if (vault->err.message || !target)
+        return -1;
+    struct targets targets = {history_start_of(history, target, request->what), target};
     struct changes changes =
-        tree_compare(&vault, before, *after.hex ? after : snapshot_like(&vault, before), "");
-    return diff_show(&vault, files_among(changes, recording->scope), options, err);
+        tree_compare(vault, event_before(targets.first), event_after(target), "");
+    FOR_EACH_CHANGE (change, changes)
+        if (target->kind == EVENT_RUN && request->paths.len == 0 &&
+            (node_is(change->from, NODE_SKIPPED) || node_is(change->to, NODE_SKIPPED)))
+            list_add(&skipped, change->path);
+    mirror_note_unsent(worktree);
+
+    const struct event *event = reverse(&history, targets, request, &plan);
+    return vault->err.message ? -1 : report(worktree, event, &plan, skipped);
+}
+
+int undo_perform(const struct host *host, const struct undo_request *request, struct err *err)
+{
+    struct vault vault;
+    struct work work;
+    int status = -1;
+
+    if (request->workspace ? work_open(&work, &vault, host, request->workspace, false, err) == 0
+                           : vault_open(&vault, host, err) == 0)
+        status = undo_in(worktree_named(&vault, request->workspace), request);
+    /* It is read again, since what work_open counts as merged may only be checked out for a look.
+     */
+    if (request->workspace && status >= 0 &&
+        workspace_load(&vault, work.worktree->dir, &work.record)) {
+        work_examine(&work);
+        work_save(&work);
+    }
+    return vault_close(&vault, err) < 0 ? -1 : status;
 }

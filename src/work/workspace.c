@@ -1,6 +1,6 @@
 /* Creates a workspace on first use, locks it for each run, and lists workspaces for --ps. */
 #include "term/term.h"
-#include "work/vault.h"
+#include "work/history.h"
 
 /* Builds the workspace in the scratch folder and renames it, so it is never left partial. */
 static void create(struct vault *vault, const struct spec *spec, const char *dir)
@@ -8,6 +8,7 @@ static void create(struct vault *vault, const struct spec *spec, const char *dir
     const char *draft = path_join(vault->scratch, "workspace");
     struct workspace_record record = {.tree = path_real(spec->host.tree), .started = time(NULL)};
 
+    vault_set_skip(vault, spec);
     checkout_make(vault, spec, draft, &record);
     workspace_save(vault, draft, &record);
     if (!vault->err.message &&
@@ -55,21 +56,27 @@ static void bind_to_engine(struct vault *vault, struct workspace old, const stru
     if (old.has_moved)
         vault_fail(vault, "the workspace %s lives on %s; use it there, or choose another name",
                    old.name, old.engine);
-    vault_check_idle(vault, old.name);
+    worktree_check_idle(worktree_named(vault, old.name));
     record->engine = home;
     record->volume = home ? plain_name(fmt("dbox-w-%s", old.name), random_hex()) : NULL;
     workspace_save(vault, old.dir, record);
 }
 
-/* Describes a workspace without locking it. If it is absent or unreadable, `engine` is NULL. */
-struct workspace workspace_find(const struct host *host, const char *name)
+/* Describes a workspace of a vault. If it is absent or unreadable, `engine` is NULL. */
+struct workspace workspace_in(const char *vault_dir, const char *name)
 {
-    if (!host->cwd || !name_is_valid(name))
-        return (struct workspace){.lock = -1};
-    const char *dir = path_real(fmt("%s/workspaces/%s", vault_dir_of(host), name));
+    const char *dir = path_real(fmt("%s/workspaces/%s", vault_dir, name));
     struct workspace_record record;
+
     workspace_load(&(struct vault){0}, dir, &record);
     return described(name, dir, &record);
+}
+
+/* The same for the current project, without taking a lock. */
+struct workspace workspace_find(const struct host *host, const char *name)
+{
+    return host->cwd && name && name_is_valid(name) ? workspace_in(vault_dir_of(host), name)
+                                                    : (struct workspace){.lock = -1};
 }
 
 /* Creates the workspace if it is new, and takes the lock that its runs share. */
@@ -80,6 +87,7 @@ int workspace_enter(struct workspace *workspace, const struct spec *spec, const 
 
     if (workspace_check_name(name, err) < 0)
         return -1;
+    orphan_recover(&spec->host, name, true);
     if (vault_open(&vault, &spec->host, err) < 0)
         return vault_close(&vault, err);
     const char *dir = path_real(fmt("%s/workspaces/%s", vault.dir, name));
@@ -87,49 +95,15 @@ int workspace_enter(struct workspace *workspace, const struct spec *spec, const 
         create(&vault, spec, dir);
     struct workspace_record record;
     bool is_loaded = workspace_load(&vault, dir, &record);
-    int lock = open(dir, O_RDONLY | O_CLOEXEC);
-    if (!is_loaded || flock(lock, LOCK_SH) < 0) {
-        vault_fail_errno(&vault, "cannot open the workspace %s", dir);
-    } else {
+    if (is_loaded) {
         bind_to_engine(&vault, described(name, dir, &record), engine, &record);
         remember_guards(&vault, spec, dir, &record);
     }
+    int lock = open(dir, O_RDONLY | O_CLOEXEC);
+    if (!is_loaded || flock(lock, LOCK_SH) < 0)
+        vault_fail_errno(&vault, "cannot open the workspace %s", dir);
     *workspace = described(name, dir, &record);
     workspace->lock = lock;
-    return vault_close(&vault, err);
-}
-
-static const char *innermost_repository(const char *files, const char *path)
-{
-    const char *dir = path_parent(path_join(files, path));
-
-    while (!streq(dir, files) && !path_exists(path_join(dir, ".git")))
-        dir = path_parent(dir);
-    return dir;
-}
-
-/* Adds to `kept` those of `paths`, relative to the workspace's files, that git does not ignore. */
-int workspace_unignored(const struct workspace *workspace, const struct host *host,
-                        struct list paths, struct list *kept, struct err *err)
-{
-    struct ignores ignores = {0};
-    struct vault vault;
-
-    if (vault_open_at(&vault, host, path_parent(path_parent(workspace->dir)), err) < 0)
-        return vault_close(&vault, err);
-    vault.root = path_real(host->repo);
-    FOR_EACH_TEXT (path, paths) {
-        const char *root = innermost_repository(workspace->files, path);
-
-        if (!streq(root, ignores.root)) {
-            ignores_close(&ignores);
-            ignores = (struct ignores){
-                .vault = &vault, .root = root, .asks_index = true, .is_workspace = true};
-        }
-        if (!ignores_match(&ignores, path_below(root, path_join(workspace->files, path))))
-            list_add(kept, path);
-    }
-    ignores_close(&ignores);
     return vault_close(&vault, err);
 }
 
@@ -149,12 +123,13 @@ void workspace_note_prepared(const struct workspace *workspace)
 void workspace_leave(const struct workspace *workspace, const struct host *host)
 {
     struct vault vault;
-    struct work work = {.vault = &vault, .name = workspace->name, .dir = workspace->dir};
+    struct work work = {.vault = &vault};
+    const char *name = workspace->name;
     struct err err;
 
-    if (vault_open_at(&vault, host, path_parent(path_parent(work.dir)), &err) == 0 &&
-        workspace_load(&vault, work.dir, &work.record)) {
-        vault.root = path_real(host->repo);
+    if (vault_open_at(&vault, host, path_parent(path_parent(workspace->dir)), &err) == 0 &&
+        workspace_load(&vault, workspace->dir, &work.record)) {
+        work.worktree = worktree_named(&vault, name);
         work_examine(&work);
         work_save(&work);
     }
@@ -166,7 +141,15 @@ void workspace_leave(const struct workspace *workspace, const struct host *host)
     else if (files > 0 && isatty(STDERR_FILENO))
         note("%s changed in the workspace: `d --diff %s` shows that, and `d --apply %s` brings it "
              "here",
-             text_count(files, "file"), work.name, work.name);
+             text_count(files, "file"), name, name);
+}
+
+static bool is_half_applied(const char *vault_dir, const char *name)
+{
+    struct worktree project = {.vault = &(struct vault){0}, .dir = vault_dir};
+    const struct event *last = history_last(history_load(&project));
+
+    return last && last->is_unfinished && last->kind == EVENT_APPLY && streq(last->workspace, name);
 }
 
 /* Lists the workspaces of this config tree in every project, unreadable ones included. */
@@ -178,7 +161,7 @@ cJSON *workspaces_list(const struct host *host)
     FOR_EACH_TEXT (project, dir_names(projects)) {
         const char *vault_dir = path_join(projects, project),
                    *parent = path_join(vault_dir, "workspaces");
-        const char *root = vault_project_load(&(struct vault){.dir = vault_dir});
+        const char *root = vault_project_of(vault_dir);
 
         if (host->cwd && streq(vault_dir, vault_dir_of(host)))
             root = path_real(host->repo);
@@ -194,10 +177,11 @@ cJSON *workspaces_list(const struct host *host)
             json_set_text(item, "project", root);
             json_set_text(item, "engine", workspace.has_moved ? workspace.engine : NULL);
             json_set_text(item, "files", path_real(workspace.files));
+            json_set_text(item, "branch_command", fmt("d --apply %s --branch %s", name, name));
             json_set_text(item, "state",
-                          !is_loaded       ? "unreadable"
-                          : record.journal ? "half applied"
-                                           : "idle");
+                          !is_loaded                         ? "unreadable"
+                          : is_half_applied(vault_dir, name) ? "half applied"
+                                                             : "idle");
             cJSON_AddNumberToObject(item, "started", (double)record.started);
             cJSON_AddNumberToObject(item, "files_changed", (double)record.files_changed);
         }

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from harness.box import write
 from harness.engine import BUSYBOX
 from harness.faults import assert_explained, assert_next_run_cleans_up
 from harness.scripts import IDLE
@@ -91,6 +92,44 @@ def test_output_goes_to_a_full_disk(box):
     with open("/dev/full", "w") as full:
         for args in ["t", "yes"], ["--show", "t"], ["--tools"]:
             assert_explained(box.run(*args, stdout=full), "the output", NO_SPACE)
+
+
+def test_kept_output_that_cannot_be_written_is_an_error_and_stays(box):
+    name = box.output("-b", "t", "echo", "kept").strip()
+    with open("/dev/full", "w") as full:
+        assert_explained(box.run("-a", name, stdout=full), "the output", NO_SPACE)
+    assert box.output("-a", name) == "kept\n"
+
+
+def test_gap_in_a_kept_runs_output_is_marked_and_reported(box, disk_at):
+    disk = disk_at(box.state)
+    wait = "until [ -e %s ]; do sleep 0.1; done"
+    name = box.output("-b", "t", "sh", "-c", f"""echo first; {wait % "full"}
+        head -c 30000000 /dev/zero; touch written; {wait % "room"}; echo last; exit 3""").strip()
+    disk.leave("blocks", 0)
+    (box.project / "full").touch()
+    assert eventually((box.project / "written").exists)
+    disk.remount("size=64m")
+    (box.project / "room").touch()
+    result = box.run("-a", name)
+    assert (result.status, result.out.replace("\0", "")) == (3, "first\nlast\n")
+    assert "missing here" in result.err and "could not be kept" in result.err
+
+
+def test_run_that_fills_the_disk_is_undone_and_the_next_one_recorded(box, disk_at):
+    """The project and dbox's state share the disk, as they do on most machines."""
+    disk = disk_at(box.root / "disk")
+    disk.remount("size=32m")
+    box.env["XDG_STATE_HOME"] = str(disk.path / "state")
+    project = write(disk.path / "project/file", "mine").parent
+    recorded = ("--set", "snapshot = true", "t", "sh", "-c")
+    box.run(*recorded, "rm file; cat /dev/urandom >huge", cwd=project)
+    assert shutil.disk_usage(disk.path).free < 8 << 20
+    box.run("--undo", cwd=project)
+    assert [(path.name, path.read_text()) for path in project.iterdir()] == [("file", "mine")]
+    box.output(*recorded, "rm file", cwd=project)
+    box.output("--undo", cwd=project)
+    assert (project / "file").read_text() == "mine"
 
 
 def test_state_directory_is_read_only(box, disk_at):

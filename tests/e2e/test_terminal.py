@@ -44,9 +44,9 @@ def test_terminal_is_restored_when_the_container_cannot_start(box):
 
 
 def test_stdout_to_a_file_means_no_terminal(box):
-    terminal = box.host_terminal("-c", "d shell sh -c 'echo out; echo err >&2; test ! -t 0' >file")
+    terminal = box.host_terminal("-c", "d shell sh -c 'echo out; echo err >&2; test ! -t 0' >~/out")
     assert terminal.finish() == 0
-    assert (box.project / "file").read_bytes() == b"out\n"
+    assert (box.home / "out").read_bytes() == b"out\n"
     assert terminal.transcript == "err\r\n"
 
 

@@ -1,6 +1,5 @@
 """That a real run is recorded, however it ends, and what it sees of its snapshots."""
 
-import json
 import os
 import shutil
 
@@ -9,7 +8,7 @@ import pytest
 from harness.box import write
 from harness.guards import make_repository
 from harness.waiting import eventually
-from harness.work import listing, state, used_project
+from harness.work import history, listing, make_old, state, stored_bytes, used_project
 
 WIPE = "find . -mindepth 1 -delete 2>/dev/null || true"
 
@@ -62,44 +61,28 @@ def test_run_whose_d_was_killed_can_be_undone(box, project):
     assert (project / "file").exists()
 
 
-def test_project_that_is_too_large_gets_a_warning_and_runs(box, project):
-    os.truncate(write(project / "huge", ""), 5 << 30)
-    result = box.run("shell", "touch", "ran")
-    assert result.status == 0 and "4 GiB" in result.err and not list(box.state.glob("*/*/blobs/*"))
-
-
 def test_disk_grows_by_what_changed_and_old_runs_expire(box):
     make_repository(box)
-    box.write({"global.lua": "snapshot = true"})
     write(box.project / "large", os.urandom(3 << 20))
-
-    def stored():
-        return sum(path.stat().st_size for path in box.state.glob("projects/*/blobs/*/*"))
-
     box.sh("echo 1 >n")
-    first = stored()
+    first = stored_bytes(box)
     box.sh("echo 2 >n")
-    assert first > 3 << 20 and stored() - first < 5000
-    [file] = box.state.glob("projects/*/history.json")
-    history = json.loads(file.read_text())
-    file.write_text(json.dumps({**history, "runs": history["runs"][:1] * 30}))
+    assert first > 3 << 20 and stored_bytes(box) - first < 5000
+    make_old(box, 31)
     box.output("--prune")
-    box.output("--undo", "--force")
-    assert len(json.loads(file.read_text())["runs"]) == 20
-    file.write_text(json.dumps({**history, "runs": [{**history["runs"][0], "started": 1}]}))
-    box.output("--prune")
-    assert stored() == 0
+    assert history(box) == [] and stored_bytes(box) < 5000
 
 
 def test_snapshots_are_out_of_reach_and_of_a_checked_format(box, project):
     box.sh("touch a")
-    assert box.output("-m", "d:~:/host", "shell", "ls", "/host/.local/state/dbox/projects") == ""
+    seen = box.output("-m", "d:~:/host", "shell", "find", "/host/.local/state/dbox", "-type", "f")
+    assert {line.split("/")[5] for line in seen.splitlines()} <= {"engines", "said"}
     [file] = box.state.glob("projects/*/history.json")
-    file.write_text('{"format": 2}')
+    file.write_text('{"format": 3}')
     for words in ["--undo"], ["--ps"], ["shell", "true"]:
         assert "later dbox" in box.refusal(*words)
     box.output("--prune")
-    assert file.read_text() == '{"format": 2}' and list(file.parent.glob("blobs/*/*"))
+    assert file.read_text() == '{"format": 3}' and stored_bytes(box) > 0
 
 
 def test_project_that_is_renamed_during_a_run_is_recorded_when_that_ends(box, project):
@@ -114,8 +97,16 @@ def test_project_that_is_renamed_during_a_run_is_recorded_when_that_ends(box, pr
 
 def test_run_does_not_start_if_its_snapshot_cannot_be_written(box, project):
     box.sh("true")
-    [blobs] = box.state.glob("projects/*/blobs")
+    [blobs] = box.state.glob("stores/*/blobs")
     shutil.rmtree(blobs)
     write(blobs, "in the way")
     assert "snapshot=false" in box.refusal("shell", "touch", "ran")
     assert not (box.project / "ran").exists()
+
+
+def test_file_that_cannot_be_read_is_not_replaced_even_by_force(box, project, needs_root):
+    box.become(1500, 1500)
+    box.sh("echo run >>file")
+    os.chown(write(project / "file", "root's", 0o600), 0, 0)
+    assert "cannot read" in box.refusal("--undo", "--force")
+    assert (project / "file").read_text() == "root's"

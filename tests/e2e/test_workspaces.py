@@ -47,6 +47,8 @@ def test_commits_come_as_commits_the_rest_uncommitted_and_only_once(box, project
     for _ in range(2):
         box.output("--apply", "w")
     assert box.host(LOG) == "new three second first\nM  gone\n M src/deep/file\n?? untracked\n"
+    assert "x.big" in box.refusal("--drop", "w")
+    in_workspace(box, "rm x.big")
     box.output("--drop", "w")
     assert listing(box, "workspaces") == []
 
@@ -125,7 +127,12 @@ def test_apply_and_drop_name_a_run_that_still_writes(box, project):
 def test_workspace_of_a_later_format_is_left_alone(box, project):
     in_workspace(box, "touch new")
     files = files_of(box)
-    write(files.parent / "workspace.json", '{"format": 2}')
+    write(files.parent / "workspace.json", '{"format": 3}')
     for words in ["--drop", "w", "--force"], ["--apply", "w"], ["-w", "w", "shell"]:
         assert "later dbox" in box.refusal(*words)
     assert (files / "new").exists() and "name" in box.refusal("-w", "../x", "shell")
+
+
+def test_folder_of_the_project_that_is_mapped_by_name_is_the_hosts(box, project):
+    assert box.output("-w", "w", "-m", project / "node_modules", "shell",
+                      "cat", "node_modules/module") == "large\n"

@@ -22,7 +22,7 @@ def pytest_configure():
 
 def pytest_collection_modifyitems(items):
     """The longest tests start first, or one core would wait for them at the end."""
-    items.sort(key=lambda item: "test_interrupted_apply" not in item.name)
+    items.sort(key=lambda item: "test_interrupted" not in item.name)
 
 
 @pytest.fixture(scope="session")

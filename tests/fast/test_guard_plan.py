@@ -105,7 +105,7 @@ def test_protected_symlink_that_a_run_could_replace_stops_the_plan(box):
 
 
 def test_dboxs_state_is_masked_when_the_home_is_mounted(box):
-    private = ["approvals", "quarantine", "keep", "projects", "runs", "services"]
+    private = ["approvals", "quarantine", "keep", "projects", "runs", "services", "stores", "trash"]
     for name in private:
         write(box.state / name / "file", "")
     mounts = planned(box, "-m", "d:~:/host", below="/host/.local/state/dbox")

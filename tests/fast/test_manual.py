@@ -31,8 +31,7 @@ def test_help_fits_a_screen_with_every_flag_and_examples_that_exist(box, flags):
     examples = [line.strip().split("  ")[0].split()[1:] for line in lines if line.startswith(" d ")]
     assert len(examples) >= 3
     for words in examples:
-        run_flags = words[:3] if words[0] == "-b" else []  # -b -w NAME, which --show refuses
-        box.output("--show", *words[len(run_flags):])
+        box.output("--show", *words[words[0] == "-b":])
 
 
 def test_man_page_has_an_entry_for_each_flag_and_no_other(flags, sections):

@@ -50,6 +50,13 @@ def test_table_is_aligned_in_running_order_with_each_place(box):
     ]
 
 
+def test_long_list_of_defaults_takes_one_row(box):
+    lua_tool(box, 'snapshot_skip.dist = true\nsnapshot_skip.venv = nil')
+    assert [row for row in rows(box.output("--show", "t")) if "snapshot_skip" in row] == [
+        'snapshot_skip "node_modules" and 13 more default',
+        "snapshot_skip.dist true ~/.dbox/t/tool.lua:2"]
+
+
 def test_table_fits_a_narrow_terminal(box):
     lua_tool(box, 'mounts = nil\nbuild.long = ("x"):rep(40)')
     box.write({"t/Dockerfile": "FROM scratch"})

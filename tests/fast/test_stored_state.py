@@ -1,10 +1,10 @@
-"""What releases 0.3 and 0.4 stored opens whole. tests/stored/make says what each archive holds."""
+"""What each release stored opens whole. tests/stored/make says what each archive holds."""
 
 import pytest
 
 from harness.box import write
 from harness.configs import shown, values
-from harness.stored import restore_0_3, restore_0_4
+from harness.stored import restore_0_3, restore_vault
 from harness.work import LOG, listing
 
 
@@ -25,13 +25,13 @@ def test_approval_and_denial_of_0_3_hold(box):
     assert "has changed since you allowed it" in box.refusal("--show", "t")
 
 
-@pytest.fixture
-def project(box):
-    restore_0_4(box)
+@pytest.fixture(params=["0.4", "0.5"])
+def project(box, request):
+    restore_vault(box, request.param)
     return box.project
 
 
-def test_runs_of_0_4_are_listed_shown_undone_and_redone(box, project):
+def test_stored_runs_are_listed_shown_undone_and_redone(box, project):
     assert [run["files_changed"] for run in listing(box, "undo")] == [2, 1]
     assert box.output("--diff", "--name-status") == "M\tfile\nD\tgone\n"
     box.output("--undo")
@@ -40,20 +40,20 @@ def test_runs_of_0_4_are_listed_shown_undone_and_redone(box, project):
     assert box.host(f"{LOG}; cat undone") == "done applied first\n D gone\n?? undone\nundone\n"
 
 
-def test_workspace_that_0_4_applied_counts_as_applied(box, project):
+def test_stored_workspace_that_was_applied_counts_as_applied(box, project):
     assert box.output("--diff", "applied") == ""
     box.output("--drop", "applied")
     assert [workspace["name"] for workspace in listing(box, "workspaces")] == ["open"]
 
 
-def test_apply_of_0_4_is_undone_and_made_again(box, project):
+def test_stored_apply_is_undone_and_made_again(box, project):
     box.host("d --undo; d --undo")
     assert box.host(LOG) == "first\n" and "not applied" in box.refusal("--drop", "applied")
     box.output("--apply", "applied")
     assert box.host(f"{LOG}; cat applied") == "applied first\napplied\n"
 
 
-def test_unapplied_workspace_of_0_4_takes_more_work_and_gives_all_of_it(box, project):
+def test_stored_unapplied_workspace_takes_more_work_and_gives_all_of_it(box, project):
     assert "not applied" in box.refusal("--drop", "open")
     assert box.output("--diff", "open", "--name-only") == "committed\nnotes\nuntracked\n"
     box.script("echo more >>committed; git commit -qm more committed", "-w", "open")
@@ -63,7 +63,7 @@ def test_unapplied_workspace_of_0_4_takes_more_work_and_gives_all_of_it(box, pro
         "committed\nmore\ncontent\nuncommitted\nuntracked\n"
 
 
-def test_kept_run_of_0_4_delivers_its_output_and_status(box, project):
+def test_stored_kept_run_delivers_its_output_and_status(box, project):
     [run] = listing(box)
     assert (run["tool"], run["state"], run["status"]) == ("t", "ended", 7)
     result = box.run("-a", run["name"])

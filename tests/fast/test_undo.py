@@ -66,8 +66,9 @@ def test_nothing_is_written_through_a_symlink_that_has_taken_a_folders_place(box
     box.script("rm src/deep/file")
     (box.home / "outside").mkdir()
     box.host("rmdir src/deep; ln -s ~/outside src/deep")
-    assert "src/deep" in box.refusal("--undo") and box.run("--undo", "--force").status == 125
-    assert list((box.home / "outside").iterdir()) == []
+    assert "src/deep" in box.refusal("--undo")
+    box.output("--undo", "--force")
+    assert (project / "src/deep/file").exists() and list((box.home / "outside").iterdir()) == []
 
 
 def test_overlapping_runs_are_undone_together_and_none_while_one_writes(box, project):
@@ -106,7 +107,6 @@ def test_linked_worktree_is_undone_without_its_neighbours(box, project):
 
 
 def test_plain_folder_follows_a_rename_and_is_not_mixed_with_its_successor(box):
-    box.write({"global.lua": "snapshot = true"})
     write(box.project / "file", "mine")
     box.script("rm file")
     moved = box.project.rename(box.home / "moved")
@@ -132,9 +132,11 @@ def test_undo_that_could_not_begin_still_spares_later_commits(box, project):
     assert "refs/heads/new" in box.refusal("--undo")
 
 
-def test_ignored_folder_that_a_run_renamed_is_not_removed(box, project):
+def test_skipped_folder_that_a_run_renamed_is_named_and_not_lost(box, project):
     box.script("mv node_modules kept")
-    assert "move it back" in box.refusal("--undo") and (project / "kept/module").exists()
+    assert "rebuild what no snapshot holds: node_modules" in box.run("--undo").err
+    box.output("--redo")
+    assert (project / "kept/module").exists()
 
 
 def test_older_stash_and_what_an_inner_repository_tracks_come_back(box, project):

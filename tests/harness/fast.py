@@ -37,6 +37,11 @@ class FastBox(BaseBox):
         argv = [self.host_run, *flags, "shell", "bash", "-ec", script]
         return self.launch(Process, argv, **self.identity, **options)
 
+    def tidy(self):
+        """Expires and collects, as --prune does before it turns to the engine."""
+        result = self.launch(Process, [self.host_run, "--prune"], **self.identity).finish()
+        assert result.status == 0, result.err
+
     def leave_root(self):
         """For a test of permissions, which do not bind root."""
         if os.geteuid() == 0:

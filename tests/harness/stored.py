@@ -1,6 +1,7 @@
 """What earlier releases wrote, moved into a test's home. tests/stored/make made the archives."""
 
 import hashlib
+import json
 import re
 import subprocess
 import time
@@ -16,7 +17,9 @@ def unpack(box, release):
     subprocess.run(["tar", "-C", box.home, "--no-same-owner", "-xpzf", archive], check=True)
     for file in box.home.rglob("*.json"):
         text = file.read_text().replace(OLD_HOME, str(box.home))
-        file.write_text(re.sub(r'("started":\s*)\d+', rf"\g<1>{int(time.time())}", text))
+        record = json.loads(re.sub(r'("started":\s*)\d+', rf"\g<1>{int(time.time())}", text))
+        record.pop("checksum", None)
+        file.write_text(json.dumps(record))
 
 
 def sha256(text):
@@ -38,10 +41,10 @@ def vault_named_for(box, birth, project):
     return box.state / "projects" / sha256(f"{identity}\0")[:16]
 
 
-def restore_0_4(box):
-    """The vault gets the name that 0.4 would give it for this project's folder."""
-    unpack(box, "0.4")
+def restore_vault(box, release="0.4"):
+    """The vault gets the name that the release would give it for this project's folder."""
+    unpack(box, release)
     old = vault_named_for(box, (box.home / "birth").read_text(), f"{OLD_HOME}/project")
     new = old.rename(vault_named_for(box, box.host("stat --format '%i %.9W' ."), box.project))
-    [record] = box.state.glob("keep/*/run.json")
-    record.write_text(record.read_text().replace(old.name, new.name))
+    for record in box.state.glob("keep/*/run.json"):
+        record.write_text(record.read_text().replace(old.name, new.name))

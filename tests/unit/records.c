@@ -1,80 +1,64 @@
-/* A vault's JSON files, with the keys that 0.4 wrote. Saving must keep every one of them. */
+/* The stored formats of a vault: its trees, its ids, and the keys of its JSON files. */
 #include "unit.h"
-#include "work/vault.h"
+#include "work/history.h"
 
-#include <stdlib.h>
-
-#define APPLIED(base) "\"base\":\"" base "\",\"head\":\"c1\",\"skipped\":[\"a.log\"]"
-
-static struct vault vault_with(const char *name, const char *text)
+static struct vault *vault_with(const char *name, const char *text)
 {
-    struct vault vault = {.dir = mkdtemp(fmt("/tmp/dbox-unit-XXXXXX"))};
+    struct vault *vault = NEW(struct vault);
 
-    assert_non_null(vault.dir);
-    assert_int_equal(file_write(path_join(vault.dir, name), text, 0600, &vault.err), 0);
+    vault->dir = vault->scratch = mkdtemp(fmt("/tmp/dbox-unit-XXXXXX"));
+    assert_non_null(vault->dir);
+    vault->project = (struct worktree){.vault = vault, .dir = vault->dir};
+    assert_int_equal(file_write(path_join(vault->dir, name), text, 0600, &vault->err), 0);
     return vault;
 }
 
-static cJSON *take_saved(const struct vault *vault, const char *name)
+TEST(history_keeps_its_keys)
 {
-    cJSON *json = cJSON_Parse(file_peek(path_join(vault->dir, name)));
+    const char *applied = "{\"base\":\"b\",\"head\":\"h\",\"commit\":null}";
+    const char *text =
+        fmt("{\"entries\":[{\"number\":7,\"started\":1790000000,\"files_changed\":2,"
+            "\"names\":[\"apply-w\"],\"spans\":[\"a\",\"b\"],\"skipped\":[],\"target\":6,"
+            "\"is_of_paths\":false,\"is_unfinished\":true,\"workspace\":\"w\","
+            "\"applied_before\":%s,\"applied_after\":%s,\"kind\":\"redo\"}],"
+            "\"last_number\":7,\"format\":2}",
+            applied, applied);
+    struct vault *vault = vault_with("history.json", text);
+    struct history history = history_load(&vault->project);
+
+    history_save(history);
+    cJSON *saved = records_read(vault, vault->dir, "history.json");
+    tree_remove(vault->dir);
+    assert_true(cJSON_Compare(saved, cJSON_Parse(text), true));
+    assert_int_equal(history.at[0].kind, EVENT_REDO);
+}
+
+TEST(record_that_does_not_match_its_checksum_is_damaged)
+{
+    struct vault *vault = vault_with("workspace.json", "{\"format\":2,\"checksum\":\"0\"}");
+    bool is_loaded = workspace_load(vault, vault->dir, &(struct workspace_record){0});
 
     tree_remove(vault->dir);
-    assert_null(vault->err.message);
-    return json;
-}
-
-TEST(history_of_0_4_keeps_its_keys)
-{
-    const char *apply =
-        "{\"before\":\"b\",\"after\":\"a\",\"scope\":\"src\",\"started\":1790000000,"
-        "\"names\":[\"apply-w\"],\"slots\":[],\"files_changed\":2,\"undone\":1,"
-        "\"is_half_done\":true,\"workspace\":\"w\","
-        "\"stood\":{" APPLIED("old") "},\"stands\":{" APPLIED("new") "}}";
-    const char *going = "{\"before\":\"a\",\"scope\":\"\",\"names\":[\"x\"],\"slots\":[\"/s\"]}";
-    struct vault vault =
-        vault_with("history.json", fmt("{\"runs\":[%s,%s],\"format\":1}", apply, going));
-    struct history history = history_load(&vault);
-
-    history_save(&vault, history);
-    assert_true(cJSON_Compare(json_at(take_saved(&vault, "history.json"), "runs")->child,
-                              cJSON_Parse(apply), true));
-    assert_int_equal(history.len, 2);
-    assert_string_equal(history.at[0].applied_before->base, "old");
-    assert_string_equal(history.at[0].applied_after->base, "new");
-    assert_false(recording_is_open(&history.at[0]));
-    assert_true(recording_is_open(&history.at[1]));
-    assert_null(history.at[1].applied_after);
-}
-
-TEST(workspace_of_0_4_keeps_its_keys)
-{
-    const char *text =
-        "{\"tree\":\"/t\",\"started\":1790000000,\"first\":\"f\",\"files_changed\":3,"
-        "\"guards\":[\".env\"],\"engine\":\"ssh://far\",\"volume\":\"v\"," APPLIED(
-            "old") ","
-                   "\"offered\":{" APPLIED("offer") ",\"commit\":\"c3\"},"
-                                                    "\"applying\":{\"changes\":\"j\",\"from\":\"\","
-                                                    "\"to\":\"c2\",\"before\":\"b\","
-                                                    "\"stands\":{" APPLIED(
-                                                        "new") "}},\"format\":1}";
-    struct vault vault = vault_with("workspace.json", text);
-    struct workspace_record record;
-
-    assert_true(workspace_load(&vault, vault.dir, &record));
-    workspace_save(&vault, vault.dir, &record);
-    assert_true(cJSON_Compare(take_saved(&vault, "workspace.json"), cJSON_Parse(text), true));
-    assert_string_equal(record.applied.base, "old");
-    assert_string_equal(record.offered->commit, "c3");
-    assert_string_equal(record.journal->applied_after->base, "new");
-}
-
-TEST(incomplete_journal_is_damage)
-{
-    struct vault vault = vault_with("workspace.json", "{\"applying\":{},\"format\":1}");
-    bool is_loaded = workspace_load(&vault, vault.dir, &(struct workspace_record){0});
-
-    tree_remove(vault.dir);
     assert_false(is_loaded);
-    assert_holds(vault.err.message, "workspace.json is damaged");
+    assert_holds(vault->err.message, "workspace.json is damaged");
+}
+
+TEST(blob_has_the_id_that_git_gives_it)
+{
+    assert_string_equal(id_text(blob_name(bytes_of("content\n"))),
+                        "d95f3ad14dee633a758d2e331151e950dd13e4ed");
+}
+
+TEST(tree_is_modes_ids_and_names)
+{
+    struct node node = {"a b", S_IFREG | 0644, id_of("00112233445566778899aabbccddeeff01020304")};
+    struct buf tree = {0};
+    struct node read;
+
+    tree_add(&tree, node);
+    tree_add(&tree, (struct node){.name = "absent"});
+    assert_string_equal(hex_of((const uint8_t *)tree.data, tree.len),
+                        "81a400112233445566778899aabbccddeeff0102030461206200");
+    assert_false(tree_next(&(struct buf){tree.data, tree.len - 1, 0}, &read));
+    assert_true(tree_next(&tree, &read) && nodes_are_same(read, node) && tree.len == 0);
 }

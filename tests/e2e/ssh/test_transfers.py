@@ -13,7 +13,7 @@ from harness.far import ENGINE, in_far_workspace, search_volumes
 from harness.services import Service
 from harness.twins import tree_of
 from harness.waiting import eventually
-from harness.work import USED, files_of, in_workspace, listing, state
+from harness.work import LOG, USED, files_of, in_workspace, listing, state
 
 ON = ("--on", ENGINE)
 
@@ -78,6 +78,23 @@ def test_ignored_folders_stay_there_until_git_wants_them(box):
     in_workspace(box, "test -e a.big; echo kept >deep/build/x; echo '*.big' >.gitignore")
     box.output("--apply", "w")
     assert (box.project / "deep/build/x").read_text() == "kept\n"
+
+
+def test_ignored_data_is_fetched_and_keeps_a_drop_from_losing_it(box):
+    write(box.project / ".gitignore", "data/\nnode_modules/\n")
+    in_far_workspace(box, "mkdir data node_modules; head -c 3M /dev/zero | tee data/a >node_modules/a")
+    assert (files_of(box) / "data/a").stat().st_size == 3 << 20
+    assert not (files_of(box) / "node_modules/a").exists()
+    assert "data/, which git ignores" in box.refusal("--drop", "w")
+
+
+def test_undo_in_a_workspace_reaches_the_other_machine(box):
+    in_far_workspace(box, "echo one >new; git add new; git commit -qm one")
+    in_workspace(box, "mkdir made; echo two >made/new; git rm -q file; git commit -qam two")
+    box.output("-w", "w", "--undo")
+    assert in_workspace(box, f"{LOG}; ls; cat file") == "one first\nfile\nnew\ncontent\n"
+    box.output("-w", "w", "--redo")
+    assert in_workspace(box, f"{LOG}; ls") == "two one first\n?? made/\nmade\nnew\n"
 
 
 @pytest.mark.parametrize("seed", [1, 2])

@@ -1,0 +1,136 @@
+/* Reads a history for the user: --history, --diff of an entry, and completion. */
+#include "work/history.h"
+
+/* Loads a history as it stands, without waiting for the lock. */
+static struct history peek(struct vault *vault, const struct host *host, const char *workspace)
+{
+    *vault = (struct vault){.dir = vault_dir_of(host)};
+    vault->project = (struct worktree){.vault = vault, .dir = vault->dir};
+    return history_load(worktree_named(vault, workspace));
+}
+
+/* Returns the workspace in which a run was or is being recorded, or NULL for the project. */
+const char *history_holding(const struct host *host, const char *run_name)
+{
+    struct recording recording;
+    struct vault vault;
+
+    FOR_EACH_TEXT (name,
+                   run_name && run_name[0] != '@' ? workspace_names(host) : (struct list){0}) {
+        struct history history = peek(&vault, host, name);
+
+        if (history_find(history, run_name) ||
+            (recording_load(history.worktree, &recording) && list_has(recording.names, run_name)))
+            return name;
+    }
+    return NULL;
+}
+
+/* Lists each "@N", newest first. */
+struct list history_words(const struct host *host, const char *workspace)
+{
+    struct vault vault;
+    struct history history = host->cwd ? peek(&vault, host, workspace) : (struct history){0};
+    struct list words = {0};
+
+    FOR_EACH_EVENT_BACK (event, history)
+        list_add(&words, fmt("@%jd", (intmax_t)event->number));
+    return words;
+}
+
+static cJSON *describe(struct history history, const struct event *event)
+{
+    static const struct member members[] = {MEMBER(struct event, number),
+                                            MEMBER(struct event, names),
+                                            MEMBER(struct event, started),
+                                            MEMBER(struct event, files_changed),
+                                            {0}};
+    cJSON *item = record_to_json(event, members);
+
+    json_set_text(item, "kind", event_kind_names[event->kind]);
+    cJSON_AddItemToObject(item, "reverses",
+                          event->target ? cJSON_CreateNumber((double)event->target)
+                                        : cJSON_CreateNull());
+    cJSON_AddBoolToObject(item, "undone", event_is_undone(history, event));
+    cJSON_AddBoolToObject(item, "unfinished", event->is_unfinished);
+    cJSON_AddItemToObject(item, "skipped", json_list(event->skipped));
+    return item;
+}
+
+/* Lists the entries as --history --json has them, newest first. Returns NULL on failure. */
+cJSON *history_entries(const struct host *host, const char *workspace, struct err *err)
+{
+    cJSON *listed = cJSON_CreateArray();
+    struct recording recording;
+    struct vault vault;
+
+    if (!host->cwd)
+        return listed;
+    if (workspace && !list_has(workspace_names(host), workspace)) {
+        work_open(&(struct work){0}, &vault, host, workspace, false, err); /* for its message */
+        vault_close(&vault, err);
+        return NULL;
+    }
+    struct history history = peek(&vault, host, workspace);
+    if (vault_needs_migration(vault.dir) ||
+        (recording_load(history.worktree, &recording) &&
+         !recording_is_going(history.worktree, &recording, NULL))) {
+        if (vault_open(&vault, host, err) == 0)
+            history = history_open(worktree_named(&vault, workspace));
+        vault_close(&vault, err);
+    }
+    FOR_EACH_EVENT_BACK (event, history)
+        cJSON_AddItemToArray(listed, describe(history, event));
+    return vault_result(&vault, err) < 0 ? NULL : listed;
+}
+
+/* The last run is the one that --undo would take back. */
+static const struct event *find_shown(struct history history, const char *what)
+{
+    if (what)
+        return history_find(history, what);
+    FOR_EACH_EVENT_BACK (event, history)
+        if (event->kind != EVENT_USER && event->kind != EVENT_UNDO &&
+            !event_is_undone(history, event))
+            return event;
+    return NULL;
+}
+
+/* Shows what an entry changed. For a run that is still going, shows its changes so far. */
+int history_diff(const struct host *host, const char *workspace, const char *what,
+                 struct list options, struct err *err)
+{
+    struct recording recording;
+    struct vault vault;
+    struct id before, after;
+
+    if (workspace ? work_open(&(struct work){0}, &vault, host, workspace, false, err) < 0
+                  : vault_open(&vault, host, err) < 0)
+        return vault_close(&vault, err);
+
+    const struct worktree *worktree = worktree_named(&vault, workspace);
+    struct history history = history_open(worktree);
+    const struct event *event = find_shown(history, what);
+    if (recording_load(worktree, &recording) &&
+        (!what || streq(what, "@") || list_has(recording.names, what))) {
+        const struct event *first = history_first_of(
+            history, what && what[0] != '@' ? what : recording.names.at[recording.names.len - 1]);
+
+        before = first ? event_before(first) : id_of(recording.before);
+        after = recording_so_far(worktree, &recording);
+    } else if (event && event->kind != EVENT_UNRECORDED) {
+        before = event_before(history_start_of(history, event, what));
+        after = event_after(event);
+    } else {
+        vault_refuse(&vault,
+                     event  ? fmt("the run %s was not recorded", event_who(event))
+                     : what ? fmt("this project has no workspace, run or entry '%s'", what)
+                            : "no recorded run has changed anything here",
+                     (struct list){0}, what ? "`d --ps` and `d --history` list them" : NULL);
+        if (what)
+            err_suggest(&vault.err, workspace_names(host), what);
+        return vault_close(&vault, err);
+    }
+    struct summary summary = summary_of(worktree, before, after);
+    return diff_show(&vault, summary.files, summary.refs, options, err);
+}

@@ -1,0 +1,345 @@
+/*
+ * Records runs, with a snapshot whenever one begins or ends. While runs overlap they share an
+ * entry, since nothing tells which of them changed a file. What they could not have written is left
+ * out.
+ */
+#include "term/term.h"
+#include "work/history.h"
+
+enum { RESERVE_BYTES = 4 << 20, PULSE_SLACK_MS = 300 };
+
+/*
+ * The reserve is a file that exists while a run is recorded. If the run fills the disk, its removal
+ * makes room to record that. Its mtime is the last moment at which the run was known to be alive.
+ */
+const char *recording_pulse_path(const struct host *host, const struct workspace *workspace)
+{
+    return path_join(workspace->name ? workspace->dir : vault_dir_of(host), "reserve");
+}
+
+void recording_pulse(const char *path)
+{
+    if (path)
+        utimensat(AT_FDCWD, path, NULL, 0);
+}
+
+static void make_reserve(const struct worktree *worktree)
+{
+    struct buf bytes = {arena_alloc(RESERVE_BYTES), RESERVE_BYTES, 0};
+    uint64_t noise = 1; /* a file system that compresses would give zeros no room */
+
+    for (size_t at = 0; at < bytes.len; at += sizeof(noise)) {
+        noise = noise * 6364136223846793005 + 1442695040888963407;
+        memcpy(bytes.data + at, &noise, sizeof(noise));
+    }
+    if (!worktree->vault->err.message)
+        file_write_bytes(path_join(worktree->dir, "reserve"), bytes, 0600, &worktree->vault->err);
+    arena_resize(bytes.data, 0);
+}
+
+static int open_worktree(struct vault *vault, const struct host *host,
+                         const struct workspace *workspace, struct err *err)
+{
+    return workspace->name
+               ? vault_open_at(vault, host, path_parent(path_parent(workspace->dir)), err)
+               : vault_open(vault, host, err);
+}
+
+/* Notes the end of the run in `leaving`, and of dead ones. True if one goes on, or is not fetched.
+ */
+bool recording_is_going(const struct worktree *worktree, struct recording *recording,
+                        const char *leaving)
+{
+    bool is_going = worktree->workspace && dir_names(path_join(worktree->dir, "unfetched")).len > 0;
+
+    for (size_t i = 0; i < recording->slots.len; i++) {
+        const char **slot = &recording->slots.at[i];
+
+        if (**slot && !streq(*slot, leaving) && file_is_locked(*slot))
+            is_going = true;
+        else
+            *slot = "";
+    }
+    return is_going;
+}
+
+/* Takes a snapshot, in which all that the runs could not have written is as it was before them. */
+struct id recording_so_far(const struct worktree *worktree, const struct recording *recording)
+{
+    struct vault *vault = worktree->vault;
+    struct id before = id_of(recording->before);
+    struct id now = snapshot_take(worktree, (struct snapshot_options){.also = {before}});
+    struct list spared = {0};
+
+    FOR_EACH_TEXT (path, recording->spared)
+        if (!strchr(path, '/') || S_ISDIR(tree_find(vault, now, path_parent(path)).mode))
+            list_add(&spared, path);
+    return tree_graft(vault, tree_graft(vault, before, now, LIST(recording->scope)), before,
+                      spared);
+}
+
+static bool has_changed_since(const char *file, struct timespec moment, int slack_ms)
+{
+    struct stat info;
+
+    while (lstat(file, &info) < 0 && !streq(file, "/"))
+        file = path_parent(file);
+    return (double)(info.st_ctim.tv_sec - moment.tv_sec) * 1e3 +
+               (double)(info.st_ctim.tv_nsec - moment.tv_nsec) / 1e6 >
+           slack_ms;
+}
+
+/*
+ * Leaves out of `after` what was written once the run was dead. A deletion has no time of its own,
+ * and counts as the run's. Of a repository whose refs have moved since, all counts as the user's.
+ * The index alone tells nothing, since `git status` rewrites it.
+ */
+static struct id until_death(const struct worktree *worktree, struct id before, struct id after,
+                             struct timespec pulse)
+{
+    struct changes changes = tree_compare(worktree->vault, before, after, "");
+    struct list later = {0};
+
+    FOR_EACH_CHANGE (change, changes) {
+        const char *file = worktree_file(worktree, change->path), *git_dir;
+        enum git_part part = git_part_of(change->path, &git_dir);
+
+        if (part == GIT_REF && has_changed_since(file, pulse, 0))
+            list_add(&later, git_dir);
+        else if (part != GIT_OBJECT && part != GIT_INDEX && node_is_file(change->to) &&
+                 has_changed_since(file, pulse, part == NOT_GIT ? PULSE_SLACK_MS : 0))
+            list_add(&later, change->path);
+    }
+    list_sort_unique(&later);
+    return tree_graft(worktree->vault, after, before, later);
+}
+
+/* Adds an entry for what the runs have changed, if anything. */
+static void add_entry(struct history *history, const struct recording *recording, struct id after)
+{
+    const struct worktree *worktree = history->worktree;
+    const struct event *last = history_last(*history);
+    struct id before = id_of(recording->before);
+    struct summary summary = summary_of(worktree, before, after);
+    bool is_empty = summary_is_empty(worktree, before, after, summary);
+    bool is_saved = last && last->kind == EVENT_RUN && ids_match(event_before(last), before) &&
+                    list_has(last->names, recording->names.at[0]);
+    bool has_more = history_first_of(*history, recording->names.at[0]);
+
+    if (is_saved || (is_empty && summary.skipped.len == 0))
+        return;
+    history_note_users_edits(history, before);
+    history_append(history, (struct event){.kind = EVENT_RUN,
+                                           .started = recording->started,
+                                           .names = recording->names,
+                                           .spans = LIST(recording->before, id_text(after)),
+                                           .skipped = is_empty && !has_more ? summary.skipped
+                                                                            : (struct list){0},
+                                           .files_changed = (int64_t)summary.files.len});
+    history_expire(history, false);
+    history_save(*history);
+}
+
+static void close_recording(struct history *history, const struct recording *recording,
+                            bool is_late)
+{
+    const struct worktree *worktree = history->worktree;
+    const char *reserve = path_join(worktree->dir, "reserve");
+    struct stat pulse;
+    bool has_pulse = is_late && stat(reserve, &pulse) == 0;
+
+    if (truncate(reserve, 0) == 0 && has_pulse) /* the time must outlast a kill during this */
+        utimensat(AT_FDCWD, reserve, (struct timespec[]){pulse.st_mtim, pulse.st_mtim}, 0);
+
+    struct id after = recording_so_far(worktree, recording);
+    if (has_pulse)
+        after = until_death(worktree, id_of(recording->before), after, pulse.st_mtim);
+    add_entry(history, recording, after);
+    recording_remove(worktree);
+    if (!worktree->vault->err.message)
+        unlink(reserve);
+}
+
+/* Ends the entry of the runs so far, and begins another for those that go on. */
+static void cut_recording(struct history *history, struct recording *recording, bool precedes_run)
+{
+    const struct worktree *worktree = history->worktree;
+    struct list names = {0}, slots = {0};
+
+    add_entry(history, recording, recording_so_far(worktree, recording));
+    for (size_t i = 0; i < recording->slots.len && i < recording->names.len; i++) {
+        if (!*recording->slots.at[i])
+            continue;
+        list_add(&names, recording->names.at[i]);
+        list_add(&slots, recording->slots.at[i]);
+    }
+    recording->names = names;
+    recording->slots = slots;
+    recording->started = time(NULL);
+    recording->before =
+        id_text(snapshot_take(worktree, (struct snapshot_options){.precedes_run = precedes_run}));
+}
+
+/* Ends the recording of runs that were killed along with all that could have ended it. */
+void recording_close_late(struct history *history)
+{
+    struct recording recording;
+
+    if (recording_load(history->worktree, &recording) &&
+        !recording_is_going(history->worktree, &recording, NULL))
+        close_recording(history, &recording, true);
+}
+
+/* Lists the paths that a guard keeps a run from writing. */
+static struct list spared_by(const struct view *view, const struct worktree *worktree)
+{
+    struct list paths = {0};
+
+    FOR_EACH_MOUNT (mount, view->mounts) {
+        const struct mount *holder =
+            mount->readonly ? mounts_holding(&view->mounts, path_parent(mount->target)) : NULL;
+        const char *path =
+            holder && holder->source && !holder->readonly && (!mount->entry || mount->text)
+                ? worktree_path(worktree, path_join(holder->source,
+                                                    path_below(holder->target, mount->target)))
+                : NULL;
+        bool holds_writable = false;
+
+        FOR_EACH_MOUNT (inner, view->mounts)
+            holds_writable |= !inner->readonly && path_below(mount->target, inner->target);
+        if (path && *path && !holds_writable)
+            list_add(&paths, path);
+    }
+    return paths;
+}
+
+static void join_recording(struct recording *recording, const struct recording *own)
+{
+    struct list spared = {0};
+
+    if (!streq(recording->scope, own->scope))
+        recording->scope = "";
+    FOR_EACH_TEXT (path, recording->spared)
+        if (list_has(own->spared, path))
+            list_add(&spared, path);
+    recording->spared = spared;
+}
+
+/* Takes the first snapshot, and flushes it. If that fails, the run must not start. */
+int recording_begin(const struct view *view, const struct workspace *workspace,
+                    const char *run_name, const struct slot *slot, struct err *err)
+{
+    struct vault vault;
+
+    if (open_worktree(&vault, &view->spec->host, workspace, err) == 0) {
+        const struct worktree *worktree = worktree_named(&vault, workspace->name);
+        const char *scope =
+            workspace->name ? NULL : path_below(worktree->root, view_written_folder(view));
+        struct recording recording,
+            own = {.scope = scope ? scope : "", .spared = spared_by(view, worktree)};
+
+        vault_set_skip(&vault, view->spec);
+
+        struct history history = history_open(worktree);
+        if (recording_load(worktree, &recording)) {
+            /* Of a workspace on another machine, the files here are only a copy from earlier. */
+            if (!workspace->engine && recording_is_going(worktree, &recording, NULL))
+                cut_recording(&history, &recording, true);
+            join_recording(&recording, &own);
+        } else {
+            recording = own;
+            recording.started = time(NULL);
+            recording.before =
+                id_text(snapshot_take(worktree, (struct snapshot_options){.precedes_run = true}));
+        }
+        list_add(&recording.names, run_name);
+        list_add(&recording.slots, slot->dir);
+        recording_save(worktree, &recording);
+        if (!workspace->engine)
+            make_reserve(worktree);
+    }
+    if (vault_close(&vault, err) == 0)
+        return 0;
+    return with_hint(err, "%s%sto run without a way to undo it, add: --set snapshot=false",
+                     err->hint ? err->hint : "", err->hint ? "\n" : "");
+}
+
+/* Says what a run has changed, if --undo could take that back. */
+static void report_changes(struct history history, const char *run_name)
+{
+    const struct event *first = history_first_of(history, run_name), *last = history_last(history);
+
+    if (!first || first->skipped.len > 0 || last->kind != EVENT_RUN)
+        return;
+    int files = (int)files_among(tree_compare(history.worktree->vault, event_before(first),
+                                              event_after(last), ""))
+                    .len;
+    note("%s changed %s: `d --diff` shows that, and `d --undo` takes it back",
+         first != last || last->names.len > 1 ? "this run and those beside it" : "the run",
+         files ? text_count(files, "file") : "only folders or git's state");
+}
+
+static void end_in(const struct worktree *worktree, const struct workspace *workspace,
+                   const struct slot *slot)
+{
+    struct history history = history_load(worktree);
+    struct recording recording;
+    const char *run_name = NULL;
+
+    if (!recording_load(worktree, &recording))
+        return;
+    for (size_t i = 0; i < recording.slots.len && i < recording.names.len; i++)
+        if (streq(recording.slots.at[i], slot->dir))
+            run_name = recording.names.at[i];
+    if (!run_name)
+        return;
+    if (recording_is_going(worktree, &recording, slot->dir)) {
+        if (!workspace->engine)
+            cut_recording(&history, &recording, false);
+        recording_save(worktree, &recording);
+        return;
+    }
+    close_recording(&history, &recording, false);
+    if (!worktree->vault->err.message && !workspace->name && isatty(STDERR_FILENO))
+        report_changes(history, run_name);
+}
+
+/* Takes the snapshot after a run. */
+void recording_end(const struct host *host, const struct workspace *workspace,
+                   const struct slot *slot)
+{
+    struct vault vault;
+    struct err err;
+
+    /* On a full disk, not even the vault could be opened. */
+    if (disk_room(host->state) < RESERVE_BYTES)
+        (void)!truncate(recording_pulse_path(host, workspace), 0);
+    if (open_worktree(&vault, host, workspace, &err) == 0)
+        end_in(worktree_named(&vault, workspace->name), workspace, slot);
+    if (vault_close(&vault, &err) < 0)
+        report_warning(
+            &(struct err){.message = fmt("cannot record what the run changed: %s", err.message),
+                          .hint = "`d --undo` tries again"});
+}
+
+/* Notes a run that takes no snapshots, so that --undo does not pass over it unawares. */
+void recording_note_absent(const struct host *host, const struct workspace *workspace,
+                           const char *run_name)
+{
+    const char *dir = path_parent(recording_pulse_path(host, workspace));
+    struct vault vault;
+    struct err ignored;
+
+    if (!path_exists(path_join(dir, "history.json")))
+        return;
+    if (open_worktree(&vault, host, workspace, &ignored) == 0) {
+        struct history history = history_open(worktree_named(&vault, workspace->name));
+
+        if (history.len > 0 && history_last(history)->kind != EVENT_UNRECORDED) {
+            history_append(&history,
+                           (struct event){.kind = EVENT_UNRECORDED, .names = LIST(run_name)});
+            history_save(history);
+        }
+    }
+    vault_close(&vault, &ignored);
+}
