@@ -3,7 +3,7 @@
 
 enum { REPLAYED_BYTES = 256 << 10, READS_A_TURN = 16, TICK_MS = 250 };
 
-enum parting { STAYING, KEEPER_GONE, BY_KEY, BY_SIGNAL };
+enum parting { STAYING, KEEPER_GONE, BY_KEY, BY_SIGNAL, BY_ERROR };
 
 struct client {
     int connection; /* the connection to the keeper */
@@ -11,7 +11,8 @@ struct client {
     struct buf keys; /* on their way to the keeper */
     struct log log;
     bool has_terminal, is_starter;
-    int signal; /* the signal that made the client leave */
+    int signal;      /* the signal that made the client leave */
+    int write_error; /* the errno of a write to stdout that failed */
 };
 
 static void send_request(const struct client *client, enum request letter, uint32_t value,
@@ -39,7 +40,7 @@ static bool show_some(struct client *client, struct escape *replayed)
     char chunk[CHUNK];
     int stream;
 
-    for (int reads = 0; reads < READS_A_TURN; reads++) {
+    for (int reads = 0; reads < READS_A_TURN && !client->write_error; reads++) {
         uint64_t mark = arena_mark();
         struct buf shown = {chunk, log_read(&client->log, &stream, chunk), 0}, filtered = {0};
 
@@ -54,13 +55,11 @@ static bool show_some(struct client *client, struct escape *replayed)
 
         int result = isatty(stream) ? display_write_all(stream, shown.data, shown.len)
                                     : write_all(stream, shown.data, shown.len);
-        if (result < 0 && stream == STDOUT_FILENO) {
-            display_restore();
-            signals_die_of(SIGPIPE);
-        }
+        if (result < 0 && stream == STDOUT_FILENO)
+            client->write_error = errno;
         arena_release(mark);
     }
-    return true;
+    return !client->write_error;
 }
 
 /* Narrows the tool's terminal for a moment, which makes it redraw. */
@@ -145,6 +144,8 @@ static enum parting follow(struct client *client)
         bool has_more = show_some(client, NULL);
         int held_ms = detach_wait_ms(&client->detach);
 
+        if (client->write_error)
+            return BY_ERROR;
         if (tty_poll(fds, COUNT(fds), has_more ? 0 : held_ms < 0 ? TICK_MS : held_ms) < 0)
             continue;
         parting = read_signals(client);
@@ -167,6 +168,28 @@ static void restore_terminal(bool is_cut_off)
         write_all(STDOUT_FILENO, "\n", 1);
 }
 
+/* The log stays, so that the next `d -a` shows all of it. */
+static int fail_to_write(const struct client *client, struct err *err)
+{
+    if (client->write_error == EPIPE)
+        signals_die_of(SIGPIPE);
+    errno = client->write_error;
+    err_set_errno(err, "cannot write the output");
+    return with_hint(err, "it is kept; come back with: d -a %s", path_name(client->log.dir));
+}
+
+/* `status` is the text of the keeper's file. */
+static int report_status(const char *status)
+{
+    char *rest;
+    int number = (int)strtol(status, &rest, 10);
+    int64_t dropped = strtoll(rest, NULL, 10);
+
+    if (dropped > 0)
+        warn("%s of the output could not be kept: dbox's disk was full", text_size(dropped));
+    return number;
+}
+
 /* Shows the last output, removes the run's folder and returns its exit status. */
 static int conclude(struct client *client, bool was_live, struct err *err)
 {
@@ -179,6 +202,8 @@ static int conclude(struct client *client, bool was_live, struct err *err)
     while (!is_taken && show_some(client, is_old ? &replayed : NULL))
         continue;
     restore_terminal((client->has_terminal || is_old) && !status);
+    if (client->write_error)
+        return fail_to_write(client, err);
     if (is_taken || !path_exists(dir))
         return fail(err, "another `d -a` has taken over %s", name);
     if (path_exists(kept_slot_note(dir))) {
@@ -187,7 +212,7 @@ static int conclude(struct client *client, bool was_live, struct err *err)
     }
     tree_remove(dir);
     if (status)
-        return (int)strtol(status, NULL, 10);
+        return report_status(status);
     err_set(err, "the run %s was lost, as when the machine restarts", name);
     return with_hint(err, "its workspace, if it had one, is whole");
 }
@@ -218,6 +243,8 @@ int client_run(const char *dir, const struct run *record, int connection, bool i
     if (parting == KEEPER_GONE)
         return conclude(&client, connection >= 0, err);
     restore_terminal(client.has_terminal);
+    if (parting == BY_ERROR)
+        return fail_to_write(&client, err);
     note("%s goes on; come back with: d -a %s", path_name(dir), path_name(dir));
     if (parting == BY_SIGNAL)
         signals_die_of(client.signal);

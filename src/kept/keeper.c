@@ -1,7 +1,7 @@
 /* The keeper. It logs a run's output as it comes, whether or not a client is attached. */
 #include "kept/keeper.h"
 
-enum { TICK_MS = 250 };
+enum { TICK_MS = 250, STATUS_LEN = 24 };
 
 struct keeper {
     pid_t worker; /* the `d` that goes on with the run */
@@ -123,24 +123,25 @@ static void turn(struct keeper *keeper)
 }
 
 /*
- * Serves the run until the worker ends, and then records its status. The status file is created
- * first, so that a disk that fills up later cannot lose the status.
+ * Serves the run until the worker ends, and then records its status and how many bytes of its
+ * output were dropped. The file is created first, so that a disk that fills up cannot lose them.
  */
 static _Noreturn void keep(struct keeper *keeper, int lock)
 {
     const char *draft = path_join(keeper->log.dir, ".status");
     int status = 0;
 
-    file_write(draft, "   ", 0600, &(struct err){0});
+    file_write(draft, fmt("%*s", STATUS_LEN, ""), 0600, &(struct err){0});
     while (waitpid(keeper->worker, &status,
                    keeper->outputs[1] < 0 && keeper->outputs[2] < 0 ? 0 : WNOHANG) == 0)
         turn(keeper);
     for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++)
         for (int reads = 0; reads < 64 && read_output(keeper, stream); reads++)
             continue;
+    const char *text = fmt("%3d %20lld", process_status(status), (long long)keeper->log.dropped);
     /* If the slot's note is there, only the link was lost, and the run goes on. */
     if (!path_exists(kept_slot_note(keeper->log.dir)) &&
-        write_all(open(draft, O_WRONLY | O_CLOEXEC), fmt("%3d", process_status(status)), 3) == 0)
+        write_all(open(draft, O_WRONLY | O_CLOEXEC), text, STATUS_LEN) == 0)
         rename(draft, path_join(keeper->log.dir, "status"));
     close(lock); /* before the socket closes, or the client would think it was displaced */
     _exit(0);

@@ -13,8 +13,9 @@ struct log {
     const char *dir;
     bool has_records;
     int fd, number;
-    off_t size;   /* how much of the current file has been written or read */
-    bool has_gap; /* some output was dropped */
+    off_t size;      /* how much of the current file has been written or read */
+    bool has_gap;    /* output is missing just before that place */
+    int64_t dropped; /* how many bytes could not be written */
 };
 
 void log_write(struct log *log, int stream, const char *data, size_t len);

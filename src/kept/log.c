@@ -21,8 +21,8 @@ static void move_to(struct log *log, int number, int flags)
     log->size = 0;
 }
 
-/* On a full disk the bytes are dropped: the run must not wait. */
-void log_write(struct log *log, int stream, const char *data, size_t len)
+/* Writes all of it or nothing. */
+static bool append(struct log *log, int stream, const char *data, size_t len)
 {
     static char record[RECORD_HEAD + CHUNK];
     size_t head = log->has_records ? RECORD_HEAD : 0;
@@ -35,10 +35,25 @@ void log_write(struct log *log, int stream, const char *data, size_t len)
     }
     memcpy(record, (char[]){(char)stream, (char)(len >> 8), (char)len}, RECORD_HEAD);
     memcpy(record + head, data, len);
-    if (pwrite(log->fd, record, head + len, log->size) == (ssize_t)(head + len))
-        log->size += (off_t)(head + len);
-    else
-        log->has_gap |= ftruncate(log->fd, log->size) == 0;
+    if (pwrite(log->fd, record, head + len, log->size) != (ssize_t)(head + len)) {
+        (void)!ftruncate(log->fd, log->size);
+        return false;
+    }
+    log->size += (off_t)(head + len);
+    return true;
+}
+
+/* On a full disk the bytes are dropped, as the run must not wait. A line marks the place. */
+void log_write(struct log *log, int stream, const char *data, size_t len)
+{
+    static const char mark[] = "\r\ndbox: some output is missing here\r\n";
+
+    if (log->has_gap)
+        log->has_gap = !append(log, STDERR_FILENO, mark, strlen(mark));
+    if (log->has_gap || !append(log, stream, data, len)) {
+        log->has_gap = true;
+        log->dropped += (int64_t)len;
+    }
 }
 
 /* The lowest number from `least` on, or with `least` -1 the highest. Returns -1 for none. */
@@ -64,6 +79,7 @@ void log_open_end(struct log *log)
 
     move_to(log, MAX(newest, 0), O_WRONLY | O_CREAT);
     log->size = lseek(log->fd, 0, SEEK_END);
+    log->has_gap = false;
 }
 
 void kept_clear_log(const char *dir)
