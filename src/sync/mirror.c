@@ -1,7 +1,7 @@
 /*
  * Brings this machine's copy of a workspace up to date. A tool controls every name and size that
  * arrives, so no symlink is followed and everything has a limit. What no snapshot would hold
- * is not fetched.
+ * is not fetched, and neither is a large file that git ignores.
  */
 #include "sync/client.h"
 #include "term/term.h"
@@ -18,8 +18,8 @@ struct mirror {
     struct client *client;
     const struct workspace *workspace;
     struct list wanted; /* each "MODE PATH" */
-    struct list
-        held; /* the same, for new folders and large files, until it is known if they are skipped */
+    struct list held;   /* the same for new folders and large files, which may stay there */
+    struct list large;  /* the large files that this copy lacked when they were last listed */
     size_t names;
 };
 
@@ -58,7 +58,7 @@ void mirror_receive(struct client *client, const char *path, const char *draft, 
     if (size > (S_ISLNK(mode) ? PATH_MAX : BYTE_LIMIT - received))
         client_fail(client,
                     "the changes on %s are past 4 GiB, the limit of one fetch; try again for the "
-                    "rest, or have git ignore %s and add it to snapshot_skip",
+                    "rest, or have git ignore %s",
                     client->engine->name, text_printable(path_name(path)));
     if (size < 0 || client->err.message)
         return;
@@ -120,6 +120,8 @@ static const char *consider(struct mirror *mirror, const char *folder, const cha
     bool is_new = lstat(here, &info) < 0;
     if (S_ISDIR(mode))
         make_folder(mirror, here, mode);
+    else if (is_new && is_large)
+        list_add(&mirror->large, path);
     if (is_new && (S_ISDIR(mode) || is_large) && !list_has(list_split(path, "/"), ".git")) {
         list_add(&mirror->held, fmt("%o %s", (unsigned)mode, path));
     } else if (is_changed || (info.st_mode & S_IFMT) != (mode & S_IFMT)) {
@@ -132,9 +134,13 @@ static const char *consider(struct mirror *mirror, const char *folder, const cha
 static void receive_listing(struct mirror *mirror, const char *folder)
 {
     const char *here = path_join(mirror->workspace->files, folder);
-    struct list there = {0};
+    struct list there = {0}, elsewhere = {0};
     size_t i = 0;
 
+    FOR_EACH_TEXT (path, mirror->large)
+        if (!streq(strchr(path, '/') ? path_parent(path) : "", folder))
+            list_add(&elsewhere, path);
+    mirror->large = elsewhere;
     FOR_EACH_TEXT (entry, records_of(client_answer_whole(mirror->client)))
         list_add(&there, consider(mirror, folder, entry));
     list_sort_unique(&there);
@@ -228,20 +234,28 @@ void mirror_send(struct client *client, const struct workspace *workspace)
         workspace_note_sent(workspace);
 }
 
+static void commit(struct mirror *mirror)
+{
+    if (!mirror->client->err.message)
+        workspace_note_large(mirror->workspace, mirror->large, &mirror->client->err);
+    client_ask(mirror->client, (struct request){.letter = SYNC_COMMIT});
+}
+
 void mirror_update(struct client *client, const struct workspace *workspace)
 {
-    struct mirror mirror = {client, workspace, .wanted = LIST(fmt("%o ", (unsigned)S_IFDIR))};
+    struct mirror mirror = {client, workspace, .wanted = LIST(fmt("%o ", (unsigned)S_IFDIR)),
+                            .large = workspace_large(workspace->dir)};
     off_t committed = received;
 
     mirror_send(client, workspace);
     for (size_t next = 0; next < mirror.wanted.len && !client->err.message;) {
         next = fetch_batch(&mirror, next);
         if (received - committed > COMMIT_BYTES) {
-            client_ask(client, (struct request){.letter = SYNC_COMMIT});
+            commit(&mirror);
             committed = received;
         }
         if (next == mirror.wanted.len && mirror.held.len > 0 && !client->err.message)
             queue_unskipped(&mirror);
     }
-    client_ask(client, (struct request){.letter = SYNC_COMMIT});
+    commit(&mirror);
 }

@@ -68,6 +68,21 @@ static struct list ignored_only_there(const struct work *work)
     return paths;
 }
 
+/* Lists the large ignored files that have stayed on another machine. */
+static struct list only_far_away(const struct work *work)
+{
+    struct list names = {0};
+
+    FOR_EACH_TEXT (path, workspace_large(work->worktree->dir)) {
+        const char *file = worktree_file(work->worktree, path);
+
+        if (path_is_dir(path_parent(file)) && !path_exists(file) &&
+            !skip_matches(work->vault->record.skip, path))
+            list_add(&names, fmt("%s, which git ignores, on %s", path, work->record.engine));
+    }
+    return names;
+}
+
 static bool project_has(struct vault *vault, const char *object)
 {
     return git_try(vault, NULL, LIST("cat-file", "-e", object));
@@ -118,6 +133,7 @@ static void check_applied(struct work *work)
     work_examine(work);
 
     struct list commits = unapplied_commits(work), ignored = ignored_only_there(work);
+    struct list afar = only_far_away(work);
     if (work->changes.len > 0)
         list_add(&left, fmt("changes to %s", text_count((int)work->changes.len, "file")));
     list_extend(&left, commits);
@@ -130,7 +146,10 @@ static void check_applied(struct work *work)
                      name, name));
     if (ignored.len > 0)
         list_add(&advice, fmt("those files can be copied from %s", work->worktree->root));
+    if (afar.len > 0)
+        list_add(&advice, fmt("to get a large file: d -w %s shell cat FILE >FILE", name));
     list_extend(&left, ignored);
+    list_extend(&left, afar);
     FOR_EACH_TEXT (what, only_in_git(work))
         if (!list_has(left, what))
             list_add(&left, what);

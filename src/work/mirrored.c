@@ -14,7 +14,7 @@ static int open_work(struct work *work, struct vault *vault, const struct worksp
     return 0;
 }
 
-/* Adds to `kept` those of `items` that a snapshot would hold. */
+/* Adds to `kept` those of `items` that are worth fetching. Any file among them is large. */
 int workspace_unskipped(const struct workspace *workspace, const struct host *host,
                         struct list items, struct list *kept, struct err *err)
 {
@@ -29,12 +29,24 @@ int workspace_unskipped(const struct workspace *workspace, const struct host *ho
         mode_t mode = (mode_t)strtoul(item, &path, 8);
 
         path++;
-        if (!((mode & SYNC_TAGGED) || skip_matches(vault.record.skip, path)) ||
+        if (!(!S_ISDIR(mode) || (mode & SYNC_TAGGED) || skip_matches(vault.record.skip, path)) ||
             !ignores_match(work_ignores(&work, &ignores, path), path, S_ISDIR(mode)))
             list_add(kept, item);
     }
     ignores_close(&ignores);
     return vault_close(&vault, err);
+}
+
+/* Records the large files that were not fetched, for --drop. */
+int workspace_note_large(const struct workspace *workspace, struct list paths, struct err *err)
+{
+    return file_replace(path_join(workspace->dir, "large.json"),
+                        cJSON_PrintUnformatted(json_list(paths)), err);
+}
+
+struct list workspace_large(const char *dir)
+{
+    return json_texts(cJSON_Parse(file_peek(path_join(dir, "large.json"))));
 }
 
 /* The file that names the snapshot which the other machine has, while this one has another. */

@@ -35,6 +35,8 @@ cJSON *workspaces_list(const struct host *host);
 enum { LARGE_FILE = 64 << 20 };
 int workspace_unskipped(const struct workspace *workspace, const struct host *host,
                         struct list items, struct list *kept, struct err *err);
+int workspace_note_large(const struct workspace *workspace, struct list paths, struct err *err);
+struct list workspace_large(const char *dir);
 bool workspace_has_unsent(const struct workspace *workspace);
 int workspace_unsent(const struct workspace *workspace, const struct host *host, struct list *items,
                      struct err *err);

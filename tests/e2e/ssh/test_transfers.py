@@ -39,7 +39,7 @@ def test_work_comes_back_without_naming_the_engine_again(box):
     box.host(script, cwd=twin)
     assert state(box, git=False)[0] == {
         path: facts for path, facts in tree_of(twin).items()
-        if not path.startswith("node_modules") and not path.endswith(".big")}
+        if not path.startswith("node_modules")}
     assert box.host("git log --format=%s") == "third\nsecond\nfirst\n"
     volume = json.loads((files_of(box).parent / "workspace.json").read_text())["volume"]
     assert box.engine.request("GET", f"/volumes/{volume}")[0] == 200
@@ -71,13 +71,18 @@ def test_later_transfers_carry_only_what_changed(box):
     assert box.output("--diff", "a", "--name-only") == "7/7\n"
 
 
-def test_ignored_folders_stay_there_until_git_wants_them(box):
+def test_large_ignored_files_stay_there_until_git_wants_them(box):
     write(box.project / ".gitignore", "build/\n*.big\n")
     in_far_workspace(box, "mkdir -p deep/build; truncate -s 5G a.big deep/build/x; touch deep/a")
-    assert os.listdir(files_of(box) / "deep") == ["a"] and not (files_of(box) / "a.big").exists()
+    assert [(files_of(box) / path).exists() for path in ("deep/a", "deep/build/x", "a.big")] == \
+        [True, False, False]
+    message = box.refusal("--drop", "w")
+    assert "a.big, which" in message and "deep/build/x, which" in message
     in_workspace(box, "test -e a.big; echo kept >deep/build/x; echo '*.big' >.gitignore")
     box.output("--apply", "w")
     assert (box.project / "deep/build/x").read_text() == "kept\n"
+    in_workspace(box, "rm a.big")
+    box.output("--drop", "w")
 
 
 def test_ignored_data_is_fetched_and_keeps_a_drop_from_losing_it(box):
