@@ -13,26 +13,36 @@ def new_id(prefix):
     return f"{prefix}_{uuid.uuid4().hex}"
 
 
-def suspended_run(messages):
-    """On a busy machine OpenClaw returns before its command has run, and the model must wait."""
+def last_result(messages):
     results = [block for message in messages if isinstance(message["content"], list)
                for block in message["content"] if block["type"] == "tool_result"]
-    found = results and re.match(r'{"status":"waiting","runId":"(.+?)"',
-                                 str(results[-1].get("content")))
+    return str(results[-1].get("content")) if results else None
+
+
+def suspended_run(result):
+    """OpenClaw gives a call ten seconds. If the command is pending then, the model must wait."""
+    found = re.match(r'{"status":"waiting","runId":"(.+?)"', result)
     return found and found[1]
+
+
+def ran_out_of_time(result):
+    """If those seconds pass before the command is even reached, the model must ask again."""
+    return "code mode timeout exceeded" in result
 
 
 def anthropic_events(request, command, call):
     shells = ANTHROPIC_SHELLS & {tool["name"] for tool in request.get("tools", [])}
-    if shells and '"tool_result"' not in json.dumps(request["messages"]):
+    result = last_result(request["messages"])
+    if shells and (result is None or ran_out_of_time(result)):
         block = {"type": "tool_use", "id": new_id("toolu"), "name": shells.pop(), "input": {}}
         arguments = {"command": command, "description": "Write a file"}
         if block["name"] == "exec":  # OpenClaw's takes JavaScript, which can call its shell
-            arguments = {"code": f"return await exec({json.dumps({'command': command})})"}
+            in_foreground = json.dumps({"command": command, "yieldMs": 120_000})
+            arguments = {"code": f"return await exec({in_foreground})"}
         if call:
             block["name"], arguments = call
         delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
-    elif shells and (run := suspended_run(request["messages"])):
+    elif shells and (run := suspended_run(result)):
         block = {"type": "tool_use", "id": new_id("toolu"), "name": "wait", "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps({"runId": run})}
     else:
@@ -124,6 +134,10 @@ class Model(http.server.ThreadingHTTPServer):
         self.call = None  # a tool's name and arguments, in the place of the command
         self.demands = ""  # a key
         self.requests = []
+
+    def tool_results(self):
+        """How each one in the last request begins, to explain a turn that did nothing."""
+        return re.findall(r'"tool_result".{0,400}', self.requests[-1])
 
     def has_seen(self, *texts):
         """Whether one request held them all, in its path, headers or body."""

@@ -10,7 +10,7 @@ import pytest
 from harness.box import write
 from harness.guards import make_repository
 from harness.services import fetch
-from harness.waiting import PATIENCE
+from harness.waiting import PATIENCE, eventually
 from model import DONE
 
 USER = 4321
@@ -143,10 +143,11 @@ def test_openclaw_serves_and_completes_a_turn_on_a_restricted_network(box, provi
     assert "127.0.0.1:18789" in box.run("-u", "openclaw").err
     with capsys.disabled():
         print(f" {box.output('openclaw', '--version').strip()}")
-    assert fetch(18789, "/readyz")
+    assert eventually(lambda: fetch(18789, "/readyz"))
     complete_turn(box, "openclaw", "agent", "--agent", "main", "--message", "go",
                   "--model", "anthropic/claude-sonnet-5")
     workspace = box.tree / "openclaw/profiles/default/data/openclaw/workspace"
+    assert (workspace / "proof").exists(), provider.tool_results()
     assert (workspace / "proof").read_text() == "written\n"
     assert provider.has_seen("You run in a dbox container")
     box.output("-d", "openclaw")
