@@ -14,9 +14,12 @@ from .waiting import PATIENCE
 def forget_inherited_settings():
     os.umask(0o022)
     # nohup and `&` ignore these, and every `d` would inherit that.
-    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    # With Python's own handler, an interrupted pytest still cleans up and reports.
+    defaults = {signal.SIGHUP: signal.SIG_DFL, signal.SIGQUIT: signal.SIG_DFL,
+                signal.SIGINT: signal.default_int_handler}
+    for number, default in defaults.items():
         if signal.getsignal(number) == signal.SIG_IGN:
-            signal.signal(number, signal.SIG_DFL)
+            signal.signal(number, default)
 
 
 @dataclass
