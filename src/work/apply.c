@@ -285,15 +285,15 @@ static void apply_to_project(struct apply *apply)
 {
     struct work *work = &apply->work;
     const char *name = work->worktree->workspace;
-    const struct event *last = history_last(apply->history), *event = NULL;
+    const struct event *last = history_last(apply->history);
 
     if (last && last->is_unfinished && last->applied_after && last->kind == EVENT_APPLY &&
-        streq(last->workspace, name) && (event = history_resume(&apply->history, &apply->plan))) {
+        streq(last->workspace, name) && history_resume(&apply->history, &apply->plan)) {
         if (!work->vault->err.message)
             note("finished the apply of %s that was interrupted", name);
         return;
     }
-    event = apply_anew(apply);
+    const struct event *event = apply_anew(apply);
     if (event)
         work->record.applied = *event->applied_after;
 

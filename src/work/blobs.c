@@ -92,7 +92,7 @@ struct id blob_put_file(struct vault *vault, int fd)
             continue;
         if (packs_find(vault->store->packs, PACK_SHA1, id) || has_own(vault, id))
             return id;
-        if (!store_has_room(vault, info.st_size)) {
+        if (!packs_have_room(vault, info.st_size)) {
             errno = ENOSPC;
             return (struct id){0};
         }

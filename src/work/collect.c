@@ -30,7 +30,7 @@ static void mark_objects(struct marks *marks, const char *path, struct node node
         return;
     id_map_set(&marks->lists, node.id, node.id);
     marks->is_unsure |=
-        !pack_map(&list, kind, store_path(marks->vault, kind, id_text(node.id), ".idx"));
+        !pack_map(&list, kind, pack_path(marks->vault, kind, id_text(node.id), ".idx"));
     for (size_t i = 0; i < list.count; i++)
         id_map_set(&marks->needed, pack_id(&list, i), pack_id(&list, i));
     pack_unmap(&list);
@@ -141,7 +141,7 @@ static bool stays(const struct marks *marks, struct packs staying, const struct 
         wanted += is_wanted(marks, staying, pack, i) ? weight : 0;
     }
     *is_all_wanted &= wanted == all;
-    stat(store_path(marks->vault, pack->kind, pack->name, ".pack"), &info);
+    stat(pack_path(marks->vault, pack->kind, pack->name, ".pack"), &info);
     return info.st_size > SMALL_PACK && wanted >= all - all / 10;
 }
 
@@ -204,14 +204,14 @@ static void sweep_packs(const struct marks *marks, enum pack_kind kind, struct l
     FOR_EACH_PACK (pack, staying)
         list_add(&kept, pack->name);
 
-    struct list before = dir_names(store_path(vault, kind, "", ""));
+    struct list before = dir_names(pack_path(vault, kind, "", ""));
     const char *made = repack(marks, staying, leaving, kind);
     FOR_EACH_TEXT (file, before) {
         const char *name = text_before(file, ".");
 
         if (!list_has(kept, name) && !streq(name, made) &&
             !(ends_with(file, ".idx") && is_in(&marks->lists, id_of(name))))
-            list_add(paths, store_path(vault, kind, file, ""));
+            list_add(paths, pack_path(vault, kind, file, ""));
     }
 }
 

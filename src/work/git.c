@@ -121,17 +121,6 @@ bool git_config_says_sha256(const char *config)
     return config && strcasestr(config, "objectformat = sha256");
 }
 
-/* The formats of a repository in a snapshot. */
-struct git_format git_format_in(struct vault *vault, struct id root, const char *git_dir)
-{
-    struct node file = tree_find(vault, root, path_join(git_common_dir(git_dir), "config"));
-    struct buf config = S_ISREG(file.mode) ? blob_read(vault, file.id) : (struct buf){0};
-
-    return (struct git_format){
-        .is_sha256 = git_config_says_sha256(config.data),
-        .is_reftable = S_ISDIR(tree_find(vault, root, path_join(git_dir, "reftable")).mode)};
-}
-
 /* Makes an empty repository at `dir`, unless there is one. Returns `dir`. */
 const char *git_make_dir(struct vault *vault, const char *dir, struct git_format format)
 {
@@ -163,25 +152,11 @@ void git_lend_objects(const struct worktree *worktree, const char *git_dir, cons
     struct list lenders = list_lines(named ? named : "");
     struct buf alternates = {0};
 
-    list_add(&lenders, store_path(vault, format.is_sha256 ? PACK_SHA256 : PACK_SHA1, "..", ""));
+    list_add(&lenders, pack_path(vault, format.is_sha256 ? PACK_SHA256 : PACK_SHA1, "..", ""));
     FOR_EACH_TEXT (lender, lenders)
         if (*lender && path_is_dir(path_absolute(own, lender)))
             buf_fmt(&alternates, "%s\n", path_absolute(own, lender));
     if (!vault->err.message)
         file_write(path_join(dir, "objects/info/alternates"), buf_text(&alternates), 0600,
                    &vault->err);
-}
-
-/* Makes a stand-in with the formats and objects of a repository in a snapshot, and no refs. */
-const char *git_stand_in(const struct worktree *worktree, struct id root, const char *git_dir)
-{
-    struct vault *vault = worktree->vault;
-    struct git_format format = git_format_in(vault, root, git_dir);
-    struct node shallow = tree_find(vault, root, path_join(git_common_dir(git_dir), "shallow"));
-    const char *dir = git_make_dir(vault, vault_scratch(vault), format);
-
-    git_lend_objects(worktree, git_dir, dir, format);
-    if (S_ISREG(shallow.mode))
-        node_write(vault, shallow, path_join(dir, "shallow"));
-    return dir;
 }

@@ -123,24 +123,6 @@ const char *git_common_dir(const char *git_dir)
                : git_dir;
 }
 
-/* Lists the git directories in which objects, refs or the index have changed. */
-struct list git_dirs_among(struct changes changes)
-{
-    struct list dirs = {0};
-
-    FOR_EACH_CHANGE (change, changes) {
-        const char *dir;
-        enum git_part part = git_part_of(change->path, &dir);
-        bool is_state =
-            part == GIT_OBJECT || part == GIT_LFS || part == GIT_REF || part == GIT_INDEX;
-
-        if (dir && is_state && (dirs.len == 0 || !streq(dirs.at[dirs.len - 1], dir)))
-            list_add(&dirs, dir);
-    }
-    list_sort_unique(&dirs);
-    return dirs;
-}
-
 /* True for the folder in which a repository has those of its submodules. */
 bool is_modules_folder(const char *path)
 {
@@ -183,18 +165,4 @@ const char *path_for_people(const char *path)
     const char *below = path_below(OUTSIDE_GIT, path = path_unmarked(path));
 
     return below ? path_join(".git", below) : path;
-}
-
-/* Lists the paths of one part of a git directory that differ between two snapshots. */
-struct list git_part_changes(struct vault *vault, struct id from, struct id to, const char *git_dir,
-                             enum git_part part)
-{
-    struct changes changes = tree_compare(vault, from, to, git_dir);
-    struct list paths = {0};
-    const char *dir;
-
-    FOR_EACH_CHANGE (change, changes)
-        if (git_part_of(change->path, &dir) == part && streq(dir, git_dir))
-            list_add(&paths, change->path);
-    return paths;
 }

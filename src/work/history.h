@@ -79,6 +79,12 @@ void workspace_save(struct vault *vault, const char *dir, const struct workspace
 bool vault_needs_migration(const char *dir);
 void vault_migrate(struct vault *vault);
 
+/* open.c: opens and locks a vault. */
+int vault_open(struct vault *vault, const struct host *host, struct err *err);
+int vault_open_at(struct vault *vault, const struct host *host, const char *dir, struct err *err);
+void vault_set_skip(struct vault *vault, const struct spec *spec);
+int vault_close(struct vault *vault, struct err *err);
+
 /* plan.c: merges changes into the present, as a snapshot. It touches nothing on the disk. */
 struct plan {
     const struct worktree *worktree;
@@ -147,23 +153,24 @@ struct id event_after(const struct event *event);
 const char *event_who(const struct event *event);
 struct event *history_last(struct history history);
 struct event *history_append(struct history *history, struct event event);
-struct history history_open(const struct worktree *worktree);
 bool event_is_undone(struct history history, const struct event *event);
-struct history history_open_idle(const struct worktree *worktree);
 const struct event *history_first_of(struct history history, const char *run_name);
 const struct event *history_start_of(struct history history, const struct event *event,
                                      const char *what);
 struct event *history_find(struct history history, const char *what);
 void history_note_users_edits(struct history *history, struct id now);
 void history_expire(struct history *history, bool by_age);
+
+/* perform.c: makes the change of a plan, as an entry. */
 struct event *history_carry_out(struct history *history, struct event event, struct plan *plan);
 struct event *history_resume(struct history *history, struct plan *plan);
 
-/* recording.c */
+/* recording.c: the runs that are going on, or that were killed. */
+struct history history_open(const struct worktree *worktree);
+struct history history_open_idle(const struct worktree *worktree);
 bool recording_is_going(const struct worktree *worktree, struct recording *recording,
                         const char *leaving);
 struct id recording_so_far(const struct worktree *worktree, const struct recording *recording);
-void recording_close_late(struct history *history);
 
 /* diff.c: shows changes to files, after the lines of `heading`. It closes the vault. */
 int diff_show(struct vault *vault, struct changes files, struct list heading, struct list options,
@@ -197,9 +204,6 @@ struct applied *work_applied_now(const struct work *work, const char *head);
 void work_save(struct work *work);
 void sparse_fill(struct work *work);
 int workspace_check_name(const char *name, struct err *err);
-
-/* workspace.c */
-struct workspace workspace_in(const char *vault_dir, const char *name);
 
 /* mirrored.c: call before a workspace's files are changed here. */
 void mirror_note_unsent(const struct worktree *worktree);

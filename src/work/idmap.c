@@ -23,7 +23,7 @@ static void grow(struct id_map *map)
 
     if (!(larger.at = calloc(larger.size, sizeof(*larger.at))))
         abort();
-    for (size_t i = 0; i < map->size; i++)
+    for (size_t i = 0; map->at && i < map->size; i++)
         if (id_is_set(map->at[i][0]))
             memcpy(probe(&larger, map->at[i][0]), map->at[i], sizeof(*map->at));
     free(map->at);

@@ -108,7 +108,8 @@ static bool holds_tracked(struct ignores *ignores, const char *path)
                    ignores->tracked_len = call.output.len);
         ignores->knows_tracked = true;
     }
-    for (size_t at = 0; at < ignores->tracked_len; at += strlen(ignores->tracked + at) + 1)
+    for (size_t at = 0; ignores->tracked && at < ignores->tracked_len;
+         at += strlen(ignores->tracked + at) + 1)
         if (path_below(path, ignores->tracked + at))
             return true;
     return false;

@@ -195,14 +195,15 @@ static void add_undos(struct history *history, const cJSON *runs)
 {
     size_t count = history->len;
 
-    for (double last = 0, next = 1; next > 0; last = next) {
+    for (int64_t last = 0, next = 1; count > 0 && next > 0; last = next) {
         size_t index = 0;
 
         next = 0;
         for (size_t i = 0; i < count; i++) {
             const cJSON *run = cJSON_GetArrayItem(runs, (int)i);
-            double place =
-                cJSON_IsTrue(json_at(run, "is_half_done")) ? INT_MAX : json_number(run, "undone");
+            int64_t place = cJSON_IsTrue(json_at(run, "is_half_done"))
+                                ? INT_MAX
+                                : (int64_t)json_number(run, "undone");
 
             if (place > last && (next == 0 || place < next)) {
                 next = place;

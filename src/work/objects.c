@@ -23,7 +23,7 @@ static struct git_format format_of(enum pack_kind kind)
 /* The store's repository for one kind of object. */
 const char *objects_store_dir(struct vault *vault, enum pack_kind kind)
 {
-    const char *dir = path_clean(store_path(vault, kind, "../..", ""));
+    const char *dir = path_clean(pack_path(vault, kind, "../..", ""));
 
     return vault->store->reader.pid && kind == PACK_SHA1
                ? dir
@@ -124,11 +124,11 @@ struct id objects_keep(struct vault *vault, enum pack_kind kind, const char *ind
     if (!id_is_set(id))
         vault_fail(vault, "git has written a damaged %s", index);
     if (pack)
-        store_add(vault, pack, store_path(vault, kind, id_text(id), ".pack"));
-    if (!path_exists(store_path(vault, kind, id_text(id), ".idx")))
-        store_add(vault, index, store_path(vault, kind, id_text(id), ".idx"));
+        pack_add(vault, pack, pack_path(vault, kind, id_text(id), ".pack"));
+    if (!path_exists(pack_path(vault, kind, id_text(id), ".idx")))
+        pack_add(vault, index, pack_path(vault, kind, id_text(id), ".idx"));
     if (pack)
-        store_load_pack(vault, kind, id_text(id));
+        pack_load(vault, kind, id_text(id));
     return id;
 }
 
@@ -217,7 +217,7 @@ struct id intake_pack(struct intake *intake, enum pack_kind kind, const char *in
     bool is_whole = lacking > 0 && 2 * lacking >= list.count, is_all_new = lacking == list.count;
     pack_unmap(&list);
 
-    if ((is_whole && !store_has_room(vault, info.st_size)) ||
+    if ((is_whole && !packs_have_room(vault, info.st_size)) ||
         !ids_match(checksum_copy(pack, kind, is_whole ? own_pack : NULL), named))
         return (struct id){0};
     /* A false index could hide a good copy of an object, so it is checked if it shares any. */

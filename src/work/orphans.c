@@ -74,10 +74,3 @@ const char *orphan_recover(const struct host *host, const char *name, bool is_fo
                ? NULL
                : dir;
 }
-
-struct workspace workspace_seek(const struct host *host, const char *name)
-{
-    const char *orphan = orphan_recover(host, name, false);
-
-    return orphan ? workspace_in(orphan, name) : workspace_find(host, name);
-}

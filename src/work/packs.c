@@ -2,11 +2,18 @@
  * Writes and maps packs. One of dbox's own has its blobs' bytes one after another, then a row for
  * each blob in the order of their ids, and last the number of rows. A snapshot adds one pack, so it
  * needs one flush however many files have changed. Numbers have six bytes, the highest first.
+ *
+ * A file gets a fixed mtime once it is on the disk. Any other mtime means that it may be partial
+ * or has been written to, and so damage is found without reading every file.
  */
 #include "work/vault.h"
 
 enum { NUMBER_SIZE = 6, DRAFT_ROWS = 1 << 16, DRAFT_BYTES = 256 << 20 };
 enum { INDEX_HEAD = 8 + 256 * 4 }; /* of git's index, up to its ids: see `git help format-pack` */
+
+enum { SOUND_MTIME = 1000000000, ROOM_MARGIN = 1 << 20 };
+
+const char *const pack_dirs[PACK_KINDS] = {"blobs", "sha1/objects/pack", "sha256/objects/pack"};
 
 struct row {
     struct id id;
@@ -126,6 +133,70 @@ struct buf pack_blob(const struct pack *pack, const unsigned char *row)
                                       : (struct buf){(char *)pack->map + offset, size, 0};
 }
 
+const char *pack_path(const struct vault *vault, enum pack_kind kind, const char *name,
+                      const char *suffix)
+{
+    return fmt("%s/%s/%s%s", vault->store->dir, pack_dirs[kind], name, suffix);
+}
+
+void pack_mark_sound(struct vault *vault, const char *path)
+{
+    const struct timespec sound = {.tv_sec = SOUND_MTIME};
+
+    if (path_flush(path, false) < 0)
+        vault_fail_errno(vault, "cannot write %s", path);
+    else
+        utimensat(AT_FDCWD, path, (struct timespec[]){sound, sound}, 0);
+}
+
+bool pack_is_marked_sound(const char *path)
+{
+    struct stat info;
+
+    return stat(path, &info) == 0 && info.st_mtim.tv_sec == SOUND_MTIME;
+}
+
+/* Flushes a finished file, and moves it into the store. A workspace's container may read it. */
+void pack_add(struct vault *vault, const char *draft, const char *path)
+{
+    if (vault->err.message || dir_make(path_parent(path), 0700, &vault->err) < 0)
+        return;
+    chmod(draft, 0644);
+    pack_mark_sound(vault, draft);
+    if (!vault->err.message && rename(draft, path) < 0)
+        vault_fail_errno(vault, "cannot write %s", path);
+    vault->store->is_unflushed = true;
+}
+
+void pack_load(struct vault *vault, enum pack_kind kind, const char *name)
+{
+    struct packs *packs = &vault->store->packs;
+    struct pack pack;
+
+    FOR_EACH_PACK (known, *packs)
+        if (streq(known->name, name))
+            return;
+    if (!pack_map(&pack, kind, pack_path(vault, kind, name, kind == PACK_OWN ? ".pack" : ".idx")))
+        return;
+    snprintf(pack.name, sizeof(pack.name), "%s", name);
+    packs->at = array_grow(packs->at, packs->len, sizeof(pack));
+    packs->at[packs->len++] = pack;
+}
+
+/* Counts `size` against the free space, and returns false if that would leave none. */
+bool packs_have_room(struct vault *vault, int64_t size)
+{
+    struct store *store = vault->store;
+
+    if (store->room - size < ROOM_MARGIN)
+        store->room = disk_room(store->dir);
+    if (store->room - size < ROOM_MARGIN)
+        return false;
+    store->room -= size;
+    store->copied += size;
+    return true;
+}
+
 /* Returns the draft's row for an id, or the free one where it would go. */
 static struct row *probe(struct draft_pack *draft, struct id id)
 {
@@ -217,9 +288,9 @@ void draft_finish(struct vault *vault)
     if (draft->file && fclose(draft->file) != 0)
         vault_fail_errno(vault, "cannot write in %s", vault->dir);
     if (draft->count > 0 && !vault->err.message) {
-        store_add(vault, path_join(vault->scratch, "pack"),
-                  store_path(vault, PACK_OWN, name, ".pack"));
-        store_load_pack(vault, PACK_OWN, name);
+        pack_add(vault, path_join(vault->scratch, "pack"),
+                 pack_path(vault, PACK_OWN, name, ".pack"));
+        pack_load(vault, PACK_OWN, name);
     }
     free(draft);
     vault->store->draft = NULL;

@@ -181,13 +181,40 @@ static void cut_recording(struct history *history, struct recording *recording, 
 }
 
 /* Ends the recording of runs that were killed along with all that could have ended it. */
-void recording_close_late(struct history *history)
+static void recording_close_late(struct history *history)
 {
     struct recording recording;
 
     if (recording_load(history->worktree, &recording) &&
         !recording_is_going(history->worktree, &recording, NULL))
         close_recording(history, &recording, true);
+}
+
+/* Loads a history, and first clears up after any dbox that was killed while it added to it. */
+struct history history_open(const struct worktree *worktree)
+{
+    struct history history = history_load(worktree);
+    const struct event *last = history_last(history);
+    const char *note = path_join(worktree->dir, "writing");
+
+    if (last && last->is_unfinished && last->spans.len > 1 && path_exists(note)) {
+        steps_recover(worktree, id_of(last->spans.at[last->spans.len - 2]),
+                      id_of(last->spans.at[last->spans.len - 1]));
+        unlink(note);
+    }
+    recording_close_late(&history);
+    return history;
+}
+
+/* Like history_open, for a command that is going to change the worktree. */
+struct history history_open_idle(const struct worktree *worktree)
+{
+    worktree_check_idle(worktree);
+
+    struct history history = history_open(worktree);
+    if (recording_load(worktree, &(struct recording){0}))
+        vault_fail(worktree->vault, "the last run here is still ending; try again");
+    return history;
 }
 
 /* Lists the paths that a guard keeps a run from writing. */

@@ -16,7 +16,7 @@ struct known_refs {
 
 static struct list ref_paths(void)
 {
-    return LIST("HEAD", "packed-refs", "refs", "reftable", "logs/" STASH);
+    return LIST("HEAD", "packed-refs", "refs", "reftable", "logs/refs/stash");
 }
 
 /* The part of a git directory that stores its refs, as a tree of its own. */

@@ -271,9 +271,8 @@ static void record_item(struct walk *walk, const struct level *level, struct ite
     const char *name = level->has_modules ? module_name(item->node.name) : item->node.name;
     struct node like = nodes_find(level->like, name), node = {0};
 
-    if (walk->vault->err.message || is_reserved(level, item->node.name))
-        node.mode = 0;
-    else if (level->is_in_git && git_part_of(path_in(level->path, name), NULL) == GIT_TRANSIENT)
+    if (walk->vault->err.message || is_reserved(level, item->node.name) ||
+        (level->is_in_git && git_part_of(path_in(level->path, name), NULL) == GIT_TRANSIENT))
         node.mode = 0;
     else if (level->is_in_git && !item_stat(item, level->folder.fd)) /* it must be read in order */
         walk->is_torn = true;

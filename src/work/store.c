@@ -5,73 +5,15 @@
  *   sha1/, sha256/                          bare repositories, with git's objects: see objects.c
  *   links/ID                                see links.c
  *   manifest                                the epoch, and then the files that should be there
- *
- * A file gets a fixed mtime once it is on the disk. Any other mtime means that it may be partial
- * or has been written to, and so damage is found without reading every file.
  */
 #include "work/vault.h"
-
-enum { SOUND_MTIME = 1000000000, ROOM_MARGIN = 1 << 20 };
-
-static const char *const pack_dirs[PACK_KINDS] = {"blobs", "sha1/objects/pack",
-                                                  "sha256/objects/pack"};
-
-const char *store_path(const struct vault *vault, enum pack_kind kind, const char *name,
-                       const char *suffix)
-{
-    return fmt("%s/%s/%s%s", vault->store->dir, pack_dirs[kind], name, suffix);
-}
-
-static void mark_sound(struct vault *vault, const char *path)
-{
-    const struct timespec sound = {.tv_sec = SOUND_MTIME};
-
-    if (path_flush(path, false) < 0)
-        vault_fail_errno(vault, "cannot write %s", path);
-    else
-        utimensat(AT_FDCWD, path, (struct timespec[]){sound, sound}, 0);
-}
-
-static bool is_marked_sound(const char *path)
-{
-    struct stat info;
-
-    return stat(path, &info) == 0 && info.st_mtim.tv_sec == SOUND_MTIME;
-}
-
-/* Flushes a finished file, and moves it into the store. A workspace's container may read it. */
-void store_add(struct vault *vault, const char *draft, const char *path)
-{
-    if (vault->err.message || dir_make(path_parent(path), 0700, &vault->err) < 0)
-        return;
-    chmod(draft, 0644);
-    mark_sound(vault, draft);
-    if (!vault->err.message && rename(draft, path) < 0)
-        vault_fail_errno(vault, "cannot write %s", path);
-    vault->store->is_unflushed = true;
-}
-
-void store_load_pack(struct vault *vault, enum pack_kind kind, const char *name)
-{
-    struct packs *packs = &vault->store->packs;
-    struct pack pack;
-
-    FOR_EACH_PACK (known, *packs)
-        if (streq(known->name, name))
-            return;
-    if (!pack_map(&pack, kind, store_path(vault, kind, name, kind == PACK_OWN ? ".pack" : ".idx")))
-        return;
-    snprintf(pack.name, sizeof(pack.name), "%s", name);
-    packs->at = array_grow(packs->at, packs->len, sizeof(pack));
-    packs->at[packs->len++] = pack;
-}
 
 /* Lists the names in the folder of one kind of pack that have this suffix, without it. */
 static struct list names_with(const struct vault *vault, enum pack_kind kind, const char *suffix)
 {
     struct list names = {0};
 
-    FOR_EACH_TEXT (name, dir_names(store_path(vault, kind, "", "")))
+    FOR_EACH_TEXT (name, dir_names(pack_path(vault, kind, "", "")))
         if (ends_with(name, suffix))
             list_add(&names, text_copy(name, strlen(name) - strlen(suffix)));
     return names;
@@ -155,8 +97,8 @@ static bool is_sound_own(const char *path)
 /* Stores what is still good in a damaged pack anew, and removes the pack. */
 static void salvage(struct vault *vault, enum pack_kind kind, const char *name)
 {
-    const char *index = store_path(vault, kind, name, ".idx"),
-               *path = store_path(vault, kind, name, ".pack");
+    const char *index = pack_path(vault, kind, name, ".idx"),
+               *path = pack_path(vault, kind, name, ".pack");
     struct intake intake = {.vault = vault};
     struct pack pack;
 
@@ -177,20 +119,21 @@ static void load_packs(struct vault *vault, bool checks_all)
         struct list damaged = {0};
 
         FOR_EACH_TEXT (name, names_with(vault, kind, kind == PACK_OWN ? ".pack" : ".idx")) {
-            const char *pack = store_path(vault, kind, name, ".pack");
-            const char *index = kind == PACK_OWN ? pack : store_path(vault, kind, name, ".idx");
+            const char *pack = pack_path(vault, kind, name, ".pack");
+            const char *index = kind == PACK_OWN ? pack : pack_path(vault, kind, name, ".idx");
             bool has_pack = path_exists(pack);
 
-            if (checks_all || !is_marked_sound(index) || (has_pack && !is_marked_sound(pack))) {
+            if (checks_all || !pack_is_marked_sound(index) ||
+                (has_pack && !pack_is_marked_sound(pack))) {
                 if (kind == PACK_OWN ? !is_sound_own(pack) : !is_sound_for_git(kind, index, pack)) {
                     list_add(&damaged, name);
                     continue;
                 }
-                mark_sound(vault, index);
-                mark_sound(vault, has_pack ? pack : index);
+                pack_mark_sound(vault, index);
+                pack_mark_sound(vault, has_pack ? pack : index);
             }
             if (has_pack)
-                store_load_pack(vault, kind, name);
+                pack_load(vault, kind, name);
         }
         FOR_EACH_TEXT (name, damaged)
             salvage(vault, kind, name);
@@ -209,7 +152,7 @@ void store_open(struct vault *vault)
 
     const char *manifest = file_peek(path_join(store->dir, "manifest"));
     struct list lines = list_lines(manifest ? manifest : ""), files = files_in(store->dir);
-    bool is_whole = lines.len > 0;
+    bool is_whole = manifest && lines.len > 0;
     list_sort_unique(&files);
     for (size_t i = 1; i < lines.len; i++)
         is_whole &= list_sorted_has(files, lines.at[i]);
@@ -219,20 +162,6 @@ void store_open(struct vault *vault)
         write_manifest(vault, (struct list){0});
     }
     load_packs(vault, false);
-}
-
-/* Counts `size` against the free space, and returns false if that would leave none. */
-bool store_has_room(struct vault *vault, int64_t size)
-{
-    struct store *store = vault->store;
-
-    if (store->room - size < ROOM_MARGIN)
-        store->room = disk_room(store->dir);
-    if (store->room - size < ROOM_MARGIN)
-        return false;
-    store->room -= size;
-    store->copied += size;
-    return true;
 }
 
 /* Gives another store all that this one has, by hard links. */

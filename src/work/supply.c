@@ -19,7 +19,7 @@ struct order {
 
 static bool map_list(struct vault *vault, struct pack *list, enum pack_kind kind, struct id id)
 {
-    const char *path = store_path(vault, kind, id_text(id), ".idx");
+    const char *path = pack_path(vault, kind, id_text(id), ".idx");
 
     if (!vault->err.message && !pack_map(list, kind, path))
         vault_fail(vault, "%s is missing or damaged", path);
@@ -93,7 +93,7 @@ static void add_mark(struct vault *vault, struct list *files, const char *index)
 static bool copy_whole(struct vault *vault, struct order *order, const struct change *index,
                        bool has_mark)
 {
-    const char *stored = store_path(vault, order->kind, id_text(index->to.id), ".idx");
+    const char *stored = pack_path(vault, order->kind, id_text(index->to.id), ".idx");
     const char *copy = path_join(vault_scratch(vault), path_name(index->path));
 
     if (!path_exists(pack_beside(stored, ".pack")) ||
@@ -193,7 +193,7 @@ static void link_into(struct vault *vault, const char *file, const char *into)
 /* Makes sure that the store has one of the project's packs whole. False if it has gone since. */
 static bool keep_whole(struct vault *vault, enum pack_kind kind, const struct change *index)
 {
-    const char *stored = store_path(vault, kind, id_text(index->to.id), ".pack");
+    const char *stored = pack_path(vault, kind, id_text(index->to.id), ".pack");
     const char *draft = vault_scratch(vault);
 
     if (path_exists(stored))
@@ -201,7 +201,7 @@ static bool keep_whole(struct vault *vault, enum pack_kind kind, const struct ch
     if (!id_is_set(checksum_copy(worktree_file(&vault->project, pack_beside(index->path, ".pack")),
                                  kind, draft)))
         return false;
-    store_add(vault, draft, stored);
+    pack_add(vault, draft, stored);
     return true;
 }
 
@@ -221,7 +221,7 @@ void objects_lend(struct vault *vault, struct id root, const char *git_dir, cons
             object_file_of(file->path, &kind, &(const char *){0}) != OBJECT_INDEX ||
             !keep_whole(vault, kind, file))
             continue;
-        const char *index = store_path(vault, kind, id_text(file->to.id), ".idx");
+        const char *index = pack_path(vault, kind, id_text(file->to.id), ".idx");
         link_into(vault, pack_beside(index, ".pack"), into);
         link_into(vault, index, into);
         if (is_promised(vault, root, file->path))

@@ -33,8 +33,8 @@ struct worktree {
 };
 
 /*
- * vault.c: opens and locks a vault. The first error is kept: after it, reads give nothing and
- * writes do nothing. So a caller checks vault_result once, before it acts on what it has read.
+ * vault.c: an open vault keeps its first error. After it, reads give nothing and writes do nothing.
+ * So a caller checks vault_result once, before it acts on what it has read.
  */
 struct vault_record {
     const char *project; /* the path that it had when the vault was last used */
@@ -60,18 +60,15 @@ struct vault {
 #define vault_fail_errno(vault, ...)                                                               \
     ((vault)->err.message ? (void)0 : err_set_errno(&(vault)->err, __VA_ARGS__))
 
-int vault_open(struct vault *vault, const struct host *host, struct err *err);
-int vault_open_at(struct vault *vault, const struct host *host, const char *dir, struct err *err);
+const char *vault_name_for(const char *folder);
 int vault_lock(struct vault *vault, const char *dir);
 bool vault_is_orphan(const char *dir, const char *project);
-void vault_set_skip(struct vault *vault, const struct spec *spec);
 struct err *vault_err(struct vault *vault);
 void vault_refuse(struct vault *vault, const char *message, struct list names, const char *advice);
 void vault_release(const struct vault *vault, uint64_t mark);
 void vault_progress(struct vault *vault, const char *doing, size_t files);
 const char *vault_scratch(struct vault *vault);
 int vault_result(const struct vault *vault, struct err *err);
-int vault_close(struct vault *vault, struct err *err);
 struct worktree *worktree_named(struct vault *vault, const char *workspace);
 const char *worktree_file(const struct worktree *worktree, const char *path);
 const char *worktree_path(const struct worktree *worktree, const char *file);
@@ -80,6 +77,7 @@ void worktree_check_not_merging(const struct worktree *worktree);
 
 /* store.c, packs.c: the store's files. Each is written once, and never changed. */
 enum pack_kind { PACK_OWN, PACK_SHA1, PACK_SHA256, PACK_KINDS };
+extern const char *const pack_dirs[PACK_KINDS];
 
 /* A mapped table of sorted ids: one of dbox's own packs, or the index of one of git's. */
 struct pack {
@@ -116,12 +114,7 @@ struct store {
 };
 
 void store_open(struct vault *vault);
-const char *store_path(const struct vault *vault, enum pack_kind kind, const char *name,
-                       const char *suffix);
-void store_add(struct vault *vault, const char *draft, const char *path);
-void store_load_pack(struct vault *vault, enum pack_kind kind, const char *name);
 void store_replace(struct vault *vault, struct list paths, bool has_lost);
-bool store_has_room(struct vault *vault, int64_t size);
 void store_flush(struct vault *vault);
 void store_import(struct vault *vault, const char *into);
 void store_close(struct vault *vault);
@@ -133,6 +126,13 @@ const struct pack *packs_find(struct packs packs, enum pack_kind kind, struct id
 struct id pack_id(const struct pack *pack, size_t index);
 const char *pack_hex(const struct pack *pack, size_t index);
 struct buf pack_blob(const struct pack *pack, const unsigned char *row);
+const char *pack_path(const struct vault *vault, enum pack_kind kind, const char *name,
+                      const char *suffix);
+void pack_add(struct vault *vault, const char *draft, const char *path);
+void pack_load(struct vault *vault, enum pack_kind kind, const char *name);
+bool packs_have_room(struct vault *vault, int64_t size);
+void pack_mark_sound(struct vault *vault, const char *path);
+bool pack_is_marked_sound(const char *path);
 bool draft_find(struct vault *vault, struct id id, struct buf *bytes);
 void draft_write(struct vault *vault, const void *data, size_t len);
 void draft_name_blob(struct vault *vault, struct id id);
@@ -216,9 +216,6 @@ enum git_part git_part_of(const char *path, const char **git_dir);
 enum object_file object_file_of(const char *path, enum pack_kind *kind, const char **hex);
 bool is_object_cache(const char *path);
 const char *git_common_dir(const char *git_dir);
-struct list git_dirs_among(struct changes changes);
-struct list git_part_changes(struct vault *vault, struct id from, struct id to, const char *git_dir,
-                             enum git_part part);
 bool is_modules_folder(const char *path);
 bool module_is_shown_by(const char *file_name);
 const char *module_name(const char *name);
@@ -248,6 +245,11 @@ bool git_config_says_sha256(const char *config);
 const char *git_make_dir(struct vault *vault, const char *dir, struct git_format format);
 void git_lend_objects(const struct worktree *worktree, const char *git_dir, const char *dir,
                       struct git_format format);
+
+/* repos.c: a repository as a snapshot has it. */
+struct list git_dirs_among(struct changes changes);
+struct list git_part_changes(struct vault *vault, struct id from, struct id to, const char *git_dir,
+                             enum git_part part);
 struct git_format git_format_in(struct vault *vault, struct id root, const char *git_dir);
 const char *git_stand_in(const struct worktree *worktree, struct id root, const char *git_dir);
 

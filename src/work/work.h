@@ -24,6 +24,7 @@ struct workspace {
 };
 
 struct workspace workspace_find(const struct host *host, const char *name);
+struct workspace workspace_seek(const struct host *host, const char *name);
 int workspace_enter(struct workspace *workspace, const struct spec *spec, const char *name,
                     const struct engine *engine, struct err *err);
 bool workspace_is_new(const struct workspace *workspace);
@@ -71,9 +72,6 @@ struct list history_words(const struct host *host, const char *workspace);
 int workspace_apply(const struct view *view, const char *name, const char *branch, struct err *err);
 int workspace_diff(const struct host *host, const char *name, struct list options, struct err *err);
 int workspace_drop(const struct host *host, const char *name, bool is_forced, struct err *err);
-
-/* orphans.c: like workspace_find, but also finds one whose project was moved or deleted. */
-struct workspace workspace_seek(const struct host *host, const char *name);
 
 /* expiry.c: what the vaults hold, and letting go of what is no longer needed. */
 struct holding {

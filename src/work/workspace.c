@@ -63,7 +63,7 @@ static void bind_to_engine(struct vault *vault, struct workspace old, const stru
 }
 
 /* Describes a workspace of a vault. If it is absent or unreadable, `engine` is NULL. */
-struct workspace workspace_in(const char *vault_dir, const char *name)
+static struct workspace workspace_in(const char *vault_dir, const char *name)
 {
     const char *dir = path_real(fmt("%s/workspaces/%s", vault_dir, name));
     struct workspace_record record;
@@ -77,6 +77,14 @@ struct workspace workspace_find(const struct host *host, const char *name)
 {
     return host->cwd && name && name_is_valid(name) ? workspace_in(vault_dir_of(host), name)
                                                     : (struct workspace){.lock = -1};
+}
+
+/* Like workspace_find, but also finds one whose project was moved or deleted. */
+struct workspace workspace_seek(const struct host *host, const char *name)
+{
+    const char *orphan = orphan_recover(host, name, false);
+
+    return orphan ? workspace_in(orphan, name) : workspace_find(host, name);
 }
 
 /* Creates the workspace if it is new, and takes the lock that its runs share. */

@@ -87,7 +87,7 @@ def test_large_ignored_files_stay_there_until_git_wants_them(box):
 
 def test_ignored_data_is_fetched_and_keeps_a_drop_from_losing_it(box):
     write(box.project / ".gitignore", "data/\nnode_modules/\n")
-    in_far_workspace(box, "mkdir data node_modules; head -c 3M /dev/zero | tee data/a >node_modules/a")
+    in_far_workspace(box, "mkdir data node_modules; truncate -s 3M data/a node_modules/a")
     assert (files_of(box) / "data/a").stat().st_size == 3 << 20
     assert not (files_of(box) / "node_modules/a").exists()
     assert "data/, which git ignores" in box.refusal("--drop", "w")
