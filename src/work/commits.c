@@ -6,7 +6,7 @@ struct list repos_changed(const struct work *work, struct id since)
 {
     struct list dirs = {0};
 
-    FOR_EACH_TEXT (dir, git_dirs_among(tree_compare(work->vault, since, work->now, "")))
+    FOR_EACH_TEXT (dir, git_dirs_changed(work->vault, since, work->now))
         if (tree_find(work->vault, work->now, dir).mode &&
             (git_part_changes(work->vault, since, work->now, dir, GIT_REF).len > 0 ||
              git_part_changes(work->vault, since, work->now, dir, GIT_OBJECT).len > 0))

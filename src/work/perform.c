@@ -108,11 +108,14 @@ static struct event *finish(struct history *history, struct plan *plan)
 /* Adds an entry for a plan without conflicts, and carries it out. */
 struct event *history_carry_out(struct history *history, struct event event, struct plan *plan)
 {
-    struct changes all = tree_compare(history->worktree->vault, plan->now, plan->wanted, "");
+    struct vault *vault = history->worktree->vault;
+    uint64_t mark = arena_mark();
 
-    history_note_users_edits(history, plan->now);
+    event.files_changed =
+        (int64_t)files_among(tree_compare(vault, plan->now, plan->wanted, "")).len;
     event.is_unfinished = true;
-    event.files_changed = (int64_t)files_among(all).len;
+    vault_release(vault, mark);
+    history_note_users_edits(history, plan->now);
     history_append(history, event);
     history_expire(history, false);
     return finish(history, plan);

@@ -162,7 +162,7 @@ void plan_git_state(struct plan *plan, struct span *span)
 {
     const struct worktree *worktree = plan->worktree;
 
-    FOR_EACH_TEXT (dir, git_dirs_among(tree_compare(worktree->vault, span->from, span->to, ""))) {
+    FOR_EACH_TEXT (dir, git_dirs_changed(worktree->vault, span->from, span->to)) {
         if (is_another_worktrees(plan, span, dir))
             continue;
         if (merge_part(plan, span, dir, GIT_REF))

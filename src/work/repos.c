@@ -1,22 +1,19 @@
 /* Looks at a repository as a snapshot has it. */
 #include "work/vault.h"
 
-/* Lists the git directories in which objects, refs or the index have changed. */
-struct list git_dirs_among(struct changes changes)
+static const char *git_dir_with_state(const struct change *change)
 {
-    struct list dirs = {0};
+    const char *dir;
+    enum git_part part = git_part_of(change->path, &dir);
 
-    FOR_EACH_CHANGE (change, changes) {
-        const char *dir;
-        enum git_part part = git_part_of(change->path, &dir);
-        bool is_state =
-            part == GIT_OBJECT || part == GIT_LFS || part == GIT_REF || part == GIT_INDEX;
+    return part == GIT_OBJECT || part == GIT_LFS || part == GIT_REF || part == GIT_INDEX ? dir
+                                                                                         : NULL;
+}
 
-        if (dir && is_state && (dirs.len == 0 || !streq(dirs.at[dirs.len - 1], dir)))
-            list_add(&dirs, dir);
-    }
-    list_sort_unique(&dirs);
-    return dirs;
+/* Lists the git directories in which objects, refs or the index have changed. */
+struct list git_dirs_changed(struct vault *vault, struct id from, struct id to)
+{
+    return tree_pick(vault, from, to, git_dir_with_state);
 }
 
 /* Lists the paths of one part of a git directory that differ between two snapshots. */

@@ -50,11 +50,13 @@ static void prepare_repository(struct steps *steps, const char *git_dir)
 struct steps steps_prepare(const struct worktree *worktree, struct id from, struct id to)
 {
     struct vault *vault = worktree->vault;
-    struct changes all = tree_compare(vault, from, to, "");
     struct steps steps = {.worktree = worktree, .from = from, .to = to};
 
-    FOR_EACH_TEXT (git_dir, git_dirs_among(all))
+    FOR_EACH_TEXT (git_dir, git_dirs_changed(vault, from, to))
         prepare_repository(&steps, git_dir);
+
+    struct changes all = tree_compare(vault, from, to, "");
+    steps.changes.at = all.at; /* those that stay move up in place */
     FOR_EACH_CHANGE (change, all) {
         enum git_part part = git_part_of(change->path, NULL);
         uint64_t mark = arena_mark();
@@ -68,7 +70,7 @@ struct steps steps_prepare(const struct worktree *worktree, struct id from, stru
         if (part != NOT_GIT && part != GIT_OBJECT)
             check_unlocked(vault, worktree_file(worktree, change->path));
         vault_release(vault, mark);
-        changes_add(&steps.changes, *change);
+        steps.changes.at[steps.changes.len++] = *change;
     }
     return steps;
 }
@@ -143,8 +145,9 @@ static void remove_one(struct steps *steps, const struct change *change)
         vault_fail_errno(steps->worktree->vault, "cannot remove %s", file);
 }
 
-static void put_one(struct steps *steps, struct change change)
+static void put_one(struct steps *steps, const struct change *planned)
 {
+    struct change change = *planned;
     const char *file = make_way(steps, change.path, true);
 
     if (file && S_ISDIR(change.to.mode))
@@ -184,41 +187,58 @@ static void put_pack(struct steps *steps, const char *git_dir, const char *from)
         vault_fail_errno(vault, "cannot write %s", file);
 }
 
+/* Takes one step. Its memory is released unless it has left a note, as the steps may be many. */
+static void take_step(struct steps *steps, void (*step)(struct steps *, const struct change *),
+                      const struct change *change)
+{
+    const struct steps before = *steps;
+    uint64_t mark = arena_mark();
+
+    step(steps, change);
+    if (steps->raced.len == before.raced.len && steps->released.len == before.released.len &&
+        steps->folders.len == before.folders.len && steps->ready == before.ready)
+        vault_release(steps->worktree->vault, mark);
+}
+
 static void put_all(struct steps *steps, bool in_git)
 {
     FOR_EACH_CHANGE (change, steps->changes) {
         if ((node_is_file(change->to) || S_ISDIR(change->to.mode)) &&
             (git_part_of(change->path, NULL) != NOT_GIT) == in_git)
-            put_one(steps, *change);
+            take_step(steps, put_one, change);
         else if (S_ISFIFO(change->to.mode) && !in_git && make_way(steps, change->path, true))
             mkfifo(worktree_file(steps->worktree, change->path), change->to.mode & 0777);
         vault_progress(steps->worktree->vault, "writing", (size_t)(change - steps->changes.at));
     }
 }
 
+static void verify_one(struct steps *steps, const struct change *change)
+{
+    const char *file = worktree_file(steps->worktree, change->path);
+    bool is_wrong = S_ISDIR(change->to.mode) ? path_is_link(file) || !path_is_dir(file)
+                    : node_is_file(change->to)
+                        ? !file_holds(file, change->to)
+                        : node_is_file(change->from) && !change->to.mode && path_exists(file);
+    enum git_part part = git_part_of(change->path, NULL);
+
+    /* Git may have refreshed the index already, and a pack may have a damaged one's name. */
+    if (is_wrong && part != GIT_LOG && part != GIT_INDEX && part != GIT_OBJECT)
+        list_add(&steps->raced, path_for_people(change->path));
+}
+
 /* Reads back what was written, and flushes it. */
 static void verify(struct steps *steps)
 {
-    bool are_few = steps->changes.len <= FEW_FILES;
-
-    FOR_EACH_CHANGE (change, steps->changes) {
-        const char *file = worktree_file(steps->worktree, change->path);
-        bool is_wrong = S_ISDIR(change->to.mode) ? path_is_link(file) || !path_is_dir(file)
-                        : node_is_file(change->to)
-                            ? !file_holds(file, change->to)
-                            : node_is_file(change->from) && !change->to.mode && path_exists(file);
-        enum git_part part = git_part_of(change->path, NULL);
-
-        /* Git may have refreshed the index already, and a pack may have a damaged one's name. */
-        if (is_wrong && part != GIT_LOG && part != GIT_INDEX && part != GIT_OBJECT)
-            list_add(&steps->raced, path_for_people(change->path));
-        if (are_few)
-            path_flush(file, false);
-    }
-    FOR_EACH_CHANGE (change, are_few ? steps->changes : (struct changes){0})
-        path_flush(path_parent(worktree_file(steps->worktree, change->path)), false);
-    if (!are_few)
+    FOR_EACH_CHANGE (change, steps->changes)
+        take_step(steps, verify_one, change);
+    if (steps->changes.len > FEW_FILES) {
         disk_flush(steps->worktree->root);
+        return;
+    }
+    FOR_EACH_CHANGE (change, steps->changes)
+        path_flush(worktree_file(steps->worktree, change->path), false);
+    FOR_EACH_CHANGE (change, steps->changes)
+        path_flush(path_parent(worktree_file(steps->worktree, change->path)), false);
 }
 
 /* Sorts inner folders first. For one folder, its old mode is set before the one a step asks for. */
@@ -257,7 +277,7 @@ void steps_take(struct steps *steps, const char *reason)
                            (change->from.mode & S_IFMT) == (change->to.mode & S_IFMT);
 
         if (change->from.mode && !is_replaced)
-            remove_one(steps, change);
+            take_step(steps, remove_one, change);
     }
     FOR_EACH_PAIR (pack, steps->packs)
         put_pack(steps, pack->key, pack->value);

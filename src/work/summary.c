@@ -92,7 +92,7 @@ bool summary_is_empty(const struct worktree *worktree, struct id from, struct id
 
     if (summary.files.len > 0 || summary.refs.len > 0 || summary.has_more)
         return false;
-    FOR_EACH_TEXT (dir, git_dirs_among(tree_compare(vault, from, to, ""))) {
+    FOR_EACH_TEXT (dir, git_dirs_changed(vault, from, to)) {
         if (objects_were_lost(vault, from, to, dir))
             return false;
         if (git_part_changes(vault, from, to, dir, GIT_INDEX).len == 0)

@@ -148,6 +148,8 @@ static void compare(struct vault *vault, struct id from, struct id to, const cha
             compare(vault, node_contents(change.from), node_contents(change.to), change.path,
                     changes);
     }
+    arena_resize(old.at, 0);
+    arena_resize(new.at, 0);
 }
 
 /* Lists how two snapshots differ below `path`. A folder comes before its contents. */
@@ -158,6 +160,32 @@ struct changes tree_compare(struct vault *vault, struct id from, struct id to, c
     compare(vault, node_contents(tree_find(vault, from, path)),
             node_contents(tree_find(vault, to, path)), path, &changes);
     return changes;
+}
+
+/*
+ * Lists what `pick` returns for the changes between two snapshots, each text once. The changes take
+ * no memory afterwards, which counts when a whole project differs.
+ */
+struct list tree_pick(struct vault *vault, struct id from, struct id to,
+                      const char *(*pick)(const struct change *change))
+{
+    struct buf texts = {0};
+
+    buf_add(&texts, "", 0); /* it must be older than the mark */
+
+    uint64_t mark = arena_mark();
+    struct changes changes = tree_compare(vault, from, to, "");
+    FOR_EACH_CHANGE (change, changes) {
+        const char *text = pick(change);
+
+        if (text)
+            buf_add(&texts, text, strlen(text) + 1);
+    }
+    vault_release(vault, mark);
+
+    struct list picked = records_of(texts);
+    list_sort_unique(&picked);
+    return picked;
 }
 
 /* Lists everything below `path`, as changes that create it. */

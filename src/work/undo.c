@@ -253,6 +253,12 @@ static int report(const struct worktree *worktree, const struct event *event,
     return EXIT_INCOMPLETE;
 }
 
+static const char *path_if_skipped(const struct change *change)
+{
+    return node_is(change->from, NODE_SKIPPED) || node_is(change->to, NODE_SKIPPED) ? change->path
+                                                                                    : NULL;
+}
+
 static int undo_in(const struct worktree *worktree, const struct undo_request *request)
 {
     struct vault *vault = worktree->vault;
@@ -264,12 +270,9 @@ static int undo_in(const struct worktree *worktree, const struct undo_request *r
     if (vault->err.message || !target)
         return -1;
     struct targets targets = {history_start_of(history, target, request->what), target};
-    struct changes changes =
-        tree_compare(vault, event_before(targets.first), event_after(target), "");
-    FOR_EACH_CHANGE (change, changes)
-        if (target->kind == EVENT_RUN && request->paths.len == 0 &&
-            (node_is(change->from, NODE_SKIPPED) || node_is(change->to, NODE_SKIPPED)))
-            list_add(&skipped, change->path);
+    if (target->kind == EVENT_RUN && request->paths.len == 0)
+        skipped =
+            tree_pick(vault, event_before(targets.first), event_after(target), path_if_skipped);
     mirror_note_unsent(worktree);
 
     const struct event *event = reverse(&history, targets, request, &plan);

@@ -193,6 +193,8 @@ struct nodes tree_read(struct vault *vault, struct id id);
 struct id tree_put(struct vault *vault, struct buf tree);
 struct node tree_find(struct vault *vault, struct id root, const char *path);
 struct changes tree_compare(struct vault *vault, struct id from, struct id to, const char *path);
+struct list tree_pick(struct vault *vault, struct id from, struct id to,
+                      const char *(*pick)(const struct change *change));
 struct changes tree_list(struct vault *vault, struct id root, const char *path);
 struct id tree_edit(struct vault *vault, struct id root, struct changes edits);
 struct id tree_graft(struct vault *vault, struct id root, struct id from, struct list paths);
@@ -247,7 +249,7 @@ void git_lend_objects(const struct worktree *worktree, const char *git_dir, cons
                       struct git_format format);
 
 /* repos.c: a repository as a snapshot has it. */
-struct list git_dirs_among(struct changes changes);
+struct list git_dirs_changed(struct vault *vault, struct id from, struct id to);
 struct list git_part_changes(struct vault *vault, struct id from, struct id to, const char *git_dir,
                              enum git_part part);
 struct git_format git_format_in(struct vault *vault, struct id root, const char *git_dir);
