@@ -1,5 +1,6 @@
 """The user of `ENGINE=vm`."""
 
+import os
 import subprocess
 
 from .box import Box
@@ -20,8 +21,9 @@ class MacBox(Box):
         with open(image, "wb") as disk:
             disk.truncate(256 << 20)
         subprocess.run(["mkntfs", "--quick", "--force", image], check=True, capture_output=True)
+        keep_case = f"{os.environ['DBOX_TEST_ENGINE_DIR']}/vm/keep_case.so"
         subprocess.run(["lowntfs-3g", "-o", "ignore_case,permissions", image, self.mount_point],
-                       check=True, capture_output=True)
+                       check=True, capture_output=True, env=os.environ | {"LD_PRELOAD": keep_case})
 
     def on_engines_kernel(self, *argv):
         subprocess.run(["docker", "--host", self.engine.host, "run", "--rm", "--privileged",
