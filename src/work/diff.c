@@ -166,11 +166,11 @@ static struct buf with_heading(struct buf diff, struct list heading, struct list
 int diff_show(struct vault *vault, struct changes files, struct list heading, struct list options,
               struct err *err)
 {
+    if (vault->err.message || files.len + heading.len + options.len == 0)
+        return vault_close(vault, err);
+
     struct git_call call = {.git_dir =
                                 git_make_dir(vault, vault_scratch(vault), (struct git_format){0})};
-
-    if (vault->err.message)
-        return vault_close(vault, err);
     import(vault, call.git_dir, files);
     call.words = diff_words(vault, options);
     int status = git_call(vault, &call);

@@ -227,7 +227,11 @@ static struct id merge_folder(struct plan *plan, const struct span *span,
         node.name = name;
         tree_add(&tree, node);
     }
-    return tree_put(vault, tree);
+    struct id id = tree_put(vault, tree);
+    void *spent[] = {base.at, ours.at, theirs.at, names.at, tree.data};
+    for (size_t i = 0; i < COUNT(spent); i++)
+        arena_resize(spent[i], 0);
+    return id;
 }
 
 /* Adds to the plan the change from the snapshot `from` to `to`. */

@@ -293,6 +293,7 @@ void steps_take(struct steps *steps, const char *reason)
         verify(steps);
     set_modes(steps);
     list_sort_unique(&steps->raced);
+    steps->changes = (struct changes){arena_resize(steps->changes.at, 0), 0};
 }
 
 /* Clears up after steps that were cut short. */

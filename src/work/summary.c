@@ -78,6 +78,7 @@ struct summary summary_of(const struct worktree *worktree, struct id from, struc
                 (part == GIT_OTHER && !(S_ISDIR(change->to.mode) && !change->from.mode));
     }
     summary.has_more |= has_new_cache && !has_new_objects; /* it was not `git gc` that wrote it */
+    arena_resize(all.at, 0);
     list_sort_unique(&with_refs);
     FOR_EACH_TEXT (git_dir, with_refs)
         add_refs(&summary, worktree, from, to, git_dir);

@@ -56,7 +56,8 @@ def in_turn(rounds, *measures, between=lambda: None):
 def peak_memory(argv):
     """In bytes. getrusage would count the Python that the process was forked from."""
     peak = 0
-    with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:
             found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
             peak = int(found[1]) * 1024 if found else peak
