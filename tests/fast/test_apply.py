@@ -209,7 +209,7 @@ def test_work_of_a_deleted_project_can_be_read_applied_in_a_clone_or_dropped(box
 
 def test_large_project_is_copied_whole_by_several_processes(box):
     for number in range(1500):
-        os.utime(write(box.project / f"{number % 7}/{number}.c", str(number)), (1, number))
+        os.utime(write(box.project / f"{number % 7}/{number}.c", f"{number}\n"), (1, number))
         write(box.project / f"{number % 7}/{number}.o", "")
     write(box.project / ".gitignore", "*.o\n")
     look = "find . -name '*.c' -printf '%p %T@ %m\\n' -exec cat {} + | sort"

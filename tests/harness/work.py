@@ -45,8 +45,9 @@ def history(box, *words, **options):
 
 
 def stored_bytes(box):
-    """What the snapshots take on the disk, without files that have a name elsewhere too."""
-    files = [path.stat() for path in (box.state / "stores").rglob("*") if path.is_file()]
+    """What the snapshots take on the disk, without what shares its bytes with another file."""
+    files = [path.stat() for path in (box.state / "stores").rglob("*")
+             if path.is_file() and path.parent.name != "links"]
     return sum(file.st_size for file in files if file.st_nlink == 1)
 
 
