@@ -104,11 +104,14 @@ def test_mirror_with_a_login_or_a_private_address_stays_closed(box, network):
 
 def test_image_is_asked_once_and_never_for_a_config_alone(box, network):
     def times_asked():
-        labels = ["dbox.role=registries", f"dbox.home={box.tree}"]
-        filters = json.dumps({"event": ["start"], "label": labels})
-        return int(box.host(f"curl -sSG --unix-socket {box.engine.socket_path} http://engine/events"
-                            f" -d since={began} -d until={time.time():.6f}"
-                            f" --data-urlencode 'filters={filters}' | wc -l"))
+        # Podman takes several labels as alternatives, so only one is given. If `until` has passed,
+        # it stops reading its log at once, and may not have read any.
+        filters = json.dumps({"event": ["start"], "label": [f"dbox.home={box.tree}"]})
+        end = "stream=false" if box.engine.is_podman else f"until={time.time():.6f}"
+        starts = box.host(f"curl -sSG --unix-socket {box.engine.socket_path} http://engine/events"
+                          f" -d since={began} -d {end} --data-urlencode 'filters={filters}'")
+        return [json.loads(start)["Actor"]["Attributes"].get("dbox.role")
+                for start in starts.splitlines()].count("registries")
 
     began = int(time.time())
     box.tool({"tool.lua": RESTRICT})
