@@ -150,7 +150,7 @@ int64_t disk_room(const char *dir)
 /* True if some process has the file open for writing. Only Linux can tell. */
 bool file_has_writer(const char *path)
 {
-#ifdef F_SETLEASE
+#ifdef __linux__ /* macOS defines F_SETLEASE too, but keeps it for Apple's own programs */
     int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 
     if (fd < 0)
