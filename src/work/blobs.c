@@ -20,6 +20,13 @@ struct id blob_name(struct buf bytes)
     return digest_id(digest);
 }
 
+/* Reads a row's blob. Returns false if it does not match the row's id. */
+bool blob_in_pack(const struct pack *pack, const unsigned char *row, struct buf *bytes)
+{
+    *bytes = pack_blob(pack, row);
+    return memcmp(blob_name(*bytes).bytes, row, ID_SIZE) == 0;
+}
+
 /* Finds a good copy in dbox's own packs. A bad one is passed over, and so gets stored again. */
 static bool find_own(struct vault *vault, struct id id, struct buf *bytes)
 {
@@ -28,8 +35,7 @@ static bool find_own(struct vault *vault, struct id id, struct buf *bytes)
 
         if (!row)
             continue;
-        *bytes = pack_blob(pack, row);
-        if (ids_match(blob_name(*bytes), id))
+        if (blob_in_pack(pack, row, bytes))
             return true;
         vault->store->has_damage = true;
     }
@@ -204,9 +210,9 @@ void node_write(struct vault *vault, struct node node, const char *to)
 void blobs_salvage(struct vault *vault, const struct pack *pack)
 {
     for (size_t i = 0; i < pack->count; i++) {
-        struct buf bytes = pack_blob(pack, pack->ids + i * pack->stride);
+        struct buf bytes;
 
-        if (ids_match(blob_name(bytes), pack_id(pack, i)))
+        if (blob_in_pack(pack, pack_row(pack, i), &bytes))
             blob_put(vault, bytes);
     }
 }

@@ -109,10 +109,8 @@ const char *branch_commit(const struct pair_of_repos *repos, struct list *paths,
         return parent;
     const char *user = git_try(vault, NULL, LIST("var", "GIT_AUTHOR_IDENT"));
     user = user ? user : fmt("dbox <> %jd +0000", (intmax_t)time(NULL));
-    return git_need(vault, repos->stand_in, LIST("hash-object", "-w", "--stdin", "-t", "commit"),
-                    bytes_of(fmt("tree %s\n%sauthor %s\ncommitter %s\n\nUncommitted work in %s\n",
-                                 tree, *parent ? fmt("parent %s\n", parent) : "", user, user,
-                                 all.worktree->workspace)));
+    return commit_make(repos, tree, parent, user,
+                       fmt("Uncommitted work in %s\n", all.worktree->workspace));
 }
 
 /*

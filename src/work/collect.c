@@ -134,8 +134,7 @@ static bool stays(const struct marks *marks, struct packs staying, const struct 
     struct stat info = {0};
 
     for (size_t i = 0; i < pack->count; i++) {
-        size_t weight =
-            1 + (pack->kind == PACK_OWN ? pack_blob(pack, pack->ids + i * pack->stride).len : 0);
+        size_t weight = 1 + (pack->kind == PACK_OWN ? pack_blob(pack, pack_row(pack, i)).len : 0);
 
         all += weight;
         wanted += is_wanted(marks, staying, pack, i) ? weight : 0;
@@ -143,12 +142,6 @@ static bool stays(const struct marks *marks, struct packs staying, const struct 
     *is_all_wanted &= wanted == all;
     stat(pack_path(marks->vault, pack->kind, pack->name, ".pack"), &info);
     return info.st_size > SMALL_PACK && wanted >= all - all / 10;
-}
-
-static void add_pack(struct packs *packs, struct pack pack)
-{
-    packs->at = array_grow(packs->at, packs->len, sizeof(pack));
-    packs->at[packs->len++] = pack;
 }
 
 /* Copies what is wanted of some packs into a new one. Returns its name if git has made it. */
@@ -160,15 +153,14 @@ static const char *repack(const struct marks *marks, struct packs staying, struc
 
     FOR_EACH_PACK (pack, leaving) {
         for (size_t i = 0; i < pack->count; i++) {
-            struct buf bytes =
-                kind == PACK_OWN ? pack_blob(pack, pack->ids + i * pack->stride) : (struct buf){0};
+            struct buf bytes;
 
             if (!is_wanted(marks, staying, pack, i))
                 continue;
             if (kind != PACK_OWN) {
                 buf_fmt(&call.input, "%s\n", pack_hex(pack, i));
             } else if (!draft_find(vault, pack_id(pack, i), NULL) &&
-                       ids_match(blob_name(bytes), pack_id(pack, i))) {
+                       blob_in_pack(pack, pack_row(pack, i), &bytes)) {
                 draft_write(vault, buf_text(&bytes), bytes.len);
                 draft_name_blob(vault, pack_id(pack, i));
             }
@@ -194,13 +186,13 @@ static void sweep_packs(const struct marks *marks, enum pack_kind kind, struct l
 
     FOR_EACH_PACK (pack, vault->store->packs)
         if (pack->kind == kind)
-            add_pack(&all, *pack);
+            packs_append(&all, *pack);
     if (all.len > 1)
         qsort(all.at, all.len, sizeof(*all.at), compare_larger_first);
     FOR_EACH_PACK (pack, all)
-        add_pack(stays(marks, staying, pack, &is_all_wanted) ? &staying : &leaving, *pack);
+        packs_append(stays(marks, staying, pack, &is_all_wanted) ? &staying : &leaving, *pack);
     if (leaving.len == 1 && is_all_wanted)
-        add_pack(&staying, leaving.at[--leaving.len]);
+        packs_append(&staying, leaving.at[--leaving.len]);
     FOR_EACH_PACK (pack, staying)
         list_add(&kept, pack->name);
 

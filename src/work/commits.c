@@ -72,13 +72,20 @@ static const char *parent_line(const char *parent)
     return *parent ? fmt("parent %s\n", parent) : "";
 }
 
+/* `who` is the author and the committer, with the time. */
+const char *commit_make(const struct pair_of_repos *repos, const char *tree, const char *parent,
+                        const char *who, const char *message)
+{
+    return write_object(repos, "commit",
+                        fmt("tree %s\n%sauthor %s\ncommitter %s\n\n%s", tree, parent_line(parent),
+                            who, who, message));
+}
+
 /* Makes a commit of `tree` that nobody will see. */
 static const char *throwaway(const struct pair_of_repos *repos, const char *tree,
                              const char *parent)
 {
-    return write_object(repos, "commit",
-                        fmt("tree %s\n%sauthor dbox <> 0 +0000\ncommitter dbox <> 0 +0000\n\n",
-                            tree, parent_line(parent)));
+    return commit_make(repos, tree, parent, "dbox <> 0 +0000", "");
 }
 
 /* Merges three trees. Git before 2.40 cannot be given a base, so throwaway commits supply it. */

@@ -82,6 +82,8 @@ void vault_migrate(struct vault *vault);
 /* open.c: opens and locks a vault. */
 int vault_open(struct vault *vault, const struct host *host, struct err *err);
 int vault_open_at(struct vault *vault, const struct host *host, const char *dir, struct err *err);
+int vault_open_for(struct vault *vault, const struct host *host, const struct workspace *workspace,
+                   struct err *err);
 void vault_set_skip(struct vault *vault, const struct spec *spec);
 int vault_close(struct vault *vault, struct err *err);
 
@@ -222,6 +224,8 @@ struct pair_of_repos {
 struct list repos_changed(const struct work *work, struct id since);
 struct pair_of_repos repos_pair(struct work *work, const char *git_dir, struct id project);
 bool commit_is_ancestor(const struct pair_of_repos *repos, const char *older, const char *newer);
+const char *commit_make(const struct pair_of_repos *repos, const char *tree, const char *parent,
+                        const char *who, const char *message);
 const char *commits_replay(const struct pair_of_repos *repos, const char *onto,
                            struct list *conflicts);
 struct id commits_bring(const struct pair_of_repos *repos, struct id project, const char *commit);

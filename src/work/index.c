@@ -13,6 +13,12 @@ static const struct {
     char letter;
 } flags[] = {{1UL << 30, INDEX_SKIPS}, {1UL << 15, INDEX_ASSUMES}, {1UL << 29, INDEX_INTENDS}};
 
+/* A tool may have written the index, so its paths may be anything. */
+bool index_path_is_clean(const char *path)
+{
+    return streq(path_clean(fmt("/%s", path)) + 1, path);
+}
+
 bool index_has_flag(const char *value, int flag)
 {
     const char *letters = strchr(value, '\t');
@@ -115,8 +121,7 @@ static void set_flag(struct vault *vault, struct git_call call, struct pairs edi
     call.words = list_split(words, " ");
     call.input = (struct buf){0};
     FOR_EACH_PAIR (edit, edits) {
-        if (!index_has_flag(edit->value, flag) ||
-            !streq(path_clean(fmt("/%s", edit->key)) + 1, edit->key))
+        if (!index_has_flag(edit->value, flag) || !index_path_is_clean(edit->key))
             continue;
         buf_add(&call.input, edit->key, strlen(edit->key) + 1);
         if (flag == INDEX_INTENDS) /* git wants to see the file */

@@ -8,7 +8,7 @@
 static int open_work(struct work *work, struct vault *vault, const struct workspace *workspace,
                      const struct host *host, struct err *err)
 {
-    if (vault_open_at(vault, host, path_parent(path_parent(workspace->dir)), err) < 0)
+    if (vault_open_for(vault, host, workspace, err) < 0)
         return -1;
     *work = (struct work){.vault = vault, .worktree = worktree_named(vault, workspace->name)};
     return 0;

@@ -73,6 +73,15 @@ int vault_open_at(struct vault *vault, const struct host *host, const char *dir,
     return open_vault(vault, host, dir, NULL, err);
 }
 
+/* The same for the vault that has a workspace. If that has no name, the current project's. */
+int vault_open_for(struct vault *vault, const struct host *host, const struct workspace *workspace,
+                   struct err *err)
+{
+    return workspace->name
+               ? vault_open_at(vault, host, path_parent(path_parent(workspace->dir)), err)
+               : vault_open(vault, host, err);
+}
+
 /* Commands such as --undo name no tool, so the vault remembers the setting of the last run. */
 void vault_set_skip(struct vault *vault, const struct spec *spec)
 {

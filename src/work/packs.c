@@ -101,6 +101,12 @@ const unsigned char *pack_find(const struct pack *pack, struct id id)
     return bsearch(id.bytes, pack->ids, pack->count, pack->stride, compare_ids);
 }
 
+void packs_append(struct packs *packs, struct pack pack)
+{
+    packs->at = array_grow(packs->at, packs->len, sizeof(pack));
+    packs->at[packs->len++] = pack;
+}
+
 const struct pack *packs_find(struct packs packs, enum pack_kind kind, struct id id)
 {
     FOR_EACH_PACK (pack, packs)
@@ -109,18 +115,24 @@ const struct pack *packs_find(struct packs packs, enum pack_kind kind, struct id
     return NULL;
 }
 
+/* A row begins with its id. */
+const unsigned char *pack_row(const struct pack *pack, size_t index)
+{
+    return pack->ids + index * pack->stride;
+}
+
 struct id pack_id(const struct pack *pack, size_t index)
 {
     struct id id;
 
-    memcpy(id.bytes, pack->ids + index * pack->stride, ID_SIZE);
+    memcpy(id.bytes, pack_row(pack, index), ID_SIZE);
     return id;
 }
 
 /* The whole id of an object in one of git's packs. */
 const char *pack_hex(const struct pack *pack, size_t index)
 {
-    return hex_of(pack->ids + index * pack->stride, pack->stride);
+    return hex_of(pack_row(pack, index), pack->stride);
 }
 
 /* A blob's bytes where they are mapped, so they do not end in a zero. A damaged row gives none. */
@@ -179,8 +191,7 @@ void pack_load(struct vault *vault, enum pack_kind kind, const char *name)
     if (!pack_map(&pack, kind, pack_path(vault, kind, name, kind == PACK_OWN ? ".pack" : ".idx")))
         return;
     snprintf(pack.name, sizeof(pack.name), "%s", name);
-    packs->at = array_grow(packs->at, packs->len, sizeof(pack));
-    packs->at[packs->len++] = pack;
+    packs_append(packs, pack);
 }
 
 /* Counts `size` against the free space, and returns false if that would leave none. */

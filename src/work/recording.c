@@ -37,14 +37,6 @@ static void make_reserve(const struct worktree *worktree)
     arena_resize(bytes.data, 0);
 }
 
-static int open_worktree(struct vault *vault, const struct host *host,
-                         const struct workspace *workspace, struct err *err)
-{
-    return workspace->name
-               ? vault_open_at(vault, host, path_parent(path_parent(workspace->dir)), err)
-               : vault_open(vault, host, err);
-}
-
 /* Notes the end of the run in `leaving`, and of dead ones. True if one goes on, or is not fetched.
  */
 bool recording_is_going(const struct worktree *worktree, struct recording *recording,
@@ -258,7 +250,7 @@ int recording_begin(const struct view *view, const struct workspace *workspace,
 {
     struct vault vault;
 
-    if (open_worktree(&vault, &view->spec->host, workspace, err) == 0) {
+    if (vault_open_for(&vault, &view->spec->host, workspace, err) == 0) {
         const struct worktree *worktree = worktree_named(&vault, workspace->name);
         const char *scope =
             workspace->name ? NULL : path_below(worktree->root, view_written_folder(view));
@@ -341,7 +333,7 @@ void recording_end(const struct host *host, const struct workspace *workspace,
     /* On a full disk, not even the vault could be opened. */
     if (disk_room(host->state) < RESERVE_BYTES)
         (void)!truncate(recording_pulse_path(host, workspace), 0);
-    if (open_worktree(&vault, host, workspace, &err) == 0)
+    if (vault_open_for(&vault, host, workspace, &err) == 0)
         end_in(worktree_named(&vault, workspace->name), workspace, slot);
     if (vault_close(&vault, &err) < 0)
         report_warning(
@@ -359,7 +351,7 @@ void recording_note_absent(const struct host *host, const struct workspace *work
 
     if (!path_exists(path_join(dir, "history.json")))
         return;
-    if (open_worktree(&vault, host, workspace, &ignored) == 0) {
+    if (vault_open_for(&vault, host, workspace, &ignored) == 0) {
         struct history history = history_open(worktree_named(&vault, workspace->name));
 
         if (history.len > 0 && history_last(history)->kind != EVENT_UNRECORDED) {

@@ -54,9 +54,7 @@ void sparse_fill(struct work *work)
         struct node base = tree_find(vault, work->base, pair->key),
                     tip = tree_find(vault, work->tip, pair->key);
 
-        /* A tool wrote the index, so its paths may be anything. */
-        if (!streq(path_clean(fmt("/%s", pair->key)) + 1, pair->key) ||
-            git_part_of(pair->key, NULL) != NOT_GIT)
+        if (!index_path_is_clean(pair->key) || git_part_of(pair->key, NULL) != NOT_GIT)
             continue;
         if (!base.mode && index_has_flag(before, INDEX_SKIPS))
             changes_add(&in_base, (struct change){.path = pair->key,

@@ -88,8 +88,7 @@ static bool is_sound_own(const char *path)
     bool is_sound = pack_map(&pack, PACK_OWN, path);
 
     for (size_t i = 0; is_sound && i < pack.count; i++)
-        is_sound =
-            ids_match(blob_name(pack_blob(&pack, pack.ids + i * pack.stride)), pack_id(&pack, i));
+        is_sound = blob_in_pack(&pack, pack_row(&pack, i), &(struct buf){0});
     pack_unmap(&pack);
     return is_sound;
 }

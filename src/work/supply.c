@@ -26,22 +26,23 @@ static bool map_list(struct vault *vault, struct pack *list, enum pack_kind kind
     return !vault->err.message;
 }
 
+static bool is_held_index(const struct change *file, enum pack_kind *kind)
+{
+    return node_is(file->to, NODE_OBJECTS) &&
+           object_file_of(file->path, kind, &(const char *){0}) == OBJECT_INDEX;
+}
+
 static struct holdings holdings_open(struct vault *vault, struct id root, const char *git_dir)
 {
     struct holdings holdings = {vault, root, path_join(git_dir, "objects"), {0}};
     struct changes files = tree_list(vault, root, path_join(holdings.objects, "pack"));
-    struct packs *lists = &holdings.lists;
 
     FOR_EACH_CHANGE (file, files) {
         enum pack_kind kind;
         struct pack list;
 
-        if (!node_is(file->to, NODE_OBJECTS) ||
-            object_file_of(file->path, &kind, &(const char *){0}) != OBJECT_INDEX ||
-            !map_list(vault, &list, kind, file->to.id))
-            continue;
-        lists->at = array_grow(lists->at, lists->len, sizeof(list));
-        lists->at[lists->len++] = list;
+        if (is_held_index(file, &kind) && map_list(vault, &list, kind, file->to.id))
+            packs_append(&holdings.lists, list);
     }
     return holdings;
 }
@@ -217,9 +218,7 @@ void objects_lend(struct vault *vault, struct id root, const char *git_dir, cons
     FOR_EACH_CHANGE (file, files) {
         enum pack_kind kind;
 
-        if (!node_is(file->to, NODE_OBJECTS) ||
-            object_file_of(file->path, &kind, &(const char *){0}) != OBJECT_INDEX ||
-            !keep_whole(vault, kind, file))
+        if (!is_held_index(file, &kind) || !keep_whole(vault, kind, file))
             continue;
         const char *index = pack_path(vault, kind, id_text(file->to.id), ".idx");
         link_into(vault, pack_beside(index, ".pack"), into);

@@ -122,7 +122,9 @@ void store_close(struct vault *vault);
 bool pack_map(struct pack *pack, enum pack_kind kind, const char *path);
 void pack_unmap(struct pack *pack);
 const unsigned char *pack_find(const struct pack *pack, struct id id);
+void packs_append(struct packs *packs, struct pack pack);
 const struct pack *packs_find(struct packs packs, enum pack_kind kind, struct id id);
+const unsigned char *pack_row(const struct pack *pack, size_t index);
 struct id pack_id(const struct pack *pack, size_t index);
 const char *pack_hex(const struct pack *pack, size_t index);
 struct buf pack_blob(const struct pack *pack, const unsigned char *row);
@@ -142,6 +144,7 @@ void draft_finish(struct vault *vault);
 struct buf bytes_of(const char *text);
 struct id blob_name(struct buf bytes);
 struct id blob_name_file(int fd);
+bool blob_in_pack(const struct pack *pack, const unsigned char *row, struct buf *bytes);
 struct id blob_put(struct vault *vault, struct buf bytes);
 struct id blob_put_file(struct vault *vault, int fd);
 bool blob_try_read(struct vault *vault, struct id id, struct buf *bytes);
@@ -366,6 +369,7 @@ struct pairs index_read(const struct worktree *worktree, struct id root, const c
 struct pairs index_staged(const struct worktree *worktree, struct id root, const char *git_dir,
                           const char *commit);
 bool index_entries_match(const char *one, const char *other);
+bool index_path_is_clean(const char *path);
 bool index_has_flag(const char *value, int flag);
 struct id index_edit(const struct worktree *worktree, struct id root, const char *git_dir,
                      struct pairs edits);

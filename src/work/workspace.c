@@ -135,7 +135,7 @@ void workspace_leave(const struct workspace *workspace, const struct host *host)
     const char *name = workspace->name;
     struct err err;
 
-    if (vault_open_at(&vault, host, path_parent(path_parent(workspace->dir)), &err) == 0 &&
+    if (vault_open_for(&vault, host, workspace, &err) == 0 &&
         workspace_load(&vault, workspace->dir, &work.record)) {
         work.worktree = worktree_named(&vault, name);
         work_examine(&work);
