@@ -97,15 +97,15 @@ int verb_diff(struct command *command, struct err *err)
     struct workspace named =
         command->workspace ? (struct workspace){0} : workspace_seek(host, command->word);
     bool is_workspace = named.dir && path_exists(named.dir);
-    struct workspace workspace =
-        is_workspace ? named : workspace_find(host, workspace_meant(command));
+    const char *meant = is_workspace ? NULL : workspace_meant(command);
+    struct workspace workspace = is_workspace ? named : workspace_find(host, meant);
 
     if (options.len > 0 && streq(options.at[0], "--"))
         options = list_of(options.at + 1);
     if (fetch(host, &workspace, NEW(struct engine), err) < 0)
         return -1;
     return is_workspace ? workspace_diff(host, command->word, options, err)
-                        : history_diff(host, workspace_meant(command), command->word, options, err);
+                        : history_diff(host, meant, command->word, options, err);
 }
 
 /* Applies under the guards of `shell`, which are just the user's and the project's. */
