@@ -72,7 +72,7 @@ static int read_names(struct folder *folder, size_t *count)
     return (errno = failure) ? -1 : 0;
 }
 
-/* Lists the folder `item`. There is room for one more item after the last. Fails with errno. */
+/* Lists the folder `item`. Fails with errno. */
 int folder_open(struct folder *folder, int parent, const struct item *item)
 {
     size_t count = 0;

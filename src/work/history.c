@@ -51,8 +51,7 @@ bool event_is_undone(struct history history, const struct event *event)
     return false;
 }
 
-/* Finds "@N", or for "@" or a run's name that run's last entry. One that is in effect is preferred.
- */
+/* Finds "@N", or for "@" or a run's name that run's last entry, preferring one in effect. */
 struct event *history_find(struct history history, const char *what)
 {
     struct event *undone = NULL;
@@ -81,8 +80,7 @@ const struct event *history_first_of(struct history history, const char *run_nam
     return NULL;
 }
 
-/* `event` is what the user's word, if any, has found. Returns the first entry that the word means.
- */
+/* Returns the first entry that the user's word means. `event` is the one that it has found. */
 const struct event *history_start_of(struct history history, const struct event *event,
                                      const char *what)
 {

@@ -63,8 +63,7 @@ static const char *branch_in(const struct plan *plan, struct id root, const char
     return name;
 }
 
-/* Lists the branches that must not move: those of other worktrees, and one that the user went to.
- */
+/* Lists the branches that must not move: other worktrees', and one that the user went to. */
 static struct list branches_staying(const struct plan *plan, const struct span *span,
                                     const char *git_dir)
 {

@@ -37,8 +37,7 @@ static void make_reserve(const struct worktree *worktree)
     arena_resize(bytes.data, 0);
 }
 
-/* Notes the end of the run in `leaving`, and of dead ones. True if one goes on, or is not fetched.
- */
+/* Marks dead runs and the one in `leaving` as ended. True if one goes on, or is not fetched. */
 bool recording_is_going(const struct worktree *worktree, struct recording *recording,
                         const char *leaving)
 {

@@ -288,8 +288,7 @@ int undo_perform(const struct host *host, const struct undo_request *request, st
     if (request->workspace ? work_open(&work, &vault, host, request->workspace, false, err) == 0
                            : vault_open(&vault, host, err) == 0)
         status = undo_in(worktree_named(&vault, request->workspace), request);
-    /* It is read again, since what work_open counts as merged may only be checked out for a look.
-     */
+    /* It is read again: what work_open counts as merged may only be checked out for a look. */
     if (request->workspace && status >= 0 &&
         workspace_load(&vault, work.worktree->dir, &work.record)) {
         work_examine(&work);
