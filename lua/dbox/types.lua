@@ -204,6 +204,10 @@ mask = {}
 ---@type dbox.Set
 protect = {}
 
+--- Paths or globs whose changes stay only if you say yes
+---@type dbox.Set
+review = {}
+
 --- In a subfolder, mount the whole repository
 ---@type boolean?
 repository = nil

@@ -156,6 +156,7 @@ void spec_check(struct spec *spec, bool check_cwd)
     check_file(spec, S_CA_CERTS, "BEGIN CERTIFICATE");
     check_patterns(spec, S_MASK);
     check_patterns(spec, S_PROTECT);
+    check_patterns(spec, S_REVIEW);
     check_mounts(spec, check_cwd);
     check_host_network(spec);
 }

@@ -78,6 +78,7 @@ enum setting_id {
     S_HOST_COMMANDS,
     S_MASK,
     S_PROTECT,
+    S_REVIEW,
     S_ALLOW_HOME,
     S_SSH_AGENT,
     S_CA_CERTS,

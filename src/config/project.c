@@ -226,6 +226,7 @@ int project_permits(struct spec *spec, const struct entry *entry, struct err *er
                                                          : 0;
     case S_MASK:
     case S_PROTECT:
+    case S_REVIEW:
         return !entry->value && earlier ? refuse(fmt("lift '%s'", entry->key), earlier, err) : 0;
     case S_NETWORK:
     case S_ALLOW_HOSTS:

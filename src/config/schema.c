@@ -3,6 +3,7 @@
  * REPL; tests hold docs/settings.md and lua/dbox/types.lua to it.
  */
 #include "config/config.h"
+#include "config/reviewed.h"
 
 /* clang-format off */
 const struct setting settings[SETTING_COUNT] = {
@@ -70,6 +71,8 @@ const struct setting settings[SETTING_COUNT] = {
         "mask = { \".env\", \"secrets\" }", "Paths or globs in the project that are hidden"},
     [S_PROTECT] = {"protect", SET, T_BOOL, FLAT, parse_pattern, NULL, ".git/hooks .git/config " PROJECT_FILE,
         "protect = { \".github\" }", "Paths or globs in the project that are read-only"},
+    [S_REVIEW] = {"review", SET, T_BOOL, FLAT, parse_pattern, NULL, REVIEW_DEFAULTS,
+        "review = { \"Makefile\" }", "Paths or globs whose changes stay only if you say yes"},
     [S_ALLOW_HOME] = {"allow_home", SINGLE, T_BOOL, FLAT | NOT_IN_PROJECT, NULL, parse_bool, NULL,
         "allow_home = true", "Let the project hold your home, DBOX_HOME or dbox's state"},
     [S_SSH_AGENT] = {"ssh_agent", SINGLE, T_BOOL, FLAT | NOT_IN_PROJECT, NULL, parse_bool, NULL,
