@@ -48,26 +48,55 @@ static int link_copies(const struct mounts *mounts, const struct slot *slot, str
     return 0;
 }
 
-/* Stages the wrapper that runs before the image's git in a guarded repository, and its data. */
+/* The masks' targets, each with a zero after it, and one more zero. Empty if there is no mask. */
+static struct buf list_masks(const struct view *view)
+{
+    struct buf list = {0};
+
+    if (spec_keys(view->spec, S_MASK).len == 0) /* then only dbox's own state is masked */
+        return list;
+    FOR_EACH_MOUNT (mount, view->mounts)
+        if (streq(mount->text, ""))
+            buf_add(&list, mount->target, strlen(mount->target) + 1);
+    if (list.len > 0)
+        buf_add(&list, "", 1);
+    return list;
+}
+
+static int stage_wrapper(const struct host *host, const struct engine *engine,
+                         const struct slot *slot, struct err *err)
+{
+    const char *library;
+
+    if (host_find_built(host, fmt("git-%s.so", engine->can.processor), &library, err) < 0 ||
+        stage_file(library, slot, "git.so", err) < 0 ||
+        dir_make(path_join(slot->sandbox, "bin"), 0755, err) < 0)
+        return -1;
+    FOR_EACH_TEXT (name, LIST("bin/git", "git-check", "git-config", "git-index"))
+        if (stage_file(fmt("%s/sandbox/%s", host->share, path_name(name)), slot, name, err) < 0)
+            return -1;
+    return 0;
+}
+
+/* Stages the wrapper that runs before the image's git where there are guards, and its data. */
 int stage_git(const struct view *view, const struct engine *engine, const struct slot *slot,
               struct err *err)
 {
-    const struct host *host = &view->spec->host;
-    const char *library, *link = path_join(slot->sandbox, "git-dir");
+    const char *link = path_join(slot->sandbox, "git-dir");
     struct list readonly = view_guarded_places(view, false);
+    struct buf masks = list_masks(view);
 
-    if (!view->git_dir)
+    if (!view->git_dir && masks.len == 0)
         return 0;
-    if (host_find_built(host, fmt("git-%s.so", engine->can.processor), &library, err) < 0 ||
-        stage_file(library, slot, "git.so", err) < 0 || link_copies(&view->mounts, slot, err) < 0 ||
-        dir_make(path_join(slot->sandbox, "bin"), 0755, err) < 0)
+    if (stage_wrapper(&view->spec->host, engine, slot, err) < 0 ||
+        link_copies(&view->mounts, slot, err) < 0)
         return -1;
-    FOR_EACH_TEXT (name, LIST("bin/git", "git-check", "git-config"))
-        if (stage_file(fmt("%s/sandbox/%s", host->share, path_name(name)), slot, name, err) < 0)
-            return -1;
-    if (spec_entry(view->spec, S_PROTECT, ".git/config") &&
+    if (view->git_dir && spec_entry(view->spec, S_PROTECT, ".git/config") &&
         symlink(view_place_of(view, view->git_dir), link) < 0)
         return fail_errno(err, "cannot create %s", link);
+    if (masks.len > 0 &&
+        file_write_bytes(path_join(slot->sandbox, "git-masked"), masks, 0644, err) < 0)
+        return -1;
     list_extend(&readonly, view_guarded_places(view, true));
     if (readonly.len == 0)
         return 0;

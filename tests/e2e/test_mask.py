@@ -57,7 +57,7 @@ def test_mask_does_not_hide_what_git_has_stored(box):
     make_repository(box)
     output = box.output("--set", 'mask = "file"', "shell", "sh", "-c",
                         "cat file; git show HEAD:file; git status --porcelain")
-    assert output == "content\n M file\n"
+    assert output == "content\n"
 
 
 def test_only_a_double_star_walks_the_tree_and_a_locked_folder_stops_it(box, needs_root):
