@@ -50,6 +50,7 @@ void console_watch(const struct console *console, const struct channel *channel,
 
 void console_read(struct console *console, struct channel *channel)
 {
+    static struct clipboard_reply reply;
     char chunk[64 << 10];
     size_t room = input_room(console, channel);
 
@@ -61,6 +62,9 @@ void console_read(struct console *console, struct channel *channel)
             wire_end(&channel->wire, STREAM_IN);
         return;
     }
+    if (isatty(STDIN_FILENO) &&
+        !(got = (ssize_t)clipboard_empty_replies(&reply, chunk, (size_t)got)))
+        return;
     if (console->paste)
         buf_add(&console->paste->typed, chunk, (size_t)got);
     else

@@ -53,9 +53,7 @@ static bool show_some(struct client *client, struct escape *replayed)
             replay_filter(replayed, chunk, shown.len, &filtered);
         shown = replayed ? filtered : shown;
 
-        int result = isatty(stream) ? display_write_all(stream, shown.data, shown.len)
-                                    : write_all(stream, shown.data, shown.len);
-        if (result < 0 && stream == STDOUT_FILENO)
+        if (display_write_all(stream, shown.data, shown.len) < 0 && stream == STDOUT_FILENO)
             client->write_error = errno;
         arena_release(mark);
     }

@@ -5,7 +5,7 @@
  */
 #include "term/term.h"
 
-enum { STALL_MS = 2000 };
+enum { STALL_MS = 2000, MOST_AT_ONCE = 16 << 10 };
 
 struct display {
     int fd;               /* stdout or stderr, whichever is the terminal */
@@ -19,6 +19,7 @@ static struct display *display;
 static int lifeline[2];         /* the fork acts when dbox's end of this pipe closes */
 static struct screen suspended; /* the tool's own state, while the terminal is the shell's */
 static bool is_suspended;
+static struct clipboard_filter filter; /* one for stdout and stderr, as they share the terminal */
 
 /* Waits for dbox to end. It may die during a write, so the modes before and after are undone. */
 static _Noreturn void clean_up_after_dbox(void)
@@ -67,9 +68,11 @@ int display_open(struct err *err)
     return 0;
 }
 
-/* As write(), for a tool's output to a descriptor that is the terminal. */
-ssize_t display_write(int fd, const char *data, size_t len)
+/* As write(), and notes the modes that the bytes set. */
+static ssize_t write_tracked(int fd, const char *data, size_t len)
 {
+    if (!display)
+        return write(fd, data, len);
     display->before = display->shown;
     display->is_writing = true;
     screen_feed(&display->shown, data, len);
@@ -86,8 +89,47 @@ ssize_t display_write(int fd, const char *data, size_t len)
     return wrote;
 }
 
+/*
+ * After a short write of filtered output, filters the data anew up to that place, and returns how
+ * much of it that took. What the last byte has released beyond the place must be written now.
+ */
+static ssize_t settle(int fd, const char *data, size_t wrote)
+{
+    char out[CLIPBOARD_ROOM(1)];
+    size_t taken = 0, made = 0, last = 0;
+
+    while (made < wrote)
+        made += last = clipboard_filter(&filter, data + taken++, 1, out);
+    for (size_t left = made - wrote; left > 0;) {
+        tty_poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        ssize_t more = write_tracked(fd, out + last - left, left);
+
+        if (more < 0 && errno != EINTR && errno != EAGAIN)
+            return -1;
+        left -= (size_t)MAX(more, 0);
+    }
+    return (ssize_t)taken;
+}
+
+/* As write(), for a tool's output to a descriptor that is the terminal. */
+ssize_t display_write(int fd, const char *data, size_t len)
+{
+    static char out[CLIPBOARD_ROOM(MOST_AT_ONCE)];
+    struct clipboard_filter before = filter;
+    size_t taken = MIN(len, MOST_AT_ONCE), made = clipboard_filter(&filter, data, taken, out);
+    ssize_t wrote = made > 0 ? write_tracked(fd, out, made) : 0;
+
+    if (wrote == (ssize_t)made)
+        return (ssize_t)taken;
+    filter = before;
+    return wrote < 0 ? -1 : settle(fd, data, (size_t)wrote);
+}
+
+/* Writes a tool's output to any descriptor. Only a terminal gets other than the exact bytes. */
 int display_write_all(int fd, const char *data, size_t len)
 {
+    if (!isatty(fd))
+        return write_all(fd, data, len);
     for (size_t done = 0; done < len;) {
         ssize_t wrote = display_write(fd, data + done, len - done);
 

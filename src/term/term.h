@@ -57,6 +57,24 @@ bool screen_needs_redraw(const struct screen *screen);
 const char *screen_undo(const struct screen *screen);
 const char *screen_redo(const struct screen *screen);
 
+/* clipboard.c: keeps a tool from reading the clipboard. Both structs start zeroed. */
+struct clipboard_filter {
+    char head[512]; /* what is held back of an OSC, from its number on */
+    size_t len;
+    bool is_in_head;
+    bool is_wrapped, begins_dcs; /* within a DCS, and at its first byte */
+    unsigned escapes;            /* how many ESC have just come */
+    bool is_interrupted;         /* other control characters have come among those */
+    uint32_t recent;             /* the last four bytes */
+};
+#define CLIPBOARD_ROOM(len) (4 * (size_t)(len) + 2 * sizeof(struct clipboard_filter))
+size_t clipboard_filter(struct clipboard_filter *filter, const char *data, size_t len, char *out);
+struct clipboard_reply {
+    enum { REPLY_NONE, REPLY_HEAD, REPLY_DATA } part;
+    uint64_t recent; /* the last eight bytes */
+};
+size_t clipboard_empty_replies(struct clipboard_reply *reply, char *keys, size_t len);
+
 /* display.c: writes a tool's output, and restores the terminal afterwards. */
 enum { REDRAW_MS = 300 }; /* how long a false size lasts, to make a tool redraw */
 int display_open(struct err *err);
