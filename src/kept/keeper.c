@@ -14,6 +14,7 @@ struct keeper {
 
 static int to_starter = -1;
 static bool is_behind_keeper;
+static volatile bool *has_client; /* in memory that the keeper shares with the worker */
 
 void keeper_note_start(void)
 {
@@ -35,6 +36,7 @@ static void set_client(struct keeper *keeper, int client)
     if (keeper->client >= 0)
         close(keeper->client);
     keeper->client = socket_prepare(client);
+    *has_client = keeper->client >= 0;
     keeper->requests.len = 0;
     if (client >= 0 && !keeper->log.has_records)
         file_replace(path_join(keeper->log.dir, "modes"), screen_redo(&keeper->screen),
@@ -200,6 +202,10 @@ static int fork_worker(struct keeper *keeper, const int streams[3], int lock, st
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 
     setsid();
+    has_client = mmap(NULL, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (has_client == MAP_FAILED)
+        _exit(EXIT_DBOX);
+    *has_client = keeper->client >= 0;
     if ((keeper->worker = fork()) < 0)
         _exit(EXIT_DBOX);
     for (int fd = 0; fd < 3; fd++)
@@ -230,6 +236,12 @@ static int fork_worker(struct keeper *keeper, const int streams[3], int lock, st
 bool keeper_is_present(void)
 {
     return is_behind_keeper;
+}
+
+/* Whether it has, and nobody is attached who would see a question. */
+bool keeper_is_unattended(void)
+{
+    return is_behind_keeper && !*has_client;
 }
 
 /*

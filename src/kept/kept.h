@@ -22,6 +22,7 @@ struct keeper_setup {
 int keeper_start(const struct keeper_setup *keeper_setup, struct err *err);
 void keeper_note_start(void);
 bool keeper_is_present(void);
+bool keeper_is_unattended(void);
 
 /* log.c: deletes a run's log. */
 void kept_clear_log(const char *dir);
