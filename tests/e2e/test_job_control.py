@@ -97,12 +97,24 @@ class Shell:
 
     def __init__(self, box, prefix):
         self.box, self.notes = box, []
-        self.terminal = box.host_terminal("-i", "-b", env={
+        self.terminal = box.host_terminal("-i", env={
             "PS1": PROMPT, "HISTFILE": "/dev/null", "X": prefix, "TERM": "dumb"})
         self.see(PROMPT)
 
     def see(self, text):
         self.terminal.expect_exact(text)
+
+    def see_notice(self, text):
+        """Asks for prompts until bash reports on a job. With `-b` it would do so at once, but from
+        its signal handler, which now and then corrupts its heap."""
+        def is_reported():
+            self.terminal.sendline("echo ready$?")
+            self.terminal.expect(r"ready\d")
+            shown = self.terminal.before
+            self.see(PROMPT)
+            return text in shown + self.terminal.before
+
+        assert eventually(is_reported), text
 
     def type(self, line, then):
         self.terminal.sendline(line)
@@ -131,7 +143,7 @@ def stop_then_kill(shell):
         shell.press("z")
         shell.note()
         shell.type("kill %1", "tidied")
-        shell.see("Exit 7")
+        shell.see_notice("Exit 7")
     return ["148", "148"]
 
 
@@ -148,7 +160,8 @@ def stop_with_output_to_a_file(shell):
     assert not shell.is_ticking()
     shell.type("bg", PROMPT)
     assert eventually(shell.is_ticking)
-    shell.type("kill -TSTP %1", "Stopped")
+    shell.terminal.sendline("kill -TSTP %1")
+    shell.see_notice("Stopped")
     assert not shell.is_ticking()
     shell.type("fg", "./ticker")
     assert eventually(shell.is_ticking)
@@ -162,7 +175,8 @@ def stop_a_pipeline_whose_reader_is_slow(shell):
     time.sleep(0.5)
     shell.press("z")
     shell.note()
-    shell.type(KILL_JOB, "Terminated")
+    shell.terminal.sendline(KILL_JOB)
+    shell.see_notice("Terminated")
     return ["148"]
 
 
@@ -221,7 +235,8 @@ def signals_during_a_slow_start(shell):
     time.sleep(0.5)
     shell.press("z")
     shell.note()
-    shell.type(KILL_JOB, "Terminated")
+    shell.terminal.sendline(KILL_JOB)
+    shell.see_notice("Terminated")
     return ["130", "148"]
 
 
