@@ -52,7 +52,7 @@ static bool holds_nothing(int parent, const char *name)
     return is_empty;
 }
 
-static bool is_masked(const char *path)
+bool path_is_masked(const char *path)
 {
     return is_absent(path) || (path_is_readonly(path) && holds_nothing(AT_FDCWD, path));
 }
@@ -98,7 +98,7 @@ static bool stays_reachable(const char *target)
 const char *guards_check(const struct exec_guards *guards)
 {
     FOR_EACH_TEXT (path, guards->masked)
-        if (!is_masked(path))
+        if (!path_is_masked(path))
             return text("%s is not masked in the container" LOST_MOUNT_HINT, path);
     FOR_EACH_TEXT (path, guards->readonly)
         if (!path_is_readonly(path))
@@ -107,7 +107,7 @@ const char *guards_check(const struct exec_guards *guards)
         if (!is_mount_point(path))
             return text("%s is not a private copy in the container" LOST_MOUNT_HINT, path);
     FOR_EACH_TEXT (path, guards->masked_aliases)
-        if (!is_masked(path))
+        if (!path_is_masked(path))
             return text(CASE_PROBLEM, path);
     FOR_EACH_TEXT (path, guards->readonly_aliases)
         if (!is_absent(path) && !path_is_readonly(path))

@@ -35,20 +35,27 @@ const char *guards_check(const struct exec_guards *guards);
 const char *guards_compare_mounts(char *recorded);
 void guards_print_mounts(void);
 bool path_is_readonly(const char *path);
+bool path_is_masked(const char *path);
 
-/* mountwatch.c: notices if a guard's mount is lost during the run. */
+/* mountwatch.c: notices a guard that lapses during the run. A zeroed struct watches nothing. */
+enum { MOUNT_WATCH_FDS = 3 };
 struct watched_mount {
     const char *path;
     ino_t inode;
     bool is_mask;
 };
 struct mount_watch {
-    int fd; /* -1 if there is nothing to watch */
+    bool is_on;
+    int fds[MOUNT_WATCH_FDS];
     struct watched_mount *guards;
     size_t count;
+    struct list patterns, overlays; /* as in the exec request */
+    struct list parts;              /* of those patterns and of the masks' paths */
 };
-void mount_watch_open(struct mount_watch *mount_watch, const struct exec_guards *guards);
-const char *mount_watch_check(const struct mount_watch *mount_watch);
+void mount_watch_open(struct mount_watch *watch, const struct exec_guards *guards);
+const char *mount_watch_check_patterns(struct mount_watch *watch);
+void mount_watch_poll(const struct mount_watch *watch, struct pollfd *fds);
+const char *mount_watch_check(struct mount_watch *watch, const struct pollfd *fds);
 
 /* processes.c: signals a run's processes, and kills those that it leaves behind. */
 void session_signal(pid_t session, int number);
@@ -126,7 +133,7 @@ int runner_start(struct runner *runner, struct exec_request *request, const int 
 int runner_next_stop(struct runner *runner);
 void runner_reap(struct runner *runner);
 void runner_abort(struct runner *runner);
-void runner_clean_up(struct runner *runner, bool spares_filters);
+void runner_clean_up(struct runner *runner);
 void runner_signal(struct runner *runner, int number);
 void runner_focus(const struct runner *runner, bool has_focus);
 

@@ -7,7 +7,7 @@ const char *runner_prepare(const struct exec_request *request, struct mount_watc
     mount_watch_open(mount_watch, &request->guards);
 
     const char *reason = guards_check(&request->guards);
-    if (reason)
+    if (reason || (reason = mount_watch_check_patterns(mount_watch)))
         return reason;
     if (request->argv.len == 0 && !request->is_shell && !request->lists_mounts)
         return "the exec request has nothing to run";
@@ -108,12 +108,10 @@ void runner_abort(struct runner *runner)
 }
 
 /* Kills what is left of the run, and waits until it has gone. */
-void runner_clean_up(struct runner *runner, bool spares_filters)
+void runner_clean_up(struct runner *runner)
 {
-    struct cleanup cleanup = {runner->pid, 0, now_ms(), now_ms(), false};
+    struct cleanup cleanup = {runner->pid, 0, now_ms(), now_ms() - FILTER_IDLE_MS, false};
 
-    if (!spares_filters)
-        cleanup.active_ms -= FILTER_IDLE_MS;
     while (runner->pid && leftovers_kill(&cleanup) && !leftovers_wait_is_over(&cleanup)) {
         poll(NULL, 0, leftovers_pause_ms(&cleanup));
         runner_reap(runner);

@@ -32,7 +32,6 @@ static void open_channel(const struct service *self, const char *folder)
         close(self->service_fifo);
         close(self->signals);
         close(self->runner.control);
-        close(self->mount_watch.fd);
         _exit(supervise(in, out, -1, -1));
     }
     close(in);
@@ -61,9 +60,9 @@ static int refuse(const char *reason)
 }
 
 /* The engine then restarts the service, which gets all its mounts back. */
-static void end_if_mount_lost(struct service *self)
+static void end_if_guard_lapsed(struct service *self, const struct pollfd *fds)
 {
-    const char *reason = mount_watch_check(&self->mount_watch);
+    const char *reason = mount_watch_check(&self->mount_watch, fds);
 
     if (reason) {
         runner_abort(&self->runner);
@@ -73,14 +72,14 @@ static void end_if_mount_lost(struct service *self)
 
 static void poll_once(struct service *self, int timeout_ms)
 {
-    struct pollfd fds[] = {{.fd = self->service_fifo, .events = POLLIN},
-                           {.fd = self->signals, .events = POLLIN},
-                           {.fd = self->runner.control, .events = POLLIN},
-                           {.fd = self->mount_watch.fd, .events = POLLPRI}};
+    enum { MOUNTS = 3 };
+    struct pollfd fds[MOUNTS + MOUNT_WATCH_FDS] = {{.fd = self->service_fifo, .events = POLLIN},
+                                                   {.fd = self->signals, .events = POLLIN},
+                                                   {.fd = self->runner.control, .events = POLLIN}};
 
+    mount_watch_poll(&self->mount_watch, fds + MOUNTS);
     poll(fds, COUNT(fds), self->run_name && timeout_ms < 0 ? KEEPALIVE_MS : timeout_ms);
-    if (fds[3].revents)
-        end_if_mount_lost(self);
+    end_if_guard_lapsed(self, fds + MOUNTS);
     if (self->run_name && !handover_is_listening(self->run_name))
         _exit(STATUS_FAILED);
     if (fds[0].revents)
@@ -94,6 +93,17 @@ static void poll_once(struct service *self, int timeout_ms)
     while (runner_next_stop(&self->runner))
         continue;
     runner_reap(&self->runner);
+}
+
+/* What the service has left may live on for a while, so the guards are still watched. */
+static void clean_up(struct service *self)
+{
+    struct cleanup cleanup = {self->runner.pid, 0, now_ms(), now_ms(), false};
+
+    close(self->service_fifo);
+    self->service_fifo = -1;
+    while (leftovers_kill(&cleanup) && !leftovers_wait_is_over(&cleanup))
+        poll_once(self, leftovers_pause_ms(&cleanup));
 }
 
 static int run(struct service *self)
@@ -120,7 +130,7 @@ static int run(struct service *self)
         return refuse(text("cannot start the service: %s", strerror(errno)));
     while (!self->runner.is_reaped)
         poll_once(self, -1);
-    runner_clean_up(&self->runner, true);
+    clean_up(self);
     return STATUS_OF(self->runner.exit_value);
 }
 
@@ -132,8 +142,7 @@ int serve(const char *run_name)
                                open(SANDBOX "/" WIRE_SERVICE_FIFO, O_RDWR | O_NONBLOCK | O_CLOEXEC),
                            .signals = signals_open(),
                            .run_name = run_name,
-                           .runner.control = -1,
-                           .mount_watch.fd = -1};
+                           .runner.control = -1};
     int status = run(&self);
 
     say("the service ended with status %d", status);

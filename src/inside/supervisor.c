@@ -248,15 +248,14 @@ static void follow_runner(struct supervisor *self)
     }
 }
 
-static void end_if_mount_lost(struct supervisor *self)
+static void end_if_guard_lapsed(struct supervisor *self, const struct pollfd *fds)
 {
-    const char *reason = mount_watch_check(&self->mount_watch);
+    const char *reason = mount_watch_check(&self->mount_watch, fds);
 
     if (!reason)
         return;
     runner_abort(&self->runner);
     give_reason(self, reason);
-    self->mount_watch.count = 0;
 }
 
 /* Sends PREPARED and EXIT when they are due, once on each link. */
@@ -334,7 +333,8 @@ static bool poll_once(struct supervisor *self, int timeout_ms)
     struct streams *streams = &self->streams;
     bool can_drain[] = {false, streams_can_drain(streams, &self->wire, STREAM_OUT),
                         streams_can_drain(streams, &self->wire, STREAM_ERR)};
-    enum { CHANNEL = 3, SIGNALS, CONTROL, FIRST_LINK = 7, HANDOVER, MOUNTS, LISTENERS };
+    enum { CHANNEL = 3, SIGNALS, CONTROL, FIRST_LINK = 7, HANDOVER, MOUNTS };
+    enum { LISTENERS = MOUNTS + MOUNT_WATCH_FDS };
     struct pollfd fds[LISTENERS + LISTENER_FDS] = {
         {.fd = streams->input.len ? streams->fds[STREAM_IN] : -1, .events = POLLOUT},
         {.fd = can_drain[STREAM_OUT] ? streams->fds[STREAM_OUT] : -1, .events = POLLIN},
@@ -345,10 +345,11 @@ static bool poll_once(struct supervisor *self, int timeout_ms)
         {.fd = can_write(self) ? self->out : -1, .events = POLLOUT},
         {.fd = self->first_in, .events = POLLIN},
         {.fd = self->listener, .events = POLLIN},
-        {.fd = self->phase == RUNNING ? self->mount_watch.fd : -1, .events = POLLPRI},
     };
     size_t listeners = listeners_watch(&self->listeners, fds + LISTENERS, &timeout_ms);
 
+    self->mount_watch.is_on &= self->phase != OVER;
+    mount_watch_poll(&self->mount_watch, fds + MOUNTS);
     if (self->heard_ms && timeout_ms < 0)
         timeout_ms = KEEPALIVE_MS;
     if ((self->phase == OVER && (can_drain[STREAM_OUT] || can_drain[STREAM_ERR])) ||
@@ -356,8 +357,7 @@ static bool poll_once(struct supervisor *self, int timeout_ms)
         timeout_ms = 0;
     poll(fds, LISTENERS + listeners,
          self->phase == CLEANING ? leftovers_pause_ms(&self->cleanup) : timeout_ms);
-    if (fds[MOUNTS].revents)
-        end_if_mount_lost(self);
+    end_if_guard_lapsed(self, fds + MOUNTS);
     if (fds[FIRST_LINK].revents)
         return false;
     listeners_move(&self->listeners, fds + LISTENERS, listeners);
@@ -394,7 +394,6 @@ int supervise(int in, int out, int listener, int64_t wait_ms)
                               .dialler = -1,
                               .signals = signals_open(),
                               .runner.exit_value = -1,
-                              .mount_watch.fd = -1,
                               .streams.fds = {-1, -1, -1}};
     int64_t deadline_ms = now_ms() + wait_ms;
 
@@ -413,6 +412,6 @@ int supervise(int in, int out, int listener, int64_t wait_ms)
     }
     if (self.phase == OVER)
         return STATUS_OF(self.runner.exit_value);
-    runner_clean_up(&self.runner, false);
+    runner_clean_up(&self.runner);
     return STATUS_FAILED;
 }

@@ -204,6 +204,8 @@ int exec_request_fill(const struct container *container, enum purpose purpose,
     request->lists_mounts = purpose == TO_LIST_MOUNTS;
     if (purpose != TO_CHECK_READY)
         add_guards(&container->view, &request->guards);
+    if (purpose != TO_CHECK_READY && !container->slot.is_guest)
+        masks_add_patterns(&container->view, &request->guards);
     if (request->lists_mounts)
         return 0;
     if (purpose != TO_CHECK_READY && !container->slot.is_guest &&

@@ -38,8 +38,10 @@ static void add_files(struct buf *note, const struct view *view)
              writable);
     add_list(note, "Kept between runs, apart from the user's", scratch);
     add_list(note, "Read-only", readonly);
-    add_list(note, "Masked, so they only look empty; never commit that",
-             view_guarded_places(view, true));
+    add_list(note, "Masked, so they only look empty", view_guarded_places(view, true));
+    if (!view->is_workspace)
+        add_list(note, "The user's masks; creating a file that one matches ends the run",
+                 spec_keys(view->spec, S_MASK));
     buf_str(note, "- Everything else is thrown away when the container ends, with its processes. "
                   "There is no root.\n");
     if (view->git_dir)

@@ -92,6 +92,10 @@ enum purpose { TO_RUN, TO_RUN_SHELL, TO_CHECK_READY, TO_LIST_MOUNTS, TO_CREATE }
 int exec_request_fill(const struct container *container, enum purpose purpose,
                       struct exec_request *request, struct err *err);
 
+/* masks.c */
+void masks_add_patterns(const struct view *view, struct exec_guards *guards);
+const char *masks_digest(const struct view *view);
+
 /* stage.c: dbox-inside and its scripts, in the slot's sandbox. */
 int inside_find(const struct host *host, const struct engine *engine, const char **path,
                 struct err *err);

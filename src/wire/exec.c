@@ -23,6 +23,7 @@ static const struct field {
     FIELD("c", guards.mounted),            FIELD("h", guards.masked),
     FIELD("r", guards.readonly),           FIELD("W", guards.stays_readonly),
     FIELD("H", guards.masked_aliases),     FIELD("R", guards.readonly_aliases),
+    FIELD("*", guards.mask_patterns),      FIELD("-", guards.overlays),
     FIELD("v", guards.present),            FIELD("n", guards.unreachable),
     FIELD("<", pre_hooks),                 FIELD(">", post_hooks),
     FIELD("a", argv),                      FIELD("i", is_shell),

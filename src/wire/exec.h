@@ -32,6 +32,8 @@ struct exec_steps {
 struct exec_guards {
     struct list present, mounted, masked, readonly;
     struct list stays_readonly; /* the run ends if one of these mounts is lost, as for a mask */
+    struct list mask_patterns;  /* the run ends if one of these matches a file without a mask */
+    struct list overlays;       /* mounts in the project, where those patterns do not count */
     struct list masked_aliases, readonly_aliases; /* other spellings, where case is ignored */
     struct list unreachable;                      /* ADDRESS:PORT */
 };
