@@ -63,10 +63,15 @@ char *text_printable(const char *text)
 {
     size_t size = strlen(text) * strlen("\\x00") + 1, len = 0;
     char *out = arena_alloc(size);
+    bool is_utf8 = text_is_utf8(text);
 
     for (; *text; text++) {
         unsigned char c = (unsigned char)*text;
-        if ((c < ' ' && c != '\n' && c != '\t') || c == 0x7f)
+        /* A terminal also obeys the C1 controls, such as U+009D for ESC ]. */
+        if (is_utf8 && c == 0xc2 && (unsigned char)text[1] < 0xa0)
+            len += (size_t)snprintf(out + len, size - len, "\\u%04x", (unsigned char)*++text);
+        else if ((c < ' ' && c != '\n' && c != '\t') || c == 0x7f ||
+                 (!is_utf8 && c >= 0x80 && c < 0xa0))
             len += (size_t)snprintf(out + len, size - len, "\\x%02x", c);
         else
             out[len++] = *text;

@@ -19,7 +19,7 @@ static void show_last_output(const struct container *container)
     container_logs(container->engine, container->slot.container, "tail=20", keep_output, &output,
                    &(struct err){0});
     FOR_EACH_TEXT (line, list_lines(buf_text(&output)))
-        fprintf(stderr, "  | %s\n", line);
+        fprintf(stderr, "  | %s\n", text_printable(line));
 }
 
 static int check_alive(const struct container *container, struct err *err)

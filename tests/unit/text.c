@@ -108,3 +108,9 @@ TEST(json_lookups_read_what_is_missing_as_empty)
     json_set_integer(json, "n", INT64_C(1) << 60);
     assert_string_equal(cJSON_PrintUnformatted(json), "{\"n\":1152921504606846976}");
 }
+
+TEST(printable_text_has_no_c1_control)
+{
+    assert_string_equal(text_printable("é”\302\23552;c;?\302\234"), "é”\\u009d52;c;?\\u009c");
+    assert_string_equal(text_printable("\351\23552"), "\351\\x9d52");
+}
