@@ -164,11 +164,11 @@ ready_timeout = nil
 ---@type dbox.Set
 with = {}
 
---- bridge, none, host, restricted or a network's name
----@type "bridge"|"none"|"host"|"restricted"|string|nil
+--- internet, bridge, none, host, restricted or a network's name
+---@type "internet"|"bridge"|"none"|"host"|"restricted"|string|nil
 network = nil
 
---- What a restricted network can reach
+--- What a restricted network can reach, and internet besides public addresses
 ---@type dbox.Set
 allow_hosts = {}
 

@@ -52,7 +52,8 @@ struct outcome {
     int status;     /* as a shell shows it */
     int signal;     /* by which dbox should end as the tool did, else 0 */
     bool was_typed; /* that signal came from a key, which dbox's own terminal passed on unheeded */
-    uint64_t shown[3]; /* how many bytes of each output were written */
+    uint64_t shown[3];   /* how many bytes of each output were written */
+    struct list blocked; /* what the container says that its firewall refused */
 };
 struct callbacks {
     void (*on_start)(void *user, unsigned flags); /* those of STARTED */

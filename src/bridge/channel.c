@@ -51,6 +51,8 @@ static void on_frame(void *user, const struct frame *frame)
     case FRAME_DATA:
         if (frame->stream == STREAM_REASON)
             buf_add(&channel->reason, frame->data, frame->value);
+        else if (frame->stream == STREAM_BLOCKED)
+            buf_add(&channel->blocked, frame->data, frame->value);
         else
             queue_add(&channel->outputs[frame->stream].queue, frame->data, frame->value);
         break;

@@ -17,7 +17,7 @@ struct channel {
     struct output outputs[3]; /* by stream */
     struct tunnels tunnels;
     void (*on_port)(void *user, uint32_t report); /* gets the user of the tunnels */
-    struct buf reason;
+    struct buf reason, blocked;
     bool is_prepared;
     uint32_t start_flags, ending;
     int stop_signal;      /* Linux's number, until the stop has been dealt with */

@@ -1,6 +1,8 @@
 /* The three ways to a dbox-inside: an attach, an exec, or the FIFO of a service on this kernel. */
 #include "bridge/channel.h"
 
+#define OWN_ERROR "dbox: error: "
+
 enum { FIFO_SIZE = 256 << 10 };
 enum { ENGINES, FIFO, SERVICE, OUTGOING };
 
@@ -208,6 +210,17 @@ void link_write(struct link *link, struct channel *channel)
         queue_drop(&channel->wire.out, sent < 0 ? len : (size_t)sent);
 }
 
+/* Passes on an error of dbox-inside's own from before it had a channel. Its second line is advice.
+ */
+static int explain_launch(const struct link *link, struct err *err)
+{
+    char *hint = text_trim(link->remarks + strlen(OWN_ERROR));
+
+    err_set(err, "%s", text_printable(strsep(&hint, "\n")));
+    err->hint = hint ? text_printable(hint) : NULL;
+    return -1;
+}
+
 /* On another machine it is most often the link that ends, and not the container. */
 static int explain_far_end(struct link *link, const struct channel *channel, struct err *err)
 {
@@ -240,6 +253,8 @@ int link_explain_end(struct link *link, const struct channel *channel, struct er
 {
     int status = EXIT_SIGNAL + SIGKILL;
 
+    if (channel->phase == OPENING && starts_with(link->remarks, OWN_ERROR))
+        return explain_launch(link, err);
     if (link->engine && link->engine->is_remote)
         return explain_far_end(link, channel, err);
     if (link->engine) {

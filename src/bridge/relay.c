@@ -231,6 +231,7 @@ int bridge_relay(struct link *link, struct broker *broker, struct exec_request *
         deliver_rest(&relay);
     for (enum stream_id id = STREAM_OUT; id <= STREAM_ERR; id++)
         outcome->shown[id] = relay.channel.outputs[id].shown;
+    outcome->blocked = list_lines(buf_text(&relay.channel.blocked));
     tunnels_close(&relay.channel.tunnels);
     /* A kept run on another machine goes on, and the next attach needs its modes. */
     if (callbacks.stop_note && result < 0 && err->kind == ERR_ENGINE_LOST)

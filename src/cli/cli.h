@@ -31,6 +31,7 @@ enum operand {
     UNDO_WORDS,
     MAYBE_WORKSPACE,
     RUN,
+    HOSTS,
     WORKSPACE,
     TOOL,
     SERVICE_TOOL,
@@ -126,6 +127,7 @@ int verb_tools(struct command *command, struct err *err);
 int verb_new(struct command *command, struct err *err);
 int verb_link(struct command *command, struct err *err);
 int verb_allow(struct command *command, struct err *err);
+int verb_allow_host(struct command *command, struct err *err);
 int verb_deny(struct command *command, struct err *err);
 int verb_doctor(struct command *command, struct err *err);
 int verb_prune(struct command *command, struct err *err);

@@ -140,6 +140,8 @@ int complete_words(const struct host *host, struct list args)
     if (is_tools_turn &&
         (operand == UNDO_WORDS || (operand == DIFF_WORDS && *completion.prefix == '@')))
         offer_all(&completion, history_words(host, so_far.workspace));
+    else if (operand == HOSTS)
+        return 0;
     else if (is_tools_turn && operand > MAYBE_TOOL && operand < TOOL)
         offer_all(&completion,
                   (operand == WORKSPACE || operand == MAYBE_WORKSPACE || operand == DIFF_WORDS

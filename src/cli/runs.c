@@ -116,7 +116,7 @@ static bool can_join_with(const struct entry *entry)
 {
     enum setting_id id = entry->setting;
 
-    return id == S_ENV || id == S_SSH_AGENT || (id == S_ALLOW_HOSTS && entry->value) ||
+    return id == S_ENV || id == S_SSH_AGENT ||
            (id != S_WITH && (settings[id].flags & COMMAND_ONLY));
 }
 
@@ -127,10 +127,13 @@ int verb_join(struct command *command, struct err *err)
 
     if (!run || load_overrides(command, &spec, err) < 0)
         return -1;
-    FOR_EACH_ENTRY (entry, spec)
-        if (entry->layer == L_COMMAND_LINE && !can_join_with(entry))
-            return fail(err, "%s cannot be changed in a container that is running",
-                        settings[entry->setting].name);
+    FOR_EACH_ENTRY (entry, spec) {
+        if (entry->layer != L_COMMAND_LINE || can_join_with(entry))
+            continue;
+        err_set(err, "%s cannot be changed in a container that is running",
+                settings[entry->setting].name);
+        return entry->setting == S_ALLOW_HOSTS ? with_hint(err, "use: d --allow-host HOST") : -1;
+    }
     return run_join(spec, run, err);
 }
 

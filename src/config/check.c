@@ -143,7 +143,7 @@ static void check_host_network(struct spec *spec)
         return;
     err_set(&err, "%s needs a localhost of the run's own, which the host's network is not",
             has_companions ? "`with`" : "a secret with hosts");
-    err.hint = "use bridge or restricted, with allow_localhost for ports of this machine";
+    err.hint = "use internet or restricted, with allow_localhost for ports of this machine";
     spec_error(spec, &err, network->origin);
 }
 

@@ -176,6 +176,7 @@ int parse_registry(struct value *value, struct err *err);
 int parse_network(struct value *value, struct err *err);
 int parse_container_choice(struct value *value, struct err *err);
 int parse_allowed_host(struct value *value, struct err *err);
+int parse_destination(struct value *value, struct err *err);
 int parse_host_or_registry(struct value *value, struct err *err);
 int parse_capability(struct value *value, struct err *err);
 int parse_limit_name(struct value *value, struct err *err);
@@ -274,6 +275,7 @@ struct list spec_keys_in_running_order(const struct spec *spec, enum setting_id 
 int spec_first_error(const struct spec *spec, struct err *err);
 const char *spec_dockerfile(const struct spec *spec);
 bool spec_runs_in_service(const struct spec *spec);
+bool spec_is_internet(const struct spec *spec);
 bool spec_is_restricted(const struct spec *spec);
 struct list spec_key_hosts(const struct spec *spec);
 bool spec_hides_keys(const struct spec *spec);

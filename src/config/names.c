@@ -1,5 +1,6 @@
 /* Parsers for the values and keys that are names and paths. */
 #include "config/config.h"
+#include "wire/ranges.h"
 
 static int made_of(const struct value *value, const char *punctuation, const char *what,
                    struct err *err)
@@ -70,12 +71,13 @@ int parse_registry(struct value *value, struct err *err)
 
 int parse_network(struct value *value, struct err *err)
 {
-    struct list modes = LIST("bridge", "none", "host", "restricted");
+    struct list modes = LIST("internet", "bridge", "none", "host", "restricted");
 
     FOR_EACH_TEXT (mode, modes)
         if (streq(text_upper(mode), text_upper(value->text)))
             value->text = mode;
-    return made_of(value, "_-.", "bridge, none, host, restricted or a network's name", err);
+    return made_of(value, "_-.", "internet, bridge, none, host, restricted or a network's name",
+                   err);
 }
 
 static const char *lower_case(const char *text)
@@ -106,11 +108,25 @@ int parse_allowed_host(struct value *value, struct err *err)
     return 0;
 }
 
+/* A host as above, an IPv6 address, or a range. */
+int parse_destination(struct value *value, struct err *err)
+{
+    struct destination destination;
+
+    if (destination_parse(value->text, &destination) && !*destination.name) {
+        value->text = lower_case(value->text);
+        return 0;
+    }
+    if (parse_allowed_host(value, err) == 0)
+        return 0;
+    return with_hint(err, "or an address or a range, such as 10.0.0.0/8 or [fd00::1]:8080");
+}
+
 /* An entry of allow_hosts: a host, or a package manager, whose hosts run/registries.c finds. */
 int parse_host_or_registry(struct value *value, struct err *err)
 {
     if (value->text[0] != '@')
-        return parse_allowed_host(value, err);
+        return parse_destination(value, err);
     return one_of(value, "@apt @cargo @go @npm @pypi", "a package manager that dbox can ask", err);
 }
 

@@ -1,5 +1,6 @@
 /* What a project's own file may not do, even once it is approved. */
 #include "config/config.h"
+#include "wire/ranges.h"
 
 /* True if the path is in the project, with symlinks resolved. */
 bool project_holds(const struct spec *spec, const char *path)
@@ -32,14 +33,15 @@ static int refuse(const char *what, const struct entry *earlier, struct err *err
 }
 
 /*
- * The user's `network` entry, unless it is bridge or host. A named network counts as closed,
- * because it may be an internal one.
+ * The user's `network` entry, unless it is internet, bridge or host. A named network counts as
+ * closed, because it may be an internal one.
  */
 static const struct entry *closed_network(const struct spec *spec)
 {
     const struct entry *entry = before_project(spec, S_NETWORK, "");
 
-    return entry && !list_has(LIST("bridge", "host"), entry->value->text) ? entry : NULL;
+    return entry && !list_has(LIST("internet", "bridge", "host"), entry->value->text) ? entry
+                                                                                      : NULL;
 }
 
 struct masked {
@@ -83,29 +85,47 @@ int project_check_unmasked(struct spec *spec, const char *path, struct err *err)
     return 0;
 }
 
-/* A project may close the network further, but not open it or add to the user's allow_hosts. */
+static const char *users_network(const struct spec *spec)
+{
+    const struct entry *entry = before_project(spec, S_NETWORK, "");
+
+    return entry ? entry->value->text : "internet";
+}
+
+/*
+ * Where the user has `internet`, a project's names serve a restricted network of its own choosing,
+ * and lead to nothing private there. An address would.
+ */
+static int check_allowed_host(const struct spec *spec, const struct entry *entry, struct err *err)
+{
+    struct destination host;
+
+    if (!entry->value || before_project(spec, S_ALLOW_HOSTS, entry->key))
+        return 0;
+    if (streq(users_network(spec), "restricted"))
+        err_set(err, "%s is left out: a project cannot widen your restricted network", entry->key);
+    else if (streq(users_network(spec), "internet") && destination_parse(entry->key, &host) &&
+             !*host.name)
+        err_set(err, "%s is left out: a project cannot open an address", entry->key);
+    else
+        return 0;
+    err->hint = fmt("to allow it: d --allow-host %s", shell_quoted(entry->key));
+    return LEFT_OUT_ALOUD;
+}
+
+/* A project may close the network further, but not open it. */
 static int check_network(const struct spec *spec, const struct entry *entry, struct err *err)
 {
-    const struct entry *earlier = before_project(spec, S_NETWORK, "");
-    const char *was = earlier ? earlier->value->text : NULL;
-    const char *wanted = entry->value ? entry->value->text : NULL;
+    const char *was = users_network(spec), *wanted = entry->value ? entry->value->text : "internet";
 
-    if (entry->setting == S_ALLOW_HOSTS) {
-        bool widens = entry->value && !before_project(spec, S_ALLOW_HOSTS, entry->key);
-        if (!widens || !streq(was, "restricted"))
-            return 0;
-        err_set(err, "%s is left out: a project cannot widen your restricted network", entry->key);
-        err->hint = fmt(
-            "to allow it, add to %s/projects.lua:\nif dbox.under %s then allow_hosts = { %s } end",
-            path_short(spec->host.tree), lua_quoted(path_short(spec->host.repo)),
-            lua_quoted(entry->key));
-        return LEFT_OUT_ALOUD;
-    }
     if (streq(wanted, "host"))
         return refuse("use the host's network", NULL, err);
-    if (closed_network(spec) && !streq(wanted, was) && !streq(wanted, "none"))
-        return refuse("loosen the network", earlier, err);
-    return 0;
+    if (streq(wanted, was) || streq(wanted, "none") || streq(was, "bridge") || streq(was, "host") ||
+        (streq(was, "internet") && streq(wanted, "restricted")))
+        return 0;
+    const struct entry *earlier = before_project(spec, S_NETWORK, "");
+    return refuse("loosen the network", earlier && earlier->layer != L_DEFAULT ? earlier : NULL,
+                  err);
 }
 
 static bool mounts_project(const struct entry *entry)
@@ -154,6 +174,10 @@ static int check_mount(const struct spec *spec, const struct entry *entry, struc
 
     if (path_below(SANDBOX, path_absolute(spec_workdir(spec), entry->key)))
         return refuse("mount over " SANDBOX, NULL, err);
+    /* The firewall learns from these where a name of the user's leads. */
+    FOR_EACH_TEXT (path, LIST("/etc/hosts", "/etc/resolv.conf"))
+        if (value && path_below(path_absolute(spec_workdir(spec), entry->key), path))
+            return refuse(fmt("mount over %s", path), NULL, err);
     if (value && value->copies)
         return refuse("mount a copy, which follows symlinks", NULL, err);
     if (value && value->is_volume)
@@ -229,8 +253,9 @@ int project_permits(struct spec *spec, const struct entry *entry, struct err *er
     case S_REVIEW:
         return !entry->value && earlier ? refuse(fmt("lift '%s'", entry->key), earlier, err) : 0;
     case S_NETWORK:
-    case S_ALLOW_HOSTS:
         return check_network(spec, entry, err);
+    case S_ALLOW_HOSTS:
+        return check_allowed_host(spec, entry, err);
     case S_MOUNTS:
         return check_mount(spec, entry, err);
     case S_WORKDIR:

@@ -93,6 +93,12 @@ bool spec_runs_in_service(const struct spec *spec)
     return spec_entry(spec, S_SERVICE, "") && !streq(spec_text(spec, S_COMMAND_CONTAINER), "new");
 }
 
+/* Removing the setting must not open more than the default does. */
+bool spec_is_internet(const struct spec *spec)
+{
+    return !spec_text(spec, S_NETWORK) || streq(spec_text(spec, S_NETWORK), "internet");
+}
+
 bool spec_is_restricted(const struct spec *spec)
 {
     return streq(spec_text(spec, S_NETWORK), "restricted");

@@ -187,6 +187,47 @@ int container_wait_end(struct engine *engine, struct stream *stream, struct err 
     return status->valueint;
 }
 
+static void collect_output(void *output, int fd, const char *data, size_t len)
+{
+    if (fd == STDOUT_FILENO && ((struct buf *)output)->len < FILE_SIZE_LIMIT)
+        buf_add(output, data, len);
+}
+
+/*
+ * Runs a program of an image to its end, with no mounts and no privilege, and returns its stdout.
+ * The container removes itself, even if dbox is killed meanwhile.
+ */
+int container_query(struct engine *engine, struct container_query query, struct buf *output,
+                    struct err *err)
+{
+    const char *name = fmt("dbox.%s.%s", random_hex(), query.role);
+    cJSON *request = cJSON_Parse(
+        "{\"WorkingDir\": \"/\", \"Labels\": {}, \"HostConfig\": {\"AutoRemove\": true}}");
+    struct stream stream = {0};
+    struct buf raw = {0};
+
+    json_set_text(request, "Image", query.image);
+    json_set_text(request, "User", fmt("%d:%d", engine->can.uid, engine->can.gid));
+    json_set_text(json_at(request, "Labels"), "dbox.role", query.role);
+    json_set_text(json_at(request, "Labels"), "dbox.home", query.home);
+    json_set_list(request, "Entrypoint", query.argv);
+    json_set_list(request, "Env", query.variables);
+    json_set_text(json_at(request, "HostConfig"), "NetworkMode", query.network);
+    engine_confine(engine, false, json_at(request, "HostConfig"));
+    if (container_create(engine, name, request, err) < 0)
+        return -1;
+    int result = container_attach(engine, name, &stream, err);
+    if (result == 0) {
+        if (container_start(engine, name, err) < 0 ||
+            stream_read_rest(engine, &stream, &raw, err) < 0)
+            result = -1;
+        stream_close(&stream);
+    }
+    container_remove(engine, name, &(struct err){0});
+    frames_feed(&(struct frames){0}, buf_text(&raw), raw.len, collect_output, output);
+    return result;
+}
+
 struct log_reader {
     struct frames frames;
     frame_handler handler;
@@ -215,6 +256,30 @@ int container_logs(struct engine *engine, const char *name, const char *query,
 }
 
 /*
+ * An exec gets the user and the capabilities that the container was created with. Where those are
+ * the launcher's, the entrypoint has its arguments too, and every exec must pass through it.
+ */
+static int add_launcher(struct engine *engine, const char **name, struct list *argv,
+                        struct err *err)
+{
+    struct reply reply;
+
+    if (engine_get(engine, route(*name, "/json"), &reply, err) < 0)
+        return -1;
+    if (!*json_text(reply.json, "Id"))
+        return engine_lost(engine, "sent no container id", err);
+    const cJSON *entrypoint = json_at(reply.json, "Config/Entrypoint");
+    struct list words = json_texts(entrypoint);
+
+    *name = json_text(reply.json, "Id"); /* a service's name can go to a new container meanwhile */
+    if (words.len > 1) {
+        list_extend(&words, *argv);
+        *argv = words;
+    }
+    return 0;
+}
+
+/*
  * Runs a command in a container. It starts in "/", because the container's own working directory
  * may have been removed.
  */
@@ -226,6 +291,8 @@ int exec_start(struct engine *engine, const char *name, struct list argv, const 
 
     if (engine->cluster)
         return cluster_exec(engine, name, argv, stream, err);
+    if (add_launcher(engine, &name, &argv, err) < 0)
+        return -1;
     json_set_list(request, "Cmd", argv);
     json_set_text(request, "WorkingDir", "/");
     json_set_text(request, "DetachKeys", "");

@@ -155,6 +155,13 @@ int container_attach(struct engine *engine, const char *name, struct stream *str
 int container_wait_begin(struct engine *engine, const char *name, struct stream *stream,
                          struct err *err);
 int container_wait_end(struct engine *engine, struct stream *stream, struct err *err);
+struct container_query {
+    const char *role, *home; /* for its labels */
+    const char *image, *network;
+    struct list argv, variables;
+};
+int container_query(struct engine *engine, struct container_query query, struct buf *output,
+                    struct err *err);
 int container_logs(struct engine *engine, const char *name, const char *query,
                    frame_handler handler, void *user, struct err *err);
 int exec_start(struct engine *engine, const char *name, struct list argv, const char **id,

@@ -237,12 +237,13 @@ static int explain(const struct engine *engine, const struct spec *spec,
     return -1;
 }
 
-/* `none` and `restricted` confine only the tool. Its build downloads over the default network. */
+/* dbox's own kinds of network confine only the tool. Its build downloads over the engine's bridge.
+ */
 static const char *build_network(const struct spec *spec)
 {
     const char *network = spec_text(spec, S_NETWORK);
 
-    return list_has(LIST("bridge", "none", "restricted"), network) ? NULL : network;
+    return list_has(LIST("internet", "bridge", "none", "restricted"), network) ? NULL : network;
 }
 
 static int build_once(struct engine *engine, const struct spec *spec, const struct recipe *recipe,

@@ -68,6 +68,12 @@ int handover_accept(int listener, int streams[2])
     return -1;
 }
 
+/* Returns -1 if nobody listens. */
+int handover_connect(const char *name)
+{
+    return open_named(name, false);
+}
+
 /* This works from any container that shares the listener's network. */
 bool handover_is_listening(const char *name)
 {

@@ -203,9 +203,15 @@ int call_host(const char *socket_path, char **words);
 /* handover.c: passes the streams of an engine's exec to a process that is already running. */
 int handover_listen(const char *name);
 int handover_accept(int listener, int streams[2]);
+int handover_connect(const char *name);
 bool handover_is_listening(const char *name);
 void handover_await(const char *name);
 int handover_dial(const char *name);
+
+/* monitor.c: what others ask of the firewall's monitor. The rest is in firewall.h. */
+int monitor_join(void);
+struct buf monitor_leave(int *connection);
+bool monitor_await(void);
 
 /* supervisor.c, service.c: the main loops of a command and a service. Both return a status. */
 int supervise(int in, int out, int listener, int64_t wait_ms);

@@ -1,6 +1,9 @@
 /*
  * Picks the role that the first argument names. An ID is only there to show in a list of processes.
  *
+ *   launch UID CAPS ARGV...  raise the firewall if this is the first process; drop root; exec
+ *   reopen FILE SIZE         have the firewall's monitor read its `hosts` again
+ *   addresses ID             print the addresses of this network namespace
  *   run ID [SECONDS]         supervise one channel on stdin and stdout; a spare waits SECONDS
  *   far NAME SECONDS         the same on another machine, where `dial NAME` can reconnect
  *   service ID [NAME]        run the exec request in /sandbox, and open channels on demand
@@ -14,6 +17,7 @@
  *   forward WORDS            pass the tool's connections to that proxy
  *   connect HOST PORT        for ssh: connect stdin and stdout through the proxy
  */
+#include "inside/firewall.h"
 #include "inside/network.h"
 #include "inside/sync.h"
 
@@ -40,6 +44,17 @@ static void forgo_new_privileges(void)
         die("set no-new-privileges");
 }
 
+static int print_addresses(void)
+{
+    struct list ranges = {0};
+
+    if (ranges_of_interfaces(false, &ranges) < 0)
+        die("list the addresses");
+    FOR_EACH_TEXT (range, ranges)
+        puts(range);
+    return puts("done") < 0;
+}
+
 int main(int argc, char **argv)
 {
     const char *role = argc > 2 && argv[0][0] == '/' ? argv[1] : "";
@@ -48,6 +63,8 @@ int main(int argc, char **argv)
     /* The tool has the same uid, and could otherwise trace this process or reopen its channel. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0)
         die("shield dbox-inside from the tool");
+    if (streq(role, "launch") && argc > 5)
+        launch(argv + 2);
     forgo_new_privileges();
     if (streq(role, "dialled") && argc > 4) {
         handover_await(argv[2]);
@@ -57,6 +74,10 @@ int main(int argc, char **argv)
     }
     if (streq(role, "dial"))
         return handover_dial(argv[2]);
+    if (streq(role, "reopen") && argc == 4)
+        return monitor_reopen(argv[2], strtol(argv[3], NULL, 10));
+    if (streq(role, "addresses"))
+        return print_addresses();
     if (streq(role, "depot"))
         return sync_serve();
     if (streq(role, "run") || streq(role, "far"))

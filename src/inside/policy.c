@@ -1,11 +1,12 @@
 /* Decides where the sidecar may connect, from allow_hosts and the proxy config, and connects. */
+#include "inside/firewall.h"
 #include "inside/network.h"
 
 enum { LOG_LIMIT = 10 << 20, HAPROXY_START_MS = 20000 };
-enum reach { PUBLIC, PRIVATE, LOOPBACK };
 
 static struct list proxy_config;
 static char **key_hosts;
+static struct hosts hosts; /* read for each connection, since `d --allow-host` can add to it */
 
 /* `words` holds, among others, each HOST:PORT that has a key. */
 void policy_load(struct buf config, char **words)
@@ -29,57 +30,54 @@ static bool is_below(const char *host, const char *domain)
     return len > own && host[len - own - 1] == '.' && streq(host + len - own, domain);
 }
 
-/* Whether allow_hosts has the host. The file is read each time, since `d --join` can add to it. */
-static bool is_listed(const char *host, int port, bool is_any_port_meant)
+static bool is_among(struct destinations all, const char *host, int port, bool is_any_port_meant)
 {
-    char *rest = read_whole(SIDECAR_CONFIG "/hosts", &(size_t){0});
+    struct range address;
+    bool is_address = range_parse(host, &address);
 
-    for (char *entry; (entry = strsep(&rest, "\n")) && rest;) {
-        const char *name = strsep(&entry, ":");
-
-        if (streq(name, "*") || ((entry ? strtol(entry, NULL, 10) == port
-                                        : is_any_port_meant || port == 80 || port == 443) &&
-                                 (*name == '*' ? is_below(host, name + 2) : streq(host, name))))
+    FOR_EACH_DESTINATION(each, all)
+    {
+        if (each->port ? each->port != port : !is_any_port_meant && port != 80 && port != 443)
+            continue;
+        if (!*each->name         ? is_address && range_holds(each->range, address)
+            : *each->name == '*' ? !hosts.opens_public && is_below(host, each->name + 2)
+                                 : streq(host, each->name))
             return true;
     }
     return false;
 }
 
-static enum reach reach_of_v4(const uint8_t *at)
+static bool is_loopback(const char *text)
 {
-    if (at[0] == 0 || at[0] == 127)
-        return LOOPBACK;
-    return at[0] == 10 || at[0] >= 224 || (at[0] == 100 && at[1] >> 6 == 1) ||
-                   (at[0] == 169 && at[1] == 254) || (at[0] == 172 && at[1] >> 4 == 1) ||
-                   (at[0] == 192 && at[1] == 168)
-               ? PRIVATE
-               : PUBLIC;
+    struct range address, loopback;
+
+    FOR_EACH_TEXT (range, LIST("0.0.0.0", "127.0.0.0/8", "::/96"))
+        if (range_parse(text, &address) && range_parse(range, &loopback) &&
+            range_holds(loopback, address))
+            return true;
+    return false;
 }
 
-static enum reach reach_of(const char *address)
+/* Whether the address is private or this machine's. What is not understood counts as such. */
+static bool is_closed(const char *address)
 {
-    static const uint8_t mapped[12] = {[10] = 0xff, 0xff}, nat64[12] = {0, 0x64, 0xff, 0x9b};
-    uint8_t bytes[16] = {0};
-
-    if (inet_pton(AF_INET, address, bytes) == 1)
-        return reach_of_v4(bytes);
-    if (inet_pton(AF_INET6, address, bytes) == 1 &&
-        (memcmp(bytes, mapped, 12) == 0 || memcmp(bytes, nat64, 12) == 0))
-        return reach_of_v4(bytes + 12);
-    return bytes[0] >> 5 == 1 ? PUBLIC : bytes[0] == 0 ? LOOPBACK : PRIVATE;
+    FOR_EACH_DESTINATION(each, hosts.closed)
+    if (*each->name && list_has(list_of((const char **)addresses_of(each->name, true)), address))
+        return true;
+    return !range_parse(address, &(struct range){0}) || is_among(hosts.closed, address, 0, true);
 }
 
-/* Whether allow_hosts has "*". */
-static bool is_open(void)
+/*
+ * An open network refuses only loopback, because the sidecar's may be the host's. Under `internet`
+ * a name in allow_hosts opens its addresses, as it does in the firewall.
+ */
+static bool may_reach(struct target target, const char *address)
 {
-    return is_listed("", 0, false);
-}
-
-/* An open network refuses only loopback, because the sidecar's may be the host's. */
-static bool may_reach(const char *address, int port)
-{
-    return reach_of(address) == PUBLIC ||
-           (is_open() ? reach_of(address) == PRIVATE : is_listed(address, port, true));
+    if (hosts.opens_all)
+        return !is_loopback(address);
+    return !is_closed(address) || is_among(hosts.open, address, target.port, true) ||
+           (hosts.opens_public && is_among(hosts.open, target.host, target.port, true) &&
+            !is_loopback(address));
 }
 
 /* Logs a refusal, for the host to list at the end, and returns it. */
@@ -87,7 +85,7 @@ static struct refusal refuse(struct target target, const char *address)
 {
     int log = open(SIDECAR_CONFIG "/log", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
 
-    if (log >= 0 && !is_open() && lseek(log, 0, SEEK_END) < LOG_LIMIT)
+    if (log >= 0 && !hosts.opens_all && lseek(log, 0, SEEK_END) < LOG_LIMIT)
         write_text(log, text("refused %s %s\n", target_text(target), address ? address : ""));
     close(log);
     return (struct refusal){403, address ? text("%s is at the private address %s, which is not in "
@@ -134,7 +132,7 @@ static struct refusal find_route(struct target target, bool is_tunnel, bool chec
     size_t kept = 0;
 
     for (char **address = addresses; *address; address++) {
-        if (!checks_address || may_reach(*address, target.port))
+        if (!checks_address || may_reach(target, *address))
             addresses[kept++] = *address;
         else if (proxy) /* which might choose this one */
             return refuse(target, *address);
@@ -163,7 +161,9 @@ struct refusal policy_check(struct target target, bool is_tunnel, struct route *
         return route->fd < 0 ? (struct refusal){502, "the sidecar's HAProxy is not running"}
                              : (struct refusal){0};
     }
-    if (!is_listed(target.host, target.port, false))
+    hosts_read(SIDECAR_CONFIG "/" HOSTS_FILE, &hosts);
+    if (!hosts.opens_all && !hosts.opens_public &&
+        !is_among(hosts.open, target.host, target.port, false))
         return refuse(target, NULL);
     return find_route(target, is_tunnel, true, route);
 }

@@ -9,6 +9,8 @@ const char *runner_prepare(const struct exec_request *request, struct mount_watc
     const char *reason = guards_check(&request->guards);
     if (reason || (reason = mount_watch_check_patterns(mount_watch)))
         return reason;
+    if (request->guards.has_firewall && !monitor_await())
+        return "the firewall of the run did not come up";
     if (request->argv.len == 0 && !request->is_shell && !request->lists_mounts)
         return "the exec request has nothing to run";
     if (chdir(request->workdir) < 0)

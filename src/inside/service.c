@@ -11,7 +11,7 @@
 enum { GRACE_SECONDS = 25, MOUNTS_POLL_MS = 10 };
 
 struct service {
-    int service_fifo, signals;
+    int service_fifo, signals, monitor;
     struct runner runner;
     struct mount_watch mount_watch;
     int stop_signal;
@@ -31,6 +31,7 @@ static void open_channel(const struct service *self, const char *folder)
     if (out >= 0 && fork() == 0) {
         close(self->service_fifo);
         close(self->signals);
+        close(self->monitor);
         close(self->runner.control);
         _exit(supervise(in, out, -1, -1));
     }
@@ -130,6 +131,7 @@ static int run(struct service *self)
         return refuse(text("cannot start the service: %s", strerror(errno)));
     while (!self->runner.is_reaped)
         poll_once(self, -1);
+    monitor_leave(&self->monitor);
     clean_up(self);
     return STATUS_OF(self->runner.exit_value);
 }
@@ -141,6 +143,7 @@ int serve(const char *run_name)
     struct service self = {.service_fifo =
                                open(SANDBOX "/" WIRE_SERVICE_FIFO, O_RDWR | O_NONBLOCK | O_CLOEXEC),
                            .signals = signals_open(),
+                           .monitor = monitor_join(),
                            .run_name = run_name,
                            .runner.control = -1};
     int status = run(&self);

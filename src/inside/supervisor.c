@@ -15,6 +15,8 @@ struct supervisor {
     int in, out, signals;
     int first_in;          /* the link from before move_channel; the run still ends if it closes */
     int listener, dialler; /* handover.c's sockets on another machine, else -1 */
+    int monitor;           /* a connection to the firewall's, or -1 */
+    struct buf blocked;    /* what that has refused, once the command has ended */
     int64_t heard_ms;      /* when the host last sent anything; 0 unless it sends keepalives */
     enum phase phase;
     struct wire wire;
@@ -30,16 +32,15 @@ struct supervisor {
     bool is_hurried; /* a signal has asked the run to end */
 };
 
-static void give_reason(struct supervisor *self, const char *reason)
+/* Sends as much of a text as there is room for. */
+static void tell(struct supervisor *self, enum stream_id stream, const char *lines)
 {
-    size_t room = wire_room(&self->wire, STREAM_REASON);
-
-    wire_write(&self->wire, STREAM_REASON, reason, strlen(reason) < room ? strlen(reason) : room);
+    wire_write(&self->wire, stream, lines, MIN(strlen(lines), wire_room(&self->wire, stream)));
 }
 
 static void refuse(struct supervisor *self, const char *reason)
 {
-    give_reason(self, reason);
+    tell(self, STREAM_REASON, reason);
     wire_send(&self->wire, FRAME_REFUSED, 0);
     self->streams = (struct streams){.fds = {-1, -1, -1}};
     wire_close(&self->wire, STREAM_IN);
@@ -243,6 +244,7 @@ static void follow_runner(struct supervisor *self)
         report_stop(self, number);
     if (self->phase == RUNNING && self->runner.is_reaped) {
         self->phase = CLEANING;
+        self->blocked = monitor_leave(&self->monitor);
         self->cleanup = (struct cleanup){self->runner.pid, self->streams.input_pipe, now_ms(),
                                          now_ms(), self->listener >= 0};
     }
@@ -255,7 +257,7 @@ static void end_if_guard_lapsed(struct supervisor *self, const struct pollfd *fd
     if (!reason)
         return;
     runner_abort(&self->runner);
-    give_reason(self, reason);
+    tell(self, STREAM_REASON, reason);
 }
 
 /* Sends PREPARED and EXIT when they are due, once on each link. */
@@ -273,6 +275,7 @@ static void tell_progress(struct supervisor *self)
         self->has_told_prepared = true;
     }
     if (self->phase == OVER && !self->has_told_exit) {
+        tell(self, STREAM_BLOCKED, self->blocked.data ? self->blocked.data : "");
         wire_send(&self->wire, FRAME_EXIT, self->exit_value);
         self->has_told_exit = true;
     }
@@ -392,6 +395,7 @@ int supervise(int in, int out, int listener, int64_t wait_ms)
                               .first_in = -1,
                               .listener = listener,
                               .dialler = -1,
+                              .monitor = monitor_join(),
                               .signals = signals_open(),
                               .runner.exit_value = -1,
                               .streams.fds = {-1, -1, -1}};
@@ -412,6 +416,7 @@ int supervise(int in, int out, int listener, int64_t wait_ms)
     }
     if (self.phase == OVER)
         return STATUS_OF(self.runner.exit_value);
+    monitor_leave(&self.monitor);
     runner_clean_up(&self.runner);
     return STATUS_FAILED;
 }

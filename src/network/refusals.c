@@ -1,9 +1,13 @@
-/* Tells the user what the sidecar has refused, with the line that would allow it. */
+/* Tells the user what the firewall and the sidecar have refused, and how to allow it. */
 #include "network/network.h"
 #include "term/term.h"
 
 struct refusal {
     const char *shown, *entry;
+};
+
+struct refusals {
+    struct list shown, entries;
 };
 
 off_t sidecar_log_size(const struct slot *slot)
@@ -13,60 +17,87 @@ off_t sidecar_log_size(const struct slot *slot)
     return stat(path_join(sidecar_config_dir(slot), "log"), &info) == 0 ? info.st_size : 0;
 }
 
-/* Returns the allow_hosts entry that would allow HOST:PORT, or NULL if none would. */
-static const char *entry_of(const char *host)
+/* A container chooses these words, so anything but one plain host is passed over. */
+static bool is_one_host(const char *text, struct destination *host)
 {
-    struct value entry = {.text = host};
-
-    if (ends_with(host, ":80") || ends_with(host, ":443"))
-        entry.text = text_before(host, ":");
-    return *host == '*' || parse_allowed_host(&entry, &(struct err){0}) < 0 ? NULL : entry.text;
+    return parse_destination(&(struct value){.text = text}, &(struct err){0}) == 0 &&
+           destination_parse(text, host) && !strpbrk(text, "*/") && *text != '-';
 }
 
-/* A line is "refused HOST:PORT [ADDRESS]". */
-static struct refusal read_line(const char *line)
+/* Under `restricted`, an entry without a port stands for these two. */
+static const char *without_usual_port(const struct spec *spec, const char *host)
+{
+    bool is_usual = *host != '[' && (ends_with(host, ":80") || ends_with(host, ":443"));
+
+    return is_usual && spec_is_restricted(spec) ? text_before(host, ":") : host;
+}
+
+/* A line of the sidecar's log is "refused HOST:PORT [ADDRESS]". */
+static struct refusal read_line(const struct spec *spec, const char *line)
 {
     struct list words = list_split(line, " \n");
+    struct destination host, address;
 
-    if (words.len < 2 || !streq(words.at[0], "refused"))
+    if (words.len < 2 || !streq(words.at[0], "refused") || !is_one_host(words.at[1], &host))
         return (struct refusal){0};
-    const char *host = entry_of(words.at[1]);
-    if (words.len == 2 || !host)
-        return (struct refusal){host, host};
-    const char *port = strchr(host, ':');
-    return (struct refusal){
-        fmt("%s (at the private address %s)", host, text_printable(words.at[2])),
-        entry_of(fmt("%s%s", words.at[2], port ? port : ""))};
+    const char *name = without_usual_port(spec, words.at[1]);
+    if (words.len == 2 || !*host.name || !is_one_host(words.at[2], &address))
+        return (struct refusal){name, name};
+    const char *there = fmt(strchr(words.at[2], ':') ? "[%s]:%d" : "%s:%d", words.at[2], host.port);
+    return (struct refusal){fmt("%s (at the private address %s)", name, words.at[2]),
+                            without_usual_port(spec, there)};
 }
 
-/* Lists the hosts refused since the log had that size. */
-void sidecar_report(const struct spec *spec, const struct slot *slot, off_t since)
+/* Returns whether it is new. */
+static bool add(struct refusals *all, struct refusal refusal)
+{
+    if (!refusal.shown || list_has(all->shown, refusal.shown) || all->shown.len >= PROBLEM_LIMIT)
+        return false;
+    list_add(&all->shown, refusal.shown);
+    if (!list_has(all->entries, shell_quoted(refusal.entry)))
+        list_add(&all->entries, shell_quoted(refusal.entry));
+    return true;
+}
+
+static void add_log(struct refusals *all, const struct spec *spec, const struct slot *slot,
+                    off_t since)
 {
     FILE *log = fopen(path_join(sidecar_config_dir(slot), "log"), "r");
-    struct list shown = {0}, quoted = {0};
     char line[1024];
 
     if (!log)
         return;
     fseeko(log, since, SEEK_SET);
-    while (shown.len < PROBLEM_LIMIT && fgets(line, sizeof(line), log)) {
+    while (all->shown.len < PROBLEM_LIMIT && fgets(line, sizeof(line), log)) {
         uint64_t mark = arena_mark();
-        struct refusal refusal = read_line(line);
 
-        if (!refusal.shown || list_has(shown, refusal.shown)) {
+        if (!add(all, read_line(spec, line)))
             arena_release(mark);
-            continue;
-        }
-        list_add(&shown, refusal.shown);
-        if (refusal.entry && !list_has(quoted, lua_quoted(refusal.entry)))
-            list_add(&quoted, lua_quoted(refusal.entry));
     }
     fclose(log);
-    if (shown.len > 0)
-        report_warning(&(struct err){
-            .message = fmt("the restricted network refused %s", list_join(shown, ", ")),
-            .hint = quoted.len == 0
-                        ? NULL
-                        : fmt("to allow that, add to %s/profile.lua:\nallow_hosts = { %s }",
-                              path_short(spec->tool.profile_dir), list_join(quoted, ", "))});
+}
+
+/* Lists `blocked`, and the hosts that the sidecar has refused since its log had that size. */
+void refusals_report(const struct spec *spec, const struct slot *slot, off_t since,
+                     struct list blocked)
+{
+    struct refusals all = {0};
+    struct destination host;
+
+    add_log(&all, spec, slot, since);
+    FOR_EACH_TEXT (target, spec_is_internet(spec) ? blocked : (struct list){0})
+        if (is_one_host(target, &host) && !*host.name)
+            add(&all, (struct refusal){target, target});
+    if (all.shown.len > 0)
+        report_warning(&(struct err){.message = fmt("the %snetwork refused %s",
+                                                    spec_is_restricted(spec) ? "restricted " : "",
+                                                    list_join(all.shown, ", ")),
+                                     .hint = fmt("to allow that in this project: d --allow-host %s",
+                                                 list_join(all.entries, " "))});
+}
+
+/* For a service, whose firewall prints its refusals to the service's log. */
+void sidecar_report(const struct spec *spec, const struct slot *slot, off_t since)
+{
+    refusals_report(spec, slot, since, (struct list){0});
 }

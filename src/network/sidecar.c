@@ -38,16 +38,15 @@ struct list sidecar_words(const struct spec *spec)
     return words;
 }
 
-int sidecar_write_policy(const struct spec *spec, const struct slot *slot, struct list allowed,
+/* `hosts` has the lines of the file of that name. */
+int sidecar_write_policy(const struct spec *spec, const struct slot *slot, struct list hosts,
                          struct err *err)
 {
     const char *dir = sidecar_config_dir(slot), *roots;
-    struct list hosts = {0};
+    struct list lines = spec_is_restricted(spec) ? spec_key_hosts(spec) : (struct list){0};
 
-    list_extend(&hosts, spec_is_restricted(spec) ? allowed : LIST("*"));
-    list_extend(&hosts, spec_key_hosts(spec));
-    if (dir_make(dir, 0700, err) < 0 ||
-        file_write(path_join(dir, "hosts"), fmt("%s\n", list_join(hosts, "\n")), 0600, err) < 0)
+    list_extend(&lines, hosts);
+    if (dir_make(dir, 0700, err) < 0 || hosts_write(dir, lines, err) < 0)
         return -1;
     if (!slot->has_keys)
         return 0;
@@ -114,16 +113,6 @@ int sidecar_send_config(struct engine *engine, const struct slot *slot, struct l
         buf_drop(&bytes, (size_t)sent);
     }
     return 0;
-}
-
-/* The sidecar reads the list for each connection. */
-int sidecar_widen(const struct slot *slot, struct list hosts, struct err *err)
-{
-    const char *path = path_join(sidecar_config_dir(slot), "hosts"), *listed = file_peek(path);
-
-    if (!listed || starts_with(listed, "*\n"))
-        return fail(err, "that run has no restricted network to which allow_hosts could be added");
-    return file_replace(path, fmt("%s\n%s\n", listed, list_join(hosts, "\n")), err);
 }
 
 int sidecar_remove(struct engine *engine, const struct slot *slot, struct err *err)

@@ -31,6 +31,7 @@ static int resolve_companion(const struct host *host, const struct entry *with, 
 int companions_prepare(struct container *container, struct err *err)
 {
     struct container **end = &container->companions;
+    bool has_firewall = firewall_is_wanted(container->engine, container->spec);
 
     FOR_EACH_VALUE (with, container->spec, S_WITH) {
         struct container *companion = *end = NEW(struct container);
@@ -38,6 +39,7 @@ int companions_prepare(struct container *container, struct err *err)
         *companion = (struct container){.engine = container->engine, .slot.lock = -1};
         if (resolve_companion(&container->spec->host, with, &companion->spec, err) < 0 ||
             engine_check(container->engine, companion->spec, err) < 0 ||
+            (has_firewall && firewall_check_grants(companion->spec, err) < 0) ||
             container_find_images(companion, err) < 0) {
             err->message = fmt("with: %s", err->message);
             return with_origin(err, err->origin.file ? err->origin : with->origin);

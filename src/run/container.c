@@ -19,8 +19,8 @@ int container_find_images(struct container *container, struct err *err)
         images_find(engine, spec, container_files(container), IMAGE_ENSURE, &container->images,
                     err) < 0)
         return -1;
-    if (spec_is_restricted(spec) &&
-        registries_expand(engine, spec, container->images.tool, spec_keys(spec, S_ALLOW_HOSTS),
+    if (!engine->cluster && !spec->is_companion &&
+        registries_expand(engine, spec, container->images.tool, reach_allowed(spec),
                           &container->allowed_hosts, err) < 0)
         return -1;
     return spec_has_sidecar(spec) ? image_for_sidecar(engine, spec, &container->images.sidecar, err)
@@ -52,7 +52,8 @@ static int prepare_own(struct container *container, struct err *err)
 
     /* The current directory may have gone meanwhile, and would come back empty as a mount. */
     if (host_need_cwd(&spec->host, err) < 0 || container_plan(container, err) < 0 ||
-        secrets_fetch(&container->view, &container->workspace, &container->secrets, err) < 0)
+        secrets_fetch(&container->view, &container->workspace, &container->secrets, err) < 0 ||
+        reach_plan(container, err) < 0 || provenance_note(&container->view, err) < 0)
         return -1;
     if (spec_has_sidecar(spec) && proxies_for_sidecar(container->engine, spec, host_name,
                                                       &container->secrets.proxy_config, err) < 0)
@@ -114,7 +115,10 @@ int container_make(struct container *container, bool is_spare, struct err *err)
     if (stage_inside(&container->spec->host, container->engine, slot, err) < 0 ||
         binds_make_targets(&container->view, slot, err) < 0 ||
         (slot->has_sidecar &&
-         sidecar_write_policy(container->spec, slot, container->allowed_hosts, err) < 0) ||
+         sidecar_write_policy(container->spec, slot, container->reach, err) < 0) ||
+        (firewall_is_wanted(container->engine, container->spec) &&
+         firewall_stage(slot, firewall_mount(view_mounts(&container->view, slot), slot),
+                        container->reach, err) < 0) ||
         remote_upload(container, err) < 0)
         return -1;
     return create(container, is_spare, err);

@@ -25,7 +25,7 @@ bool engine_shares_network(const struct engine *engine)
 static int check_network(struct engine *engine, const struct spec *spec, struct err *err)
 {
     const struct entry *entry = spec_entry(spec, S_NETWORK, "");
-    struct list names = LIST("bridge", "none", "host", "restricted");
+    struct list names = LIST("internet", "bridge", "none", "host", "restricted");
     const cJSON *network;
     struct reply reply;
 

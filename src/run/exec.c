@@ -202,6 +202,8 @@ int exec_request_fill(const struct container *container, enum purpose purpose,
 
     request->workdir = container->view.workdir;
     request->lists_mounts = purpose == TO_LIST_MOUNTS;
+    request->guards.has_firewall =
+        container->beside && path_exists(firewall_dir(container->beside));
     if (purpose != TO_CHECK_READY)
         add_guards(&container->view, &request->guards);
     if (purpose != TO_CHECK_READY && !container->slot.is_guest)

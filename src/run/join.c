@@ -33,50 +33,19 @@ static const char *slot_engine_choice(const struct slot *slot)
     return streq(usual.name, slot->engine) ? NULL : slot->engine;
 }
 
-/* Reads the slot of a running run, and connects to its engine. */
+/* Reads the slot in `dir`, and connects to its engine. */
+int slot_connect(const struct spec *spec, const char *dir, struct slot *slot, struct engine *engine,
+                 struct err *err)
+{
+    return slot_open(slot, dir, err) < 0 ? -1
+                                         : engine_open(engine, spec, slot_engine_choice(slot), err);
+}
+
 static int open_slot(const struct spec *spec, const struct run *run, struct slot *slot,
                      struct engine *engine, struct err *err)
 {
-    if (!run->slot)
-        return fail(err, "%s is not running", run->name);
-    return slot_open(slot, run->slot, err) < 0
-               ? -1
-               : engine_open(engine, spec, slot_engine_choice(slot), err);
-}
-
-/* The image that answers for "@npm" and the like is that of the run's tool. */
-static int expand_registries(struct engine *engine, const struct host *host, const struct run *run,
-                             struct list *hosts, struct err *err)
-{
-    if (!strchr(list_join(*hosts, " "), '@'))
-        return 0;
-    struct spec *own =
-        resolve_word(host, run->tool, &(struct invocation){.skip_project = true}, err);
-    if (!own)
-        return -1;
-    scripts_release(own);
-    return registries_expand(engine, own, NULL, *hosts, hosts, err);
-}
-
-/* allow_hosts widens the run for as long as that lasts. Its keys were fixed at its start. */
-static int apply_network(struct engine *engine, const struct spec *spec, const struct run *run,
-                         const struct slot *joined, struct err *err)
-{
-    struct list hosts = spec_keys(spec, S_ALLOW_HOSTS);
-
-    if (spec_key_hosts(spec).len > 0)
-        return fail(err, "a secret with hosts cannot be added to a run that has started");
-    if (hosts.len == 0)
-        return 0;
-    if (joined->is_guest)
-        return fail(err,
-                    "that run has its service's network; add to allow_hosts there, and use `d -r`");
-    if (expand_registries(engine, &spec->host, run, &hosts, err) < 0 ||
-        sidecar_widen(joined, hosts, err) < 0)
-        return -1;
-    return joined->volume ? sync_send(engine, &spec->host, joined,
-                                      path_join(sidecar_config_dir(joined), "hosts"), err)
-                          : 0;
+    return run->slot ? slot_connect(spec, run->slot, slot, engine, err)
+                     : fail(err, "%s is not running", run->name);
 }
 
 /* `spec` holds only what the command line sets. Returns the command's status, or -1. */
@@ -88,8 +57,9 @@ int run_join(struct spec *spec, const struct run *run, struct err *err)
         .engine = &engine, .spec = spec, .view = {.spec = spec, .workdir = run->workdir}};
     struct session session = {.container = &guest, .open_link = open_link, .host_of = &joined};
 
+    if (spec_key_hosts(spec).len > 0)
+        return fail(err, "a secret with hosts cannot be added to a run that has started");
     if (open_slot(spec, run, &joined, &engine, err) < 0 ||
-        apply_network(&engine, spec, run, &joined, err) < 0 ||
         secrets_fetch(&guest.view, &guest.workspace, &guest.secrets, err) < 0 ||
         signals_queue(err) < 0)
         return -1;

@@ -57,6 +57,9 @@ static void add_network(struct buf *note, const struct spec *spec)
         add_list(note, "Hosts that it allows", spec_keys(spec, S_ALLOW_HOSTS));
     } else if (streq(spec_text(spec, S_NETWORK), "none")) {
         buf_str(note, "- There is no network.\n");
+    } else if (spec_is_internet(spec)) {
+        buf_str(note, "- The internet is open, but not the user's machine or private addresses. "
+                      "`localhost` is this container.\n");
     } else {
         buf_fmt(note, "- The network is open%s.\n",
                 streq(spec_text(spec, S_NETWORK), "host") ? ""
@@ -92,7 +95,7 @@ const char *note_text(const struct view *view)
             "- A port: `forward = { 3000 }`, `allow_localhost = { 5432 }`\n"
             "- Without a guard: `protect[\"path\"] = nil`, `mask[\"path\"] = nil`\n",
             text_printable(path_short(spec->tool.profile_dir)));
-    if (spec_is_restricted(spec))
-        buf_str(&note, "- A host: `allow_hosts = { \"name\" }`\n");
+    if (spec_is_restricted(spec) || spec_is_internet(spec))
+        buf_str(&note, "\nFor a host, with no restart, ask them to run `d --allow-host HOST`.\n");
     return note.data;
 }

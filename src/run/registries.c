@@ -48,70 +48,14 @@ static struct list variables_for(const struct view *view, const struct spec *own
     return variables;
 }
 
-static void collect_output(void *output, int fd, const char *data, size_t len)
-{
-    if (fd == STDOUT_FILENO && ((struct buf *)output)->len < FILE_SIZE_LIMIT)
-        buf_add(output, data, len);
-}
-
-/* Runs a container to its end. It removes itself, even if dbox is killed meanwhile. */
-static int run_for_output(struct engine *engine, const cJSON *request, struct buf *output,
-                          struct err *err)
-{
-    const char *name = fmt("dbox.%s.registries", random_hex());
-    struct stream stream = {0};
-    struct buf raw = {0};
-
-    if (container_create(engine, name, request, err) < 0)
-        return -1;
-    int result = container_attach(engine, name, &stream, err);
-    if (result == 0) {
-        if (container_start(engine, name, err) < 0 ||
-            stream_read_rest(engine, &stream, &raw, err) < 0)
-            result = -1;
-        stream_close(&stream);
-    }
-    container_remove(engine, name, &(struct err){0});
-    frames_feed(&(struct frames){0}, buf_text(&raw), raw.len, collect_output, output);
-    return result;
-}
-
-static cJSON *request_for(const struct engine *engine, const struct host *host, const char *image,
-                          struct list argv, struct list variables)
-{
-    cJSON *request = cJSON_Parse(
-        "{\"WorkingDir\": \"/\", \"Labels\": {\"dbox.role\": \"registries\"}, \"HostConfig\": "
-        "{\"AutoRemove\": true, \"NetworkMode\": \"none\"}}");
-
-    json_set_text(request, "Image", image);
-    json_set_text(request, "User", fmt("%d:%d", engine->can.uid, engine->can.gid));
-    json_set_text(json_at(request, "Labels"), "dbox.home", path_real(host->tree));
-    json_set_list(request, "Entrypoint", argv);
-    json_set_list(request, "Env", variables);
-    engine_confine(engine, false, json_at(request, "HostConfig"));
-    return request;
-}
-
-/*
- * The hosts of the http and https addresses in a text, as allow_hosts would name them. A loopback
- * address is left out: to the tool it means its own container, but to the sidecar maybe the host.
- */
+/* The hosts of the http and https addresses in a text, as allow_hosts would name them. */
 static struct list hosts_in(const char *text)
 {
     struct list hosts = {0};
 
-    FOR_EACH_TEXT (word, list_split(text, " \n\",|")) {
-        if (!starts_with(word, "http://") && !starts_with(word, "https://"))
-            continue;
-        const char *start = strstr(word, "://") + strlen("://");
-        const char *authority = text_before(start, "/?#");
-        const char *login_end = strrchr(authority, '@');
-        struct value host = {.text = login_end ? login_end + 1 : authority};
-
-        if (parse_allowed_host(&host, &(struct err){0}) == 0 && !starts_with(host.text, "127.") &&
-            !starts_with(host.text, "0."))
-            list_add(&hosts, host.text);
-    }
+    FOR_EACH_TEXT (word, list_split(text, " \n\",|"))
+        if (text_matches("http://* https://*", word, 0) && host_of_url(word, NULL))
+            list_add(&hosts, host_of_url(word, NULL));
     list_sort_unique(&hosts);
     return hosts;
 }
@@ -135,9 +79,9 @@ static int ask_image(struct engine *engine, const struct spec *spec, const char 
         *hosts = list_split(saved, "\n");
         return 0;
     }
-    if (engine_learn(engine, err) < 0 ||
-        run_for_output(engine, request_for(engine, &spec->host, image, argv, variables), &output,
-                       err) < 0)
+    struct container_query query = {"registries", path_real(spec->host.tree), image, "none", argv,
+                                    variables};
+    if (engine_learn(engine, err) < 0 || container_query(engine, query, &output, err) < 0)
         return -1;
     if (!ends_with(buf_text(&output), "done\n"))
         return fail(err, "its shell did not finish");

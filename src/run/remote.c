@@ -25,9 +25,9 @@ static int check_cluster(struct engine *engine, const struct spec *spec, struct 
         if (spec_keys(spec, impossible[i]).len > 0)
             return refuse(spec, impossible[i], fmt("`%s`", settings[impossible[i]].name), elsewhere,
                           err);
-    if (network && !streq(network, "bridge") && !streq(network, "none"))
+    if (!spec_is_internet(spec) && !streq(network, "bridge") && !streq(network, "none"))
         return refuse(spec, S_NETWORK, fmt("the network '%s'", network),
-                      "choose bridge or none, or use an engine over ssh", err);
+                      "choose internet or none, or use an engine over ssh", err);
     if (spec_number(spec, S_GPUS) < 0)
         return refuse(spec, S_GPUS, "all GPUs", "say how many, as in gpus = 1", err);
     if (spec->devcontainer && spec->devcontainer->creation)
@@ -98,6 +98,37 @@ int remote_upload(struct container *container, struct err *err)
         .probes =
             container->engine->cluster && streq(spec_text(container->spec, S_NETWORK), "none")};
     return sync_upload(container->engine, &container->remote_mounts, err);
+}
+
+/*
+ * Adds the other machine's addresses to `ranges`. It takes a container on that machine's own
+ * network to list them, so the answer is kept for an hour, as the engine's capabilities are.
+ */
+int remote_addresses(struct engine *engine, const struct host *host, struct list *ranges,
+                     struct err *err)
+{
+    const char *path = path_join(engine->state_dir, "addresses");
+    struct container_query query = {"addresses", path_real(host->tree), .network = "host",
+                                    .argv = LIST(SANDBOX "/dbox-inside", "addresses", "all")};
+    struct buf output = {0};
+    struct stat info;
+
+    if (stat(path, &info) < 0 || time(NULL) / 3600 != info.st_mtime / 3600) {
+        if (image_for_sync(engine, host, &query.image, err) < 0 ||
+            container_query(engine, query, &output, err) < 0)
+            return with_context(err, "cannot list the addresses of %s", engine->name);
+        if (!ends_with(buf_text(&output), "done\n"))
+            return fail(err, "cannot list the addresses of %s", engine->name);
+        if (file_replace(path, buf_text(&output), err) < 0)
+            return -1;
+    }
+    const char *text;
+    if (file_read_text(path, &text, err) < 0)
+        return -1;
+    FOR_EACH_TEXT (line, list_lines(text))
+        if (range_parse(line, &(struct range){0}))
+            list_add(ranges, line);
+    return 0;
 }
 
 /* A cluster may accept a NetworkPolicy and not enforce it, so dbox-inside checks from inside. */

@@ -182,11 +182,13 @@ static void add_network(const struct container *container, cJSON *request)
     }
     if (spec_is_restricted(container->spec))
         network = "none";
+    else if (spec_is_internet(container->spec))
+        network = "bridge";
     if (container->slot.has_sidecar)
         add_mount(container, request,
                   (struct mount){.source = sidecar_name(&container->slot), .target = SIDECAR_DIR});
     json_set_text(request, "Hostname", name);
-    json_set_text(host_config(request), "NetworkMode", network ? network : "bridge");
+    json_set_text(host_config(request), "NetworkMode", network);
     if (streq(network, "none") || streq(network, "host"))
         json_set_list(host_config(request), "ExtraHosts", LIST(fmt("%s:127.0.1.1", name)));
     else
@@ -242,6 +244,12 @@ cJSON *request_build(const struct container *container, bool is_spare)
         json_set_list(host_config(request), "GroupAdd", container->engine->can.groups);
     if (spec_text(spec, S_RUNTIME))
         json_set_text(host_config(request), "Runtime", spec_text(spec, S_RUNTIME));
+    if (firewall_is_wanted(container->engine, spec)) {
+        struct mount launcher = firewall_mount(mounts, &container->slot);
+
+        add_mount(container, request, launcher);
+        firewall_add_launcher(container->engine, launcher, request);
+    }
     return request;
 }
 
@@ -253,7 +261,8 @@ static const char *sidecar_network(const struct container *container)
     if (proxies_on_loopback(container->engine, container->spec).len > 0 &&
         engine_shares_network(container->engine))
         return "host";
-    return !network || spec_is_restricted(container->spec) ? "bridge" : network;
+    return spec_is_internet(container->spec) || spec_is_restricted(container->spec) ? "bridge"
+                                                                                    : network;
 }
 
 cJSON *request_sidecar(const struct container *container)
@@ -321,6 +330,7 @@ int request_check(const struct container *container, struct err *err)
             return fail(err, "Podman cannot mount %s: it has both ':' and ','", mount.source);
     }
     if (check_sidecar(container, err) < 0 ||
+        (firewall_is_wanted(container->engine, spec) && firewall_check_grants(spec, err) < 0) ||
         check_limit(spec, S_MEMORY, can->limits_memory, err) < 0 ||
         check_limit(spec, S_CPUS, can->limits_cpus, err) < 0 ||
         check_limit(spec, S_PIDS, can->limits_pids, err) < 0)

@@ -62,7 +62,8 @@ struct container {
     struct spec *spec;
     struct workspace workspace; /* without a name, if there is none */
     struct images images;
-    struct list allowed_hosts; /* of a restricted network, with "@npm" and the like expanded */
+    struct list allowed_hosts; /* those of allow_hosts that count, with "@npm" expanded */
+    struct list reach;         /* the lines of its file `hosts` */
     struct view view;
     struct secrets secrets;
     struct slot slot;
@@ -79,6 +80,16 @@ int container_prepare(struct container *container, struct err *err);
 int container_make_slot(struct container *container, const char *remote_dir, struct err *err);
 int container_make(struct container *container, bool is_spare, struct err *err);
 void container_run_host_post(struct container *container, int status);
+
+/* reach.c: what a container may reach. `tool` is the word for the tool that runs in the slot. */
+struct list reach_allowed(const struct spec *spec);
+int reach_plan(struct container *container, struct err *err);
+int reach_widen(struct engine *engine, const struct host *host, const struct slot *slot,
+                const char *tool, struct list hosts, struct err *err);
+
+/* provenance.c: whether a git config, and so a remote in it, is the user's own. */
+int provenance_note(const struct view *view, struct err *err);
+bool provenance_is_users(const struct view *view, const char *file);
 
 /* request.c: what the engine is asked to create. */
 const char *request_dial_name(const struct slot *slot);
@@ -118,6 +129,8 @@ const char *note_text(const struct view *view);
 int remote_check_engine(struct engine *engine, const struct spec *spec, struct err *err);
 int remote_check_project(const struct container *container, struct err *err);
 int remote_upload(struct container *container, struct err *err);
+int remote_addresses(struct engine *engine, const struct host *host, struct list *ranges,
+                     struct err *err);
 int remote_prove_closed(const struct remote_mounts *remote_mounts, struct exec_guards *guards,
                         struct err *err);
 void remote_collect(const struct container *container, const struct slot *slot, bool is_last);
@@ -213,5 +226,7 @@ int slots_sweep(struct engine *engine, const struct host *host, struct err *err)
 
 /* join.c, reconnect.c: acting on a run that another `d` has started. */
 int run_join(struct spec *spec, const struct run *run, struct err *err);
+int slot_connect(const struct spec *spec, const char *dir, struct slot *slot, struct engine *engine,
+                 struct err *err);
 int run_stop(const struct spec *spec, const struct run *run, struct err *err);
 int run_reconnect(const struct host *host, const struct run *run, struct err *err);

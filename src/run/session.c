@@ -203,7 +203,7 @@ static void report(struct session *session, bool is_reachable, off_t log_size)
         unlink(run_record_path(container->slot.dir));
     if (is_reachable)
         remote_collect(container, session->owner, is_gone);
-    sidecar_report(container->spec, session->owner, log_size);
+    refusals_report(container->spec, session->owner, log_size, session->outcome.blocked);
 }
 
 static void end(struct session *session, bool is_reachable, off_t log_size)

@@ -27,7 +27,7 @@ static const char *fingerprint(const struct container *container)
     digest_inode(&digest, inside, true);
     digest_text(&digest, container->engine->name);
     digest_text(&digest, cJSON_PrintUnformatted(request_build(&unplaced, true)));
-    digest_text(&digest, digest_of(container->allowed_hosts));
+    digest_text(&digest, digest_of(container->reach));
     digest_text(&digest, masks_digest(&container->view));
     if (unplaced.slot.has_sidecar)
         digest_text(&digest, cJSON_PrintUnformatted(request_sidecar(&unplaced)));

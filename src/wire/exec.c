@@ -34,6 +34,7 @@ static const struct field {
     FIELD("f", forward),                   FIELD("D", fifos),
     FIELD("O", offer_variables),           FIELD("T", take_variables),
     FIELD("k", kept),                      FIELD("o", resume),
+    FIELD("N", guards.has_firewall),
     {0},
 };
 /* clang-format on */

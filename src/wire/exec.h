@@ -28,7 +28,7 @@ struct exec_steps {
 #define FOR_EACH_ITEM(step, steps)                                                                 \
     for (const struct exec_step *step = (steps).at; step && step < (steps).at + (steps).len; step++)
 
-/* What must be true in the container before anything runs. All but the last hold paths. */
+/* What must be true in the container before anything runs. Most of these hold paths. */
 struct exec_guards {
     struct list present, mounted, masked, readonly;
     struct list stays_readonly; /* the run ends if one of these mounts is lost, as for a mask */
@@ -36,6 +36,7 @@ struct exec_guards {
     struct list overlays;       /* mounts in the project, where those patterns do not count */
     struct list masked_aliases, readonly_aliases; /* other spellings, where case is ignored */
     struct list unreachable;                      /* ADDRESS:PORT */
+    bool has_firewall; /* for a companion: that of the run whose network it shares is up */
 };
 
 /* What a process would inherit on the host. */

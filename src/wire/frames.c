@@ -52,7 +52,7 @@ void wire_open(struct wire *wire, enum wire_end end, char *memory, size_t size)
     *wire = (struct wire){.end = end, .out = {.data = memory, .size = size}};
     wire->tunnel_limit = end == WIRE_INSIDE ? TUNNEL_LIMIT : FEW_TUNNELS;
     wire->flows[STREAM_REQUEST].window = REQUEST_LIMIT;
-    wire->flows[STREAM_REASON].window = REASON_LIMIT;
+    wire->flows[STREAM_REASON].window = wire->flows[STREAM_BLOCKED].window = REASON_LIMIT;
     if (end == WIRE_HOST)
         wire_send(wire, FRAME_HELLO, WIRE_VERSION);
 }

@@ -91,11 +91,19 @@ enum { HELLO_ALL_TUNNELS = 0x10000 };
 enum { STARTED_OVER = 1, STARTED_GAP = 2 };
 enum { KEEPALIVE_MS = 5000, SILENCE_MS = 40000 }; /* either end drops a link that is so silent */
 enum { EXIT_BY_SIGNAL = 0x100, EXIT_LEFT_PROCESSES = 0x200, PORT_GONE = 0x10000 };
-enum stream_id { STREAM_IN, STREAM_OUT, STREAM_ERR, STREAM_REQUEST, STREAM_REASON, STREAM_COUNT };
+enum stream_id {
+    STREAM_IN,
+    STREAM_OUT,
+    STREAM_ERR,
+    STREAM_REQUEST,
+    STREAM_REASON,
+    STREAM_BLOCKED, /* a line for each ADDRESS:PORT that the firewall refused */
+    STREAM_COUNT
+};
 enum {
     FRAME_HEAD = 8,
     REQUEST_LIMIT = 16 << 20, /* this and the next are the first windows; the others start shut */
-    REASON_LIMIT = 8 << 10,
+    REASON_LIMIT = 8 << 10,   /* also of STREAM_BLOCKED */
     WIRE_RESERVE =
         256 << 10, /* room in the outgoing queue that is kept for frames other than DATA */
 };
