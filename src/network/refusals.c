@@ -54,8 +54,9 @@ static bool add(struct refusals *all, struct refusal refusal)
     if (!refusal.shown || list_has(all->shown, refusal.shown) || all->shown.len >= PROBLEM_LIMIT)
         return false;
     list_add(&all->shown, refusal.shown);
-    if (!list_has(all->entries, shell_quoted(refusal.entry)))
-        list_add(&all->entries, shell_quoted(refusal.entry));
+    const char *word = *refusal.entry == '[' ? shell_quoted(refusal.entry) : refusal.entry;
+    if (!list_has(all->entries, word))
+        list_add(&all->entries, word);
     return true;
 }
 

@@ -54,7 +54,8 @@ def test_capability_is_there_only_when_added(box):
     def bounding_set(*flags):
         line = box.output(*flags, "shell", "grep", "CapBnd", "/proc/self/status")
         return int(line.split()[1], 16)
-    assert bounding_set("--set", 'cap_add = { "NET_RAW", "cap_chown" }') == 1 << 13 | 1 << 0
+    assert bounding_set("--set", 'network = "bridge"; cap_add = { "NET_RAW", "cap_chown" }'
+                        ) == 1 << 13 | 1 << 0
     assert bounding_set() == 0
 
 
@@ -66,7 +67,7 @@ def test_caller_who_is_not_root_gets_a_capability_through_a_programs_file(box, n
     box.become(1500, 1500)
     assert_guarded(box, ["grep 'CapPrm:.*2000$' /proc/self/status",
                          "grep 'NoNewPrivs:.0' /proc/self/status"],
-                   off=("--set", 'cap_add = "NET_RAW"'), tool="t")
+                   off=("--set", 'network = "bridge"; cap_add = "NET_RAW"'), tool="t")
 
 
 def test_ssh_agent_is_reached_only_when_forwarded(box):

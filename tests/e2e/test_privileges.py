@@ -79,7 +79,7 @@ def test_every_way_into_a_service_or_a_run_has_the_flag(confined):
 
 
 def test_only_cap_add_of_a_caller_who_is_not_root_turns_it_off(confined, proxy, needs_root):
-    box, grant = confined, ("--set", 'cap_add = "NET_RAW"', "shell", "sh", "-c", FLAG)
+    box, grant = confined, ("--set", 'cap_add = "CHOWN"', "shell", "sh", "-c", FLAG)
     assert box.output(*grant) == SET
     box.become(1500, 1500)
     assert box.sh(FLAG) == SET

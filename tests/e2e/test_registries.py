@@ -99,7 +99,7 @@ def test_mirror_with_a_login_or_a_private_address_stays_closed(box, network):
     network.answers["mirror.test"] = network.gateway
     write(box.home / PIP_CONF, pip_conf("mirror.test"))
     refused = box.run("t", "curl", "-fs", "mirror.test")
-    assert f'allow_hosts = {{ "{network.gateway}" }}' in refused.err
+    assert f"d --allow-host {network.gateway}\n" in refused.err
 
 
 def test_image_is_asked_once_and_never_for_a_config_alone(box, network):

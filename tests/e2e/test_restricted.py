@@ -11,13 +11,12 @@ import pytest
 from harness.box import write
 from harness.engine import BUSYBOX
 from harness.guards import assert_guarded, make_repository, succeeding
-from harness.network import CompanyProxy, MockNetwork, sealed_gateway
+from harness.network import PRIVATE, CompanyProxy, MockNetwork, sealed_gateway
 from harness.process import Process
 from harness.servers import serving
 from harness.services import SERVE, Service, fetch, free_port
 from harness.spares import WarmBox, another_user
 from harness.waiting import eventually
-from harness.work import listing
 
 OPEN = ("--set", 'network = "bridge"')
 TLS_NAMES = ["allowed.test", "refused.test", "a.wild.test"]
@@ -82,10 +81,10 @@ def test_refused_hosts_are_listed_with_a_line_that_allows_them(box, network):
     script = f"curl -fs one.test; curl -fs one.test/; curl -fs https://refused.test two.test:{port}"
     refused = box.run("t", "sh", "-c", script)
     assert refused.out == "" and f"refused one.test, refused.test, two.test:{port}\n" in refused.err
-    *_, where, line = refused.err.splitlines()
-    assert where.endswith("~/.dbox/t/profiles/default/profile.lua:")
+    line = refused.err.splitlines()[-1].partition(": ")[2]
+    assert line == f"d --allow-host one.test refused.test two.test:{port}"
 
-    box.write({"t/profiles/default/profile.lua": line})
+    box.host(line)
     allowed = box.run("t", "sh", "-c", script)
     assert (allowed.out, allowed.err) == ("page\n" * 4, "")
 
@@ -215,7 +214,7 @@ def test_name_at_an_address_of_the_inside_is_refused(box, network, address):
     network.answers["a.wild.test"] = address
     result = box.run("t", "curl", "-s", "a.wild.test")
     assert f"is at the private address {address}" in result.out
-    assert f'allow_hosts = {{ "{address}" }}' in result.err
+    assert f"d --allow-host {address}\n" in result.err
 
 
 def test_private_address_is_reached_by_name_once_it_is_listed_too(box, network):
@@ -224,7 +223,8 @@ def test_private_address_is_reached_by_name_once_it_is_listed_too(box, network):
     restrict(box, f"near.test:{port}")
     line = box.run("t", "curl", "-fs", f"near.test:{port}").err.splitlines()[-1]
     assert not network.requests and f"{network.gateway}:{port}" in line
-    assert box.output("--set", line, "t", "curl", "-fs", f"near.test:{port}") == "page\n"
+    box.host(line.partition(": ")[2])
+    assert box.output("t", "curl", "-fs", f"near.test:{port}") == "page\n"
 
 
 @pytest.mark.parametrize("place", ["gateway", "loopback"])
@@ -284,14 +284,10 @@ def test_presets_add_what_package_managers_need(box):
     assert "it knows apt, cargo" in box.refusal("--set", 'require("dbox").allow { "nmp" }', "t")
 
 
-def test_join_widens_a_run_that_is_going(box, network):
-    restrict(box)
-    run = box.start("t", "sh", "-c", "curl -fs late.test || echo shut; cat; curl -fs late.test")
-    run.expect_line("shut")
-    box.output("--set", 'allow_hosts = "late.test"', "--join", listing(box)[0]["name"], "true")
-    assert run.finish().out == "page\n"
-
-    run = box.start("shell", "sh", "-c", "echo up; cat")
-    run.expect_line("up")
-    assert "no restricted network" in box.refusal(
-        "--set", 'allow_hosts = "a.test"', "--join", listing(box)[0]["name"], "true")
+def test_range_allows_its_addresses_and_listed_names_that_lead_there(box, network):
+    port = network.serve(0, address=PRIVATE)
+    network.answers.update({"near.test": PRIVATE, "other.test": PRIVATE})
+    restrict(box, f"10.77.0.0/16:{port}", f"near.test:{port}")
+    write(box.project / "ca.pem", network.certificate.read_bytes())
+    assert_guarded(box, fetching(f"other.test:{port}", network.address),
+                   still=fetching(f"near.test:{port}", f"{PRIVATE}:{port}"), off=OPEN, tool="t")

@@ -6,7 +6,7 @@ import pytest
 
 from harness.pages import man_sections
 
-FLAG = re.compile(r"(?<![\w-])--?[a-z]+")
+FLAG = re.compile(r"(?<![\w-])--?[a-z]+(?:-[a-z]+)*")
 # Every program reads these, in the usual way.
 ORDINARY_VARIABLES = {"PATH", "PWD", "SUDO_UID", "GIT_DIR"}
 
@@ -35,7 +35,7 @@ def test_help_fits_a_screen_with_every_flag_and_examples_that_exist(box, flags):
 
 
 def test_man_page_has_an_entry_for_each_flag_and_no_other(flags, sections):
-    entries = re.findall(r"(?m)^ {5,7}(-\w(?:, --\w+)?|--\w+)", sections["OPTIONS"])
+    entries = re.findall(r"(?m)^ {5,7}(-\w(?:, --\w+)?|--[\w-]+)", sections["OPTIONS"])
     assert sorted(FLAG.findall(" ".join(entries))) == sorted(flags)
 
 

@@ -121,7 +121,7 @@ def test_projects_hosts_are_left_out_of_a_restricted_network_with_a_warning(box)
     box.write({"global.lua": 'network = "restricted"'})
     result = box.run("--show", "shell")
     assert result.status == 0 and "example.test" not in result.out
-    assert "example.test is left out" in result.err and "projects.lua" in result.err
+    assert "example.test is left out" in result.err and "d --allow-host example.test" in result.err
 
 
 def test_tool_with_a_service_and_no_command_is_sound(box):

@@ -148,7 +148,7 @@ def test_editing_continuation_and_history(box):
 def test_tab_completes_names_fields_and_tools(box):
     editor = Editor(box, "t")
     editor.types("pid\t\r", "8192", "t> ")
-    editor.types("spec.netw\t\r", '"bridge"', "t> ")
+    editor.types("spec.netw\t\r", '"internet"', "t> ")
     editor.types("spec.env.AL\t + 41\r", "42", "t> ")
     editor.types("ctx.prof\t\r", '"default"', "t> ")
     editor.types("no.such.\t\x15string.upp\t 'abc'\r", '"ABC"', "t> ")

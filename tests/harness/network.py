@@ -15,7 +15,9 @@ import pytest
 from .servers import PageHandler, self_signed, serving
 from .waiting import PATIENCE, eventually
 
-PUBLIC = "203.0.113.1"  # as in scripts/engine
+# As in scripts/engine: a public host, one on a private network, one behind a VPN client, and a
+# public address of the user's own machine.
+PUBLIC, PRIVATE, VPN, OWN = "203.0.113.1", "10.77.0.1", "198.18.0.1", "198.51.100.1"
 HEADER_SIZE = 12
 TYPE_ADDRESS = b"\0\1"
 
@@ -29,7 +31,8 @@ class NameHandler(socketserver.BaseRequestHandler):
             end += query[end] + 1
         name = ".".join(labels).lower()
         self.server.names.add(name)
-        has_answer = query[end + 1:end + 3] == TYPE_ADDRESS
+        has_answer = query[end + 1:end + 3] == TYPE_ADDRESS and (
+            name in self.server.answers or not name.endswith(".internal"))
         reply = query[:2] + struct.pack("!5H", 0x8180, 1, has_answer, 0, 0)
         reply += query[HEADER_SIZE:end + 5]
         if has_answer:
@@ -39,7 +42,7 @@ class NameHandler(socketserver.BaseRequestHandler):
 
 
 class NameServer(socketserver.UDPServer):
-    """Answers every name with PUBLIC or its entry in `answers`, and records the names asked for."""
+    """Answers with a name's entry in `answers`, else PUBLIC, and records the names asked for."""
 
     def __init__(self, address):
         super().__init__((address, 53), NameHandler)

@@ -26,7 +26,7 @@ TEST(every_default_passes_its_own_check)
     for (int id = 0; id < SETTING_COUNT; id++)
         assert_int_equal(spec_keys(spec, id).len,
                          settings[id].fallback ? list_split(settings[id].fallback, " ").len : 0);
-    assert_string_equal(spec_text(spec, S_NETWORK), "bridge");
+    assert_string_equal(spec_text(spec, S_NETWORK), "internet");
 }
 
 TEST(the_last_write_wins_and_remembers_the_others)
