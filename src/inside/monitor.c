@@ -7,8 +7,6 @@
  */
 #include "inside/firewall.h"
 
-#include <sys/prctl.h>
-
 #define SOCKET_NAME "monitor"
 
 enum { CLIENT_LIMIT = 256, TARGET_LIMIT = 64, TARGET_SIZE = 64, LOOKUP_PAUSE_MS = 5000 };
@@ -41,7 +39,6 @@ static void start_lookup(struct monitor *self, int client)
     self->lookup_ms = now_ms();
     if ((self->lookup = fork()) != 0)
         return;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (firewall_reopen(self->firewall) == 0)
         send(client, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
     _exit(0);
@@ -100,8 +97,9 @@ static void serve_client(struct monitor *self, size_t place)
         tell_refusals(self, client, self->joined[place]);
     }
     getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
-    if (peer.pid == 1) /* which waits for every other process to end, and cannot kill this one */
-        _exit(0);
+    /* The first process waits for all others to end, and cannot kill the monitor or its child. */
+    if (peer.pid == 1)
+        kill(0, SIGKILL);
     close(client);
     self->fds[place].fd = -1;
 }
