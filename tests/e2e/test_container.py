@@ -18,7 +18,8 @@ def test_running_container_is_labelled_and_has_an_init(box):
     [container] = box.containers()
     assert container["Names"][0].startswith("/dbox.shell-default.")
     assert container["Labels"]["dbox.role"] == "run"
-    assert box.engine.inspect(container)["Path"] == "/sandbox/dbox-inside"
+    first = box.engine.inspect(container)
+    assert first["Path"].endswith("/dbox-inside") and "/sandbox/dbox-inside" in first["Args"]
 
 
 def test_no_capabilities_and_no_new_privileges(box):

@@ -83,7 +83,7 @@ def test_one_that_does_not_come_up_stops_the_run(box, text, message):
 
 
 @pytest.mark.parametrize("line", [
-    'env.A = secret { env = "HOME" }', 'mounts["/a"] = dir "a"', 'cap_add = "NET_RAW"',
+    'env.A = secret { env = "HOME" }', 'mounts["/a"] = dir "a"', 'cap_add = "CHOWN"',
     "host_pre.a = function() end"])
 def test_project_can_start_only_one_that_has_nothing_of_the_host(box, line):
     box.write({"web/tool.lua": WEB + line})
