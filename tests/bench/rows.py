@@ -11,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from firewall import network
 from hidden import hidden_key
 from measure import (D, Echo, await_quiet, in_turn, peak_memory, report, time_to_start, timed,
                      together)
@@ -185,8 +186,8 @@ def crowd():
 
 def main(chosen):
     rows = {row.__name__: row
-            for row in (start, standby, service, stream, keys, ports, secret, queries, crowd,
-                        snapshots, workspaces, scale, fleet)}
+            for row in (start, standby, service, stream, keys, ports, network, secret, queries,
+                        crowd, snapshots, workspaces, scale, fleet)}
     if remote := {"ssh": ssh, "kubernetes": kubernetes}.get(os.environ["ENGINE"]):
         rows = {remote.__name__: remote}
     if not set(chosen) <= set(rows):
