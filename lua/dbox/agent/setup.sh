@@ -61,6 +61,7 @@ offer_endpoint() {
         export MODEL="$answer"
         save_endpoint
         echo "dbox: saved in this profile's data/${1##*/.}"
+        echo "dbox: if it is on your own network, open that on the host: d --allow-host HOST"
         ;;
     esac
     : >"$1/.dbox-asked"
