@@ -268,9 +268,12 @@ static int add_launcher(struct engine *engine, const char **name, struct list *a
         return -1;
     if (!*json_text(reply.json, "Id"))
         return engine_lost(engine, "sent no container id", err);
-    const cJSON *entrypoint = json_at(reply.json, "Config/Entrypoint");
-    struct list words = json_texts(entrypoint);
+    struct list words = json_texts(json_at(reply.json, "Config/Entrypoint"));
 
+    /* Podman may give it as one text. None of its words has a space. */
+    list_add(&words, json_text(reply.json, "Config/Entrypoint"));
+    if ((words = list_split(list_join(words, " "), " ")).len == 0)
+        return engine_lost(engine, "does not tell the container's entrypoint", err);
     *name = json_text(reply.json, "Id"); /* a service's name can go to a new container meanwhile */
     if (words.len > 1) {
         list_extend(&words, *argv);

@@ -66,9 +66,11 @@ int netlink_send(int fd, struct netlink *out)
         struct nlmsgerr body;
     } answer;
     bool is_acknowledged = false;
-    int failure = 0;
+    int failure = 0, size = (int)out->bytes.len;
 
-    setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){(int)out->bytes.len}, sizeof(int));
+    /* A transaction must be one datagram. Only a rootful engine lets it pass the usual limit. */
+    if (setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof(size)) < 0)
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof(size));
     if (send(fd, out->bytes.data, out->bytes.len, 0) < 0)
         return -1;
     while (recv(fd, &answer, sizeof(answer), 0) == sizeof(answer)) {

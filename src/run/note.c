@@ -50,6 +50,14 @@ static void add_files(struct buf *note, const struct view *view)
                       "work; adding a remote does not. The user must review a changed hook.\n");
 }
 
+/* A cluster keeps its own policy. */
+static bool has_firewall(const struct spec *spec)
+{
+    const char *engine = spec_text(spec, S_ENGINE);
+
+    return spec_is_internet(spec) && !(engine && starts_with(engine, "kubernetes://"));
+}
+
 static void add_network(struct buf *note, const struct spec *spec)
 {
     if (spec_is_restricted(spec)) {
@@ -57,7 +65,7 @@ static void add_network(struct buf *note, const struct spec *spec)
         add_list(note, "Hosts that it allows", spec_keys(spec, S_ALLOW_HOSTS));
     } else if (streq(spec_text(spec, S_NETWORK), "none")) {
         buf_str(note, "- There is no network.\n");
-    } else if (spec_is_internet(spec)) {
+    } else if (has_firewall(spec)) {
         buf_str(note, "- The internet is open, but not the user's machine or private addresses. "
                       "`localhost` is this container.\n");
     } else {
@@ -95,7 +103,7 @@ const char *note_text(const struct view *view)
             "- A port: `forward = { 3000 }`, `allow_localhost = { 5432 }`\n"
             "- Without a guard: `protect[\"path\"] = nil`, `mask[\"path\"] = nil`\n",
             text_printable(path_short(spec->tool.profile_dir)));
-    if (spec_is_restricted(spec) || spec_is_internet(spec))
+    if (spec_is_restricted(spec) || has_firewall(spec))
         buf_str(&note, "\nFor a host, with no restart, ask them to run `d --allow-host HOST`.\n");
     return note.data;
 }

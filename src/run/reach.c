@@ -38,27 +38,46 @@ static void add_host(struct list *lines, const char *url, const char *port)
         list_add(lines, host);
 }
 
+static void add_web_host(struct list *lines, const char *url)
+{
+    add_host(lines, url, starts_with(url, "https://") ? "443" : "80");
+}
+
 /* Adds the http and https addresses in a setting or a file of settings, but for its comments. */
 static void add_urls(struct list *lines, const char *text)
 {
     FOR_EACH_TEXT (line, list_lines(text ? text : "")) {
-        if (strchr("#;", *text_trim(line)))
-            continue;
-        FOR_EACH_TEXT (word, list_split(line, " \t\"',|="))
-            if (starts_with(word, "http://") || starts_with(word, "https://"))
-                add_host(lines, word, starts_with(word, "https") ? "443" : "80");
+        FOR_EACH_TEXT (word, list_split(line, " \t\"',|")) {
+            if (strchr("#;", *word))
+                break;
+            const char *url = strstr(word, "://") ? word : "";
+
+            if (strchr(text_before(url, ":"), '='))
+                url = strchr(url, '=') + 1;
+            if (text_matches("http://* https://*", url, 0))
+                add_web_host(lines, url);
+        }
     }
 }
 
-/* A proxy's variable may have any scheme, or none. */
+/* A proxy may be named with any scheme, or none. */
+static void add_proxy(struct list *lines, const char *url)
+{
+    if (text_matches("http://* https://*", url, 0))
+        add_web_host(lines, url);
+    else
+        add_host(lines, url, "1080");
+}
+
 static void add_variable(struct list *lines, const char *assignment)
 {
-    const char *name = text_upper(text_before(assignment, "="));
+    const char *value = strchr(assignment, '=') + 1;
 
-    if (!ends_with(name, "_PROXY") || strstr(assignment, "=http"))
-        add_urls(lines, assignment);
-    else if (!streq(name, "NO_PROXY") && strchr(assignment, ':'))
-        add_host(lines, strchr(assignment, '=') + 1, "1080");
+    if (text_matches("HTTP_PROXY=* HTTPS_PROXY=* FTP_PROXY=* ALL_PROXY=*", text_upper(assignment),
+                     0))
+        add_proxy(lines, value);
+    else
+        add_urls(lines, value);
 }
 
 /* These name the model's endpoint, and mirrors. A secret's file or command may be the project's. */
@@ -92,20 +111,23 @@ static void add_remote(struct list *lines, const char *url)
         add_host(lines, text_before(url, ":"), "22");
 }
 
-static void add_remotes(struct list *lines, const struct view *view)
+static void add_git(struct list *lines, const struct view *view)
 {
     const struct git_config *git = &view->git;
 
     for (size_t i = 0; i < git->keys.len; i++) {
-        const char *key = git->keys.at[i];
-        bool is_base = text_matches("url.?*.insteadof url.?*.pushinsteadof", key, 0);
+        const char *key = git->keys.at[i], *value = git->values.at[i];
 
-        if ((!is_base && !text_matches("remote.*.url remote.*.pushurl http.proxy", key, 0)) ||
+        if (!text_matches("remote.* url.* http.*", key, 0) ||
             !provenance_is_users(view, git->files.at[i]))
             continue;
-        add_remote(lines, is_base ? text_copy(key + strlen("url."),
-                                              (size_t)(strrchr(key, '.') - key) - strlen("url."))
-                                  : git->values.at[i]);
+        const char *section = strchr(key, '.') + 1; /* in url.BASE.insteadof, that is the address */
+        if (text_matches("url.?*.insteadof url.?*.pushinsteadof", key, 0))
+            add_remote(lines, text_copy(section, (size_t)(strrchr(key, '.') - section)));
+        else if (text_matches("remote.*.url remote.*.pushurl", key, 0))
+            add_remote(lines, value);
+        else if (ends_with(key, ".proxy"))
+            add_proxy(lines, value);
     }
 }
 
@@ -123,7 +145,7 @@ static void add_internet(struct list *lines, const struct container *container)
     add_variables(lines, container);
     add_urls(lines, inherit_npmrc(&container->view));
     add_urls(lines, inherit_pip_conf(&container->view));
-    add_remotes(lines, &container->view);
+    add_git(lines, &container->view);
 }
 
 /* Sets container->reach. Call once the view is planned and the secrets are fetched. */

@@ -212,10 +212,12 @@ int sync_send(struct engine *engine, const struct host *host, const struct slot 
               const char *path, struct err *err)
 {
     struct client client;
+    struct stat info;
 
+    if (stat(path, &info) < 0)
+        return fail_errno(err, "cannot read %s", path);
     client_open(&client, engine, host, slot->volume, NULL);
     object_put(&client,
-               (struct request){SYNC_WRITE, place_in_slot(host, path), .mode = S_IFREG | 0600},
-               path);
+               (struct request){SYNC_WRITE, place_in_slot(host, path), .mode = info.st_mode}, path);
     return client_close(&client, err);
 }

@@ -30,7 +30,7 @@ def built_images(box, gateway):
 @pytest.fixture
 def endpoint(gateway):
     """The mock model as a third party, at an address of its own."""
-    with serving(Model(gateway)) as model:
+    with serving(Model(PUBLIC)) as model:
         yield model
 
 

@@ -9,9 +9,11 @@ import pytest
 
 from harness.box import write
 from harness.guards import make_repository
+from harness.network import PRIVATE
+from harness.servers import serving
 from harness.services import fetch
 from harness.waiting import PATIENCE, eventually
-from model import DONE
+from model import DONE, Model
 
 USER = 4321
 KEY = "sk-dummy"
@@ -96,6 +98,13 @@ def test_the_endpoint_given_on_the_first_run_is_used_from_then_on(box, endpoint,
     assert endpoint.has_seen(f"Bearer {KEY}", "their-model")
     (box.project / "proof").unlink()
     complete_turn(box, f"{agent}-other", *args)
+    assert (box.project / "proof").read_text() == "written\n"
+
+
+def test_endpoint_on_the_users_own_network_is_reached_with_no_warning(box):
+    with serving(Model(PRIVATE)) as model:
+        box.write({"claude/env": f"ANTHROPIC_BASE_URL={model.url}\nANTHROPIC_AUTH_TOKEN={KEY}\n"})
+        assert "warning" not in complete_turn(box, "claude", "-p", "go").err
     assert (box.project / "proof").read_text() == "written\n"
 
 

@@ -170,9 +170,9 @@ def test_rules_close_every_private_range_and_no_public_one(box, needs_root):
 @pytest.mark.parametrize("uid", [0, 1500])
 def test_nothing_but_the_monitor_has_a_capability_whatever_way_it_came_in(box, needs_root, uid):
     service = Service(box)
-    service.write({"service.sh": f"{CAPABILITIES} >/tmp/service; echo >/dev/stderr; sleep 999",
-                   "pre-exec": f"{CAPABILITIES} >/tmp/hook", "tool.lua":
-                   f'ready = {{ "sh", "-c", [[{CAPABILITIES} >/tmp/ready; test -s /tmp/service]] }}'})
+    service.write({"service.sh": f"echo >/dev/stderr; {CAPABILITIES} >/tmp/service; sleep 999",
+                   "pre-exec": f"{CAPABILITIES} >/tmp/hook", "tool.lua": f"""ready = {{
+                       "sh", "-c", [[{CAPABILITIES} >/tmp/ready; test -s /tmp/service]] }}"""})
     if uid:
         box.become(uid, uid)
     assert "denied" not in service.do("-u") + box.run("--logs", service.name).err
@@ -271,10 +271,11 @@ def test_service_keeps_its_ports_and_its_firewall_through_a_restart(box, network
 
     service.do(*OPEN, "-r")
     assert network.requests
+    assert 'was started without network = "internet"' in box.refusal(service.name, "true")
 
 
 def test_companion_and_a_joining_command_are_behind_the_runs(box, network):
-    box.write({"db/tool.lua": f'image = "{STAND_IN}"; ready = {{ "curl", "-fs", "localhost:8000" }}',
+    box.write({"db/tool.lua": 'ready = { "curl", "-fs", "localhost:8000" }',
                "db/service.sh": f"cd /tmp; curl -s {network.near} >got; {SERVE}",
                "global.lua": 'with = "db"'})
     assert_guarded(box, fetching("localhost:8000/got"), still=["curl -fs localhost:8000/got"],
@@ -355,7 +356,8 @@ def test_endpoint_of_the_command_line_and_the_users_proxy_are_reached(box, netwo
     assert reached(box, network.near, flags=("-e", "URL"), env={"URL": f"http://{network.near}"})
     with serving(CompanyProxy(PRIVATE)) as company:
         box.env["http_proxy"] = f"http://ada:secret@{company.address}"
-        assert box.output("--set", "proxy_env = true", "shell", "curl", "-s", "a.test") == "proxied\n"
+        proxied = box.output("--set", "proxy_env = true", "shell", "curl", "-s", "a.test")
+        assert proxied == "proxied\n"
         assert box.run("shell", "curl", "-s", "-x", company.address, "a.test").out == ""
 
 

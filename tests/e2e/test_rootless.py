@@ -9,9 +9,11 @@ import pytest
 
 from harness.box import write
 from harness.engine import BUSYBOX, Engine
+from harness.network import PRIVATE, PUBLIC, sealed_gateway
 from harness.proxy import EngineProxy
-from harness.servers import serving
+from harness.servers import WebServer, serving
 from harness.waiting import eventually
+from harness.work import listing
 
 SCRIPTS = Path(__file__).resolve().parents[2] / "scripts"
 PROGRAMS = Path(os.environ.get("DBOX_TEST_ENGINE_DIR", "/none"), "programs/bin")
@@ -95,3 +97,46 @@ def test_docker_desktop_for_linux_gets_the_user_that_it_maps_to_the_caller(box, 
         assert box.sh("cat private; touch made", "t", env={"DOCKER_HOST": proxy.host}) == "mine\n"
         assert eventually(lambda: not box.has_leftovers())
     assert (box.project / "made").stat().st_uid == UID
+
+
+def link_to_mocks(box):
+    """These engines have no way out here, so the test gives the run a link to its own namespace."""
+    [slot] = box.state.glob("runs/*")
+    pid = subprocess.check_output(["pgrep", "-of", f"^/sandbox/dbox-inside run {slot.name}"],
+                                  text=True).strip()
+    subprocess.run(["sh", "-ec", f"""
+        ip link add out{pid} type veth peer name out netns {pid}
+        ip address add 10.79.0.1/24 dev out{pid}; ip link set out{pid} up
+        nsenter --net --target {pid} sh -ec 'ip address add 10.79.0.2/24 dev out
+            ip link set out up; ip route add default via 10.79.0.1'"""], check=True)
+    return f"out{pid}"
+
+
+def test_default_network_holds_and_the_tool_has_no_capability(box, rootless):
+    sealed_gateway()
+    with serving(WebServer({"/": ("text/plain", b"page\n")}, "0.0.0.0")) as server, \
+            serving(EngineProxy(box.root / "proxy.sock", rootless)) as proxy:
+        os.chmod(proxy.server_address, 0o666)
+        proxy.alter_request = lambda data: data.replace(b':"bridge"', b':"none"  ')
+        box.env["DOCKER_HOST"] = proxy.host
+        near, far = (f"{address}:{server.server_port}" for address in (PRIVATE, PUBLIC))
+        for network in ("bridge", "internet"):
+            run = box.start("--set", f'network = "{network}"', "t", "sh", "-c", f"""
+                echo up; read go; wget -qO- {far}; wget -qO- {near} || echo shut
+                read go; wget -qO- {near}""")
+            run.expect_line("up")
+            link = link_to_mocks(box)
+            run.stdin.write(b"\n")
+            run.stdin.flush()
+            run.expect_line("page")
+            run.expect_line("page" if network == "bridge" else "shut")
+            name = listing(box)[0]["name"]
+            joined = box.output("--join", name, "grep", "^Cap", "/proc/self/status")
+            assert set(joined.split()[1::2]) == {16 * "0"}
+            if network == "internet":
+                box.output("--allow-host", near)
+            result = run.finish(b"\n")
+            assert result.out == "page\n" and (f"refused {near}" in result.err) == (
+                network == "internet")
+            assert eventually(lambda: not box.has_leftovers() and not rootless.containers()
+                              and link not in Path("/proc/net/dev").read_text())

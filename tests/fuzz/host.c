@@ -27,7 +27,7 @@ static void on_piece(void *user, const char *data, size_t len)
             channel_take(channel, id, len);
         }
     }
-    assert(channel->reason.len <= REASON_LIMIT);
+    assert(channel->reason.len <= REASON_LIMIT && channel->blocked.len <= REASON_LIMIT);
 }
 
 static struct host_end *open_end(bool reads)
