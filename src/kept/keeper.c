@@ -202,7 +202,8 @@ static int fork_worker(struct keeper *keeper, const int streams[3], int lock, st
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
 
     setsid();
-    has_client = mmap(NULL, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    has_client =
+        mmap(NULL, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (has_client == MAP_FAILED)
         _exit(EXIT_DBOX);
     *has_client = keeper->client >= 0;

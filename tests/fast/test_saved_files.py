@@ -30,6 +30,7 @@ def test_utf16_is_an_error_naming_the_file(box, name, encoding):
     ("config", "MASK=\u201c.env\u201d", "curly quote"),
     ("mappings", "d:my\u00a0data:/data", "non-breaking space"),
     ("env", "KEY = hush", "a space beside ="),
+    ("env", "KEY=x&hush", "a bare & ends the value of KEY"),
     ("tool.lua", "memory\u00a0= '1g'", "non-breaking space"),
 ])
 def test_a_slip_is_named_before_anything_is_created(box, name, text, cause):

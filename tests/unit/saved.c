@@ -80,6 +80,64 @@ TEST(sound_shell_in_an_env_file_is_left_alone)
                               "cat > f <<E\nkey = value\nE", "A=\"one\nkey = value\"",
                               "A='one\nkey: value'", "test \\\n a = b", "((\n a = 1\n))",
                               "[[\n a = b ]]", "A=\"$(echo \"\nkey = value\")\"", ": ${A:=1}",
-                              "alias ll='ls -l'", "echo === a ===", "A=a\\ #b\\\nkey = value"))
+                              "alias ll='ls -l'", "echo === a ===", "A=a\\ #b\\\nkey=value"))
+        assert_string_equal(env_problems(text), "");
+}
+
+TEST(value_that_the_shell_would_cut_is_an_error)
+{
+    static const char *const cases[][2] = {
+        {"KEY=a&hush", "&"},
+        {"KEY=a&&hush", "&"},
+        {"KEY='a'&hush", "&"},
+        {"KEY=a & hush", "&"},
+        {"KEY=a;hush", ";"},
+        {"KEY=Server=a;Pwd=hush", ";"},
+        {"KEY=a=1; b=hush", ";"},
+        {"KEY=a|hush", "|"},
+        {"KEY=a||hush", "|"},
+        {"KEY=<hush>", "<"},
+        {"KEY=a>hush", ">"},
+        {"KEY=a(hush)", "("},
+        {"KEY=hush)", ")"},
+        {"KEY=a[&hush", "&"},
+        {"KEY=a hush", "space"},
+        {"KEY=$A hush", "space"},
+        {"KEY=-a -Db=hush", "space"},
+        {"KEY=host=a password=hush", "space"},
+        {"export KEY=a hush", "space"},
+        {"B=1 KEY=a&hush", "&"},
+        {"[ -d a ] && KEY+=a&hush", "&"},
+        {"if a; then declare -x KEY=a&hush; fi", "&"},
+    };
+
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        const char *problems = env_problems(fmt("%s\n", cases[i][0]));
+
+        assert_holds(problems, fmt("1: error: a bare %s ends the value of KEY", cases[i][1]));
+        assert_null(strstr(problems, "hush"));
+    }
+    assert_holds(env_problems("KEY=it's\nB=that's\n"), "1: error: a bare ' in the value of KEY");
+}
+
+TEST(check_of_an_env_file_goes_on_after_what_spans_lines)
+{
+    FOR_EACH_TEXT (text, LIST("A='a\nb c\n'", "A=\"(\n$(a \")\")\n\"", "cat <<-'E'\nB=a&b\n\tE",
+                              "A=(a # it's\nB=b c\n)", "A=a\\\nb\\\nc", "f() {\n  A=1\n}",
+                              "A=$(\nB=a b\n)", "case $A in\na=b|c=*) B=1;;\nesac"))
+        assert_string_equal(text_before(env_problems(fmt("%s\nKEY=a&b\n", text)), "&"),
+                            text_before(env_problems("\n\n\nKEY=a&b\n"), "&"));
+}
+
+TEST(shell_that_is_meant_after_a_value_is_left_alone)
+{
+    FOR_EACH_TEXT (text, LIST("A=1; export A", "A=1;", "A=1 B=2", "a=1 b=2", "A=1 && B=2",
+                              "A=$(a | b) || A=c", "A=$(a)||exit", "A=$(a) 2>/dev/null",
+                              "A='a&b;c d'", "A=a\\&b\\ c", "A=${B:-a b&c}", "A=\"${B:-it's}\" B=1",
+                              "A=$'it\\'s a'", "A=`a b`", "A=$((1 << 2))", "A=a#b", "A=1 # a&b",
+                              "A=1 \\\n B=2", "IFS=: read a b", "LC_ALL='C' sort a", "(A=1)",
+                              "a --b=c d&", "env A=1 a", "f() { local a=1 b; }", "A=a'b c'",
+                              "for ((i=0;i<3;i++)); do A=$i; done", "A=$(a <<<b) B=$(<c)",
+                              "A=$(case a in a) B=a b;; esac)", "alias a='b c'", "A=-Da=b B=1"))
         assert_string_equal(env_problems(text), "");
 }
