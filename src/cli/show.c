@@ -1,4 +1,5 @@
 /* --show: the spec as a table for people, or as JSON for scripts. */
+#include "cli/access.h"
 #include "cli/cli.h"
 
 enum { SHOW_FORMAT = 1, WIDEST_SHELL_TEXT = 57, MOST_DEFAULTS = 4 };
@@ -81,7 +82,8 @@ static void print_heading(const struct spec *spec, const char *workspace)
     const struct tool *tool = &spec->tool;
     bool is_guest = spec->mode == MODE_COMMAND && spec_runs_in_service(spec);
 
-    printf("%s: tool %s, profile %s, %s\n", paint(1, BOLD, tool_word(tool)), tool->name,
+    access_print(spec, workspace);
+    printf("\n%s: tool %s, profile %s, %s\n", paint(1, BOLD, tool_word(tool)), tool->name,
            tool->profile,
            spec->mode == MODE_SERVICE ? "as a service"
            : is_guest                 ? "in the service's container"

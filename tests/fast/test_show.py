@@ -35,7 +35,7 @@ def test_table_is_aligned_in_running_order_with_each_place(box):
     lua_tool(box, 'post_exec.a = "one"\npost_exec.b = "two"\npre_exec.a = "é\\27[2J\\n"\n'
                   'host_pre.a = function() end\nbuild.long = ("x"):rep(500)')
     box.write({"config": "\nMEMORY=1g\n", "t/pre-exec": "true", "t/env": "A=1"})
-    lines = box.output("--show", "-e", "A=2", "t").splitlines()[3:]
+    lines = box.output("--show", "-e", "A=2", "t").splitlines()[9:]
     assert len({line.rindex(" ") for line in lines}) == 1
     wanted = ("env", "host_", "pre_", "post_", "memory")
     assert [row for row in rows("\n".join(lines)) if row.startswith(wanted)] == [
@@ -62,7 +62,7 @@ def test_table_fits_a_narrow_terminal(box):
     box.write({"t/Dockerfile": "FROM scratch"})
     terminal = box.terminal("--show", "t", size=(24, 70), env={"NO_COLOR": 1})
     assert terminal.finish() == 0
-    lines = terminal.transcript.splitlines()[3:]
+    lines = terminal.transcript.splitlines()[9:]
     assert max(map(len, lines)) <= 70
     assert len({line.index("~/.dbox") for line in lines if "tool.lua" in line}) == 1
     assert {"~/.dbox/t/tool.lua:3", "pids 8192 default"} <= set(rows(terminal.transcript))
