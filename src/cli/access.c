@@ -108,7 +108,8 @@ static struct list reviewed(const struct spec *spec)
     struct list names = {0};
 
     FOR_EACH_VALUE (entry, spec, S_REVIEW)
-        add_once(&names, entry->layer == L_DEFAULT ? "what your editor, agents and hooks run" : entry->key);
+        add_once(&names,
+                 entry->layer == L_DEFAULT ? "what your editor, agents and hooks run" : entry->key);
     return names;
 }
 
@@ -143,7 +144,7 @@ static struct list can_read(const struct spec *spec, const char *workspace)
     struct list clauses = writes ? LIST("what it can write") : (struct list){0};
 
     add_clause(&clauses, "", mount_names(spec, workspace, false, &has_project));
-    list_add(&clauses, "your git, npm and pip settings, without logins");
+    list_add(&clauses, "your settings for git and package managers, without logins");
     if (has_project)
         add_clause(&clauses, "but not ", spec_keys(spec, S_MASK));
     return clauses;

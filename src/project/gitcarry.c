@@ -16,6 +16,7 @@ struct carrier {
     struct exec_steps *steps; /* that write the config files */
     struct signing signing;
     int files, names;
+    bool is_by_line; /* the file at hand is a list of patterns */
     bool failed;
     struct err *err;
 };
@@ -30,6 +31,16 @@ static bool is_in_project(const struct carrier *carrier, const char *path)
     return path_below(host->repo, path) || path_below(path_real(host->repo), path_real(path));
 }
 
+/* Without its whole list of ignores, git would add the very files that the user keeps out. */
+static struct buf without_credentials(struct buf patterns)
+{
+    struct buf kept = {0};
+
+    FOR_EACH_TEXT (line, list_lines(buf_text(&patterns)))
+        buf_fmt(&kept, "%s\n", holds_credential(line) ? "" : line);
+    return kept;
+}
+
 /* Copies a file to `name` in the slot's /sandbox, or warns that it is left out. */
 static void stage_file(struct carrier *carrier, const char *from, const char *name)
 {
@@ -39,6 +50,9 @@ static void stage_file(struct carrier *carrier, const char *from, const char *na
 
     if (++carrier->files > FILE_LIMIT || file_read(from, &bytes, &(struct err){0}) < 0)
         warning.hint = "it is unreadable, or past the limit of 200 files of 1 MiB";
+    else if (carrier->is_by_line && holds_credential(buf_text(&bytes)) &&
+ !holds_key(buf_text(&bytes)))
+        bytes = without_credentials(bytes);
     else if (holds_credential(buf_text(&bytes)))
         warning.hint = "it seems to hold a credential";
     /* A hook may be a check that the user counts on, so a missing one is reported at every run. */
@@ -66,7 +80,7 @@ static void stage(struct carrier *carrier, const char *from, const char *name, i
 }
 
 /* Copies in the file that a setting names, and returns the setting's value for the container. */
-static const char *carry_file(struct carrier *carrier, const char *value)
+static const char *carry_file(struct carrier *carrier, const char *key, const char *value)
 {
     const char *path = host_expand_home(&carrier->view->spec->host, value);
     const char *name = fmt("git/%d/%s", ++carrier->names, path_name(path));
@@ -76,6 +90,7 @@ static const char *carry_file(struct carrier *carrier, const char *value)
     const char *place = view_place_of(carrier->view, path_real(path));
     if (is_in_project(carrier, path))
         return place ? place : value;
+    carrier->is_by_line = streq(key, "core.excludesfile") || streq(key, "core.attributesfile");
     stage(carrier, path, name, 0);
     return path_join(carrier->slot->inside, name);
 }
@@ -83,6 +98,11 @@ static const char *carry_file(struct carrier *carrier, const char *value)
 static void add_setting(struct carrier *carrier, const char *key, const char *value)
 {
     exec_step_add(carrier->steps, STEP_TEXT, git_config_line(key, value));
+}
+
+static void add_file(struct carrier *carrier, const char *key, const char *path)
+{
+    add_setting(carrier, key, carry_file(carrier, key, path));
 }
 
 /* Adds a setting whose value is a command, on condition that the image has the program. */
@@ -137,7 +157,7 @@ static void carry_setting(struct carrier *carrier, size_t index, bool is_local)
     else if (kind == KEY_PROGRAM)
         add_program(carrier, key, value);
     else if (kind == KEY_FILE && !is_local && !is_in_project(carrier, git->files.at[index]))
-        add_setting(carrier, key, carry_file(carrier, value));
+        add_file(carrier, key, value);
     else if (kind != KEY_LEFT_OUT)
         add_setting(carrier, key, value);
 }
@@ -158,6 +178,36 @@ static void carry_scope(struct carrier *carrier, bool is_local)
     }
 }
 
+static const char *turned_off(const char *key, const char *command)
+{
+    (void)command;
+    return git_config_line(key, "false");
+}
+
+/*
+ * Git passes over a filter that fails, and stores what that was to strip or encrypt. So a filter
+ * is required, unless the image has its program. A required one must work both ways.
+ */
+static void require_filters(struct carrier *carrier)
+{
+    const struct git_config *git = &carrier->view->git;
+
+    for (size_t i = 0; i < git->keys.len; i++) {
+        const char *key = git->keys.at[i], *command = git->values.at[i];
+
+        if (!text_matches("filter.?*.clean filter.?*.process", key, 0) || !*command)
+            continue;
+        const char *filter = text_copy(key, (size_t)(strrchr(key, '.') - key));
+        const char *required = fmt("%s.required", filter), *smudge = fmt("%s.smudge", filter);
+        if (git_config_value(git, required) || streq(filter, "filter.lfs"))
+            continue;
+        if (ends_with(key, ".clean") && !git_config_value(git, smudge))
+            add_setting(carrier, smudge, "cat");
+        add_setting(carrier, required, "true");
+        step_add_for_program(carrier->steps, STEP_TEXT, command, turned_off, required);
+    }
+}
+
 /* Carries what git uses without a setting: two files in the XDG folder, and the account's name. */
 static void carry_defaults(struct carrier *carrier)
 {
@@ -167,9 +217,9 @@ static void carry_defaults(struct carrier *carrier)
     const char *ignore = path_join(dir, "ignore"), *attributes = path_join(dir, "attributes");
 
     if (!git_config_value(&view->git, "core.excludesfile") && path_is_file(ignore))
-        add_setting(carrier, "core.excludesfile", carry_file(carrier, ignore));
+        add_file(carrier, "core.excludesfile", ignore);
     if (!git_config_value(&view->git, "core.attributesfile") && path_is_file(attributes))
-        add_setting(carrier, "core.attributesfile", carry_file(carrier, attributes));
+        add_file(carrier, "core.attributesfile", attributes);
     if (git_config_value(&view->git, "user.name") || !git_config_value(&view->git, "user.email"))
         return;
     const struct passwd *user = getpwuid(getuid());
@@ -194,6 +244,7 @@ int git_carry(const struct view *view, const struct slot *slot, struct exec_setu
         size_t without_settings = setup->files.len;
 
         carry_defaults(&carrier);
+        require_filters(&carrier);
         carry_scope(&carrier, false);
         if (setup->files.len == without_settings)
             setup->files.len--; /* an empty file would replace the image's own */

@@ -145,8 +145,9 @@ static const char *package_settings(const struct view *view, struct list candida
     if (!text)
         return NULL;
     bool keeps_addresses = is_reachable && !strstr(text, "_auth") && !holds_credential(text);
+    /* Without a scope's registry, npm would install a stranger's package of the same name. */
     FOR_EACH_TEXT (line, list_lines(text))
-        if (can_carry(line, keeps_addresses))
+        if (can_carry(line, keeps_addresses || (is_reachable && *text_trim(line) == '@')))
             buf_fmt(&kept, "%s\n", line);
     return buf_text(&kept);
 }

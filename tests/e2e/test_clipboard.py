@@ -6,6 +6,7 @@ import uuid
 import pytest
 
 from harness.box import write
+from harness.services import Service
 from harness.waiting import eventually
 
 COPY, REQUEST = "\x1b]52;c;Y29weQ==\a", "\x1b]52;c;?\a"
@@ -36,6 +37,14 @@ def test_request_cannot_be_split_over_stdout_and_stderr(box):
     terminal = box.host_terminal("-c", f"d shell sh -c {shlex.quote(script)} </dev/null 2>/dev/tty")
     assert terminal.finish() == 0 and "end" in terminal.transcript
     assert REQUEST not in terminal.transcript
+
+
+def test_last_output_of_a_failed_service_holds_no_request(box):
+    service = Service(box)
+    service.write({"service.sh": f"{ASK}; exit 1"})
+    terminal = box.terminal("-u", service.name)
+    assert terminal.finish() == 125 and "]52;c;?" in terminal.transcript
+    assert "\x1b]52" not in terminal.transcript
 
 
 READER = r"""import os, sys, tty

@@ -125,3 +125,29 @@ def test_image_without_git_runs_in_a_repository(box):
     result = box.run("--set", f'image = "{BUSYBOX}"', "shell", "sh", "-c",
                      "command -v git || cat file")
     assert (result.out, result.err.count("warning")) == ("content\n", 0)
+
+
+def test_list_of_ignores_loses_only_the_line_that_looks_like_a_credential(box):
+    make_repository(box)
+    write(box.home / ".config/git/ignore", "# secret: hush\n.env\n")
+    result = box.run("shell", "sh", "-c", """touch .env other; git add -A; git status -s
+                     cat "$(git config core.excludesfile)" """)
+    assert (result.out, result.err) == ("A  other\n\n.env\n", "")
+
+
+@pytest.mark.parametrize("command, more, stored", [
+    ("/opt/bin/sed s/secret/gone/", "", "gone\n"), ("strip-secrets", "", ""),
+    ("strip-secrets", "required = false\n", "secret\n")])
+def test_file_is_not_stored_unfiltered_for_lack_of_the_filters_program(box, command, more, stored):
+    make_repository(box)
+    configure(box, f'[filter "strip"]\nclean = {command}\n{more}')
+    write(box.project / ".gitattributes", "notes filter=strip\n")
+    result = box.run("shell", "sh", "-ec", """echo secret >notes; git add notes; rm notes
+                     git checkout -q notes; cat notes""")
+    assert (result.status == 0, result.out) == (bool(stored), stored)
+
+
+def test_scope_keeps_its_registry_and_loses_its_login(box):
+    write(box.home / ".npmrc", "registry=https://mirror.test/\n@my:registry=https://my.test/\n"
+                               "//my.test/:_authToken=hush\n")
+    assert box.sh("cat ~/.npmrc") == "@my:registry=https://my.test/\n"

@@ -5,7 +5,7 @@ import pytest
 from harness.configs import lua_tool
 
 LABELS = ["Can write", "Can read", "Can reach", "Secrets", "On the host"]
-SETTINGS = "your git, npm and pip settings, without logins"
+SETTINGS = "your settings for git and package managers, without logins"
 REVIEWED = "you are asked about changes to what your editor, agents and hooks run"
 
 
