@@ -51,7 +51,7 @@ static void stage_file(struct carrier *carrier, const char *from, const char *na
     if (++carrier->files > FILE_LIMIT || file_read(from, &bytes, &(struct err){0}) < 0)
         warning.hint = "it is unreadable, or past the limit of 200 files of 1 MiB";
     else if (carrier->is_by_line && holds_credential(buf_text(&bytes)) &&
- !holds_key(buf_text(&bytes)))
+             !holds_key(buf_text(&bytes)))
         bytes = without_credentials(bytes);
     else if (holds_credential(buf_text(&bytes)))
         warning.hint = "it seems to hold a credential";

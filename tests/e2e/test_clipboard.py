@@ -33,10 +33,9 @@ def test_terminal_never_sees_a_request(box, line):
 
 
 def test_request_cannot_be_split_over_stdout_and_stderr(box):
-    script = r"printf '\033]52;c'; sleep 0.1; printf ';?\a' >&2; echo end"
+    script = r"printf '\033]52;c'; sleep 0.1; printf ';?\a' >&2"
     terminal = box.host_terminal("-c", f"d shell sh -c {shlex.quote(script)} </dev/null 2>/dev/tty")
-    assert terminal.finish() == 0 and "end" in terminal.transcript
-    assert REQUEST not in terminal.transcript
+    assert terminal.finish() == 0 and terminal.transcript == "\x1b]65535;\a"
 
 
 def test_last_output_of_a_failed_service_holds_no_request(box):

@@ -62,12 +62,13 @@ def test_umask_and_soft_limits_are_the_callers_unless_set(box):
 
 
 @pytest.mark.parametrize("value", ["postgres://h/db?a=1&b=2", "two words", "a;b", "a|b"])
-def test_value_that_the_shell_would_cut_is_warned_of(box, value):
+def test_value_that_the_shell_would_cut_is_an_error_until_it_is_quoted(box, value):
     box.tool({"env": f"A=1\nURL={value}\n"})
     for result in box.run("--check", "t"), box.run("t", "true"):
-        assert result.status == 0 and "t/env:2" in result.out + result.err
+        assert result.status == 125 and "t/env:2" in result.err
     box.tool({"env": f"URL='{value}'\n"})
-    assert box.run("t", "true").err == ""
+    result = box.run("t", "printenv", "URL")
+    assert (result.out, result.err) == (f"{value}\n", "")
 
 
 def test_base_builds_a_c_extension_and_installs_without_root(box, needs_root):
