@@ -57,7 +57,8 @@ def test_commit_leaves_masked_files_alone(box, commit):
 
 def test_worktree_is_clean_and_can_be_reset(box):
     assert inside(box, """git status --porcelain --ignored; git diff; git diff HEAD; git stash
-        echo more >>file; git reset -q --hard; git checkout -q .; git clean -fdx; ls /tmp | grep index || true
+        echo more >>file; git reset -q --hard; git checkout -q .; git clean -fdx
+        ls /tmp | grep index || true
         """) == "No local changes to save\n"
     assert_host_is_untouched(box)
 
@@ -93,15 +94,14 @@ def test_mark_of_the_users_own_stays(box):
 
 def test_linked_worktree_and_submodule(box):
     make_repository(box, box.home / "library")
-    box.host("git worktree add -q ../linked; cd ../linked;"
-              "git submodule -q add ../library sub; git commit -qm sub")
     linked = box.home / "linked"
-    assert inside(box, "git status --porcelain; git commit -qa --allow-empty -m x;"
-                       "cd sub; git commit -qa --allow-empty -m x",
-                  "--set", 'mask = "sub/file"', cwd=linked) == ""
-    assert box.host("cd ../linked; git show --name-only --format=; git ls-files -v conf.env;"
-                     "cd sub; git show --name-only --format=; git ls-files -v"
-                ) == "H conf.env\nH file\n"
+    box.host("""git worktree add -q ../linked; cd ../linked
+        git submodule -q add ../library sub; git commit -qm sub""")
+    commit = "git status --porcelain; git commit -qa --allow-empty -m x"
+    assert inside(box, f"{commit}; cd sub; {commit}", "--set", 'mask = "sub/file"',
+                  cwd=linked) == ""
+    look = "git show --name-only --format=; git ls-files -v conf.env file"
+    assert box.host(f"{look}; cd sub; {look}", cwd=linked) == "H conf.env\nH file\nH file\n"
 
 
 @pytest.mark.parametrize("first", [(), MASKED], ids=["made before the mask", "made with it"])
@@ -111,5 +111,5 @@ def test_workspace(box, first):
     assert inside(box, "echo more >>file; git add -A; git commit -qam x; git status --porcelain;"
                        "git show --name-only --format=", "-w", "w") == "file\n"
     box.output("--apply", "w")
-    assert box.host("git status --porcelain; git ls-files -v conf.env; cat conf.env file"
-                ) == "H conf.env\ncontent\ncontent\nmore\n"
+    assert box.host("git status --porcelain; git ls-files -v conf.env") == "H conf.env\n"
+    assert box.host("cat conf.env file") == "content\ncontent\nmore\n"
