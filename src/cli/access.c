@@ -169,10 +169,12 @@ static struct list network_reach(const struct spec *spec)
         add_clause(&clauses, "only ", hosts);
         return clauses.len > 0 ? clauses : LIST("no host");
     }
-    if (network && !streq(network, "internet"))
+    if (!spec_is_internet(spec))
         return LIST(fmt("whatever the engine's network %s leads to", network));
-    return LIST("the internet",
-                "of this machine and private networks, only what your settings name");
+    clauses =
+        LIST("the internet", "of this machine and private networks, only what your settings name");
+    add_clause(&clauses, "you allow ", reach_allowed(spec));
+    return clauses;
 }
 
 static struct list can_reach(const struct spec *spec)

@@ -140,7 +140,10 @@ static const char *package_settings(const struct view *view, struct list candida
             continue;
         file_read_text(path, &text, &(struct err){0});
         if (spec_is_restricted(spec))
-            is_reachable = spec_entry(spec, S_ALLOW_HOSTS, entry) && !view_can_write(view, path);
+            is_reachable = spec_entry(spec, S_ALLOW_HOSTS, entry) != NULL;
+        /* An address here opens the network, so a run must not be able to choose it. */
+        if (spec_is_restricted(spec) || spec_is_internet(spec))
+            is_reachable = is_reachable && !view_can_write(view, path);
     }
     if (!text)
         return NULL;

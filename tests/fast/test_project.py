@@ -54,7 +54,7 @@ def test_allow_asks_on_a_terminal_and_shows_what_a_terminal_would_hide(box):
         terminal.expect_exact("Allow it?")
         terminal.sendline(answer)
         assert terminal.finish() == box.run(*SHOW).status == status
-        assert r'env.A = "\x1b[2K" --\x0denv.B = "\xe2\x80\xae\xc2\x9b"' in terminal.transcript
+        assert r'env.A = "\x1b[2K" --\x0denv.B = "\xe2\x80\xae\u009b"' in terminal.transcript
 
 
 READ_ONLY = 'mounts.sub = dir { ctx.cwd .. "/sub", readonly = true }'

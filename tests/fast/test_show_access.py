@@ -6,6 +6,7 @@ from harness.configs import lua_tool
 
 LABELS = ["Can write", "Can read", "Can reach", "Secrets", "On the host"]
 SETTINGS = "your settings for git and package managers, without logins"
+INTERNET = "the internet; of this machine and private networks, only what your settings name"
 REVIEWED = "you are asked about changes to what your editor, agents and hooks run"
 
 
@@ -22,7 +23,8 @@ def test_tool_without_grants(box):
 
 
 def test_shipped_agent(box):
-    write, read, _, secrets, host = access(box, "claude")
+    write, read, reach, secrets, host = access(box, "claude")
+    assert reach == INTERNET
     assert write == ("~/project, its scratch folders and its own data; "
                      f"but not .git/hooks and .git/config; {REVIEWED}")
     assert (read, secrets) == (f"what it can write; {SETTINGS}", "any login in its own data")
@@ -49,8 +51,8 @@ def test_every_grant_is_named_and_no_value(box):
 
 
 @pytest.mark.parametrize("flags, reach", [
-    (("--set", 'network = "internet"'),
-     "the internet; of this machine and private networks, only what your settings name"),
+    ((), INTERNET),
+    (("--set", 'allow_hosts = "10.0.0.0/8"'), f"{INTERNET}; you allow 10.0.0.0/8"),
     (("--set", 'network = "bridge"'), "the internet, your private networks and this machine"),
     (("--set", 'network = "host"'), "all that the engine's machine can, its localhost included"),
     (("--set", 'network = "restricted"'), "no host"),
