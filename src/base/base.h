@@ -168,6 +168,8 @@ struct git_target {
     bool as_user; /* change no variable or setting, to read the config as the user's git does */
 };
 struct list git_argv(struct git_target target, struct list words);
+int git_run(struct list argv, FILE *input, bool may_hang, struct buf *output, struct buf *errors);
+struct buf git_query(struct git_target target, struct list words, const char *input);
 
 /* descendants.c */
 void process_end_family(pid_t child, int number);

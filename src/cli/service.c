@@ -123,7 +123,7 @@ int verb_down(struct command *command, struct err *err)
 static void print_log(void *user, int fd, const char *data, size_t len)
 {
     (void)user;
-    if (write_all(fd, data, len) < 0 && fd == STDOUT_FILENO)
+    if (display_write_all(fd, data, len) < 0 && fd == STDOUT_FILENO)
         signals_die_of(SIGPIPE);
 }
 

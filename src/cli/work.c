@@ -39,7 +39,8 @@ static const char *action_of(const cJSON *entry)
     const char *kind = json_text(entry, "kind"),
                *who = list_join(json_texts(json_at(entry, "names")), ", ");
 
-    return streq(kind, "you") ? kind
+    return streq(kind, "you")                       ? kind
+           : cJSON_IsTrue(json_at(entry, "review")) ? fmt("review of %s", who)
            : json_number(entry, "reverses") > 0
                ? fmt("%s of @%.0f", kind, json_number(entry, "reverses"))
                : who;
@@ -128,7 +129,8 @@ int verb_apply(struct command *command, struct err *err)
                 &(struct invocation){.overrides = LIST(fmt("m%s", command->host.repo))});
     if (load_report_problems(spec, err) < 0 || view_plan(&view, spec, err) < 0)
         return -1;
-    return workspace_apply(&view, command->word, command->branch, err);
+    return workspace_apply(&view, command->word, command->branch, command->modifiers & M_FORCE,
+                           err);
 }
 
 /* Retries, since Docker refuses while the sync container is still removing itself. */

@@ -43,24 +43,22 @@ void audit_guarded(struct audit *audit, const char *path)
     }
 }
 
-/* Remembers an index, so that a repository which the run adds to it can be reported. */
-void audit_index(struct audit *audit, const char *index, const char *worktree)
+/* True if a real path lies in one of the run's writable mounts. */
+bool audit_can_write(const struct audit *audit, const char *real)
 {
-    list_add(&audit->indexes, index);
-    list_add(&audit->worktrees, worktree);
-    list_add(&audit->index_stamps, stamp_of_contents(index));
+    FOR_EACH_TEXT (source, audit->writable)
+        if (path_below(source, real))
+            return true;
+    return false;
 }
 
-/*
- * Watches for a new .git or HEAD from the current directory up to the project's root. Either would
- * make the host's git see a repository of the run's making.
+/* A name from a folder's inode and birth time. It follows a rename, and a new folder has another.
  */
-void audit_watch_for_repositories(struct audit *audit, const struct spec *spec)
+const char *folder_id(const char *folder)
 {
-    FOR_EACH_TEXT (dir, host_dirs_up_to_root(&spec->host))
-        FOR_EACH_TEXT (path, LIST(path_join(dir, ".git"), path_join(dir, "HEAD")))
-            if (!path_exists(path))
-                list_add(&audit->watched, path);
+    const char *root = path_real(folder), *birth = path_birth(root);
+
+    return digest_of(LIST(birth ? birth : root));
 }
 
 /*
@@ -81,18 +79,8 @@ void audit_project_file(struct audit *audit, const struct spec *spec)
 /* Takes the present as the baseline, for a command that starts in a service's container. */
 void audit_start_over(struct audit *audit, const struct spec *spec)
 {
-    struct list watched = audit->watched;
-
-    audit->watched = (struct list){0};
-    FOR_EACH_TEXT (path, watched)
-        if (!path_exists(path) || streq(path_name(path), "commondir"))
-            list_add(&audit->watched, path);
-    if (watched.len > 0)
-        audit_watch_for_repositories(audit, spec);
     if (audit->project_file.len > 0)
         audit_project_file(audit, spec);
     for (size_t i = 0; i < audit->guarded.len; i++)
         audit->stamps.at[i] = stamp_of_identity(audit->guarded.at[i]);
-    for (size_t i = 0; i < audit->indexes.len; i++)
-        audit->index_stamps.at[i] = stamp_of_contents(audit->indexes.at[i]);
 }

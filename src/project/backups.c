@@ -12,8 +12,8 @@
 #endif
 
 /*
- * Where a backup is kept. Beside it, ".mounted" identifies the file that was mounted, and ".first"
- * is a config as it was when the container started.
+ * Where a backup is kept. Beside it, ".mounted" identifies the file that was mounted, ".last" the
+ * one that was last accepted, and ".first" is a config as it was when the container started.
  */
 static const char *backup_of(const struct slot *slot, const char *path, const char *suffix)
 {
@@ -23,6 +23,28 @@ static const char *backup_of(const struct slot *slot, const char *path, const ch
 static bool is_as_mounted(const struct slot *slot, const char *path)
 {
     return streq(file_peek(backup_of(slot, path, ".mounted")), stamp_of_identity(path));
+}
+
+static const char *inode_of(const char *path)
+{
+    const char *birth = path_birth(path);
+    struct stat info = {0};
+
+    stat(path, &info);
+    return birth ? birth : fmt("%ju", (uintmax_t)info.st_ino);
+}
+
+/*
+ * True if the file that was last accepted has been written to, which git never does. Without birth
+ * times a new file may have the old one's inode, but its rename has left its two times apart.
+ */
+static bool was_written_in_place(const struct slot *slot, const char *path)
+{
+    struct stat info;
+
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode) &&
+           streq(file_peek(backup_of(slot, path, ".last")), inode_of(path)) &&
+           (path_birth(path) || memcmp(&info.st_mtim, &info.st_ctim, sizeof(info.st_ctim)) == 0);
 }
 
 /* A config.worktree counts even if it does not exist yet, because git could be made to read it. */
@@ -52,18 +74,6 @@ static struct list files_of(const struct audit *audit, const char *path, const c
         if (!ends_with(name, ".sample"))
             list_add(&files, name);
     return files;
-}
-
-/* Returns the first parent of `file` that is now a symlink or a file, or else `file` itself. */
-static const char *first_obstacle(const char *file)
-{
-    for (const char *slash = file; (slash = strchr(slash + 1, '/'));) {
-        const char *parent = text_copy(file, (size_t)(slash - file));
-
-        if (path_is_link(parent) || (path_exists(parent) && !path_is_dir(parent)))
-            return parent;
-    }
-    return file;
 }
 
 /* On FUSE, Linux may cache each spelling of a name apart, and miss a write under another. */
@@ -115,7 +125,7 @@ int backup_update(const struct audit *audit, const struct slot *slot, const char
             (dir_make(path_parent(copy), 0700, err) < 0 || path_copy(file, copy, err) < 0))
             return -1;
     }
-    return 0;
+    return file_replace(backup_of(slot, path, ".last"), inode_of(path), err);
 }
 
 int backups_make(const struct audit *audit, const struct slot *slot, struct err *err)
@@ -126,15 +136,16 @@ int backups_make(const struct audit *audit, const struct slot *slot, struct err 
             backup_update(audit, slot, path, err) < 0 ||
             (path_is_file(path) && path_copy(path, backup_of(slot, path, ".first"), err) < 0))
             return -1;
-    return 0;
+    return hazards_accept(audit, slot, err);
 }
 
-/* True if a backed path was written since the last call. It costs one stat for each file. */
-bool backups_may_differ(struct audit *audit)
+/* True if a backed path was written since the last call, or a survey is due. */
+bool backups_may_differ(struct audit *audit, const struct slot *slot)
 {
     uint64_t mark = arena_mark();
     struct digest stamps = digest_new();
 
+    digest_text(&stamps, hazards_stamp(audit, slot));
     FOR_EACH_TEXT (path, backed_paths(audit)) {
         FOR_EACH_TEXT (name, files_of(audit, path, path)) {
             digest_text(&stamps, name);
@@ -147,17 +158,27 @@ bool backups_may_differ(struct audit *audit)
     return has_changed;
 }
 
-/* `git sparse-checkout` sets this key, which does harm only through what it has git read. */
-static bool enables_harmless_worktrees(const struct audit *audit, const char *pair)
+/* Lists the keys of a changed config that git must not obey if a run has set them. */
+static struct list refused_keys(const struct audit *audit, const struct slot *slot,
+                                const char *path, const char *name, struct list now)
 {
-    if (!starts_with(pair, "extensions.worktreeconfig\n"))
-        return false;
-    FOR_EACH_TEXT (path, backed_paths(audit))
-        FOR_EACH_TEXT (other, ends_with(path, "/config.worktree") ? git_config_pairs_in(path)
-                                                                  : (struct list){0})
-            if (git_key_runs_program(other))
-                return false;
-    return true;
+    struct list before = git_config_pairs_in(path_join(backup_of(slot, path, ""), name)),
+                keys = {0};
+    struct list first = *name ? before : git_config_pairs_in(backup_of(slot, path, ".first"));
+    /* After `git push -u` on the host, the user must still be able to edit the config by hand. */
+    bool is_replaced = !is_as_mounted(slot, path),
+         is_strict = !is_replaced || path_ignores_case(path);
+
+    FOR_EACH_TEXT (pair, now) {
+        if (list_has(before, pair) || list_has(first, pair) || git_pair_is_upstream(pair, first))
+            continue;
+        /* Git always replaces its config, so a write in place is not its work. */
+        if (git_pair_is_hazard(pair, path_join(path, name)) ||
+            git_pair_pushes_to_run(audit, pair, now) ||
+            (is_strict && ((!*name && !is_replaced) || git_pair_redirects(pair, first))))
+            list_add(&keys, git_pair_key(pair));
+    }
+    return keys;
 }
 
 /*
@@ -168,12 +189,7 @@ static const char *judge_config(const struct audit *audit, const struct slot *sl
                                 const char *path, const char *name)
 {
     const char *file = path_join(path, name), *backup = path_join(backup_of(slot, path, ""), name);
-    const char *draft = path_join(slot->dir, "backups/draft");
-    struct list before = git_config_pairs_in(backup);
-    struct list first = *name ? before : git_config_pairs_in(backup_of(slot, path, ".first"));
-    /* After `git push -u` on the host, the user must still be able to edit the config by hand. */
-    bool is_replaced = !is_as_mounted(slot, path),
-         is_strict = !is_replaced || path_ignores_case(path);
+    const char *draft = path_join(slot->dir, "backups/draft"), *identity = inode_of(path);
     struct stat info = {.st_mode = 0600};
     struct buf bytes = {0};
     struct err ignored;
@@ -184,24 +200,18 @@ static const char *judge_config(const struct audit *audit, const struct slot *sl
         return fmt("%s was replaced during the run", file);
 
     struct list now = git_config_pairs_in(draft);
-    bool is_broken = now.len == 0 && before.len > 0;
-    if (now.len >= LINE_LIMIT || (is_broken && is_strict))
+    bool is_broken = now.len == 0 && git_config_pairs_in(backup).len > 0;
+    if (now.len >= LINE_LIMIT ||
+        (is_broken && (is_as_mounted(slot, path) || path_ignores_case(path))))
         return fmt("%s was overwritten during the run", file);
-    FOR_EACH_TEXT (pair, now) {
-        const char *set = fmt("%s was set in %s during the run", git_pair_key(pair), file);
 
-        if (list_has(before, pair) || list_has(first, pair) || git_pair_is_upstream(pair, first) ||
-            enables_harmless_worktrees(audit, pair))
-            continue;
-        if (git_key_runs_program(pair))
-            return fmt("%s, and can make git run a program here", set);
-        /* Git always replaces its config, so a write in place is not its work. */
-        if (is_strict && ((!*name && !is_replaced) || git_pair_redirects(pair, first)))
-            return set;
-    }
+    struct list keys = refused_keys(audit, slot, path, name, now);
+    if (keys.len > 0)
+        return fmt("%s was set in %s during the run", some_of(keys), file);
     /* A file with a typo in it must not become the version to come back to. */
-    if (!is_broken && dir_make(path_parent(backup), 0700, &ignored) == 0)
-        rename(draft, backup);
+    if (!is_broken && dir_make(path_parent(backup), 0700, &ignored) == 0 &&
+        rename(draft, backup) == 0)
+        file_replace(backup_of(slot, path, ".last"), identity, &ignored);
     return NULL;
 }
 
@@ -225,8 +235,8 @@ static bool went_with_its_repository(const struct audit *audit, const char *path
 }
 
 /* Returns why the change to one file must not stay if a run made it, or NULL if it may. */
-static const char *judge(const struct audit *audit, const struct slot *slot, const char *path,
-                         const char *name)
+static const char *judge(const struct audit *audit, const struct host *host,
+                         const struct slot *slot, const char *path, const char *name)
 {
     const char *file = path_join(path, name);
     const char *changed =
@@ -235,7 +245,10 @@ static const char *judge(const struct audit *audit, const struct slot *slot, con
     if (first_obstacle(path) != path)
         return fmt("%s was replaced during the run", first_obstacle(path));
     if (went_with_its_repository(audit, path, file) ||
-        (list_has(audit->copies, path) && copy_was_committed(audit, file)))
+        (list_has(audit->copies, path) &&
+         (!path_exists(file) ||
+          (audit->root &&
+           version_is_known(host, audit->root, copy_tracked_path(audit, file), file)))))
         return NULL;
     if (list_has(audit->backed_hooks, path) || !path_exists(file))
         return changed;
@@ -247,7 +260,8 @@ static const char *judge(const struct audit *audit, const struct slot *slot, con
 }
 
 /* Returns the backed paths with a change that git would obey. Harmless changes are accepted. */
-struct differences backups_compare(const struct audit *audit, const struct slot *slot)
+struct differences backups_compare(const struct audit *audit, const struct host *host,
+                                   const struct slot *slot)
 {
     struct differences changes = {0};
 
@@ -258,7 +272,7 @@ struct differences backups_compare(const struct audit *audit, const struct slot 
         if (!path_exists(backup_of(slot, path, ".mounted")))
             continue;
         FOR_EACH_TEXT (name, changed_files(audit, slot, path))
-            reason = reason ? reason : judge(audit, slot, path, name);
+            reason = reason ? reason : judge(audit, host, slot, path, name);
         if (reason) {
             list_add(&changes.paths, path);
             list_add(&changes.reasons, reason);
@@ -290,42 +304,40 @@ void backup_add_checks(const struct audit *audit, const char *path, struct exec_
 }
 
 /*
- * Moves `path` to `kept` or, if the state directory cannot take it, to a name beside it that git
- * ignores. Returns where it is now.
+ * Holds back the change to a file that was replaced, as the user's git does it: by `git config`, or
+ * by a pull that changes a script to which a hook links. Fails for any other change.
  */
-static const char *move_aside(const char *path, const char *kept)
+int backup_withhold(const struct audit *audit, const struct host *host, const struct slot *slot,
+                    const char *path, struct err *err)
 {
-    const char *beside = fmt("%s.%s.sample", path, random_hex());
-    struct err ignored;
+    const char *backup = backup_of(slot, path, "");
 
-    if (dir_make(path_parent(kept), 0700, &ignored) < 0 || path_exists(kept) ||
-        (rename(path, kept) < 0 && path_copy(path, kept, &ignored) < 0))
-        return rename(path, beside) == 0 ? beside : path;
-    tree_remove(path);
-    return kept;
-}
+    if (first_obstacle(path) != path || path_is_link(path) || was_written_in_place(slot, path))
+        return -1;
+    if (list_has(audit->backed_hooks, path))
+        return path_is_file(path) && path_is_file(backup)
+                   ? withhold_files(host, slot, LIST(path), backup, err)
+                   : -1;
+    FOR_EACH_TEXT (name, changed_files(audit, slot, path)) {
+        const char *file = path_join(path, name);
 
-static int restore_file(const char *file, const char *backup, const char *kept_dir,
-                        struct list *kept, struct err *err)
-{
-    const char *obstacle = first_obstacle(file);
-
-    if (path_exists(obstacle)) {
-        /* The run may have taken away the right to write there. */
-        if (access(path_parent(obstacle), W_OK | X_OK) < 0)
-            chmod(path_parent(obstacle), 0777 & ~file_umask());
-        list_add(kept, path_short(move_aside(obstacle, path_join(kept_dir, obstacle + 1))));
+        if (!judge(audit, host, slot, path, name))
+            continue;
+        struct list keys = list_has(LIST(".git", "commondir", "gitdir"), path_name(file))
+                               ? (struct list){0}
+                               : refused_keys(audit, slot, path, name, git_config_pairs_in(file));
+        if (keys.len == 0 ||
+            withhold_settings(host, slot, file, keys, git_config_pairs_in(path_join(backup, name)),
+                              err) < 0)
+            return -1;
+        judge(audit, host, slot, path, name); /* what is left becomes the backup */
     }
-    if (path_exists(obstacle))
-        return fail(err, "cannot remove %s", obstacle);
-    if (!path_exists(backup))
-        return 0;
-    return dir_make(path_parent(file), 0777, err) < 0 ? -1 : path_copy(backup, file, err);
+    return 0;
 }
 
 /* Restores the files at `path`. It loops, because one listing has at most COPY_FILE_LIMIT files. */
-static int restore(const struct audit *audit, const struct slot *slot, const char *path,
-                   const char *kept_dir, struct list *kept, struct err *err)
+static int restore(const struct audit *audit, const struct host *host, const struct slot *slot,
+                   const char *path, struct list *kept, struct err *err)
 {
     for (size_t count = COPY_FILE_LIMIT; count >= COPY_FILE_LIMIT / 2;) {
         struct list changed = changed_files(audit, slot, path);
@@ -337,7 +349,7 @@ static int restore(const struct audit *audit, const struct slot *slot, const cha
             /* An earlier name may have put a file back in the place of this one's folder. */
             if (first_obstacle(path) == path && files_are_equal(file, backup))
                 continue;
-            if (restore_file(file, backup, kept_dir, kept, err) < 0)
+            if (quarantine_restore(host, file, backup, kept, err) < 0)
                 return -1;
         }
         count = changed.len;
@@ -346,21 +358,22 @@ static int restore(const struct audit *audit, const struct slot *slot, const cha
 }
 
 /*
- * Restores what a run may have changed. Call once the container has ended: it cannot be asked about
- * its mounts any more, so where case is ignored a change that was not accepted counts as the run's.
+ * Restores what a run may have changed, and removes the hazards that it has left. Call once the
+ * container has ended: it cannot be asked about its mounts any more, so where case is ignored a
+ * change that was not accepted counts as the run's.
  */
 void backups_restore(const struct audit *audit, const struct host *host, const struct slot *slot)
 {
-    FOR_EACH_TEXT (path, backups_compare(audit, slot).paths) {
-        /* One for each path, so that no move leads through a symlink that was set aside before. */
-        const char *kept_dir = fmt("%s/quarantine/%s", host->state, random_hex());
-        struct list kept = {0};
-        struct err err = {0};
+    struct err err = {0};
 
-        if (!list_has(audit->breached, path) && !backup_is_exposed(slot, path) &&
-            !path_ignores_case(path))
+    FOR_EACH_TEXT (path, backups_compare(audit, host, slot).paths) {
+        struct list kept = {0};
+
+        if (!list_has(audit->breached, path) &&
+            ((!backup_is_exposed(slot, path) && !path_ignores_case(path)) ||
+             backup_withhold(audit, host, slot, path, &err) == 0))
             continue;
-        if (restore(audit, slot, path, kept_dir, &kept, &err) < 0) {
+        if (restore(audit, host, slot, path, &kept, &err) < 0) {
             err.hint = fmt("the run may have changed %s; read it before you run git here", path);
         } else {
             err_set(&err, "restored %s, because the run may have changed it", path_short(path));
@@ -369,6 +382,9 @@ void backups_restore(const struct audit *audit, const struct host *host, const s
         }
         backups_log(slot, &err);
     }
+    if (hazards_remove(audit, host, slot, true, &err) < 0)
+        backups_log(slot, &err);
+    offer_withheld(host, slot->container);
 }
 
 static const char *log_of(const struct slot *slot)

@@ -4,8 +4,6 @@
  */
 #include "project/planning.h"
 
-#define RECENT_COMMITS "300"
-
 /* The innermost worktree that holds a path outside its .git, or NULL. */
 static const char *worktree_of(const struct git_guards *git, const char *real)
 {
@@ -40,73 +38,31 @@ bool git_tracks(const struct git_guards *git, const char *real)
     return worktree && ask_git(worktree, LIST("ls-files"), real).len > 0;
 }
 
-static void add_version(struct list *versions, const char *mode, const char *blob, const char *path)
+/* True if it is tracked, or a switch of branches could make it so. */
+static bool was_ever_tracked(const char *worktree, const char *real)
 {
-    if (!streq(mode, "000000"))
-        list_add(versions, fmt("%s:%s %s", mode, blob, path));
+    return ask_git(worktree, LIST("ls-files"), real).len > 0 ||
+           ask_git(worktree,
+                   list_split("log --name-only --format= --all --sparse --full-history "
+                              "--no-follow --max-count=300",
+                              " "),
+                   real)
+                   .len > 0;
 }
 
-/*
- * Lists the versions of the files at `real` in HEAD and in recent commits. A version is "MODE:BLOB
- * PATH".
- */
-struct list copy_versions(const char *worktree, const char *real)
+/* Returns a file's "MODE:BLOB" and its bytes: "none" if it is missing, "other" if it is unfit. */
+const char *copy_id(const char *path, struct buf *bytes)
 {
-    struct list lines = ask_git(worktree, LIST("ls-tree", "-r", "HEAD"), real), versions = {0};
-    struct list walk =
-        list_split("log --raw -m --root --no-renames --no-abbrev --no-color --format= "
-                   "--no-show-signature --no-follow --all --sparse --full-history "
-                   "--max-count=" RECENT_COMMITS,
-                   " ");
-
-    list_extend(&lines, ask_git(worktree, walk, real));
-    FOR_EACH_TEXT (line, lines) {
-        char *name = fmt("%s", line);
-        struct list words = list_split(strsep(&name, "\t"), ": ");
-
-        if (name && words.len >= 3)
-            add_version(&versions, words.at[0], words.at[2], path_join(worktree, name));
-        if (name && words.len == 5)
-            add_version(&versions, words.at[1], words.at[3], path_join(worktree, name));
-    }
-    list_sort_unique(&versions);
-    return versions;
-}
-
-/*
- * The file that lists the versions which runs committed. A later run must not take those for the
- * user's.
- */
-const char *copy_unseen_path(const struct host *host, const char *real)
-{
-    return fmt("%s/approvals/%s.unseen", host->state, sha256_hex(real));
-}
-
-/*
- * Reads a file into `bytes`, and returns its "MODE:BLOB" as git would store it. Returns "none" if
- * it is missing, and "other" if git could not store it.
- */
-const char *copy_id(const char *path, bool is_sha256, struct buf *bytes)
-{
-    char target[PATH_MAX];
-    ssize_t len = readlink(path, target, sizeof(target));
-
     *bytes = (struct buf){0};
-    if (len >= 0)
-        buf_add(bytes, target, (size_t)len);
+    if (path_is_link(path))
+        buf_str(bytes, link_text(path));
     else if (file_read(path, bytes, &(struct err){0}) < 0)
         return path_exists(path) ? "other" : "none";
     return fmt("%s:%s",
-               len >= 0                  ? "120000"
+               path_is_link(path)        ? "120000"
                : access(path, X_OK) == 0 ? "100755"
                                          : "100644",
-               git_blob_id(*bytes, is_sha256));
-}
-
-/* True if the repository names its objects by SHA-256. */
-bool copy_is_sha256(const struct audit *audit)
-{
-    return audit->committed.len > 0 && strcspn(audit->committed.at[0], " ") > 64;
+               git_blob_id(*bytes, false));
 }
 
 static void add_files(const char *root, const char *below, struct list *files)
@@ -191,19 +147,17 @@ static void copy_config(struct view *view, const char *real)
 static void copy_tracked(struct view *view, const char *real, const char *worktree)
 {
     struct audit *audit = &view->audit;
-    struct list files = copy_files_below(real), versions = copy_versions(worktree, real);
+    struct list files = copy_files_below(real);
 
-    if (versions.len == 0 || files.len > COPY_FILE_LIMIT)
+    if (files.len > COPY_FILE_LIMIT || !was_ever_tracked(worktree, real))
         return;
     replace_guards(view, real, (struct mount){.text = real, .is_copy = true});
     list_add(&audit->copies, real);
     list_add(&audit->copy_worktrees, worktree);
-    list_extend(&audit->committed, versions);
     FOR_EACH_TEXT (below, files) {
         const char *path = path_join(real, below);
 
-        list_add(&audit->copied,
-                 fmt("%s %s", copy_id(path, copy_is_sha256(audit), &(struct buf){0}), path));
+        list_add(&audit->copied, fmt("%s %s", copy_id(path, &(struct buf){0}), path));
     }
 }
 

@@ -99,16 +99,17 @@ int git_plan(struct view *view, const struct git_config *config, struct git_guar
 
     if (!view_sees_project(view))
         return 0;
-    if (is_guarded)
-        audit_watch_for_repositories(&view->audit, spec);
     if (!repo_find(root, &repo)) {
         if (path_exists(path_join(root, ".git")))
             list_add(&guards->config, path_join(root, ".git"));
         return is_guarded ? git_guards_find(view, NULL, guards, err) : 0;
     }
-    /* Watch commondir before reading the config: a planted one can make that read fail. */
-    if (is_guarded)
-        list_add(&view->audit.watched, path_join(repo.common, "commondir"));
+    /* Git never makes one there. A run that was killed along with all of dbox may have. */
+    const char *commondir = path_join(repo.common, "commondir");
+    if (is_guarded && path_exists(commondir)) {
+        err_set(err, "%s redirects git on this machine, and a run may have left it", commondir);
+        return with_hint(err, "remove it before you run git here");
+    }
     /* Under GIT_DIR, as in a hook, `config` may be another repository's. */
     bool can_reuse_config = config && !repo.link && !env_value("GIT_DIR");
     if (can_reuse_config)

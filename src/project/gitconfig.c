@@ -104,14 +104,31 @@ const char *git_config_pair(const struct git_config *config, size_t index)
  */
 struct list git_config_pairs_in(const char *file)
 {
-    struct git_config config;
+    struct list words = LIST("config", "--no-includes", "--file", file, "--list", "-z");
     struct list pairs = {0};
 
-    if (!path_is_file(file) ||
-        git_config_read(LIST("-C", "/", "config", "--no-includes", "--file", file), &config,
-                        &(struct err){0}) < 0)
-        return pairs;
-    for (size_t i = 0; i < config.keys.len; i++)
-        list_add(&pairs, git_config_pair(&config, i));
+    FOR_EACH_TEXT (pair, path_is_file(file)
+                             ? records_of(git_query((struct git_target){.dir = "/"}, words, ""))
+                             : (struct list){0})
+        list_add(&pairs, strchr(pair, '\n') ? pair : fmt("%s\ntrue", pair));
     return pairs;
+}
+
+const char *git_pair_key(const char *pair)
+{
+    return text_before(pair, "\n");
+}
+
+const char *git_pair_value(const char *pair)
+{
+    return pair + strcspn(pair, "\n") + 1;
+}
+
+/* Runs `git config` with `words` on a file of dbox's own. Returns its status. */
+int git_config_edit(const char *file, struct list words)
+{
+    struct list argv = git_argv((struct git_target){.dir = "/"}, LIST("config", "--file", file));
+
+    list_extend(&argv, words);
+    return process_query(argv, &(struct buf){0}, &(struct err){0});
 }

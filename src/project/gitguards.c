@@ -11,10 +11,18 @@ struct search {
 
 static int guard_repo(struct search *search, const struct repo *repo);
 
-/* Makes a file read-only if it exists. Otherwise the audit checks whether a run created it. */
+/*
+ * Makes a file read-only if it exists. Git's ordinary work makes a .git or a config.worktree, so a
+ * new one is judged by what it says. Any other must stay absent.
+ */
 static void guard_file(struct search *search, const char *path)
 {
-    list_add(path_exists(path) ? &search->guards->config : &search->audit->watched, path);
+    if (path_exists(path))
+        list_add(&search->guards->config, path);
+    else if (ends_with(path, "/.git"))
+        list_add(&search->audit->folders, path_parent(path));
+    else if (!ends_with(path, "/config.worktree"))
+        list_add(&search->audit->absent, path);
 }
 
 /* Guards the folder that core.hooksPath names. A relative path differs in each worktree. */
@@ -53,6 +61,7 @@ static int guard_worktree(struct search *search, const struct repo *repo, const 
     const char *dot_git = git_follow(dir, file_peek(path_join(dir, "gitdir")));
     struct git_config own;
 
+    list_add(&search->audit->git_dirs, dir);
     if (!dot_git || !path_below(path_real(search->host->repo), dot_git))
         list_add(&search->guards->config, dir);
     else
@@ -112,18 +121,13 @@ static int guard_modules_of(struct search *search, const struct repo *repo, cons
 /* Guards the .git in each submodule's folder: the host's git reads it, even one that a run made. */
 static int guard_checkouts(struct search *search, const char *worktree)
 {
-    struct git_config modules;
-
-    if (git_config_read_file(path_join(worktree, ".gitmodules"), &modules, search->err) < 0)
-        return -1;
-    for (size_t i = 0; i < modules.keys.len; i++) {
-        const char *dir = git_follow(worktree, modules.values.at[i]);
+    FOR_EACH_TEXT (pair, git_config_pairs_in(path_join(worktree, ".gitmodules"))) {
+        const char *dir = git_follow(worktree, git_pair_value(pair));
         struct repo repo;
 
-        if (!ends_with(modules.keys.at[i], ".path") || !path_below(worktree, dir) ||
+        if (!ends_with(git_pair_key(pair), ".path") || !path_below(worktree, dir) ||
             streq(dir, worktree))
             continue;
-        list_add(&search->audit->submodules, dir);
         if (!repo_find(dir, &repo) || repo.link)
             guard_file(search, path_join(dir, ".git"));
         else if (repo_read_config(&repo, search->err) < 0 || guard_repo(search, &repo) < 0)
@@ -147,7 +151,8 @@ static int guard_repo(struct search *search, const struct repo *repo)
         return -1;
 
     list_add(&search->guards->hooks, path_join(repo->common, "hooks"));
-    list_add(&search->audit->watched, path_join(repo->common, "commondir"));
+    list_add(&search->audit->git_dirs, repo->common);
+    list_add(&search->audit->absent, path_join(repo->common, "commondir"));
     guard_file(search, path_join(repo->common, "config"));
     guard_file(search, path_join(repo->common, "config.worktree"));
     guard_config(search, &repo->config, repo->worktree ? repo->worktree : repo->dir);
@@ -166,7 +171,6 @@ static int guard_repo(struct search *search, const struct repo *repo)
     if (!repo->worktree)
         return 0;
     list_add(&search->guards->worktrees, repo->worktree);
-    audit_index(search->audit, path_join(repo->dir, "index"), repo->worktree);
     return guard_checkouts(search, repo->worktree);
 }
 
@@ -175,6 +179,7 @@ static int guard_nested(struct search *search, const char *dir)
 {
     struct repo repo;
 
+    list_add(&search->audit->folders, dir);
     if (list_has(search->guards->worktrees, dir) || path_is_link(path_join(dir, ".git")))
         return 0;
     if (!repo_find(dir, &repo) || repo.link) {
@@ -183,6 +188,31 @@ static int guard_nested(struct search *search, const char *dir)
     }
     git_config_read_file(path_join(repo.dir, "config"), &repo.config, &(struct err){0});
     return guard_repo(search, &repo);
+}
+
+/* Tells hazards.c where to look. Without the guard on the config, there is nothing to keep. */
+static void plan_survey(struct view *view, const struct git_guards *guards)
+{
+    const struct spec *spec = view->spec;
+    const char *hooks = git_config_value(&view->git, "core.hookspath");
+    const char *templates = git_config_value(&view->git, "init.templatedir");
+    struct audit *audit = &view->audit;
+
+    if (!spec_entry(spec, S_PROTECT, ".git/config")) {
+        audit->absent = (struct list){0};
+        return;
+    }
+    audit->root = path_real(spec->host.repo);
+    audit->typed_root = spec->host.repo;
+    audit->guards_hooks = spec_entry(spec, S_PROTECT, ".git/hooks");
+    audit->hooks_path = hooks && *hooks && !strchr("/~", *hooks) ? hooks : NULL;
+    audit->templates = templates ? host_expand_home(&spec->host, templates) : NULL;
+    audit->worktrees = guards->worktrees;
+    list_extend(&audit->folders, guards->worktrees);
+    list_extend(&audit->folders, host_dirs_up_to_root(&spec->host));
+    FOR_EACH_MOUNT (mount, view->mounts)
+        if (mount->source && !mount->readonly)
+            list_add(&audit->writable, mount->source);
 }
 
 /* Fills `guards` from the project's repository, which may be NULL, and from the nested ones. */
@@ -195,9 +225,10 @@ int git_guards_find(struct view *view, const struct repo *repo, struct git_guard
 
     if (repo && guard_repo(&search, repo) < 0)
         return -1;
-    FOR_EACH_TEXT (dir, host_private_dir_in(search.host, root) ? (struct list){0}
-                                                               : nested_repositories(root))
+    view->audit.nests = !host_private_dir_in(search.host, root);
+    FOR_EACH_TEXT (dir, view->audit.nests ? nested_repositories(root) : (struct list){0})
         if (view_place_of(view, dir) && guard_nested(&search, dir) < 0)
             return -1;
+    plan_survey(view, guards);
     return 0;
 }

@@ -25,14 +25,36 @@ static const char left_out[] = "include.path includeif.* safe.directory core.fsm
                                "maintenance.repo trace2.* http.sslbackend "
                                "http.*.sslbackend http.sslcapath merge.*.name";
 
-/* Other keys that make git run a program, or read settings from elsewhere. */
+/* Other keys that make git run a program, read settings from elsewhere, or give a login away. */
 static const char exec_keys[] =
     "core.fsmonitor core.hookspath core.worktree core.askpass core.alternaterefscommand "
     "include.path includeif.* alias.* hook.* *tool.*.cmd *tool.*.path remote.*.uploadpack "
-    "remote.*.receivepack remote.*.vcs url.* protocol.* extensions.worktreeconfig "
+    "remote.*.receivepack remote.*.vcs url.* protocol.* pull.twohead pull.octopus "
+    "branch.*.mergeoptions guitool.* help.browser web.browser http.*proxy* http.*ssl* "
+    "http.*curloptresolve http.*cookie* remote.*.proxy "
     "gpg.ssh.defaultkeycommand trailer.*.cmd trailer.*.command submodule.*.update sendemail.* "
     "browser.* man.* instaweb.* tar.*.command uploadpack.packobjectshook lfs.customtransfer.* "
     "lfs.extension.* gc.recentobjectshook imap.tunnel";
+
+/*
+ * Everyday values of those keys, as "KEY=VALUE". They are harmless whoever sets them. A name alone
+ * proves nothing: with `sh` as the editor, git would run the text of a commit.
+ */
+static const char *const everyday[] = {
+    "core.fsmonitor=true",
+    "core.fsmonitor=false",
+    "filter.lfs.clean=git-lfs clean -- %f",
+    "filter.lfs.smudge=git-lfs smudge -- %f",
+    "filter.lfs.process=git-lfs filter-process",
+    "credential.helper=osxkeychain",
+    "credential.helper=libsecret",
+    "credential.helper=manager",
+    "credential.helper=cache",
+};
+static const char editors[] = "vi vim nvim nano pico micro hx kak emacs emacsclient code codium "
+                              "code-insiders cursor subl zed mate bbedit gedit kate idea true";
+static const char pagers[] = "less more cat delta bat diff-so-fancy";
+static const char aliased[] = "status log diff show branch checkout switch commit add restore";
 
 /* The sections of git itself and of its common extensions. */
 static const char sections[] =
@@ -70,12 +92,63 @@ bool git_key_holds_credential(const char *key, const char *value)
            holds_credential(key) || holds_credential(value);
 }
 
-/* `pair` is "KEY\nVALUE". An address such as "ext::COMMAND" names a program too. */
-bool git_key_runs_program(const char *pair)
+/* True if a command is one of `names`, perhaps in a folder of the system, with plain options. */
+static bool is_one_of(const char *names, const char *options, const char *command)
 {
-    const char *key = git_pair_key(pair);
+    struct list words = list_split(command, " ");
 
-    return text_matches(programs, key, 0) || text_matches(exec_keys, key, 0) ||
-           (text_matches("remote.*url *remote remote.pushdefault submodule.*.url", key, 0) &&
-            strstr(pair + strlen(key), "::"));
+    FOR_EACH_TEXT (option, words.len > 0 ? list_of(words.at + 1) : words)
+        if (!text_matches(options, option, 0))
+            return false;
+    return text_is_made_of(command, " /-") && words.len > 0 &&
+           text_matches(names, path_name(words.at[0]), 0) &&
+           (!strchr(words.at[0], '/') ||
+            text_matches("/bin /usr/bin /usr/local/bin /opt/homebrew/bin", path_parent(words.at[0]),
+                         0));
+}
+
+/* A submodule's core.worktree names the folder whose .git names it in turn. */
+static bool names_own_worktree(const char *config, const char *value)
+{
+    struct repo repo;
+
+    return repo_find(git_follow(path_parent(config), value), &repo) &&
+           streq(path_real(repo.dir), path_parent(config)) &&
+           streq(repo.worktree,
+                 path_real(value[0] == '/' ? value : fmt("%s/%s", path_parent(config), value)));
+}
+
+static bool is_everyday(const char *key, const char *value, const char *config)
+{
+    for (size_t i = 0; i < COUNT(everyday); i++)
+        if (streq(everyday[i], fmt("%s=%s", key, value)))
+            return true;
+    if (text_matches("core.editor sequence.editor", key, 0))
+        return is_one_of(editors, "--wait -w -n -nw --new-window", value);
+    if (text_matches("core.pager pager.*", key, 0))
+        return streq(value, "true") || streq(value, "false") ||
+               is_one_of(pagers, "-[FRSX] -FRX -FRSX", value);
+    if (starts_with(key, "alias."))
+        return !strchr(value, '/') && is_one_of(aliased, "*", value);
+    if (streq(key, "core.worktree"))
+        return names_own_worktree(config, value);
+    return text_matches("submodule.*.update", key, 0) && value[0] != '!';
+}
+
+/* `pair` is "KEY\nVALUE" in the file `config`. An address such as "ext::COMMAND" is a program too.
+ */
+bool git_pair_is_hazard(const char *pair, const char *config)
+{
+    const char *key = git_pair_key(pair), *value = git_pair_value(pair);
+
+    if (text_matches("remote.*url *remote remote.pushdefault submodule.*.url", key, 0))
+        return strstr(value, "::");
+    return (text_matches(programs, key, 0) || text_matches(exec_keys, key, 0)) &&
+           !is_everyday(key, value, config);
+}
+
+/* True if a mere `git status`, as from a shell's prompt or an editor, would run the program. */
+bool git_pair_runs_unasked(const char *pair)
+{
+    return text_matches("core.fsmonitor filter.*", git_pair_key(pair), 0);
 }

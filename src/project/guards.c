@@ -114,6 +114,8 @@ static int guard_through(struct view *view, struct mount holder, const char *rea
     }
     if (guard == PROTECT)
         list_add(&view->users_protected, mount.target);
+    if (guard == PROTECT && mount.kind == V_FILE)
+        list_add(&view->audit.protected_files, real);
     return cover_spellings(view, holder, mount, guard, err) < 0 ? -1 : 1;
 }
 
@@ -197,7 +199,7 @@ static int protect_path(struct view *view, const char *path, const struct entry 
     }
     if (!path_is_link(path) || access(path, F_OK) == 0)
         return guard_path(view, path, guard_of(entry), err);
-    list_add(&view->audit.watched, link_target(path));
+    list_add(&view->audit.absent, link_target(path));
     return 0;
 }
 
@@ -240,8 +242,6 @@ static int protect(struct view *view, const struct git_guards *git, const struct
 static int find_project_guards(struct view *view, const struct git_guards *git,
                                struct list protected[2], struct list *hidden, struct err *err)
 {
-    if (spec_entry(view->spec, S_PROTECT, ".git/config"))
-        view->audit.git_config = git->config;
     FOR_EACH_VALUE (entry, view->spec, S_PROTECT)
         if ((!view->is_workspace || entry->layer != L_DEFAULT) &&
             protect(view, git, entry,

@@ -3,7 +3,8 @@
 
 enum { DEPTH_LIMIT = 4, FOLDER_LIMIT = 1000 };
 
-/* Adds the folders in `dir` to `next`. Returns true if `dir` has a .git. */
+/* Adds the folders in `dir` to `next`. Returns true if `dir` has a .git, or a HEAD as a bare one
+ * does. */
 static bool look_into(const char *dir, struct list *next)
 {
     DIR *stream = opendir(dir);
@@ -12,7 +13,7 @@ static bool look_into(const char *dir, struct list *next)
     for (const struct dirent *entry; stream && (entry = readdir(stream));) {
         const char *name = entry->d_name;
 
-        has_git |= streq(name, ".git");
+        has_git |= strcasecmp(name, ".git") == 0 || strcasecmp(name, "HEAD") == 0;
         if ((entry->d_type == DT_DIR ||
              (entry->d_type == DT_UNKNOWN && !path_is_link(path_join(dir, name)))) &&
             !streq(name, ".") && !streq(name, "..") && !streq(name, ".git") &&
@@ -24,7 +25,7 @@ static bool look_into(const char *dir, struct list *next)
     return has_git;
 }
 
-/* Returns the worktrees below `root`, nearest first. */
+/* Returns the folders that may be repositories below `root`, nearest first. */
 struct list nested_repositories(const char *root)
 {
     struct list level = LIST(root), found = {0};

@@ -64,7 +64,7 @@ int view_plan(struct view *view, const struct spec *spec, struct err *err)
     if (git_plan(view, git_works ? &config : NULL, &guards, err) < 0 ||
         guards_plan(view, &guards, err) < 0)
         return -1;
-    list_extend(&view->protected, view->audit.watched);
+    list_extend(&view->protected, view->audit.absent);
     if (view_sees_project(view))
         audit_project_file(&view->audit, spec);
     return mount_ssh_agent(view, err);

@@ -13,13 +13,17 @@ const char *git_config_value(const struct git_config *config, const char *key);
 const char *git_config_line(const char *key, const char *value);
 const char *git_config_pair(const struct git_config *config, size_t index);
 struct list git_config_pairs_in(const char *file);
+const char *git_pair_key(const char *pair);
+const char *git_pair_value(const char *pair);
+int git_config_edit(const char *file, struct list words);
 
 /* gitkeys.c */
 enum key_kind { KEY_PLAIN, KEY_PROGRAM, KEY_FILE, KEY_SIGNING, KEY_LEFT_OUT };
 enum key_kind git_key_kind(const char *key);
 bool git_key_is_gits_own(const char *key);
 bool git_key_holds_credential(const char *key, const char *value);
-bool git_key_runs_program(const char *pair);
+bool git_pair_is_hazard(const char *pair, const char *config);
+bool git_pair_runs_unasked(const char *pair);
 
 /* repo.c: a repository on the host. */
 struct repo {
@@ -56,23 +60,46 @@ enum { COPY_FILE_LIMIT = 1000 };
 void copies_plan(struct view *view, const struct git_guards *git, struct list by_default,
                  struct list by_user);
 bool git_tracks(const struct git_guards *git, const char *real);
-struct list copy_versions(const char *worktree, const char *real);
-const char *copy_unseen_path(const struct host *host, const char *real);
-const char *copy_id(const char *path, bool is_sha256, struct buf *bytes);
-bool copy_is_sha256(const struct audit *audit);
+const char *copy_id(const char *path, struct buf *bytes);
 struct list copy_files_below(const char *root);
 
 /* upstreams.c, takeback.c: what a run's private copies may give back to the host. */
 const char *some_of(struct list names);
-const char *git_pair_key(const char *pair);
 bool git_pair_is_upstream(const char *pair, struct list config);
 bool git_pair_redirects(const char *pair, struct list config);
-bool copy_was_committed(const struct audit *audit, const char *path);
-void report_config_changes(const struct audit *audit);
-void note_unseen_versions(const struct audit *audit, const struct host *host);
+bool git_pair_pushes_to_run(const struct audit *audit, const char *pair, struct list config);
+void report_redirections(const struct audit *audit);
 void take_back_config(const struct audit *audit, const struct slot *slot, bool is_last);
-void take_back_copies(const struct audit *audit, const struct host *host, const struct slot *slot,
-                      bool is_last);
+const char *copy_tracked_path(const struct audit *audit, const char *file);
+void take_back_copies(const struct audit *audit, const struct host *host, const struct slot *slot);
+
+/* hazards.c, gitfiles.c */
+const char *hazards_stamp(const struct audit *audit, const struct slot *slot);
+struct list index_gitlinks(const char *index);
+bool hook_is_from_lfs(const char *hook);
+
+/* review.c, reviewed.c, versions.c */
+const char *review_original(const char *originals, const char *path);
+void findings_add(struct findings *findings, struct finding finding);
+struct list dir_names_opened(const char *dir);
+const char *version_id(const char *file, bool is_sha256);
+bool version_is_among(const char *file, struct list ids);
+bool version_is_known(const struct host *host, const char *root, const char *path,
+                      const char *file);
+
+/* withheld.c: a failure of these two means that the run has to be ended. */
+int withhold_files(const struct host *host, const struct slot *slot, struct list files,
+                   const char *stand_in, struct err *err);
+int withhold_settings(const struct host *host, const struct slot *slot, const char *config,
+                      struct list keys, struct list before, struct err *err);
+int offer_file(const struct host *host, const struct slot *slot, const char *file,
+               const char *version, struct err *err);
+
+/* quarantine.c */
+const char *quarantine_place(const struct host *host, const char *file);
+const char *quarantine_move(const char *file, const char *kept);
+int quarantine_put(const char *source, const char *file, struct err *err);
+const char *first_obstacle(const char *file);
 
 /* nested.c */
 struct list nested_repositories(const char *root);
@@ -95,12 +122,12 @@ void git_remark_on_unseen(const struct view *view, const struct repo *repo);
 
 /* spellings.c */
 const char *spelling_other(const char *dir, const char *below);
+const char *spelling_folded(const char *name);
 int spellings_of(const char *path, struct list *others, struct err *err);
 
 /* audit.c, view.c */
 void audit_guarded(struct audit *audit, const char *path);
-void audit_index(struct audit *audit, const char *index, const char *worktree);
-void audit_watch_for_repositories(struct audit *audit, const struct spec *spec);
+bool audit_can_write(const struct audit *audit, const char *real);
 void audit_project_file(struct audit *audit, const struct spec *spec);
 const char *stamp_of_identity(const char *path);
 const char *stamp_of_contents(const char *path);

@@ -5,25 +5,13 @@
 #include "project/project.h"
 
 #define FIELD(name) MEMBER(struct audit, name)
-static const struct member members[] = {FIELD(watched),
-                                        FIELD(guarded),
-                                        FIELD(stamps),
-                                        FIELD(git_config),
-                                        FIELD(backed),
-                                        FIELD(backed_holders),
-                                        FIELD(backed_below),
-                                        FIELD(backed_hooks),
-                                        FIELD(project_file),
-                                        FIELD(config_copy),
-                                        FIELD(copies),
-                                        FIELD(copy_worktrees),
-                                        FIELD(copied),
-                                        FIELD(committed),
-                                        FIELD(submodules),
-                                        FIELD(indexes),
-                                        FIELD(worktrees),
-                                        FIELD(index_stamps),
-                                        {0}};
+static const struct member members[] = {
+    FIELD(guarded),      FIELD(stamps),         FIELD(protected_files), FIELD(absent),
+    FIELD(backed),       FIELD(backed_holders), FIELD(backed_below),    FIELD(backed_hooks),
+    FIELD(root),         FIELD(typed_root),     FIELD(writable),        FIELD(git_dirs),
+    FIELD(worktrees),    FIELD(folders),        FIELD(hooks_path),      FIELD(templates),
+    FIELD(guards_hooks), FIELD(nests),          FIELD(project_file),    FIELD(config_copy),
+    FIELD(copies),       FIELD(copy_worktrees), FIELD(copied),          {0}};
 
 int audit_save(struct audit audit, const struct slot *slot, struct err *err)
 {
@@ -38,9 +26,8 @@ bool audit_load(struct audit *audit, const struct slot *slot)
     struct audit read = {0};
 
     record_from_json(&read, members, record);
-    if (!json_at(record, "watched") || read.stamps.len != read.guarded.len ||
-        read.copy_worktrees.len != read.copies.len || read.worktrees.len != read.indexes.len ||
-        read.index_stamps.len != read.indexes.len || read.backed_holders.len != read.backed.len ||
+    if (!json_at(record, "guarded") || read.stamps.len != read.guarded.len ||
+        read.copy_worktrees.len != read.copies.len || read.backed_holders.len != read.backed.len ||
         read.backed_below.len != read.backed.len)
         return false;
     *audit = read;

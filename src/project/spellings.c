@@ -96,3 +96,19 @@ int spellings_of(const char *path, struct list *others, struct err *err)
             list_add(others, spelling);
     return 0;
 }
+
+/* Returns the name with each character that folds to ASCII letters replaced by those. */
+const char *spelling_folded(const char *name)
+{
+    struct buf folded = {0};
+
+    while (*name) {
+        size_t i = 0;
+
+        while (i < COUNT(foldings) && !starts_with(name, foldings[i].other))
+            i++;
+        buf_str(&folded, i < COUNT(foldings) ? foldings[i].letters : text_copy(name, 1));
+        name += i < COUNT(foldings) ? strlen(foldings[i].other) : 1;
+    }
+    return buf_text(&folded);
+}

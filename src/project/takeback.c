@@ -1,6 +1,7 @@
 /*
  * Keeps a run's private copies of tracked hooks in step with the host. The host's changes go to the
- * copy. The run's changes come back only if they restore a version that the user had committed.
+ * copy. The run's changes come back if they restore a version that the user had committed. Any
+ * other is offered to the review.
  */
 #include "project/planning.h"
 
@@ -56,8 +57,8 @@ static void refresh_file(struct audit *audit, const struct slot *slot, const cha
     const char *draft = *below ? path_join(slot->dir, "refreshed") : copy;
     struct list copied = audit->copied;
     struct buf bytes;
-    const char *in_copy = copy_id(copy, copy_is_sha256(audit), &bytes);
-    const char *on_host = copy_id(path, copy_is_sha256(audit), &bytes);
+    const char *in_copy = copy_id(copy, &bytes);
+    const char *on_host = copy_id(path, &bytes);
 
     if (strchr(below, '/') || streq(on_host, in_copy) || streq(on_host, "other") ||
         !streq(in_copy, id_for(copied, path)))
@@ -91,94 +92,66 @@ void copies_refresh(struct audit *audit, const struct slot *slot)
             refresh_file(audit, slot, real, below);
 }
 
-/*
- * Records the versions that this run committed, which stay "unseen" until the user has them in the
- * worktree. This runs the host's git.
- */
-void note_unseen_versions(const struct audit *audit, const struct host *host)
+/* Returns the path in its worktree of a file in a private copy, or NULL for any other file. */
+const char *copy_tracked_path(const struct audit *audit, const char *file)
 {
-    for (size_t i = 0; i < audit->copies.len; i++) {
-        const char *real = audit->copies.at[i];
-        struct list before = list_lines(file_peek(copy_unseen_path(host, real))), unseen = {0};
-
-        FOR_EACH_TEXT (version, before)
-            if (!list_has(audit->copied, version))
-                list_add(&unseen, version);
-        FOR_EACH_TEXT (version, copy_versions(audit->copy_worktrees.at[i], real))
-            if (!list_has(audit->committed, version) && !list_has(audit->copied, version))
-                list_add(&unseen, version);
-        list_sort_unique(&unseen);
-        struct err err;
-        if (before.len + unseen.len > 0 &&
-            file_replace(copy_unseen_path(host, real), list_join(unseen, "\n"), &err) < 0)
-            report_warning(&err);
-    }
+    for (size_t i = 0; i < audit->copies.len; i++)
+        if (path_below(audit->copies.at[i], file))
+            return path_below(audit->copy_worktrees.at[i], file);
+    return NULL;
 }
 
-static bool was_committed(const struct audit *audit, const char *id, const char *path)
+static bool is_committed(const char *file, struct list known)
 {
-    return streq(id, "none") || list_has(audit->committed, fmt("%s %s", id, path));
+    return !path_exists(file) || version_is_among(file, known);
 }
 
-/* True if the file is absent, or is as some commit from before the run has it. */
-bool copy_was_committed(const struct audit *audit, const char *path)
+/* A service's copy is looked at after each command in it, and a version is offered only once. */
+static int offer_once(const struct host *host, const struct slot *slot, const char *path,
+                      const char *copy, const char *id, struct err *err)
 {
-    return was_committed(audit, copy_id(path, copy_is_sha256(audit), &(struct buf){0}), path);
-}
+    const char *note = fmt("%s/offered/%s", slot->dir, digest_of(LIST(path, id)));
 
-enum outcome { UNCHANGED, TAKEN, REFUSED };
+    if (path_exists(note) || !(path_is_link(copy) || path_is_file(copy)))
+        return 0;
+    return offer_file(host, slot, path, copy, err) < 0 ? -1 : file_replace(note, "", err);
+}
 
 /* Writes the run's version to the host if both versions were committed, so that nothing is lost. */
-static enum outcome take_back_file(const struct audit *audit, struct list unseen, const char *copy,
-                                   const char *path)
+static bool take_back_file(const struct audit *audit, const struct host *host,
+                           const struct slot *slot, const char *copy, const char *path)
 {
+    const char *root = audit->root ? audit->root : path_real(host->repo);
     struct buf bytes;
-    const char *on_host = copy_id(path, copy_is_sha256(audit), &bytes);
-    const char *in_copy = copy_id(copy, copy_is_sha256(audit), &bytes);
+    const char *on_host = copy_id(path, &bytes), *in_copy = copy_id(copy, &bytes);
+    struct err err;
 
     if (streq(in_copy, id_for(audit->copied, path)) || streq(in_copy, on_host))
-        return UNCHANGED;
-    if (!was_committed(audit, on_host, path) || !was_committed(audit, in_copy, path) ||
-        list_has(unseen, fmt("%s %s", in_copy, path)) ||
-        !streq(path_real(path_parent(path)), path_parent(path)))
-        return REFUSED;
-    return put_version(path, in_copy, bytes) < 0 ? REFUSED : TAKEN;
+        return false;
+    struct list known = versions_known(host, root, LIST(copy_tracked_path(audit, path)));
+    /* The bytes that were read are the ones to check: a service may be writing the copy. */
+    bool is_known = streq(in_copy, "none") ||
+                    (known.len > 0 && !streq(in_copy, "other") &&
+                     list_has(known, git_blob_id(bytes, strlen(known.at[0]) > ID_LEN)));
+    if (is_known && is_committed(path, known) && first_obstacle(path) == path &&
+        put_version(path, in_copy, bytes) == 0)
+        return true;
+    if (offer_once(host, slot, path, copy, in_copy, &err) < 0)
+        report_warning(&err);
+    return false;
 }
 
-/* Moves a copy with refused changes to the quarantine, because its slot is about to be removed. */
-static void keep_aside(const struct host *host, const char *copy, const char *real,
-                       struct list left)
-{
-    const char *kept = fmt("%s/quarantine/%s/%s", host->state, random_hex(), path_name(real));
-    bool is_kept =
-        dir_make(path_parent(kept), 0700, &(struct err){0}) == 0 && rename(copy, kept) == 0;
-
-    report_warning(&(struct err){
-        .message =
-            fmt("not changed on this machine, where git would run or obey it: %s", some_of(left)),
-        .hint = is_kept ? fmt("the run's version is in %s; read it before you copy it",
-                              path_short(kept))
-                        : "if the run has committed it, read it with `git diff -R`"});
-}
-
-void take_back_copies(const struct audit *audit, const struct host *host, const struct slot *slot,
-                      bool is_last)
+void take_back_copies(const struct audit *audit, const struct host *host, const struct slot *slot)
 {
     FOR_EACH_TEXT (real, audit->copies) {
         const char *copy = copy_of(slot, real);
-        struct list unseen = list_lines(file_peek(copy_unseen_path(host, real))),
-                    outcomes[REFUSED + 1] = {0};
+        struct list taken = {0};
 
-        FOR_EACH_TEXT (below, path_exists(copy) ? files_of(audit, real, copy) : (struct list){0}) {
-            const char *path = path_join(real, below);
-
-            list_add(&outcomes[take_back_file(audit, unseen, path_join(copy, below), path)],
-                     path_short(path));
-        }
-        if (outcomes[TAKEN].len > 0 && isatty(STDERR_FILENO))
+        FOR_EACH_TEXT (below, path_exists(copy) ? files_of(audit, real, copy) : (struct list){0})
+            if (take_back_file(audit, host, slot, path_join(copy, below), path_join(real, below)))
+                list_add(&taken, path_short(path_join(real, below)));
+        if (taken.len > 0 && isatty(STDERR_FILENO))
             note("the run has removed these hooks, or changed them to a committed version: %s",
-                 some_of(outcomes[TAKEN]));
-        if (outcomes[REFUSED].len > 0 && is_last)
-            keep_aside(host, copy, real, outcomes[REFUSED]);
+                 some_of(taken));
     }
 }

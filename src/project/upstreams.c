@@ -3,11 +3,6 @@
 
 enum { NAMED_LIMIT = 8 };
 
-const char *git_pair_key(const char *pair)
-{
-    return text_before(pair, "\n");
-}
-
 /* The last pair for a key, or NULL. */
 static const char *pair_for(struct list pairs, const char *key)
 {
@@ -32,7 +27,7 @@ const char *some_of(struct list names)
 /* A branch may follow a remote that the user has, but no address of the run's choosing. */
 static bool is_upstream(const char *key, const char *pair, struct list hosts)
 {
-    const char *value = pair ? pair + strlen(key) + 1 : NULL;
+    const char *value = pair ? git_pair_value(pair) : NULL;
 
     if (!starts_with(key, "branch.") || !strchr(key + strlen("branch."), '.'))
         return false;
@@ -64,15 +59,32 @@ bool git_pair_redirects(const char *pair, struct list config)
     return starts_with(key, "remote.") || starts_with(key, "http.");
 }
 
+/*
+ * True if the setting names a folder that the run can write as a remote. A push there would run the
+ * hooks of a repository that dbox may not have found.
+ */
+bool git_pair_pushes_to_run(const struct audit *audit, const char *pair, struct list config)
+{
+    const char *key = git_pair_key(pair), *value = git_pair_value(pair);
+    bool is_url = starts_with(value, "file://");
+
+    if (!text_matches("remote.*url branch.*remote remote.pushdefault", key, 0) ||
+        (!ends_with(key, "url") &&
+         (streq(value, ".") || pair_for(config, fmt("remote.%s.url", value)))) ||
+        (!is_url && value[strcspn(value, ":/")] == ':'))
+        return false;
+    value += is_url ? strlen("file://") : 0;
+    return value[0] != '/' || strchr(value, '%') || !streq(path_real(value), path_clean(value)) ||
+           audit_can_write(audit, path_real(value));
+}
+
 /* Sets `key` in the file `draft` to the run's value, or unsets it if the run has none. */
 static int edit(const char *draft, const char *key, struct list runs)
 {
     const char *pair = pair_for(runs, key);
-    struct list words = LIST("config", "--file", draft, pair ? "--replace-all" : "--unset-all",
-                             "--", key, pair ? pair + strlen(key) + 1 : NULL);
 
-    return process_query(git_argv((struct git_target){.dir = "/"}, words), &(struct buf){0},
-                         &(struct err){0});
+    return git_config_edit(draft, LIST(pair ? "--replace-all" : "--unset-all", "--", key,
+                                       pair ? git_pair_value(pair) : NULL));
 }
 
 /*
@@ -158,16 +170,16 @@ void take_back_config(const struct audit *audit, const struct slot *slot, bool i
                     "want it"});
 }
 
-/* Lists the new settings in a config that the host replaced, since the run could then write it. */
-void report_config_changes(const struct audit *audit)
+/* Names the remotes that were pointed elsewhere in a config that the host replaced. */
+void report_redirections(const struct audit *audit)
 {
     const char *config = audit->config_copy.at[0];
     struct list before = list_of(audit->config_copy.at + 1), keys = {0};
-    struct list now = git_config_pairs_in(config);
 
-    FOR_EACH_TEXT (pair, now.len < LINE_LIMIT ? now : (struct list){0})
-        if (!list_has(before, pair) && !git_pair_is_upstream(pair, before))
+    FOR_EACH_TEXT (pair, git_config_pairs_in(config))
+        if (!list_has(before, pair) && !git_pair_is_upstream(pair, before) &&
+            git_pair_redirects(pair, before))
             list_add(&keys, git_pair_key(pair));
     if (keys.len > 0)
-        warn("set in %s during the run, by you or by it: %s", path_short(config), some_of(keys));
+        note("set in %s during the run, by you or by it: %s", path_short(config), some_of(keys));
 }

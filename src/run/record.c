@@ -71,10 +71,19 @@ const char *snapshot_pulse_path(const struct container *container)
                : NULL;
 }
 
-/* Sets `recorder` to a fork that takes the snapshot, if the run is to have one. */
+/* Nobody answers after a hang-up or a `d --stop`. Ctrl-C, though, shows that the user is there. */
+static bool may_ask(void)
+{
+    return (!signals_fatal() || signals_fatal() == SIGINT) && !keeper_is_unattended();
+}
+
+/* Notes the reviewed files. Sets `recorder` to a fork that takes the snapshot, if there is one. */
 int snapshot_begin(const struct container *container, const char *name, pid_t *recorder,
                    struct err *err)
 {
+    if (can_change_files(container) && !container->workspace.name &&
+        gate_open(&container->view, &container->slot, name, may_ask(), err) < 0)
+        return -1;
     if (!is_recorded(container) && can_change_files(container))
         recording_note_absent(&container->spec->host, &container->workspace, name);
     if (!is_recorded(container))
@@ -104,17 +113,17 @@ int snapshot_await(pid_t *recorder, struct err *err)
     return fail(err, "the run did not start, since the project could not be recorded");
 }
 
-/* Takes the snapshot after the run. All of the run's processes must have ended. */
+/* Reviews the run, and then takes its snapshot. All of the run's processes must have ended. */
 void snapshot_end(const struct container *container)
 {
     struct host host = container->spec->host;
     char here[PATH_MAX];
 
-    if (!is_recorded(container))
-        return;
     /* The project may have been renamed meanwhile, or the current directory removed. */
     if (!path_is_dir(host.repo) && getcwd(here, sizeof(here)))
         host = host_in(host, here);
     host.cwd = host.repo;
-    recording_end(&host, &container->workspace, &container->slot);
+    gate_close(review_of(&host, &container->slot), may_ask());
+    if (is_recorded(container))
+        recording_end(&host, &container->workspace, &container->slot);
 }

@@ -1,6 +1,7 @@
 /*
  * Watches git's config and hooks while a container runs. The host cannot see who wrote a file, so a
- * change is the user's only if the container could not have made it.
+ * change is the user's only if the container could not have made it. One that the user's git may
+ * have made is held back, and any other ends the run.
  */
 #include "run/run.h"
 
@@ -30,10 +31,10 @@ static enum answer ask_container(struct engine *engine, const struct slot *slot,
 }
 
 /* Fails if the run may have changed them. */
-static int compare(struct engine *engine, const struct slot *slot, struct audit *audit,
-                   struct err *err)
+static int compare(struct engine *engine, const struct host *host, const struct slot *slot,
+                   struct audit *audit, struct err *err)
 {
-    struct differences changes = backups_compare(audit, slot);
+    struct differences changes = backups_compare(audit, host, slot);
 
     for (size_t i = 0; i < changes.paths.len; i++) {
         const char *path = changes.paths.at[i];
@@ -47,10 +48,12 @@ static int compare(struct engine *engine, const struct slot *slot, struct audit 
             return -1;
         if (answer == MOUNTS_HOLD || (answer == NO_CONTAINER && !path_ignores_case(path)))
             continue;
+        if (backup_withhold(audit, host, slot, path, &(struct err){0}) == 0)
+            continue;
         list_add(&audit->breached, path);
         return fail(err, "%s", changes.reasons.at[i]);
     }
-    return 0;
+    return hazards_remove(audit, host, slot, false, err);
 }
 
 /* Takes the lock for comparing or restoring the backups. Returns -1 if there are none. */
@@ -66,7 +69,7 @@ int watch_lock(const struct slot *slot)
 int watch_enforce(struct engine *engine, const struct host *host, const struct slot *slot,
                   struct audit *audit, struct err *err)
 {
-    int lock = watch_lock(slot), result = lock < 0 ? 0 : compare(engine, slot, audit, err);
+    int lock = watch_lock(slot), result = lock < 0 ? 0 : compare(engine, host, slot, audit, err);
 
     if (result < 0) {
         struct engine hurried = engine_hurried(engine);
@@ -90,9 +93,10 @@ int watch_container(struct container *container, bool is_last, struct err *err)
 {
     uint64_t mark = arena_mark();
 
+    review_pulse(&container->spec->host, &container->slot);
     for (struct container *each = container; each;
          each = each == container ? container->companions : each->next) {
-        if (!is_last && !backups_may_differ(&each->view.audit))
+        if (!is_last && !backups_may_differ(&each->view.audit, &each->slot))
             continue;
         if (watch_enforce(container->engine, &container->spec->host, &each->slot, &each->view.audit,
                           err) < 0)

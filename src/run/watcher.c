@@ -14,12 +14,13 @@ static bool is_running(struct engine *engine, const struct slot *slot)
            cJSON_IsTrue(json_at(info, "State/Running"));
 }
 
-static void accept_all(const struct audit *audit, const struct slot *slot)
+static void accept_all(const struct audit *audit, const struct host *host, const struct slot *slot)
 {
     int lock = watch_lock(slot);
 
-    FOR_EACH_TEXT (path, backups_compare(audit, slot).paths)
+    FOR_EACH_TEXT (path, backups_compare(audit, host, slot).paths)
         backup_update(audit, slot, path, &(struct err){0});
+    hazards_accept(audit, slot, &(struct err){0});
     close(lock);
 }
 
@@ -37,9 +38,11 @@ static void watch(struct engine *engine, const struct host *host, const struct s
         /* Asked before the files are looked at, so that the service's last write is not missed. */
         bool runs = is_due ? is_running(engine, slot) : was_running;
 
-        if (backups_may_differ(audit)) {
+        if (runs && is_due)
+            review_pulse(host, slot);
+        if (backups_may_differ(audit, slot)) {
             if (!was_running && !is_running(engine, slot))
-                accept_all(audit, slot);
+                accept_all(audit, host, slot);
             else if (watch_enforce(engine, host, slot, audit, &(struct err){0}) < 0)
                 return;
         }
@@ -55,7 +58,7 @@ int watcher_ensure(struct engine *engine, const struct host *host, const struct 
 {
     struct audit audit;
 
-    if (!audit_load(&audit, slot) || audit.backed.len == 0)
+    if (!audit_load(&audit, slot) || (audit.backed.len == 0 && !audit.root))
         return 0;
     int lock = file_lock(path_join(slot->dir, "audit.json"), false);
     if (lock < 0)
@@ -101,7 +104,7 @@ void watcher_catch_up(struct engine *engine, const struct host *host, const stru
         watch_enforce(engine, host, slot, &audit, &(struct err){0});
         return;
     }
-    FOR_EACH_TEXT (reason, backups_compare(&audit, slot).reasons)
+    FOR_EACH_TEXT (reason, backups_compare(&audit, host, slot).reasons)
         report_warning(&(struct err){
             .message = reason, .hint = "unless that was you, read it before you run git here"});
     tree_remove(path_join(slot->dir, "backups"));

@@ -49,6 +49,14 @@ static int check_ports(struct engine *engine, const struct spec *spec, const str
     return 0;
 }
 
+static int open_gate(const struct container *container, struct err *err)
+{
+    if (container->engine->is_remote || !view_written_folder(&container->view))
+        return 0;
+    return gate_open(&container->view, &container->slot, tool_word(&container->spec->tool), true,
+                     err);
+}
+
 /* Starts the service. If it does not come up, its container and slot are removed. */
 static int start(struct container *container, struct err *err)
 {
@@ -56,7 +64,7 @@ static int start(struct container *container, struct err *err)
     container->slot = slot_named(container->spec, random_hex());
     if (container_make_slot(container, NULL, err) < 0)
         return -1;
-    if (ready_stage(container, err) == 0 &&
+    if (open_gate(container, err) == 0 && ready_stage(container, err) == 0 &&
         watcher_ensure(container->engine, &container->spec->host, &container->slot, err) == 0 &&
         ready_start(container, err) == 0)
         return 0;
@@ -68,6 +76,7 @@ static int start(struct container *container, struct err *err)
     watch_lock(&container->slot); /* holds the watcher off until dbox exits */
     backups_restore(&container->view.audit, &container->spec->host, &container->slot);
     backups_report(&container->slot);
+    gate_close(review_of(&container->spec->host, &container->slot), true);
     slot_release(container->engine, &container->spec->host, &container->slot, &(struct err){0});
     return -1;
 }
@@ -85,21 +94,19 @@ int service_await_again(struct engine *engine, struct spec *spec, const struct s
     return json_number(service->info, "RestartCount") > 0 ? 0 : ready_await(&container, err);
 }
 
-/* Reports what the service changed. If its slot was deleted, the audit comes from the config. */
-static void report_audit(const struct slot *slot, const struct spec *spec)
+/* Reports and reviews what the service changed. If its slot was deleted, only the review is left.
+ */
+static void report_audit(const struct slot *slot, const struct spec *spec, bool was_running)
 {
-    struct view view = {0};
+    struct review *review = review_of(&spec->host, slot);
+    struct audit audit = {0};
 
-    if (!audit_load(&view.audit, slot)) {
-        if (spec->error_count == 0)
-            view_plan(&view, spec, &(struct err){0});
-        for (size_t i = 0; i < view.audit.index_stamps.len; i++)
-            view.audit.index_stamps.at[i] = "unknown";
-        view.audit.copies = view.audit.config_copy = view.audit.backed = (struct list){0};
-    } else {
+    if (audit_load(&audit, slot))
         watch_lock(slot); /* holds the watcher off until dbox exits */
-    }
-    audit_report(&view.audit, &spec->host, slot, true);
+    audit_report(&audit, &spec->host, slot, true);
+    if (review) /* only a watcher gives it a pulse */
+        review->ended_unseen = !was_running && audit.root;
+    gate_close(review, true);
 }
 
 /* Stops and removes the container. Returns the service's exit status. */
@@ -138,7 +145,7 @@ int service_stop(struct engine *engine, const struct service *service, struct sp
     sync_collect(engine, &spec->host, &slot, NULL, true, &(struct err){0});
     if (slot.has_sidecar)
         sidecar_report(spec, &slot, 0);
-    report_audit(&slot, spec);
+    report_audit(&slot, spec, service->is_running);
     if (slot.has_sidecar && sidecar_remove(engine, &slot, err) < 0)
         return -1;
     if (slot.dir && streq(path_name(path_parent(slot.dir)), "services"))

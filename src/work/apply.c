@@ -14,6 +14,8 @@ struct apply {
     struct pair_of_repos repos; /* the outermost; without a repository, it has no stand-in */
     const char *commits;        /* how many the project gets */
     struct list notes;
+    struct list reviewed; /* the patterns of `review` */
+    bool is_forced;
 };
 
 /* A file that the project's sparse checkout leaves off the disk has not been deleted there. */
@@ -266,6 +268,8 @@ static const struct event *apply_anew(struct apply *apply)
             apply->repos = repos_pair(work, ".git", plan->now);
         refuse(apply);
     }
+    if (!apply->is_forced)
+        gate_check_plan(plan, apply->reviewed, work->worktree->workspace);
     event.applied_before =
         memcpy(NEW(struct applied), &work->record.applied, sizeof(struct applied));
     event.applied_after = work_applied_now(
@@ -358,18 +362,28 @@ static void apply_to_branch(struct apply *apply, const char *branch)
 }
 
 /* With a `branch`, the project's files, index and HEAD stay as they are. */
-int workspace_apply(const struct view *view, const char *name, const char *branch, struct err *err)
+int workspace_apply(const struct view *view, const char *name, const char *branch, bool is_forced,
+                    struct err *err)
 {
+    const struct host *host = &view->spec->host;
     struct vault vault;
-    struct apply apply = {.view = view, .project = &vault.project, .commits = "0"};
+    struct apply apply = {.view = view,
+                          .project = &vault.project,
+                          .commits = "0",
+                          .reviewed = patterns_from_root(view->spec, S_REVIEW),
+                          .is_forced = is_forced};
 
-    if (work_open(&apply.work, &vault, &view->spec->host, name, false, err) < 0)
+    if (work_open(&apply.work, &vault, host, name, false, err) < 0)
         return vault_close(&vault, err);
+    list_extend(&apply.reviewed, apply.work.record.reviewed);
     worktree_check_idle(apply.work.worktree);
     apply.history = history_open_idle(apply.project);
-    if (!vault.err.message && branch)
+    if (vault.err.message || review_note_commits(host, apply.reviewed, false, &vault.err) < 0)
+        return vault_close(&vault, err);
+    if (branch)
         apply_to_branch(&apply, branch);
-    else if (!vault.err.message)
+    else
         apply_to_project(&apply);
+    review_note_commits(host, apply.reviewed, true, vault_err(&vault));
     return vault_close(&vault, err);
 }

@@ -91,7 +91,8 @@ static void print_line(FILE *out, const char *line, size_t len, bool has_colour)
         fprintf(out, "\033[%dm", colour);
     for (size_t i = 0; i < len; i++) {
         unsigned char c = (unsigned char)line[i], next = (unsigned char)line[i + 1];
-        bool is_control = c && c != '\t' && (c < ' ' || c == 0x7f) && !(c == '\r' && i + 1 == len);
+        bool is_control = (c || out == stderr) && c != '\t' && (c < ' ' || c == 0x7f) &&
+                          !(c == '\r' && i + 1 == len);
 
         if (is_control)
             fprintf(out, "^%c", c ^ 0x40);
@@ -188,4 +189,15 @@ int diff_show(struct vault *vault, struct changes files, struct list heading, st
     else
         print_all(stdout, call.output, false);
     return status;
+}
+
+/* Prints changes on stderr, for a question about them. A zero byte in a file must not hide it. */
+void diff_print(struct vault *vault, struct changes files)
+{
+    struct git_call call = {.git_dir =
+                                git_make_dir(vault, vault_scratch(vault), (struct git_format){0}),
+                            .words = diff_words(vault, LIST("--text", "--no-renames"))};
+
+    import(vault, call.git_dir, files);
+    print_all(stderr, git_output(vault, call), *paint(STDERR_FILENO, BOLD, "") != '\0');
 }

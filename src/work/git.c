@@ -16,39 +16,20 @@ static struct list argv_of(const struct vault *vault, const struct git_call *cal
     return git_argv(target, call->words);
 }
 
-/* Waits for git, and kills it if it takes too long. */
-static int await_briefly(pid_t pid)
-{
-    enum { MOST_MS = 20000 };
-    int status = 0;
-
-    for (int64_t begun_ms = clock_ms(); waitpid(pid, &status, WNOHANG) == 0; sleep_ms(1))
-        if (clock_ms() - begun_ms > MOST_MS)
-            kill(pid, SIGKILL);
-    return process_status(status);
-}
-
 /* Runs git, fills the call's `output` and `errors`, and returns the exit status. */
 int git_call(struct vault *vault, struct git_call *call)
 {
-    FILE *files[] = {call->long_input ? call->long_input : tmpfile(), tmpfile(), tmpfile()};
-    int status = -1;
-    pid_t pid;
+    FILE *input = call->long_input ? call->long_input : tmpfile();
 
-    if (!vault->err.message && files[0] && files[1] && files[2] && fflush(files[0]) == 0 &&
-        write_all(fileno(files[0]), call->input.data, call->input.len) == 0 &&
-        lseek(fileno(files[0]), 0, SEEK_SET) == 0 &&
-        process_start(argv_of(vault, call),
-                      (int[]){fileno(files[0]), fileno(files[1]), fileno(files[2])}, &pid) == 0) {
-        status = call->may_hang ? await_briefly(pid) : process_await(pid);
-        call->output = read_all(fileno(files[1]));
-        call->errors = read_all(fileno(files[2]));
-    } else {
-        vault_fail_errno(vault, "cannot run git");
+    if (input)
+        fwrite(buf_text(&call->input), 1, call->input.len, input);
+    if (input && (vault->err.message || ferror(input))) {
+        fclose(input);
+        input = NULL;
     }
-    for (size_t i = 0; i < COUNT(files); i++)
-        if (files[i])
-            fclose(files[i]);
+    int status = git_run(argv_of(vault, call), input, call->may_hang, &call->output, &call->errors);
+    if (status < 0)
+        vault_fail_errno(vault, "cannot run git");
     return status;
 }
 

@@ -4,18 +4,9 @@
 /* Returns the patterns of `mask` and `protect`, made relative to the project's root. */
 struct list guard_patterns(const struct spec *spec)
 {
-    const char *root = path_real(spec->host.repo);
-    struct list starts = glob_roots(spec);
-    struct list patterns = {0};
+    struct list patterns = patterns_from_root(spec, S_MASK);
 
-    FOR_EACH_ENTRY (entry, spec)
-        if ((entry->setting == S_MASK || entry->setting == S_PROTECT) &&
-            entry_in_force(entry) == entry)
-            FOR_EACH_TEXT (start, starts)
-                if (path_below(root, start))
-                    list_add(&patterns, *path_below(root, start)
-                                            ? path_join(path_below(root, start), entry->key)
-                                            : entry->key);
+    list_extend(&patterns, patterns_from_root(spec, S_PROTECT));
     return patterns;
 }
 

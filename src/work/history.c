@@ -98,6 +98,8 @@ void history_note_users_edits(struct history *history, struct id now)
     const struct event *last = history_last(*history);
     bool has_refs = false;
 
+    while (last && last->is_review)
+        last = last == history->at ? NULL : last - 1;
     if (!last || last->is_unfinished || last->spans.len < 2)
         return;
     /* This entry is a courtesy, so a damaged snapshot must not stop the command. */

@@ -17,6 +17,7 @@ struct workspace_record {
     const char *first; /* its first snapshot */
     int64_t started, files_changed;
     struct list guards;          /* the patterns of `mask` and `protect` of every run in it */
+    struct list reviewed;        /* and those of `review` */
     const char *engine, *volume; /* set if it lives on another machine */
     struct applied applied;
     struct applied *offered; /* what counts as applied once the user has merged it */
@@ -36,6 +37,7 @@ struct event {
     int64_t target;       /* of an undo or a redo: the entry that it reverses */
     int64_t first_target; /* if set, it also reverses the runs' entries from this one on */
     bool is_of_paths;     /* it reverses only some paths of that */
+    bool is_review; /* an undo by the gate. Its snapshots hold only the files that it changes */
     bool is_unfinished;
     const char *workspace; /* for an apply and its reversals: it and what counts as applied */
     struct applied *applied_before, *applied_after;
@@ -177,6 +179,10 @@ struct id recording_so_far(const struct worktree *worktree, const struct recordi
 /* diff.c: shows changes to files, after the lines of `heading`. It closes the vault. */
 int diff_show(struct vault *vault, struct changes files, struct list heading, struct list options,
               struct err *err);
+void diff_print(struct vault *vault, struct changes files);
+
+/* gate.c */
+void gate_check_plan(const struct plan *plan, struct list patterns, const char *workspace);
 
 /* checkout.c, copy.c: make a new workspace's files. */
 void checkout_make(struct vault *vault, const struct spec *spec, const char *dir,

@@ -51,6 +51,7 @@ static cJSON *describe(struct history history, const struct event *event)
     cJSON_AddItemToObject(item, "reverses",
                           event->target ? cJSON_CreateNumber((double)event->target)
                                         : cJSON_CreateNull());
+    cJSON_AddBoolToObject(item, "review", event->is_review);
     cJSON_AddBoolToObject(item, "undone", event_is_undone(history, event));
     cJSON_AddBoolToObject(item, "unfinished", event->is_unfinished);
     cJSON_AddItemToObject(item, "skipped", json_list(event->skipped));

@@ -22,8 +22,8 @@ static const char *store_for(const struct worktree *project)
 {
     if (!project->outside)
         return path_name(project->dir);
-    return vault_name_for(streq(path_name(project->outside), ".git") ? path_parent(project->outside)
-                                                                     : project->outside);
+    return folder_id(streq(path_name(project->outside), ".git") ? path_parent(project->outside)
+                                                                : project->outside);
 }
 
 /* `root` is where the project is now, or NULL if the caller does not know. */

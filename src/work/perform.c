@@ -115,7 +115,8 @@ struct event *history_carry_out(struct history *history, struct event event, str
         (int64_t)files_among(tree_compare(vault, plan->now, plan->wanted, "")).len;
     event.is_unfinished = true;
     vault_release(vault, mark);
-    history_note_users_edits(history, plan->now);
+    if (!event.is_review)
+        history_note_users_edits(history, plan->now);
     history_append(history, event);
     history_expire(history, false);
     return finish(history, plan);

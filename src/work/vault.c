@@ -4,20 +4,10 @@
 
 enum { PROGRESS_MS = 100, LOCK_POLL_MS = 5 };
 
-/*
- * A name from a folder's inode and birth time. So a vault follows a rename, and a new project at
- * the same path does not get it.
- */
-const char *vault_name_for(const char *folder)
-{
-    const char *root = path_real(folder), *birth = path_birth(root);
-
-    return digest_of(LIST(birth ? birth : root));
-}
-
+/* A vault follows a rename, and a new project at the same path does not get it. */
 const char *vault_dir_of(const struct host *host)
 {
-    return fmt("%s/projects/%s", host->state, vault_name_for(host->repo));
+    return fmt("%s/projects/%s", host->state, folder_id(host->repo));
 }
 
 /* Lists the current project's workspaces. */
@@ -29,10 +19,10 @@ struct list workspace_names(const struct host *host)
 /* True if the vault's project is not where it was last seen, under that name or another. */
 bool vault_is_orphan(const char *dir, const char *project)
 {
-    if (!project || (path_is_dir(project) && streq(vault_name_for(project), path_name(dir))))
+    if (!project || (path_is_dir(project) && streq(folder_id(project), path_name(dir))))
         return !project;
     FOR_EACH_TEXT (name, dir_names(path_parent(project)))
-        if (streq(vault_name_for(path_join(path_parent(project), name)), path_name(dir)))
+        if (streq(folder_id(path_join(path_parent(project), name)), path_name(dir)))
             return false;
     return true;
 }

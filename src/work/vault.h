@@ -60,7 +60,6 @@ struct vault {
 #define vault_fail_errno(vault, ...)                                                               \
     ((vault)->err.message ? (void)0 : err_set_errno(&(vault)->err, __VA_ARGS__))
 
-const char *vault_name_for(const char *folder);
 int vault_lock(struct vault *vault, const char *dir);
 bool vault_is_orphan(const char *dir, const char *project);
 struct err *vault_err(struct vault *vault);

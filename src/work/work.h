@@ -53,6 +53,12 @@ void recording_end(const struct host *host, const struct workspace *workspace,
 void recording_note_absent(const struct host *host, const struct workspace *workspace,
                            const char *run_name);
 
+/* gate.c: asks about a run's changes to the paths of `review`, and without a yes takes them back.
+ */
+int gate_open(const struct view *view, const struct slot *slot, const char *name, bool may_ask,
+              struct err *err);
+void gate_close(struct review *review, bool may_ask);
+
 /* undo.c, log.c: --undo, --redo, --diff of an entry, and --history. */
 struct undo_request {
     const char *workspace; /* NULL for the project */
@@ -69,7 +75,8 @@ cJSON *history_entries(const struct host *host, const char *workspace, struct er
 struct list history_words(const struct host *host, const char *workspace);
 
 /* apply.c, drop.c: --apply, --diff and --drop. `view` has the project's present guards. */
-int workspace_apply(const struct view *view, const char *name, const char *branch, struct err *err);
+int workspace_apply(const struct view *view, const char *name, const char *branch, bool is_forced,
+                    struct err *err);
 int workspace_diff(const struct host *host, const char *name, struct list options, struct err *err);
 int workspace_drop(const struct host *host, const char *name, bool is_forced, struct err *err);
 

@@ -21,11 +21,13 @@ static void create(struct vault *vault, const struct spec *spec, const char *dir
 static void remember_guards(struct vault *vault, const struct spec *spec, const char *dir,
                             struct workspace_record *record)
 {
-    size_t known = record->guards.len;
+    size_t known = record->guards.len + record->reviewed.len;
 
     list_extend(&record->guards, guard_patterns(spec));
     list_sort_unique(&record->guards);
-    if (record->guards.len != known)
+    list_extend(&record->reviewed, patterns_from_root(spec, S_REVIEW));
+    list_sort_unique(&record->reviewed);
+    if (record->guards.len + record->reviewed.len != known)
         workspace_save(vault, dir, record);
 }
 

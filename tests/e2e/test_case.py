@@ -152,7 +152,8 @@ def test_replaced_config_cannot_send_a_push_elsewhere(box, by_inode, setting, is
     run = box.start("shell", "sh", "-c", "echo up; cat")
     run.expect_line("up")
     box.host(f"git remote add other /other; git config {setting}")
-    assert run.finish().status == (125 if is_restored else 0)
+    result = run.finish()
+    assert result.status == 0 and ("d --redo" in result.err) == is_restored
     assert (box.host(f"git config {setting.split()[0]} || true") == "") == is_restored
 
 

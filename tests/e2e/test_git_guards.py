@@ -43,8 +43,18 @@ def test_hook_that_a_run_wrote_does_not_reach_the_host_even_if_it_commits_it(box
         echo new >.husky/post-merge; git add -A; git commit -qnm planted""")
     assert result.status == 0 and ".husky/pre-commit" in result.err
     assert husky.read_text() == HOOK and not husky.with_name("post-merge").exists()
-    [kept] = box.state.glob("quarantine/*/.husky/pre-commit")
-    assert "planted" in kept.read_text()
+    box.output("--redo")
+    assert "planted" in husky.read_text() and husky.with_name("post-merge").exists()
+
+
+def test_hook_that_a_run_wrote_reaches_the_host_only_after_a_yes_and_is_undone_with_it(box, husky):
+    terminal = box.terminal("shell", "sh", "-c", "echo 'echo planted' >>.husky/pre-commit")
+    terminal.expect_exact("[y/N]")
+    assert husky.read_text() == HOOK
+    terminal.sendline("y")
+    assert terminal.finish() == 0 and "planted" in husky.read_text()
+    box.output("--undo")
+    assert husky.read_text() == HOOK
 
 
 def test_projects_file_that_a_run_removed_or_put_back_to_older_bytes_is_asked_about(box, husky):
@@ -108,6 +118,9 @@ def test_run_is_stopped_if_it_plants_a_program_in_a_config_that_the_host_has_rep
     box.host("git push -qu origin main")
     run.stdin.write(b"\n")
     run.expect_line("refused")
+    assert eventually(lambda: any("origin" in path.read_text() and "merge" in path.read_text()
+                                  for path in box.state.glob("runs/*/backups/" + "?" * 16)
+                                  if path.is_file()))
     result = run.finish(b"\n")
     assert result.status == 125 and "core.fsmonitor was set" in result.err
     assert box.host("git config core.fsmonitor || git config branch.main.remote") == "origin\n"

@@ -47,7 +47,6 @@ def test_service_is_restarted_with_the_guard_that_it_lost(box):
     (".git/hooks", "cd .git/hooks; seq 1500 | xargs touch; echo planted >zz"),
     (".git/hooks", "rm -r .git/hooks; ln -s ../keys .git/hooks"),
     (".git/config", r"printf '[user]\nname = planted\n' >>.git/config"),
-    (".git/config", r"(cat .git/config; printf '[alias]\nst = !x\n') >new; mv new .git/config"),
     (".git/config", "rm .git/config"),
     (".git", "cp -r .git mine; echo planted >>mine/config; mv .git old; ln -s mine .git")])
 def test_gits_files_are_restored_if_the_run_changes_them_through_a_lost_mount(box, name, attempt):
@@ -60,6 +59,16 @@ def test_gits_files_are_restored_if_the_run_changes_them_through_a_lost_mount(bo
     assert result.status == 125 and "restored ~/project/.git/" in result.err
     assert {key: text for key, text in git_files(box.project).items() if "." not in key} == before
     assert [path.name for path in (box.project / "keys").iterdir()] == ["a"]
+
+
+def test_setting_in_a_config_that_the_run_replaces_through_a_lost_mount_is_taken_back(box):
+    before = git_files(box.project)["config"]
+    run = box.start("shell", "sh", "-ec", r"""echo up; read go
+        (cat .git/config; printf '[alias]\nst = !x\n') >new; mv new .git/config""")
+    run.expect_line("up")
+    lose_mount(box, box.project / ".git/config")
+    assert "alias.st was set" in run.finish(b"\n").err
+    assert git_files(box.project)["config"] == before
 
 
 def test_run_goes_on_without_a_default_mount_as_long_as_it_changes_nothing_there(box):

@@ -46,13 +46,6 @@ def test_mask_covers_a_file_that_a_host_hook_makes(box):
     assert assert_guarded(box, reading(".env"), off=UNMASKED, tool="t") == ""
 
 
-def test_removing_a_masked_symlink_is_reported(box):
-    write_files(box.project, "dev.env")
-    (box.project / ".env").symlink_to("dev.env")
-    assert ".env changed during the run" in box.run("--set", 'mask = ".env"', "shell",
-                                                    "rm", ".env").err
-
-
 def test_mask_does_not_hide_what_git_has_stored(box):
     make_repository(box)
     output = box.output("--set", 'mask = "file"', "shell", "sh", "-c",

@@ -1,11 +1,9 @@
 """`protect`: a run cannot change what the host's git would run or obey."""
 
-import re
-
 import pytest
 
 from harness.box import write
-from harness.guards import (UNPROTECTED, appending, assert_guarded, make_repository, renaming,
+from harness.guards import (appending, assert_guarded, make_repository, renaming,
                             succeeding, write_files)
 
 
@@ -130,65 +128,6 @@ def test_symlinked_hooks_stop_a_run_in_a_linked_worktree_too(box, repository):
 def test_config_that_git_cannot_read_stops_the_run(box, repository):
     write(repository / ".git/config", "[broken")
     assert "cannot tell what to protect" in box.refusal("shell", "true")
-
-
-def left_behind(message):
-    return sorted(re.findall(r"the run left (.*), which can redirect git", message))
-
-
-def test_files_that_would_redirect_git_are_reported(box, repository):
-    add_submodules(box)
-    box.host("git submodule -q deinit deps/library; git config include.path ../local.inc\n"
-             "ln -s ../../missing .git/hooks/pre-push; mkdir -p a/b")
-    box.tool({"mappings": "d:{repo}:{repo}\n"})
-    paths = sorted(str(repository / name) for name in (
-        ".git/commondir", ".git/config.worktree", ".git/modules/deps/library/commondir",
-        "deps/library/.git", "local.inc", "missing", "a/.git", "a/b/HEAD"))
-    quiet = box.run("t", "true", cwd=repository / "a/b")
-    assert (quiet.status, quiet.err) == (0, "")
-    assert left_behind(box.run("t", "touch", *paths, cwd=repository / "a/b").err) == paths
-
-
-def test_repository_made_where_there_was_none_is_reported(box):
-    assert box.run(*UNPROTECTED, "shell", "sh", "-c", "git init -q; rm -r .git").err == ""
-    assert left_behind(box.run("shell", "git", "init", "-q").err) == [f"{box.project}/.git"]
-
-
-def unguarded_repositories(message):
-    return re.findall(r"git looks into (.*), a repository that the run could write", message)
-
-
-def test_repository_that_a_run_adds_to_an_index_is_reported(box, repository):
-    add_submodules(box)
-    add = "git init -q made; git -C made commit -q --allow-empty -m one; git add made 2>/dev/null"
-    # More than a MiB of listing comes before it.
-    fill = ("seq -f \"100644 $(git rev-parse :file) 0\t%0200g\" 5000 |"
-            "git update-index --index-info")
-    assert box.run("shell", "sh", "-ec", fill).err == ""
-    result = box.run("shell", "sh", "-ec", f"{add}; cd deps/library; {add}")
-    assert unguarded_repositories(result.err) == [f"{repository}/deps/library/made",
-                                                  f"{repository}/made"]
-    guarded = ("--set", 'protect = "made/.git"')
-    assert box.run(*guarded, "shell", "git", "rm", "-q", "--cached", "file").err == ""
-
-
-def test_dbox_does_not_run_what_a_redirected_git_would(box, repository):
-    box.sh("""cp -r .git copy; git config -f copy/config core.fsmonitor 'touch ran'
-              git rm -q --cached file; echo ../copy >.git/commondir""")
-    assert not (repository / "ran").exists()
-    box.host("git status")
-    assert (repository / "ran").exists()
-
-
-def test_protected_file_that_the_host_replaces_during_a_run_is_reported(box, repository):
-    write_files(repository, "Makefile", "untouched")
-    run = box.start("--set", 'protect.Makefile = true; mask = "untouched"', "shell", "sh", "-c",
-                    "echo up; cat")
-    run.expect_line("up")
-    box.host("git config a.b c; git config a.b d; sed -i s/c/C/ Makefile")
-    result = run.finish()
-    assert result.status == 0 and re.findall(r"(\S+) changed during the run", result.err) == [
-        f"{repository}/.git/config", f"{repository}/Makefile"]
 
 
 def test_masked_file_that_the_host_replaces_ends_the_run(box):

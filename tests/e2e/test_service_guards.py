@@ -56,7 +56,7 @@ def test_command_is_refused_once_a_guard_has_lapsed(box, service, name, complain
     write(box.project / "draft", path.read_text()).rename(path)
     message = box.refusal(service.name, "cat", ".env")
     assert f"{path} is {complaint}" in message and f"d -r {service.name}" in message
-    assert "may have lapsed" in service.do("-r")
+    service.do("-r")
     assert box.output(service.name, "cat", ".env") == ""
 
 
@@ -78,26 +78,13 @@ def test_restart_by_the_engine_does_not_follow_a_swapped_source(box, service, pl
     service.do("-d")
 
 
-@pytest.mark.parametrize("verb", ["-d", "-r"])
-def test_what_a_service_planted_is_reported_when_it_stops(box, service, verb):
-    plant = "[ -e other ] || { cp -r .git other; echo ../other > .git/commondir; }"
-    service.write({"service.sh": f"{plant}\n{WAIT}"})
+def test_what_a_service_plants_as_it_stops_is_removed(box, service):
+    plant = "trap 'echo /nowhere >.git/commondir; exit' TERM"
+    service.write({"service.sh": f"{plant}; {WAIT}"})
     service.do("-u")
-    assert f"the run left {box.project}/.git/commondir" in service.do(verb)
-
-
-def test_commondir_that_breaks_git_is_reported_too(box, service):
-    service.write({"service.sh": f"echo /nowhere > .git/commondir; {WAIT}"})
-    service.do("-u")
-    assert f"the run left {box.project}/.git/commondir" in service.do("-d")
-
-
-def test_command_reports_what_it_planted_below_the_services_folder(box, service):
-    service.do("-u")
-    below = write(box.project / "below/file", "").parent
-    result = box.run(service.name, "git", "init", "-q", cwd=below)
-    assert result.status == 0 and f"the run left {below}/.git" in result.err
-    assert box.run(service.name, "true").err == ""
+    for verb in "-r", "-d":
+        assert "commondir appeared" in service.do(verb)
+        assert not (box.project / ".git/commondir").exists()
 
 
 def holders_of(path):
@@ -115,6 +102,6 @@ def test_users_changes_stay_if_the_service_has_not_run_since_a_reboot(box, servi
     [watcher] = holders_of(service.slot / "audit.json")
     os.kill(watcher, signal.SIGKILL)
     box.engine.call("POST", f"/containers/{service.container_name}/stop")
-    box.host("git config alias.st status")
+    box.host("git config alias.st !mine")
     assert "alias.st was set" in service.do("-d")
-    assert box.host("git config alias.st") == "status\n"
+    assert box.host("git config alias.st") == "!mine\n"

@@ -5,6 +5,7 @@ import shlex
 from .box import write
 
 UNPROTECTED = ("--set", "protect = nil")
+UNREVIEWED = ("--set", "review = nil")
 IDENTITY = "[user]\nname = Test\nemail = test@example.test\n[protocol \"file\"]\nallow = always\n"
 
 
