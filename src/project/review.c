@@ -276,8 +276,8 @@ static bool is_known(const struct review *review, const char *file, struct list 
             (target && review_covers(review->patterns, target, false)));
 }
 
-/* Lists the files that differ from their originals, but for those that another run answers for. */
-static struct list changed_files(const struct review *review, bool is_alone)
+/* Lists the files that differ from their originals: all, or those written since the run began. */
+static struct list changed_files(const struct review *review, bool wants_all)
 {
     const char *originals = originals_of(review);
     struct list paths = {0};
@@ -285,7 +285,7 @@ static struct list changed_files(const struct review *review, bool is_alone)
     FOR_EACH_TEXT (path, review_files(review->root, review->patterns, originals))
         if (can_write(review, path) &&
             !files_are_equal(path_join(review->root, path), review_original(originals, path)) &&
-            (is_alone || !list_has(review->stamps, stamp_for(review, path))))
+            (wants_all || !list_has(review->stamps, stamp_for(review, path))))
             list_add(&paths, path);
     return paths;
 }
@@ -298,8 +298,10 @@ int review_find(const struct review *review, struct findings *findings, struct e
     *findings = (struct findings){0};
     if (lock < 0)
         return -1;
+    /* A power cut may have cost the originals, so then a file that nobody wrote is left alone. */
     struct list paths =
-        changed_files(review, !runs_in(review->host, review->project, review->slot, true));
+        changed_files(review, !review->ended_unseen &&
+                                  !runs_in(review->host, review->project, review->slot, true));
     struct list known = versions_known(review->host, review->root, paths);
     FOR_EACH_TEXT (path, paths) {
         const char *file = path_join(review->root, path);

@@ -58,7 +58,7 @@ static struct list tips_load(const struct host *host, const char *root)
 {
     const char *text = file_peek(note_of(host, root, ".tips"));
 
-    return list_split(text ? text : "none", "\n");
+    return list_split(text && *text ? text : "none", "\n");
 }
 
 /* Returns the id that git would give a file or a symlink, or "" if it is neither. */

@@ -83,6 +83,8 @@ cJSON *drift_labels(const struct container *container)
 
     json_set_text(labels, "dbox.cwd", spec->host.cwd);
     json_set_text(labels, "dbox.config", config_digest(spec));
+    json_set_text(labels, "dbox.network",
+                  spec_is_internet(spec) ? "internet" : spec_text(spec, S_NETWORK));
     json_set_text(labels, "dbox.guards", list_join(guards_of(spec), "\n"));
     if (!container->engine->is_remote)
         json_set_text(labels, "dbox.sources", sources_of(container));
@@ -111,8 +113,13 @@ bool drift_found(struct engine *engine, struct spec *spec, const struct service 
 int drift_check_guards(const struct spec *spec, const struct service *service, struct err *err)
 {
     struct list in_place = list_lines(service_label(service, "guards"));
+    struct list wanted = guards_of(spec);
 
-    FOR_EACH_TEXT (guard, guards_of(spec)) {
+    /* A service of 0.4 has no such label, and keeps the network that was the default then. */
+    if (spec_is_internet(spec) &&
+        !list_has(LIST("", "internet", "restricted", "none"), service_label(service, "network")))
+        list_add(&wanted, "network = \"internet\"");
+    FOR_EACH_TEXT (guard, wanted) {
         if (list_has(in_place, guard))
             continue;
         err_set(err, "the service %s was started without %s", tool_word(&spec->tool), guard);
