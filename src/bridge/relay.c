@@ -238,7 +238,8 @@ int bridge_relay(struct link *link, struct broker *broker, struct exec_request *
         display_disown();
     display_restore();
     /* The tool was cut off, perhaps in the middle of a line. */
-    if (tty && outcome->started && !has_exited && relay.job.has_focus)
+    if (tty && outcome->started && (!has_exited || relay.channel.reason.len > 0) &&
+        relay.job.has_focus)
         write_all(STDOUT_FILENO, "\n", 1);
     signals_follow_terminal(false);
     if (relay.remark.message)

@@ -38,6 +38,14 @@ def test_request_cannot_be_split_over_stdout_and_stderr(box):
     assert terminal.finish() == 0 and terminal.transcript == "\x1b]65535;\a"
 
 
+def test_logs_of_a_service_hold_no_request_on_a_terminal(box):
+    service = Service(box)
+    service.write({"pre-exec": ASK})
+    service.do("-u")
+    assert REQUEST in box.output("--logs", service.name)
+    assert_only_copies(box.terminal("--logs", service.name))
+
+
 def test_last_output_of_a_failed_service_holds_no_request(box):
     service = Service(box)
     service.write({"service.sh": f"{ASK}; exit 1"})

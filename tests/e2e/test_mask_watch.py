@@ -68,6 +68,13 @@ def test_run_goes_on_while_its_masks_hold(box):
     assert box.sh("ls node_modules", "t") == "key\n"
 
 
+def test_reason_has_a_line_of_its_own_on_a_terminal(box):
+    terminal = box.terminal("--set", MASKS, "shell", "sh", "-c", "printf prompt; sleep 1000")
+    terminal.expect_exact("prompt")
+    box.host(SAVES["sed"][0])
+    assert terminal.finish() == 125 and terminal.transcript.startswith("prompt\r\ndbox: ")
+
+
 def has_process(box, word):
     [container] = box.containers_in_use()
     listed = box.engine.call("GET", f"/containers/{container['Id']}/top")
