@@ -53,7 +53,7 @@ static int prepare_own(struct container *container, struct err *err)
     /* The current directory may have gone meanwhile, and would come back empty as a mount. */
     if (host_need_cwd(&spec->host, err) < 0 || container_plan(container, err) < 0 ||
         secrets_fetch(&container->view, &container->workspace, &container->secrets, err) < 0 ||
-        reach_plan(container, err) < 0 || provenance_note(&container->view, err) < 0)
+        reach_plan(container, err) < 0)
         return -1;
     if (spec_has_sidecar(spec) && proxies_for_sidecar(container->engine, spec, host_name,
                                                       &container->secrets.proxy_config, err) < 0)
@@ -113,6 +113,7 @@ int container_make(struct container *container, bool is_spare, struct err *err)
     const struct slot *slot = &container->slot;
 
     if (stage_inside(&container->spec->host, container->engine, slot, err) < 0 ||
+        provenance_note(&container->view, err) < 0 ||
         binds_make_targets(&container->view, slot, err) < 0 ||
         (slot->has_sidecar &&
          sidecar_write_policy(container->spec, slot, container->reach, err) < 0) ||

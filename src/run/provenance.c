@@ -5,9 +5,10 @@
  */
 #include "run/run.h"
 
+/* It lies with the approvals, which no container sees. */
 static const char *mark_of(const struct host *host, const char *dir)
 {
-    return fmt("%s/written/%s", host->state, digest_of(LIST(dir)));
+    return fmt("%s/approvals/%s.written", host->state, digest_of(LIST(dir)));
 }
 
 static int mark(const struct host *host, const char *dir, struct err *err)

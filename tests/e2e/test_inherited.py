@@ -105,6 +105,6 @@ def test_note_tells_of_mounts_guards_and_network_and_holds_no_value(box):
             allow_hosts = "host" .. i .. ".test"
         end"""})
     note = box.output("shell", "cat", "/sandbox/NOTE.md")
-    for text in box.project, "0.key", "Makefile", "host0.test", "profile.lua", "allow_hosts = ":
+    for text in box.project, "0.key", "Makefile", "host0.test", "profile.lua", "--allow-host":
         assert str(text) in note
     assert len(note.split()) < 300 and "its-value" not in note

@@ -118,6 +118,7 @@ def test_program_for_the_other_processor_works_under_qemu(plain_box, inside):
     write(box.project / ".env", "secret")
     box.tool({"mappings": f"{MAP_PROJECT}f:{qemu}:/qemu:ro\nf:{other}:/other:ro\n",
               "env": "A=file\n", "config": f"IMAGE={BUSYBOX}\nMASK=.env\n",
+              "config.local": "NETWORK=bridge\n",  # qemu-user passes no netfilter messages on
               "post-exec": 'echo "$DBOX_EXIT_CODE" >&2'})
     data = os.urandom(3 * MEGABYTE)
     result = box.run("t", "sh", "-c", 'cat .env -; echo "$A" $(cut -c-5 /proc/1/comm) >&2; exit 3',

@@ -12,7 +12,6 @@ import pytest
 
 from harness.box import write
 from harness.network import MockNetwork, sealed_gateway
-from harness.work import listing
 
 RESTRICT = 'network = "restricted"\nrequire("dbox").allow { "pypi", "apt" }\n'
 PIP_CONF = ".config/pip/pip.conf"
@@ -122,10 +121,9 @@ def test_image_is_asked_once_and_never_for_a_config_alone(box, network):
     assert times_asked() == 1
 
 
-def test_join_allows_a_registry_in_a_run_that_is_going(box, network):
+def test_allow_host_takes_a_registry_in_a_run_that_is_going(box, network):
     box.tool({"tool.lua": 'network = "restricted"\n' + APT_SOURCES % "apt.test"})
     run = box.start("t", "sh", "-c", "curl -fs apt.test || echo shut; cat; curl -fs apt.test")
     run.expect_line("shut")
-    box.output("--set", 'require("dbox").allow { "apt" }',
-               "--join", listing(box)[0]["name"], "true")
+    box.output("--allow-host", "@apt")
     assert run.finish(b"").out.endswith("page\n")
