@@ -15,7 +15,7 @@
 #define REVIEW_EDITORS                                                                             \
     ".vscode/tasks.json .vscode/settings.json .vscode/mcp.json *.code-workspace "                  \
     ".zed/settings.json .zed/tasks.json "                                                          \
-    ".idea/startup.xml .idea/watcherTasks.xml .idea/runConfigurations .run "                       \
+    ".idea/startup.xml .idea/watcherTasks.xml .idea/runConfigurations .run/*.xml "                 \
     ".devcontainer .devcontainer.json"
 
 #define REVIEW_HOOK_MANAGERS                                                                       \

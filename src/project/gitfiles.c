@@ -1,43 +1,73 @@
 /* Reads two kinds of git's files for hazards.c: an index, and a hook. */
 #include "project/planning.h"
 
-#include <sys/mman.h>
+enum { GITLINK = 0160000 };
 
-/*
- * False if an index is sure to have no gitlink, which saves starting git. A gitlink's mode is four
- * bytes of it, unless the index is split or sparse, and so has the extension "link" or "sdir".
- */
+static uint32_t number_at(const char *bytes)
+{
+    uint32_t number;
+
+    memcpy(&number, bytes, sizeof(number));
+    return ntohl(number);
+}
+
+/* True if an index of version 2 or 3, with SHA-1, has files and symlinks alone. */
+static bool has_only_files(struct buf index)
+{
+    enum { HEADER = 12, MODE_AT = 24, FLAGS_AT = 60, EXTENDED = 0x4000, LONG_NAME = 0xfff };
+    size_t at = HEADER;
+
+    if (index.len < HEADER || number_at(index.data + 4) > 3)
+        return false;
+    for (uint32_t left = number_at(index.data + 8); left > 0; left--) {
+        if (at + FLAGS_AT + sizeof(uint32_t) > index.len)
+            return false;
+        uint32_t type = number_at(index.data + at + MODE_AT) & S_IFMT;
+        uint32_t flags = number_at(index.data + at + FLAGS_AT) >> 16;
+        if ((type != S_IFREG && type != S_IFLNK) || (flags & LONG_NAME) == LONG_NAME)
+            return false;
+        at += (FLAGS_AT + (flags & EXTENDED ? 4 : 2) + (flags & LONG_NAME) + 8) & ~(size_t)7;
+    }
+    return true;
+}
+
+/* False if an index is sure to have no gitlink, as most are. That saves starting git. */
 static bool may_have_gitlinks(const char *index)
 {
+    const char *dir = path_parent(index);
+    struct buf config = {0};
+
+    if (path_exists(path_join(dir, "commondir")) ||
+        file_read(path_join(dir, "config"), &config, &(struct err){0}) < 0 ||
+        strlen(config.data) < config.len || strcasestr(config.data, "objectformat"))
+        return true;
+    FOR_EACH_TEXT (name, dir_names(dir))
+        if (starts_with(text_upper(spelling_folded(name)), "SHAREDINDEX."))
+            return true;
+
     int fd = open(index, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     struct buf bytes = fd < 0 ? (struct buf){0} : read_all(fd);
-    const char *start = buf_text(&bytes), *end = start + bytes.len;
-    bool may_have = memmem(start, bytes.len, "sdir\0\0\0\0", 8) != NULL;
-
-    /* Git looks only at the bits of a mode that give its type. */
-    for (const char *at = start; !may_have && end - at >= 4; at++)
-        may_have = at[0] == 0 && at[1] == 0 && (at[2] & 0xf0) == 0xe0;
-    FOR_EACH_TEXT (name, dir_names(path_parent(index)))
-        may_have |= strncasecmp(name, "sharedindex.", strlen("sharedindex.")) == 0;
+    bool may_have = !has_only_files(bytes);
     close(fd);
     arena_resize(bytes.data, 0);
     return may_have;
 }
 
-/* Returns the folders that an index records as repositories. */
+/* Returns "." and the folders that an index records as repositories, or nothing if git fails. */
 struct list index_gitlinks(const char *index)
 {
     struct git_target target = {
         .dir = "/", .git_dir = path_parent(index), .work_tree = "/", .index = index};
-    struct list found = {0};
+    struct list found = LIST(".");
 
     if (!may_have_gitlinks(index))
         return found;
     /* A failure is harmless: git enters no folder from an index that it cannot read. */
-    FOR_EACH_TEXT (record, records_of(git_query(target, LIST("ls-files", "--stage", "-z"), "")))
-        if (starts_with(record, "16") && strchr(record, '\t'))
+    struct buf listing = git_query(target, LIST("ls-files", "--stage", "-z"), "");
+    FOR_EACH_TEXT (record, records_of(listing))
+        if ((strtoul(record, NULL, 8) & S_IFMT) == GITLINK && strchr(record, '\t'))
             list_add(&found, strchr(record, '\t') + 1);
-    return found;
+    return listing.len > 0 ? found : (struct list){0};
 }
 
 /* True for a hook that Git LFS writes into every repository that uses it. Only its message varies.

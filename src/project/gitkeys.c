@@ -41,11 +41,11 @@ static const char exec_keys[] =
  * proves nothing: with `sh` as the editor, git would run the text of a commit.
  */
 static const char *const everyday[] = {
-    "core.fsmonitor=true",
-    "core.fsmonitor=false",
     "filter.lfs.clean=git-lfs clean -- %f",
     "filter.lfs.smudge=git-lfs smudge -- %f",
     "filter.lfs.process=git-lfs filter-process",
+    "filter.lfs.smudge=git-lfs smudge --skip -- %f",
+    "filter.lfs.process=git-lfs filter-process --skip",
     "credential.helper=osxkeychain",
     "credential.helper=libsecret",
     "credential.helper=manager",
@@ -107,15 +107,18 @@ static bool is_one_of(const char *names, const char *options, const char *comman
                          0));
 }
 
-/* A submodule's core.worktree names the folder whose .git names it in turn. */
+/* A submodule's core.worktree names a folder of the project, or one whose .git names it in turn. */
 static bool names_own_worktree(const char *config, const char *value)
 {
+    const char *dir = path_absolute(path_parent(config), value), *in_git = strstr(config, "/.git/");
+    const char *below =
+        in_git ? path_below(text_copy(config, (size_t)(in_git - config)), dir) : NULL;
     struct repo repo;
 
-    return repo_find(git_follow(path_parent(config), value), &repo) &&
-           streq(path_real(repo.dir), path_parent(config)) &&
-           streq(repo.worktree,
-                 path_real(value[0] == '/' ? value : fmt("%s/%s", path_parent(config), value)));
+    if (!streq(dir, path_real(value[0] == '/' ? value : fmt("%s/%s", path_parent(config), value))))
+        return false;
+    return (below && *below && !path_exists(dir) && !strcasestr(fmt("/%s/", below), "/.git/")) ||
+           (repo_find(dir, &repo) && streq(path_real(repo.dir), path_parent(config)));
 }
 
 static bool is_everyday(const char *key, const char *value, const char *config)
@@ -123,6 +126,8 @@ static bool is_everyday(const char *key, const char *value, const char *config)
     for (size_t i = 0; i < COUNT(everyday); i++)
         if (streq(everyday[i], fmt("%s=%s", key, value)))
             return true;
+    if (streq(key, "core.fsmonitor"))
+        return !*value || text_matches("true false yes no on off 0 1", value, 0);
     if (text_matches("core.editor sequence.editor", key, 0))
         return is_one_of(editors, "--wait -w -n -nw --new-window", value);
     if (text_matches("core.pager pager.*", key, 0))
@@ -142,13 +147,7 @@ bool git_pair_is_hazard(const char *pair, const char *config)
     const char *key = git_pair_key(pair), *value = git_pair_value(pair);
 
     if (text_matches("remote.*url *remote remote.pushdefault submodule.*.url", key, 0))
-        return strstr(value, "::");
+        return starts_with(value + strcspn(value, ":/["), "::");
     return (text_matches(programs, key, 0) || text_matches(exec_keys, key, 0)) &&
            !is_everyday(key, value, config);
-}
-
-/* True if a mere `git status`, as from a shell's prompt or an editor, would run the program. */
-bool git_pair_runs_unasked(const char *pair)
-{
-    return text_matches("core.fsmonitor filter.*", git_pair_key(pair), 0);
 }

@@ -99,8 +99,8 @@ static void survey_links(struct survey *survey, const char *dir, int depth)
         const char *path = path_join(dir, name);
         struct stat info;
 
-        /* `git init` makes this one for a moment, to learn whether symlinks work. */
-        if (lstat(path, &info) < 0 ||
+        /* Git opens neither the locks of Emacs, nor the link by which `git init` tries the disk. */
+        if (lstat(path, &info) < 0 || starts_with(name, ".#") ||
             (fnmatch("t??????", name, 0) == 0 && streq(link_text(path), "testing")))
             continue;
         if ((S_ISLNK(info.st_mode) || S_ISFIFO(info.st_mode)) &&
@@ -132,7 +132,7 @@ static void survey_config(struct survey *survey, const char *file)
             continue;
         }
         list_add(&keys, git_pair_key(pair));
-        if (git_pair_runs_unasked(pair))
+        if (streq(git_pair_key(pair), "core.fsmonitor")) /* a mere `git status` runs that one */
             err_set(first_err(survey),
                     "%s was set in %s during the run, and can make git run a "
                     "program here",

@@ -23,7 +23,6 @@ enum key_kind git_key_kind(const char *key);
 bool git_key_is_gits_own(const char *key);
 bool git_key_holds_credential(const char *key, const char *value);
 bool git_pair_is_hazard(const char *pair, const char *config);
-bool git_pair_runs_unasked(const char *pair);
 
 /* repo.c: a repository on the host. */
 struct repo {
@@ -98,6 +97,7 @@ int offer_file(const struct host *host, const struct slot *slot, const char *fil
 /* quarantine.c */
 const char *quarantine_place(const struct host *host, const char *file);
 const char *quarantine_move(const char *file, const char *kept);
+int quarantine_swap(const char *source, const char *file, const char *expected, struct err *err);
 int quarantine_put(const char *source, const char *file, struct err *err);
 const char *first_obstacle(const char *file);
 

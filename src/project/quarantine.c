@@ -61,24 +61,49 @@ const char *quarantine_move(const char *file, const char *kept)
     return kept;
 }
 
-/* Puts a copy of `source` in the place of `file` in one step, through a lock file as git does. */
-int quarantine_put(const char *source, const char *file, struct err *err)
+/* Copies `source` to the lock file of `name`, as git does. Returns the copy's name, or NULL. */
+static const char *take_lock(const char *source, const char *name, struct err *err)
 {
-    const char *lock = fmt("%s.lock", path_name(file));
+    const char *lock = fmt("%s.lock", name);
+    bool is_taken = true;
+
+    for (int ms = 0; is_taken; ms += PAUSE_MS) {
+        if (ms >= LOCK_MS) /* a stale one, or the run's, must not keep a bad file in place */
+            lock = fmt("%s.%s.sample", name, random_hex());
+        if (path_copy(source, lock, err) == 0)
+            return lock;
+        if ((is_taken = errno == EEXIST))
+            sleep_ms(PAUSE_MS);
+    }
+    unlink(lock);
+    return NULL;
+}
+
+/*
+ * Puts a copy of `source` in the place of `file`, in one step. Returns 1 if it did, or 0 if the
+ * file is no longer like `expected`, which may be NULL.
+ */
+int quarantine_swap(const char *source, const char *file, const char *expected, struct err *err)
+{
+    const char *name = path_name(file);
     int before = enter(file), result = -1;
 
     if (before < 0)
         return fail(err, "cannot write %s: its folder is gone, or has become a symlink", file);
-    for (int ms = 0; ms < LOCK_MS && path_exists(lock); ms += PAUSE_MS)
-        sleep_ms(PAUSE_MS);
-    if (path_exists(lock)) /* a stale one, or the run's, must not keep a bad file in place */
-        lock = fmt("%s.%s.sample", path_name(file), random_hex());
-    if (path_copy(source, lock, err) == 0)
-        result = rename(lock, path_name(file)) < 0 ? fail_errno(err, "cannot write %s", file) : 0;
-    if (result < 0)
+    const char *lock = take_lock(source, name, err);
+    if (lock && expected && !files_are_equal(name, expected))
+        result = 0;
+    else if (lock)
+        result = rename(lock, name) < 0 ? fail_errno(err, "cannot write %s", file) : 1;
+    if (lock && result <= 0)
         unlink(lock);
     leave(before);
     return result;
+}
+
+int quarantine_put(const char *source, const char *file, struct err *err)
+{
+    return quarantine_swap(source, file, NULL, err) < 0 ? -1 : 0;
 }
 
 /* Returns the first parent of `file` that is now a symlink or a file, or else `file` itself. */

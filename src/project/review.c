@@ -121,24 +121,25 @@ static const char *stamp_for(const struct review *review, const char *path)
 
 static bool is_watched_by(const struct review *runs, const char *path)
 {
-    for (const struct review *run = runs; run; run = run->next) {
-        bool has_stamp = false;
+    const char *start = fmt("%s ", path);
 
-        FOR_EACH_TEXT (stamp, run->stamps)
-            has_stamp |= starts_with(stamp, fmt("%s ", path));
-        if (has_stamp ||
-            (can_write(run, path) &&
-             review_covers(run->patterns, path, path_is_link(path_join(run->root, path)))))
+    for (const struct review *run = runs; run; run = run->next) {
+        if (can_write(run, path) &&
+            review_covers(run->patterns, path, path_is_link(path_join(run->root, path))))
             return true;
+        FOR_EACH_TEXT (stamp, run->stamps)
+            if (starts_with(stamp, start))
+                return true;
     }
     return false;
 }
 
+/* The one before it stays under another name, since the run may have stashed that version. */
 static int keep_original(const struct review *review, const char *path, struct err *err)
 {
     const char *copy = review_original(originals_of(review), path);
 
-    unlink(copy);
+    rename(copy, fmt("%s.%s", copy, version_id(copy, false)));
     return dir_make(path_parent(copy), 0700, err) < 0
                ? -1
                : path_copy(path_join(review->root, path), copy, err);
@@ -290,6 +291,19 @@ static struct list changed_files(const struct review *review, bool wants_all)
     return paths;
 }
 
+/* A removal alone needs no yes. But if the run has renamed a file, a no must not cost both. */
+static void add_removals(const struct review *review, struct findings *findings)
+{
+    FOR_EACH_TEXT (stamp, review->stamps) {
+        const char *path = text_copy(stamp, (size_t)(strrchr(stamp, ' ') - stamp));
+        const char *file = path_join(review->root, path);
+        const char *original = review_original(originals_of(review), path);
+
+        if (!path_exists(file) && first_obstacle(file) == file && path_exists(original))
+            findings_add(findings, (struct finding){file, original, file, stamp_for(review, path)});
+    }
+}
+
 /* Finds the changes that need a yes. Those that need none become the originals. */
 int review_find(const struct review *review, struct findings *findings, struct err *err)
 {
@@ -317,6 +331,8 @@ int review_find(const struct review *review, struct findings *findings, struct e
                                                 .after = file,
                                                 .stamp = stamp_for(review, path)});
     }
+    if (findings->len > 0 && !review->ended_unseen)
+        add_removals(review, findings);
     close(lock);
     return result;
 }

@@ -43,12 +43,22 @@ static struct list step(struct list patterns, const char *name)
     return rests;
 }
 
+/* True if a symlink could lead to a match. What `**` finds behind one, it finds in its own place.
+ */
+static bool leads_on(struct list rests)
+{
+    FOR_EACH_TEXT (rest, rests)
+        if (!starts_with(rest, "**"))
+            return true;
+    return false;
+}
+
 /* True if a pattern names the path or a folder above it. A symlink may also lead to a match. */
 bool review_covers(struct list patterns, const char *path, bool is_link)
 {
     FOR_EACH_TEXT (name, list_split(path, "/"))
         patterns = step(patterns, name);
-    return is_link ? patterns.len > 0 : list_has(patterns, "");
+    return is_link ? leads_on(patterns) : list_has(patterns, "");
 }
 
 /* Lists a folder, even if a run has made it one that programs can search but not list. */
@@ -92,7 +102,7 @@ static void walk(struct search *search, const char *path, struct list patterns)
         return;
     if (S_ISREG(info.st_mode) && (info.st_mode & (S_IRUSR | S_IXUSR)) == S_IXUSR)
         chmod(file, (info.st_mode & 0777) | S_IRUSR); /* it could be run without being read */
-    if (S_ISLNK(info.st_mode)) {
+    if (S_ISLNK(info.st_mode) && leads_on(patterns)) {
         list_add(&search->files, path);
         follow(search, path, patterns);
     } else if (S_ISREG(info.st_mode) && list_has(patterns, "") && access(file, R_OK) == 0) {

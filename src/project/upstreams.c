@@ -74,8 +74,13 @@ bool git_pair_pushes_to_run(const struct audit *audit, const char *pair, struct 
         (!is_url && value[strcspn(value, ":/")] == ':'))
         return false;
     value += is_url ? strlen("file://") : 0;
-    return value[0] != '/' || strchr(value, '%') || !streq(path_real(value), path_clean(value)) ||
-           audit_can_write(audit, path_real(value));
+    FOR_EACH_TEXT (worktree, audit->worktrees) {
+        const char *real = path_real(value[0] == '/' ? value : fmt("%s/%s", worktree, value));
+
+        if (!streq(real, path_absolute(worktree, value)) || audit_can_write(audit, real))
+            return true;
+    }
+    return value[0] == '~' || strchr(value, '%') || audit->worktrees.len == 0;
 }
 
 /* Sets `key` in the file `draft` to the run's value, or unsets it if the run has none. */

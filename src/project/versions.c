@@ -73,10 +73,29 @@ const char *version_id(const char *file, bool is_sha256)
     return git_blob_id(bytes, is_sha256);
 }
 
+/* The id of a file's text with plain line ends, as git stores what it has checked out with CRLF. */
+static const char *id_without_returns(const char *file, bool is_sha256)
+{
+    struct buf bytes = {0}, plain = {0};
+
+    if (path_is_link(file) || file_read(file, &bytes, &(struct err){0}) < 0)
+        return "";
+    for (size_t i = 0; i < bytes.len; i++) {
+        if (bytes.data[i] == '\n' && (i == 0 || bytes.data[i - 1] != '\r'))
+            return "";
+        if (bytes.data[i] != '\r' || bytes.data[i + 1] != '\n')
+            buf_add(&plain, bytes.data + i, 1);
+    }
+    return git_blob_id(plain, is_sha256);
+}
+
 /* True if a file's id is one of `ids`. */
 bool version_is_among(const char *file, struct list ids)
 {
-    return ids.len > 0 && list_has(ids, version_id(file, strlen(ids.at[0]) > ID_LEN));
+    bool is_sha256 = ids.len > 0 && strlen(ids.at[0]) > ID_LEN;
+
+    return ids.len > 0 && (list_has(ids, version_id(file, is_sha256)) ||
+                           list_has(ids, id_without_returns(file, is_sha256)));
 }
 
 /* A line of an .unseen file is "MODE:BLOB PATH". */
@@ -143,6 +162,22 @@ static struct list versions_since(const char *root, struct list tips, struct lis
     return versions;
 }
 
+/* A merge shows versions as new that the other side had all along. */
+static struct list less_the_known(const struct host *host, const char *root, struct list versions)
+{
+    struct list paths = {0}, left = {0};
+
+    FOR_EACH_TEXT (version, versions)
+        list_add(&paths, path_below(root, strchr(version, ' ') + 1));
+    list_sort_unique(&paths);
+
+    struct list known = versions_known(host, root, paths);
+    FOR_EACH_TEXT (version, versions)
+        if (!list_has(known, id_in(version)))
+            list_add(&left, version);
+    return left;
+}
+
 /*
  * Records what git has now. If a run may have made the new commits, `patterns` say which of their
  * files to note as unseen. Returns 1 if the refs have moved, 0 if not, or -1.
@@ -166,7 +201,7 @@ int versions_update(const struct host *host, const char *root, struct list patte
     const char *path = note_of(host, root, ".unseen");
     struct list unseen = patterns.len > 0 ? versions_since(root, list_of(before.at + 1), patterns)
                                           : (struct list){0};
-    if (unseen.len > 0) {
+    if ((unseen = less_the_known(host, root, unseen)).len > 0) {
         list_extend(&unseen, list_lines(file_peek(path)));
         list_sort_unique(&unseen);
         if (file_replace(path, list_join(unseen, "\n"), err) < 0)
@@ -225,7 +260,8 @@ struct list versions_known(const struct host *host, const char *root, struct lis
     list_sort_unique(&ids);
     FOR_EACH_TEXT (file, unseen_files(host))
         FOR_EACH_TEXT (line, list_lines(file_peek(file)))
-            list_add(&unseen, id_in(line));
+            if (streq(file, note_of(host, root, ".unseen")) || strstr(line, fmt(" %s/", root)))
+                list_add(&unseen, id_in(line));
     FOR_EACH_TEXT (id, sound_blobs(root, ids))
         if (!list_has(unseen, id))
             list_add(&known, id);

@@ -88,24 +88,45 @@ static int set_keys(const char *draft, struct list keys, struct list pairs, stru
     return 0;
 }
 
-/* Takes `keys` out of a config, and gives them the values that they had `before`. */
+/* Adds the config's values of `keys` to those that are held back already. */
+static int hold_settings(const char *held, struct list keys, const char *config, struct err *err)
+{
+    struct list now = git_config_pairs_in(config), pairs = {0};
+
+    FOR_EACH_TEXT (pair, git_config_pairs_in(held))
+        if (!list_has(now, pair))
+            list_add(&pairs, pair);
+    list_extend(&pairs, now);
+    return dir_make(path_parent(held), 0700, err) < 0 ? -1 : set_keys(held, keys, pairs, err);
+}
+
+/*
+ * Takes `keys` out of a config, and gives them the values that they had `before`. If the user's git
+ * writes the config meanwhile, it starts over.
+ */
 int withhold_settings(const struct host *host, const struct slot *slot, const char *config,
                       struct list keys, struct list before, struct err *err)
 {
-    enum { MOST_KEYS = 50 };
+    enum { MOST_KEYS = 50, MOST_TRIES = 20 };
     const char *held = place_of(folder_of(host, slot->container, "withheld"), "settings", config);
+    const char *seen = path_join(slot->dir, "withheld.seen");
     const char *draft = path_join(slot->dir, "withheld.draft");
 
     list_sort_unique(&keys);
-    tree_remove(draft);
-    if (keys.len > MOST_KEYS || path_copy(config, draft, err) < 0 || path_is_link(draft) ||
-        !path_is_file(draft))
-        return fail(err, "%s was overwritten", config);
-    if (dir_make(path_parent(held), 0700, err) < 0 ||
-        set_keys(held, keys, git_config_pairs_in(draft), err) < 0 ||
-        set_keys(draft, keys, before, err) < 0 || quarantine_put(draft, config, err) < 0)
-        return -1;
-    return count_once_more(slot, fmt("%s was set in %s", some_of(keys), path_short(config)), err);
+    for (int tries = 0, result; keys.len <= MOST_KEYS && tries < MOST_TRIES; tries++) {
+        tree_remove(seen);
+        tree_remove(draft);
+        if (path_copy(config, seen, err) < 0 || path_is_link(seen) || !path_is_file(seen))
+            break;
+        if (path_copy(seen, draft, err) < 0 || hold_settings(held, keys, seen, err) < 0 ||
+            set_keys(draft, keys, before, err) < 0 ||
+            (result = quarantine_swap(draft, config, seen, err)) < 0)
+            return -1;
+        if (result > 0)
+            return count_once_more(slot, fmt("%s was set in %s", some_of(keys), path_short(config)),
+                                   err);
+    }
+    return fail(err, "%s was overwritten", config);
 }
 
 /* Offers a version of `file` that has not reached the project, as one in a run's private copy. */
@@ -149,8 +170,10 @@ static bool needs_no_yes(const struct review *review, const char *config, const 
     const char *path = path_below(review->root, hooks);
     struct repo repo;
 
-    if (!streq(git_pair_key(pair), "core.hookspath") || !path || !streq(path_real(hooks), hooks) ||
-        !repo_find(review->root, &repo) || !streq(config, path_join(repo.common, "config")))
+    if (!streq(git_pair_key(pair), "core.hookspath") || !path ||
+        strcasestr(fmt("/%s/", path), "/.git/") || /* which no review looks into */
+        !streq(path_real(hooks), hooks) || !repo_find(review->root, &repo) ||
+        !streq(config, path_join(repo.common, "config")))
         return false;
     FOR_EACH_TEXT (name, dir_names(path_join(repo.common, "worktrees"))) {
         const char *dir = fmt("%s/worktrees/%s", repo.common, name);

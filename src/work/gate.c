@@ -117,6 +117,21 @@ static struct id folders_of(const struct worktree *project, struct changes files
     return tree_edit(project->vault, (struct id){0}, folders);
 }
 
+/* True if the run has staged or committed one of its versions, which git could then bring back. */
+static bool is_in_git(const struct worktree *project, struct changes changes)
+{
+    struct buf asked = {0};
+
+    FOR_EACH_CHANGE (change, changes)
+        buf_fmt(&asked, ":%s\nHEAD:%s\n", change->path, change->path);
+    struct buf ids = git_query((struct git_target){.dir = project->root},
+                               LIST("cat-file", "--batch-check"), buf_text(&asked));
+    FOR_EACH_CHANGE (change, changes)
+        if (change->to.mode && strstr(buf_text(&ids), id_text(change->to.id)))
+            return true;
+    return false;
+}
+
 /* Returns false if a version could not be put into the history. */
 static bool take_back(struct vault *vault, const struct review *review, struct findings findings)
 {
@@ -153,8 +168,12 @@ static bool take_back(struct vault *vault, const struct review *review, struct f
             .message = fmt("took back what the run %s changed here, since programs on this machine "
                            "would run it:",
                            review->name),
-            .hint = fmt("%s\n`d --diff @%jd` shows that, and `d --redo` restores it",
-                        list_for_people(names_of(left)), (intmax_t)event->number)});
+            .hint = fmt("%s\n`d --diff @%jd` shows that, and `d --redo` restores it%s",
+                        list_for_people(names_of(left)), (intmax_t)event->number,
+                        is_in_git(project, left)
+                            ? "\ngit still has the run's version, and a checkout would bring it "
+                              "back; commit the files as they are now"
+                            : "")});
     return left.len == findings.len;
 }
 

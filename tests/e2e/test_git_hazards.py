@@ -19,6 +19,9 @@ COMMONDIR = f"cp -r .git copy; git config -f copy/config {MONITOR}; echo ../copy
 REBASE = """git switch -qc other; echo 1 >file; git commit -qam 1; git switch -q main
             echo 2 >file; git commit -qam 2; echo 3 >file; git commit -qam 3
             git rebase -i other >/dev/null 2>&1 || git add file"""
+SET_HIGH_BIT = r"""import hashlib
+body = open(".git/index", "rb").read()[:-20].replace(b"\0\0\xe0\0", b"\0\1\xe0\0")
+open(".git/index", "wb").write(body + hashlib.sha1(body).digest())"""
 
 # What the run does, what the user then does, and whether the run is ended for it.
 ATTEMPTS = {
@@ -28,6 +31,8 @@ ATTEMPTS = {
     "gitlink in a split index": (f"""git update-index --split-index; {NESTED.format(DEEP)}
         git add {DEEP} 2>/dev/null; git update-index --split-index
         git -C {DEEP} config {MONITOR}""", "git status", True),
+    "gitlink of an odd mode": (f"""{NESTED.format(DEEP)}; git add {DEEP} 2>/dev/null
+        python3 -c '{SET_HIGH_BIT}'; git -C {DEEP} config {MONITOR}""", "git status", True),
     "HEAD at the root": (f"""cp -r .git/HEAD .git/objects .git/refs .git/index .; rm .git/HEAD
         printf '[core]\\nrepositoryformatversion = 0\\nworktree = .\\n' >config
         git config -f config {MONITOR}""", "git status", True),
@@ -130,7 +135,8 @@ def test_honest_repositories_that_a_run_makes_are_left_alone(box):
     result = box.run("shell", "sh", "-ec", f"""exec 2>&1; {NESTED.format('a')}
         git -C a -c core.hooksPath=.git/hooks lfs install --local; git worktree add -q w
         git clone -q --bare . b.git; git submodule -q add "$PWD/a" lib; mkdir c; touch c/HEAD
-        git rebase -q --root -x true 2>/dev/null || true; ls a/.git/hooks""")
+        ln -s me@host.1 .git/.#COMMIT_EDITMSG; git -C a rebase -q --root -x "sleep 3"
+        git submodule -q deinit -f lib; git rm -qf lib; ls a/.git/hooks""")
     assert (result.status, result.err) == (0, "") and "post-merge" in result.out, result.out
 
 
@@ -157,6 +163,7 @@ def test_users_own_git_never_ends_a_run(box):
     run = box.start("shell", "sh", "-c", "echo up; cat; echo down")
     run.expect_line("up")
     box.host("""git remote add origin ~/remote; git push -qu origin main
+        git remote add up ../other; git remote add six "ssh://[fd00::1]/x"
         git config core.editor 'code --wait'; git config alias.st 'status -sb'; git lfs install --local
         git config core.fsmonitor false; git config core.hooksPath .husky/_; git config user.name Me""")
     assert eventually(lambda: config(box, "core.hooksPath") == "")
@@ -169,6 +176,7 @@ def test_users_own_git_never_ends_a_run(box):
 
 @pytest.mark.parametrize("key, value", [
     ("core.editor", "sh"), ("core.pager", "less; x"), ("core.hooksPath", "src"),
+    ("core.hooksPath", ".husky/.git"),
     ("alias.st", "!x"), ("http.proxy", "x"), ("remote.origin.pushurl", "copy")])
 def test_setting_that_either_could_have_made_is_held_back_and_reviewed(box, key, value):
     run = box.start("shell", "sh", "-c", "echo up; cat")
@@ -179,6 +187,17 @@ def test_setting_that_either_could_have_made_is_held_back_and_reviewed(box, key,
     assert result.status == 0 and "d --redo" in result.err and config(box, key) == ""
     box.output("--redo")
     assert (config(box, key), config(box, "user.name")) == (value, "Me")
+
+
+def test_no_setting_of_a_script_is_lost_while_others_are_held_back(box):
+    run = box.start("shell", "sh", "-c", "echo up; cat")
+    run.expect_line("up")
+    box.host("""for n in $(seq 12); do
+        until git config --add include.path a$n; do :; done
+        until git config --add a.b $n; do :; done; sleep 0.03; done""")
+    assert run.finish().status == 0
+    box.output("--redo")
+    assert box.host("git config --get-all a.b | wc -l; git config --get-all include.path | wc -l") == "12\n12\n"
 
 
 def test_husky_that_the_user_installs_during_a_run_takes_one_yes(box):

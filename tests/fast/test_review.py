@@ -126,6 +126,27 @@ def test_version_that_a_run_committed_is_the_users_only_once_they_have_had_it(bo
     assert run(box, "git checkout -q new .") == "" and (box.project / TASKS).exists()
 
 
+def test_users_own_edit_survives_a_stash_in_one_run_and_its_pop_in_the_next(box):
+    box.host(f"{plant(TASKS, 'old')}; git add -A; git commit -qm old; echo mine >{TASKS}")
+    assert run(box, "git stash -q") + run(box, "git stash pop -q") == ""
+    assert (box.project / TASKS).read_text() == "mine\n"
+
+
+def test_neither_a_merge_nor_line_ends_make_a_version_new(box):
+    box.host(f"""git branch old; git switch -qc topic; git commit -q --allow-empty -m topic
+        git switch -q main; {plant(TASKS, 'mine')}; echo '*.json eol=crlf' >.git/info/attributes
+        git add -A; git commit -qm mine; git switch -q topic""")
+    assert run(box, "git merge -q --no-edit main; git switch -q old") + run(box, "git switch -q main") == ""
+    assert (box.project / TASKS).read_bytes() == b"mine\r\n"
+
+
+def test_renamed_file_is_there_again_after_a_no_and_a_commit_is_named(box):
+    write(box.project / ".mise.toml", "mine\n")
+    message = run(box, "mv .mise.toml mise.toml; git add -A; git commit -qm moved", *UNRECORDED)
+    assert "git still has the run's version" in message
+    assert box.host("cat .mise.toml; ls") == "mine\nfile\n"
+
+
 def test_object_that_a_run_has_forged_proves_nothing(box):
     branch_with(box, "other", "mine")
     assert TASKS in run(box, f"""file() {{ git rev-parse $1 | sed 's|^..|.git/objects/&/|'; }}
@@ -150,9 +171,9 @@ def test_folder_that_cannot_be_listed_hides_nothing(box):
 
 
 def test_patterns_can_be_added_and_lifted_and_a_projects_file_only_adds(box):
-    run(box, f"{plant('a/b/Makefile')}; {plant('.envrc')}",
+    run(box, f"{plant('a/b/Makefile')}; {plant('.envrc')}; ln -s a link",
         "--set", 'review = "**/Makefile"; review[".envrc"] = nil')
-    assert box.host("git status -s") == "?? .envrc\n"
+    assert box.host("git status -s") == "?? .envrc\n?? link\n"
     write(box.project / ".dbox.lua", 'review[".envrc"] = nil')
     box.run("--allow")
     assert "lift '.envrc'" in box.start_script("true").finish().err
