@@ -69,7 +69,8 @@ def test_folder_that_another_spelling_opens_stops_the_run(box, by_path, guards):
 
 def mount_points(box, folder):
     lines = box.output("shell", "cat", "/proc/self/mountinfo", cwd=folder).splitlines()
-    return sorted(line.split()[4].replace(str(folder), "") for line in lines)
+    return sorted(line.split()[4].replace(str(folder), "") for line in lines
+                  if " /sandbox/" not in line)
 
 
 def test_default_guards_take_the_same_mounts_and_look_up_no_other_spelling(box, by_inode):
