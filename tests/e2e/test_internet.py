@@ -94,7 +94,8 @@ def test_name_that_a_virtual_machine_gives_its_host_is_closed_wherever_it_leads(
         box, network, proxy):
     proxy.edit_json("/info", lambda info: info.update(KernelVersion="6.1-other"))
     network.answers["host.docker.internal"] = VPN
-    assert_guarded(box, fetching(f"{VPN}:{network.port}"), still=fetching("far.test"), off=OPEN)
+    assert_guarded(box, fetching(f"host.docker.internal:{network.port}"),
+                   still=fetching("far.test"), off=OPEN)
 
 
 def test_refusal_is_a_reset_and_no_silence(box, network):
@@ -108,6 +109,7 @@ def test_datagrams_and_broadcasts_are_held_to_it_too(box, network):
     with serving(socketserver.UDPServer(("0.0.0.0", 0), Echo)) as echo:
         asking = [ASK_BY_UDP % (address, echo.server_address[1])
                   for address in (PRIVATE, "255.255.255.255", PUBLIC)]
+        asking[1] = asking[1].replace("; c.recv(1)", "")  # Podman brings no answer to that back
         messages = assert_guarded(box, asking[:2], still=asking[2:], off=OPEN)
     assert f"refused {PRIVATE}:{echo.server_address[1]}\n" in messages
 
