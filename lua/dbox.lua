@@ -153,6 +153,28 @@ function dbox.allow(names)
     end
 end
 
+--- Shows a desktop notification when an agent has answered or waits for you, and when a kept run ends.
+function dbox.notify()
+    host_events.notify = function(event)
+        local news = ({
+            done = "has answered",
+            waiting = "needs you",
+            ended = event.kept and ("has ended with status %d"):format(event.status or 0),
+        })[event.kind]
+        if not news then
+            return
+        end
+        local title, text = ("%s %s"):format(event.workspace or event.run, news), event.text or ""
+        if ctx.os == "macos" then
+            local script = "display notification (item 2 of argv) with title (item 1 of argv)"
+            event.exec { "osascript", "-e", "on run argv", "-e", script, "-e", "end run", "--", title, text }
+        else
+            -- The text may be read as markup.
+            event.exec { "notify-send", "--", title, (text:gsub("[<&]", { ["<"] = "&lt;", ["&"] = "&amp;" })) }
+        end
+    end
+end
+
 return setmetatable(dbox, {
     __index = function(_, name)
         local helpers = {}

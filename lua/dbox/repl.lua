@@ -27,6 +27,8 @@ local pretty = require "dbox.pretty"
 ---@field nearest fun(typo: string): string?
 ---@field settings fun(): dbox.SettingInfo[]
 ---@field request fun(): string
+---@field history fun(workspace: string?): table[]
+---@field runs fun(): table[]
 
 ---@type dbox.Natives
 local native
@@ -41,6 +43,7 @@ spec, spec.env.A       the settings in force; each is also a global: env.A
 why "env.A"            the winning value, and each that it overrode
 diff("a", "b")         how two tools differ; diff "b" compares the one in use
 request()              the JSON that the engine would get
+history(), runs()      what --history and --ps list, as tables; history "NAME" for a workspace
 memory = "2g"          try a setting out; nothing is saved
 reload()               read the files again, and drop what was tried
 help "memory"          one setting; settings() has them all as data
@@ -275,7 +278,7 @@ return function(natives)
     for _, setting in ipairs(native.settings()) do
         settings[setting.name] = setting
     end
-    for _, name in ipairs { "use", "tools", "request", "settings" } do
+    for _, name in ipairs { "use", "tools", "request", "settings", "history", "runs" } do
         commands[name] = native[name]
     end
     for name, command in pairs(commands) do

@@ -30,6 +30,15 @@
 ---@field exec fun(argv: dbox.Argv)  runs a program on the host; its failure is an error
 ---@field status integer?  the tool's exit status, in host_post
 
+---@class (exact) dbox.Event
+---@field kind "prompt"|"done"|"waiting"|"ended"
+---@field run string
+---@field workspace string?
+---@field text string?  the first line of the last prompt
+---@field kept boolean  whether the run outlives its terminal
+---@field status integer?  the tool's exit status, when it has ended
+---@field exec fun(argv: dbox.Argv)  runs a program on the host; its failure is an error
+
 ---@class (exact) dbox.Call
 ---@field args string[]
 ---@field stdin string  read at its first use, up to 1 MiB
@@ -151,6 +160,10 @@ post_exec = {}
 --- Functions run on the host last
 ---@type table<string, fun(run: dbox.Run)>
 host_post = {}
+
+--- Functions run on the host at each turn, and at the end
+---@type table<string, fun(event: dbox.Event)>
+host_events = {}
 
 --- A command that succeeds once the service is up
 ---@type dbox.Argv?

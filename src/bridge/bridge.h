@@ -30,6 +30,7 @@ void link_close(struct link *link);
 
 /* broker.c: the run's way to the host's ports, ssh agent, browser, commands and clipboard. */
 struct broker;
+struct caller;
 
 struct grants {
     struct spec *spec;
@@ -37,8 +38,12 @@ struct grants {
     const struct slot *slot;
     struct list proxy_ports; /* allowed beside allow_localhost */
     bool shares_loopback;    /* the container's is the host's */
+    /* Answers dbox-event, in a fork. Without it the command has no such program of its own. */
+    void (*on_event)(void *user, const struct caller *caller);
+    void *user;
 };
 
+int broker_stage_event(const struct slot *slot, struct exec_setup *setup, struct err *err);
 int broker_open(struct broker **opened, const struct grants *grants, struct exec_tunnels *tunnels,
                 struct exec_setup *setup, struct err *err);
 const char *broker_socket_path(const struct slot *slot, const char *use);
@@ -55,12 +60,15 @@ struct outcome {
     uint64_t shown[3];   /* how many bytes of each output were written */
     struct list blocked; /* what the container says that its firewall refused */
 };
+/* What the terminal tells of a tool's turn: see cues.c. */
+enum cue { NO_CUE, CUE_INTERRUPT_KEY, CUE_STOPPED, CUE_WENT_ON };
 struct callbacks {
     void (*on_start)(void *user, unsigned flags); /* those of STARTED */
     void (*on_prepared)(void *user);              /* the pre hooks have succeeded */
     void (*on_stop)(bool is_stopped);             /* before dbox stops as a job, and after it */
     int (*check)(void *user,
                  struct err *err); /* called ten times a second; a failure ends the run */
+    void (*on_cue)(void *user, enum cue cue);
     void *user;
     /* For a run that goes on without this machine. SIGTERM and SIGHUP are the tool's only if this
      * file exists; else they come from a shutdown, and end the link alone. */

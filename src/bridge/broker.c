@@ -51,6 +51,20 @@ static void allow_ports(struct broker *broker, struct list pairs, struct exec_tu
     }
 }
 
+/* This script needs no shell, which an image may lack. In a service it finds no socket. */
+int broker_stage_event(const struct slot *slot, struct exec_setup *setup, struct err *err)
+{
+    const char *dir = path_join(slot->sandbox, "host");
+
+    setup->path = path_join(slot->inside, "host");
+    if (dir_make(dir, 0755, err) < 0)
+        return -1;
+    return file_write(
+        path_join(dir, EVENT_COMMAND),
+        fmt("#!%s/dbox-inside event\n%s\n", slot->inside, broker_socket_path(slot, "call")), 0755,
+        err);
+}
+
 /* A script names its socket itself, since agents strip the variables of what they start. */
 static int stage_commands(const struct broker *broker, const struct slot *slot,
                           struct exec_tunnels *tunnels, struct exec_setup *setup, struct err *err)
@@ -60,7 +74,7 @@ static int stage_commands(const struct broker *broker, const struct slot *slot,
 
     if (spec_keys(broker->spec, S_OPEN_HOSTS).len > 0)
         list_add(&names, BROWSER_COMMAND);
-    if (names.len == 0)
+    if (names.len == 0 && !broker->on_event)
         return 0;
     if (list_has(names, BROWSER_COMMAND))
         exec_step_add(&setup->variables, STEP_SET,
@@ -74,7 +88,7 @@ static int stage_commands(const struct broker *broker, const struct slot *slot,
                            socket, name),
                        0755, err) < 0)
             return -1;
-    return 0;
+    return broker->on_event ? broker_stage_event(slot, setup, err) : 0;
 }
 
 /* macOS gives a process 256 descriptors. Call once the request has the user's own limit. */
@@ -98,6 +112,8 @@ int broker_open(struct broker **opened, const struct grants *grants, struct exec
 
     broker->spec = grants->spec;
     broker->shares_loopback = grants->shares_loopback;
+    broker->on_event = grants->on_event;
+    broker->user = grants->user;
     broker->ports.record = path_join(slot->dir, "ports");
     calls_open(&broker->calls);
     list_extend(&allowed, grants->proxy_ports);

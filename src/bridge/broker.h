@@ -110,6 +110,8 @@ enum { BROKER_FDS = TUNNEL_LIMIT + 2 * FORWARD_LIMIT + CALL_LIMIT };
 struct broker {
     struct spec *spec;
     bool shares_loopback;
+    void (*on_event)(void *user, const struct caller *caller);
+    void *user;
     const char *agent; /* the ssh agent's socket, if that is granted */
     struct ports ports;
     struct calls calls;

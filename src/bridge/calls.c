@@ -82,6 +82,10 @@ static pid_t answer(struct broker *broker, const struct call *call)
     signals_default();
     close_all_but(call->fd);
     struct caller caller = caller_new(call->fd, args);
+    if (broker->on_event && streq(call->words, EVENT_COMMAND)) {
+        broker->on_event(broker->user, &caller);
+        caller_finish(0, NULL);
+    }
     if (command)
         caller_finish(hooks_run_command(broker->spec, command, &caller), NULL);
     if (is_admitted && args.at && browser_open(args.at[0], &err) == 0)

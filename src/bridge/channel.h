@@ -47,6 +47,14 @@ void link_write(struct link *link, struct channel *channel);
 int link_lost(const struct link *link, struct err *err);
 int link_explain_end(struct link *link, const struct channel *channel, struct err *err);
 
+/* cues.c: each time is 0 once it has been dealt with. */
+struct cues {
+    int64_t interrupt_ms, key_ms;
+    bool is_interrupt_new;
+};
+void cues_note_keys(struct cues *cues, const char *keys, size_t len);
+enum cue cues_next(struct cues *cues, int64_t drawn_ms);
+
 /* console.c: dbox's own stdin, stdout and stderr. */
 enum { CONSOLE_FDS = 3 };
 struct sink {
@@ -60,6 +68,7 @@ struct console {
     int write_error;
     int typed_signal; /* of the last key that would send one */
     int64_t typed_ms; /* of the first key that has had no answer */
+    struct cues cues;
 };
 void console_open(struct console *console, bool tty, struct exec_streams *streams);
 void console_watch(const struct console *console, const struct channel *channel, bool has_focus,

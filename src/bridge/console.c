@@ -71,6 +71,7 @@ void console_read(struct console *console, struct channel *channel)
         wire_write(&channel->wire, STREAM_IN, chunk, (size_t)got);
     if (!console->tty)
         return;
+    cues_note_keys(&console->cues, chunk, (size_t)got);
     if (memchr(chunk, CTRL_C, (size_t)got) || memchr(chunk, CTRL_BACKSLASH, (size_t)got))
         console->typed_signal = memchr(chunk, CTRL_C, (size_t)got) ? SIGINT : SIGQUIT;
     if (!console->typed_ms)

@@ -132,6 +132,10 @@ static int follow(struct relay *relay, struct callbacks callbacks, struct err *e
             callbacks.on_stop(false);
             checked_ms -= TICK_MS; /* check at once: the clock has stood still meanwhile */
         }
+        enum cue cue =
+            cues_next(&relay->console.cues, relay->console.sinks[STDOUT_FILENO].moved_ms);
+        if (cue)
+            callbacks.on_cue(callbacks.user, cue);
         if (!relay->is_begun || clock_ms() - checked_ms < TICK_MS)
             continue;
         checked_ms = clock_ms();

@@ -232,6 +232,8 @@ static struct list on_the_host(const struct spec *spec)
         list_add(&clauses, "gets images that you paste");
     FOR_EACH_TEXT (hook, spec_keys(spec, S_HOST_POST))
         add_once(&hooks, hook);
+    FOR_EACH_TEXT (hook, keys_in_effect(spec, S_HOST_EVENTS))
+        add_once(&hooks, hook);
     add_clause(&clauses, hooks.len > 1 ? "sets off your hooks " : "sets off your hook ", hooks);
     return clauses.len > 0 ? clauses : LIST("nothing");
 }

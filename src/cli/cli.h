@@ -27,6 +27,7 @@ enum operand {
     MAYBE_TOOL,
     MAYBE_RUN,
     RUN_AND_ARGS,
+    RUNS,
     DIFF_WORDS,
     UNDO_WORDS,
     MAYBE_WORKSPACE,
@@ -90,9 +91,15 @@ const char *find_on_path(const struct host *host, const char *name);
 
 /* runs.c: finding the run that a word names. */
 bool run_is_ours(const struct host *host, const struct run *run);
+bool run_is_here(const struct host *host, const struct run *run);
+const char *run_short_name(const struct host *host, const struct run *run);
+int run_print_log(const struct command *command, struct err *err);
 struct list run_names(const struct host *host);
 int runs_reconnect_in(const struct host *host, const char *workspace, bool may_abandon,
                       struct err *err);
+
+/* ps.c: lists the runs as --ps --json has them, and marks their workspaces as in use. */
+cJSON *runs_described(const struct host *host, cJSON *workspaces);
 
 /* check.c: prints the problems of these tools, and returns the number of errors. */
 int check_tools(const struct host *host, struct list names);
@@ -108,6 +115,7 @@ int verb_update(struct command *command, struct err *err);
 int verb_ps(struct command *command, struct err *err);
 int verb_attach(struct command *command, struct err *err);
 int verb_join(struct command *command, struct err *err);
+int verb_wait(struct command *command, struct err *err);
 int verb_stop(struct command *command, struct err *err);
 int verb_history(struct command *command, struct err *err);
 int verb_diff(struct command *command, struct err *err);

@@ -142,6 +142,8 @@ int complete_words(const struct host *host, struct list args)
         offer_all(&completion, history_words(host, so_far.workspace));
     else if (operand == HOSTS)
         return 0;
+    else if (operand == RUNS)
+        offer_all(&completion, run_names(host));
     else if (is_tools_turn && operand > MAYBE_TOOL && operand < TOOL)
         offer_all(&completion,
                   (operand == WORKSPACE || operand == MAYBE_WORKSPACE || operand == DIFF_WORDS
@@ -149,5 +151,7 @@ int complete_words(const struct host *host, struct list args)
                        : run_names)(host));
     else if (is_tools_turn && operand != NO_TOOL && operand != NEW_NAME)
         offer_tools(completion);
+    if (is_tools_turn && so_far.flag->run == verb_logs)
+        offer_all(&completion, run_names(host));
     return 0;
 }

@@ -16,6 +16,7 @@ const struct flag flags[] = {
     {0, "ps", NULL, verb_ps, NO_TOOL, M_JSON, "Runs and workspaces"},
     {'a', "attach", NULL, verb_attach, MAYBE_RUN, 0, "Come back to a kept run"},
     {0, "join", NULL, verb_join, RUN_AND_ARGS, M_OVERRIDE, "A shell in a running run"},
+    {0, "wait", NULL, verb_wait, RUNS, 0, "Until a run needs you, or has ended"},
     {0, "stop", NULL, verb_stop, RUN, 0, "End a run"},
     {'w', "workspace", "NAME", NULL, NO_TOOL, M_WORKSPACE, "Run on a private copy"},
     {0, "history", NULL, verb_history, MAYBE_WORKSPACE, M_JSON | M_WORKSPACE, "What has changed here, and by whom"},
@@ -30,7 +31,7 @@ const struct flag flags[] = {
     {'d', "down", NULL, verb_down, SERVICE_TOOL, M_YES | M_ENGINE, "Stop a service"},
     {'r', "restart", NULL, verb_restart, SERVICE_TOOL, M_LAUNCH, "Recreate a service"},
     {'l', "list", NULL, verb_list, NO_TOOL, M_ENGINE, "Running services"},
-    {0, "logs", NULL, verb_logs, SERVICE_TOOL, M_FOLLOW | M_ENGINE, "A service's output"},
+    {0, "logs", NULL, verb_logs, SERVICE_TOOL, M_FOLLOW | M_ENGINE, "A service's or a kept run's output"},
     {0, "follow", NULL, NULL, NO_TOOL, M_FOLLOW, "With --logs: keep going"},
     {0, "show", NULL, verb_show, TOOL_AND_ARGS, M_LAUNCH | M_JSON | M_SERVICE | M_WORKSPACE, "Settings, with origins"},
     {0, "json", NULL, NULL, NO_TOOL, M_JSON, "With --show, --ps or --history: as JSON"},
@@ -148,7 +149,7 @@ static int take_flags(struct command *command, const char ***words, struct err *
 static bool takes_args(enum operand operand)
 {
     return operand == TOOL_AND_ARGS || operand == RUN_AND_ARGS || operand == DIFF_WORDS ||
-           operand == HOSTS;
+           operand == HOSTS || operand == RUNS;
 }
 
 /* Checks that the verb takes these modifiers and operands. */

@@ -10,7 +10,7 @@ static const char help[] =
     "          -s --shell: a shell, not the tool   -y --yes: create a profile unasked\n"
     "Runs      -b --background: start it and return   --ps [--json]: list them\n"
     "          -a --attach [RUN]   --join [RUN [COMMAND...]]   --stop RUN\n"
-    "          --on ENGINE: on another engine, as ssh://HOST or kubernetes://CONTEXT\n"
+    "          --wait [RUN...]   --logs RUN   --on ENGINE: elsewhere, as ssh://HOST\n"
     "Undo      --history [NAME]   --diff [WHAT] [-- OPTIONS]: @N, a run, a workspace\n"
     "          --undo [WHAT] [-- PATH...]: take it back   --redo: reverse an undo\n"
     "Copies    -w --workspace NAME: run on a private copy of the project\n"

@@ -132,6 +132,51 @@ static int native_request(lua_State *L)
     return 1;
 }
 
+/* Pushes JSON as a Lua value. A null member is left out. */
+static void push_json(lua_State *L, const cJSON *json)
+{
+    const cJSON *item;
+
+    if (cJSON_IsString(json)) {
+        lua_pushstring(L, json->valuestring);
+    } else if (cJSON_IsNumber(json) || cJSON_IsRaw(json)) {
+        lua_pushinteger(L, (lua_Integer)json_number(json, ""));
+    } else if (cJSON_IsBool(json)) {
+        lua_pushboolean(L, cJSON_IsTrue(json));
+    } else if (cJSON_IsNull(json)) {
+        lua_pushnil(L);
+    } else {
+        lua_newtable(L);
+        cJSON_ArrayForEach (item, json) {
+            push_json(L, item);
+            if (cJSON_IsArray(json))
+                lua_rawseti(L, -2, (lua_Integer)lua_rawlen(L, -2) + 1);
+            else
+                lua_setfield(L, -2, item->string);
+        }
+    }
+}
+
+/* The entries of the project, or of the workspace that is named. */
+static int native_history(lua_State *L)
+{
+    struct err err;
+    cJSON *entries = history_entries(&command_of(L)->host, luaL_optstring(L, 1, NULL), &err);
+
+    if (!entries)
+        return vm_raise(L, &err);
+    push_json(L, entries);
+    return 1;
+}
+
+static int native_runs(lua_State *L)
+{
+    const struct host *host = &command_of(L)->host;
+
+    push_json(L, runs_described(host, workspaces_list(host)));
+    return 1;
+}
+
 static int globals_index(lua_State *L)
 {
     const char *name = lua_type(L, 2) == LUA_TSTRING ? lua_tostring(L, 2) : "";
@@ -173,9 +218,17 @@ void natives_open(lua_State *L, struct command *command)
     static const luaL_Reg globals[] = {
         {"__index", globals_index}, {"__newindex", globals_assign}, {NULL, NULL}};
     static const luaL_Reg natives[] = {
-        {"use", native_use},         {"tools", native_tools},     {"entries", native_entries},
-        {"key", native_key},         {"nearest", native_nearest}, {"settings", native_settings},
-        {"request", native_request}, {"current", native_current}, {NULL, NULL},
+        {"use", native_use},
+        {"tools", native_tools},
+        {"entries", native_entries},
+        {"key", native_key},
+        {"nearest", native_nearest},
+        {"settings", native_settings},
+        {"request", native_request},
+        {"current", native_current},
+        {"history", native_history},
+        {"runs", native_runs},
+        {NULL, NULL},
     };
 
     lua_pushglobaltable(L);

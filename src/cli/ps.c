@@ -35,8 +35,17 @@ static cJSON *number_or_null(int64_t number, bool is_known)
     return is_known ? cJSON_CreateNumber((double)number) : cJSON_CreateNull();
 }
 
-/* Lists the runs as --ps --json has them, and marks their workspaces as in use. */
-static cJSON *public_runs(const struct host *host, cJSON *workspaces)
+/* As of the run's last answer, or else of the last time that its workspace was looked at. */
+static cJSON *files_changed(const struct run *run, const cJSON *workspace)
+{
+    bool has_answered = run->activity.turns > 1 || activity_is_between_turns(run->activity);
+
+    return workspace && !has_answered
+               ? number_or_null((int64_t)json_number(workspace, "files_changed"), true)
+               : number_or_null(run->activity.files_changed, run->activity.is_known);
+}
+
+cJSON *runs_described(const struct host *host, cJSON *workspaces)
 {
     static const struct member members[] = {
         MEMBER(struct run, name),      MEMBER(struct run, tool),   MEMBER(struct run, project),
@@ -51,6 +60,13 @@ static cJSON *public_runs(const struct host *host, cJSON *workspaces)
         json_set_text(item, "state", run_state_names[run->state]);
         cJSON_AddItemToObject(item, "status", number_or_null(run->status, run->status >= 0));
         cJSON_AddItemToObject(item, "started", number_or_null(run->started, run->started > 0));
+        json_set_text(item, "short_name", run_short_name(host, run));
+        json_set_text(item, "activity",
+                      !run->activity.is_known    ? NULL
+                      : run->activity.is_waiting ? "waiting"
+                                                 : "working");
+        json_set_text(item, "prompt", run->activity.prompt);
+        cJSON_AddItemToObject(item, "files_changed", files_changed(run, workspace));
         cJSON_AddBoolToObject(item, "kept", run->kept != NULL);
         cJSON_AddItemToObject(item, "ports", ports_of(run));
         cJSON_AddItemToArray(listed, item);
@@ -74,7 +90,8 @@ static const char *age_of(const cJSON *item)
 static void add_row(struct table *table, const cJSON *item)
 {
     const char *state = json_text(item, "state"), *workspace = json_text(item, "workspace");
-    const cJSON *port;
+    const char *name = json_text(item, json_at(item, "short_name") ? "short_name" : "name");
+    const cJSON *port, *files = json_at(item, "files_changed");
     struct list ports = {0};
 
     cJSON_ArrayForEach (port, json_at(item, "ports"))
@@ -84,29 +101,51 @@ static void add_row(struct table *table, const cJSON *item)
         state = fmt("workspace, %s", state);
     else if (streq(state, "ended"))
         state = fmt("ended with %.0f", json_number(item, "status"));
-    if (*workspace)
+    else if (*json_text(item, "activity"))
+        state = json_text(item, "activity");
+    if (*workspace && !streq(workspace, name))
         state = fmt("%s, in %s", state, workspace);
     if (*json_text(item, "engine"))
         state = fmt("%s, on %s", state, json_text(item, "engine"));
-    table_add(table,
-              LIST(json_text(item, "name"), path_short(json_text(item, "project")), state,
-                   age_of(item), ports.len ? list_join(ports, " ") : "-",
-                   json_at(item, "files") ? fmt("%.0f", json_number(item, "files_changed")) : "-"));
+    table_add(table, LIST(name, path_short(json_text(item, "project")), state, age_of(item),
+                          ports.len ? list_join(ports, " ") : "-",
+                          cJSON_IsNull(files) ? "-" : fmt("%.0f", json_number(files, ""))));
+}
+
+/* A task has one row, so a workspace has none of its own while a run stands for it. */
+static bool has_run(const cJSON *workspace, const cJSON *runs)
+{
+    const cJSON *run;
+
+    cJSON_ArrayForEach (run, runs)
+        if (streq(json_text(run, "workspace"), json_text(workspace, "name")) &&
+            streq(json_text(run, "project"), json_text(workspace, "project")))
+            return list_has(LIST("idle", "in use"), json_text(workspace, "state"));
+    return false;
 }
 
 static void print_tables(const cJSON *all)
 {
     struct table table = {0}, undo = {0};
+    struct list shown = {0};
     const cJSON *item;
 
     table_add(&table, LIST("NAME", "PROJECT", "STATE", "AGE", "PORTS", "FILES"));
-    FOR_EACH_TEXT (kind, LIST("runs", "workspaces"))
-        cJSON_ArrayForEach (item, json_at(all, kind))
+    cJSON_ArrayForEach (item, json_at(all, "runs"))
+        add_row(&table, item);
+    cJSON_ArrayForEach (item, json_at(all, "workspaces"))
+        if (!has_run(item, json_at(all, "runs")))
             add_row(&table, item);
     table_add(&undo, LIST("CAN BE UNDONE HERE", "AGE", "FILES"));
-    cJSON_ArrayForEach (item, json_at(all, "undo"))
-        table_add(&undo, LIST(list_join(json_texts(json_at(item, "names")), ", "), age_of(item),
-                              fmt("%.0f", json_number(item, "files_changed"))));
+    cJSON_ArrayForEach (item, json_at(all, "undo")) {
+        const char *who = list_join(json_texts(json_at(item, "names")), ", ");
+
+        if (!list_has(shown, who)) /* its earlier turns are for --history */
+            table_add(&undo,
+                      LIST(who, age_of(item), fmt("%.0f", json_number(item, "files_changed"))));
+        if (cJSON_IsString(json_at(item, "prompt")))
+            list_add(&shown, who);
+    }
     if (table.len > 1)
         table_print(&table);
     else
@@ -141,7 +180,7 @@ int verb_ps(struct command *command, struct err *err)
     if (!entries)
         return -1;
     json_set_integer(all, "format", PS_FORMAT);
-    cJSON_AddItemToObject(all, "runs", public_runs(host, workspaces));
+    cJSON_AddItemToObject(all, "runs", runs_described(host, workspaces));
     cJSON_AddItemToObject(all, "workspaces", workspaces);
     cJSON_AddItemToObject(all, "undo", undoable(entries));
     if (command->modifiers & M_JSON)

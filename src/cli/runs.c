@@ -1,4 +1,4 @@
-/* -a, --join and --stop, and finding the run that they mean. */
+/* -a, --join, --stop and --logs of a run, and finding the run that they mean. */
 #include "cli/cli.h"
 
 enum wanted { ANY_RUNNING, KEPT };
@@ -9,9 +9,19 @@ bool run_is_ours(const struct host *host, const struct run *run)
     return !run->tree || streq(run->tree, path_real(host->tree));
 }
 
-static bool is_here(const struct host *host, const struct run *run)
+bool run_is_here(const struct host *host, const struct run *run)
 {
     return host->cwd && streq(run->vault, vault_dir_of(host));
+}
+
+/* A task goes by its workspace's name, as long as that names no other run too. */
+const char *run_short_name(const struct host *host, const struct run *run)
+{
+    FOR_EACH_RUN (other, host)
+        if (streq(other->vault, run->vault) && streq(other->workspace, run->workspace) &&
+            !streq(other->name, run->name))
+            return run->name;
+    return run->workspace ? run->workspace : run->name;
 }
 
 /* The names of runs, and of the workspaces here that have one. */
@@ -22,7 +32,7 @@ struct list run_names(const struct host *host)
     FOR_EACH_RUN (run, host) {
         if (run_is_ours(host, run))
             list_add(&names, run->name);
-        if (run_is_ours(host, run) && is_here(host, run) && run->workspace)
+        if (run_is_ours(host, run) && run_is_here(host, run) && run->workspace)
             list_add(&names, run->workspace);
     }
     list_sort_unique(&names);
@@ -43,7 +53,7 @@ static const struct run *look_up_run(const struct host *host, const char *word, 
             continue;
         if (streq(run->name, word))
             return run;
-        if (fits && is_here(host, run) && (!word || streq(run->workspace, word))) {
+        if (fits && run_is_here(host, run) && (!word || streq(run->workspace, word))) {
             found = run;
             list_add(&names, run->name);
         }
@@ -90,8 +100,8 @@ int runs_reconnect_in(const struct host *host, const char *workspace, bool may_a
                       struct err *err)
 {
     FOR_EACH_RUN (run, host) {
-        if (run->state != RUN_AWAY || !is_here(host, run) || !streq(run->workspace, workspace) ||
-            reconnect(host, run, err) == 0)
+        if (run->state != RUN_AWAY || !run_is_here(host, run) ||
+            !streq(run->workspace, workspace) || reconnect(host, run, err) == 0)
             continue;
         if (!may_abandon)
             return -1;
@@ -110,6 +120,17 @@ int verb_attach(struct command *command, struct err *err)
         return kept_attach(run->kept, err);
     err_set(err, "%s is not a kept run, and belongs to its terminal", run->name);
     return with_hint(err, "for a shell beside it: d --join %s", run->name);
+}
+
+int run_print_log(const struct command *command, struct err *err)
+{
+    const struct run *run = find_run(command, KEPT, err);
+
+    if (!run)
+        return -1;
+    if (!run->kept)
+        return fail(err, "%s is not a kept run, so only its terminal has its output", run->name);
+    return kept_print(run, command->modifiers & M_FOLLOW, err);
 }
 
 static bool can_join_with(const struct entry *entry)

@@ -127,12 +127,24 @@ static void print_log(void *user, int fd, const char *data, size_t len)
         signals_die_of(SIGPIPE);
 }
 
+/* A workspace may be named like a tool. If that tool has a service, the word means the service. */
+static bool names_run(const struct command *command)
+{
+    struct tool tool;
+
+    return list_has(run_names(&command->host), command->word) &&
+           (catalog_find(&command->host, command->word, &tool, &(struct err){0}) < 0 ||
+            !spec_entry(load_quietly(&command->host, &tool, MODE_SERVICE), S_SERVICE, ""));
+}
+
 int verb_logs(struct command *command, struct err *err)
 {
     struct engine engine;
     struct service service;
     struct tool tool;
 
+    if (names_run(command))
+        return run_print_log(command, err);
     if (find_existing(command, &engine, &tool, &service, err) < 0)
         return -1;
     if (!service.info) {

@@ -16,8 +16,8 @@ static int fetch(const struct host *host, const struct workspace *workspace, str
     return -1;
 }
 
-/* Like fetch, but fails if a run is still writing to the workspace. */
-static int fetch_whole(const struct host *host, const struct workspace *workspace,
+/* Like fetch, but fails if a run is still writing there. One between turns is, unless spared. */
+static int fetch_whole(const struct host *host, const struct workspace *workspace, bool spares_idle,
                        struct engine *engine, struct err *err)
 {
     if (!workspace->has_moved)
@@ -27,7 +27,9 @@ static int fetch_whole(const struct host *host, const struct workspace *workspac
         return -1;
     if (!sync_has_news(workspace))
         return 0;
-    const struct run *run = run_writing_to(host, vault_dir_of(host), workspace->name, NULL);
+    const struct run *run = run_writing_to(host, vault_dir_of(host), workspace->name, NULL, false);
+    if (run && !run_writing_to(host, vault_dir_of(host), workspace->name, NULL, spares_idle))
+        return 0;
     err_set(err, "a run is still writing to the workspace %s, on %s", workspace->name,
             workspace->engine);
     return with_hint(err, "wait for it, or end it with: d --stop %s",
@@ -46,9 +48,28 @@ static const char *action_of(const cJSON *entry)
                : who;
 }
 
+/* Who made an entry, and for a turn what was asked. */
+static const char *title_of(const cJSON *entry)
+{
+    enum { SHOWN_BYTES = 48 };
+    const char *prompt = json_text(entry, "prompt");
+    size_t len = MIN(strlen(prompt), (size_t)SHOWN_BYTES);
+
+    while (((unsigned char)prompt[len] & 0xc0) == 0x80 && len > 0)
+        len--;
+    if (cJSON_IsTrue(json_at(entry, "folded")))
+        return fmt("%s  in its earlier turns", action_of(entry));
+    return len > 0
+               ? fmt("%s  \"%.*s%s\"", action_of(entry), (int)len, prompt, prompt[len] ? "..." : "")
+               : action_of(entry);
+}
+
 static const char *outcome_of(const cJSON *entry)
 {
-    const char *files = text_count((int)json_number(entry, "files_changed"), "file");
+    const char *files = fmt("%s%s", text_count((int)json_number(entry, "files_changed"), "file"),
+                            cJSON_IsTrue(json_at(entry, "after_failure"))
+                                ? ", with other turns and your edits, since a snapshot failed"
+                                : "");
 
     return streq(json_text(entry, "kind"), "unrecorded")       ? "not recorded"
            : cJSON_GetArraySize(json_at(entry, "skipped")) > 0 ? "only what no snapshot holds"
@@ -61,19 +82,21 @@ int verb_history(struct command *command, struct err *err)
 {
     enum { HISTORY_FORMAT = 1 };
     cJSON *all = cJSON_CreateObject(), *entry;
-    cJSON *entries = host_need_cwd(&command->host, err) < 0
-                         ? NULL
-                         : history_entries(&command->host,
-                                           command->word ? command->word : command->workspace, err);
+    const char *name = command->word ? command->word : command->workspace;
+    struct workspace workspace = workspace_find(&command->host, name);
+    cJSON *entries =
+        host_need_cwd(&command->host, err) < 0 ? NULL : history_entries(&command->host, name, err);
     struct table table = {0};
 
     if (!entries)
         return -1;
+    if (recording_has_missed(&command->host, &workspace))
+        warn("a snapshot of the last turn failed, so the next entry will cover that too");
     json_set_integer(all, "format", HISTORY_FORMAT);
     cJSON_AddItemToObject(all, "entries", entries);
     cJSON_ArrayForEach (entry, entries)
         table_add(&table, LIST(fmt("@%.0f", json_number(entry, "number")),
-                               text_ago((time_t)json_number(entry, "started")), action_of(entry),
+                               text_ago((time_t)json_number(entry, "started")), title_of(entry),
                                outcome_of(entry)));
     if (command->modifiers & M_JSON)
         puts(cJSON_Print(all));
@@ -118,7 +141,7 @@ int verb_apply(struct command *command, struct err *err)
 
     if (host_need_cwd(&command->host, err) < 0)
         return -1;
-    if (fetch_whole(&command->host, &workspace, NEW(struct engine), err) < 0) {
+    if (fetch_whole(&command->host, &workspace, true, NEW(struct engine), err) < 0) {
         if (!(command->modifiers & M_FORCE))
             return -1;
         err->hint = "applying what was last fetched";
@@ -158,7 +181,7 @@ int verb_drop(struct command *command, struct err *err)
     struct engine engine = {0};
 
     if (workspace.engine && (is_forced ? runs_reconnect_in(host, workspace.name, true, err)
-                                       : fetch_whole(host, &workspace, &engine, err)) < 0)
+                                       : fetch_whole(host, &workspace, false, &engine, err)) < 0)
         return -1;
     if (workspace_drop(host, command->word, is_forced, err) < 0)
         return -1;
@@ -180,7 +203,7 @@ static int reverse(struct command *command, bool is_redo, struct err *err)
     struct workspace workspace = workspace_find(host, request.workspace);
     struct engine engine = {0};
 
-    if (fetch_whole(host, &workspace, &engine, err) < 0 ||
+    if (fetch_whole(host, &workspace, true, &engine, err) < 0 ||
         (workspace.has_moved && !engine.api &&
          engine_connect(&engine, workspace.engine, host->state, err) < 0))
         return -1;

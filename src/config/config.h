@@ -65,6 +65,7 @@ enum setting_id {
     S_PRE_EXEC,
     S_POST_EXEC,
     S_HOST_POST,
+    S_HOST_EVENTS,
     S_READY,
     S_READY_TIMEOUT,
     S_WITH,

@@ -29,26 +29,42 @@ static void copy(FILE *from, FILE *to, size_t most)
     fflush(to);
 }
 
-/* Stdin is read only if the command asks for it. Returns the command's status. */
-int call_host(const char *socket_path, char **words)
+/* Makes a call on a connection, and closes that. Returns the command's status, or -1. */
+int call_over(int fd, char **words)
 {
-    int fd = local_connect(socket_path);
-    FILE *from = fd < 0 ? NULL : fdopen(fd, "r"), *to = from ? fdopen(dup(fd), "w") : NULL;
+    FILE *from = fdopen(fd, "r"), *to = from ? fdopen(dup(fd), "w") : NULL;
+    int status = -1;
     uint32_t len;
 
     if (!to || fcntl(fd, F_SETFL, 0) < 0)
         die(text("reach the host for %s", words[0]));
     send_words(to, words);
     for (int letter; (letter = fgetc(from)) != EOF && fread(&len, sizeof(len), 1, from) == 1;) {
-        if (letter == CALL_STATUS)
-            return fgetc(from) & 0xff;
+        if (letter == CALL_STATUS) {
+            status = fgetc(from) & 0xff;
+            break;
+        }
         if (letter != CALL_WANTS_INPUT) {
             copy(from, letter == CALL_OUT ? stdout : stderr, ntohl(len));
             continue;
         }
+        /* Stdin is read only if the command asks for it. */
         copy(stdin, to, isatty(STDIN_FILENO) ? 0 : CALL_INPUT_LIMIT + 1);
         shutdown(fd, SHUT_WR);
     }
-    say("error: the host did not finish %s", words[0]);
-    return STATUS_FAILED;
+    fclose(from);
+    fclose(to);
+    return status;
+}
+
+int call_host(const char *socket_path, char **words)
+{
+    int fd = local_connect(socket_path);
+
+    if (fd < 0)
+        die(text("reach the host for %s", words[0]));
+    int status = call_over(fd, words);
+    if (status < 0)
+        say("error: the host did not finish %s", words[0]);
+    return status < 0 ? STATUS_FAILED : status;
 }

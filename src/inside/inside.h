@@ -198,7 +198,11 @@ void listeners_disconnect(struct listeners *listeners);
 void listeners_close(struct listeners *listeners);
 
 /* call.c: runs a host command from inside the container. */
+int call_over(int fd, char **words);
 int call_host(const char *socket_path, char **words);
+
+/* event.c */
+int event_send(const char *script, char **args);
 
 /* handover.c: passes the streams of an engine's exec to a process that is already running. */
 int handover_listen(const char *name);

@@ -13,6 +13,7 @@
  *   resume STATE             for exec.sh: go on after the env files
  *   exec PROGRAM...          for sandbox/tmux: start a program as the runner would
  *   call SOCKET NAME...      for the scripts that stand in for host commands
+ *   event SCRIPT WORD...     be dbox-event, as the interpreter of that script
  *   sidecar SECONDS WORD...  be the network's proxy, which waits SECONDS for its run
  *   forward WORDS            pass the tool's connections to that proxy
  *   connect HOST PORT        for ssh: connect stdin and stdout through the proxy
@@ -92,6 +93,8 @@ int main(int argc, char **argv)
         program_exec(argv + 2);
     if (streq(role, "call") && argc > 3)
         return call_host(argv[2], argv + 3);
+    if (streq(role, "event"))
+        return event_send(argv[2], argv + 3);
     if (streq(role, "sidecar"))
         return sidecar_serve((int)strtol(argv[2], NULL, 10), argv + 3);
     if (streq(role, "forward"))

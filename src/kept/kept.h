@@ -27,5 +27,8 @@ bool keeper_is_unattended(void);
 /* log.c: deletes a run's log. */
 void kept_clear_log(const char *dir);
 
+/* print.c */
+int kept_print(const struct run *run, bool follows, struct err *err);
+
 /* attach.c: returns the run's status, or 0 if the user leaves it running. */
 int kept_attach(const char *dir, struct err *err);

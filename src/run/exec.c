@@ -188,6 +188,7 @@ static int set_up_container(const struct container *container, struct exec_setup
     if (backups_make(&container->view.audit, slot, err) < 0 ||
         copies_fill(&container->view, slot, err) < 0 ||
         copy_mounts_fill(&container->view, slot, err) < 0 ||
+        (container->spec->mode == MODE_SERVICE && broker_stage_event(slot, setup, err) < 0) ||
         stage_git(&container->view, container->engine, slot, err) < 0 ||
         git_carry(&container->view, slot, setup, err) < 0)
         return -1;

@@ -154,14 +154,23 @@ struct session {
     struct broker *broker;
     struct link link;
     struct stream to_sidecar;
-    pid_t recorder;    /* while it takes the snapshot */
-    const char *pulse; /* touched for as long as the run is alive */
+    pid_t recorder;             /* while it takes the snapshot */
+    const char *pulse;          /* touched for as long as the run is alive */
+    struct timespec prepared;   /* when the pre hooks had ended */
+    int64_t interrupted_serial; /* of the last event before the user pressed Esc */
+    pid_t cue_taker;            /* the fork that ends an interrupted turn */
     struct outcome outcome;
 };
 int session_run(struct session *session, struct err *err);
 int session_start_container(struct session *session, struct err *err);
 int session_exec(struct session *session, struct err *err);
 int session_conclude(struct session *session, int result);
+
+/* events.c: a run's turns, and `host_events`. The first two take the session. */
+void events_answer(void *user, const struct caller *caller);
+void events_take_cue(void *user, enum cue cue);
+void events_close(struct session *session);
+void events_announce_end(const struct session *session, int status);
 
 /* record.c: what other commands can learn of a run, and its snapshots. */
 struct run record_make(const struct container *container, const char *name);

@@ -57,7 +57,11 @@ static int open_broker(struct session *session, struct err *err)
 {
     struct container *container = session->container;
     struct spec *spec = container->spec;
-    struct grants grants = {.spec = spec, .view = &container->view, .slot = &container->slot};
+    struct grants grants = {.spec = spec,
+                            .view = &container->view,
+                            .slot = &container->slot,
+                            .on_event = session->record.name ? events_answer : NULL,
+                            .user = session};
 
     if (session->owner && !container->slot.has_sidecar && !spec_is_restricted(spec))
         grants.proxy_ports = proxies_on_loopback(container->engine, spec);
@@ -106,8 +110,10 @@ static void on_start(void *user, unsigned flags)
 
 static void on_prepared(void *user)
 {
-    const struct session *session = user;
+    struct session *session = user;
 
+    if (!session->resume_point)
+        clock_gettime(CLOCK_REALTIME, &session->prepared);
     if (session->container->workspace.name)
         workspace_note_prepared(&session->container->workspace);
     if (!session->resume_point)
@@ -136,8 +142,13 @@ static void on_stop(bool is_stopped)
 static int relay(struct session *session, struct err *err)
 {
     struct callbacks callbacks = {
-        on_start, on_prepared, on_stop,
-        on_tick,  session,     session->remote_dir ? kept_stop_note(session->remote_dir) : NULL};
+        .on_start = on_start,
+        .on_prepared = on_prepared,
+        .on_stop = on_stop,
+        .check = on_tick,
+        .on_cue = events_take_cue,
+        .user = session,
+        .stop_note = session->remote_dir ? kept_stop_note(session->remote_dir) : NULL};
 
     return bridge_relay(&session->link, session->broker, &session->request, callbacks,
                         &session->outcome, err);
@@ -218,6 +229,7 @@ static void end(struct session *session, bool is_reachable, off_t log_size)
     link_close(&session->link);
     stream_close(&session->to_sidecar);
     broker_close(session->broker);
+    events_close(session);
     if (session->outcome.started && session->owner)
         report(session, is_reachable, log_size);
     snapshot_await(&session->recorder, &(struct err){0});
@@ -265,6 +277,7 @@ int session_conclude(struct session *session, int result)
     }
     if (container->workspace.name)
         workspace_leave(&container->workspace, &container->spec->host);
+    events_announce_end(session, result < 0 ? EXIT_DBOX : outcome->status);
     container_run_host_post(container, result < 0 ? EXIT_DBOX : outcome->status);
     if (result < 0)
         return -1;

@@ -6,6 +6,7 @@ struct call {
     const struct entry *hook;
     int status; /* of the run, or -1 before it; of a command, the one that it ends with */
     struct caller *caller;
+    const struct host_event *event;
 };
 
 /* run.exec. A program that fails raises an error, so that a host_pre stops the run. */
@@ -34,6 +35,14 @@ static int call_hook(lua_State *L)
     if (call->status >= 0) {
         lua_pushinteger(L, call->status);
         lua_setfield(L, -2, "status");
+    }
+    if (call->event) {
+        set_text(L, "kind", call->event->kind);
+        set_text(L, "run", call->event->run);
+        set_text(L, "workspace", call->event->workspace);
+        set_text(L, "text", call->event->text);
+        lua_pushboolean(L, call->event->is_kept);
+        lua_setfield(L, -2, "kept");
     }
     lua_call(L, 1, 0);
     return 0;
@@ -148,6 +157,18 @@ void hooks_run_post(struct spec *spec, int status)
                 &(struct call){.hook = spec_entry(spec, S_HOST_POST, key), .status = status},
                 &err) < 0)
             report_warning(&err);
+}
+
+/* Runs all of host_events. It fails if one did, with the last error. */
+int hooks_run_event(struct spec *spec, const struct host_event *event, struct err *err)
+{
+    int result = 0;
+
+    FOR_EACH_VALUE (hook, spec, S_HOST_EVENTS)
+        result |= run_function(
+            spec, call_hook, &(struct call){.hook = hook, .status = event->status, .event = event},
+            err);
+    return result;
 }
 
 /* Runs a host command and returns its exit status. Errors go to the calling program. */

@@ -22,9 +22,18 @@ void resolve_forget(void);
 /* vm.c: frees a spec's Lua states. Its hooks cannot run after that. */
 void scripts_release(struct spec *spec);
 
-/* hooks.c: runs the Lua functions of host_pre, host_post and host_commands. */
+/* hooks.c: runs the Lua functions of host_pre, host_post, host_events and host_commands. */
 int hooks_run_pre(struct spec *spec, struct err *err);
 void hooks_run_post(struct spec *spec, int status);
+
+/* What a function of host_events is told. A text may be NULL, and the status -1. */
+struct host_event {
+    const char *kind, *run, *workspace, *text;
+    bool is_kept;
+    int status;
+};
+
+int hooks_run_event(struct spec *spec, const struct host_event *event, struct err *err);
 
 /* The program in the container that has called a host command. */
 struct caller {

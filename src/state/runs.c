@@ -83,6 +83,7 @@ const struct run *runs_list(const struct host *host)
             !file_is_locked(run_record_path(dir)))
             continue;
         run->slot = dir;
+        run->activity = activity_read(dir);
         *end = run;
         end = &run->next;
     }
@@ -91,14 +92,18 @@ const struct run *runs_list(const struct host *host)
     return first;
 }
 
-/* A run that is writing to that workspace of a vault or, for NULL, to the project at `root`. */
+/*
+ * A run that is writing to that workspace of a vault or, for NULL, to the project at `root`. With
+ * `spares_idle`, one that is between turns does not count.
+ */
 const struct run *run_writing_to(const struct host *host, const char *vault, const char *workspace,
-                                 const char *root)
+                                 const char *root, bool spares_idle)
 {
     FOR_EACH_RUN (run, host) {
         bool is_here = streq(run->vault, vault);
 
         if (run->state == RUN_RUNNING &&
+            !(spares_idle && activity_is_between_turns(run->activity)) &&
             (workspace ? is_here && streq(run->workspace, workspace)
                        : run->writes && (is_here || paths_overlap(root, run->writes))))
             return run;

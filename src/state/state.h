@@ -44,6 +44,19 @@ int spare_offer(const struct spare *spare, struct err *err);
 bool spare_withdraw(const char *dir);
 int spare_claim(const char *dir, struct slot *slot);
 
+/* activity.c */
+struct activity {
+    bool is_known;   /* the run has sent an event */
+    bool is_waiting; /* for the user: between turns, or at a question in one */
+    bool is_in_turn;
+    int64_t turns, files_changed, serial; /* serial: how many events there have been */
+    const char *prompt;                   /* the first line of the last one */
+};
+struct activity activity_read(const char *slot_dir);
+void activity_write(const char *slot_dir, struct activity activity);
+bool activity_is_between_turns(struct activity activity);
+const char *activity_notice_path(const char *slot_dir);
+
 /* runs.c: the records by which other commands find a run. */
 enum run_state { RUN_RUNNING, RUN_ENDED, RUN_AWAY, RUN_LOST, RUN_UNREADABLE };
 extern const char *const run_state_names[];
@@ -61,6 +74,7 @@ struct run {
     enum run_state state;
     const char *slot, *kept; /* its folders, while it runs and if it is kept */
     int status;              /* -1 until it has ended */
+    struct activity activity;
     struct run *next;
 };
 #define FOR_EACH_RUN(name, host)                                                                   \
@@ -72,4 +86,4 @@ int run_record_write(const char *dir, const struct run *run, struct err *err);
 int run_record_read(const char *dir, struct run *run, struct err *err);
 const struct run *runs_list(const struct host *host);
 const struct run *run_writing_to(const struct host *host, const char *vault, const char *workspace,
-                                 const char *root);
+                                 const char *root, bool spares_idle);

@@ -210,4 +210,8 @@ int local_connect(const char *path);
  * zero. The host answers with records: a letter, a length of four bytes, and that many bytes.
  */
 enum call_record { CALL_OUT = '1', CALL_ERR = '2', CALL_WANTS_INPUT = 'i', CALL_STATUS = 'x' };
+
+/* An event is a call of this command, with a kind and a text. The tool waits so long for it. */
+#define EVENT_COMMAND "dbox-event"
+enum { EVENT_SECONDS = 25 };
 enum { CALL_WORDS_LIMIT = 128 << 10, CALL_INPUT_LIMIT = 1 << 20 };

@@ -376,7 +376,7 @@ int workspace_apply(const struct view *view, const char *name, const char *branc
     if (work_open(&apply.work, &vault, host, name, false, err) < 0)
         return vault_close(&vault, err);
     list_extend(&apply.reviewed, apply.work.record.reviewed);
-    worktree_check_idle(apply.work.worktree);
+    worktree_check_between_turns(apply.work.worktree);
     apply.history = history_open_idle(apply.project);
     if (vault.err.message || review_note_commits(host, apply.reviewed, false, &vault.err) < 0)
         return vault_close(&vault, err);

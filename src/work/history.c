@@ -1,4 +1,4 @@
-/* A worktree's history: adds entries, finds them, and lets old ones go. */
+/* A worktree's history: adds entries, and lets old ones go. */
 #include "work/history.h"
 
 enum { MOST_RUNS = 20, MOST_ENTRIES = 500, MOST_SECONDS = 30 * 24 * 60 * 60 };
@@ -36,9 +36,10 @@ struct event *history_append(struct history *history, struct event event)
 
 static bool reverses(const struct event *later, const struct event *event)
 {
-    return later->target == event->number ||
-           (later->first_target && event->kind == EVENT_RUN &&
-            later->first_target <= event->number && event->number < later->target);
+    FOR_EACH_TEXT (number, later->also)
+        if (strtoll(number, NULL, 10) == event->number)
+            return true;
+    return later->target == event->number;
 }
 
 /* True if a later entry has reversed all of this one, and has not been reversed itself. */
@@ -49,47 +50,6 @@ bool event_is_undone(struct history history, const struct event *event)
             !event_is_undone(history, later))
             return true;
     return false;
-}
-
-/* Finds "@N", or for "@" or a run's name that run's last entry, preferring one in effect. */
-struct event *history_find(struct history history, const char *what)
-{
-    struct event *undone = NULL;
-
-    FOR_EACH_EVENT_BACK (event, history) {
-        bool is_run = event->kind == EVENT_RUN || event->kind == EVENT_UNRECORDED;
-
-        if (streq(what, fmt("@%jd", (intmax_t)event->number)))
-            return event;
-        if (!is_run || (!streq(what, "@") && !list_has(event->names, what)))
-            continue;
-        if (!event_is_undone(history, event))
-            return event;
-        undone = undone ? undone : event;
-    }
-    return undone;
-}
-
-/* Returns the first of a run's entries that is in effect, or NULL. */
-const struct event *history_first_of(struct history history, const char *run_name)
-{
-    FOR_EACH_EVENT (event, history)
-        if (event->kind == EVENT_RUN && list_has(event->names, run_name) &&
-            !event_is_undone(history, event))
-            return event;
-    return NULL;
-}
-
-/* Returns the first entry that the user's word means. `event` is the one that it has found. */
-const struct event *history_start_of(struct history history, const struct event *event,
-                                     const char *what)
-{
-    if (event->kind != EVENT_RUN || (what && what[0] == '@' && what[1]))
-        return event;
-    const struct event *first = history_first_of(
-        history, what && what[0] != '@' ? what : event->names.at[event->names.len - 1]);
-
-    return first && first->number < event->number ? first : event;
 }
 
 /* Adds an entry for what has changed between the last one and `now`, if that is the user's. */
@@ -125,24 +85,29 @@ static bool lists_meet(struct list one, struct list other)
     return false;
 }
 
-/* Drops the entries before the last MOST_RUNS runs and applies, and with `by_age` the old ones. */
+/*
+ * Drops the entries before the last MOST_RUNS runs and applies, and with `by_age` the old ones. A
+ * run's turns have a limit of their own, and count for nothing here.
+ */
 void history_expire(struct history *history, bool by_age)
 {
-    size_t first = history->len, runs = 0;
+    size_t first = history->len, runs = 0, entries = 0;
     struct list kept = {0}; /* a run's entries are kept or dropped together */
 
-    for (; first > 0 && history->len - first < MOST_ENTRIES; first--) {
+    for (; first > 0 && entries < MOST_ENTRIES; first--) {
         const struct event *event = &history->at[first - 1];
         bool is_run = event->kind == EVENT_RUN;
 
-        if (is_run && lists_meet(event->names, kept)) {
-            kept = event->names;
-            continue;
+        entries += event->turns.len + event->idle.len == 0;
+        if (!(is_run && lists_meet(event->names, kept)) && !lists_meet(event->idle, kept)) {
+            runs += (is_run && event->skipped.len == 0) || event->kind == EVENT_APPLY ||
+                    (!is_run && event->idle.len > 0);
+            if (runs > MOST_RUNS || (by_age && time(NULL) - event->started > MOST_SECONDS))
+                break;
         }
-        runs += (is_run && event->skipped.len == 0) || event->kind == EVENT_APPLY;
-        if (runs > MOST_RUNS || (by_age && time(NULL) - event->started > MOST_SECONDS))
-            break;
-        kept = is_run ? event->names : kept;
+        FOR_EACH_TEXT (name, is_run ? event->names : event->idle)
+            if (!list_has(kept, name))
+                list_add(&kept, name);
     }
     if (first > 0)
         memmove(history->at, history->at + first, (history->len -= first) * sizeof(*history->at));

@@ -31,12 +31,17 @@ struct event {
     int64_t number, started, files_changed;
     enum event_kind kind;
     struct list names; /* of the runs that were going, oldest first */
+    struct list turns; /* of those that were in a turn, each as "RUN#NUMBER" */
+    struct list idle;  /* the runs that were between turns meanwhile */
+    const char *prompt;
+    bool is_folded;        /* it stands for several, from the start of a long run */
+    bool is_after_failure; /* a snapshot failed, so it may cover several turns and the pauses */
     /* Snapshots in pairs, before and after. Each further pair is another try at finishing it. */
     struct list spans;
-    struct list skipped;  /* if set, it changed nothing but these folders, which are not held */
-    int64_t target;       /* of an undo or a redo: the entry that it reverses */
-    int64_t first_target; /* if set, it also reverses the runs' entries from this one on */
-    bool is_of_paths;     /* it reverses only some paths of that */
+    struct list skipped; /* if set, it changed nothing but these folders, which are not held */
+    int64_t target;      /* of an undo or a redo: the entry that it reverses */
+    struct list also;    /* the numbers of the earlier entries that it reverses too */
+    bool is_of_paths;    /* it reverses only some paths of that */
     bool is_review; /* an undo by the gate. Its snapshots hold only the files that it changes */
     bool is_unfinished;
     const char *workspace; /* for an apply and its reversals: it and what counts as applied */
@@ -59,11 +64,15 @@ struct history {
 /* The runs that are going on, and the snapshot from when the last run began or ended. */
 struct recording {
     const char *before;
-    const char *scope;        /* the folder that they can write, or "" for all */
-    struct list spared;       /* the paths in it that they cannot */
-    struct list names, slots; /* in step. A run that has ended has "" for its slot */
+    const char *scope;          /* the folder that they can write, or "" for all */
+    struct list spared;         /* the paths in it that they cannot */
+    struct list names, slots;   /* in step. A run that has ended has "" for its slot */
+    struct list turns, prompts; /* in step too. A turn is "" until the run's first event */
     int64_t started;
+    int64_t cuts, stored; /* how many snapshots the turns have taken, and their bytes */
 };
+
+#define BETWEEN_TURNS "-"
 
 cJSON *records_read(struct vault *vault, const char *dir, const char *name);
 void vault_record_load(struct vault *vault);
@@ -151,19 +160,30 @@ bool summary_is_empty(const struct worktree *worktree, struct id from, struct id
                       struct summary summary);
 struct list summary_lines(struct summary summary);
 
-/* history.c: adds to a history, and finds things in it. */
+/* history.c: adds to a history, and lets old entries go. */
 struct id event_before(const struct event *event);
 struct id event_after(const struct event *event);
 const char *event_who(const struct event *event);
 struct event *history_last(struct history history);
 struct event *history_append(struct history *history, struct event event);
 bool event_is_undone(struct history history, const struct event *event);
-const struct event *history_first_of(struct history history, const char *run_name);
-const struct event *history_start_of(struct history history, const struct event *event,
-                                     const char *what);
-struct event *history_find(struct history history, const char *what);
 void history_note_users_edits(struct history *history, struct id now);
 void history_expire(struct history *history, bool by_age);
+
+/* selection.c: the entries that a word such as "@" or a run's name means. */
+struct selection {
+    const struct event *last; /* NULL if there are none */
+    const char *run, *turn;   /* with either, the earlier entries of that too */
+    bool is_total;            /* and those from while the run was between turns */
+};
+
+struct event *history_find(struct history history, const char *what);
+struct selection history_select(const struct event *event, const char *what);
+struct selection history_select_run(struct history history, const char *run_name, bool is_total);
+bool selection_has(struct history history, struct selection selection, const struct event *event);
+const struct event *selection_first(struct history history, struct selection selection);
+struct id selection_taken_from(struct history history, struct selection selection, struct id after);
+struct changes selection_files(struct history history, struct selection selection);
 
 /* perform.c: makes the change of a plan, as an entry. */
 struct event *history_carry_out(struct history *history, struct event event, struct plan *plan);
@@ -171,10 +191,23 @@ struct event *history_resume(struct history *history, struct plan *plan);
 
 /* recording.c: the runs that are going on, or that were killed. */
 struct history history_open(const struct worktree *worktree);
-struct history history_open_idle(const struct worktree *worktree);
 bool recording_is_going(const struct worktree *worktree, struct recording *recording,
                         const char *leaving);
-struct id recording_so_far(const struct worktree *worktree, const struct recording *recording);
+void recording_go_on(struct recording *recording, struct id now);
+
+/* entries.c: makes an entry of what has changed since a recording's last snapshot. */
+struct id recording_snapshot(const struct worktree *worktree, const struct recording *recording);
+struct id recording_within_reach(const struct worktree *worktree, const struct recording *recording,
+                                 struct id now);
+struct id snapshot_until(const struct worktree *worktree, struct id before, struct id after,
+                         struct timespec moment);
+const char *recording_missed_path(const char *worktree_dir);
+void recording_add_entry(struct history *history, const struct recording *recording,
+                         struct id after);
+
+/* turns.c: changes a worktree while its runs are between turns. */
+struct history history_open_idle(const struct worktree *worktree);
+void recording_pass_over(const struct worktree *worktree, const struct event *event);
 
 /* diff.c: shows changes to files, after the lines of `heading`. It closes the vault. */
 int diff_show(struct vault *vault, struct changes files, struct list heading, struct list options,

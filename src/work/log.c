@@ -19,20 +19,22 @@ const char *history_holding(const struct host *host, const char *run_name)
                    run_name && run_name[0] != '@' ? workspace_names(host) : (struct list){0}) {
         struct history history = peek(&vault, host, name);
 
-        if (history_find(history, run_name) ||
+        if (history_find(history, run_name) || history_select_run(history, run_name, true).last ||
             (recording_load(history.worktree, &recording) && list_has(recording.names, run_name)))
             return name;
     }
     return NULL;
 }
 
-/* Lists each "@N", newest first. */
+/* Lists "@" and each "@N", newest first. */
 struct list history_words(const struct host *host, const char *workspace)
 {
     struct vault vault;
     struct history history = host->cwd ? peek(&vault, host, workspace) : (struct history){0};
     struct list words = {0};
 
+    if (history_find(history, "@"))
+        list_add(&words, "@");
     FOR_EACH_EVENT_BACK (event, history)
         list_add(&words, fmt("@%jd", (intmax_t)event->number));
     return words;
@@ -40,11 +42,15 @@ struct list history_words(const struct host *host, const char *workspace)
 
 static cJSON *describe(struct history history, const struct event *event)
 {
-    static const struct member members[] = {MEMBER(struct event, number),
-                                            MEMBER(struct event, names),
-                                            MEMBER(struct event, started),
-                                            MEMBER(struct event, files_changed),
-                                            {0}};
+    static const struct member members[] = {
+        MEMBER(struct event, number),
+        MEMBER(struct event, names),
+        MEMBER(struct event, started),
+        MEMBER(struct event, files_changed),
+        MEMBER(struct event, prompt),
+        MEMBER_NAMED("folded", struct event, is_folded),
+        MEMBER_NAMED("after_failure", struct event, is_after_failure),
+        {0}};
     cJSON *item = record_to_json(event, members);
 
     json_set_text(item, "kind", event_kind_names[event->kind]);
@@ -97,13 +103,36 @@ static const struct event *find_shown(struct history history, const char *what)
     return NULL;
 }
 
-/* Shows what an entry changed. For a run that is still going, shows its changes so far. */
+/* Returns the index of the run that `what` means, if that is at work now, or else -1. */
+static int working_run(const struct recording *recording, const char *what)
+{
+    for (int i = (int)recording->names.len; i-- > 0;)
+        if (!streq(recording->turns.at[i], BETWEEN_TURNS) &&
+            (!what || streq(what, "@") || streq(what, recording->names.at[i])))
+            return i;
+    return -1;
+}
+
+static int refuse_unknown(struct vault *vault, const struct event *event, const char *what,
+                          struct err *err)
+{
+    vault_refuse(vault,
+                 event  ? fmt("the run %s was not recorded", event_who(event))
+                 : what ? fmt("this project has no workspace, run or entry '%s'", what)
+                        : "no recorded run has changed anything here",
+                 (struct list){0}, what ? "`d --ps` and `d --history` list them" : NULL);
+    if (what)
+        err_suggest(&vault->err, workspace_names(vault->host), what);
+    return vault_close(vault, err);
+}
+
+/* Shows what an entry changed. For a run or a turn that is still going, shows its changes so far.
+ */
 int history_diff(const struct host *host, const char *workspace, const char *what,
                  struct list options, struct err *err)
 {
     struct recording recording;
     struct vault vault;
-    struct id before, after;
 
     if (workspace ? work_open(&(struct work){0}, &vault, host, workspace, false, err) < 0
                   : vault_open(&vault, host, err) < 0)
@@ -112,26 +141,25 @@ int history_diff(const struct host *host, const char *workspace, const char *wha
     const struct worktree *worktree = worktree_named(&vault, workspace);
     struct history history = history_open(worktree);
     const struct event *event = find_shown(history, what);
-    if (recording_load(worktree, &recording) &&
-        (!what || streq(what, "@") || list_has(recording.names, what))) {
-        const struct event *first = history_first_of(
-            history, what && what[0] != '@' ? what : recording.names.at[recording.names.len - 1]);
-
-        before = first ? event_before(first) : id_of(recording.before);
-        after = recording_so_far(worktree, &recording);
-    } else if (event && event->kind != EVENT_UNRECORDED) {
-        before = event_before(history_start_of(history, event, what));
-        after = event_after(event);
-    } else {
-        vault_refuse(&vault,
-                     event  ? fmt("the run %s was not recorded", event_who(event))
-                     : what ? fmt("this project has no workspace, run or entry '%s'", what)
-                            : "no recorded run has changed anything here",
-                     (struct list){0}, what ? "`d --ps` and `d --history` list them" : NULL);
-        if (what)
-            err_suggest(&vault.err, workspace_names(host), what);
+    int working = recording_load(worktree, &recording) ? working_run(&recording, what) : -1;
+    if (working >= 0) { /* the entry to come is added here, and not saved */
+        struct id after =
+            recording_within_reach(worktree, &recording, recording_snapshot(worktree, &recording));
+        event = history_append(
+            &history,
+            (struct event){
+                .kind = EVENT_RUN,
+                .names = LIST(recording.names.at[working]),
+                .turns = LIST(*recording.turns.at[working] ? recording.turns.at[working] : NULL),
+                .spans = LIST(recording.before, id_text(after))});
+    } else if (!event && list_has(recording.names, what)) {
         return vault_close(&vault, err);
+    } else if (!event || event->kind == EVENT_UNRECORDED) {
+        return refuse_unknown(&vault, event, what, err);
     }
-    struct summary summary = summary_of(worktree, before, after);
-    return diff_show(&vault, summary.files, summary.refs, options, err);
+
+    struct selection selection = history_select(event, what);
+    struct summary summary =
+        summary_of(worktree, event_before(selection_first(history, selection)), event_after(event));
+    return diff_show(&vault, selection_files(history, selection), summary.refs, options, err);
 }

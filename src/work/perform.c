@@ -102,6 +102,8 @@ static struct event *finish(struct history *history, struct plan *plan)
     update_workspace(vault, event);
     event->is_unfinished = false;
     history_save(*history);
+    if (!event->is_review)
+        recording_pass_over(history->worktree, event);
     return event;
 }
 

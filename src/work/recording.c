@@ -1,12 +1,12 @@
 /*
- * Records runs, with a snapshot whenever one begins or ends. While runs overlap they share an
- * entry, since nothing tells which of them changed a file. What they could not have written is left
- * out.
+ * Records runs, with a snapshot whenever one begins or ends. turns.c takes more between. While runs
+ * overlap they share an entry, since nothing tells which of them changed a file. What they could
+ * not have written is left out.
  */
 #include "term/term.h"
 #include "work/history.h"
 
-enum { RESERVE_BYTES = 4 << 20, PULSE_SLACK_MS = 300 };
+enum { RESERVE_BYTES = 4 << 20 };
 
 /*
  * The reserve is a file that exists while a run is recorded. If the run fills the disk, its removal
@@ -54,83 +54,6 @@ bool recording_is_going(const struct worktree *worktree, struct recording *recor
     return is_going;
 }
 
-/* Takes a snapshot, in which all that the runs could not have written is as it was before them. */
-struct id recording_so_far(const struct worktree *worktree, const struct recording *recording)
-{
-    struct vault *vault = worktree->vault;
-    struct id before = id_of(recording->before);
-    struct id now = snapshot_take(worktree, (struct snapshot_options){.also = {before}});
-    struct list spared = {0};
-
-    FOR_EACH_TEXT (path, recording->spared)
-        if (!strchr(path, '/') || S_ISDIR(tree_find(vault, now, path_parent(path)).mode))
-            list_add(&spared, path);
-    return tree_graft(vault, tree_graft(vault, before, now, LIST(recording->scope)), before,
-                      spared);
-}
-
-static bool has_changed_since(const char *file, struct timespec moment, int slack_ms)
-{
-    struct stat info;
-
-    while (lstat(file, &info) < 0 && !streq(file, "/"))
-        file = path_parent(file);
-    return (double)(info.st_ctim.tv_sec - moment.tv_sec) * 1e3 +
-               (double)(info.st_ctim.tv_nsec - moment.tv_nsec) / 1e6 >
-           slack_ms;
-}
-
-/*
- * Leaves out of `after` what was written once the run was dead. A deletion has no time of its own,
- * and counts as the run's. Of a repository whose refs have moved since, all counts as the user's.
- * The index alone tells nothing, since `git status` rewrites it.
- */
-static struct id until_death(const struct worktree *worktree, struct id before, struct id after,
-                             struct timespec pulse)
-{
-    struct changes changes = tree_compare(worktree->vault, before, after, "");
-    struct list later = {0};
-
-    FOR_EACH_CHANGE (change, changes) {
-        const char *file = worktree_file(worktree, change->path), *git_dir;
-        enum git_part part = git_part_of(change->path, &git_dir);
-
-        if (part == GIT_REF && has_changed_since(file, pulse, 0))
-            list_add(&later, git_dir);
-        else if (part != GIT_OBJECT && part != GIT_INDEX && node_is_file(change->to) &&
-                 has_changed_since(file, pulse, part == NOT_GIT ? PULSE_SLACK_MS : 0))
-            list_add(&later, change->path);
-    }
-    list_sort_unique(&later);
-    return tree_graft(worktree->vault, after, before, later);
-}
-
-/* Adds an entry for what the runs have changed, if anything. */
-static void add_entry(struct history *history, const struct recording *recording, struct id after)
-{
-    const struct worktree *worktree = history->worktree;
-    const struct event *last = history_last(*history);
-    struct id before = id_of(recording->before);
-    struct summary summary = summary_of(worktree, before, after);
-    bool is_empty = summary_is_empty(worktree, before, after, summary);
-    bool is_saved = last && last->kind == EVENT_RUN && ids_match(event_before(last), before) &&
-                    list_has(last->names, recording->names.at[0]);
-    bool has_more = history_first_of(*history, recording->names.at[0]);
-
-    if (is_saved || (is_empty && summary.skipped.len == 0))
-        return;
-    history_note_users_edits(history, before);
-    history_append(history, (struct event){.kind = EVENT_RUN,
-                                           .started = recording->started,
-                                           .names = recording->names,
-                                           .spans = LIST(recording->before, id_text(after)),
-                                           .skipped = is_empty && !has_more ? summary.skipped
-                                                                            : (struct list){0},
-                                           .files_changed = (int64_t)summary.files.len});
-    history_expire(history, false);
-    history_save(*history);
-}
-
 static void close_recording(struct history *history, const struct recording *recording,
                             bool is_late)
 {
@@ -142,33 +65,44 @@ static void close_recording(struct history *history, const struct recording *rec
     if (truncate(reserve, 0) == 0 && has_pulse) /* the time must outlast a kill during this */
         utimensat(AT_FDCWD, reserve, (struct timespec[]){pulse.st_mtim, pulse.st_mtim}, 0);
 
-    struct id after = recording_so_far(worktree, recording);
+    struct id after =
+        recording_within_reach(worktree, recording, recording_snapshot(worktree, recording));
     if (has_pulse)
-        after = until_death(worktree, id_of(recording->before), after, pulse.st_mtim);
-    add_entry(history, recording, after);
+        after = snapshot_until(worktree, id_of(recording->before), after, pulse.st_mtim);
+    recording_add_entry(history, recording, after);
     recording_remove(worktree);
     if (!worktree->vault->err.message)
         unlink(reserve);
+}
+
+/* Begins the next entry at the snapshot `now`, for the runs that go on. */
+void recording_go_on(struct recording *recording, struct id now)
+{
+    struct recording old = *recording;
+
+    recording->names = recording->slots = recording->turns = recording->prompts = (struct list){0};
+    for (size_t i = 0; i < old.slots.len; i++) {
+        if (!*old.slots.at[i])
+            continue;
+        list_add(&recording->names, old.names.at[i]);
+        list_add(&recording->slots, old.slots.at[i]);
+        list_add(&recording->turns, old.turns.at[i]);
+        list_add(&recording->prompts, old.prompts.at[i]);
+    }
+    recording->started = time(NULL);
+    recording->before = id_text(now);
 }
 
 /* Ends the entry of the runs so far, and begins another for those that go on. */
 static void cut_recording(struct history *history, struct recording *recording, bool precedes_run)
 {
     const struct worktree *worktree = history->worktree;
-    struct list names = {0}, slots = {0};
+    struct id now = recording_snapshot(worktree, recording);
 
-    add_entry(history, recording, recording_so_far(worktree, recording));
-    for (size_t i = 0; i < recording->slots.len && i < recording->names.len; i++) {
-        if (!*recording->slots.at[i])
-            continue;
-        list_add(&names, recording->names.at[i]);
-        list_add(&slots, recording->slots.at[i]);
-    }
-    recording->names = names;
-    recording->slots = slots;
-    recording->started = time(NULL);
-    recording->before =
-        id_text(snapshot_take(worktree, (struct snapshot_options){.precedes_run = precedes_run}));
+    recording_add_entry(history, recording, recording_within_reach(worktree, recording, now));
+    if (precedes_run)
+        now = snapshot_take(worktree, (struct snapshot_options){.precedes_run = true});
+    recording_go_on(recording, now);
 }
 
 /* Ends the recording of runs that were killed along with all that could have ended it. */
@@ -194,17 +128,6 @@ struct history history_open(const struct worktree *worktree)
         unlink(note);
     }
     recording_close_late(&history);
-    return history;
-}
-
-/* Like history_open, for a command that is going to change the worktree. */
-struct history history_open_idle(const struct worktree *worktree)
-{
-    worktree_check_idle(worktree);
-
-    struct history history = history_open(worktree);
-    if (recording_load(worktree, &(struct recording){0}))
-        vault_fail(worktree->vault, "the last run here is still ending; try again");
     return history;
 }
 
@@ -272,6 +195,8 @@ int recording_begin(const struct view *view, const struct workspace *workspace,
         }
         list_add(&recording.names, run_name);
         list_add(&recording.slots, slot->dir);
+        list_add(&recording.turns, "");
+        list_add(&recording.prompts, "");
         recording_save(worktree, &recording);
         if (!workspace->engine)
             make_reserve(worktree);
@@ -285,15 +210,16 @@ int recording_begin(const struct view *view, const struct workspace *workspace,
 /* Says what a run has changed, if --undo could take that back. */
 static void report_changes(struct history history, const char *run_name)
 {
-    const struct event *first = history_first_of(history, run_name), *last = history_last(history);
+    struct selection selection = history_select_run(history, run_name, false);
 
-    if (!first || first->skipped.len > 0 || last->kind != EVENT_RUN)
+    if (!selection.last || selection.last->skipped.len > 0)
         return;
-    int files = (int)files_among(tree_compare(history.worktree->vault, event_before(first),
-                                              event_after(last), ""))
-                    .len;
+    int files = (int)selection_files(history, selection).len;
+    bool is_shared = false;
+    FOR_EACH_EVENT (event, history)
+        is_shared |= event->names.len > 1 && selection_has(history, selection, event);
     note("%s changed %s: `d --diff` shows that, and `d --undo` takes it back",
-         first != last || last->names.len > 1 ? "this run and those beside it" : "the run",
+         is_shared ? "this run and those beside it" : "the run",
          files ? text_count(files, "file") : "only folders or git's state");
 }
 

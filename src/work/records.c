@@ -23,7 +23,12 @@ static const struct member event_members[] = {
     FIELD(spans),
     FIELD(skipped),
     FIELD(target),
-    FIELD(first_target),
+    FIELD(also),
+    FIELD(turns),
+    FIELD(idle),
+    FIELD(prompt),
+    FIELD(is_folded),
+    FIELD(is_after_failure),
     FIELD(is_of_paths),
     FIELD(is_review),
     FIELD(is_unfinished),
@@ -35,7 +40,8 @@ static const struct member event_members[] = {
 
 #define FIELD(name) MEMBER(struct recording, name)
 static const struct member recording_members[] = {
-    FIELD(before), FIELD(scope), FIELD(spared), FIELD(names), FIELD(slots), FIELD(started), {0}};
+    FIELD(before),  FIELD(scope),   FIELD(spared), FIELD(names),  FIELD(slots), FIELD(turns),
+    FIELD(prompts), FIELD(started), FIELD(cuts),   FIELD(stored), {0}};
 #undef FIELD
 
 #define FIELD(name) MEMBER(struct workspace_record, name)
@@ -149,6 +155,10 @@ bool recording_load(const struct worktree *worktree, struct recording *recording
 
     record_from_json(recording, recording_members, json);
     recording->scope = recording->scope ? recording->scope : "";
+    while (recording->turns.len < recording->names.len) { /* a migrated one has no turns */
+        list_add(&recording->turns, "");
+        list_add(&recording->prompts, "");
+    }
     return json;
 }
 

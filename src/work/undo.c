@@ -4,17 +4,6 @@
 
 enum { EXIT_INCOMPLETE = 1, MOST_NAMED = 4 };
 
-/* The entries to reverse. They are several for a run beside which another began or ended. */
-struct targets {
-    const struct event *first, *last;
-};
-
-static bool is_among(struct history history, struct targets targets, const struct event *event)
-{
-    return event == targets.last || (event >= targets.first && event < targets.last &&
-                                     event->kind == EVENT_RUN && !event_is_undone(history, event));
-}
-
 /* The start of a command that acts on this worktree. */
 static const char *command_for(const struct worktree *worktree)
 {
@@ -116,6 +105,20 @@ static const struct event *find_target(struct history history, const struct undo
     return event;
 }
 
+/* A tool can pass its own changes off as the user's. So with --force, a run's name means them all.
+ */
+static struct selection select_targets(struct history history, const struct undo_request *request)
+{
+    struct selection all = request->is_forced && request->what
+                               ? history_select_run(history, request->what, true)
+                               : (struct selection){0};
+
+    if (all.last && !cannot_be_undone(all.last))
+        return all;
+    const struct event *target = find_target(history, request);
+    return target ? history_select(target, request->what) : (struct selection){0};
+}
+
 /* The user's paths, which are relative to the current directory, as the snapshots have them. */
 static struct list paths_in_snapshot(struct vault *vault, struct list typed)
 {
@@ -160,11 +163,12 @@ static void plan_reversal_of(struct plan *plan, const struct event *event, struc
     }
 }
 
-static struct plan plan_reversal(struct history history, struct targets targets,
+static struct plan plan_reversal(struct history history, struct selection targets,
                                  const struct undo_request *request)
 {
     struct vault *vault = history.worktree->vault;
-    struct id before = event_before(targets.first), after = event_after(targets.last);
+    struct id before = event_before(selection_first(history, targets)),
+              after = event_after(targets.last);
     struct list paths = paths_in_snapshot(vault, request->paths);
     struct plan plan = plan_begin(history.worktree, after, before);
 
@@ -177,25 +181,38 @@ static struct plan plan_reversal(struct history history, struct targets targets,
             vault_fail(vault, "@%jd did not change %s", (intmax_t)targets.last->number,
                        request->paths.at[i]);
     FOR_EACH_EVENT_BACK (event, history)
-        if (is_among(history, targets, event))
+        if (selection_has(history, targets, event))
             plan_reversal_of(&plan, event, paths);
     if (plan.lost.len > 0)
         spare_linked(&plan);
     return plan;
 }
 
-static struct list names_among(struct history history, struct targets targets)
+static struct list names_among(struct history history, struct selection targets)
 {
     struct list names = {0};
 
     FOR_EACH_EVENT (event, history)
-        FOR_EACH_TEXT (name, is_among(history, targets, event) ? event->names : (struct list){0})
+        FOR_EACH_TEXT (name,
+                       selection_has(history, targets, event) ? event->names : (struct list){0})
             if (!list_has(names, name))
                 list_add(&names, name);
-    return targets.last->kind == EVENT_USER ? LIST("your edits") : names;
+    if (targets.is_total && !list_has(names, targets.run))
+        list_add(&names, targets.run);
+    return names.len == 0 ? LIST("your edits") : names;
 }
 
-static const struct event *reverse(struct history *history, struct targets targets,
+static struct list earlier_numbers(struct history history, struct selection targets)
+{
+    struct list numbers = {0};
+
+    FOR_EACH_EVENT (event, history)
+        if (event != targets.last && selection_has(history, targets, event))
+            list_add(&numbers, fmt("%jd", (intmax_t)event->number));
+    return numbers;
+}
+
+static const struct event *reverse(struct history *history, struct selection targets,
                                    const struct undo_request *request, struct plan *plan)
 {
     const struct event *last = history_last(*history), *target = targets.last, *resumed = NULL;
@@ -203,14 +220,15 @@ static const struct event *reverse(struct history *history, struct targets targe
     struct event event = {.kind = target->kind == EVENT_UNDO ? EVENT_REDO : EVENT_UNDO,
                           .names = names_among(*history, targets),
                           .target = target->number,
-                          .first_target = targets.first == target ? 0 : targets.first->number,
+                          .also = earlier_numbers(*history, targets),
+                          .prompt = targets.run ? NULL : target->prompt,
                           .is_of_paths = !is_whole,
                           .workspace = target->workspace,
                           .applied_before = target->applied_after,
                           .applied_after = target->applied_before};
 
     if (last->is_unfinished && last->target == event.target &&
-        last->first_target == event.first_target && is_whole && !last->is_of_paths)
+        streq(digest_of(last->also), digest_of(event.also)) && is_whole && !last->is_of_paths)
         resumed = history_resume(history, plan);
     if (resumed)
         return resumed;
@@ -233,8 +251,9 @@ static int report(const struct worktree *worktree, const struct event *event,
 
     if (worktree->vault->err.message)
         return -1;
-    note("%s %s%s%s: %s; `%s --%s` reverses that", is_redo ? "redid" : "undid",
-         event->is_of_paths || plan->lost.len > 0 ? "part of " : "", event_who(event),
+    note("%s %s%s%s%s: %s; `%s --%s` reverses that", is_redo ? "redid" : "undid",
+         event->is_of_paths || plan->lost.len > 0 ? "part of " : "",
+         event->prompt && *event->prompt ? fmt("\"%s\" of ", event->prompt) : "", event_who(event),
          event->names.len > 1 ? ", together, since they overlapped" : "",
          text_count((int)summary.files.len, "file"), command_for(worktree),
          is_redo ? "undo" : "redo");
@@ -263,16 +282,18 @@ static int undo_in(const struct worktree *worktree, const struct undo_request *r
 {
     struct vault *vault = worktree->vault;
     struct history history = history_open_idle(worktree);
-    const struct event *target = find_target(history, request);
+    struct selection targets = select_targets(history, request);
     struct list skipped = {0};
     struct plan plan;
 
-    if (vault->err.message || !target)
+    if (vault->err.message || !targets.last)
         return -1;
-    struct targets targets = {history_start_of(history, target, request->what), target};
-    if (target->kind == EVENT_RUN && request->paths.len == 0)
-        skipped =
-            tree_pick(vault, event_before(targets.first), event_after(target), path_if_skipped);
+    FOR_EACH_EVENT (event, history)
+        if (event->kind == EVENT_RUN && request->paths.len == 0 &&
+            selection_has(history, targets, event))
+            list_extend(&skipped,
+                        tree_pick(vault, event_before(event), event_after(event), path_if_skipped));
+    list_sort_unique(&skipped);
     mirror_note_unsent(worktree);
 
     const struct event *event = reverse(&history, targets, request, &plan);

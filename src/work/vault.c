@@ -136,19 +136,43 @@ const char *worktree_path(const struct worktree *worktree, const char *file)
     return below ? path_join(OUTSIDE_GIT, below) : path_below(worktree->root, file);
 }
 
+static const struct run *run_in(const struct worktree *worktree, bool spares_idle)
+{
+    const struct vault *vault = worktree->vault;
+
+    return run_writing_to(vault->host, vault->dir, worktree->workspace, worktree->root,
+                          spares_idle);
+}
+
+static void refuse_for(struct vault *vault, const struct run *run)
+{
+    vault_refuse(vault, fmt("the run %s is still writing there", run->name), (struct list){0},
+                 fmt("%s, or end it with: d --stop %s",
+                     run->activity.is_in_turn ? "wait for its answer, interrupt it" : "wait for it",
+                     run->name));
+}
+
 /* Fails while a run writes there. A workspace's lock also catches one that has no name yet. */
 void worktree_check_idle(const struct worktree *worktree)
 {
-    struct vault *vault = worktree->vault;
-    const struct run *run =
-        run_writing_to(vault->host, vault->dir, worktree->workspace, worktree->root);
+    const struct run *run = run_in(worktree, false);
 
     if (run)
-        vault_refuse(vault, fmt("the run %s is still writing there", run->name), (struct list){0},
-                     fmt("wait for it, or end it with: d --stop %s", run->name));
+        refuse_for(worktree->vault, run);
     if (worktree->workspace && file_is_locked(worktree->dir))
-        vault_fail(vault, "a run is starting or ending in the workspace %s; try again",
+        vault_fail(worktree->vault, "a run is starting or ending in the workspace %s; try again",
                    worktree->workspace);
+}
+
+/* The same, but a run may go on if it is between turns. */
+void worktree_check_between_turns(const struct worktree *worktree)
+{
+    const struct run *run = run_in(worktree, true);
+
+    if (run)
+        refuse_for(worktree->vault, run);
+    else if (!run_in(worktree, false))
+        worktree_check_idle(worktree);
 }
 
 void worktree_check_not_merging(const struct worktree *worktree)

@@ -72,6 +72,7 @@ struct worktree *worktree_named(struct vault *vault, const char *workspace);
 const char *worktree_file(const struct worktree *worktree, const char *path);
 const char *worktree_path(const struct worktree *worktree, const char *file);
 void worktree_check_idle(const struct worktree *worktree);
+void worktree_check_between_turns(const struct worktree *worktree);
 void worktree_check_not_merging(const struct worktree *worktree);
 
 /* store.c, packs.c: the store's files. Each is written once, and never changed. */

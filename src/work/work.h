@@ -53,6 +53,20 @@ void recording_end(const struct host *host, const struct workspace *workspace,
 void recording_note_absent(const struct host *host, const struct workspace *workspace,
                            const char *run_name);
 
+/* turns.c: takes a snapshot where a turn begins or ends. */
+struct turn {
+    int64_t number; /* of the turn that begins, from 1, or 0 if one ends */
+    const char *prompt;
+    struct timespec command_began; /* when the pre hooks had ended, if that is known */
+    int64_t files_changed;         /* set at an end: by the run so far, or in its workspace */
+};
+
+int recording_turn(const struct host *host, const struct workspace *workspace,
+                   const struct slot *slot, struct turn *turn, struct err *err);
+void recording_await(const struct host *host, const struct workspace *workspace);
+void recording_note_missed(const struct host *host, const struct workspace *workspace);
+bool recording_has_missed(const struct host *host, const struct workspace *workspace);
+
 /* gate.c: asks about a run's changes to the paths of `review`, and without a yes takes them back.
  */
 int gate_open(const struct view *view, const struct slot *slot, const char *name, bool may_ask,
