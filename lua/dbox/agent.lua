@@ -92,6 +92,36 @@ function agent.system_link(path, target)
     add_to_image(path, ("ln -sf %s "):format(dbox.quote(target)))
 end
 
+--- Puts a file of a shipped tool's folder into the image.
+---@param path string
+---@param shipped string  such as "pi/events.js"
+function agent.system_copy(path, shipped)
+    agent.system_file(path, ctx.read(("%s/tools/%s"):format(root, shipped)))
+end
+
+--- The command that an agent's hook runs to send an event: see agent/hook.sh for the words.
+---@param words string
+---@return string
+function agent.event_hook(words)
+    if not build["file-agent_hook"] then
+        agent.system_file("/etc/dbox/agent-hook", ctx.read(root .. "/lua/dbox/agent/hook.sh"))
+    end
+    return "sh /etc/dbox/agent-hook " .. words
+end
+
+--- Such hooks as members of a JSON object, in the form that Claude and Gemini share.
+---@param events { [1]: string, [2]: string, matcher: string? }[]  the agent's name for each, and dbox's
+---@return string
+function agent.json_hooks(events)
+    local members = {}
+    for i, event in ipairs(events) do
+        local command = agent.event_hook(event[2] == "prompt" and "prompt " .. event[1] or event[2])
+        members[i] = ('"%s": [{%s"hooks": [{"type": "command", "command": "%s"}]}]'):format(
+            event[1], event.matcher and ('"matcher": "%s", '):format(event.matcher) or "", command)
+    end
+    return table.concat(members, ",\n")
+end
+
 ---@param argv string[]
 ---@return string  shell text that runs it with the user's arguments
 local function exec_text(argv)

@@ -13,10 +13,10 @@ def new_id(prefix):
     return f"{prefix}_{uuid.uuid4().hex}"
 
 
-def last_result(messages):
+def last_result(messages, earlier_calls):
     results = [block for message in messages if isinstance(message["content"], list)
                for block in message["content"] if block["type"] == "tool_result"]
-    return str(results[-1].get("content")) if results else None
+    return str(results[-1].get("content")) if len(results) > earlier_calls else None
 
 
 def suspended_run(result):
@@ -30,9 +30,10 @@ def ran_out_of_time(result):
     return "code mode timeout exceeded" in result
 
 
-def anthropic_events(request, command, call):
+def anthropic_events(request, model):
+    command, call = model.command, model.call
     shells = ANTHROPIC_SHELLS & {tool["name"] for tool in request.get("tools", [])}
-    result = last_result(request["messages"])
+    result = last_result(request["messages"], model.earlier_calls)
     if shells and (result is None or ran_out_of_time(result)):
         block = {"type": "tool_use", "id": new_id("toolu"), "name": shells.pop(), "input": {}}
         arguments = {"command": command, "description": "Write a file"}
@@ -59,10 +60,10 @@ def anthropic_events(request, command, call):
             {"type": "message_stop"}]
 
 
-def openai_events(request, command, _):
-    if '"function_call_output"' not in json.dumps(request["input"]):
+def openai_events(request, model):
+    if json.dumps(request["input"]).count('"function_call_output"') <= model.earlier_calls:
         item = {"type": "function_call", "call_id": new_id("call"), "name": "exec_command",
-                "arguments": json.dumps({"cmd": command})}
+                "arguments": json.dumps({"cmd": model.command})}
     else:
         item = {"type": "message", "role": "assistant", "id": new_id("msg"),
                 "content": [{"type": "output_text", "text": DONE}]}
@@ -72,7 +73,8 @@ def openai_events(request, command, _):
             {"type": "response.completed", "response": response}]
 
 
-def gemini_events(request, command, _):
+def gemini_events(request, model):
+    command = model.command
     if request.get("tools") and '"functionResponse"' not in json.dumps(request["contents"]):
         part = {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
         # Gemini CLI 0.72 attaches no image that a prompt names, so a model has to ask for it.
@@ -118,8 +120,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return self.answer(404, "text/plain", b"")
         stream = "".join((f"event: {event['type']}\n" if "type" in event else "")
                          + f"data: {json.dumps(event)}\n\n"
-                         for event in dialect(json.loads(body), self.server.command,
-                                              self.server.call))
+                         for event in dialect(json.loads(body), self.server))
         self.answer(200, "text/event-stream", stream.encode())
 
     def log_message(self, *_):
@@ -132,6 +133,7 @@ class Model(http.server.ThreadingHTTPServer):
         self.url = f"http://{address}:{self.server_port}"
         self.command = "echo written > proof"
         self.call = None  # a tool's name and arguments, in the place of the command
+        self.earlier_calls = 0  # the calls of the turns before this one
         self.demands = ""  # a key
         self.requests = []
 

@@ -16,7 +16,7 @@ from hidden import hidden_key
 from measure import (D, Echo, await_quiet, in_turn, peak_memory, report, time_to_start, timed,
                      together)
 from remote import kubernetes, ssh
-from work import fleet, scale, snapshots, workspaces
+from work import fleet, scale, snapshots, turns, workspaces
 
 ROUNDS = 21
 TOOL = """description = "Runs its arguments"
@@ -187,7 +187,7 @@ def crowd():
 def main(chosen):
     rows = {row.__name__: row
             for row in (start, standby, service, stream, keys, ports, network, secret, queries,
-                        crowd, snapshots, workspaces, scale, fleet)}
+                        crowd, snapshots, turns, workspaces, scale, fleet)}
     if remote := {"ssh": ssh, "kubernetes": kubernetes}.get(os.environ["ENGINE"]):
         rows = {remote.__name__: remote}
     if not set(chosen) <= set(rows):

@@ -91,6 +91,33 @@ def snapshots():
            *in_turn(11, partial(timed, [D, "--diff", "same"]), git_status), 1.2)
 
 
+def turns():
+    """Each prompt follows an edit by the user, so that it has an entry to write."""
+    timer = """import subprocess, sys, time
+for line in sys.stdin:
+    began = time.perf_counter()
+    subprocess.run(["dbox-event", *line.split()])
+    print(time.perf_counter() - began, flush=True)"""
+
+    def send(words):
+        print(words, file=run.stdin, flush=True)
+        return float(run.stdout.readline())
+
+    def prompt():
+        send("done")
+        Path("0/0/0.c").write_text(f"{time.time()}\n")
+        return send("prompt go")
+
+    for files in 10_000, 100_000:
+        enter_repository(files)
+        with subprocess.Popen([D, *SNAPSHOT, "t", "python3", "-c", timer], text=True,
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE) as run:
+            held, status = in_turn(21, prompt, git_status)
+        report(f"A prompt is held up, {files:,} files", "1.5 times `git status`, plus 20 ms",
+               held, 1.5 * status + 0.02, 1)
+        subprocess.run(["git", "checkout", "-q", "."], check=True)
+
+
 def workspaces():
     enter_repository(100_000)
     trees, made, changed = itertools.count(), [], []

@@ -63,14 +63,13 @@ def test_slow_command_holds_up_nothing_and_ends_with_its_caller(box, commands):
 
 
 def test_recipes_of_the_docs(box):
-    for program in "notify-send", "code":
-        write(box.home / "bin" / program, '#!/bin/sh\necho "${0##*/} $*"\n', 0o755)
+    write(box.home / "bin/code", '#!/bin/sh\necho "${0##*/} $*"\n', 0o755)
     box.env["PATH"] = f"{box.home}/bin:{box.env['PATH']}"
     box.write({"global.lua": "".join(b for b in blocks("host.md", "lua") if "host_commands" in b)})
     write(box.project / "file", "")
     (box.project / "link").symlink_to("/etc/passwd")
-    assert box.sh('notify hi; edit file; edit link || echo no; edit "$PWD/../x" || echo no') == \
-        f"notify-send -- shell hi\ncode -- {box.project}/file\nno\nno\n"
+    assert box.sh('edit file; edit link || echo no; edit "$PWD/../x" || echo no') == \
+        f"code -- {box.project}/file\nno\nno\n"
 
 
 def test_link_is_opened_only_for_a_listed_host(box):

@@ -3,6 +3,13 @@ local agent = require "dbox.agent"
 description = "Claude Code, on the current directory"
 agent.bring("@anthropic-ai/claude-code", "claude")
 agent.system_link("/etc/claude-code/CLAUDE.md", "/sandbox/NOTE.md")
+agent.system_file("/etc/claude-code/managed-settings.d/dbox.json", ('{"hooks": {%s}}'):format(agent.json_hooks {
+    { "UserPromptSubmit", "prompt" },
+    { "Stop", "done" },
+    { "StopFailure", "done" },
+    { "PreToolUse", "waiting", matcher = "AskUserQuestion|ExitPlanMode" },
+    { "Notification", "waiting", matcher = "permission_prompt|elicitation_dialog" },
+}))
 
 -- from_host() names a file of MCP servers, which only a flag can add to the profile's own.
 local servers = 'set -- ${DBOX_MCP_CONFIG:+"--mcp-config=$DBOX_MCP_CONFIG"} "$@"; '

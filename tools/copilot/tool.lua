@@ -4,6 +4,12 @@ description = "GitHub Copilot CLI, on the current directory"
 agent.bring("@github/copilot", "copilot")
 agent.system_link("/etc/copilot/dbox.instructions.md", "/sandbox/NOTE.md")
 env.COPILOT_CUSTOM_INSTRUCTIONS_DIRS = "/etc/copilot" -- it loads only *.instructions.md from there
+agent.system_file("/etc/github-copilot/policy.d/dbox.json", ([[
+{"version": 1, "hooks": {
+ "userPromptSubmitted": [{"type": "command", "bash": "%s"}],
+ "agentStop": [{"type": "command", "bash": "%s"}],
+ "notification": [{"type": "command", "bash": "%s", "matcher": "permission_prompt|elicitation_dialog"}]}}]]
+):format(agent.event_hook "prompt", agent.event_hook "done", agent.event_hook "waiting"))
 
 -- The variable allows its tools and trusts the folder; the flag adds paths and addresses.
 local subcommands = {

@@ -8,8 +8,10 @@ local images = "A pasted image is named as @PATH, and is not attached. To see it
 agent.system_file("/etc/gemini-cli/system-defaults.json", ([[
 {"context": {"includeDirectories": ["/tmp/dbox-paste"]},
  "hooks": {"SessionStart": [{"hooks": [{"name": "dbox-note", "type": "command",
-    "command": "jq -Rs '{hookSpecificOutput: {additionalContext: (. + \"- %s\")}}' /sandbox/NOTE.md"}]}]}}]]
-):format(images))
+    "command": "jq -Rs '{hookSpecificOutput: {additionalContext: (. + \"- %s\")}}' /sandbox/NOTE.md"}]}],
+%s}}]]):format(images, agent.json_hooks {
+    { "BeforeAgent", "prompt" }, { "AfterAgent", "done" }, { "Notification", "waiting" },
+}))
 
 -- After a flag, a subcommand would be sent to the model as a prompt.
 local subcommands = { "mcp", "extensions", "extension", "skills", "skill", "hooks", "hook", "gemma", "models" }

@@ -2,7 +2,9 @@ local agent = require "dbox.agent"
 
 description = "OpenCode, on the current directory; -u serves it"
 agent.bring("opencode-ai", "opencode")
-agent.system_file("/etc/opencode/opencode.json", '{"instructions": ["/sandbox/NOTE.md"]}')
+agent.system_copy("/etc/opencode/events.js", "opencode/events.js")
+agent.system_file("/etc/opencode/opencode.json",
+    '{"instructions": ["/sandbox/NOTE.md"], "plugin": ["file:///etc/opencode/events.js"]}')
 
 -- --auto approves what would be asked, and leaves Plan mode and the user's own `deny` rules alone.
 -- It must follow `run`, and breaks any other subcommand.

@@ -1,0 +1,25 @@
+#!/bin/sh
+# Usage: hook prompt [NAME] | done | waiting
+# In the container: turns an agent's hook, whose input is JSON, into a dbox-event. It always
+# succeeds, since a hook that fails would show in the agent or block its prompt.
+PATH=$PATH:/sandbox/host:/opt/dbox/bin
+
+# A subagent's prompts and answers are part of the main turn, and so is one still at work after that.
+# shellcheck disable=SC2016 # these are jq's variables
+text=$(jq -r --arg kind "$1" '
+    if $kind != "waiting" and .agent_id
+        or $kind == "done" and any(.background_tasks[]?; .type == "subagent")
+    then "skip" else "send" + (.prompt // "" | tostring | .[:500]) end' 2>/dev/null)
+
+case $1:$text in
+*:skip) ;;
+prompt:*)
+    # What was undone goes to the model. All agents but Copilot want it under the NAME of their event.
+    told=$(dbox-event prompt "${text#send}")
+    # shellcheck disable=SC2016
+    [ -z "$told" ] || jq -nc --arg name "${2-}" --arg told "$told" '{additionalContext: $told}
+        | if $name == "" then . else {hookSpecificOutput: ({hookEventName: $name} + .)} end'
+    ;;
+*) dbox-event "$1" ;;
+esac
+exit 0

@@ -1,0 +1,33 @@
+"""Turns of a run on another machine."""
+
+from harness.far import ENGINE
+from harness.turns import Agent, only_run, turns_in
+from harness.waiting import eventually
+
+IN_W = ("--on", ENGINE, "-w", "w")
+
+
+def test_turn_is_undone_there_and_the_rest_applied_while_the_agent_waits(box):
+    agent = Agent(box, *IN_W)
+    agent.turn("one", "touch a")
+    agent.do("touch mine; dbox-event prompt two; rm a file; touch b")
+    assert "still writing" in box.refusal("-w", "w", "--undo", "@")
+    agent.do("dbox-event done")
+    assert turns_in(box, "w") == ["one", "you", "two"]
+    box.output("-w", "w", "--undo", "@")
+    assert agent.do("ls | xargs") == "a file mine\n"
+    box.output("--apply", "w")
+    assert box.host("ls | xargs") == "a file mine\n"
+    assert "- b (removed)" in agent.turn("three")
+    agent.finish()
+
+
+def test_answer_that_came_while_the_link_was_lost_ends_the_turn_later(box):
+    script = "dbox-event prompt one; sleep 5; touch a; dbox-event done; sleep 1000"
+    box.output("-b", *IN_W, "shell", "sh", "-c", script, data=b"")
+    assert eventually(lambda: only_run(box)["activity"] == "working")
+    box.link.cut()
+    assert eventually(lambda: only_run(box)["state"] == "away")
+    assert not eventually(lambda: only_run(box)["state"] != "away", within=6)
+    assert box.output("--wait") == "w\n" and turns_in(box, "w") == ["one"]
+    box.output("--stop", "w")
