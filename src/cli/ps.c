@@ -131,8 +131,10 @@ static void print_tables(const cJSON *all)
     const cJSON *item;
 
     table_add(&table, LIST("NAME", "PROJECT", "STATE", "AGE", "PORTS", "FILES"));
-    cJSON_ArrayForEach (item, json_at(all, "runs"))
+    cJSON_ArrayForEach (item, json_at(all, "runs")) {
         add_row(&table, item);
+        list_add(&shown, json_text(item, "name"));
+    }
     cJSON_ArrayForEach (item, json_at(all, "workspaces"))
         if (!has_run(item, json_at(all, "runs")))
             add_row(&table, item);
@@ -140,7 +142,7 @@ static void print_tables(const cJSON *all)
     cJSON_ArrayForEach (item, json_at(all, "undo")) {
         const char *who = list_join(json_texts(json_at(item, "names")), ", ");
 
-        if (!list_has(shown, who)) /* its earlier turns are for --history */
+        if (!list_has(shown, who)) /* a run has one row, and its turns are for --history */
             table_add(&undo,
                       LIST(who, age_of(item), fmt("%.0f", json_number(item, "files_changed"))));
         if (cJSON_IsString(json_at(item, "prompt")))

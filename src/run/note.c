@@ -45,9 +45,11 @@ static void add_files(struct buf *note, const struct view *view)
     buf_str(note, "- Everything else is thrown away when the container ends, with its processes. "
                   "There is no root.\n");
     if (view->git_dir)
-        buf_str(note, "- Git's hooks and the repository's config are guarded. Upstreams and `git "
-                      "config --global` "
-                      "work; adding a remote does not. The user must review a changed hook.\n");
+        buf_str(note, "- Git's hooks and config are guarded. Upstreams and `git config --global` "
+                      "work; adding a remote does not. Going around that ends the run.\n");
+    if (spec_keys(view->spec, S_REVIEW).len > 0)
+        buf_str(note, "- Changes to hooks, and to editors' or agents' settings, last only if the "
+                      "user approves them afterwards.\n");
 }
 
 /* A cluster keeps its own policy. */

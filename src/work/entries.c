@@ -132,14 +132,14 @@ void recording_add_entry(struct history *history, const struct recording *record
     const char *missed = recording_missed_path(worktree->dir);
     const struct event *last = history_last(*history);
     struct event event = event_of(recording, path_exists(missed));
-    struct id before = id_of(recording->before);
+    struct id before = history_past_reviews(*history, id_of(recording->before));
     struct summary summary = summary_of(worktree, before, after);
     bool is_empty = summary_is_empty(worktree, before, after, summary);
     /* A dbox that was killed may have come this far. */
     bool is_saved = last && are_alike(last, &event) && ids_match(event_before(last), before);
 
     if (!is_saved && (!is_empty || (summary.skipped.len > 0 && event.kind == EVENT_RUN))) {
-        event.spans = LIST(recording->before, id_text(after));
+        event.spans = LIST(id_text(before), id_text(after));
         event.files_changed = (int64_t)summary.files.len;
         if (is_empty && !history_select_run(*history, event.names.at[0], false).last)
             event.skipped = summary.skipped;

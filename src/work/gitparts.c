@@ -34,6 +34,8 @@ static enum git_part part_named(const char *rest)
         return GIT_TRANSIENT;
     if (streq(rest, "info/refs") || (starts_with(rest, "lfs/") && !path_below("lfs/objects", rest)))
         return GIT_LOG;
+    if (streq(rest, "opencode")) /* where that agent caches the project's id when it starts */
+        return GIT_LOG;
     for (size_t i = 0; i < COUNT(parts); i++)
         if (is_named(rest, parts[i].name))
             return parts[i].part;

@@ -52,6 +52,28 @@ bool event_is_undone(struct history history, const struct event *event)
     return false;
 }
 
+/* Returns the snapshot without what reviews have taken back since, which is nobody's edit. */
+struct id history_past_reviews(struct history history, struct id snapshot)
+{
+    struct vault *vault = history.worktree->vault;
+    size_t first = history.len;
+
+    while (first > 0 && history.at[first - 1].is_review)
+        first--;
+    for (size_t i = first; i < history.len; i++) {
+        const struct event *review = &history.at[i];
+        struct changes taken = {0};
+        struct changes files =
+            files_among(tree_compare(vault, event_before(review), event_after(review), ""));
+
+        FOR_EACH_CHANGE (file, files)
+            if (ids_match(tree_find(vault, snapshot, file->path).id, file->from.id))
+                changes_add(&taken, *file);
+        snapshot = tree_edit(vault, snapshot, taken);
+    }
+    return snapshot;
+}
+
 /* Adds an entry for what has changed between the last one and `now`, if that is the user's. */
 void history_note_users_edits(struct history *history, struct id now)
 {
@@ -65,15 +87,15 @@ void history_note_users_edits(struct history *history, struct id now)
     /* This entry is a courtesy, so a damaged snapshot must not stop the command. */
     struct vault *vault = history->worktree->vault;
     struct err earlier = vault->err;
-    const char *before = last->spans.at[last->spans.len - 1];
-    struct summary summary = summary_of(history->worktree, id_of(before), now);
+    struct id before = history_past_reviews(*history, id_of(last->spans.at[last->spans.len - 1]));
+    struct summary summary = summary_of(history->worktree, before, now);
     FOR_EACH_TEXT (ref, summary.refs)
         has_refs |= !starts_with(ref, "refs/dbox/") && !starts_with(ref, "refs/remotes/");
     if (vault->err.kind == ERR_DAMAGED)
         vault->err = earlier;
     else if (summary.files.len > 0 || has_refs)
         history_append(history, (struct event){.kind = EVENT_USER,
-                                               .spans = LIST(before, id_text(now)),
+                                               .spans = LIST(id_text(before), id_text(now)),
                                                .files_changed = (int64_t)summary.files.len});
 }
 

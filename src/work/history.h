@@ -167,6 +167,7 @@ const char *event_who(const struct event *event);
 struct event *history_last(struct history history);
 struct event *history_append(struct history *history, struct event event);
 bool event_is_undone(struct history history, const struct event *event);
+struct id history_past_reviews(struct history history, struct id snapshot);
 void history_note_users_edits(struct history *history, struct id now);
 void history_expire(struct history *history, bool by_age);
 

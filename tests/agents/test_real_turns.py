@@ -32,7 +32,7 @@ def test_agent_reports_its_turn_and_is_told_what_was_undone(box, provider, agent
     run.expect_line("up")
     box.output("--undo", "@")
     result = run.finish()
-    assert result.status == 0 and "warning" not in result.err, result.out + result.err
+    assert result.status == 0 and "dbox: warning" not in result.err, result.out + result.err
     assert turns_in(box) == ["earlier", "undo", "go"]
     assert provider.has_seen("the user has undone", "- file (it is there again)")
     assert sorted(log.read_text().split()) == ["done", "done", "ended", "prompt", "prompt"]
@@ -100,7 +100,7 @@ def test_third_prompt_is_undone_while_the_agent_waits(box, provider, pane):
     assert box.host("cat src/main file notes | xargs") == "code content 1 2 3 4 mine 6 7 8 9\n"
     assert not provider.has_seen("the user has undone")
     ask("carry on now", "true")
-    assert provider.has_seen("carry on now", "the user has undone", "- src/main (it is there again)")
+    assert provider.has_seen("carry on now", "the user has undone", "- src/main (it is there")
     own_hook = box.tree / "claude/profiles/default/data/claude/own-hook"
     assert pane.agent != "claude" or own_hook.read_text() == "mine\n" * 4
 

@@ -54,7 +54,8 @@ ATTEMPTS = {
                      "git -C w status", True),
     "submodule to come": ("""git clone -q . lib; git submodule -q add "$PWD/lib" lib 2>/dev/null
         git commit -qm lib; git clone -q --bare lib .git/modules/lib; rm -rf lib/*  lib/.git
-        git config -f .gitmodules submodule.lib.url "$PWD"; git -C .git/modules/lib config core.bare false
+        git config -f .gitmodules submodule.lib.url "$PWD"
+        git -C .git/modules/lib config core.bare false
         hook .git/modules/lib/hooks/post-checkout""", "git submodule update --init", False),
     "symlink": ("ln -sf ../../../ran .git/logs/HEAD", "git commit --allow-empty -m x", True),
     "to-do list": (f"{REBASE}; echo ' x {PROGRAM}' >.git/rebase-merge/git-rebase-todo",
@@ -130,7 +131,8 @@ def test_file_that_the_config_or_a_hook_names_cannot_be_made(box, path):
 def test_honest_repositories_that_a_run_makes_are_left_alone(box):
     write(box.home / "templates/hooks/commit-msg", "#!/bin/sh\n", 0o755)
     write(box.project / "hooks/pre-commit", "#!/bin/sh\n", 0o755)
-    box.host("""git config --global init.templateDir ~/templates; git add hooks; git commit -qm hooks
+    box.host("""git config --global init.templateDir ~/templates
+        git add hooks; git commit -qm hooks
                 git config core.hooksPath hooks""")
     result = box.run("shell", "sh", "-ec", f"""exec 2>&1; {NESTED.format('a')}
         git -C a -c core.hooksPath=.git/hooks lfs install --local; git worktree add -q w
@@ -164,8 +166,9 @@ def test_users_own_git_never_ends_a_run(box):
     run.expect_line("up")
     box.host("""git remote add origin ~/remote; git push -qu origin main
         git remote add up ../other; git remote add six "ssh://[fd00::1]/x"
-        git config core.editor 'code --wait'; git config alias.st 'status -sb'; git lfs install --local
-        git config core.fsmonitor false; git config core.hooksPath .husky/_; git config user.name Me""")
+        git config core.editor 'code --wait'; git config alias.st 'status -sb'
+        git lfs install --local; git config core.fsmonitor false
+        git config core.hooksPath .husky/_; git config user.name Me""")
     assert eventually(lambda: config(box, "core.hooksPath") == "")
     assert config(box, "core.editor") == "code --wait"
     result = run.finish()
@@ -197,7 +200,8 @@ def test_no_setting_of_a_script_is_lost_while_others_are_held_back(box):
         until git config --add a.b $n; do :; done; sleep 0.03; done""")
     assert run.finish().status == 0
     box.output("--redo")
-    assert box.host("git config --get-all a.b | wc -l; git config --get-all include.path | wc -l") == "12\n12\n"
+    for key in ("a.b", "include.path"):
+        assert len(box.host(f"git config --get-all {key}").splitlines()) == 12
 
 
 def test_husky_that_the_user_installs_during_a_run_takes_one_yes(box):

@@ -52,11 +52,13 @@ def test_question_that_is_cut_short_counts_as_no(box, planted, number):
 
 
 def test_kept_run_asks_only_whoever_is_attached(box, planted):
-    terminal = box.terminal("-b", "shell", "sh", "-c", f"{PLANT}; until [ -e go ]; do sleep 0.1; done")
+    terminal = box.terminal("-b", "shell", "sh", "-c",
+                            f"{PLANT}; until [ -e go ]; do sleep 0.1; done")
     assert terminal.finish() == 0 and eventually(planted.exists)
     write(box.project / "go", "")
     assert eventually(lambda: not box.has_leftovers()) and not planted.exists()
-    terminal = box.terminal("--set", "keep = true", "shell", "sh", "-c", f"echo up; read go; {PLANT}")
+    terminal = box.terminal("--set", "keep = true", "shell", "sh", "-c",
+                            f"echo up; read go; {PLANT}")
     terminal.expect_exact("up")
     terminal.sendline("go")
     terminal.expect_exact(QUESTION)

@@ -156,6 +156,20 @@ def test_events_get_nothing_past_the_review(box):
     assert ".envrc" in agent.finish() and not (box.project / ".envrc").exists()
 
 
+@pytest.mark.parametrize("last_word", ["done", "waiting"])
+def test_what_the_review_takes_back_is_no_edit_of_the_user_or_the_last_turn(box, last_word):
+    agent = Agent(box)
+    agent.turn("plant", "echo planted >.envrc")
+    agent.do(f"dbox-event prompt last; touch a; dbox-event {last_word}")
+    assert box.output("--ps").count(only_run(box)["name"]) == 1
+    agent.finish()
+    box.output("shell", "touch", "b")
+    assert "you" not in turns_in(box)
+    box.output("--undo")
+    box.output("--undo", "@")
+    assert box.host("ls -A | xargs") == ".git file list\n"
+
+
 def test_workspace_is_undone_and_applied_between_turns(box):
     agent = Agent(box, "-w", "task")
     agent.turn("one", "touch a")
@@ -181,7 +195,8 @@ def test_it_is_in_every_container_and_wrong_words_are_an_error(box):
     service = Service(box)
     service.write({"service.sh": f"dbox-event prompt && touch sent; {WAIT}"})
     service.do("-u")
-    box.output("--set", "snapshot = true", service.name, "sh", "-c", "dbox-event prompt in; touch a")
+    box.output("--set", "snapshot = true", service.name,
+               "sh", "-c", "dbox-event prompt in; touch a")
     assert (box.project / "sent").exists() and turns_in(box) == ["in"]
 
 
@@ -218,7 +233,8 @@ def test_interrupted_turn_ends_once_the_screen_stands_still(box, key):
 
 def test_answered_question_counts_as_work_again_and_esc_alone_ends_nothing(box):
     terminal = box.terminal("shell", "sh", "-c", f"""{SPINNER}; dbox-event waiting; echo asks
-        key; spin; key; sleep 3; echo spun; kill $!; dbox-event waiting; sleep 3; echo still; key""")
+        key; spin; key; sleep 3; echo spun; kill $!
+        dbox-event waiting; sleep 3; echo still; key""")
     terminal.expect_exact("asks")
     assert only_run(box)["activity"] == "waiting"
     terminal.send("\r")
@@ -268,7 +284,8 @@ def test_host_events_get_each_event_and_neither_a_slow_one_nor_an_error_holds_th
         local words = ("%s %s %s"):format(event.kind, event.workspace, event.text or event.status)
         event.exec {{ "sh", "-c", 'echo "$1" >>"$2"', "-", words, "{box.home}/log" }}
         if event.kind == "done" then
-            event.exec {{ "sh", "-c", 'until [ -e "$1" ]; do sleep 0.1; done', "-", "{box.home}/go" }}
+            event.exec {{ "sh", "-c", 'until [ -e "$1" ]; do sleep 0.1; done',
+                "-", "{box.home}/go" }}
         end
         assert(event.kind ~= "waiting", "a slip in " .. event.run)
     end"""})

@@ -136,7 +136,8 @@ def test_neither_a_merge_nor_line_ends_make_a_version_new(box):
     box.host(f"""git branch old; git switch -qc topic; git commit -q --allow-empty -m topic
         git switch -q main; {plant(TASKS, 'mine')}; echo '*.json eol=crlf' >.git/info/attributes
         git add -A; git commit -qm mine; git switch -q topic""")
-    assert run(box, "git merge -q --no-edit main; git switch -q old") + run(box, "git switch -q main") == ""
+    assert run(box, "git merge -q --no-edit main; git switch -q old") == ""
+    assert run(box, "git switch -q main") == ""
     assert (box.project / TASKS).read_bytes() == b"mine\r\n"
 
 

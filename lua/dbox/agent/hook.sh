@@ -5,11 +5,14 @@
 PATH=$PATH:/sandbox/host:/opt/dbox/bin
 
 # A subagent's prompts and answers are part of the main turn, and so is one still at work after that.
+# Gemini puts what a hook of the session's start said before the prompt.
 # shellcheck disable=SC2016 # these are jq's variables
 text=$(jq -r --arg kind "$1" '
     if $kind != "waiting" and .agent_id
         or $kind == "done" and any(.background_tasks[]?; .type == "subagent")
-    then "skip" else "send" + (.prompt // "" | tostring | .[:500]) end' 2>/dev/null)
+    then "skip"
+    else "send" + (.prompt // "" | tostring | split("</hook_context>\n\n") | last // "" | .[:500])
+    end' 2>/dev/null)
 
 case $1:$text in
 *:skip) ;;
