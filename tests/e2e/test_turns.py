@@ -297,7 +297,7 @@ def test_host_events_get_each_event_and_neither_a_slow_one_nor_an_error_holds_th
         expected += f"{words.split()[0]} task {'two' if 'two' in words else 'one'}\n"
         assert eventually(lambda: log.read_text() == expected), log.read_text()
     write(box.home / "go", "")
-    assert re.search(r"global.lua:7: host_events.log: a slip in shell-", agent.finish())
+    assert re.search(r"global.lua:8: host_events.log: a slip in shell-", agent.finish())
     assert log.read_text() == f"{expected}ended task 0\n"
 
 
