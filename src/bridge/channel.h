@@ -49,7 +49,8 @@ int link_explain_end(struct link *link, const struct channel *channel, struct er
 
 /* cues.c: each time is 0 once it has been dealt with. */
 struct cues {
-    int64_t interrupt_ms, key_ms;
+    int64_t interrupt_ms, key_ms; /* 0 once their cue has been given */
+    int64_t pressed_ms;           /* the last key of either kind */
     bool is_interrupt_new;
 };
 void cues_note_keys(struct cues *cues, const char *keys, size_t len);

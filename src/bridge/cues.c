@@ -5,7 +5,7 @@
  */
 #include "bridge/channel.h"
 
-enum { ESC = 033, CTRL_C = 3, STILL_MS = 1500, MOVING_MS = 400 };
+enum { ESC = 033, CTRL_C = 3, STILL_MS = 1500, MOVING_MS = 400, STOPPING_MS = 5000 };
 
 static bool is_interrupt(const char *keys, size_t len)
 {
@@ -24,10 +24,10 @@ static bool is_interrupt(const char *keys, size_t len)
 void cues_note_keys(struct cues *cues, const char *keys, size_t len)
 {
     if (is_interrupt(keys, len)) {
-        cues->interrupt_ms = clock_ms();
+        cues->interrupt_ms = cues->pressed_ms = clock_ms();
         cues->is_interrupt_new = true;
     } else if (keys[0] != ESC || keys[len - 1] == 'u') { /* and not the terminal's own report */
-        cues->key_ms = clock_ms();
+        cues->key_ms = cues->pressed_ms = clock_ms();
     }
 }
 
@@ -40,6 +40,8 @@ enum cue cues_next(struct cues *cues, int64_t drawn_ms)
         cues->is_interrupt_new = false;
         return CUE_INTERRUPT_KEY;
     }
+    if (drawn_ms - cues->pressed_ms > STOPPING_MS) /* it works on, so that Esc only closed a menu */
+        cues->interrupt_ms = 0;
     if (cues->interrupt_ms && now_ms - MAX(cues->interrupt_ms, drawn_ms) > STILL_MS) {
         cues->interrupt_ms = 0;
         return CUE_STOPPED;

@@ -40,6 +40,11 @@ int container_commit(struct engine *engine, const char *name, const char *tag, s
     return engine_transfer(engine, transfer, NULL, err);
 }
 
+int container_pause(struct engine *engine, const char *name, bool is_paused, struct err *err)
+{
+    return engine_post(engine, route(name, is_paused ? "/pause" : "/unpause"), NULL, NULL, err);
+}
+
 int container_stop(struct engine *engine, const char *name, int seconds, struct err *err)
 {
     struct transfer transfer = {.method = "POST",

@@ -141,6 +141,7 @@ void stream_close(struct stream *stream);
 int container_create(struct engine *engine, const char *name, const cJSON *request,
                      struct err *err);
 int container_start(struct engine *engine, const char *name, struct err *err);
+int container_pause(struct engine *engine, const char *name, bool is_paused, struct err *err);
 int container_stop(struct engine *engine, const char *name, int seconds, struct err *err);
 int container_remove(struct engine *engine, const char *name, struct err *err);
 void container_let_go(struct engine *engine, const char *name);

@@ -61,7 +61,7 @@ int event_send(const char *script, char **args)
     for (char **word = args + 1; *word && strlen(prompt) < TEXT_LIMIT; word++)
         prompt = text("%s%s%.*s", prompt, *prompt ? " " : "", TEXT_LIMIT, *word);
 
-    char *words[] = {(char *)EVENT_COMMAND, args[0], (char *)prompt, NULL};
+    char *words[] = {(char *)EVENT_COMMAND, args[0], (char *)prompt, NULL, NULL};
     FILE *note = fopen(newest, "we");
     if (note) {
         fputs(id, note);
@@ -70,7 +70,9 @@ int event_send(const char *script, char **args)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGALRM, give_up);
     alarm(EVENT_SECONDS);
-    if (!deliver(socket_path, words) && !streq(args[0], "prompt"))
-        deliver_later(socket_path, words, newest, id);
+    if (deliver(socket_path, words))
+        return 0;
+    words[3] = (char *)"late";
+    deliver_later(socket_path, words, newest, id);
     return 0;
 }

@@ -66,14 +66,14 @@ static void set_off_hooks(const struct session *session, const char *kind, const
 }
 
 /* Ends the history's entry. A failure is noted there, and the next entry covers this one too. */
-static void cut(const struct session *session, struct activity *activity)
+static void cut(const struct session *session, struct activity *activity, int64_t given_up_ms)
 {
     const struct container *container = session->container;
     const struct host *host = &container->spec->host;
     struct turn turn = {.number = activity->is_in_turn ? activity->turns : 0,
                         .prompt = activity->prompt,
-                        .command_began = session->prepared};
-    int64_t begun_ms = clock_ms();
+                        .command_began = session->prepared,
+                        .given_up_ms = given_up_ms};
     struct err err;
 
     if (!session->pulse)
@@ -84,8 +84,7 @@ static void cut(const struct session *session, struct activity *activity)
         recording_await(host, &container->workspace);
     }
     if (sync_fetch(container->engine, host, &container->workspace, &err) < 0 ||
-        recording_turn(host, &container->workspace, &container->slot, &turn, &err) < 0 ||
-        clock_ms() - begun_ms > EVENT_SECONDS * 1000) /* the tool has gone on without it */
+        recording_turn(host, &container->workspace, &container->slot, &turn, &err) < 0)
         recording_note_missed(host, &container->workspace);
     else if (!activity->is_in_turn)
         activity->files_changed = turn.files_changed;
@@ -93,16 +92,18 @@ static void cut(const struct session *session, struct activity *activity)
 
 /* The turn is announced before its snapshot, so that no --undo can begin between the two. */
 static void begin_turn(const struct session *session, struct activity *activity,
-                       const struct caller *caller, const char *text)
+                       const struct caller *caller, int64_t given_up_ms)
 {
     const char *slot_dir = session->container->slot.dir, *path = activity_notice_path(slot_dir);
 
     activity->is_in_turn = true;
     activity->is_waiting = false;
     activity->turns++;
-    activity->prompt = first_line(text);
+    activity->prompt = first_line(caller->args.at[1]);
     activity_write(slot_dir, *activity);
-    cut(session, activity);
+    cut(session, activity, given_up_ms);
+    if (clock_ms() >= given_up_ms) /* nobody listens, so the notice waits for the next prompt */
+        return;
 
     const char *notice = file_peek(path);
     if (notice)
@@ -110,11 +111,11 @@ static void begin_turn(const struct session *session, struct activity *activity,
     unlink(path);
 }
 
-static void end_turn(const struct session *session, struct activity *activity)
+static void end_turn(const struct session *session, struct activity *activity, int64_t given_up_ms)
 {
     activity->is_in_turn = false;
     activity->is_waiting = true;
-    cut(session, activity);
+    cut(session, activity, given_up_ms);
     activity_write(session->container->slot.dir, *activity);
 }
 
@@ -130,7 +131,9 @@ void events_answer(void *user, const struct caller *caller)
 {
     const struct session *session = user;
     const struct slot *slot = &session->container->slot;
-    const char *kind = caller->args.len == 2 ? caller->args.at[0] : "";
+    const char *kind = caller->args.len >= 2 ? caller->args.at[0] : "";
+    bool is_late = caller->args.len > 2; /* it was repeated after a lost link */
+    int64_t given_up_ms = clock_ms() + (is_late ? 0 : EVENT_SECONDS * 1000);
     struct activity activity = take_activity(slot);
     bool is_between_turns = activity_is_between_turns(activity);
 
@@ -138,9 +141,11 @@ void events_answer(void *user, const struct caller *caller)
     activity.is_known = true;
     activity.serial++;
     if (streq(kind, "prompt")) {
-        begin_turn(session, &activity, caller, caller->args.at[1]);
+        begin_turn(session, &activity, caller, given_up_ms);
     } else if (streq(kind, "done") && !is_between_turns) {
-        end_turn(session, &activity);
+        end_turn(session, &activity, 0);
+    } else if (streq(kind, "done") && is_late) { /* and its prompt never came */
+        end_turn(session, &activity, given_up_ms);
     } else if (streq(kind, "waiting") && !activity.is_waiting) {
         activity.is_waiting = activity.is_in_turn = true;
         activity_write(slot->dir, activity);
@@ -180,7 +185,7 @@ void events_take_cue(void *user, enum cue cue)
     if (activity.serial++ != serial)
         _exit(0);
     if (cue == CUE_STOPPED)
-        end_turn(session, &activity);
+        end_turn(session, &activity, 0);
     else
         activity_write(slot->dir, activity);
     _exit(0);

@@ -22,17 +22,6 @@ static int open_link(struct session *session, struct err *err)
     return session_exec(session, err);
 }
 
-/* The usual engine may have certificates of its own, as a context does, so it is not named. */
-static const char *slot_engine_choice(const struct slot *slot)
-{
-    struct endpoint usual;
-
-    if (slot->volume || !starts_with(slot->engine, "tcp://") ||
-        endpoint_find(&usual, NULL, &(struct err){0}) < 0)
-        return slot->engine;
-    return streq(usual.name, slot->engine) ? NULL : slot->engine;
-}
-
 /* Reads the slot in `dir`, and connects to its engine. */
 int slot_connect(const struct spec *spec, const char *dir, struct slot *slot, struct engine *engine,
                  struct err *err)

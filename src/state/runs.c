@@ -92,21 +92,24 @@ const struct run *runs_list(const struct host *host)
     return first;
 }
 
-/*
- * A run that is writing to that workspace of a vault or, for NULL, to the project at `root`. With
- * `spares_idle`, one that is between turns does not count.
- */
+/* True if the run writes to that workspace of a vault or, for NULL, to the project at `root`. */
+bool run_writes_to(const struct run *run, const char *vault, const char *workspace,
+                   const char *root)
+{
+    bool is_here = streq(run->vault, vault);
+
+    return run->state == RUN_RUNNING &&
+           (workspace ? is_here && streq(run->workspace, workspace)
+                      : run->writes && (is_here || paths_overlap(root, run->writes)));
+}
+
+/* The first such run. With `spares_idle`, one that is between turns does not count. */
 const struct run *run_writing_to(const struct host *host, const char *vault, const char *workspace,
                                  const char *root, bool spares_idle)
 {
-    FOR_EACH_RUN (run, host) {
-        bool is_here = streq(run->vault, vault);
-
-        if (run->state == RUN_RUNNING &&
-            !(spares_idle && activity_is_between_turns(run->activity)) &&
-            (workspace ? is_here && streq(run->workspace, workspace)
-                       : run->writes && (is_here || paths_overlap(root, run->writes))))
+    FOR_EACH_RUN (run, host)
+        if (run_writes_to(run, vault, workspace, root) &&
+            !(spares_idle && activity_is_between_turns(run->activity)))
             return run;
-    }
     return NULL;
 }

@@ -2,6 +2,7 @@
  * A slot is written before its container exists and removed after it is gone, and stays locked
  * while a process looks after it. So an unlocked slot is all that a sweep needs to find leftovers.
  */
+#include "engine/engine.h"
 #include "state/state.h"
 
 enum { SLOT_FORMAT = 1 };
@@ -128,6 +129,17 @@ int slot_open(struct slot *slot, const char *dir, struct err *err)
     err_set(err, "%s is damaged", path);
     err->hint = "if it is a service's, stop that with `d -d`; otherwise remove its folder";
     return with_kind(err, ERR_DAMAGED);
+}
+
+/* The usual engine may have certificates of its own, as a context does, so it is not named. */
+const char *slot_engine_choice(const struct slot *slot)
+{
+    struct endpoint usual;
+
+    if (slot->volume || !starts_with(slot->engine, "tcp://") ||
+        endpoint_find(&usual, NULL, &(struct err){0}) < 0)
+        return slot->engine;
+    return streq(usual.name, slot->engine) ? NULL : slot->engine;
 }
 
 /* Whether `dir` holds a slot that is damaged or of a later format, which must be left as it is. */

@@ -26,6 +26,7 @@ struct slot slot_named(const struct spec *spec, const char *token);
 struct slot slot_within(const struct spec *spec, const struct slot *service);
 int slot_create(struct slot *slot, const char *engine, struct err *err);
 int slot_open(struct slot *slot, const char *dir, struct err *err);
+const char *slot_engine_choice(const struct slot *slot);
 bool slot_is_unreadable(const char *dir, struct err *err);
 const char *kept_slot_note(const char *dir);
 const char *kept_stop_note(const char *dir);
@@ -85,5 +86,7 @@ const char *run_record_path(const char *dir);
 int run_record_write(const char *dir, const struct run *run, struct err *err);
 int run_record_read(const char *dir, struct run *run, struct err *err);
 const struct run *runs_list(const struct host *host);
+bool run_writes_to(const struct run *run, const char *vault, const char *workspace,
+                   const char *root);
 const struct run *run_writing_to(const struct host *host, const char *vault, const char *workspace,
                                  const char *root, bool spares_idle);

@@ -38,12 +38,12 @@ static bool has_changed_since(const char *file, struct timespec moment, int slac
 }
 
 /*
- * Leaves out of `after` what was written since a moment, such as a run's death. A deletion has no
- * time of its own, and stays in. Of a repository whose refs have moved since, all is left out. The
- * index alone tells nothing, since `git status` rewrites it.
+ * Leaves out of `after` what was written since a moment, such as a run's death. Of a repository
+ * whose refs have moved since, all is left out. Two things are in doubt: a deletion has only its
+ * folder's time, and `git status` rewrites the index. They stay in if `keeps_doubtful`.
  */
 struct id snapshot_until(const struct worktree *worktree, struct id before, struct id after,
-                         struct timespec moment)
+                         struct timespec moment, bool keeps_doubtful)
 {
     struct changes changes = tree_compare(worktree->vault, before, after, "");
     struct list later = {0};
@@ -51,10 +51,11 @@ struct id snapshot_until(const struct worktree *worktree, struct id before, stru
     FOR_EACH_CHANGE (change, changes) {
         const char *file = worktree_file(worktree, change->path), *git_dir;
         enum git_part part = git_part_of(change->path, &git_dir);
+        bool is_doubtful = part == GIT_INDEX || !change->to.mode;
 
         if (part == GIT_REF && has_changed_since(file, moment, 0))
             list_add(&later, git_dir);
-        else if (part != GIT_OBJECT && part != GIT_INDEX && node_is_file(change->to) &&
+        else if (part != GIT_OBJECT && (is_doubtful ? !keeps_doubtful : node_is_file(change->to)) &&
                  has_changed_since(file, moment, part == NOT_GIT ? PULSE_SLACK_MS : 0))
             list_add(&later, change->path);
     }
@@ -111,7 +112,9 @@ static void fold_oldest(struct history *history)
     if (count <= MOST_TURNS + 1 || !oldest[0] || !oldest[1])
         return;
     struct id before = event_before(oldest[0]), after = event_after(oldest[0]);
-    struct plan plan = {history->worktree, after, after, .is_forced = true};
+    /* Where the user has changed the same lines in between, their edit must not become the run's.
+     */
+    struct plan plan = {.worktree = history->worktree, .now = after, .wanted = after};
 
     plan_span(&plan, event_before(oldest[1]), event_after(oldest[1]));
     oldest[0]->spans = LIST(id_text(before), id_text(plan.wanted));

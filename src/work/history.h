@@ -201,7 +201,7 @@ struct id recording_snapshot(const struct worktree *worktree, const struct recor
 struct id recording_within_reach(const struct worktree *worktree, const struct recording *recording,
                                  struct id now);
 struct id snapshot_until(const struct worktree *worktree, struct id before, struct id after,
-                         struct timespec moment);
+                         struct timespec moment, bool keeps_doubtful);
 const char *recording_missed_path(const char *worktree_dir);
 void recording_add_entry(struct history *history, const struct recording *recording,
                          struct id after);

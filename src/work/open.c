@@ -97,6 +97,7 @@ void vault_set_skip(struct vault *vault, const struct spec *spec)
 int vault_close(struct vault *vault, struct err *err)
 {
     progress_end();
+    vault_thaw(vault);
     store_close(vault);
     if (vault->lock >= 0) {
         FOR_EACH_TEXT (name, dir_names(vault->scratch))

@@ -68,7 +68,7 @@ static void close_recording(struct history *history, const struct recording *rec
     struct id after =
         recording_within_reach(worktree, recording, recording_snapshot(worktree, recording));
     if (has_pulse)
-        after = snapshot_until(worktree, id_of(recording->before), after, pulse.st_mtim);
+        after = snapshot_until(worktree, id_of(recording->before), after, pulse.st_mtim, true);
     recording_add_entry(history, recording, after);
     recording_remove(worktree);
     if (!worktree->vault->err.message)

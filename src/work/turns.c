@@ -34,7 +34,7 @@ static void add_start(struct history *history, struct recording *recording, size
                       struct id after, struct timespec command_began)
 {
     struct id hooks =
-        snapshot_until(history->worktree, id_of(recording->before), after, command_began);
+        snapshot_until(history->worktree, id_of(recording->before), after, command_began, false);
 
     recording_add_entry(history, recording, hooks);
     recording->before = id_text(hooks);
@@ -73,6 +73,8 @@ static void cut_for(const struct worktree *worktree, const struct slot *slot, st
     const char *name = recording.names.at[own];
     struct id now = recording_snapshot(worktree, &recording);
     struct id after = recording_within_reach(worktree, &recording, now);
+    if (turn->given_up_ms && clock_ms() >= turn->given_up_ms)
+        file_write(recording_missed_path(worktree->dir), "", 0600, &vault->err);
     if (turn->number == 1 && !*recording.turns.at[own] && turn->command_began.tv_sec)
         add_start(&history, &recording, own, after, turn->command_began);
     recording_add_entry(&history, &recording, after);
@@ -102,11 +104,13 @@ int recording_turn(const struct host *host, const struct workspace *workspace,
 
 /*
  * Like history_open, for a command that is going to change the worktree. Every run there must be
- * between turns. Its next prompt needs the vault too, and so waits.
+ * between turns, and is paused until the vault is closed.
  */
 struct history history_open_idle(const struct worktree *worktree)
 {
     worktree_check_between_turns(worktree);
+    worktree_freeze(worktree);
+    worktree_check_between_turns(worktree); /* since a prompt may have come just before the pause */
 
     struct history history = history_open(worktree);
     struct recording recording;

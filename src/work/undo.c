@@ -212,6 +212,15 @@ static struct list earlier_numbers(struct history history, struct selection targ
     return numbers;
 }
 
+static const char *force_hint(struct history history, const struct undo_request *request)
+{
+    FOR_EACH_EVENT (event, history)
+        if (request->what && list_has(event->idle, request->what))
+            return "with a run's name, --force takes back all that changed while it lasted, your "
+                   "edits too; `--undo @N --force` takes one turn";
+    return "--force takes back your changes to them too, and that can be reversed";
+}
+
 static const struct event *reverse(struct history *history, struct selection targets,
                                    const struct undo_request *request, struct plan *plan)
 {
@@ -237,8 +246,7 @@ static const struct event *reverse(struct history *history, struct selection tar
         vault_refuse(history->worktree->vault,
                      fmt("nothing was %s, because you have changed these since:",
                          event.kind == EVENT_REDO ? "redone" : "undone"),
-                     plan->conflicts,
-                     "--force takes back your changes to them too, and that can be reversed");
+                     plan->conflicts, force_hint(*history, request));
     return history_carry_out(history, event, plan);
 }
 

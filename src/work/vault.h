@@ -51,6 +51,7 @@ struct vault {
     struct store *store;
     struct known_refs *known_refs; /* a cache, for refs.c */
     int lock;
+    int freezer; /* leads to the fork that keeps runs paused, or is 0 */
     int64_t shown_ms;
     struct err err;
 };
@@ -74,6 +75,10 @@ const char *worktree_path(const struct worktree *worktree, const char *file);
 void worktree_check_idle(const struct worktree *worktree);
 void worktree_check_between_turns(const struct worktree *worktree);
 void worktree_check_not_merging(const struct worktree *worktree);
+
+/* freeze.c: pauses the runs that could write a worktree. */
+void worktree_freeze(const struct worktree *worktree);
+void vault_thaw(struct vault *vault);
 
 /* store.c, packs.c: the store's files. Each is written once, and never changed. */
 enum pack_kind { PACK_OWN, PACK_SHA1, PACK_SHA256, PACK_KINDS };

@@ -58,6 +58,7 @@ struct turn {
     int64_t number; /* of the turn that begins, from 1, or 0 if one ends */
     const char *prompt;
     struct timespec command_began; /* when the pre hooks had ended, if that is known */
+    int64_t given_up_ms;           /* when the tool goes on without this snapshot, or 0 */
     int64_t files_changed;         /* set at an end: by the run so far, or in its workspace */
 };
 

@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import re
+import signal
 
 import pexpect
 import pytest
@@ -146,7 +147,7 @@ def test_failed_snapshot_holds_up_no_agent_and_is_said(box):
     assert "a snapshot of the last turn failed" in box.run("--history").err
     agent.do("dbox-event done")
     assert "since a snapshot failed" in box.output("--history")
-    box.output("--undo", "@2")
+    box.output("--undo", "@")
     assert box.host("ls | xargs") == "a file list\n"
 
 
@@ -168,6 +169,41 @@ def test_what_the_review_takes_back_is_no_edit_of_the_user_or_the_last_turn(box,
     box.output("--undo")
     box.output("--undo", "@")
     assert box.host("ls -A | xargs") == ".git file list\n"
+
+
+def test_tool_that_only_says_it_is_done_cannot_lead_an_undo_out_of_the_project(box):
+    outside = box.home / "outside"
+    outside.mkdir()
+    agent = Agent(box)
+    agent.turn("make", "mkdir d; for n in $(seq 400); do echo $n >d/$n; done")
+    agent.turn("remove", "rm d/*")
+    agent.do(f"(until [ -e d/1 ]; do :; done; mv d e; ln -s {outside} d) &")
+    box.run("--undo", "@")
+    agent.do("wait")
+    assert not os.listdir(outside) and len(os.listdir(box.project / "e")) == 400
+
+
+def test_run_goes_on_when_the_command_that_paused_it_is_killed(box):
+    def is_paused():
+        return [container["State"] for container in box.containers()] == ["paused"]
+
+    box.output("-w", "task", "shell", "touch", ".envrc")
+    agent = Agent(box)
+    agent.turn("one")
+    terminal = box.terminal("--apply", "task")
+    terminal.expect_exact("apply these changes too?")
+    assert eventually(is_paused)
+    terminal.kill(signal.SIGKILL)
+    assert agent.do("echo alive") == "alive\n"
+
+
+def test_what_the_user_deletes_or_stages_before_the_first_prompt_is_theirs(box):
+    agent = Agent(box)
+    box.host("sleep 0.5; rm file; echo 10 >>list; git add list")
+    agent.turn("one", "touch a")
+    agent.finish()
+    box.output("--undo")
+    assert box.host("git status --short") == " D file\nM  list\n"
 
 
 def test_workspace_is_undone_and_applied_between_turns(box):
@@ -229,6 +265,15 @@ def test_interrupted_turn_ends_once_the_screen_stands_still(box, key):
     assert activity_becomes(box, terminal, "waiting")
     box.output("--undo", "@")
     assert not (box.project / "a").exists()
+
+
+def test_esc_that_only_closed_a_menu_does_not_end_the_turn_later(box):
+    terminal = box.terminal("shell", "sh", "-c",
+                            f"{SPINNER}; spin; key; sleep 7; kill $!; sleep 3; echo still; key")
+    terminal.expect_exact("..")
+    terminal.send("\033")
+    terminal.expect_exact("still")
+    assert only_run(box)["activity"] == "working"
 
 
 def test_answered_question_counts_as_work_again_and_esc_alone_ends_nothing(box):

@@ -11,7 +11,7 @@ static const char *reprinted(const char *text)
 
 static bool holds(const char *range_text, const char *address_text)
 {
-    struct range range, address;
+    struct range range = {0}, address = {0};
 
     assert_true(range_parse(range_text, &range) && range_parse(address_text, &address));
     return range_holds(range, address);

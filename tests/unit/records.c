@@ -19,7 +19,8 @@ TEST(history_keeps_its_keys)
     const char *text =
         fmt("{\"entries\":[{\"number\":7,\"started\":1790000000,\"files_changed\":2,"
             "\"names\":[\"apply-w\"],\"spans\":[\"a\",\"b\"],\"skipped\":[],\"target\":6,"
-            "\"first_target\":4,"
+            "\"also\":[\"4\"],\"turns\":[\"r#1\"],\"idle\":[\"s\"],\"prompt\":\"go\","
+            "\"is_folded\":true,\"is_after_failure\":true,\"is_review\":true,"
             "\"is_of_paths\":false,\"is_unfinished\":true,\"workspace\":\"w\","
             "\"applied_before\":%s,\"applied_after\":%s,\"kind\":\"redo\"}],"
             "\"last_number\":7,\"format\":2}",

@@ -31,3 +31,15 @@ def test_answer_that_came_while_the_link_was_lost_ends_the_turn_later(box):
     assert not eventually(lambda: only_run(box)["state"] != "away", within=6)
     assert box.output("--wait") == "w\n" and turns_in(box, "w") == ["one"]
     box.output("--stop", "w")
+
+
+def test_turn_that_began_while_the_link_was_lost_is_not_the_users(box):
+    script = "dbox-event done; sleep 5; dbox-event prompt one; touch a; dbox-event done; sleep 1000"
+    box.output("-b", *IN_W, "shell", "sh", "-c", script, data=b"")
+    assert eventually(lambda: only_run(box)["activity"] == "waiting")
+    box.link.cut()
+    assert eventually(lambda: only_run(box)["state"] == "away")
+    assert not eventually(lambda: only_run(box)["state"] != "away", within=6)
+    box.output("--wait")
+    assert eventually(lambda: turns_in(box, "w")) and turns_in(box, "w") == ["run"]
+    box.output("--stop", "w")
