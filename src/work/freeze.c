@@ -22,7 +22,13 @@ static int set_paused(const struct host *host, const char *slot_dir, bool is_pau
     return container_pause(&engine, slot.container, is_paused, err);
 }
 
-/* Tells `parent` of a failure, or nothing, and keeps the runs paused until it hangs up. */
+static void await_hangup(int fd)
+{
+    while (read(fd, &(char){0}, 1) < 0 && errno == EINTR)
+        continue;
+}
+
+/* Tells `parent` of a failure, or sends it a zero, and keeps the runs paused until it hangs up. */
 static void hold(const struct host *host, struct list slots, int parent)
 {
     struct err err = {0};
@@ -37,10 +43,8 @@ static void hold(const struct host *host, struct list slots, int parent)
         paused++;
     if (paused < slots.len)
         write_all(parent, err.message, strlen(err.message));
-    else
-        write_all(parent, "", 1);
-    if (paused == slots.len)
-        read_all(parent);
+    else if (write_all(parent, "", 1) == 0)
+        await_hangup(parent);
     while (paused > 0)
         set_paused(host, slots.at[--paused], false, &err);
 }
@@ -51,7 +55,7 @@ void worktree_freeze(const struct worktree *worktree)
     struct vault *vault = worktree->vault;
     struct list slots = {0};
     int ends[2];
-    char first = 0;
+    char failure[512] = "";
 
     FOR_EACH_RUN (run, vault->host)
         if (!run->engine && run_writes_to(run, vault->dir, worktree->workspace, worktree->root))
@@ -69,12 +73,9 @@ void worktree_freeze(const struct worktree *worktree)
     }
     close(ends[1]);
     fcntl(vault->freezer = ends[0], F_SETFD, FD_CLOEXEC);
-    if (read(ends[0], &first, 1) != 1 || first) {
-        struct buf rest = read_all(ends[0]);
-
-        vault_refuse(vault, fmt("cannot pause the runs here: %.1s%s", &first, buf_text(&rest)),
-                     (struct list){0}, "end them first; `d --ps` lists them");
-    }
+    if (read(ends[0], failure, sizeof(failure) - 1) <= 0 || *failure)
+        vault_refuse(vault, fmt("cannot pause the runs here: %s", failure), (struct list){0},
+                     "end them first; `d --ps` lists them");
 }
 
 /* Returns once the runs go on. */
@@ -83,7 +84,7 @@ void vault_thaw(struct vault *vault)
     if (!vault->freezer)
         return;
     shutdown(vault->freezer, SHUT_WR);
-    read_all(vault->freezer);
+    await_hangup(vault->freezer);
     close(vault->freezer);
     vault->freezer = 0;
 }
