@@ -38,7 +38,7 @@ def test_history_lists_runs_the_users_edits_and_undos_newest_first(box, project)
                     ["@2", "just now", "you", "1 file"], ["@1", "just now", first, "1 file"]]
     assert [box.output("--diff", what, "--name-status") for what in ("@2", first, "@", "@4")] == \
         ["A\tmine\n", "A\tone\n", "A\tone\n", "D\tthree\nD\ttwo\n"]
-    assert box.output("--complete", "bash", "--undo", "@").split() == ["@4", "@3", "@2", "@1"]
+    assert box.output("--complete", "bash", "--undo", "@").split() == "@ @4 @3 @2 @1".split()
     assert "undone already" in box.refusal("--undo", "@3")
     assert "no @9" in box.refusal("--undo", "@9") and "put --" in box.refusal("--undo", "mine")
 

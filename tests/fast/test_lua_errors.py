@@ -50,7 +50,8 @@ MISTAKES = {
     "counter = 1": "write `local counter`",
     "network = none": 'as text it is "none"',
     'dbox.apt { "jq" }': 'local dbox = require "dbox"',
-    'require("dbox").pip { "x" }': "it has allow, apt, bring, caches, mise, npm, quote, under",
+    'require("dbox").pip { "x" }':
+        "it has allow, apt, bring, caches, mise, notify, npm, quote, under",
     'os.getenv "HOME"': "use ctx.getenv",
     'ctx.tool = "x"': "ctx is read-only",
     "dir = 1": "dir is read-only",
