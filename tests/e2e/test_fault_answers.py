@@ -20,7 +20,9 @@ from harness.waiting import eventually
 
 
 def http(status, body, missing=0):
-    return b"HTTP/1.1 %d X\r\nContent-Length: %d\r\n\r\n%s" % (status, len(body) + missing, body)
+    """It announces the proxy's close, or a retry could go to the connection that is closing."""
+    head = b"HTTP/1.1 %d X\r\nConnection: close\r\nContent-Length: %d\r\n\r\n"
+    return head % (status, len(body) + missing) + body
 
 
 def frame(data, missing=0):

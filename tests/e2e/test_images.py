@@ -94,7 +94,7 @@ def test_dockerfile_in_the_tree_is_the_base(box):
 
 def test_images_own_entrypoint_is_replaced_and_its_env_kept(box):
     box.tool({"Dockerfile": dockerfile('ENTRYPOINT ["false"]', 'CMD ["x"]', "ENV PATH=/own:/bin")})
-    assert box.sh('echo "$PATH"', tool="t") == "/home/devuser/.local/bin:/own:/bin\n"
+    assert box.sh('echo "$PATH"', tool="t") == "/home/devuser/.local/bin:/sandbox/host:/own:/bin\n"
 
 
 def test_progress_is_shown_while_a_step_runs_and_ctrl_c_stops_it(box):

@@ -82,12 +82,11 @@ def test_engine_is_lost(box, proxy, flags):
 def test_guard_stops_the_run(box, flags):
     make_repository(box)
     box.tool({"tool.sh": f"""printf '{ALL_MODES}<drawn>'; read -r line
-                             printf '[core]\\nfsmonitor = x\\n' >>.git/config; sleep 1000"""}, "u")
+                             echo elsewhere >.git/commondir; sleep 1000"""}, "u")
     terminal = drawn(box.terminal(*flags, "u"))
-    box.host("git config user.name replaced")
     terminal.sendline()
     assert terminal.finish() == 125
-    before, said, _ = terminal.transcript.partition("core.fsmonitor")
+    before, said, _ = terminal.transcript.partition("commondir")
     assert said and modes(before) == modes(terminal.transcript) == PLAIN
 
 
