@@ -96,7 +96,7 @@ end
 ---@param path string
 ---@param shipped string  such as "pi/events.js"
 function agent.system_copy(path, shipped)
-    agent.system_file(path, ctx.read(("%s/tools/%s"):format(root, shipped)))
+    agent.system_file(path, assert(ctx.read(("%s/tools/%s"):format(root, shipped))))
 end
 
 --- The command that an agent's hook runs to send an event: see agent/hook.sh for the words.
@@ -104,7 +104,7 @@ end
 ---@return string
 function agent.event_hook(words)
     if not build["file-agent_hook"] then
-        agent.system_file("/etc/dbox/agent-hook", ctx.read(root .. "/lua/dbox/agent/hook.sh"))
+        agent.system_file("/etc/dbox/agent-hook", assert(ctx.read(root .. "/lua/dbox/agent/hook.sh")))
     end
     return "sh /etc/dbox/agent-hook " .. words
 end

@@ -61,6 +61,8 @@ int backup_update(const struct audit *audit, const struct slot *slot, const char
 int backup_withhold(const struct audit *audit, const struct host *host, const struct slot *slot,
                     const char *path, struct err *err);
 void backups_restore(const struct audit *audit, const struct host *host, const struct slot *slot);
+
+/* restored.c: the warnings about what the guards have done. */
 void backups_log(const struct slot *slot, const struct err *warning);
 bool backups_have_log(const struct slot *slot);
 bool backups_report(const struct slot *slot);

@@ -29,6 +29,7 @@ def test_answer_that_came_while_the_link_was_lost_ends_the_turn_later(box):
     box.link.cut()
     assert eventually(lambda: only_run(box)["state"] == "away")
     assert not eventually(lambda: only_run(box)["state"] != "away", within=6)
+    box.link.mend()
     assert box.output("--wait") == "w\n" and turns_in(box, "w") == ["one"]
     box.output("--stop", "w")
 
@@ -40,6 +41,7 @@ def test_turn_that_began_while_the_link_was_lost_is_not_the_users(box):
     box.link.cut()
     assert eventually(lambda: only_run(box)["state"] == "away")
     assert not eventually(lambda: only_run(box)["state"] != "away", within=6)
+    box.link.mend()
     box.output("--wait")
     assert eventually(lambda: turns_in(box, "w")) and turns_in(box, "w") == ["run"]
     box.output("--stop", "w")
