@@ -32,12 +32,6 @@ static const char *originals_of(const struct review *review)
     return path_join(reviews_dir(review->host), review->project);
 }
 
-/* The folder is flat, so that no copy of a symlink can lead another copy astray. */
-const char *review_original(const char *originals, const char *path)
-{
-    return path_join(originals, digest_of(LIST(path)));
-}
-
 static struct review *load(const struct host *host, const char *path)
 {
     struct review *review = NEW(struct review);

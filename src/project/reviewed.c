@@ -72,6 +72,12 @@ struct list dir_names_opened(const char *dir)
     return dir_names(dir);
 }
 
+/* The folder is flat, so that no copy of a symlink can lead another copy astray. */
+const char *review_original(const char *originals, const char *path)
+{
+    return path_join(originals, digest_of(LIST(path)));
+}
+
 struct search {
     const char *root, *originals;
     struct list files;

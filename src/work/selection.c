@@ -48,14 +48,12 @@ struct selection history_select_run(struct history history, const char *run_name
 /* `event` is the entry that the user's word has found. Without a word, it means its whole run. */
 struct selection history_select(const struct event *event, const char *what)
 {
-    if (event->kind != EVENT_RUN ||
-        (what && what[0] == '@' && (what[1] || event->is_after_failure)))
-        return (struct selection){.last = event};
-    if (streq(what, "@") && event->turns.len > 0)
+    if (event->kind == EVENT_RUN && streq(what, "@") && event->turns.len > 0)
         return (struct selection){.last = event, .turn = event->turns.at[event->turns.len - 1]};
-    return (struct selection){
-        .last = event,
-        .run = what && what[0] != '@' ? what : event->names.at[event->names.len - 1]};
+    if (event->kind != EVENT_RUN || (what && what[0] == '@'))
+        return (struct selection){.last = event};
+    return (struct selection){.last = event,
+                              .run = what ? what : event->names.at[event->names.len - 1]};
 }
 
 const struct event *selection_first(struct history history, struct selection selection)

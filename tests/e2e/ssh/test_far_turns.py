@@ -30,7 +30,7 @@ def test_answer_that_came_while_the_link_was_lost_ends_the_turn_later(box):
     assert eventually(lambda: only_run(box)["state"] == "away")
     assert not eventually(lambda: only_run(box)["state"] != "away", within=6)
     box.link.mend()
-    assert box.output("--wait") == "w\n" and turns_in(box, "w") == ["one"]
+    assert box.output("--wait") == "w\n" and turns_in(box, "w") == ["run"]
     box.output("--stop", "w")
 
 
