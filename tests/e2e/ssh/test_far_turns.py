@@ -1,5 +1,7 @@
 """Turns of a run on another machine."""
 
+import pytest
+
 from harness.far import ENGINE
 from harness.turns import Agent, only_run, turns_in
 from harness.waiting import eventually
@@ -22,26 +24,17 @@ def test_turn_is_undone_there_and_the_rest_applied_while_the_agent_waits(box):
     agent.finish()
 
 
-def test_answer_that_came_while_the_link_was_lost_ends_the_turn_later(box):
-    script = "dbox-event prompt one; sleep 5; touch a; dbox-event done; sleep 1000"
+@pytest.mark.parametrize("before, meanwhile, activity", [
+    ("dbox-event prompt one", "touch a", "working"),
+    ("dbox-event done", "dbox-event prompt one; touch a", "waiting")], ids=["ends", "begins"])
+def test_turn_during_a_lost_link_ends_later_and_is_not_the_users(box, before, meanwhile, activity):
+    script = f"{before}; sleep 5; {meanwhile}; dbox-event done; sleep 1000"
     box.output("-b", *IN_W, "shell", "sh", "-c", script, data=b"")
-    assert eventually(lambda: only_run(box)["activity"] == "working")
+    assert eventually(lambda: only_run(box)["activity"] == activity)
     box.link.cut()
     assert eventually(lambda: only_run(box)["state"] == "away")
     assert not eventually(lambda: only_run(box)["state"] != "away", within=6)
     box.link.mend()
-    assert box.output("--wait") == "w\n" and turns_in(box, "w") == ["run"]
-    box.output("--stop", "w")
-
-
-def test_turn_that_began_while_the_link_was_lost_is_not_the_users(box):
-    script = "dbox-event done; sleep 5; dbox-event prompt one; touch a; dbox-event done; sleep 1000"
-    box.output("-b", *IN_W, "shell", "sh", "-c", script, data=b"")
-    assert eventually(lambda: only_run(box)["activity"] == "waiting")
-    box.link.cut()
-    assert eventually(lambda: only_run(box)["state"] == "away")
-    assert not eventually(lambda: only_run(box)["state"] != "away", within=6)
-    box.link.mend()
-    box.output("--wait")
+    assert box.output("--wait") == "w\n"
     assert eventually(lambda: turns_in(box, "w")) and turns_in(box, "w") == ["run"]
     box.output("--stop", "w")
