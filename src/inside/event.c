@@ -26,13 +26,9 @@ static bool deliver(const char *socket_path, char **words)
  */
 static void deliver_later(const char *socket_path, char **words, const char *newest, const char *id)
 {
-    int nothing = open("/dev/null", O_RDWR);
-
     if (fork() != 0)
         return;
-    setsid();
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        dup2(nothing, fd);
+    process_detach();
     do
         poll(NULL, 0, RETRY_MS);
     while (streq(read_whole(newest, &(size_t){0}), id) && !deliver(socket_path, words));
