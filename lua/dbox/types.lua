@@ -52,6 +52,7 @@
 ---@field args string[]  what follows the tool's name on the command line
 ---@field cwd string
 ---@field repo string  the git root, else cwd
+---@field workspace string|false  the name given to -w
 ---@field home string  the host's home directory
 ---@field os "linux"|"macos"
 ---@field arch "amd64"|"arm64"|"other"

@@ -59,7 +59,7 @@ struct command {
     const struct flag *flag;
     unsigned modifiers;
     const char *program; /* as dbox was called */
-    const char *workspace, *engine, *branch;
+    const char *engine, *branch;
     const char *word; /* tool[-profile], or the name of a run or a workspace */
     struct invocation invocation;
     struct host host;

@@ -123,7 +123,7 @@ int complete_words(const struct host *host, struct list args)
     }
     /* Parse what is typed with a tool in the last word's place, and see where that lands. */
     parses(&so_far, typed, LIST(SOME_TOOL));
-    if (!so_far.word && streq(so_far.workspace, SOME_TOOL))
+    if (!so_far.word && streq(so_far.invocation.workspace, SOME_TOOL))
         offer_all(&completion, workspace_names(host));
     if (!so_far.word)
         return 0; /* a flag's value, or after a wrong flag */
@@ -139,7 +139,7 @@ int complete_words(const struct host *host, struct list args)
         offer_flags(&completion, typed, so_far.flag->help ? so_far.flag : NULL);
     if (is_tools_turn &&
         (operand == UNDO_WORDS || (operand == DIFF_WORDS && *completion.prefix == '@')))
-        offer_all(&completion, history_words(host, so_far.workspace));
+        offer_all(&completion, history_words(host, so_far.invocation.workspace));
     else if (operand == HOSTS)
         return 0;
     else if (operand == RUNS)

@@ -118,7 +118,7 @@ static int take_flag(struct command *command, const char ***words, struct err *e
         if (flag->modifiers == M_ENGINE)
             command->engine = value;
         if (flag->modifiers == M_WORKSPACE)
-            command->workspace = value;
+            command->invocation.workspace = value;
         else if (flag->modifiers == M_BRANCH)
             command->branch = value;
         else

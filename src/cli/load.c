@@ -101,8 +101,8 @@ static const char *home_engine(const struct command *command, const struct spec 
 {
     if (command->engine)
         return NULL;
-    if (command->workspace) {
-        struct workspace workspace = workspace_find(&spec->host, command->workspace);
+    if (command->invocation.workspace) {
+        struct workspace workspace = workspace_find(&spec->host, command->invocation.workspace);
 
         return workspace.has_moved ? workspace.engine : NULL;
     }

@@ -3,7 +3,7 @@
 
 static int run_tool(struct command *command, bool is_shell, struct err *err)
 {
-    struct run_options options = {.workspace = command->workspace,
+    struct run_options options = {.workspace = command->invocation.workspace,
                                   .overrides = command->invocation.overrides,
                                   .is_shell = is_shell,
                                   .is_background = command->modifiers & M_BACKGROUND};

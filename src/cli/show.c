@@ -170,6 +170,6 @@ int verb_show(struct command *command, struct err *err)
         return -1;
     if (command->modifiers & M_JSON)
         return print_json(spec, err);
-    print_table(spec, command->workspace);
+    print_table(spec, command->invocation.workspace);
     return 0;
 }

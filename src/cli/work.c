@@ -82,7 +82,7 @@ int verb_history(struct command *command, struct err *err)
 {
     enum { HISTORY_FORMAT = 1 };
     cJSON *all = cJSON_CreateObject(), *entry;
-    const char *name = command->word ? command->word : command->workspace;
+    const char *name = command->word ? command->word : command->invocation.workspace;
     struct workspace workspace = workspace_find(&command->host, name);
     cJSON *entries =
         host_need_cwd(&command->host, err) < 0 ? NULL : history_entries(&command->host, name, err);
@@ -110,7 +110,8 @@ int verb_history(struct command *command, struct err *err)
 /* The workspace whose history is meant: the one of -w, or the one that the named run was in. */
 static const char *workspace_meant(const struct command *command)
 {
-    return command->workspace ? command->workspace : history_holding(&command->host, command->word);
+    return command->invocation.workspace ? command->invocation.workspace
+                                         : history_holding(&command->host, command->word);
 }
 
 /* A name is a workspace's if there is one, and else a run's. */
@@ -119,7 +120,7 @@ int verb_diff(struct command *command, struct err *err)
     const struct host *host = &command->host;
     struct list options = command->invocation.args;
     struct workspace named =
-        command->workspace ? (struct workspace){0} : workspace_seek(host, command->word);
+        command->invocation.workspace ? (struct workspace){0} : workspace_seek(host, command->word);
     bool is_workspace = named.dir && path_exists(named.dir);
     const char *meant = is_workspace ? NULL : workspace_meant(command);
     struct workspace workspace = is_workspace ? named : workspace_find(host, meant);

@@ -225,6 +225,7 @@ struct spec {
     enum mode mode;
     struct list args;
     bool tty;
+    const char *workspace; /* its name, or NULL */
 
     enum layer layer;      /* the one being read */
     const char *layer_dir; /* where its relative paths start */

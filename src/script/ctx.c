@@ -134,6 +134,10 @@ void ctx_push(lua_State *L)
     set_text(L, "mode", spec->mode == MODE_SERVICE ? "service" : "command");
     set_text(L, "os", OS);
     set_text(L, "arch", ARCH);
+    lua_pushboolean(L, false);
+    lua_setfield(L, -2, "workspace");
+    if (spec->workspace)
+        set_text(L, "workspace", spec->workspace);
     lua_pushboolean(L, spec->tty);
     lua_setfield(L, -2, "tty");
     push_list(L, spec->args);

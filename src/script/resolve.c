@@ -108,6 +108,7 @@ static struct spec *read_layers(const struct host *host, const struct tool *tool
 
     spec->args = invocation->args;
     spec->tty = invocation->tty;
+    spec->workspace = invocation->workspace;
     spec->own = terms.own;
     spec->is_companion = invocation->is_companion;
     spec->is_outside_project = terms.is_outside;
@@ -263,6 +264,7 @@ struct spec *resolve_overrides(const struct host *host, const struct tool *tool,
 
     spec->args = invocation->args;
     spec->tty = invocation->tty;
+    spec->workspace = invocation->workspace;
     layer_read_overrides(spec, invocation->overrides);
     return spec;
 }

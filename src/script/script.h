@@ -8,6 +8,7 @@ struct invocation {
     enum mode mode;
     struct list args;
     bool tty;
+    const char *workspace; /* of -w, or NULL */
     struct list overrides; /* in order, each after its flag's letter: e, m, p, o or s for --set */
     bool skip_project, is_companion;
 };

@@ -85,8 +85,8 @@ static int run(struct command *command, struct err *err)
         return -1;
 
     struct container container = {.engine = &local, .spec = spec};
-    if (command->workspace &&
-        workspace_enter(&container.workspace, spec, command->workspace, &local, err) < 0)
+    if (command->invocation.workspace &&
+        workspace_enter(&container.workspace, spec, command->invocation.workspace, &local, err) < 0)
         return -1;
     if (container_plan(&container, err) < 0)
         return -1;

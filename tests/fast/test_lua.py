@@ -75,6 +75,7 @@ def test_ctx_describes_the_run(box):
         "cwd": str(box.project / "sub"), "repo": str(box.project), "home": str(box.home),
         "os": "linux", "arch": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
         "set": "x", "unset": "nil", "exists": "truefalse", "read": "tool's home's nil"}
+    assert values(box, "-w", "login", "t")["env"]["workspace"] == "login"
     terminal = box.terminal("--show", "t")
     terminal.expect(r'env\.tty +"true"')
 
