@@ -1,20 +1,42 @@
 /* Directory trees: list, copy, remove. */
 #include "base/base.h"
 
-/* Sorted, and empty if dir cannot be read. */
-struct list dir_names(const char *dir)
+/* d_type saves an lstat for each file of a large tree, but not every file system fills it in. */
+bool dirent_is_folder(const char *dir, const struct dirent *entry)
+{
+    struct stat info;
+
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type == DT_DIR;
+    return lstat(path_join(dir, entry->d_name), &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+/* Like dir_names. `folders`, unless it is NULL, gets those that are folders and no symlinks. */
+struct list dir_list(const char *dir, struct list *folders)
 {
     struct list names = {0};
     DIR *stream = opendir(dir);
 
     if (!stream)
         return names;
-    for (struct dirent *entry; (entry = readdir(stream));)
-        if (!streq(entry->d_name, ".") && !streq(entry->d_name, ".."))
-            list_add(&names, fmt("%s", entry->d_name));
+    for (struct dirent *entry; (entry = readdir(stream));) {
+        if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
+            continue;
+        list_add(&names, fmt("%s", entry->d_name));
+        if (folders && dirent_is_folder(dir, entry))
+            list_add(folders, names.at[names.len - 1]);
+    }
     closedir(stream);
     list_sort_unique(&names);
+    if (folders)
+        list_sort_unique(folders);
     return names;
+}
+
+/* Sorted, and empty if dir cannot be read. */
+struct list dir_names(const char *dir)
+{
+    return dir_list(dir, NULL);
 }
 
 /* Copies a file's bytes to `to`, which must not exist. Fails with errno. */

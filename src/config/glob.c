@@ -49,15 +49,6 @@ bool glob_covers(const char *pattern, const char *path)
 
 static int walk(const char *path, const char *const *parts, struct list *found, struct err *err);
 
-/* d_type saves an lstat for each file of a large tree, but not every file system fills it in. */
-static bool is_folder_to_enter(const char *dir, const struct dirent *entry)
-{
-    if (streq(entry->d_name, ".git"))
-        return false;
-    return entry->d_type == DT_UNKNOWN ? !path_is_link(path_join(dir, entry->d_name))
-                                       : entry->d_type == DT_DIR;
-}
-
 static int walk_entry(const char *dir, const struct dirent *entry, const char *const *parts,
                       struct list *found, struct err *err)
 {
@@ -66,7 +57,9 @@ static int walk_entry(const char *dir, const struct dirent *entry, const char *c
     if (streq(name, ".") || streq(name, ".."))
         return 0;
     if (streq(*parts, "**"))
-        return is_folder_to_enter(dir, entry) ? walk(path_join(dir, name), parts, found, err) : 0;
+        return !streq(name, ".git") && dirent_is_folder(dir, entry)
+                   ? walk(path_join(dir, name), parts, found, err)
+                   : 0;
     if (part_matches(*parts, name, 0))
         return walk(path_join(dir, name), parts + 1, found, err);
     return 0;

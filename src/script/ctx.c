@@ -50,15 +50,34 @@ static int ctx_realpath(lua_State *L)
     return 1;
 }
 
-/* nil if there is no such file. */
-static int ctx_read(lua_State *L)
+/* A project's file may not read what the user has masked. */
+static const char *check_readable_path(lua_State *L)
 {
-    const char *path = check_path(L), *text = NULL;
+    const char *path = check_path(L);
     struct err err;
 
     if (vm_of(L)->role == VM_PROJECT &&
         (vm_find_masked(L, &err) < 0 || project_check_unmasked(vm_spec(L), path, &err) < 0))
-        return vm_raise(L, &err);
+        vm_raise(L, &err);
+    return path;
+}
+
+/* Returns the names in a folder, and those of them that are folders. */
+static int ctx_list(lua_State *L)
+{
+    struct list folders = {0};
+
+    push_list(L, dir_list(check_readable_path(L), &folders));
+    push_list(L, folders);
+    return 2;
+}
+
+/* nil if there is no such file. */
+static int ctx_read(lua_State *L)
+{
+    const char *path = check_readable_path(L), *text = NULL;
+    struct err err;
+
     if (path_exists(path) && file_read_text(path, &text, &err) < 0)
         return vm_raise(L, &err);
     lua_pushstring(L, text);
@@ -120,9 +139,13 @@ static int no_such_field(lua_State *L)
 
 void ctx_push(lua_State *L)
 {
-    static const luaL_Reg functions[] = {{"getenv", ctx_getenv}, {"exists", ctx_exists},
-                                         {"read", ctx_read},     {"realpath", ctx_realpath},
-                                         {"json", ctx_json},     {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"getenv", ctx_getenv},
+                                         {"exists", ctx_exists},
+                                         {"read", ctx_read},
+                                         {"realpath", ctx_realpath},
+                                         {"json", ctx_json},
+                                         {"list", ctx_list},
+                                         {NULL, NULL}};
     const struct spec *spec = vm_spec(L);
 
     luaL_newlib(L, functions);

@@ -64,9 +64,12 @@ def test_ctx_describes_the_run(box):
         env.args, env.tty = table.concat(ctx.args, "|"), tostring(ctx.tty)
         env.set, env.unset = ctx.getenv "SET", tostring(ctx.getenv "UNSET")
         env.exists = tostring(ctx.exists "note") .. tostring(ctx.exists "nothing")
+        local names, folders = ctx.list "."
+        env.list = table.concat(names, " ") .. "|" .. table.concat(folders, " ") .. #ctx.list "no"
         env.read = ctx.read "note" .. ctx.read "~/note" .. tostring(ctx.read "nothing")
     """)
-    box.write({"t/note": "tool's "})
+    box.write({"t/note": "tool's ", "t/folder/file": ""})
+    (box.tree / "t/link").symlink_to("folder")
     write(box.home / "note", "home's ")
     box.host("git init -q; mkdir sub")
     got = values(box, "t-work", "a b", "--c", cwd=box.project / "sub", env={"SET": "x"})
@@ -74,7 +77,8 @@ def test_ctx_describes_the_run(box):
         "tool": "t", "profile": "work", "mode": "command", "args": "a b|--c", "tty": "false",
         "cwd": str(box.project / "sub"), "repo": str(box.project), "home": str(box.home),
         "os": "linux", "arch": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
-        "set": "x", "unset": "nil", "exists": "truefalse", "read": "tool's home's nil"}
+        "set": "x", "unset": "nil", "exists": "truefalse", "read": "tool's home's nil",
+        "list": "folder link note tool.lua|folder0"}
     assert values(box, "-w", "login", "t")["env"]["workspace"] == "login"
     terminal = box.terminal("--show", "t")
     terminal.expect(r'env\.tty +"true"')
