@@ -1,6 +1,8 @@
 --- Helpers for config files: `local dbox = require "dbox"`.
 local dbox = {}
 
+local root = select(2, ...):match "^(.*)/lua/dbox%.lua$"
+
 --- Quotes text as one word of a shell command, for build steps and hooks.
 ---@param text string
 ---@return string
@@ -26,7 +28,13 @@ function dbox.caches()
     env.HISTFILE = kept .. "/history"
     env.UV_CACHE_DIR = kept .. "/uv"
     env.YARN_CACHE_FOLDER = kept .. "/yarn"
+    env.PRE_COMMIT_HOME = kept .. "/pre-commit"
     env.GOMODCACHE = kept .. "/go-modules"
+end
+
+--- Gives the box its own node_modules, .venv and their like wherever it cannot share the host's.
+function dbox.dependencies()
+    require("dbox.dependencies").keep_apart()
 end
 
 --- Checks a list of packages, and blames the config line that passed it.
@@ -72,6 +80,35 @@ function dbox.apt(packages)
     end
     build[step_name("apt", names)] = "apt-get update && DEBIAN_FRONTEND=noninteractive "
         .. ("apt-get install -y --no-install-recommends %s && rm -rf /var/lib/apt/lists/*"):format(words)
+end
+
+--- What `d --install` writes: Debian packages for each tool that mounts the project.
+---@param packages string[]
+function dbox.install(packages)
+    local words, mounts_project = package_words("install", packages), false
+    for _, mount in pairs(mounts) do
+        mounts_project = mounts_project or mount.source == ctx.cwd or mount.source == ctx.repo
+    end
+    -- `shell` has the project's image. Another tool may have one of its own, which must still build.
+    local without_apt = ctx.tool == "shell" and "{ echo 'this image has no apt-get'; exit 1; }" or "exit 0"
+    -- Without the option, apt takes an unknown name with a dot or a plus for a regular expression.
+    build[step_name("install", packages)] = mounts_project and table.concat({
+        "command -v apt-get >/dev/null || " .. without_apt,
+        "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends --no-remove "
+        .. ("-o APT::Cmd::Pattern-Only=true -- %s && rm -rf /var/lib/apt/lists/*"):format(words),
+    }, "\n") or nil
+end
+
+--- Adds a headless Chromium that Playwright and Puppeteer find, and can start.
+function dbox.browser()
+    dbox.apt { "chromium", "fonts-liberation", "fonts-noto-color-emoji" }
+    build.browser = assert(ctx.read(root .. "/lua/dbox/browser.sh"))
+    env.CHROME_BIN = "/usr/bin/chromium"
+    env.PUPPETEER_EXECUTABLE_PATH = "/usr/bin/chromium"
+    env.PUPPETEER_SKIP_DOWNLOAD = "true"
+    env.PLAYWRIGHT_BROWSERS_PATH = "/opt/playwright"
+    env.PLAYWRIGHT_SKIP_BROWSER_GC = 1
+    env.PLAYWRIGHT_SKIP_VALIDATE_HOST_REQUIREMENTS = 1
 end
 
 local PORTABLE = "# portable\n"

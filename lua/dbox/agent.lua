@@ -58,6 +58,7 @@ function agent.project()
         mounts[ctx.cwd] = dir(ctx.cwd)
     end
     dbox.caches()
+    dbox.dependencies()
     paste = true
     snapshot = true
 end

@@ -3,7 +3,7 @@
 
 ---@class dbox.Mount
 ---@field kind "dir"|"file"|"scratch"
----@field source string?  absolute; a scratch folder has none
+---@field source string?  absolute; for a scratch folder, the one that it stands in for
 ---@field readonly boolean
 
 ---@class dbox.Secret
@@ -78,9 +78,11 @@ function dir(source) end
 ---@return dbox.Mount
 function file(source) end
 
---- A folder of the container's own for each project, such as node_modules.
+--- A folder of the container's own for each project. With the path of a folder in the project, it stands in for
+--- that one wherever the container sees it, and with `copy` it starts as a copy of it.
+---@param original { [1]: string, copy: boolean? }?
 ---@return dbox.Mount
-function scratch() end
+function scratch(original) end
 
 --- A folder for each profile that is on the engine's own disk, where locks work. Its target is below ~.
 ---@return dbox.Mount

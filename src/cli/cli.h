@@ -33,6 +33,7 @@ enum operand {
     MAYBE_WORKSPACE,
     RUN,
     HOSTS,
+    PACKAGES,
     WORKSPACE,
     TOOL,
     SERVICE_TOOL,
@@ -98,6 +99,13 @@ struct list run_names(const struct host *host);
 int runs_reconnect_in(const struct host *host, const char *workspace, bool may_abandon,
                       struct err *err);
 
+/* running.c: a change returns 1, 0 if that container has no need of it, or -1. */
+typedef int (*container_change)(struct engine *engine, const struct host *host,
+                                const struct slot *slot, const char *tool, struct list words,
+                                struct err *err);
+int running_change(const struct host *host, container_change change, struct list words,
+                   const char *outcome);
+
 /* ps.c: lists the runs as --ps --json has them, and marks their workspaces as in use. */
 cJSON *runs_described(const struct host *host, cJSON *workspaces);
 
@@ -136,6 +144,7 @@ int verb_new(struct command *command, struct err *err);
 int verb_link(struct command *command, struct err *err);
 int verb_allow(struct command *command, struct err *err);
 int verb_allow_host(struct command *command, struct err *err);
+int verb_install(struct command *command, struct err *err);
 int verb_deny(struct command *command, struct err *err);
 int verb_doctor(struct command *command, struct err *err);
 int verb_prune(struct command *command, struct err *err);

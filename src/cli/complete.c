@@ -140,7 +140,7 @@ int complete_words(const struct host *host, struct list args)
     if (is_tools_turn &&
         (operand == UNDO_WORDS || (operand == DIFF_WORDS && *completion.prefix == '@')))
         offer_all(&completion, history_words(host, so_far.invocation.workspace));
-    else if (operand == HOSTS)
+    else if (operand == HOSTS || operand == PACKAGES)
         return 0;
     else if (operand == RUNS)
         offer_all(&completion, run_names(host));

@@ -45,6 +45,7 @@ const struct flag flags[] = {
     {0, "allow", NULL, verb_allow, NO_TOOL, M_YES, "Trust " PROJECT_FILE},
     {0, "deny", NULL, verb_deny, NO_TOOL, 0, "Ignore " PROJECT_FILE},
     {0, "allow-host", NULL, verb_allow_host, HOSTS, 0, "Let this project reach a host"},
+    {0, "install", NULL, verb_install, PACKAGES, 0, "Add Debian packages for this project"},
     {0, "doctor", NULL, verb_doctor, NO_TOOL, M_ENGINE, "Diagnose the set-up"},
     {0, "prune", NULL, verb_prune, NO_TOOL, M_YES | M_ENGINE, "Remove leftovers"},
     {'h', "help", NULL, verb_help, TOOL_AND_ARGS, ~0U, "This help"},
@@ -149,7 +150,7 @@ static int take_flags(struct command *command, const char ***words, struct err *
 static bool takes_args(enum operand operand)
 {
     return operand == TOOL_AND_ARGS || operand == RUN_AND_ARGS || operand == DIFF_WORDS ||
-           operand == HOSTS || operand == RUNS;
+           operand == HOSTS || operand == PACKAGES || operand == RUNS;
 }
 
 /* Checks that the verb takes these modifiers and operands. */
@@ -169,6 +170,8 @@ static int check_usage(const struct command *command, struct err *err)
     if (!command->word && operand >= RUN && chosen->run != verb_help) {
         if (operand == HOSTS)
             return fail(err, "%s needs a name, an address or a range", name);
+        if (operand == PACKAGES)
+            return fail(err, "%s needs the name of a Debian package", name);
         if (operand < TOOL)
             return fail(err, "%s needs the name of a %s; `d --ps` lists them", name,
                         operand == RUN ? "run" : "workspace");

@@ -20,7 +20,7 @@ static const char help[] =
     "Config    --tools: list them   --new NAME: start one   --link: run it by name\n"
     "          --show: settings, with origins   --repl: explore   --check: validate\n"
     "          --allow, --deny: trust or ignore the project's " PROJECT_FILE "\n"
-    "          --allow-host HOST...: let this project's runs reach it, from now on\n"
+    "          --allow-host HOST...   --install PACKAGE...: for this project, at once\n"
     "Upkeep    --build, --update: a tool's image   --prune: remove leftovers\n"
     "          --doctor: diagnose the set-up   -h --help   -v --version\n";
 

@@ -112,6 +112,10 @@ int verb_prune(struct command *command, struct err *err)
     struct engine engine;
 
     int64_t freed = prune_histories(host);
+    int projects = dependencies_prune(host);
+    if (projects > 0)
+        note("removed the box's dependencies of %s that no longer exist%s",
+             text_count(projects, "project"), projects == 1 ? "s" : "");
     if (load_engine(command, NULL, &engine, err) < 0)
         return -1;
     dismiss_spares(host);
@@ -125,7 +129,7 @@ int verb_prune(struct command *command, struct err *err)
     if (runs + images > 0)
         note("removed %s and %s", text_count(runs, "leftover run"),
              text_count(images, "superseded image"));
-    else if (freed <= 0)
+    else if (freed <= 0 && projects == 0)
         note("nothing to remove");
     return 0;
 }

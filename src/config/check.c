@@ -147,6 +147,20 @@ static void check_host_network(struct spec *spec)
     spec_error(spec, &err, network->origin);
 }
 
+/* At a terminal dbox has asked. A tool that keeps a history is one that is meant to use git. */
+static void check_subfolder(struct spec *spec)
+{
+    if (spec_last_write(spec, S_REPOSITORY, "") || spec_number(spec, S_SNAPSHOT) == 0 ||
+        !spec_could_mount_repository(spec))
+        return;
+    struct err err = {
+        .message = fmt("git will not work in this run, which sees only a part of the repository %s",
+                       path_short(spec->host.repo)),
+        .hint = fmt("to mount all of it: d --set repository=true %s; `false` says that you know",
+                    tool_word(&spec->tool))};
+    spec_problem(spec, &err, true);
+}
+
 /* With check_cwd false, skips the checks that fail only because of the current directory. */
 void spec_check(struct spec *spec, bool check_cwd)
 {
@@ -159,4 +173,6 @@ void spec_check(struct spec *spec, bool check_cwd)
     check_patterns(spec, S_REVIEW);
     check_mounts(spec, check_cwd);
     check_host_network(spec);
+    if (check_cwd && spec->error_count == 0)
+        check_subfolder(spec);
 }

@@ -133,6 +133,7 @@ struct value {
     bool readonly;
     bool copies;     /* the container gets a copy of the source, with symlinks followed */
     bool is_volume;  /* a scratch folder that is the profile's, and on the engine's own disk */
+    bool is_seeded;  /* a scratch folder that starts as a copy of the one that it stands in for */
     bool is_project; /* a mount of {cwd} or {repo} itself */
     void *lua;       /* a function: its state, and its reference there */
     int ref;
@@ -326,6 +327,7 @@ struct mounts {
     for (struct mount *name = (mounts).at; name && name != (mounts).at + (mounts).len; name++)
 void mounts_put(struct mounts *mounts, struct mount mount);
 const struct mount *mounts_holding(const struct mounts *mounts, const char *target);
+bool entry_is_stand_in(const struct entry *entry);
 bool mount_is_volume(struct mount mount);
 bool spec_mounts_project(const struct spec *spec);
 const char *spec_workdir(const struct spec *spec);
@@ -340,6 +342,7 @@ struct list glob_roots(const struct spec *spec);
 bool glob_covers(const char *pattern, const char *path);
 int glob_matches(const struct spec *spec, const struct entry *entry, struct list *found,
                  struct err *err);
+int glob_masked_paths(const struct spec *spec, struct list *paths, struct err *err);
 int dir_check_searchable(const char *dir, struct err *err);
 
 /* project.c: what a project's own file may not do. project_permits gives 0, -1 or one of these. */

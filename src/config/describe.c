@@ -64,6 +64,9 @@ const char *entry_text(const struct entry *entry)
                                      : "%s %s",
                    value->kind == V_DIR ? "dir" : "file", lua_quoted(value->text));
     case V_SCRATCH:
+        if (value->text)
+            return fmt("scratch { %s%s }", lua_quoted(value->text),
+                       value->is_seeded ? ", copy = true" : "");
         return value->is_volume ? "volume()" : "scratch()";
     case V_SECRET_ENV:
     case V_SECRET_FILE:
@@ -104,7 +107,7 @@ static cJSON *mount_json(const struct value *value)
                                           : "scratch");
     json_set_text(mount, "source", value->text);
     cJSON_AddBoolToObject(mount, "readonly", value->readonly);
-    if (value->copies)
+    if (value->copies || value->is_seeded)
         cJSON_AddTrueToObject(mount, "copy");
     if (value->is_volume)
         cJSON_AddTrueToObject(mount, "volume");

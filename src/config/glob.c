@@ -127,3 +127,20 @@ int glob_matches(const struct spec *spec, const struct entry *entry, struct list
             return with_origin(err, entry->origin);
     return 0;
 }
+
+/* Lists all that `mask` matches in the project, as paths from its root. */
+int glob_masked_paths(const struct spec *spec, struct list *paths, struct err *err)
+{
+    const char *root = path_real(spec->host.repo);
+    struct list found = {0};
+
+    FOR_EACH_VALUE (entry, spec, S_MASK)
+        if (glob_matches(spec, entry, &found, err) < 0)
+            return -1;
+    FOR_EACH_TEXT (path, found)
+        FOR_EACH_TEXT (spelling, LIST(path, path_real(path)))
+            if (path_below(root, spelling))
+                list_add(paths, path_below(root, spelling));
+    list_sort_unique(paths);
+    return 0;
+}

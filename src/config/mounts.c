@@ -91,6 +91,13 @@ static const char *volume_dir(const struct spec *spec, const char *target)
                digest_of(LIST(path_real(spec->host.tree), spec->tool.profile, target)));
 }
 
+/* True for `scratch { PATH }`. Its place depends on the other mounts: see project/dependencies.c.
+ */
+bool entry_is_stand_in(const struct entry *entry)
+{
+    return entry && entry->value->kind == V_SCRATCH && entry->value->text;
+}
+
 bool mount_is_volume(struct mount mount)
 {
     return mount.kind == V_SCRATCH && mount.entry && mount.entry->value->is_volume;
@@ -112,6 +119,8 @@ struct mounts spec_mounts(const struct spec *spec)
 
         /* dbox 0.2 configs map these by hand. Skip them: dbox supplies executable copies. */
         if (streq(mount.target, SANDBOX "/tool.sh") || streq(mount.target, SANDBOX "/service.sh"))
+            continue;
+        if (entry_is_stand_in(entry))
             continue;
         if (value->kind == V_SCRATCH)
             mount.source =

@@ -1,7 +1,7 @@
 /* The calls on containers and on commands run inside them. */
 #include "engine/cluster.h"
 
-enum { STALLED_MS = 5000 };
+enum { STALLED_MS = 5000, COPYING_MS = 30 * 60 * 1000 };
 
 static const char *route(const char *name, const char *rest)
 {
@@ -29,7 +29,6 @@ int container_start(struct engine *engine, const char *name, struct err *err)
 /* Saves the container's files as the image `tag`, which is REPOSITORY:TAG. */
 int container_commit(struct engine *engine, const char *name, const char *tag, struct err *err)
 {
-    enum { COPYING_MS = 30 * 60 * 1000 };
     struct transfer transfer = {.method = "POST",
                                 .path = fmt("/commit?container=%s&repo=%s&tag=%s&pause=0",
                                             url_escape(name), url_escape(text_before(tag, ":")),
@@ -38,6 +37,36 @@ int container_commit(struct engine *engine, const char *name, const char *tag, s
                                 .extra_ms = COPYING_MS};
 
     return engine_transfer(engine, transfer, NULL, err);
+}
+
+static int on_archive_data(void *file, const char *data, size_t len)
+{
+    return fwrite(data, 1, len, file) == len ? 0 : -1;
+}
+
+/* Copies a folder of the container `from`, if it has one, into the root of the container `to`. */
+int container_copy(struct engine *engine, const char *from, const char *path, const char *to,
+                   struct err *err)
+{
+    FILE *tar = tmpfile();
+    struct transfer get = {.method = "GET",
+                           .path = route(from, fmt("/archive?path=%s", url_escape(path))),
+                           .on_data = on_archive_data,
+                           .user = tar};
+    struct transfer put = {
+        .method = "PUT", .path = route(to, "/archive?path=/"), .tar = tar, .extra_ms = COPYING_MS};
+    struct reply reply;
+
+    if (!tar)
+        return fail_errno(err, "cannot create a temporary file");
+    int result = engine_transfer(engine, get, &reply, err);
+    if (result == 0)
+        result = fflush(tar) == 0 ? engine_transfer(engine, put, NULL, err)
+                                  : fail_errno(err, "cannot write a temporary file");
+    else if (reply.status == 404)
+        result = 0;
+    fclose(tar);
+    return result;
 }
 
 int container_pause(struct engine *engine, const char *name, bool is_paused, struct err *err)

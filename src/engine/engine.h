@@ -150,6 +150,8 @@ int container_list(struct engine *engine, const char *filter, const char *value,
                    struct err *err);
 const char *container_mount_source(const cJSON *mount);
 int container_commit(struct engine *engine, const char *name, const char *tag, struct err *err);
+int container_copy(struct engine *engine, const char *from, const char *path, const char *to,
+                   struct err *err);
 int volume_remove(struct engine *engine, const char *name, struct err *err);
 int container_attach(struct engine *engine, const char *name, struct stream *stream,
                      struct err *err);

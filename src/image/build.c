@@ -265,6 +265,8 @@ static int build_once(struct engine *engine, const struct spec *spec, const stru
         progress("adding you to the image");
     else if (streq(recipe->kind, "portable"))
         note("building what %s brings to any image", spec->tool.name);
+    else if (streq(recipe->kind, "addition"))
+        note("building the same for the running %s", spec->tool.name);
     else if (streq(recipe->kind, "depot"))
         note("building the image that carries files to the engine");
     else

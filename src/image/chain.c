@@ -306,6 +306,18 @@ int image_for_sidecar(struct engine *engine, const struct spec *spec, const char
     return found < 0 ? -1 : 0;
 }
 
+int image_for_a_moment(struct engine *engine, const struct spec *spec, struct recipe *recipe,
+                       const char **id, struct err *err)
+{
+    struct chain chain = {.engine = engine, .spec = spec, .may_make = true};
+
+    if (make(&chain, recipe, false, err) < 0)
+        return -1;
+    collect_note_use(engine, spec, recipe->kind, *id = chain.id);
+    collect_note_use(engine, spec, recipe->kind, "");
+    return 0;
+}
+
 /* The image of the sync container. All tools share it, so it is recorded under `shell`. */
 int image_for_sync(struct engine *engine, const struct host *host, const char **id, struct err *err)
 {

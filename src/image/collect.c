@@ -25,6 +25,18 @@ static void mark_outdated(const char *state, const char *note)
         file_replace(fmt("%s/retired/%s", state, digest_of(LIST(id))), id, &(struct err){0});
 }
 
+/* What makes the image one project's own, or NULL. Other projects then do not outdate it. */
+static const char *project_of(const struct spec *spec)
+{
+    if (spec->project_file || spec->devcontainer)
+        return spec->project_file ? spec->project_file : spec->devcontainer->file;
+    FOR_EACH_ENTRY (entry, spec)
+        if (entry->layer == L_PROJECTS && (entry->setting == S_BUILD || entry->setting == S_IMAGE ||
+                                           entry->setting == S_DOCKERFILE))
+            return path_real(spec->host.repo);
+    return NULL;
+}
+
 /*
  * Records that a tool uses the images in `id`, a list separated by spaces that may be empty.
  * Returns whether they replaced others.
@@ -33,8 +45,7 @@ bool collect_note_use(const struct engine *engine, const struct spec *spec, cons
                       const char *id)
 {
     const char *state = engine->state_dir, *owner = spec->tool.profile_dir;
-    const char *file =
-        spec->project_file || !spec->devcontainer ? spec->project_file : spec->devcontainer->file;
+    const char *file = project_of(spec);
     struct list use = LIST(kind, owner, spec->mode == MODE_SERVICE ? "service" : "",
                            spec->last->layer == L_COMMAND_LINE ? "overridden" : "", file);
     const char *path = fmt("%s/images/%s", state, digest_of(use)), *before = file_peek(path);

@@ -16,6 +16,10 @@ int image_for_sidecar(struct engine *engine, const struct spec *spec, const char
 int image_for_sync(struct engine *engine, const struct host *host, const char **id,
                    struct err *err);
 
+/* addition.c: gives a running container the files that a build step would add to its image. */
+int image_add_to_container(struct engine *engine, const struct spec *spec, const struct entry *step,
+                           const char *container, struct err *err);
+
 /* collect.c: records which images are in use, and removes the rest. */
 void collect_note_created(struct engine *engine, const struct spec *spec, const char *files,
                           const char *id);

@@ -131,6 +131,22 @@ int recipe_for_steps(struct recipe *recipe, const struct spec *spec, const char 
     return 0;
 }
 
+/* Runs a step, and gathers its files in ADDITION_DIR, but for those below `mounted`. */
+int recipe_for_addition(struct recipe *recipe, const struct spec *spec, const char *parent,
+                        const struct entry *step, struct list mounted, struct err *err)
+{
+    struct list argv = LIST("/bin/sh", "/.dbox/collect-additions", step->value->text, ADDITION_DIR,
+                            ADDITION_FOLDERS);
+
+    list_extend(&argv, mounted);
+    *recipe =
+        (struct recipe){.kind = "addition",
+                        .steps = LIST(step->key),
+                        .dockerfile = fmt("FROM %s\nUSER 0:0\nCOPY collect-additions /.dbox/\n%s",
+                                          parent, run_line(argv))};
+    return add_script(recipe, spec, "collect-additions", err);
+}
+
 static const char *as_lines(struct list texts)
 {
     return fmt("%s%s", list_join(texts, "\n"), texts.len ? "\n" : "");

@@ -42,8 +42,16 @@ int recipe_for_user(struct recipe *recipe, const struct spec *spec, const struct
                     struct err *err);
 int recipe_for_sync(struct recipe *recipe, const struct host *host, const struct capabilities *can,
                     struct err *err);
+#define ADDITION_DIR "/.dbox/added"
+#define ADDITION_FOLDERS "etc lib lib64 opt usr var bin sbin"
+int recipe_for_addition(struct recipe *recipe, const struct spec *spec, const char *parent,
+                        const struct entry *step, struct list mounted, struct err *err);
 struct list features_config(const struct devcontainer *devcontainer, const char *parent);
 struct recipe recipe_for_features(const struct spec *spec, const char *parent);
+
+/* chain.c: builds an image that the next collect_images removes again. */
+int image_for_a_moment(struct engine *engine, const struct spec *spec, struct recipe *recipe,
+                       const char **id, struct err *err);
 
 /* archive.c: hashes a recipe, and writes its build context. */
 #define RECIPE_DOCKERFILE ".dbox.Dockerfile"

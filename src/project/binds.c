@@ -1,5 +1,5 @@
 /* Creates the source and the target of each mount. If the engine made them, root would own them. */
-#include "project/project.h"
+#include "project/planning.h"
 
 /* Creates an empty file or a folder, with its parents. */
 static int make(const char *path, enum value_kind kind, struct err *err)
@@ -18,11 +18,13 @@ static int make(const char *path, enum value_kind kind, struct err *err)
 /* Creates the missing sources that the config declares as a file or a folder. */
 int binds_make_sources(const struct view *view, struct err *err)
 {
-    FOR_EACH_MOUNT (mount, view->mounts)
-
-        if (!mount->text && mount->kind != V_PLAIN && !path_exists(mount->source) &&
-            make(mount->source, mount->kind, err) < 0)
+    FOR_EACH_MOUNT (mount, view->mounts) {
+        if (mount->text || mount->kind == V_PLAIN || path_exists(mount->source))
+            continue;
+        if ((entry_is_stand_in(mount->entry) ? dependencies_make(view->spec, *mount, err)
+                                             : make(mount->source, mount->kind, err)) < 0)
             return with_origin(err, mount->origin);
+    }
     return 0;
 }
 

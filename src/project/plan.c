@@ -61,6 +61,7 @@ int view_plan(struct view *view, const struct spec *spec, struct err *err)
     bool git_works = begin(view, spec);
     struct git_config config = view->git;
 
+    dependencies_mount(view);
     if (git_plan(view, git_works ? &config : NULL, &guards, err) < 0 ||
         guards_plan(view, &guards, err) < 0)
         return -1;

@@ -101,6 +101,12 @@ int quarantine_swap(const char *source, const char *file, const char *expected, 
 int quarantine_put(const char *source, const char *file, struct err *err);
 const char *first_obstacle(const char *file);
 
+/* dependencies.c, clone.c */
+void dependencies_mount(struct view *view);
+int dependencies_make(const struct spec *spec, struct mount mount, struct err *err);
+int folder_clone(const char *root, const char *path, struct list masked, const char *to,
+                 struct err *err);
+
 /* nested.c */
 struct list nested_repositories(const char *root);
 

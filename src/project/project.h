@@ -185,6 +185,13 @@ int binds_make_sources(const struct view *view, struct err *err);
 int binds_make_targets(const struct view *view, const struct slot *slot, struct err *err);
 int copies_fill(const struct view *view, const struct slot *slot, struct err *err);
 
+/* dependencies.c: the box's own node_modules and their like. A `path` starts at the project's root.
+ */
+const char *stand_in_path(const struct spec *spec, const struct entry *entry);
+int dependencies_copy(const struct spec *spec, const char *path, struct list masked, const char *to,
+                      struct err *err);
+int dependencies_prune(const struct host *host);
+
 /* git.c: finds the repository of a linked worktree or a submodule. */
 const char *repo_outside(const char *worktree, const char **own_dir);
 

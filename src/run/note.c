@@ -22,12 +22,23 @@ static void add_list(struct buf *note, const char *heading, struct list names)
     buf_str(note, ".\n");
 }
 
+static struct list stand_ins(const struct spec *spec)
+{
+    struct list paths = {0};
+
+    FOR_EACH_VALUE (entry, spec, S_MOUNTS)
+        if (stand_in_path(spec, entry))
+            list_add(&paths, stand_in_path(spec, entry));
+    return paths;
+}
+
 static void add_files(struct buf *note, const struct view *view)
 {
     struct list writable = {0}, scratch = {0}, readonly = view_guarded_places(view, false);
 
     FOR_EACH_MOUNT (mount, view->mounts)
-        if (mount->entry && !mount->text && !list_has(readonly, mount->target))
+        if (mount->entry && !mount->text && !entry_is_stand_in(mount->entry) &&
+            !list_has(readonly, mount->target))
             list_add(mount->readonly            ? &readonly
                      : mount->kind == V_SCRATCH ? &scratch
                                                 : &writable,
@@ -37,13 +48,15 @@ static void add_files(struct buf *note, const struct view *view)
                                 : "The user's own files, where changes last",
              writable);
     add_list(note, "Kept between runs, apart from the user's", scratch);
+    add_list(note, "Dependencies that are yours, since the user's may not work here; install them",
+             stand_ins(view->spec));
     add_list(note, "Read-only", readonly);
     add_list(note, "Masked, so they only look empty", view_guarded_places(view, true));
     if (!view->is_workspace)
         add_list(note, "The user's masks; creating a file that one matches ends the run",
                  spec_keys(view->spec, S_MASK));
     buf_str(note, "- Everything else is thrown away when the container ends, with its processes. "
-                  "There is no root.\n");
+                  "There is no root, `sudo` or `docker`.\n");
     if (view->git_dir)
         buf_str(note, "- Git's hooks and config are guarded. Upstreams and `git config --global` "
                       "work; adding a remote does not. Going around that ends the run.\n");
@@ -77,6 +90,24 @@ static void add_network(struct buf *note, const struct spec *spec)
     }
 }
 
+static void add_requests(struct buf *note, const struct spec *spec)
+{
+    buf_str(note, "\nDo not work around these limits. Ask the user to run, with no restart:\n\n"
+                  "- For a Debian package: `d --install NAME`\n");
+    if (spec_is_restricted(spec) || has_firewall(spec))
+        buf_str(note, "- For a host: `d --allow-host HOST`\n");
+    buf_fmt(note,
+            "\nOr to add a line to `%s/profile.lua`, and restart you:\n\n"
+            "- A folder: `mounts[\"/path\"] = dir \"/path\"`\n"
+            "- A browser: `require(\"dbox\").browser()`\n"
+            "- A database or other container: `with = { \"TOOL\" }`\n"
+            "- A login for `gh`: `env.GH_TOKEN = secret { command = { \"gh\", \"auth\", \"token\" "
+            "} }`\n"
+            "- A port: `forward = { 3000 }`, `allow_localhost = { 5432 }`\n"
+            "- Without a guard: `protect[\"path\"] = nil`, `mask[\"path\"] = nil`\n",
+            text_printable(path_short(spec->tool.profile_dir)));
+}
+
 const char *note_text(const struct view *view)
 {
     const struct spec *spec = view->spec;
@@ -96,16 +127,6 @@ const char *note_text(const struct view *view)
     add_list(&note, "The user's ports on your `localhost`", spec_keys(spec, S_ALLOW_LOCALHOST));
     add_list(&note, "Services on your `localhost`, for this run", spec_keys(spec, S_WITH));
     add_list(&note, "Commands that run on the host", spec_keys(spec, S_HOST_COMMANDS));
-    buf_fmt(&note,
-            "\nDo not work around these limits. For more, ask the user to add a line to "
-            "`%s/profile.lua` "
-            "and restart you:\n\n"
-            "- A folder: `mounts[\"/path\"] = dir \"/path\"`\n"
-            "- A program: `require(\"dbox\").apt { \"name\" }`\n"
-            "- A port: `forward = { 3000 }`, `allow_localhost = { 5432 }`\n"
-            "- Without a guard: `protect[\"path\"] = nil`, `mask[\"path\"] = nil`\n",
-            text_printable(path_short(spec->tool.profile_dir)));
-    if (spec_is_restricted(spec) || has_firewall(spec))
-        buf_str(&note, "\nFor a host, with no restart, ask them to run `d --allow-host HOST`.\n");
+    add_requests(&note, spec);
     return note.data;
 }

@@ -76,10 +76,19 @@ static int make_file(lua_State *L)
 
 static int make_scratch(lua_State *L)
 {
-    if (lua_gettop(L) > 0)
-        return luaL_error(L, "scratch takes nothing\nwrite: mounts.node_modules = scratch()");
-    push_made(L, &(struct value){.kind = V_SCRATCH});
-    return 1;
+    struct value value = {.kind = V_SCRATCH};
+    struct err err;
+    int result = 0;
+
+    if (lua_gettop(L) > 0 && (result = read_mount(L, &value, &err)) == 0)
+        result = resolve_host_path(vm_spec(L), &value, &err);
+    if (result == 0 && value.readonly && !value.copies)
+        result = fail(&err, "a scratch folder cannot be read-only");
+    if (result == 0 && value.text && !project_holds(vm_spec(L), value.text))
+        result = fail(&err, "scratch stands in only for a folder of the project, which %s is not",
+                      value.text);
+    value = (struct value){.kind = V_SCRATCH, .text = value.text, .is_seeded = value.copies};
+    return finish(L, result, &value, "mounts.node_modules = scratch()", &err);
 }
 
 static int make_volume(lua_State *L)

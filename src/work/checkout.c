@@ -2,6 +2,7 @@
  * Makes a workspace from a snapshot of the project. Git's objects are not copied: the workspace
  * borrows packs of the store read-only, so no `git gc` in the project can take them.
  */
+#include "term/term.h"
 #include "work/history.h"
 
 struct checkout {
@@ -224,6 +225,46 @@ static void put_included(struct checkout *checkout)
     }
 }
 
+/* Lists the folders that the snapshot does not hold. */
+static void find_skipped(struct vault *vault, struct id tree, const char *path,
+                         struct list *skipped)
+{
+    struct nodes nodes = tree_read(vault, tree);
+
+    FOR_EACH_NODE (node, nodes) {
+        if (node_is(*node, NODE_SKIPPED))
+            list_add(skipped, path_in(path, node->name));
+        else if (S_ISDIR(node->mode) && !starts_with(node->name, ".git"))
+            find_skipped(vault, node->id, path_in(path, node->name), skipped);
+    }
+    arena_resize(nodes.at, 0);
+}
+
+/* Copies node_modules and its like, so that the project's tests run at once. */
+static void put_dependencies(struct checkout *checkout, const struct spec *spec)
+{
+    struct list paths = {0};
+    struct err err;
+
+    find_skipped(checkout->vault, checkout->original, "", &paths);
+    FOR_EACH_VALUE (entry, spec, S_MOUNTS)
+        if (stand_in_path(spec, entry))
+            list_add(&paths, stand_in_path(spec, entry));
+    list_sort_unique(&paths);
+    FOR_EACH_TEXT (path, paths) {
+        const char *to = path_join(checkout->files, path), *parent = path_parent(to);
+
+        if (checkout->vault->err.message || !path_is_dir(parent) ||
+            !streq(path_real(parent), parent) || dir_names(to).len > 0)
+            continue;
+        rmdir(to);
+        if (!path_exists(to) && dependencies_copy(spec, path, checkout->masked, to, &err) < 0) {
+            warn("the workspace has no %s: %s", path, err.message);
+            tree_remove(to);
+        }
+    }
+}
+
 static void configure(struct checkout *checkout, struct list words)
 {
     struct list all = LIST("config", "--file", path_join(checkout->files, ".git/config"));
@@ -256,22 +297,11 @@ static void adjust_config(struct checkout *checkout)
                     path_join(checkout->files, ".git/index"));
 }
 
-static struct list masked_paths(struct vault *vault, const struct spec *spec)
-{
-    struct list found = {0}, paths = {0};
-
-    FOR_EACH_VALUE (entry, spec, S_MASK)
-        glob_matches(spec, entry, &found, vault_err(vault));
-    FOR_EACH_TEXT (path, found)
-        FOR_EACH_TEXT (spelling, LIST(path, path_real(path)))
-            if (path_below(vault->project.root, spelling))
-                list_add(&paths, path_below(vault->project.root, spelling));
-    list_sort_unique(&paths);
-    return paths;
-}
-
-/* Fills `dir`, and notes in `record` what the workspace starts from. */
-void checkout_make(struct vault *vault, const struct spec *spec, const char *dir,
+/*
+ * Fills `dir`, and notes in `record` what the workspace starts from. One for another machine gets
+ * no dependencies: that may have another processor, and installs them sooner than it is sent them.
+ */
+void checkout_make(struct vault *vault, const struct spec *spec, const char *dir, bool is_remote,
                    struct workspace_record *record)
 {
     const struct worktree *project = &vault->project;
@@ -282,7 +312,8 @@ void checkout_make(struct vault *vault, const struct spec *spec, const char *dir
     dir_make(path_join(dir, "files"), 0755, vault_err(vault));
 
     struct checkout checkout = {vault, project, path_real(path_join(dir, "files")),
-                                path_join(dir, "borrowed"), .masked = masked_paths(vault, spec)};
+                                .borrowed = path_join(dir, "borrowed")};
+    glob_masked_paths(spec, &checkout.masked, vault_err(vault));
     checkout.root = checkout.original =
         snapshot_take(project, (struct snapshot_options){.precedes_run = true});
     const char *head = refs_head_in(project, checkout.original, project->own_git, &branch);
@@ -296,6 +327,8 @@ void checkout_make(struct vault *vault, const struct spec *spec, const char *dir
     leave_out_inner(&checkout);
     borrow_objects(&checkout);
     copy_out(project, checkout.root, checkout.files);
+    if (!is_remote)
+        put_dependencies(&checkout, spec);
     put_included(&checkout);
     if (head)
         adjust_config(&checkout);

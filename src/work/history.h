@@ -219,7 +219,7 @@ void diff_print(struct vault *vault, struct changes files);
 void gate_check_plan(const struct plan *plan, struct list patterns, const char *workspace);
 
 /* checkout.c, copy.c: make a new workspace's files. */
-void checkout_make(struct vault *vault, const struct spec *spec, const char *dir,
+void checkout_make(struct vault *vault, const struct spec *spec, const char *dir, bool is_remote,
                    struct workspace_record *record);
 const char *checkout_origin(const struct worktree *project, const char *git_dir);
 void copy_out(const struct worktree *project, struct id root, const char *into);

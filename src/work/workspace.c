@@ -3,13 +3,13 @@
 #include "work/history.h"
 
 /* Builds the workspace in the scratch folder and renames it, so it is never left partial. */
-static void create(struct vault *vault, const struct spec *spec, const char *dir)
+static void create(struct vault *vault, const struct spec *spec, const char *dir, bool is_remote)
 {
     const char *draft = path_join(vault->scratch, "workspace");
     struct workspace_record record = {.tree = path_real(spec->host.tree), .started = time(NULL)};
 
     vault_set_skip(vault, spec);
-    checkout_make(vault, spec, draft, &record);
+    checkout_make(vault, spec, draft, is_remote, &record);
     workspace_save(vault, draft, &record);
     if (!vault->err.message &&
         file_write(path_join(draft, "new"), "", 0600, vault_err(vault)) == 0 &&
@@ -102,7 +102,7 @@ int workspace_enter(struct workspace *workspace, const struct spec *spec, const 
         return vault_close(&vault, err);
     const char *dir = path_real(fmt("%s/workspaces/%s", vault.dir, name));
     if (!path_exists(dir))
-        create(&vault, spec, dir);
+        create(&vault, spec, dir, engine->is_remote);
     struct workspace_record record;
     bool is_loaded = workspace_load(&vault, dir, &record);
     if (is_loaded) {

@@ -1,1 +1,4 @@
-require("dbox").caches()
+local dbox = require "dbox"
+
+dbox.caches()
+dbox.dependencies()
