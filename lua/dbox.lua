@@ -94,7 +94,7 @@ function dbox.install(packages)
     -- Without the option, apt takes an unknown name with a dot or a plus for a regular expression.
     build[step_name("install", packages)] = mounts_project and table.concat({
         "command -v apt-get >/dev/null || " .. without_apt,
-        "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends --no-remove "
+        "apt-get -qq update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends --no-remove "
         .. ("-o APT::Cmd::Pattern-Only=true -- %s && rm -rf /var/lib/apt/lists/*"):format(words),
     }, "\n") or nil
 end

@@ -54,9 +54,8 @@ static int add_packages(struct engine *engine, const struct host *host, const st
     const struct entry *step = spec->last;
     if (step->layer != L_COMMAND_LINE || !step->value)
         return 0;
-    if (image_add_to_container(engine, spec, step, slot->container, err) < 0)
-        return with_origin(err, (struct origin){0});
-    return 1;
+    int result = image_add_to_container(engine, spec, step, slot->container, err);
+    return result < 0 ? with_origin(err, (struct origin){0}) : result;
 }
 
 int verb_install(struct command *command, struct err *err)

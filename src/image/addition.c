@@ -29,6 +29,7 @@ static int copy_additions(struct engine *engine, const struct spec *spec, const 
     return result;
 }
 
+/* Returns 1, 0 if the container has ended, or -1. */
 int image_add_to_container(struct engine *engine, const struct spec *spec, const struct entry *step,
                            const char *container, struct err *err)
 {
@@ -41,7 +42,7 @@ int image_add_to_container(struct engine *engine, const struct spec *spec, const
         return fail(err, "a cluster cannot add files to a running Pod");
     int found = container_inspect(engine, container, &info, err);
     if (found <= 0)
-        return found < 0 ? -1 : fail(err, "its container is not running");
+        return found;
     cJSON_ArrayForEach (mount, json_at(info, "Mounts")) {
         const char *target = json_text(mount, "Destination");
 
@@ -53,5 +54,9 @@ int image_add_to_container(struct engine *engine, const struct spec *spec, const
         recipe_for_addition(&recipe, spec, json_text(info, "Image"), step, mounted, err) < 0 ||
         image_for_a_moment(engine, spec, &recipe, &image, err) < 0)
         return -1;
-    return copy_additions(engine, spec, image, container, err);
+    if (copy_additions(engine, spec, image, container, err) == 0)
+        return 1;
+    /* The run may have ended meanwhile. */
+    found = container_inspect(engine, container, &info, &(struct err){0});
+    return found == 0 || (found > 0 && !cJSON_IsTrue(json_at(info, "State/Running"))) ? 0 : -1;
 }

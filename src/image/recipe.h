@@ -43,7 +43,7 @@ int recipe_for_user(struct recipe *recipe, const struct spec *spec, const struct
 int recipe_for_sync(struct recipe *recipe, const struct host *host, const struct capabilities *can,
                     struct err *err);
 #define ADDITION_DIR "/.dbox/added"
-#define ADDITION_FOLDERS "etc lib lib64 opt usr var bin sbin"
+#define ADDITION_FOLDERS "etc var opt lib lib64 usr sbin bin"
 int recipe_for_addition(struct recipe *recipe, const struct spec *spec, const char *parent,
                         const struct entry *step, struct list mounted, struct err *err);
 struct list features_config(const struct devcontainer *devcontainer, const char *parent);
