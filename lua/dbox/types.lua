@@ -110,6 +110,10 @@ devcontainer = nil
 ---@type table<string, string>
 build = {}
 
+--- Shell text run once with the mounts; its results are kept
+---@type table<string, string>
+on_create = {}
+
 --- What the tool runs; the user's arguments are appended
 ---@type dbox.Argv?
 command = nil

@@ -22,7 +22,7 @@ static int open_forwards(struct broker *broker, struct err *err)
             ports_forward(&broker->ports, NAMED, host_port, port) == 0)
             continue;
         /* As in an editor, a port of devcontainer.json gives way, so that runs can overlap. */
-        if (errno == EADDRINUSE && broker->spec->devcontainer &&
+        if ((errno == EADDRINUSE || errno == EACCES) && broker->spec->devcontainer &&
             streq(entry->origin.file, broker->spec->devcontainer->file) &&
             ports_forward(&broker->ports, NAMED, 0, port) == 0)
             continue;

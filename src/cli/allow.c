@@ -126,6 +126,21 @@ int allow_review(const struct host *host, const char *file, enum manner manner, 
     return record(host, file, present, err) < 0 ? -1 : 1;
 }
 
+/* Says this once what would be noise in every run. */
+static void remark_on_devcontainer(const struct spec *spec)
+{
+    const struct devcontainer *own = spec->devcontainer;
+    struct list others = {0};
+
+    if (own->for_editors.len > 0)
+        note("only an editor has a use for: %s", list_join(own->for_editors, ", "));
+    FOR_EACH_TEXT (file, devcontainer_choices(&spec->host))
+        if (!streq(file, own->file))
+            list_add(&others, text_printable(path_short(file)));
+    if (others.len > 0)
+        note("the setting `devcontainer` can choose another: %s", list_join(others, ", "));
+}
+
 /* Tells the user whether the file that was just approved has errors. */
 static void report_problems(const struct host *host, const char *file)
 {
@@ -139,6 +154,8 @@ static void report_problems(const struct host *host, const char *file)
         report_warning(&problem->err);
         can_run &= problem->is_warning;
     }
+    if (spec->devcontainer && streq(spec->devcontainer->file, file))
+        remark_on_devcontainer(spec);
     if (can_run)
         note("allowed, until it changes");
     else

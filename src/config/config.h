@@ -5,6 +5,7 @@
 
 #define CONTAINER_HOME "/home/devuser"
 #define SANDBOX "/sandbox"
+#define PORTABLE_DIR "/opt/dbox"
 #define PROJECT_FILE ".dbox.lua"
 
 enum { LINE_LIMIT = 10000, ENTRY_LIMIT = 50000, MOUNT_LIMIT = 1000, PROBLEM_LIMIT = 50 };
@@ -51,6 +52,7 @@ enum setting_id {
     S_DOCKERFILE,
     S_DEVCONTAINER,
     S_BUILD,
+    S_ON_CREATE,
     S_COMMAND,
     S_SERVICE,
     S_COMMAND_CONTAINER,
@@ -223,16 +225,16 @@ struct spec {
     struct host host;
     struct tool tool;
     enum mode mode;
-    struct list args;
+    struct list args, overrides; /* of the command line */
     bool tty;
     const char *workspace; /* its name, or NULL */
 
     enum layer layer;      /* the one being read */
     const char *layer_dir; /* where its relative paths start */
     const char *project_file;
-    const struct devcontainer *devcontainer; /* if one is in force */
-    bool is_companion;                       /* a service that another run has `with` it */
-    const char *unapproved;                  /* the project's file, if that is what stops the run */
+    struct devcontainer *devcontainer; /* if one is in force */
+    bool is_companion;                 /* a service that another run has `with` it */
+    const char *unapproved;            /* the project's file, if that is what stops the run */
     const struct spec *own;  /* the user's layers alone, where some come after the project's */
     bool is_outside_project; /* the tool does not mount the project */
     void *scripts;           /* Lua states, which src/script owns */
@@ -358,22 +360,33 @@ struct devcontainer {
     const char *folder; /* the one that it describes */
     cJSON *json;
     const char *dockerfile;
-    struct buf bytes; /* what the user approves: the file, then its Dockerfile */
+    struct buf bytes;      /* what the user approves: the file, then its Dockerfile */
+    const char *label;     /* devcontainer.metadata of its image, as last seen, or "" */
+    const char *new_label; /* set by image_resolve, if the image has another */
 
     /* devcontainer_apply fills in the rest, which no setting can express. */
     const char *context, *target, *user;
     struct list args;           /* NAME=VALUE, for the Dockerfile */
     const cJSON *features;      /* a devcontainer.json of those alone, for the reference CLI */
     struct list local_features; /* their folders */
-    const char *creation;       /* shell text */
+    const char *probe;          /* the flags of the shell that finds the user's variables */
+    const char *workspace;      /* where it has moved the project's mount */
+    struct list held_variables; /* neither it nor its image may set these */
+    struct list for_editors;    /* the members that mean nothing without an editor */
 };
+struct list devcontainer_choices(const struct host *host);
 const char *devcontainer_find(const struct host *host);
+const char *devcontainer_label_path(const struct host *host, const struct devcontainer *loaded);
 int devcontainer_load(const struct host *host, const char *file, struct devcontainer *loaded,
                       struct err *err);
 
 /* devcontainer.c: turns it into entries of the project's layer, and problems. */
 void devcontainer_apply(struct spec *spec, struct devcontainer *devcontainer,
                         const struct spec *first);
+
+/* devmounts.c: what its mounts need of the image. Both are empty without a devcontainer.json. */
+struct list devcontainer_volumes(const struct spec *spec);
+struct list devcontainer_places(const struct spec *spec);
 
 /* approval.c: whether the user has approved a project's file. */
 enum approval {

@@ -1,14 +1,41 @@
 /* Finds and reads a project's devcontainer.json, with the Dockerfile that it names. */
 #include "config/config.h"
 
-/* In the current directory or, inside a repository, above it up to the root. */
+static void add_if_file(struct list *files, const char *path)
+{
+    if (path_is_file(path))
+        list_add(files, path_join(path_real(path_parent(path)), path_name(path)));
+}
+
+/*
+ * Lists those in the current directory and, inside a repository, above it up to the root. The ones
+ * in a folder of their own below .devcontainer come last, as the specification has it.
+ */
+struct list devcontainer_choices(const struct host *host)
+{
+    struct list dirs = host_dirs_up_to_root(host), files = {0};
+
+    FOR_EACH_TEXT (dir, dirs)
+        FOR_EACH_TEXT (name, LIST(".devcontainer/devcontainer.json", ".devcontainer.json"))
+            add_if_file(&files, path_join(dir, name));
+    FOR_EACH_TEXT (dir, dirs)
+        FOR_EACH_TEXT (name, dir_names(path_join(dir, ".devcontainer")))
+            add_if_file(&files, path_join(dir, fmt(".devcontainer/%s/devcontainer.json", name)));
+    return files;
+}
+
 const char *devcontainer_find(const struct host *host)
 {
-    FOR_EACH_TEXT (dir, host_dirs_up_to_root(host))
-        FOR_EACH_TEXT (name, LIST(".devcontainer/devcontainer.json", ".devcontainer.json"))
-            if (path_is_file(path_join(dir, name)))
-                return path_join(path_real(path_parent(path_join(dir, name))), path_name(name));
-    return NULL;
+    struct list files = devcontainer_choices(host);
+
+    return files.len > 0 ? files.at[0] : NULL;
+}
+
+/* Holds the label that its image had in the last run, so that a spec needs no engine. */
+const char *devcontainer_label_path(const struct host *host, const struct devcontainer *loaded)
+{
+    return fmt("%s/labels/%s", host->state,
+               digest_of(LIST(loaded->file, buf_text(&loaded->bytes))));
 }
 
 /* The folder that the file describes: the parent of .devcontainer, or else its own. */
@@ -51,7 +78,9 @@ static int load(const struct host *host, struct devcontainer *loaded, struct err
     name = *name ? name : json_text(loaded->json, "dockerFile");
     if (!*name)
         return 0;
-    loaded->dockerfile = path_absolute(path_parent(loaded->file), name);
+    const char *from_root = path_below("${localWorkspaceFolder}", name);
+    loaded->dockerfile = from_root ? path_absolute(loaded->folder, from_root)
+                                   : path_absolute(path_parent(loaded->file), name);
     if (read_own(host, loaded->dockerfile, &text, err) < 0)
         return -1;
     buf_fmt(&loaded->bytes, "\n# Its Dockerfile, %s:\n%s", name, text);
@@ -62,7 +91,9 @@ int devcontainer_load(const struct host *host, const char *file, struct devconta
                       struct err *err)
 {
     *loaded = (struct devcontainer){.file = file, .folder = folder_of(file)};
-    if (load(host, loaded, err) == 0)
-        return 0;
-    return with_origin(err, err->origin.file ? err->origin : ((struct origin){file, 0}));
+    if (load(host, loaded, err) < 0)
+        return with_origin(err, err->origin.file ? err->origin : ((struct origin){file, 0}));
+    const char *label = file_peek(devcontainer_label_path(host, loaded));
+    loaded->label = label ? label : "";
+    return 0;
 }

@@ -60,12 +60,12 @@ struct list spec_keys(const struct spec *spec, enum setting_id id)
     return keys;
 }
 
-/* Post hooks run backwards. A build step that is rewritten keeps its place: others may need it. */
+/* Post hooks run backwards. A step that is rewritten keeps its place: others may need it. */
 struct list spec_keys_in_running_order(const struct spec *spec, enum setting_id id)
 {
     struct list written = spec_keys(spec, id), keys = {0};
 
-    if (id == S_BUILD) {
+    if (id == S_BUILD || id == S_ON_CREATE) {
         for (const struct entry *entry = spec->first_of[id]; entry; entry = entry->next_of_setting)
             if (!entry->overrides && spec_entry(spec, id, entry->key))
                 list_add(&keys, entry->key);

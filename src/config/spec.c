@@ -93,7 +93,8 @@ static bool is_kept_from_companion(const struct entry *entry)
 {
     enum setting_id id = entry->setting;
 
-    return id == S_NETWORK || id == S_PORTS || id == S_DEVCONTAINER || id == S_STANDBY ||
+    return id == S_NETWORK || id == S_PORTS || id == S_DEVCONTAINER || id == S_ON_CREATE ||
+           id == S_STANDBY ||
            (entry->layer == L_GLOBAL &&
             (id == S_ENV || id == S_ENV_FILES || id == S_MOUNTS || id == S_PRE_EXEC ||
              id == S_POST_EXEC || id == S_GPUS || id == S_BUILD ||

@@ -72,7 +72,7 @@ int parse_size(struct value *value, struct err *err)
     static const struct unit units[] = {
         {"", 1},         {"b", 1},       {"k", 0x1p10},   {"kb", 0x1p10}, {"kib", 0x1p10},
         {"m", 0x1p20},   {"mb", 0x1p20}, {"mib", 0x1p20}, {"g", 0x1p30},  {"gb", 0x1p30},
-        {"gib", 0x1p30}, {"t", 0x1p40},  {NULL, 0},
+        {"gib", 0x1p30}, {"t", 0x1p40},  {"tb", 0x1p40},  {NULL, 0},
     };
     const char *rest = read_quantity(value->text, units, &value->number);
 

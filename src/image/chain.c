@@ -14,17 +14,20 @@ struct chain {
     bool has_built;
     struct list made; /* the ids of the images in the chain that dbox built */
     const char *id;
-    const char *base; /* the id of dbox's base image, once it is known */
-    const char *user; /* the last USER that dbox did not set itself */
+    const char *base;  /* the id of dbox's base image, once it is known */
+    const char *user;  /* the last USER that dbox did not set itself */
+    const char *label; /* devcontainer.metadata, of the image `id` */
 };
 
 static int look_up(struct chain *chain, const char *name, cJSON **info, struct err *err)
 {
     int found = image_inspect(chain->engine, name, info, err);
 
-    if (found > 0)
-        chain->id = json_text(*info, "Id");
-    if (found > 0 && !streq(json_text(*info, "Config/User"), "0:0"))
+    if (found <= 0)
+        return found;
+    chain->id = json_text(*info, "Id");
+    chain->label = text_trim(json_text(*info, "Config/Labels/devcontainer.metadata"));
+    if (!streq(json_text(*info, "Config/User"), "0:0"))
         chain->user = json_text(*info, "Config/User");
     return found;
 }
@@ -248,10 +251,15 @@ static int make_steps(struct chain *chain, bool update, struct err *err)
 
 static int make_user_layer(struct chain *chain, struct list home_dirs, struct err *err)
 {
-    const struct devcontainer *devcontainer = chain->spec->devcontainer;
+    struct devcontainer *devcontainer = chain->spec->devcontainer;
     const char *user = devcontainer && devcontainer->user ? devcontainer->user : chain->user;
     struct recipe recipe;
 
+    /* The label can name the user and add volumes, so the spec has to be read with it first. */
+    if (devcontainer && !streq(devcontainer->label, chain->label)) {
+        devcontainer->new_label = chain->label;
+        return 0;
+    }
     if (recipe_for_user(&recipe, chain->spec, &chain->engine->can, chain->id, user, home_dirs,
                         err) < 0)
         return -1;

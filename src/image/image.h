@@ -6,7 +6,8 @@
 
 /*
  * chain.c: sets *id; with IMAGE_LOOK, to NULL if the image would have to be made. `home_dirs` are
- * the directories that the image must have for the user, as view_home_dirs gives them.
+ * the directories that the image must have for the user, as view_home_dirs gives them. If a
+ * devcontainer's image has a label that the spec was not read with, it sets `new_label` and no id.
  */
 enum image_effort { IMAGE_LOOK, IMAGE_ENSURE, IMAGE_UPDATE };
 int image_resolve(struct engine *engine, const struct spec *spec, struct list home_dirs,

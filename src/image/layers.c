@@ -3,7 +3,6 @@
 #include "wire/sync.h"
 
 #define PORTABLE_MARK "# portable\n"
-#define PORTABLE_DIR "/opt/dbox"
 
 /*
  * Lists the portable build steps, or the others. A portable step runs on dbox's base image, and
@@ -141,16 +140,22 @@ int recipe_for_user(struct recipe *recipe, const struct spec *spec, const struct
                     const char *parent, const char *own_user, struct list home_dirs,
                     struct err *err)
 {
-    *recipe = (struct recipe){
-        .kind = "user",
-        .texts = LIST("parents", as_lines(home_dirs), "groups", as_lines(can->groups))};
+    const char *probe = spec->devcontainer ? spec->devcontainer->probe : NULL;
+
+    *recipe = (struct recipe){.kind = "user",
+                              .texts = LIST("parents", as_lines(home_dirs), "groups",
+                                            as_lines(can->groups), "places",
+                                            as_lines(devcontainer_places(spec)), "volumes",
+                                            as_lines(devcontainer_volumes(spec)))};
     if (add_script(recipe, spec, "add-user", err) < 0 ||
         add_script(recipe, spec, "adopt-login", err) < 0)
         return -1;
-    recipe->dockerfile =
-        fmt("FROM %s\nUSER 0:0\nCOPY add-user adopt-login parents groups /.dbox/\n%s", parent,
-            run_line(LIST("/bin/sh", "/.dbox/add-user", fmt("%d", can->uid), fmt("%d", can->gid),
-                          own_user && *own_user ? text_before(own_user, ":") : "0")));
+    recipe->dockerfile = fmt(
+        "FROM %s\nUSER 0:0\nCOPY add-user adopt-login parents groups places volumes /.dbox/\n%s",
+        parent,
+        run_line(LIST("/bin/sh", "/.dbox/add-user", fmt("%d", can->uid), fmt("%d", can->gid),
+                      own_user && *own_user ? text_before(own_user, ":") : "0",
+                      probe ? probe : "-lic")));
     return 0;
 }
 

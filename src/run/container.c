@@ -19,6 +19,11 @@ int container_find_images(struct container *container, struct err *err)
         images_find(engine, spec, container_files(container), IMAGE_ENSURE, &container->images,
                     err) < 0)
         return -1;
+    if (container->images.spec) {
+        spec = container->spec = container->images.spec;
+        if (remote_check_engine(engine, spec, err) < 0)
+            return -1;
+    }
     if (!engine->cluster && !spec->is_companion &&
         registries_expand(engine, spec, container->images.tool, reach_allowed(spec),
                           &container->allowed_hosts, err) < 0)

@@ -1,21 +1,43 @@
 /*
- * Runs the commands that a devcontainer.json has for creation, once. They get a container like the
- * run's own, with its guards and network, and what they leave outside the mounts becomes an image.
+ * Runs the commands of on_create, such as a devcontainer.json's, once. They get a container like
+ * the run's own, with its guards and network. What they leave outside the mounts becomes an image.
  */
 #include "run/run.h"
 
 enum { SHOWN_LINES = 20 };
 
+/* The command that dbox-inside has named as the hook that failed, or NULL. */
+static const struct entry *find_failed(const struct spec *spec, const char *output)
+{
+    FOR_EACH_VALUE (entry, spec, S_ON_CREATE)
+        if (strstr(output, fmt("hook on_create.%s failed", entry->key)))
+            return entry;
+    return NULL;
+}
+
+/* The project's file is often somebody else's, so the way on is a line in the user's own. */
+static const char *way_on(const struct spec *spec, const struct entry *failed)
+{
+    return fmt("a run has no root; a step that needs it can go into `build`, which has\n"
+               "to go on without this command, add this line to %s/projects.lua:\n"
+               "  if dbox.under %s then %s = nil end",
+               path_short(spec->host.tree), lua_quoted(path_short(spec->host.repo)),
+               entry_name(failed));
+}
+
 static int explain(const struct spec *spec, int status, struct buf output, struct err *err)
 {
+    const struct entry *failed = find_failed(spec, buf_text(&output));
     struct list lines = list_lines(buf_text(&output));
 
     for (size_t i = lines.len > SHOWN_LINES ? lines.len - SHOWN_LINES : 0; i < lines.len; i++)
         fprintf(stderr, "  | %s\n", text_printable(lines.at[i]));
     err_set(err, "a command for creation failed with status %d", status);
-    if (strstr(buf_text(&output), "sudo"))
-        err->hint = "there is no root in the container; move that step into a Dockerfile";
-    return with_origin(err, ((struct origin){spec->devcontainer->file, 0}));
+    if (!failed)
+        return -1;
+    if (failed->layer == L_PROJECT)
+        err->hint = way_on(spec, failed);
+    return with_origin(err, failed->origin);
 }
 
 /* dbox-inside stays until the link closes, so the container is still there to be committed. */
@@ -46,7 +68,7 @@ static int create(const struct container *real, struct err *err)
     spec->mode = MODE_COMMAND;
     container.slot = slot_named(spec, random_hex());
     note("running the commands of %s for creation, this once",
-         path_short(spec->devcontainer->file));
+         path_short(entry_in_force(spec->first_of[S_ON_CREATE])->origin.file));
     if (container_make_slot(&container, NULL, err) < 0)
         return -1;
 

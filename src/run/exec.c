@@ -30,6 +30,16 @@ static const char *stage(struct maker *maker, const char *name, const char *text
     return path_join(slot->inside, name);
 }
 
+/* The text of a script of sandbox/ that only some runs need. */
+static const char *shipped_script(struct maker *maker, const char *name)
+{
+    const char *path = fmt("%s/sandbox/%s", maker->container->spec->host.share, name), *text = "";
+
+    if (!maker->failed)
+        maker->failed = file_read_text(path, &text, maker->err) < 0;
+    return text;
+}
+
 static bool is_on_the_way_to_a_mount(const struct view *view, const char *path)
 {
     for (size_t i = 0; i < view->mounts.len; i++)
@@ -111,7 +121,12 @@ static void add_variable(struct maker *maker, const struct entry *entry)
 /* Overridden values go in too: a later env file may build on them. */
 static void add_environment(struct maker *maker)
 {
+    const struct devcontainer *devcontainer = maker->container->spec->devcontainer;
+
     add_host_variables(maker);
+    /* The image must not move the tool's state either. The tool's own values follow. */
+    FOR_EACH_TEXT (name, devcontainer ? devcontainer->held_variables : (struct list){0})
+        exec_step_add(&maker->request->setup.variables, STEP_UNSET, name);
     FOR_EACH_ENTRY (entry, maker->container->spec) {
         if (entry->setting == S_ENV)
             add_variable(maker, entry);
@@ -144,6 +159,36 @@ static struct list argv_of(struct maker *maker, enum setting_id id)
     return LIST(stage(maker, path_name(entry->value->argv.at[0]), entry->value->text));
 }
 
+/* A devcontainer's volumes get the image's files before any other hook could miss them. */
+static void add_volume_hook(struct maker *maker)
+{
+    const struct container *container = maker->container;
+    struct list volumes = devcontainer_volumes(container->spec), targets = {0};
+
+    if (volumes.len == 0 || container->slot.is_guest)
+        return;
+    FOR_EACH_MOUNT (mount, container->view.mounts)
+        list_add(&targets, mount->target);
+    const char *script =
+        fmt("#!/bin/sh\nvolumes=%s mounts=%s\n%s", shell_quoted(list_join(volumes, "\n")),
+            shell_quoted(list_join(targets, "\n")), shipped_script(maker, "fill-volumes"));
+    list_add(&maker->request->pre_hooks, stage(maker, "fill-volumes", script));
+}
+
+/* The commands for creation run as hooks, so that the one which fails is named. */
+static void add_creation(struct maker *maker)
+{
+    struct exec_request *request = maker->request;
+    const char *sudo = stage(maker, "create/sudo", shipped_script(maker, "sudo"));
+
+    exec_step_add(
+        &request->setup.variables, STEP_ENV_FILE,
+        stage(maker, "create/env", fmt("PATH=%s:$PATH", shell_quoted(path_parent(sudo)))));
+    add_hooks(maker, S_ON_CREATE, &request->pre_hooks);
+    request->streams.is_joined = true;
+    request->argv = LIST("/bin/sh", "-c", ":");
+}
+
 /* Both tool.sh and service.sh are staged, since either may call the other. */
 static void add_command(struct maker *maker)
 {
@@ -154,9 +199,9 @@ static void add_command(struct maker *maker)
 
     if (container->slot.has_sidecar && !container->slot.is_guest)
         request->forward = list_join(sidecar_words(spec), " ");
+    add_volume_hook(maker);
     if (maker->purpose == TO_CREATE) {
-        request->streams.is_joined = true;
-        request->argv = LIST(stage(maker, "create", spec->devcontainer->creation));
+        add_creation(maker);
         return;
     }
     add_hooks(maker, S_PRE_EXEC, &request->pre_hooks);

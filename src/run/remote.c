@@ -30,8 +30,8 @@ static int check_cluster(struct engine *engine, const struct spec *spec, struct 
                       "choose internet or none, or use an engine over ssh", err);
     if (spec_number(spec, S_GPUS) < 0)
         return refuse(spec, S_GPUS, "all GPUs", "say how many, as in gpus = 1", err);
-    if (spec->devcontainer && spec->devcontainer->creation)
-        return refuse(spec, S_DEVCONTAINER, "commands for creation",
+    if (spec_keys(spec, S_ON_CREATE).len > 0)
+        return refuse(spec, S_ON_CREATE, "commands for creation",
                       "move them into a Dockerfile, or use an engine over ssh", err);
     if (!registry_choose(engine, spec_text(spec, S_REGISTRY))) {
         err_set(err, "a cluster pulls its images from a registry, and `registry` is not set");

@@ -61,7 +61,7 @@ int run_command(struct engine *engine, struct spec *spec, const struct run_optio
     /* Run host_pre, plan the mounts and their guards, and fetch the secrets. */
     int result = container_prepare(&container, err);
 
-    /* The first time, run the creation commands of a devcontainer.json. */
+    /* The first time, run on_create, which has a devcontainer.json's commands for creation. */
     if (result == 0)
         result = creation_ensure(&container, err);
 

@@ -34,7 +34,8 @@ bool engine_shares_network(const struct engine *engine);
 /* images.c: `files` is the folder that the run sees as its project. */
 struct images {
     const char *tool, *sidecar;
-    const char *pending; /* the tag that the creation commands of devcontainer.json have to make */
+    const char *pending; /* the tag that the commands of on_create have to make */
+    struct spec *spec; /* takes the place of the caller's, if the image's label has changed that */
 };
 int images_find(struct engine *engine, const struct spec *spec, const char *files,
                 enum image_effort effort, struct images *images, struct err *err);

@@ -109,6 +109,7 @@ static struct spec *read_layers(const struct host *host, const struct tool *tool
     spec->args = invocation->args;
     spec->tty = invocation->tty;
     spec->workspace = invocation->workspace;
+    spec->overrides = invocation->overrides;
     spec->own = terms.own;
     spec->is_companion = invocation->is_companion;
     spec->is_outside_project = terms.is_outside;
@@ -222,6 +223,8 @@ static struct spec *add_devcontainer(struct spec *spec, const struct invocation 
         return spec;
     scripts_release(spec);
     terms.first = spec;
+    if (invocation->label)
+        terms.devcontainer->label = invocation->label;
     if (!terms.file)
         terms.own = read_own(&spec->host, &spec->tool, invocation);
     return read_layers(&spec->host, &spec->tool, invocation, terms);
@@ -244,7 +247,20 @@ struct spec *resolve(const struct host *host, const struct tool *tool,
     return read_layers(host, tool, invocation, terms);
 }
 
-/* The same for a word such as claude-work. Returns NULL with the first error, if there is one. */
+/* Reads a spec again, now that the label of its devcontainer's image is known. */
+struct spec *resolve_with_label(const struct spec *spec, const char *label)
+{
+    struct invocation invocation = {.mode = spec->mode,
+                                    .args = spec->args,
+                                    .tty = spec->tty,
+                                    .workspace = spec->workspace,
+                                    .overrides = spec->overrides,
+                                    .label = label};
+
+    return resolve(&spec->host, &spec->tool, &invocation);
+}
+
+/* Resolves a word such as claude-work. Returns NULL with the first error, if there is one. */
 struct spec *resolve_word(const struct host *host, const char *word,
                           const struct invocation *invocation, struct err *err)
 {

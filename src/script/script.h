@@ -10,6 +10,7 @@ struct invocation {
     bool tty;
     const char *workspace; /* of -w, or NULL */
     struct list overrides; /* in order, each after its flag's letter: e, m, p, o or s for --set */
+    const char *label;     /* of a devcontainer's image, or NULL for the one that was last seen */
     bool skip_project, is_companion;
 };
 struct spec *resolve(const struct host *host, const struct tool *tool,
@@ -18,6 +19,7 @@ struct spec *resolve_word(const struct host *host, const char *word,
                           const struct invocation *invocation, struct err *err);
 struct spec *resolve_overrides(const struct host *host, const struct tool *tool,
                                const struct invocation *invocation);
+struct spec *resolve_with_label(const struct spec *spec, const char *label);
 void resolve_forget(void);
 
 /* vm.c: frees a spec's Lua states. Its hooks cannot run after that. */

@@ -7,6 +7,7 @@ import pytest
 
 from harness.box import write
 from harness.builds import add_buildx, dockerfile
+from harness.devcontainers import describe, describe_build
 from harness.engine import BUSYBOX, STAND_IN
 from harness.guards import make_repository
 from harness.services import free_port
@@ -22,15 +23,6 @@ AS_TYPED = """\ufeff// The project's own\r
 """ % BUSYBOX
 
 
-def describe(box, allow=True, **members):
-    members = members if {"build", "dockerComposeFile"} & set(members) else {"image": BUSYBOX,
-                                                                             **members}
-    path = write(box.project / ".devcontainer/devcontainer.json", json.dumps(members))
-    if allow:
-        box.output("--allow")
-    return path
-
-
 def is_used(box, *flags):
     return box.run(*flags, "shell", "test", "!", "-e", "/bin/bash").status == 0
 
@@ -44,6 +36,23 @@ def test_file_as_people_write_it_is_ignored_until_it_is_allowed(box):
     assert not is_used(box, "--set", "devcontainer = false")
     box.output("--deny")
     assert not is_used(box)
+
+
+def test_only_file_in_a_folder_of_its_own_is_offered(box):
+    write(box.project / ".devcontainer/py/devcontainer.json", json.dumps({"image": BUSYBOX}))
+    assert not is_used(box) and BUSYBOX in box.output("--allow")
+    assert is_used(box)
+
+
+@pytest.mark.parametrize("base", [BUSYBOX, STAND_IN])
+def test_containers_variables_are_filled_in_without_printenv(box, base):
+    text = dockerfile("RUN rm -f /bin/printenv /usr/bin/printenv", "ENV ODD='a  *' EMPTY=''",
+                      start=f"FROM {base}")
+    describe_build(box, text, remoteEnv={
+        "PATH": "${containerEnv:PATH}:/more", "A": "${containerEnv:ODD:no}",
+        "B": "<${containerEnv:EMPTY:no}${containerEnv:UNSET}>", "C": "${containerEnv:UNSET:it's}"})
+    assert box.sh('echo "$A $B $C ${PATH##*:}"; ! command -v printenv') == (
+        "a  * <> it's /more\n")
 
 
 def test_dockerfile_is_built_as_described_and_approved_with_it(box):
@@ -113,6 +122,50 @@ def test_command_for_creation_that_fails_stops_the_run_and_is_tried_again(box):
     assert "| missing it" in message and "failed with status 1" in message
     write(box.project / "it", "")
     box.output("shell", "true")
+
+
+@pytest.mark.parametrize("command", ["sudo mkdir /etc/mine", ["mkdir", "/etc/mine"]], ids=str)
+def test_command_that_needs_root_gives_a_way_on(box, needs_root, command):
+    describe(box, onCreateCommand="touch ~/earlier", postCreateCommand=command)
+    box.become(1500, 1500)
+    message = box.refusal("shell", "true")
+    assert "Permission denied" in message and "`build`" in message and "/projects.lua" in message
+    line = message.splitlines()[-1]
+    box.write({"projects.lua": line})
+    assert box.sh("ls ~; test ! -e /etc/mine") == "earlier\n"
+    box.write({"projects.lua": line.replace(" end", ' build.mine = "mkdir /etc/mine" end')})
+    assert box.sh("ls ~; ls -d /etc/mine") == "earlier\n/etc/mine\n"
+
+
+def test_sudo_for_creation_runs_what_needs_no_root_and_gives_none(box, needs_root):
+    describe(box, mounts=["target=/cache"], postCreateCommand="""
+        sudo chown -R node:node /cache && sudo -E -u node A=b sh -c 'echo $A $(id -u)' >/cache/log &&
+        ! sudo chown 0 /cache /etc""")
+    box.become(1500, 1500)
+    assert box.sh("cat /cache/log; ! command -v sudo") == "b 1500\n"
+
+
+def test_on_create_needs_no_devcontainer_and_a_rewritten_command_keeps_its_place(box):
+    box.write({"global.lua": f"""image = "{BUSYBOX}"
+        on_create.a = "exit 1"; on_create.b = "echo b >>~/log"; on_create.a = "echo a >~/log" """})
+    assert box.sh("cat ~/log") == "a\nb\n"
+    assert box.run("shell", "true").err == ""
+
+
+def test_wait_for_holds_the_tool_until_the_start_command_ends(box):
+    describe(box, waitFor="postStartCommand", postStartCommand="sleep 6; echo start >/tmp/log",
+             postAttachCommand=["sh", "-c", "echo attach >>/tmp/log"])
+    assert box.sh("cat /tmp/log") == "start\nattach\n"
+    describe(box, waitFor="postStartCommand", postStartCommand={"a": "true", "b": "exit 3"},
+             postAttachCommand="touch /tmp/log")
+    result = box.run("shell", "test", "!", "-e", "/tmp/log")
+    assert result.status == 0 and "failed with status 3" in result.err
+
+
+def test_port_that_only_root_may_open_gives_way(box, needs_root):
+    describe(box, appPort=80)
+    box.become(1500, 1500)
+    assert box.sh("echo ran") == "ran\n"
 
 
 def test_commands_for_creation_reach_a_companion_and_can_be_undone(box):
@@ -191,10 +244,11 @@ def test_features_are_installed_by_the_reference_cli(box):
           0o755)
     write(box.project / ".devcontainer/greet/devcontainer-feature.json", json.dumps({
         "id": "greet", "version": "1.0.0", "containerEnv": {"GREETS": "yes"}, "privileged": True,
+        "postCreateCommand": "echo created >~/by-feature",
         "options": {"word": {"type": "string", "default": "hi"}}}))
     describe(box, image=STAND_IN, initializeCommand="touch ran", remoteUser="${localEnv:TERM}",
              features={"./greet": {"word": "hello${localEnv:HOME}"}})
-    assert box.sh("cat /greeting; echo $GREETS") == "hello root\nyes\n"
+    assert box.sh("cat /greeting ~/by-feature; echo $GREETS") == "hello root\ncreated\nyes\n"
     assert "building" not in box.run("shell", "true").err and not (box.project / "ran").exists()
     write(box.project / ".devcontainer/greet/install.sh", "#!/bin/sh\necho no luck; exit 3\n",
           0o755)
