@@ -169,13 +169,15 @@ static cJSON *list_parts(struct reader *reader)
 static void warn_of_ignored(const struct reader *reader)
 {
     struct err warning = {.origin = reader->origin};
-    struct list clauses = {0};
+    struct list clauses = {0}, in_label = {0};
 
+    FOR_EACH_TEXT (name, reader->ignored_in_label)
+        if (!list_has(reader->ignored, name))
+            list_add(&in_label, name);
     if (reader->ignored.len > 0)
         list_add(&clauses, list_join(reader->ignored, ", "));
-    if (reader->ignored_in_label.len > 0)
-        list_add(&clauses,
-                 fmt("in the image's label: %s", list_join(reader->ignored_in_label, ", ")));
+    if (in_label.len > 0)
+        list_add(&clauses, fmt("in the image's label: %s", list_join(in_label, ", ")));
     if (clauses.len == 0)
         return;
     warning.message = fmt("not obeyed: %s", list_join(clauses, "; "));

@@ -18,7 +18,7 @@ static const struct entry *find_failed(const struct spec *spec, const char *outp
 /* The project's file is often somebody else's, so the way on is a line in the user's own. */
 static const char *way_on(const struct spec *spec, const struct entry *failed)
 {
-    return fmt("a run has no root; a step that needs it can go into `build`, which has\n"
+    return fmt("it has the run's guards and no root; what needs root can be a `build` step\n"
                "to go on without this command, add this line to %s/projects.lua:\n"
                "  if dbox.under %s then %s = nil end",
                path_short(spec->host.tree), lua_quoted(path_short(spec->host.repo)),

@@ -139,8 +139,8 @@ def test_command_that_needs_root_gives_a_way_on(box, needs_root, command):
 
 def test_sudo_for_creation_runs_what_needs_no_root_and_gives_none(box, needs_root):
     describe(box, mounts=["target=/cache"], postCreateCommand="""
-        sudo chown -R node:node /cache && sudo -E -u node A=b sh -c 'echo $A $(id -u)' >/cache/log &&
-        ! sudo chown 0 /cache /etc""")
+        sudo chown -R node:node /cache && ! sudo chown 0 /cache /etc &&
+        sudo -E -u node A=b sh -c 'echo $A $(id -u)' >/cache/log""")
     box.become(1500, 1500)
     assert box.sh("cat /cache/log; ! command -v sudo") == "b 1500\n"
 

@@ -11,6 +11,7 @@ from harness.configs import values
 from harness.devcontainers import describe, describe_build, not_obeyed
 from harness.engine import BUSYBOX, STAND_IN
 from harness.images import lines, program, run
+from harness.services import Service
 
 pytestmark = pytest.mark.usefixtures("needs_root")
 
@@ -127,6 +128,16 @@ def test_label_follows_the_image(box, publish):
     publish("[1")
     result = box.run("shell", "sh", "-c", "echo ${A-unset}")
     assert result.out == "unset\n" and "malformed" in not_obeyed(result)
+
+
+def test_service_starts_with_the_label_and_does_not_count_as_changed(box, publish):
+    service = Service(box)
+    service.write({"service.sh": "echo $A >/tmp/a; touch /tmp/up; exec sleep 1000"})
+    describe(box, image=publish('{"containerEnv": {"A": "label"}}'))
+    service.do("-u")
+    assert box.sh("cat /tmp/a", service.name) == "label\n"
+    again = box.run("-u", service.name).err
+    assert "already running" in again and "changed" not in again
 
 
 @pytest.mark.parametrize("probe, found", [

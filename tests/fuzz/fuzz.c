@@ -9,6 +9,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     (void)argc;
     (void)argv;
     sample_environment();
+    json_use_arena();
     return 0;
 }
 
