@@ -224,8 +224,8 @@ enum mode { MODE_COMMAND, MODE_SERVICE };
 struct spec {
     struct host host;
     struct tool tool;
-    enum mode mode;
     struct list args, overrides; /* of the command line */
+    enum mode mode;
     bool tty;
     const char *workspace; /* its name, or NULL */
 
