@@ -27,6 +27,7 @@ function dbox.caches()
     mounts[kept] = scratch()
     env.HISTFILE = kept .. "/history"
     env.UV_CACHE_DIR = kept .. "/uv"
+    env.UV_LINK_MODE = "copy" -- no hard link can cross from one mount to another
     env.YARN_CACHE_FOLDER = kept .. "/yarn"
     env.PRE_COMMIT_HOME = kept .. "/pre-commit"
     env.GOMODCACHE = kept .. "/go-modules"

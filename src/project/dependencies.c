@@ -28,26 +28,30 @@ const char *stand_in_path(const struct spec *spec, const struct entry *entry)
     return path && *path ? path : NULL;
 }
 
-/* Lists the files that git tracks in the folders that have a stand-in. */
-static struct list tracked_files(const struct spec *spec)
-{
-    struct list words = LIST("--literal-pathspecs", "ls-files", "-z", "--");
-    size_t bare_len = words.len;
-
-    FOR_EACH_VALUE (entry, spec, S_MOUNTS)
-        if (stand_in_path(spec, entry))
-            list_add(&words, stand_in_path(spec, entry));
-    return words.len == bare_len
-               ? (struct list){0}
-               : records_of(git_query((struct git_target){.dir = spec->host.repo}, words, ""));
-}
-
 static bool holds_any(const char *folder, struct list paths)
 {
     FOR_EACH_TEXT (path, paths)
         if (path_below(folder, path))
             return true;
     return false;
+}
+
+/* A folder with tracked files gets no stand-in, or git in the box would take those for deleted. */
+struct list stand_in_paths(const struct spec *spec)
+{
+    struct list words = LIST("--literal-pathspecs", "ls-files", "-z", "--"), asked = {0}, paths = {0};
+
+    FOR_EACH_VALUE (entry, spec, S_MOUNTS)
+        if (stand_in_path(spec, entry))
+            list_add(&asked, stand_in_path(spec, entry));
+    if (asked.len == 0)
+        return asked;
+    list_extend(&words, asked);
+    struct list tracked = records_of(git_query((struct git_target){.dir = spec->host.repo}, words, ""));
+    FOR_EACH_TEXT (path, asked)
+        if (!holds_any(path, tracked))
+            list_add(&paths, path);
+    return paths;
 }
 
 /* Mounts the stand-in wherever the container sees that folder, unless another mount is there. */
@@ -74,17 +78,13 @@ static void mount_stand_in(struct view *view, const struct entry *entry)
     }
 }
 
-/* A folder with tracked files gets none, or git in the box would take those for deleted. */
 void dependencies_mount(struct view *view)
 {
-    struct list tracked = tracked_files(view->spec);
+    struct list paths = stand_in_paths(view->spec);
 
-    FOR_EACH_VALUE (entry, view->spec, S_MOUNTS) {
-        const char *path = stand_in_path(view->spec, entry);
-
-        if (path && !holds_any(path, tracked))
+    FOR_EACH_VALUE (entry, view->spec, S_MOUNTS)
+        if (list_has(paths, stand_in_path(view->spec, entry)))
             mount_stand_in(view, entry);
-    }
 }
 
 /*

@@ -163,6 +163,7 @@ struct view {
 };
 struct view view_unguarded(const struct spec *spec);
 void view_freshen_scratch(struct view *view);
+void view_freshen_hooks(struct view *view);
 void view_adopt(struct view *view, const char *source, const char *target, bool readonly);
 struct mounts view_mounts(const struct view *view, const struct slot *slot);
 struct list view_home_dirs(const struct view *view);
@@ -188,6 +189,7 @@ int copies_fill(const struct view *view, const struct slot *slot, struct err *er
 /* dependencies.c: the box's own node_modules and their like. A `path` starts at the project's root.
  */
 const char *stand_in_path(const struct spec *spec, const struct entry *entry);
+struct list stand_in_paths(const struct spec *spec);
 int dependencies_copy(const struct spec *spec, const char *path, struct list masked, const char *to,
                       struct err *err);
 int dependencies_prune(const struct host *host);

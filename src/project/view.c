@@ -17,15 +17,36 @@ struct view view_unguarded(const struct spec *spec)
     return view;
 }
 
-/* Makes each scratch() mount an empty folder in the slot, which is removed with the container. */
+/* An empty folder in the slot, which is removed with the container. */
+static struct mount emptied(struct mount mount)
+{
+    return (struct mount){.target = mount.target,
+                          .kind = V_DIR,
+                          .origin = mount.origin,
+                          .text = fmt("scratch %s", mount.target)};
+}
+
+/* Makes each scratch() mount such a folder. */
 void view_freshen_scratch(struct view *view)
 {
     FOR_EACH_MOUNT (mount, view->mounts)
         if (mount->kind == V_SCRATCH && !mount_is_volume(*mount))
-            *mount = (struct mount){.target = mount->target,
-                                    .kind = V_DIR,
-                                    .origin = mount->origin,
-                                    .text = fmt("scratch %s", mount->target)};
+            *mount = emptied(*mount);
+}
+
+/* The same for .git/hooks, so that a hook's installer succeeds and the host gets nothing of it. */
+void view_freshen_hooks(struct view *view)
+{
+    struct mounts guarded = view->mounts;
+
+    view->mounts = (struct mounts){0};
+    FOR_EACH_MOUNT (mount, guarded) {
+        bool is_hooks = view->git_dir && mount->readonly && !mount->entry &&
+                        streq(mount->source, path_real(path_join(view->git_dir, "hooks"))) &&
+                        !list_has(view->users_protected, mount->target);
+
+        mounts_put(&view->mounts, is_hooks ? emptied(*mount) : *mount);
+    }
 }
 
 static const char *made_name(struct mount mount)

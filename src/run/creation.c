@@ -66,6 +66,7 @@ static int create(const struct container *real, struct err *err)
     struct spec *spec = container.spec = memcpy(NEW(struct spec), real->spec, sizeof(*real->spec));
 
     spec->mode = MODE_COMMAND;
+    view_freshen_hooks(&container.view);
     container.slot = slot_named(spec, random_hex());
     note("running the commands of %s for creation, this once",
          path_short(entry_in_force(spec->first_of[S_ON_CREATE])->origin.file));

@@ -1,7 +1,7 @@
 /* /sandbox/NOTE.md tells an agent where it is, in under 300 words and with no variable's value. */
 #include "run/run.h"
 
-enum { WORDS_A_LIST = 12 };
+enum { WORDS_A_LIST = 10 };
 
 /* Adds a line with as many of the names as fit in WORDS_A_LIST. */
 static void add_list(struct buf *note, const char *heading, struct list names)
@@ -48,15 +48,13 @@ static void add_files(struct buf *note, const struct view *view)
                                 : "The user's own files, where changes last",
              writable);
     add_list(note, "Kept between runs, apart from the user's", scratch);
-    add_list(note, "Dependencies that are yours, since the user's may not work here; install them",
-             stand_ins(view->spec));
+    add_list(note, "Your own dependencies, not the user's; install them", stand_ins(view->spec));
     add_list(note, "Read-only", readonly);
     add_list(note, "Masked, so they only look empty", view_guarded_places(view, true));
     if (!view->is_workspace)
         add_list(note, "The user's masks; creating a file that one matches ends the run",
                  spec_keys(view->spec, S_MASK));
-    buf_str(note, "- Everything else is thrown away when the container ends, with its processes. "
-                  "There is no root, `sudo` or `docker`.\n");
+    buf_str(note, "- All else ends with the container. There is no root, `sudo` or `docker`.\n");
     if (view->git_dir)
         buf_str(note, "- Git's hooks and config are guarded. Upstreams and `git config --global` "
                       "work; adding a remote does not. Going around that ends the run.\n");
@@ -92,15 +90,15 @@ static void add_network(struct buf *note, const struct spec *spec)
 
 static void add_requests(struct buf *note, const struct spec *spec)
 {
-    buf_str(note, "\nDo not work around these limits. Ask the user to run, with no restart:\n\n"
-                  "- For a Debian package: `d --install NAME`\n");
+    buf_str(note, "\nDo not work around these limits. Ask the user to run:\n\n"
+                  "- A Debian package: `d --install NAME`\n");
     if (spec_is_restricted(spec) || has_firewall(spec))
-        buf_str(note, "- For a host: `d --allow-host HOST`\n");
+        buf_str(note, "- A host: `d --allow-host HOST`\n");
     buf_fmt(note,
             "\nOr to add a line to `%s/profile.lua`, and restart you:\n\n"
             "- A folder: `mounts[\"/path\"] = dir \"/path\"`\n"
             "- A browser: `require(\"dbox\").browser()`\n"
-            "- A database or other container: `with = { \"TOOL\" }`\n"
+            "- Another container: `with = { \"TOOL\" }`\n"
             "- A login for `gh`: `env.GH_TOKEN = secret { command = { \"gh\", \"auth\", \"token\" "
             "} }`\n"
             "- A port: `forward = { 3000 }`, `allow_localhost = { 5432 }`\n"

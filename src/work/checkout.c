@@ -11,7 +11,7 @@ struct checkout {
     const char *files, *borrowed;
     struct id original; /* the project's snapshot */
     struct id root;     /* what the workspace is to be */
-    struct list masked;
+    struct list masked, stand_ins;
     struct list git_dirs, inner; /* as find_repositories lists them */
 };
 
@@ -247,9 +247,7 @@ static void put_dependencies(struct checkout *checkout, const struct spec *spec)
     struct err err;
 
     find_skipped(checkout->vault, checkout->original, "", &paths);
-    FOR_EACH_VALUE (entry, spec, S_MOUNTS)
-        if (stand_in_path(spec, entry))
-            list_add(&paths, stand_in_path(spec, entry));
+    list_extend(&paths, checkout->stand_ins);
     list_sort_unique(&paths);
     FOR_EACH_TEXT (path, paths) {
         const char *to = path_join(checkout->files, path), *parent = path_parent(to);
@@ -263,6 +261,25 @@ static void put_dependencies(struct checkout *checkout, const struct spec *spec)
             tree_remove(to);
         }
     }
+}
+
+/* The project may not ignore such a folder, and --apply would then write into the host's. */
+static void ignore_stand_ins(struct checkout *checkout)
+{
+    const char *path = path_join(checkout->files, ".git/info/exclude"), *before = file_peek(path);
+    struct buf rules = {0};
+
+    if (checkout->stand_ins.len == 0 || !has_repository(checkout->project) ||
+        !streq(path_real(path), path))
+        return;
+    buf_str(&rules, before ? before : "");
+    FOR_EACH_TEXT (folder, checkout->stand_ins) {
+        buf_str(&rules, "\n/");
+        for (const char *c = folder; *c; c++)
+            buf_fmt(&rules, "%s%c", strchr("\\*?[", *c) ? "\\" : "", *c);
+        buf_str(&rules, "/\n");
+    }
+    file_replace(path, rules.data, vault_err(checkout->vault));
 }
 
 static void configure(struct checkout *checkout, struct list words)
@@ -319,6 +336,7 @@ void checkout_make(struct vault *vault, const struct spec *spec, const char *dir
     const char *head = refs_head_in(project, checkout.original, project->own_git, &branch);
     leave_out(&checkout, untracked(project, LIST("--exclude-standard", "--directory")));
     leave_out(&checkout, checkout.masked);
+    leave_out(&checkout, checkout.stand_ins = stand_in_paths(spec));
     if (project->outside)
         bring_repository_in(&checkout);
     if (head)
@@ -330,6 +348,7 @@ void checkout_make(struct vault *vault, const struct spec *spec, const char *dir
     if (!is_remote)
         put_dependencies(&checkout, spec);
     put_included(&checkout);
+    ignore_stand_ins(&checkout);
     if (head)
         adjust_config(&checkout);
 

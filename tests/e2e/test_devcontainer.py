@@ -253,3 +253,13 @@ def test_features_are_installed_by_the_reference_cli(box):
     write(box.project / ".devcontainer/greet/install.sh", "#!/bin/sh\necho no luck; exit 3\n",
           0o755)
     assert "no luck" in box.refusal("shell", "true")
+
+
+def test_hooks_installer_succeeds_at_creation_and_leaves_the_host_nothing(box):
+    make_repository(box)
+    write(box.project / ".git/hooks/post-commit", "#!/bin/sh\n", 0o755)
+    before = box.host("ls .git/hooks")
+    box.write({"global.lua": 'on_create.hooks = "echo x >.git/hooks/pre-commit"'})
+    result = box.run("shell", "sh", "-c", "ls .git/hooks; ! touch .git/hooks/a 2>/dev/null")
+    assert (result.status, result.out) == (0, before) and "warning" not in result.err, result.err
+    assert box.host("ls .git/hooks") == before

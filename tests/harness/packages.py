@@ -24,6 +24,7 @@ def offer_tree_package(box):
     package, archive = box.root / "package", box.tree / "archive"
     write(package / "DEBIAN/control", CONTROL)
     write(package / "usr/bin/tree", "#!/bin/sh\nexec find .\n", 0o755)
+    write(package / "usr/share/tree/notes", "")
     archive.mkdir()
     # A fixed date gives the same bytes, and so the same images, every time.
     subprocess.run(["env", "SOURCE_DATE_EPOCH=1", "dpkg-deb", "--root-owner-group", "-Zgzip",

@@ -3,7 +3,6 @@ local dbox = require "dbox"
 
 local node = {}
 
-local KEPT = "/home/devuser/.cache/dbox" -- by dbox.caches()
 local CPU = ({ amd64 = "x64", arm64 = "arm64" })[ctx.arch]
 local PLATFORM_WORDS = { "darwin", "win32", "windows", "bsd", "android", "linux", "fsevents" }
 local LOCKS = { "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb" }
@@ -131,7 +130,8 @@ end
 ---@param package string
 ---@param is_needed string  a shell's condition
 local function offer(program, package, is_needed)
-    local script = ('#!/bin/sh\nexec npx --yes --package %s -- %s "$@"'):format(dbox.quote(package), program)
+    local script = ('#!/bin/sh\nexec npx --yes --no-update-notifier --package %s -- %s "$@"'):format(
+        dbox.quote(package), program)
     env_files[program] = ([[
 if %s; then
     mkdir -p /tmp/dbox-bin && printf '%%s\n' %s >/tmp/dbox-bin/%s && chmod +x /tmp/dbox-bin/%s
@@ -146,18 +146,21 @@ local function wanted_version(root, program)
     return tostring(manifest_of(root.path).packageManager):match("^" .. program .. "@(%d[%w.-]*)")
 end
 
---- Left alone, pnpm would put its store into the project, and stop to ask about the host's.
+--- pnpm refuses a node_modules that names another store, so the box's has the path that the host's has by default.
+--- Left alone, pnpm would put it into the project.
 ---@param root dbox.Folder
 local function prepare_pnpm(root)
     local lock = try(ctx.read, root.path .. "/pnpm-lock.yaml") or ""
     local by_lock = ({ ["5"] = "7", ["6"] = "8" })[lock:match "^lockfileVersion: '?(%d+)"]
     offer("pnpm", "pnpm@" .. (wanted_version(root, "pnpm") or by_lock or "10"), "! command -v pnpm >/dev/null")
-    -- From version 11 it reads these variables, and before that the file.
-    env.pnpm_config_store_dir = KEPT .. "/pnpm"
-    env.pnpm_config_confirm_modules_purge = "false"
-    env_files.pnpm_store = ([[
-[ -e ~/.config/pnpm/rc ] || { mkdir -p ~/.config/pnpm &&
-    printf '%%s\n' store-dir=%s/pnpm confirm-modules-purge=false >~/.config/pnpm/rc; }]]):format(KEPT)
+    local data = ctx.getenv "XDG_DATA_HOME" or ctx.home .. (ctx.os == "macos" and "/Library" or "/.local/share")
+    local store = (ctx.getenv "PNPM_HOME" or data .. "/pnpm") .. "/store"
+    mounts[store] = scratch()
+    -- From version 11 it reads the variable, and before that the file.
+    env.pnpm_config_store_dir = store
+    env_files.pnpm_store = [[
+[ -e ~/.config/pnpm/rc ] ||
+    { mkdir -p ~/.config/pnpm && printf 'store-dir=%s\n' "$pnpm_config_store_dir" >~/.config/pnpm/rc; }]]
 end
 
 --- Yarn 2 and later write the path of their cache into .pnp.cjs, so the box's has the same path as the host's.
