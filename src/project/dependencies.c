@@ -39,7 +39,8 @@ static bool holds_any(const char *folder, struct list paths)
 /* A folder with tracked files gets no stand-in, or git in the box would take those for deleted. */
 struct list stand_in_paths(const struct spec *spec)
 {
-    struct list words = LIST("--literal-pathspecs", "ls-files", "-z", "--"), asked = {0}, paths = {0};
+    struct list words = LIST("--literal-pathspecs", "ls-files", "-z", "--"), asked = {0},
+                paths = {0};
 
     FOR_EACH_VALUE (entry, spec, S_MOUNTS)
         if (stand_in_path(spec, entry))
@@ -47,7 +48,8 @@ struct list stand_in_paths(const struct spec *spec)
     if (asked.len == 0)
         return asked;
     list_extend(&words, asked);
-    struct list tracked = records_of(git_query((struct git_target){.dir = spec->host.repo}, words, ""));
+    struct list tracked =
+        records_of(git_query((struct git_target){.dir = spec->host.repo}, words, ""));
     FOR_EACH_TEXT (path, asked)
         if (!holds_any(path, tracked))
             list_add(&paths, path);
