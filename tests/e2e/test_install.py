@@ -1,6 +1,7 @@
 """`make install`, `make uninstall` and `make deb`."""
 
 import os
+import shlex
 import shutil
 import stat
 
@@ -80,6 +81,19 @@ def test_files_of_others_outlive_upgrade_and_uninstall(box, installer, prefix):
     succeed(box, prefix / "share/dbox/uninstall")
     assert {name: (prefix / name).read_text() for name in files_under(prefix)} == (
         dict.fromkeys(others, "theirs"))
+
+
+def test_uninstall_takes_the_links_and_says_what_is_left(box, installer, prefix):
+    assert installer().status == 0
+    box.d = prefix / "bin/d"
+    box.output("--link", "claude")
+    (prefix / "bin/theirs").symlink_to("/bin/sh")
+    assert installer().status == 0 and (prefix / "bin/claude").exists()
+    box.state.mkdir(parents=True, exist_ok=True)
+    said = box.host(shlex.quote(str(prefix / "share/dbox/uninstall")))
+    assert files_under(prefix) == {"bin/theirs"}
+    assert all(str(path) in said for path in (prefix / "bin/claude", box.tree, box.state))
+    assert (box.tree / "claude/profiles/default").exists()
 
 
 def test_uninstall_spares_a_d_that_was_replaced_since(installer, prefix):
