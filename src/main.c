@@ -20,12 +20,8 @@ static int dispatch(const char *program, struct list args, struct err *err)
     bool has_host = host_discover(&host, err) == 0;
     struct err usage;
 
-    if (has_host && link_names_tool(&host, program)) {
-        struct list words = LIST("--", path_name(program));
-
-        list_extend(&words, args);
-        args = words;
-    }
+    if (has_host && link_names_tool(&host, program))
+        args = link_words(&host, program, args);
     if (args.len >= 2 && streq(args.at[0], "--complete"))
         return has_host ? complete_words(&host, args) : -1;
     if (command_parse(&command, args, &usage) < 0) {

@@ -88,6 +88,7 @@ int allow_review(const struct host *host, const char *file, enum manner manner, 
 
 /* link.c: links that give a tool its own name on the PATH. */
 bool link_names_tool(const struct host *host, const char *program);
+struct list link_words(const struct host *host, const char *program, struct list args);
 const char *find_on_path(const struct host *host, const char *name);
 
 /* runs.c: finding the run that a word names. */

@@ -13,6 +13,31 @@ bool link_names_tool(const struct host *host, const char *program)
     return catalog_find(host, name, &tool, &(struct err){0}) == 0 || tool.name;
 }
 
+/*
+ * An editor that takes the link for a wrapper passes the path of its own copy of the agent first.
+ * For a tool of the user's, such as `file`, that would be an ordinary argument.
+ */
+static bool is_editors_copy(const struct host *host, const char *word, const char *argument)
+{
+    struct tool tool;
+
+    return argument[0] == '/' && catalog_find(host, word, &tool, &(struct err){0}) == 0 &&
+           tool.shipped_dir && streq(path_name(argument), tool.name) && path_is_file(argument) &&
+           access(argument, X_OK) == 0;
+}
+
+/* The command line of `d` that a call through a link stands for. */
+struct list link_words(const struct host *host, const char *program, struct list args)
+{
+    const char *word = path_name(program);
+    struct list words = LIST("--", word);
+
+    if (args.len > 0 && is_editors_copy(host, word, args.at[0]))
+        args = list_of(args.at + 1);
+    list_extend(&words, args);
+    return words;
+}
+
 /* Finds a program as the shell does. Symlinks stay, since upgrades move their targets. */
 const char *find_on_path(const struct host *host, const char *name)
 {
