@@ -53,6 +53,7 @@
 ---@field cwd string
 ---@field repo string  the git root, else cwd
 ---@field workspace string|false  the name given to -w
+---@field place string  identifies the project, or this workspace of it
 ---@field home string  the host's home directory
 ---@field os "linux"|"macos"
 ---@field arch "amd64"|"arm64"|"other"
@@ -63,6 +64,8 @@
 ---@field realpath fun(path: string): string  absolute, with symlinks resolved
 ---@field json fun(path: string): any  a JSON file as Lua values; nil if there is no such file
 ---@field read fun(path: string): string?  nil if there is no such file
+---@field workdir fun(): string  the container's working directory, by the settings so far
+---@field ask fun(name: string, question: string): boolean?  the user's saved answer; nil until there is one
 
 --- What is known of this run and of the host. Read-only.
 ---@type dbox.Context
@@ -172,6 +175,10 @@ host_post = {}
 --- Functions run on the host at each turn, and at the end
 ---@type table<string, fun(event: dbox.Event)>
 host_events = {}
+
+--- Functions that assign settings once all layers are read
+---@type table<string, fun()>
+finally = {}
 
 --- A command that succeeds once the service is up
 ---@type dbox.Argv?

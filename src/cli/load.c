@@ -20,6 +20,11 @@ int load_report_problems(const struct spec *spec, struct err *err)
     return last ? -1 : 0;
 }
 
+static bool may_ask(const struct command *command)
+{
+    return can_ask() && !tty_in_background() && !(command->modifiers & M_YES);
+}
+
 /* Asks whether to mount the whole repository, and saves the answer. Returns 1, or -1. */
 static int ask_for_repository(const struct host *host, struct err *err)
 {
@@ -51,8 +56,7 @@ static int load_spec(const struct command *command, const struct tool *tool, str
     const struct flag *flag = command->flag;
     bool starts_service = flag->operand == SERVICE_TOOL && (flag->modifiers & M_OVERRIDE);
     bool runs_command = flag->operand == TOOL_AND_ARGS && (flag->modifiers & M_BACKGROUND);
-    bool may_ask = (starts_service || runs_command) && can_ask() && !tty_in_background() &&
-                   !(command->modifiers & M_YES);
+    bool asks = (starts_service || runs_command) && may_ask(command);
     bool makes_container;
     int answered;
 
@@ -61,7 +65,7 @@ static int load_spec(const struct command *command, const struct tool *tool, str
     do {
         *spec = resolve(&command->host, tool, &command->invocation);
         makes_container = starts_service || (runs_command && !spec_runs_in_service(*spec));
-    } while ((answered = may_ask ? ask_in_place(*spec, makes_container, err) : 0) > 0);
+    } while ((answered = asks ? ask_in_place(*spec, makes_container, err) : 0) > 0);
     if (answered < 0)
         return -1;
 
@@ -126,6 +130,30 @@ int load_engine(const struct command *command, const struct tool *tool, struct e
     return engine_connect(engine, choice, host->state, err);
 }
 
+/* Resolves again, for a new profile or a new answer. load_word has printed the warnings. */
+static int reload(const struct command *command, struct spec **spec, struct err *err)
+{
+    *spec = resolve(&command->host, &(*spec)->tool, &command->invocation);
+    spec_check(*spec, (*spec)->mode == MODE_SERVICE || !spec_runs_in_service(*spec));
+    return (*spec)->error_count ? load_report_problems(*spec, err) : 0;
+}
+
+/* Asks what the config has put to ctx.ask. Each answer counts for this run already. */
+static int ask_questions(const struct command *command, struct spec **spec, struct err *err)
+{
+    while ((*spec)->question.text && may_ask(command)) {
+        struct question question = (*spec)->question;
+
+        if (file_replace(question.answer_path, ask(question.text, false) ? "true" : "false", err) <
+            0)
+            return -1;
+        note("to be asked again, remove %s", path_short(question.answer_path));
+        if (reload(command, spec, err) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 /* Loads the spec and opens the engine. Creates a missing profile only if both succeed. */
 int load_run(const struct command *command, struct spec **spec, struct engine *engine,
              struct err *err)
@@ -141,14 +169,11 @@ int load_run(const struct command *command, struct spec **spec, struct engine *e
         return -1;
 
     const struct tool *tool = &(*spec)->tool;
-    if (path_is_dir(tool->profile_dir))
-        return 0;
-    if (profile_ensure(&command->host, tool, command->modifiers & M_YES, err) < 0)
+    if (!path_is_dir(tool->profile_dir) &&
+        (profile_ensure(&command->host, tool, command->modifiers & M_YES, err) < 0 ||
+         reload(command, spec, err) < 0))
         return -1;
-    /* Resolve again, now that the profile's files exist. load_word has printed the warnings. */
-    *spec = resolve(&command->host, tool, &command->invocation);
-    spec_check(*spec, false);
-    return (*spec)->error_count ? load_report_problems(*spec, err) : 0;
+    return ask_questions(command, spec, err);
 }
 
 /* Resolves a tool for a listing: skips the project's file, and prints no problems. */

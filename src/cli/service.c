@@ -21,7 +21,7 @@ static int leave_running(struct engine *engine, const struct spec *spec,
     const char *word = tool_word(&spec->tool), *cwd = service_label(service, "cwd");
 
     announce(engine, spec, "already running");
-    if (spec->last->layer == L_COMMAND_LINE ||
+    if (spec->is_overridden ||
         drift_found(engine, load_service(&spec->host, &spec->tool, service), service))
         note("its config has changed since it started; apply that with: d -r %s", word);
     else if (spec_mounts_project(spec) && !streq(spec->host.cwd, cwd))

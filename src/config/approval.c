@@ -96,3 +96,12 @@ const char *repository_answer_path(const struct host *host)
 {
     return fmt("%s/approvals/%s.repository", host->state, sha256_hex(path_real(host->repo)));
 }
+
+/* The same for a question of ctx.ask, which each profile answers for itself. */
+const char *question_answer_path(const struct spec *spec, const char *name)
+{
+    const struct tool *tool = &spec->tool;
+
+    return fmt("%s/approvals/%s.%s", spec->host.state,
+               digest_of(LIST(path_real(spec->host.tree), tool->name, tool->profile)), name);
+}

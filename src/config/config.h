@@ -29,6 +29,8 @@ int host_find_built(const struct host *host, const char *name, const char **path
 const char *host_expand_home(const struct host *host, const char *path);
 int host_need_cwd(const struct host *host, struct err *err);
 const char *host_private_dir_in(const struct host *host, const char *dir);
+const char *host_drop_mark(const struct host *host, const char *root, const char *workspace);
+const char *host_place(const struct host *host, const char *workspace);
 
 /* catalog.c: which tools and profiles exist. */
 struct tool {
@@ -68,6 +70,7 @@ enum setting_id {
     S_POST_EXEC,
     S_HOST_POST,
     S_HOST_EVENTS,
+    S_FINALLY,
     S_READY,
     S_READY_TIMEOUT,
     S_WITH,
@@ -221,6 +224,11 @@ struct problem {
     struct problem *next;
 };
 
+/* A question of ctx.ask, and the file for its answer. */
+struct question {
+    const char *text, *answer_path;
+};
+
 enum mode { MODE_COMMAND, MODE_SERVICE };
 struct spec {
     struct host host;
@@ -228,7 +236,9 @@ struct spec {
     struct list args, overrides; /* of the command line */
     enum mode mode;
     bool tty;
-    const char *workspace; /* its name, or NULL */
+    bool is_overridden;       /* the command line has set something */
+    const char *workspace;    /* its name, or NULL */
+    struct question question; /* the first one that has no answer yet */
 
     enum layer layer;      /* the one being read */
     const char *layer_dir; /* where its relative paths start */
@@ -405,3 +415,4 @@ int approval_read(const struct host *host, const char *file, struct buf *bytes, 
 const char *approval_folder(const struct host *host, const char *file);
 enum approval approval_of(const struct host *host, const char *file, const struct buf *bytes);
 const char *repository_answer_path(const struct host *host);
+const char *question_answer_path(const struct spec *spec, const char *name);

@@ -153,3 +153,25 @@ int host_find_built(const struct host *host, const char *name, const char **path
                      "processor than this machine's, that needs zig or a cross gcc",
                      name);
 }
+
+/* The file that gets a new random text whenever a workspace of this name is dropped. */
+const char *host_drop_mark(const struct host *host, const char *root, const char *workspace)
+{
+    return fmt("%s/dropped/%s", host->state, digest_of(LIST(path_real(root), workspace)));
+}
+
+/*
+ * Identifies the project, or one of its workspaces, even before that is made. Profiles have folders
+ * that are named for it, so the digest must not change.
+ */
+const char *host_place(const struct host *host, const char *workspace)
+{
+    struct list parts = LIST(path_real(host->repo));
+
+    if (workspace) {
+        const char *mark = file_peek(host_drop_mark(host, host->repo, workspace));
+
+        list_extend(&parts, LIST(workspace, mark ? mark : ""));
+    }
+    return digest_of(parts);
+}

@@ -49,6 +49,8 @@ const struct setting settings[SETTING_COUNT] = {
         "host_post.tell = function(run) print(run.status) end", "Functions run on the host last"},
     [S_HOST_EVENTS] = {"host_events", MAP, T_FUNCTION, NOT_IN_PROJECT | COMMAND_ONLY, parse_name, NULL, NULL,
         "host_events.tell = function(event) print(event.kind) end", "Functions run on the host at each turn, and at the end"},
+    [S_FINALLY] = {"finally", MAP, T_FUNCTION, NOT_IN_PROJECT | NO_RESTART, parse_name, NULL, NULL,
+        "finally.where = function() env.WHERE = ctx.workdir() end", "Functions that assign settings once all layers are read"},
     [S_READY] = {"ready", SINGLE, T_ARGV, NEEDS_PROJECT | NO_RESTART, NULL, NULL, NULL,
         "ready = { \"curl\", \"-fs\", \"localhost:8000\" }", "A command that succeeds once the service is up"},
     [S_READY_TIMEOUT] = {"ready_timeout", SINGLE, T_NUMBER, FLAT | NO_RESTART, NULL, parse_duration, "60s",

@@ -47,7 +47,7 @@ bool collect_note_use(const struct engine *engine, const struct spec *spec, cons
     const char *state = engine->state_dir, *owner = spec->tool.profile_dir;
     const char *file = project_of(spec);
     struct list use = LIST(kind, owner, spec->mode == MODE_SERVICE ? "service" : "",
-                           spec->last->layer == L_COMMAND_LINE ? "overridden" : "", file);
+                           spec->is_overridden ? "overridden" : "", file);
     const char *path = fmt("%s/images/%s", state, digest_of(use)), *before = file_peek(path);
 
     /* --build can run before the profile exists, so record its nearest existing parent. */

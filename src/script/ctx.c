@@ -121,6 +121,35 @@ static int ctx_json(lua_State *L)
     return 1;
 }
 
+static int ctx_workdir(lua_State *L)
+{
+    lua_pushstring(L, spec_workdir(vm_spec(L)));
+    return 1;
+}
+
+/* Returns the saved answer. Without one it returns nil, and leaves the question to cli/load.c. */
+static int ctx_ask(lua_State *L)
+{
+    struct spec *spec = vm_spec(L);
+    struct value name = {.text = luaL_checkstring(L, 1)};
+    const char *text = luaL_checkstring(L, 2);
+    struct err err;
+
+    if (vm_of(L)->role == VM_PROJECT)
+        return luaL_error(L, "a project's " PROJECT_FILE " cannot use ctx.ask");
+    if (parse_name(&name, &err) < 0)
+        return vm_raise(L, &err);
+
+    const char *path = question_answer_path(spec, name.text), *answer = file_peek(path);
+    if (!answer && !spec->question.text)
+        spec->question = (struct question){text_printable(text), path};
+    if (answer)
+        lua_pushboolean(L, streq(answer, "true"));
+    else
+        lua_pushnil(L);
+    return 1;
+}
+
 static int no_such_field(lua_State *L)
 {
     struct list fields = {0};
@@ -149,6 +178,7 @@ void ctx_push(lua_State *L)
     const struct spec *spec = vm_spec(L);
 
     luaL_newlib(L, functions);
+    luaL_setfuncs(L, (luaL_Reg[]){{"workdir", ctx_workdir}, {"ask", ctx_ask}, {NULL, NULL}}, 0);
     set_text(L, "tool", spec->tool.name);
     set_text(L, "profile", spec->tool.profile);
     set_text(L, "cwd", spec->host.cwd);
@@ -161,6 +191,7 @@ void ctx_push(lua_State *L)
     lua_setfield(L, -2, "workspace");
     if (spec->workspace)
         set_text(L, "workspace", spec->workspace);
+    set_text(L, "place", host_place(&spec->host, spec->workspace));
     lua_pushboolean(L, spec->tty);
     lua_setfield(L, -2, "tty");
     push_list(L, spec->args);

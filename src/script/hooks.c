@@ -138,6 +138,35 @@ static int run_function(struct spec *spec, lua_CFunction function, struct call *
     return err->origin.line ? -1 : with_origin(err, hook->origin);
 }
 
+static int call_finally(lua_State *L)
+{
+    const struct call *call = lua_touserdata(L, 1);
+
+    lua_rawgeti(L, LUA_REGISTRYINDEX, call->hook->value->ref);
+    lua_call(L, 0, 0);
+    return 0;
+}
+
+/* What a function assigns is credited to the layer that defined it. */
+void hooks_run_finally(struct spec *spec)
+{
+    FOR_EACH_TEXT (key, spec_keys(spec, S_FINALLY)) {
+        const struct entry *hook = spec_entry(spec, S_FINALLY, key);
+        struct err err;
+
+        if (!hook || spec->error_count > 0)
+            continue;
+        struct vm *vm = hook->value->lua;
+        spec->layer = hook->layer;
+        vm->is_loading = true;
+        if (run_function(spec, call_finally, &(struct call){.hook = hook}, &err) < 0)
+            spec_problem(spec, &err, false);
+        vm->is_loading = false;
+    }
+    spec->layer = L_COMMAND_LINE;
+    spec->layer_dir = spec->host.cwd;
+}
+
 int hooks_run_pre(struct spec *spec, struct err *err)
 {
     FOR_EACH_VALUE (hook, spec, S_HOST_PRE)

@@ -135,4 +135,5 @@ void layer_read_overrides(struct spec *spec, struct list overrides)
         else if (read_override(spec, override[0], override + 1, origin, &err) < 0)
             spec_error(spec, &err, origin);
     }
+    spec->is_overridden = spec->last->layer == L_COMMAND_LINE;
 }

@@ -128,6 +128,7 @@ static struct spec *read_layers(const struct host *host, const struct tool *tool
     if (!invocation->skip_project)
         read_projects(spec);
     layer_read_overrides(spec, invocation->overrides);
+    hooks_run_finally(spec);
     return spec;
 }
 

@@ -90,6 +90,9 @@ void proxy_assign(lua_State *L, enum setting_id id, int index);
 /* ctx.c: the table `ctx`. */
 void ctx_push(lua_State *L);
 
+/* hooks.c: runs the functions of `finally`. Their errors become problems of the spec. */
+void hooks_run_finally(struct spec *spec);
+
 /* layers.c: reads one layer's files, or the command line. */
 void layer_run_lua(struct spec *spec, const char *text, const char *file);
 void layer_read(struct spec *spec, enum layer layer, const char *dir, const char *base);

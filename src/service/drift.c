@@ -88,7 +88,7 @@ cJSON *drift_labels(const struct container *container)
     json_set_text(labels, "dbox.guards", list_join(guards_of(spec), "\n"));
     if (!container->engine->is_remote)
         json_set_text(labels, "dbox.sources", sources_of(container));
-    if (spec->last->layer != L_COMMAND_LINE)
+    if (!spec->is_overridden)
         json_set_text(labels, "dbox.plan", plan_digest(container));
     return labels;
 }

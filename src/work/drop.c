@@ -174,6 +174,8 @@ int workspace_drop(const struct host *host, const char *name, bool is_forced, st
     if (!vault.err.message && dir_make(trash, 0700, &vault.err) == 0 &&
         rename(work.worktree->dir, path_join(trash, random_hex())) < 0)
         vault_fail_errno(&vault, "cannot remove %s", work.worktree->dir);
+    if (!vault.err.message)
+        file_replace(host_drop_mark(host, vault.project.root, name), random_hex(), &vault.err);
     if (vault_close(&vault, err) < 0)
         return -1;
     note("dropped the workspace %s%s", name,

@@ -73,6 +73,7 @@ def test_ctx_describes_the_run(box):
     write(box.home / "note", "home's ")
     box.host("git init -q; mkdir sub")
     got = values(box, "t-work", "a b", "--c", cwd=box.project / "sub", env={"SET": "x"})
+    assert got["env"].pop("place") == values(box, "t")["env"]["place"]
     assert got["env"] == {
         "tool": "t", "profile": "work", "mode": "command", "args": "a b|--c", "tty": "false",
         "cwd": str(box.project / "sub"), "repo": str(box.project), "home": str(box.home),
