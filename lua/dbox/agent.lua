@@ -13,6 +13,20 @@ local function in_profile(path)
     return ("profiles/%s/%s"):format(ctx.profile, path)
 end
 
+--- The text of a pre hook that has the functions of one of this module's scripts.
+---@param name string
+---@param calls string[]  lines of shell text
+---@return string
+local function script(name, calls)
+    return ("%s\n%s\n"):format(ctx.read(("%s/lua/dbox/agent/%s"):format(root, name)), table.concat(calls, "\n"))
+end
+
+--- What the user types to run this tool with this profile.
+---@return string
+local function tool_word()
+    return ctx.profile == "default" and ctx.tool or ctx.tool .. "-" .. ctx.profile
+end
+
 --- A folder that belongs to the profile: `mounts["~/.x"] = agent.state "x"`.
 --- It lies below the profile's own files, which a run must never be able to write.
 ---@param name string
@@ -49,6 +63,12 @@ function agent.has_subcommand(words)
         end
     end
     return false
+end
+
+--- Whether the user only asks for help or a version, or logs in.
+---@return boolean
+local function needs_no_login()
+    return agent.has_flag(QUESTIONS) or agent.has_subcommand { "login", "auth", "setup-token" }
 end
 
 --- Mounts the current directory and records it for --undo, keeps its package caches, and lets images be pasted.
@@ -148,28 +168,148 @@ end
 function agent.setup(tool)
     return ("%s\nmay_ask=%s\n%s"):format(
         ctx.read(root .. "/lua/dbox/agent/setup.sh"),
-        not agent.has_flag(QUESTIONS) and not agent.has_subcommand { "login", "auth", "setup-token" },
+        not needs_no_login(),
         ctx.read(("%s/tools/%s/setup.sh"):format(root, tool))
     )
 end
 
 --- Keeps an agent's SQLite files safe where locks on the profile's folder fail: see agent/sqlite.sh.
 ---@param folder string  where the agent has them by itself, below ~
----@param pattern string  a glob of their names
+---@param pattern string  globs of their names, with spaces between
 ---@return string  the folder that the agent must be told to use instead
 function agent.sqlite(folder, pattern)
-    local functions = ctx.read(root .. "/lua/dbox/agent/sqlite.sh")
     local arguments = ('"$HOME"/%s %s'):format(dbox.quote(folder), dbox.quote(pattern))
     mounts["~/.sqlite"] = volume()
-    pre_exec.sqlite = ("%s\nenter %s\n"):format(functions, arguments)
-    post_exec.sqlite = ("%s\nleave %s\n"):format(functions, arguments)
+    pre_exec.sqlite = script("sqlite.sh", { "enter " .. arguments })
+    post_exec.sqlite = script("sqlite.sh", { "leave " .. arguments })
     return "/home/devuser/.sqlite/files"
 end
 
+--- Whether the agent's usual store holds this project's conversations. Agents file those by the
+--- working directory, which several projects can have in common, as devcontainers often do. The
+--- first project to run there keeps the usual store.
+---@return boolean
+local function owns_workdir()
+    if ctx.workdir() == ctx.cwd then
+        return true
+    end
+    local owners = ctx.realpath(in_profile("data/workdirs" .. ctx.workdir() .. "/.owner"))
+    local mine = owners .. "/" .. ctx.place
+    if ctx.exists(owners) then
+        return ctx.exists(mine)
+    end
+    host_pre.conversations = function(run) run.exec { "mkdir", "-p", mine } end
+    return true
+end
+
+--- Gives each place conversations of its own. Where the usual store would mix them, as in a
+--- workspace, `separate` is called to point the agent at another.
+---@param separate fun(place: string)  gets a name of letters, digits, _ and -
+function agent.conversations(separate)
+    finally.conversations = function()
+        if not agent.has_flag(QUESTIONS) and (ctx.workspace or not owns_workdir()) then
+            local label = (ctx.workspace or ctx.repo:match "[^/]*$"):gsub("[^%w_]", "-")
+            separate(("%s-%s"):format(label:sub(1, 40), ctx.place))
+        end
+    end
+end
+
+--- An agent's own advice on resuming would start it on the host. This adds the line for the box.
+---@param words string  what goes before the conversation's id, such as "--resume "
+function agent.resume_hint(words)
+    local line = ("d %s%s %s"):format(ctx.workspace and ("-w %s "):format(ctx.workspace) or "", tool_word(), words)
+    if ctx.tty then
+        post_exec.resume_hint = ([[
+            id=$(grep -sxE '[A-Za-z0-9_-]+' /tmp/dbox-conversation) || exit 0
+            printf 'dbox: to resume it in the box: %%s%%s\n' %s "$id" >&2]]):format(dbox.quote(line))
+    end
+end
+
+--- The usual keys of an agent that works with many providers.
+agent.PROVIDER_KEYS = {
+    "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY", "OPENROUTER_API_KEY", "OPENCODE_API_KEY",
+    "DEEPSEEK_API_KEY", "GROQ_API_KEY", "MISTRAL_API_KEY", "XAI_API_KEY",
+}
+
+---@class dbox.AgentLogin
+---@field keys string[]  the variables that can hold a key
+---@field with string[]?  those that go with a key, such as its endpoint
+---@field instead string[]?  those that choose another way to log in
+---@field files table<string, string>  by path below ~, a regular expression that finds a login there
+
+--- Names the `-e` to add if the host has a key, and the run has neither a key nor a login.
+---@param login dbox.AgentLogin
+function agent.login_hint(login)
+    local function exported(names)
+        local found = {}
+        for _, name in ipairs(names or {}) do
+            found[#found + 1] = (ctx.getenv(name) or "") ~= "" and name or nil
+        end
+        return found
+    end
+    local keys, with = exported(login.keys), exported(login.with)
+    if #keys == 0 or ctx.mode == "service" or needs_no_login() then
+        return
+    end
+    local calls = { ("end_if_set %s %s"):format(table.concat(login.keys, " "), table.concat(login.instead or {}, " ")) }
+    for path, pattern in pairs(login.files) do
+        calls[#calls + 1] = ("end_if_found %s ~/%s"):format(dbox.quote(pattern), path)
+    end
+    -- A key for another endpoint must not go to the usual one, so the advice has both.
+    local flags = "-e " .. table.concat({ keys[1], table.unpack(with) }, " -e ")
+    local message = tool_word() .. " has no login, and the box does not get your " .. table.concat(keys, " or ")
+    local advice = ("to pass it: d %s %s ..."):format(flags, tool_word())
+    calls[#calls + 1] = ("warn %s %s"):format(dbox.quote(message), dbox.quote(advice))
+    -- Only the container knows what its env files set, and on another machine what the profile holds.
+    pre_exec.login_hint = script("hints.sh", calls)
+end
+
+--- Warns, with the `-m` to add, if one of these flags names a path that the box lacks.
+---@param flags table<string, dbox.PathFlag>
+function agent.path_flags(flags)
+    finally.path_flags = function()
+        local calls = #ctx.args > 0 and require("dbox.agent.paths").checks(flags) or {}
+        if #calls > 0 then
+            pre_exec.path_flags = script("hints.sh", calls)
+        end
+    end
+end
+
+local has_chosen = false
+
 --- Shows the agent your own instructions, skills, commands, subagents and MCP servers, read-only.
+--- With `{ settings = true }` it also gets your model and deny rules; with `false`, nothing.
 --- Under any other tool it does nothing, so it can stand in global.lua.
-function agent.from_host()
-    require("dbox.agent.host").show()
+---@param options { settings: boolean? }|false|nil
+function agent.from_host(options)
+    if options and (type(options) ~= "table" or next(options) and type(options.settings) ~= "boolean") then
+        error("from_host takes nothing, false, or { settings = true }", 2)
+    end
+    has_chosen = true
+    if options ~= false then
+        require("dbox.agent.host").show(options and options.settings or false)
+    end
+end
+
+--- Asks once whether to do that, unless one of the user's files has called from_host().
+function agent.offer_from_host()
+    finally.from_host = function()
+        local home = not has_chosen and not agent.has_flag(QUESTIONS) and require("dbox.agent.host").home()
+        local question = "Use your %s for `d %s`? It gets a copy of your instructions, skills,\n"
+            .. "      MCP servers, model and deny rules, and never your login."
+        if home and ctx.ask("from-host", question:format(home, tool_word())) then
+            agent.from_host { settings = true }
+        end
+    end
+end
+
+--- Lets Claude's /ide reach an editor that has this project open. Through that editor, Claude can
+--- open and save files of the host. Under any other tool it does nothing.
+function agent.ide()
+    -- An editor would save to the project itself, which a workspace is meant to spare.
+    if ctx.tool == "claude" and not ctx.workspace then
+        require("dbox.agent.ide").connect()
+    end
 end
 
 --- A random secret, made on first use and kept in the profile: `env.TOKEN = agent.token "token"`.

@@ -35,8 +35,8 @@ def impersonate(box, agent, program=REPORTER):
                'file { "program", readonly = true }\n'})
 
 
-def report(box, *args):
-    return json.loads(box.output(*args).removeprefix("report"))
+def report(box, *args, **options):
+    return json.loads(box.output(*args, **options).removeprefix("report"))
 
 
 def state(box, agent, profile="default"):
@@ -84,9 +84,9 @@ def test_claude_asks_once_for_an_endpoint_and_keeps_it_to_the_profile(box):
         "ANTHROPIC_BASE_URL": "https://llm.test/anthropic", "ANTHROPIC_AUTH_TOKEN": KEY,
         "ANTHROPIC_MODEL": "big model"}.items()
     assert mode(settings) == 0o600
-    converse(box, ["claude-zai"])
+    converse(box, ["claude-zai"], ("your login. [y/N]", "y"))
 
-    converse(box, ["claude"], ("[y/N]", ""))
+    converse(box, ["claude"], ("your login. [y/N]", "y"), ("[y/N]", ""))
     converse(box, ["claude"])
     kept = "".join(path.read_text() for path in state(box, "claude").iterdir())
     assert "llm.test" not in kept and "host's login" not in kept

@@ -105,3 +105,11 @@ def test_after_changes_on_two_engines_the_later_is_used_and_the_other_kept(box, 
     assert result.out == f"{used}\n" and aside.name in result.err
     assert query_file(codex.own, READ) == used
     assert query_file(aside / codex.own.name, READ) == kept
+
+
+def test_a_workspaces_database_comes_back_to_the_profile(box, apart):
+    agent = Agent(box, "opencode")
+    query_file(agent.own, adding("old"))
+    box.output("-w", "login", "opencode", data=f"{adding('new')}\n".encode())
+    [own] = agent.own.parent.glob("place-login-*.db")
+    assert (query_file(own, READ), query_file(agent.own, READ)) == ("new", "old")

@@ -23,6 +23,9 @@ save_endpoint() {
 
 # This is its system-wide config, which cannot name a file of instructions.
 jq -Rsr '"developer_instructions = \(@json)"' /sandbox/NOTE.md >>/tmp/codex-note.toml
+[ -z "${DBOX_HOST_SETTINGS-}" ] ||
+    jq -nr 'env.DBOX_HOST_SETTINGS | fromjson | .model // empty | "model = \(@json)"' >>/tmp/codex-note.toml
+follow_host_rules "$state/rules/dbox-from-host.rules"
 [ -e "$config" ] || replace "$config" print_defaults
 [ -n "${CODEX_API_KEY-}" ] || [ -e "$state/auth.json" ] ||
     grep -Eq '^[^#]*(model_provider|openai_base_url)' "$config" ||

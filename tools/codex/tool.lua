@@ -22,7 +22,21 @@ end
 agent.project()
 mounts["~/.codex"] = agent.state "codex"
 env.CODEX_SQLITE_HOME = agent.sqlite(".codex", "*.sqlite")
+agent.login_hint {
+    keys = { "CODEX_API_KEY" },
+    files = { [".codex/auth.json"] = ".", [".codex/config.toml"] = "^[^#]*(model_provider|openai_base_url)" },
+}
 pre_exec.setup = agent.setup "codex"
+
+agent.offer_from_host()
+agent.conversations(function(place) mounts["~/.codex/sessions"] = agent.state("places/" .. place) end)
+if not agent.has_flag { "exec", "e" } then
+    agent.resume_hint "resume "
+end
+agent.path_flags {
+    ["--add-dir"] = "folder", ["-C"] = "folder", ["--cd"] = "folder", ["-i"] = "inputs", ["--image"] = "inputs",
+    ["--output-schema"] = "input", ["-o"] = "output", ["--output-last-message"] = "output",
+}
 
 open_hosts = { "auth.openai.com" }
 allow_hosts = { "api.openai.com", "auth.openai.com", "chatgpt.com" }

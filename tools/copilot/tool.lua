@@ -27,6 +27,20 @@ agent.project()
 mounts["~/.copilot"] = agent.state "copilot"
 mounts["~/.cache/copilot"] = agent.state "cache" -- it unpacks itself there
 env.COPILOT_AUTO_UPDATE = "false"
+agent.login_hint {
+    keys = { "COPILOT_PROVIDER_API_KEY", "COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN" },
+    with = { "COPILOT_PROVIDER_BASE_URL", "COPILOT_PROVIDER_TYPE", "COPILOT_MODEL" },
+    instead = { "COPILOT_PROVIDER_BASE_URL" },
+    files = { [".copilot/config.json"] = '"login"' },
+}
+
+agent.conversations(function(place) mounts["~/.copilot/session-state"] = agent.state("places/" .. place) end)
+agent.resume_hint "--resume="
+agent.path_flags {
+    ["--add-dir"] = "folder", ["-C"] = "folder", ["--log-dir"] = "folder", ["--attachment"] = "input",
+    ["--plugin-dir"] = "input", ["--additional-mcp-config"] = "input", ["--share"] = "output",
+    ["--usage-output-file"] = "output",
+}
 
 -- It always runs on glibc, but on Alpine it goes by the image's ldd and looks for its addons under musl's name.
 pre_exec.addons = [[

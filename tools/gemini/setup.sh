@@ -6,6 +6,9 @@ json_default "$settings" general.enableAutoUpdate false
 # With a key and a base URL, it refuses to start until told to use them.
 [ -z "${GEMINI_API_KEY-}" ] || json_default "$settings" security.auth.selectedType '"gemini-api-key"'
 
+follow_host "$settings" .model.name .tools.exclude
+follow_host_rules ~/.gemini/policies/dbox-from-host.toml
+
 # Part of its workspace, so that it reads pasted images unasked.
 mkdir -p /tmp/dbox-paste
 grep -qs /tmp/dbox-paste ~/.gemini/trustedFolders.json ||

@@ -1,5 +1,6 @@
 // An OpenCode plugin that tells dbox of each turn. A subagent's session is part of the main turn.
 import { execFile } from "node:child_process";
+import { writeFile } from "node:fs/promises";
 
 const PATH = `${process.env.PATH}:/sandbox/host`;
 const send = (...words) =>
@@ -10,6 +11,7 @@ export const DboxEvents = async () => {
     return {
         "chat.message": async ({ sessionID }, { message, parts }) => {
             if (subagents.has(sessionID)) return;
+            await writeFile("/tmp/dbox-conversation", sessionID).catch(() => {}); // for agent.resume_hint()
             const typed = parts.find((part) => part.type === "text" && !part.synthetic);
             const text = await send("prompt", (typed?.text ?? "").slice(0, 500));
             const id = `${parts[parts.length - 1].id}d`;

@@ -33,8 +33,25 @@ mounts["~/.config/opencode"] = agent.state "config"
 mounts["~/.local/share/opencode"] = agent.state "share"
 mounts["~/.local/state/opencode"] = agent.state "state"
 mounts["~/.cache/opencode"] = agent.state "cache"
-env.OPENCODE_DB = agent.sqlite(".local/share/opencode", "opencode.db") .. "/opencode.db"
+local databases = agent.sqlite(".local/share/opencode", "opencode.db place-*.db")
+env.OPENCODE_DB = databases .. "/opencode.db"
 env.OPENCODE_DISABLE_AUTOUPDATE = 1
+agent.login_hint {
+    keys = agent.PROVIDER_KEYS,
+    with = { "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL" },
+    files = { [".local/share/opencode/auth.json"] = '"type"', [".config/opencode/opencode.json*"] = '"provider"' },
+}
+
+agent.offer_from_host()
+agent.conversations(function(place) env.OPENCODE_DB = ("%s/place-%s.db"):format(databases, place) end)
+if not agent.has_flag(subcommands) then
+    agent.resume_hint "-s "
+end
+local path_flags = { ["-f"] = "inputs", ["--file"] = "inputs" }
+if not agent.has_flag { "attach", "--attach" } then
+    path_flags["--dir"] = "folder" -- otherwise it is a path of the server's
+end
+agent.path_flags(path_flags)
 
 open_hosts = { "opencode.ai", "auth.openai.com" }
 allow_hosts = {

@@ -5,6 +5,7 @@ local mcp = require "dbox.agent.mcp"
 local host = {}
 
 local SERVERS = "/tmp/dbox-mcp"
+local LENT = "/home/devuser/.host-"
 
 ---@class dbox.AgentFiles
 ---@field home string  its folder on the host
@@ -64,7 +65,11 @@ local AGENTS = {
         servers = function(home)
             return field(ctx.json(home .. "/opencode.jsonc") or ctx.json(home .. "/opencode.json"), "mcp")
         end,
-        load = [[jq -s '{mcp: (add // {})}' "$servers" >"$servers.json"]],
+        -- This file overrides the profile's own config, where a choice of model must stand.
+        load = [[own=$(cat ~/.config/opencode/opencode.json* 2>/dev/null || true)
+            case $own in *'"model"'*) unless='del(.model)' ;; *) unless=. ;; esac
+            jq -s "{mcp: (add // {})} + (env.DBOX_HOST_SETTINGS // \"{}\" | fromjson | $unless)" \
+                "$servers" >"$servers.json"]],
     },
 }
 
@@ -74,6 +79,27 @@ local function lend(source, target)
     if ctx.exists(source) and not mounts[target] then
         mounts[target] = (source:find "%.md$" and file or dir) { source, copy = true }
     end
+end
+
+--- Links each of the host's skills into the profile's own folder, which thereby stays writable.
+---@param source string
+---@param target string
+---@param name string  of that folder
+local function lend_skills(source, target, name)
+    if not ctx.exists(source) or mounts[target] then
+        return
+    end
+    lend(source, LENT .. name)
+    pre_exec["host_" .. name] = ([[
+        lent=%s own=%s
+        ! grep -qsF " $own " /proc/self/mountinfo || exit 0 # a later layer has put a folder of the user's there
+        mkdir -p "$own"
+        for link in "$own"/*; do
+            [ -e "$link" ] || [ "$(readlink "$link")" != "$lent/${link##*/}" ] || rm -f "$link"
+        done
+        for skill in "$lent"/*; do
+            [ ! -e "$skill" ] || [ -e "$own/${skill##*/}" ] || ln -s "$skill" "$own/" || true
+        done]]):format(LENT .. name, target)
 end
 
 --- Shell text for one server. Only the container knows which programs it has.
@@ -95,14 +121,18 @@ local function adding(name, server)
 end
 
 ---@param agent dbox.AgentFiles
-local function show_servers(agent)
+---@param left_out string[]  what else the agent goes without
+local function show_servers(agent, left_out)
     local is_read, servers = pcall(agent.servers, agent.home)
     local lines = {
         "set -e; servers=" .. SERVERS .. '; : >"$servers"; left=',
         'leave_out() { left="${left}dbox: left out $1\n"; }',
     }
     if not is_read then
-        lines[#lines + 1] = "leave_out " .. dbox.quote("your MCP servers: " .. tostring(servers):gsub("%c", " "))
+        left_out[#left_out + 1] = "your MCP servers: " .. tostring(servers)
+    end
+    for _, what in ipairs(left_out) do
+        lines[#lines + 1] = "leave_out " .. dbox.quote((what:gsub("%c", " ")))
     end
     for name, server in pairs(is_read and type(servers) == "table" and servers or {}) do
         lines[#lines + 1] = type(server) == "table" and adding(tostring(name), server) or nil
@@ -115,20 +145,37 @@ local function show_servers(agent)
     env[ctx.tool == "opencode" and "OPENCODE_CONFIG" or "DBOX_MCP_CONFIG"] = SERVERS .. ".json"
 end
 
-function host.show()
+--- The agent's folder on the host, if there is one and the user has not mounted it as it is.
+---@return string?
+function host.home()
+    local agent = AGENTS[ctx.tool]
+    if not agent or not ctx.exists(agent.home) then
+        return nil
+    end
+    local mounted = mounts[agent.inside] and mounts[agent.inside].source
+    return not (mounted and ctx.realpath(mounted) == ctx.realpath(agent.home)) and agent.home or nil
+end
+
+---@param with_settings boolean
+function host.show(with_settings)
     local agent = AGENTS[ctx.tool]
     if not agent then
         return
     end
     for name in agent.names:gmatch "%S+" do
-        -- Codex writes skills of its own into that folder, so yours go into its system-wide one.
-        local inside = ctx.tool == "codex" and name == "skills" and "/etc/codex" or agent.inside
-        lend(("%s/%s"):format(agent.home, name), ("%s/%s"):format(inside, name))
+        local source, target = agent.home .. "/" .. name, agent.inside .. "/" .. name
+        if not name:find "^skill" then
+            lend(source, target)
+        elseif ctx.tool == "codex" then
+            lend(source, "/etc/codex/skills") -- it has a system-wide folder, and needs no links
+        else
+            lend_skills(source, target, name)
+        end
     end
     if ctx.tool ~= "claude" then
         lend("~/.agents/skills", "~/.agents/skills")
     end
-    show_servers(agent)
+    show_servers(agent, with_settings and require("dbox.agent.settings").bring(agent.home) or {})
 end
 
 return host

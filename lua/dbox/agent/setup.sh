@@ -25,6 +25,33 @@ json_default() {
         echo "dbox: warning: could not set $2 in $1"
 }
 
+# follow_host FILE MODEL DENY: brings from_host()'s model and deny rules to those paths of a JSON file.
+# The file notes what came from the host, so that this goes again, and the profile's own choices stay.
+follow_host() {
+    [ -n "${DBOX_HOST_SETTINGS-}" ] || grep -qs '"dboxFromHost"' "$1" || return 0
+    # shellcheck disable=SC2016 # these are jq's variables
+    filter="def model: $2; def deny: $3;"'
+        (env.DBOX_HOST_SETTINGS // "{}" | fromjson) as $host | .dboxFromHost as $old | del(.dboxFromHost)
+        | if $old.model and model == $old.model then del(model) else . end
+        | if $old.deny and deny then deny -= $old.deny else . end
+        | {model: (if model then null else $host.model end), deny: (($host.deny // []) - (deny // []))} as $new
+        | if $new.model then model = $new.model else . end
+        | if $new.deny != [] then deny += $new.deny else . end
+        | if $host == {} then . else .dboxFromHost = $new end'
+    [ "$(jq ". == ($filter)" "$1" 2>/dev/null)" = true ] || edit_json "$1" "$filter" ||
+        echo "dbox: warning: could not bring your model and deny rules into $1"
+}
+
+# follow_host_rules FILE: the same for an agent that has its rules in files.
+follow_host_rules() {
+    if [ -n "${DBOX_HOST_RULES-}" ]; then
+        mkdir -p "${1%/*}"
+        replace "$1" printf '%s\n' "$DBOX_HOST_RULES"
+    elif [ -e "$1" ]; then
+        rm -f "$1"
+    fi
+}
+
 # ask PROMPT PATTERN COMPLAINT: sets `answer` to a line that matches. Ctrl-D ends the run.
 ask() {
     while :; do

@@ -79,8 +79,11 @@ reconcile_if_alone() {
     exec 8>>"$volume/turn" 9>>"$volume/users"
     flock 8
     flock -n 9 || return 0
-    for path in "$own"/$pattern "$work"/$pattern; do
-        [ ! -e "$path" ] || reconcile "${path##*/}"
+    for side in "$own" "$work"; do
+        cd "$side"
+        for path in $pattern; do
+            [ ! -e "$path" ] || reconcile "$path"
+        done
     done
 }
 

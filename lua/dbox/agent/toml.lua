@@ -81,11 +81,16 @@ function toml.parse(text)
     local root = {}
     local section = root
     while take "" and at <= #text do
-        if take "%[%[?" then
+        local opening = take "%[%[?"
+        if opening then
             local holder, key = place(root)
             need "%]%]?"
             holder[key] = type(holder[key]) == "table" and holder[key] or {}
             section = holder[key]
+            if opening == "[[" then
+                section = {}
+                table.insert(holder[key], section)
+            end
         else
             assign(section)
         end
