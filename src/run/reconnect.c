@@ -24,7 +24,8 @@ static int load(struct container *container, const struct host *caller, const st
     struct host host = host_of(caller, run);
     struct tool bare = catalog_tool(&host, run->tool, "default");
     /* The host's part of the run, such as its ports and hooks, is as the config has it now. */
-    struct invocation invocation = {.tty = run->tty, .overrides = run->overrides};
+    struct invocation invocation = {
+        .tty = run->tty, .workspace = run->workspace, .overrides = run->overrides};
     struct spec *resolved = resolve_word(&host, run->tool, &invocation, err);
     struct workspace *workspace = &container->workspace;
 
