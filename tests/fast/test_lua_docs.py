@@ -65,8 +65,10 @@ def test_annotated_types_are_the_accepted_ones(box, schema):
     for sample, pattern in samples.items():
         lines = [f"{s['name']}{'' if s['shape'] == 'single' else '.core'} = {sample}"
                  for s in schema]
-        box.write({"shell/profiles/default/profile.lua": "\n".join(lines)})
-        refused = set(re.findall(r": (\w+): expected ", box.run("--check", "shell").err))
+        refused = set()
+        for half in lines[::2], lines[1::2]:  # dbox reports at most 50 problems at once
+            box.write({"shell/profiles/default/profile.lua": "\n".join(half)})
+            refused |= set(re.findall(r": (\w+): expected ", box.run("--check", "shell").err))
         assert refused == {s["name"] for s in schema if not re.search(pattern, kinds[s["name"]])}
 
 
