@@ -18,6 +18,17 @@ function dbox.under(folder)
     return (ctx.realpath(ctx.cwd) .. "/"):sub(1, #prefix) == prefix
 end
 
+--- Whether the settings so far mount the current directory or its repository.
+---@return boolean
+function dbox.mounts_project()
+    for _, mount in pairs(mounts) do
+        if mount.source == ctx.cwd or mount.source == ctx.repo then
+            return true
+        end
+    end
+    return false
+end
+
 --- Keeps package caches and the shell's history from run to run, apart for each project.
 function dbox.caches()
     mounts["~/.npm"] = scratch()
@@ -35,7 +46,7 @@ end
 
 --- Gives the box its own node_modules, .venv and their like wherever it cannot share the host's.
 function dbox.dependencies()
-    require("dbox.dependencies").keep_apart()
+    finally.dependencies = function() require("dbox.dependencies").keep_apart() end
 end
 
 --- Checks a list of packages, and blames the config line that passed it.
@@ -86,14 +97,11 @@ end
 --- What `d --install` writes: Debian packages for each tool that mounts the project.
 ---@param packages string[]
 function dbox.install(packages)
-    local words, mounts_project = package_words("install", packages), false
-    for _, mount in pairs(mounts) do
-        mounts_project = mounts_project or mount.source == ctx.cwd or mount.source == ctx.repo
-    end
+    local words = package_words("install", packages)
     -- `shell` has the project's image. Another tool may have one of its own, which must still build.
     local without_apt = ctx.tool == "shell" and "{ echo 'this image has no apt-get'; exit 1; }" or "exit 0"
     -- Without the option, apt takes an unknown name with a dot or a plus for a regular expression.
-    build[step_name("install", packages)] = mounts_project and table.concat({
+    build[step_name("install", packages)] = dbox.mounts_project() and table.concat({
         "command -v apt-get >/dev/null || " .. without_apt,
         "apt-get -qq update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends --no-remove "
         .. ("-o APT::Cmd::Pattern-Only=true -- %s && rm -rf /var/lib/apt/lists/*"):format(words),

@@ -71,13 +71,13 @@ local function keep_python_and_rust_apart(folder)
         local path = folder.path .. "/" .. name
         if is_folder and (name == "target" and folder.has["Cargo.toml"] ~= nil
                 or name:lower():find "env" and is_hosts_environment(path)) then
-            mounts[path] = scratch { path }
+            mounts[path] = mounts[path] or scratch { path }
         end
     end
 end
 
 function dependencies.keep_apart()
-    if ctx.repo == "/" or ctx.realpath(ctx.repo) == ctx.realpath(ctx.home) then
+    if not require("dbox").mounts_project() or ctx.repo == "/" or ctx.realpath(ctx.repo) == ctx.realpath(ctx.home) then
         return
     end
     local is_member = {}

@@ -50,9 +50,9 @@ static int add_packages(struct engine *engine, const struct host *host, const st
         return -1;
     scripts_release(spec);
 
-    /* The call is the last write, and sets no step for a tool that does not mount the project. */
-    const struct entry *step = spec->last;
-    if (step->layer != L_COMMAND_LINE || !step->value)
+    /* The call sets no step for a tool that does not mount the project. */
+    const struct entry *step = spec->last_of[S_BUILD];
+    if (!step || step->layer != L_COMMAND_LINE || !step->value)
         return 0;
     int result = image_add_to_container(engine, spec, step, slot->container, err);
     return result < 0 ? with_origin(err, (struct origin){0}) : result;

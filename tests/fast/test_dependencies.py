@@ -83,7 +83,8 @@ def test_stand_in_follows_the_project_and_yields_to_the_user(box):
     assert apart(box, cwd=box.project / "lib") == []
     assert apart(box, "--set", "repository = true", cwd=box.project / "lib") == ["node_modules"]
     assert apart(box, "--set", "mounts.node_modules = scratch()") == []
-    assert apart(box, "--set", 'mounts[ctx.cwd .. "/node_modules"] = nil') == []
+    assert apart(box, "--set", "finally.dependencies = nil") == []
+    assert apart(box, "-m", "node_modules") == []
 
 
 def test_tracked_linked_and_broken_ones_are_left_alone(box):

@@ -155,7 +155,7 @@ local function prepare_pnpm(root)
     offer("pnpm", "pnpm@" .. (wanted_version(root, "pnpm") or by_lock or "10"), "! command -v pnpm >/dev/null")
     local data = ctx.getenv "XDG_DATA_HOME" or ctx.home .. (ctx.os == "macos" and "/Library" or "/.local/share")
     local store = (ctx.getenv "PNPM_HOME" or data .. "/pnpm") .. "/store"
-    mounts[store] = scratch()
+    mounts[store] = mounts[store] or scratch()
     -- From version 11 it reads the variable, and before that the file.
     env.pnpm_config_store_dir = store
     env_files.pnpm_store = [[
@@ -168,14 +168,14 @@ end
 local function prepare_modern_yarn(root)
     local data = ctx.getenv "XDG_DATA_HOME"
     local global = ctx.getenv "YARN_GLOBAL_FOLDER" or data and data .. "/yarn/berry" or ctx.home .. "/.yarn/berry"
-    mounts[global] = scratch()
+    mounts[global] = mounts[global] or scratch()
     env.YARN_GLOBAL_FOLDER = global
     env.YARN_CACHE_FOLDER = nil
     -- Node's images have Yarn 1, which refuses such a project.
     offer("yarn", "@yarnpkg/cli-dist@" .. (wanted_version(root, "yarn") or "4"), "command -v npx >/dev/null")
     local unplugged = root.path .. "/.yarn/unplugged"
     if root.has[".yarn"] and root.has[".pnp.cjs"] ~= nil and ctx.realpath(unplugged) == unplugged then
-        mounts[unplugged] = scratch { unplugged }
+        mounts[unplugged] = mounts[unplugged] or scratch { unplugged }
     end
 end
 
@@ -217,7 +217,7 @@ function node.keep_apart(root, members)
     for _, folder in ipairs(folders) do
         local path = folder.path .. "/node_modules"
         if folder.has.node_modules or folder.has.node_modules == nil and is_yet_to_come then
-            mounts[path] = scratch { path, copy = not is_foreign }
+            mounts[path] = mounts[path] or scratch { path, copy = not is_foreign }
         end
     end
 end
