@@ -38,6 +38,7 @@ function dbox.caches()
     mounts[kept] = scratch()
     env.HISTFILE = kept .. "/history"
     env.UV_CACHE_DIR = kept .. "/uv"
+    env.UV_PYTHON_INSTALL_DIR = kept .. "/uv-python"
     env.UV_LINK_MODE = "copy" -- no hard link can cross from one mount to another
     env.YARN_CACHE_FOLDER = kept .. "/yarn"
     env.PRE_COMMIT_HOME = kept .. "/pre-commit"

@@ -60,7 +60,7 @@
 ---@field tty boolean  whether the run has a terminal
 ---@field getenv fun(name: string): string?  a variable of the host
 ---@field exists fun(path: string): boolean  a relative path starts at this layer's directory
----@field list fun(path: string): string[], string[]  the names in a folder, and those that are folders
+---@field list fun(path: string, most: integer?): string[], string[]  the names in a folder, and its folders
 ---@field realpath fun(path: string): string  absolute, with symlinks resolved
 ---@field json fun(path: string): any  a JSON file as Lua values; nil if there is no such file
 ---@field read fun(path: string): string?  nil if there is no such file

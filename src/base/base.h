@@ -128,7 +128,7 @@ int write_all(int fd, const void *data, size_t len);
 
 /* tree.c */
 bool dirent_is_folder(const char *dir, const struct dirent *entry);
-struct list dir_list(const char *dir, struct list *folders);
+struct list dir_list(const char *dir, size_t most, struct list *folders);
 struct list dir_names(const char *dir);
 int file_copy(const char *from, const char *to, mode_t mode);
 int tree_copy(const char *from, const char *to, struct err *err);

@@ -11,15 +11,18 @@ bool dirent_is_folder(const char *dir, const struct dirent *entry)
     return lstat(path_join(dir, entry->d_name), &info) == 0 && S_ISDIR(info.st_mode);
 }
 
-/* Like dir_names. `folders`, unless it is NULL, gets those that are folders and no symlinks. */
-struct list dir_list(const char *dir, struct list *folders)
+/*
+ * Like dir_names, but stops after `most` names. `folders`, unless it is NULL, gets those that are
+ * folders and no symlinks.
+ */
+struct list dir_list(const char *dir, size_t most, struct list *folders)
 {
     struct list names = {0};
     DIR *stream = opendir(dir);
 
     if (!stream)
         return names;
-    for (struct dirent *entry; (entry = readdir(stream));) {
+    for (struct dirent *entry; names.len < most && (entry = readdir(stream));) {
         if (streq(entry->d_name, ".") || streq(entry->d_name, ".."))
             continue;
         list_add(&names, fmt("%s", entry->d_name));
@@ -36,7 +39,7 @@ struct list dir_list(const char *dir, struct list *folders)
 /* Sorted, and empty if dir cannot be read. */
 struct list dir_names(const char *dir)
 {
-    return dir_list(dir, NULL);
+    return dir_list(dir, SIZE_MAX, NULL);
 }
 
 /* Copies a file's bytes to `to`, which must not exist. Fails with errno. */

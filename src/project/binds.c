@@ -19,7 +19,8 @@ static int make(const char *path, enum value_kind kind, struct err *err)
 int binds_make_sources(const struct view *view, struct err *err)
 {
     FOR_EACH_MOUNT (mount, view->mounts) {
-        if (mount->text || mount->kind == V_PLAIN || path_exists(mount->source))
+        if (mount->text || mount->kind == V_PLAIN ||
+            (path_exists(mount->source) && !entry_is_stand_in(mount->entry)))
             continue;
         if ((entry_is_stand_in(mount->entry) ? dependencies_make(view->spec, *mount, err)
                                              : make(mount->source, mount->kind, err)) < 0)

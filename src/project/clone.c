@@ -101,9 +101,12 @@ static int open_parent(const char *root, const char *path)
     return fd;
 }
 
-/* `path` and `masked` are relative to `root`. If there is no such folder, nothing is made. */
-int folder_clone(const char *root, const char *path, struct list masked, const char *to,
-                 struct err *err)
+/*
+ * Copies the folder `path` of `root`, if there is one. `place` is its path in the project, as those
+ * in `masked` are.
+ */
+int folder_clone(const char *root, const char *path, const char *place, struct list masked,
+                 const char *to, struct err *err)
 {
     struct cloning cloning = {.masked = masked, .shown_ms = clock_ms()};
     struct item item = {.node.name = path_name(path)};
@@ -112,7 +115,7 @@ int folder_clone(const char *root, const char *path, struct list masked, const c
     if (parent < 0)
         return 0;
     if (item_stat(&item, parent) && S_ISDIR(item.node.mode) &&
-        clone_item(&cloning, parent, &item, path, to, 0) < 0)
+        clone_item(&cloning, parent, &item, place, to, 0) < 0)
         result = fail_errno(err, "cannot copy %s", path_join(root, path));
     close(parent);
     progress_end();

@@ -19,7 +19,7 @@ static const char *stand_in_dir(const struct host *host, const char *path)
 }
 
 /* The path from the project's root of what the entry stands in for, or NULL. */
-const char *stand_in_path(const struct spec *spec, const struct entry *entry)
+static const char *stand_in_path(const struct spec *spec, const struct entry *entry)
 {
     const char *path = entry_is_stand_in(entry)
                            ? path_below(path_real(spec->host.repo), path_real(entry->value->text))
@@ -36,21 +36,27 @@ static bool holds_any(const char *folder, struct list paths)
     return false;
 }
 
-/* A folder with tracked files gets no stand-in, or git in the box would take those for deleted. */
+/*
+ * The folders that get their stand-in. One with tracked files gets none, or git in the box would
+ * take those for deleted. A run can write the index, so that counts only until there is one.
+ */
 struct list stand_in_paths(const struct spec *spec)
 {
-    struct list words = LIST("--literal-pathspecs", "ls-files", "-z", "--"), asked = {0},
+    struct list words = LIST("--literal-pathspecs", "ls-files", "-z", "--"), fresh = {0},
                 paths = {0};
 
-    FOR_EACH_VALUE (entry, spec, S_MOUNTS)
-        if (stand_in_path(spec, entry))
-            list_add(&asked, stand_in_path(spec, entry));
-    if (asked.len == 0)
-        return asked;
-    list_extend(&words, asked);
+    FOR_EACH_VALUE (entry, spec, S_MOUNTS) {
+        const char *path = stand_in_path(spec, entry);
+
+        if (path)
+            list_add(path_exists(stand_in_dir(&spec->host, path)) ? &paths : &fresh, path);
+    }
+    if (fresh.len == 0)
+        return paths;
+    list_extend(&words, fresh);
     struct list tracked =
         records_of(git_query((struct git_target){.dir = spec->host.repo}, words, ""));
-    FOR_EACH_TEXT (path, asked)
+    FOR_EACH_TEXT (path, fresh)
         if (!holds_any(path, tracked))
             list_add(&paths, path);
     return paths;
@@ -90,6 +96,38 @@ void dependencies_mount(struct view *view)
 }
 
 /*
+ * Changes with each install on the host: a package manager adds a folder, replaces a link or writes
+ * its own notes. The folders that begin with a dot are caches, which a mere test run may make.
+ */
+static const char *install_stamp(const char *dir)
+{
+    struct list folders = {0}, names = dir_list(dir, SIZE_MAX, &folders);
+    struct digest digest = digest_new();
+    struct stat info;
+
+    FOR_EACH_TEXT (name, names) {
+        if (!list_sorted_has(folders, name) && lstat(path_join(dir, name), &info) == 0)
+            digest_text(&digest, fmt("%s %jd", name, (intmax_t)info.st_mtime));
+        else if (*name != '.')
+            digest_text(&digest, name);
+    }
+    return digest_short(digest);
+}
+
+static const char *stamp_path(const char *stand_in)
+{
+    return fmt("%s.stamp", stand_in);
+}
+
+/* False if it does not exist, or is a copy from before the host's last install. */
+static bool is_current(const struct entry *entry, const char *stand_in)
+{
+    return path_exists(stand_in) &&
+           (!entry->value->is_seeded ||
+            streq(file_peek(stamp_path(stand_in)), install_stamp(entry->value->text)));
+}
+
+/*
  * Copies the project's folder `path`, or else its stand-in, for a new workspace. A folder that
  * cannot work in the box, and has no stand-in yet, is left out.
  */
@@ -101,46 +139,58 @@ int dependencies_copy(const struct spec *spec, const char *path, struct list mas
     FOR_EACH_VALUE (entry, spec, S_MOUNTS) {
         if (!streq(stand_in_path(spec, entry), path))
             continue;
-        if (path_exists(own))
-            return folder_clone(path_parent(own), path_name(own), (struct list){0}, to, err);
+        if (is_current(entry, own))
+            return folder_clone(path_parent(own), path_name(own), path, masked, to, err);
         if (!entry->value->is_seeded)
             return 0;
     }
-    return folder_clone(path_real(spec->host.repo), path, masked, to, err);
+    return folder_clone(path_real(spec->host.repo), path, path, masked, to, err);
 }
 
-/* The copy is made aside, so that an interrupted one is not taken for whole. */
-static int seed(const struct spec *spec, const char *path, const char *dir, struct err *err)
+/*
+ * The copy is made aside, so that an interrupted one is not taken for whole. The one before it
+ * stays until the next time, since a run may still have it mounted.
+ */
+static int seed(const struct spec *spec, const struct entry *entry, const char *dir,
+                struct err *err)
 {
-    const char *draft = fmt("%s.draft", dir);
+    const char *draft = fmt("%s.draft", dir), *old = fmt("%s.old", dir);
+    const char *path = stand_in_path(spec, entry), *stamp = install_stamp(entry->value->text);
     struct list masked = {0};
 
     tree_remove(draft);
     if (glob_masked_paths(spec, &masked, err) < 0 ||
-        folder_clone(path_real(spec->host.repo), path, masked, draft, err) < 0) {
+        folder_clone(path_real(spec->host.repo), path, path, masked, draft, err) < 0 ||
+        dir_make(draft, 0777, err) < 0) {
         tree_remove(draft);
         return -1;
     }
-    return rename(draft, dir) < 0 && errno != ENOENT ? fail_errno(err, "cannot create %s", dir) : 0;
+    tree_remove(old);
+    if ((rename(dir, old) < 0 && errno != ENOENT) || rename(draft, dir) < 0)
+        return fail_errno(err, "cannot create %s", dir);
+    return file_replace(stamp_path(dir), stamp, err);
 }
 
-/* Creates the source of a stand-in's mount. */
+/* Creates the source of a stand-in's mount, or brings a copy up to date. */
 int dependencies_make(const struct spec *spec, struct mount mount, struct err *err)
 {
     const char *record = path_join(path_parent(mount.source), PROJECT_NOTE);
-    const char *path = stand_in_path(spec, mount.entry);
+    const struct value *value = mount.entry->value;
 
     if (dir_make(path_parent(record), 0700, err) < 0 ||
         (!path_exists(record) && file_write(record, path_real(spec->host.repo), 0600, err) < 0))
         return -1;
     int lock = file_lock(record, true), result = 0;
-    if (mount.entry->value->is_seeded && !path_exists(mount.source))
-        result = seed(spec, path, mount.source, err);
-    else if (!path_exists(mount.source) && dir_names(mount.entry->value->text).len > 0)
-        note("your %s cannot work in the box, which has an empty one of its own to install into",
-             path);
+    if (!is_current(mount.entry, mount.source)) {
+        if (!value->is_seeded && dir_names(value->text).len > 0)
+            note(
+                "your %s cannot work in the box, which has an empty one of its own to install into",
+                stand_in_path(spec, mount.entry));
+        result = value->is_seeded ? seed(spec, mount.entry, mount.source, err)
+                                  : dir_make(mount.source, 0777, err);
+    }
     close(lock);
-    return result < 0 ? -1 : dir_make(mount.source, 0777, err);
+    return result;
 }
 
 /* Removes the stand-ins of projects that are gone, and returns how many projects that were. */

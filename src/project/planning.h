@@ -104,8 +104,8 @@ const char *first_obstacle(const char *file);
 /* dependencies.c, clone.c */
 void dependencies_mount(struct view *view);
 int dependencies_make(const struct spec *spec, struct mount mount, struct err *err);
-int folder_clone(const char *root, const char *path, struct list masked, const char *to,
-                 struct err *err);
+int folder_clone(const char *root, const char *path, const char *place, struct list masked,
+                 const char *to, struct err *err);
 
 /* nested.c */
 struct list nested_repositories(const char *root);

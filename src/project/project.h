@@ -188,7 +188,6 @@ int copies_fill(const struct view *view, const struct slot *slot, struct err *er
 
 /* dependencies.c: the box's own node_modules and their like. A `path` starts at the project's root.
  */
-const char *stand_in_path(const struct spec *spec, const struct entry *entry);
 struct list stand_in_paths(const struct spec *spec);
 int dependencies_copy(const struct spec *spec, const char *path, struct list masked, const char *to,
                       struct err *err);

@@ -22,16 +22,6 @@ static void add_list(struct buf *note, const char *heading, struct list names)
     buf_str(note, ".\n");
 }
 
-static struct list stand_ins(const struct spec *spec)
-{
-    struct list paths = {0};
-
-    FOR_EACH_VALUE (entry, spec, S_MOUNTS)
-        if (stand_in_path(spec, entry))
-            list_add(&paths, stand_in_path(spec, entry));
-    return paths;
-}
-
 static void add_files(struct buf *note, const struct view *view)
 {
     struct list writable = {0}, scratch = {0}, readonly = view_guarded_places(view, false);
@@ -48,7 +38,8 @@ static void add_files(struct buf *note, const struct view *view)
                                 : "The user's own files, where changes last",
              writable);
     add_list(note, "Kept between runs, apart from the user's", scratch);
-    add_list(note, "Your own dependencies, not the user's; install them", stand_ins(view->spec));
+    add_list(note, "Your own dependencies, not the user's; install them",
+             stand_in_paths(view->spec));
     add_list(note, "Read-only", readonly);
     add_list(note, "Masked, so they only look empty", view_guarded_places(view, true));
     if (!view->is_workspace)

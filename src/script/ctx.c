@@ -65,9 +65,10 @@ static const char *check_readable_path(lua_State *L)
 /* Returns the names in a folder, and those of them that are folders. */
 static int ctx_list(lua_State *L)
 {
+    size_t most = (size_t)luaL_optinteger(L, 2, LUA_MAXINTEGER);
     struct list folders = {0};
 
-    push_list(L, dir_list(check_readable_path(L), &folders));
+    push_list(L, dir_list(check_readable_path(L), most, &folders));
     push_list(L, folders);
     return 2;
 }

@@ -225,14 +225,20 @@ static void put_included(struct checkout *checkout)
     }
 }
 
-/* Lists the folders that the snapshot does not hold. */
+/* The other folders that no snapshot holds are caches, which may be huge and are soon remade. */
+static bool holds_dependencies(const struct vault *vault, const char *path)
+{
+    return streq(path_name(path), "node_modules") ||
+           path_exists(fmt("%s/%s/pyvenv.cfg", vault->project.root, path));
+}
+
 static void find_skipped(struct vault *vault, struct id tree, const char *path,
                          struct list *skipped)
 {
     struct nodes nodes = tree_read(vault, tree);
 
     FOR_EACH_NODE (node, nodes) {
-        if (node_is(*node, NODE_SKIPPED))
+        if (node_is(*node, NODE_SKIPPED) && holds_dependencies(vault, path_in(path, node->name)))
             list_add(skipped, path_in(path, node->name));
         else if (S_ISDIR(node->mode) && !starts_with(node->name, ".git"))
             find_skipped(vault, node->id, path_in(path, node->name), skipped);

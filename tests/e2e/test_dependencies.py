@@ -34,6 +34,11 @@ def test_pnpms_hard_links_do_not_lead_to_the_hosts_store(box):
     (box.project / "node_modules/a/index.js").hardlink_to(stored)
     assert box.sh("cat node_modules/a/index.js; echo x >node_modules/a/index.js") == "original\n"
     assert stored.read_text() == "original\n"
+    box.sh("git add -f node_modules/a/index.js")
+    write(box.project / "node_modules/.cache/file", "")
+    assert box.sh("cat node_modules/a/index.js") == "x\n"
+    add_package(box.project, "b")
+    assert box.script("ls node_modules", "-w", "w") == box.sh("ls node_modules") == "a\nb\n"
 
 
 def test_agent_builds_its_own_venv_and_commits_through_the_hosts_hook(box):

@@ -32,6 +32,8 @@ def apart(box, *flags, below=None, **options):
     (".pnpm/@swc+core-darwin-x64@1.0.0/node_modules/@swc/core-darwin-x64", {"os": ["darwin"]},
      ["node_modules"]),
     ("compiled/build/Release", {}, ["node_modules"]),
+    ("downloaded/lib/binding", {}, ["node_modules"]),
+    ("vite/node_modules/@esbuild/darwin-x64", {"os": ["darwin"]}, ["node_modules"]),
 ])
 def test_node_modules_is_apart_only_if_it_cannot_work(box, name, manifest, expected):
     make_project(box)
@@ -71,7 +73,9 @@ def test_environments_and_targets_are_found_in_a_projects_parts(box):
     add_venv(box.project / "system-venv", "/usr/bin", platform.python_version())
     for name in "core/Cargo.toml", "core/target/x", "java/target/x", "environment/x":
         write(box.project / name, "")
-    assert apart(box) == [".venv", "core/target", "services/api/env", "system-venv"]
+    write(box.project / "tool/uv.lock", "")
+    box.host("mkdir -p docs/{1..300} data; cd data; seq 3000 | xargs touch")
+    assert apart(box) == [".venv", "core/target", "services/api/env", "system-venv", "tool/.venv"]
 
 
 def test_stand_in_follows_the_project_and_yields_to_the_user(box):
@@ -96,7 +100,21 @@ def test_tracked_linked_and_broken_ones_are_left_alone(box):
     write(box.project / "app/package.json", b"\xff{")
     write(box.project / "app/venv/pyvenv.cfg", b"\0\xff")
     write(box.project / "other/package.json", '{"workspaces": [1, {}, "%[", "../.."]}')
+    write(box.project / "slow/package.json", json.dumps({"workspaces": ["*a" * 20 + "b"]}))
+    (box.project / "slow" / ("a" * 50)).mkdir()
+    add_venv(box.project / "slow/env", "/usr/bin", "3.9" + "9" * 6000)
     assert apart(box) == []
+
+
+def test_stores_have_the_hosts_paths_unless_the_user_has_chosen(box):
+    make_project(box)
+    write(box.project / ".yarnrc.yml", "")
+    write(box.project / "web/pnpm-lock.yaml", "")
+    write(box.project / "web/package.json", "{}")
+    env = values(box, "shell", env={"XDG_DATA_HOME": "", "PNPM_HOME": "relative"})["env"]
+    assert env["pnpm_config_store_dir"] == f"{box.home}/.local/share/pnpm/store"
+    assert (env["YARN_GLOBAL_FOLDER"], env["YARN_CACHE_FOLDER"]) == (f"{box.home}/.yarn/berry", None)
+    assert values(box, "-e", "YARN_CACHE_FOLDER=/a", "shell")["env"]["YARN_CACHE_FOLDER"] == "/a"
 
 
 def test_stand_in_is_only_for_the_project(box):
@@ -108,12 +126,13 @@ def test_new_workspace_has_the_dependencies_but_nothing_masked_or_foreign(box):
     make_project(box)
     add_package(box.project, "left-pad")
     add_venv(box.project / ".venv")
+    write(box.project / "target/CACHEDIR.TAG", "")
     write(box.project / "node_modules/left-pad/run", "#!/bin/sh\necho ran\n", 0o755)
     write(box.project / "node_modules/left-pad/secret.pem", "secret")
     box.host("mkdir node_modules/.bin; ln -s ../left-pad/run node_modules/.bin/run")
     seen = box.script("""node_modules/.bin/run; ls -A . node_modules/left-pad
         echo changed >node_modules/left-pad/run""", "-w", "w", "--set", 'mask = "**/*.pem"')
-    assert seen.startswith("ran\n") and "secret.pem" not in seen and ".venv" not in seen
+    assert seen.startswith("ran\n") and not {"secret.pem", ".venv", "target"} & set(seen.split())
     assert box.host("node_modules/.bin/run") == "ran\n"
     assert box.output("--diff", "w") == ""
     box.output("--drop", "w")

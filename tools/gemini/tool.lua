@@ -53,7 +53,7 @@ local function folder_names()
     local taken, name, count = {}, plain, 0
     for path, noted in pairs(type(projects) == "table" and projects or {}) do
         -- A run can write that file, so a name must not lead anywhere else.
-        if path == ctx.workdir() and tostring(noted):find "^[a-z0-9-]+$" then
+        if path == ctx.workdir() and #tostring(noted) < 200 and tostring(noted):find "^[a-z0-9-]+$" then
             return { plain, noted }
         end
         taken[noted] = true

@@ -6,7 +6,7 @@ local node = {}
 local CPU = ({ amd64 = "x64", arm64 = "arm64" })[ctx.arch]
 local PLATFORM_WORDS = { "darwin", "win32", "windows", "bsd", "android", "linux", "fsevents" }
 local LOCKS = { "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb" }
-local MOST_MEMBERS, DEEPEST_MEMBER = 400, 3
+local MOST_MEMBERS, DEEPEST_MEMBER, MOST_PACKAGES = 400, 3, 10000
 
 --- A file of the project may be broken or huge, and that is no reason to stop a run.
 ---@generic T
@@ -60,7 +60,7 @@ function node.members(root, open)
             for depth = 0, DEEPEST_MEMBER do
                 match(folder, ("/*"):rep(depth) .. rest)
             end
-        elseif part ~= "" then
+        elseif part ~= "" and select(2, part:gsub("%*", "")) <= 2 then -- more could take for ever to match
             local pattern = "/" .. part:gsub("%p", function(mark) return mark == "*" and "[^/]*" or "%" .. mark end)
             for _, path in ipairs(folder.folders) do
                 if #members < MOST_MEMBERS and opened < 5 * MOST_MEMBERS and path:find(pattern .. "$") then
@@ -71,8 +71,10 @@ function node.members(root, open)
         end
     end
 
-    for _, glob in ipairs(member_globs(root)) do
-        match(root, glob)
+    for i, glob in ipairs(member_globs(root)) do
+        if i <= MOST_MEMBERS and #glob < 200 and not glob:find "%*%*.*%*%*" then
+            match(root, glob)
+        end
     end
     return members
 end
@@ -103,26 +105,41 @@ local function is_hosts_own(path, name)
             return not admits(manifest.os, "linux") or not admits(manifest.cpu, CPU)
         end
     end
-    return ctx.exists(path .. "/build/Release")
+    return ctx.exists(path .. "/build/Release") or ctx.exists(path .. "/lib/binding")
 end
+
+local packages_left = MOST_PACKAGES
 
 ---@param modules string  a node_modules, or a scope in one
 ---@return boolean
 local function holds_hosts_own(modules)
-    for _, name in ipairs((select(2, ctx.list(modules)))) do
+    local _, names = ctx.list(modules, packages_left)
+    packages_left = packages_left - #names
+    for _, name in ipairs(#modules < 1000 and names or {}) do
         local path = modules .. "/" .. name
-        if name == ".pnpm" then
-            for _, entry in ipairs((select(2, ctx.list(path)))) do
+        if name:find "^@" then
+            if holds_hosts_own(path) then
+                return true
+            end
+        elseif name == ".pnpm" then
+            for _, entry in ipairs((select(2, ctx.list(path, MOST_PACKAGES)))) do
                 local package = (entry:match "^@?[^@]*"):gsub("%+", "/")
                 if is_hosts_own(("%s/%s/node_modules/%s"):format(path, entry, package), package) then
                     return true
                 end
             end
-        elseif name:find "^@" and holds_hosts_own(path) or not name:find "^[@.]" and is_hosts_own(path, name) then
+        elseif not name:find "^%." and (is_hosts_own(path, name) or holds_hosts_own(path .. "/node_modules")) then
             return true
         end
     end
     return false
+end
+
+--- A variable of the host that names a folder. The package managers pass over an empty one too.
+---@param name string
+---@return string?
+local function folder_in(name)
+    return (ctx.getenv(name) or ""):match "^/.*"
 end
 
 --- Puts a package manager on the PATH, which is fetched at its first use.
@@ -143,7 +160,7 @@ end
 ---@param program string
 ---@return string?  the version that the project asks for
 local function wanted_version(root, program)
-    return tostring(manifest_of(root.path).packageManager):match("^" .. program .. "@(%d[%w.-]*)")
+    return tostring(manifest_of(root.path).packageManager):sub(1, 100):match("^" .. program .. "@(%d[%w.-]*)")
 end
 
 --- pnpm refuses a node_modules that names another store, so the box's has the path that the host's has by default.
@@ -153,11 +170,11 @@ local function prepare_pnpm(root)
     local lock = try(ctx.read, root.path .. "/pnpm-lock.yaml") or ""
     local by_lock = ({ ["5"] = "7", ["6"] = "8" })[lock:match "^lockfileVersion: '?(%d+)"]
     offer("pnpm", "pnpm@" .. (wanted_version(root, "pnpm") or by_lock or "10"), "! command -v pnpm >/dev/null")
-    local data = ctx.getenv "XDG_DATA_HOME" or ctx.home .. (ctx.os == "macos" and "/Library" or "/.local/share")
-    local store = (ctx.getenv "PNPM_HOME" or data .. "/pnpm") .. "/store"
+    local data = folder_in "XDG_DATA_HOME" or ctx.home .. (ctx.os == "macos" and "/Library" or "/.local/share")
+    local store = (folder_in "PNPM_HOME" or data .. "/pnpm") .. "/store"
     mounts[store] = mounts[store] or scratch()
     -- From version 11 it reads the variable, and before that the file.
-    env.pnpm_config_store_dir = store
+    env.pnpm_config_store_dir = env.pnpm_config_store_dir or store
     env_files.pnpm_store = [[
 [ -e ~/.config/pnpm/rc ] ||
     { mkdir -p ~/.config/pnpm && printf 'store-dir=%s\n' "$pnpm_config_store_dir" >~/.config/pnpm/rc; }]]
@@ -166,11 +183,13 @@ end
 --- Yarn 2 and later write the path of their cache into .pnp.cjs, so the box's has the same path as the host's.
 ---@param root dbox.Folder
 local function prepare_modern_yarn(root)
-    local data = ctx.getenv "XDG_DATA_HOME"
-    local global = ctx.getenv "YARN_GLOBAL_FOLDER" or data and data .. "/yarn/berry" or ctx.home .. "/.yarn/berry"
+    local data = folder_in "XDG_DATA_HOME"
+    local global = folder_in "YARN_GLOBAL_FOLDER" or data and data .. "/yarn/berry" or ctx.home .. "/.yarn/berry"
     mounts[global] = mounts[global] or scratch()
-    env.YARN_GLOBAL_FOLDER = global
-    env.YARN_CACHE_FOLDER = nil
+    env.YARN_GLOBAL_FOLDER = env.YARN_GLOBAL_FOLDER or global
+    if tostring(env.YARN_CACHE_FOLDER):find "/%.cache/dbox/yarn$" then -- as dbox.caches() sets it
+        env.YARN_CACHE_FOLDER = nil
+    end
     -- Node's images have Yarn 1, which refuses such a project.
     offer("yarn", "@yarnpkg/cli-dist@" .. (wanted_version(root, "yarn") or "4"), "command -v npx >/dev/null")
     local unplugged = root.path .. "/.yarn/unplugged"
@@ -213,7 +232,7 @@ function node.keep_apart(root, members)
         return
     end
     local is_yet_to_come = is_installed_from(root) and root.has[".pnp.cjs"] == nil
-        and #ctx.list(root.path .. "/node_modules") == 0
+        and #ctx.list(root.path .. "/node_modules", 1) == 0
     for _, folder in ipairs(folders) do
         local path = folder.path .. "/node_modules"
         if folder.has.node_modules or folder.has.node_modules == nil and is_yet_to_come then
