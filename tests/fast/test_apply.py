@@ -111,7 +111,7 @@ def test_drop_refuses_what_no_apply_brings(box, project, script, name):
 
 
 def test_drop_lets_go_of_what_a_build_remakes(box, project):
-    in_workspace(box, "mkdir node_modules; touch node_modules/a; cp ~/project/.env .")
+    in_workspace(box, "mkdir -p node_modules; touch node_modules/a; cp ~/project/.env .")
     box.output("--drop", "w")
     assert listing(box, "workspaces") == []
 

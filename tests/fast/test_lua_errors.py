@@ -51,7 +51,7 @@ MISTAKES = {
     "network = none": 'as text it is "none"',
     'dbox.apt { "jq" }': 'local dbox = require "dbox"',
     'require("dbox").pip { "x" }':
-        "it has allow, apt, bring, caches, mise, notify, npm, quote, under",
+        "it has allow, apt, bring, browser, caches, dependencies, install, mise",
     'os.getenv "HOME"': "use ctx.getenv",
     'ctx.tool = "x"': "ctx is read-only",
     "dir = 1": "dir is read-only",
