@@ -69,3 +69,8 @@ def test_stored_kept_run_delivers_its_output_and_status(box, project):
     result = box.run("-a", run["name"])
     assert (result.status, result.out, result.err) == (7, "out\n", "err\n")
     assert listing(box) == []
+
+
+def test_place_keeps_the_digest_for_which_profiles_name_folders(box):
+    place = box.output("--repl", "shell", data=b"print(ctx.place)\n", cwd="/")
+    assert place == "ade0274f84b828b0\n"
