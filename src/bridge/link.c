@@ -64,8 +64,8 @@ static bool open_fifos(struct link *link, const char *folder)
 static void unlink_fifos(struct link *link)
 {
     if (link->fifos) {
-        unlink(path_join(link->fifos, "in"));
         unlink(path_join(link->fifos, "out"));
+        unlink(path_join(link->fifos, "in")); /* dbox-inside waits for this one */
     }
     link->fifos = NULL;
 }

@@ -137,6 +137,16 @@ static bool names_run(const struct command *command)
             !spec_entry(load_quietly(&command->host, &tool, MODE_SERVICE), S_SERVICE, ""));
 }
 
+static int explain_no_log(const struct command *command, const struct tool *tool, struct err *err)
+{
+    if (spec_entry(load_quietly(&command->host, tool, MODE_SERVICE), S_SERVICE, "")) {
+        err_set(err, "the service %s is not running", command->word);
+        return with_hint(err, "start it with: d -u %s", command->word);
+    }
+    err_set(err, "%s is neither a service nor the name of a run", command->word);
+    return with_hint(err, "`d --ps` lists the runs; one that was started with -b has a log");
+}
+
 int verb_logs(struct command *command, struct err *err)
 {
     struct engine engine;
@@ -147,10 +157,8 @@ int verb_logs(struct command *command, struct err *err)
         return run_print_log(command, err);
     if (find_existing(command, &engine, &tool, &service, err) < 0)
         return -1;
-    if (!service.info) {
-        err_set(err, "the service %s is not running", command->word);
-        return with_hint(err, "start it with: d -u %s", command->word);
-    }
+    if (!service.info)
+        return explain_no_log(command, &tool, err);
     return container_logs(&engine, service.name,
                           command->modifiers & M_FOLLOW ? "follow=1" : "follow=0", print_log, NULL,
                           err);

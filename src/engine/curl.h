@@ -10,7 +10,6 @@
 #undef curl_easy_getinfo
 #undef curl_easy_setopt
 #define curl_easy_cleanup LAZY(LIBCURL, curl_easy_cleanup)
-#define curl_easy_escape LAZY(LIBCURL, curl_easy_escape)
 #define curl_easy_getinfo LAZY(LIBCURL, curl_easy_getinfo)
 #define curl_easy_init LAZY(LIBCURL, curl_easy_init)
 #define curl_easy_perform LAZY(LIBCURL, curl_easy_perform)

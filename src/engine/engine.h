@@ -121,15 +121,18 @@ int frames_feed(struct frames *frames, const char *data, size_t len, frame_handl
                 void *user);
 
 /* stream.c: a connection hijacked for attach, exec or wait. */
-enum { STREAM_AGAIN = -2 };
+enum { STREAM_AGAIN = -2, REPLY_LIMIT = 64 << 20 };
 struct stream {
-    void *curl;
-    pid_t pid;          /* on a cluster, the kubectl that is used instead of `curl` */
+    void *curl;         /* NULL if `fd` can be used as it is */
+    pid_t pid;          /* on a cluster, the kubectl at the other end of `fd` */
     int fd, complaints; /* `complaints` is a file that holds kubectl's stderr */
     struct buf early;   /* bytes that arrived together with the HTTP head */
 };
 int stream_open(struct engine *engine, const char *path, const cJSON *json, bool upgrade,
                 struct stream *stream, struct err *err);
+bool engine_is_near(const struct engine *engine);
+int stream_get(struct engine *engine, const char *path, struct reply *reply, struct list *headers,
+               struct err *err);
 ssize_t stream_read(struct stream *stream, char *data, size_t size);
 ssize_t stream_write(struct stream *stream, const char *data, size_t len);
 int stream_read_rest(struct engine *engine, struct stream *stream, struct buf *rest,

@@ -6,7 +6,6 @@ enum {
     IDLE_TIMEOUTS = 20, /* how many timeouts long a build or a pull may print nothing */
     INTERRUPTED_TIMEOUT_MS = 10000,
     PODMAN_TRIES = 3,
-    REPLY_LIMIT = 64 << 20,
 };
 
 /* Kept so that calls share one connection. A call made during another gets its own. */
@@ -22,22 +21,23 @@ struct exchange {
     int api_minor;
 };
 
-static const char *taken_from_curl(char *text)
-{
-    const char *copy = fmt("%s", text);
-
-    curl_free(text);
-    return copy;
-}
-
+/* Not libcurl's, since a run may need nothing else of it: see stream_get. */
 const char *url_escape(const char *text)
 {
-    return taken_from_curl(curl_easy_escape(NULL, text, 0));
+    struct buf escaped = {0};
+
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+        buf_fmt(&escaped, *c < 0x80 && (isalnum(*c) || strchr("-._~", *c)) ? "%c" : "%%%02X", *c);
+    return buf_text(&escaped);
 }
 
 const char *url_unescape(const char *text)
 {
-    return taken_from_curl(curl_easy_unescape(NULL, text, 0, NULL));
+    char *plain = curl_easy_unescape(NULL, text, 0, NULL);
+    const char *copy = fmt("%s", plain);
+
+    curl_free(plain);
+    return copy;
 }
 
 const char *url_filter(const char *name, const char *value)
@@ -151,11 +151,9 @@ static size_t on_body(char *data, size_t size, size_t count, void *user)
 }
 
 /* Reads the API version and Podman's release from a reply's headers. */
-static size_t on_header(char *data, size_t size, size_t count, void *user)
+static void take_header(struct exchange *exchange, const char *line)
 {
     static const char version[] = "api-version: 1.", podman[] = "libpod-api-version:";
-    struct exchange *exchange = user;
-    const char *line = text_copy(data, size * count);
 
     if (strncasecmp(line, version, strlen(version)) == 0)
         exchange->api_minor = (int)strtol(line + strlen(version), NULL, 10);
@@ -165,6 +163,11 @@ static size_t on_header(char *data, size_t size, size_t count, void *user)
         exchange->engine->podman =
             (int)(major * 100 + strtol(minor + (*minor == '.'), NULL, 10) % 100);
     }
+}
+
+static size_t on_header(char *data, size_t size, size_t count, void *exchange)
+{
+    take_header(exchange, text_copy(data, size * count));
     return size * count;
 }
 
@@ -224,7 +227,7 @@ static struct curl_slist *set_request(CURL *curl, const struct transfer *transfe
     return headers;
 }
 
-static int perform(struct exchange *exchange, const char *url, struct err *err)
+static int perform_with_curl(struct exchange *exchange, const char *url, struct err *err)
 {
     struct engine *engine = exchange->engine;
     struct reply *reply = exchange->reply;
@@ -232,7 +235,6 @@ static int perform(struct exchange *exchange, const char *url, struct err *err)
     CURL *curl = exchange->curl = idle ? idle : curl_easy_init();
 
     idle = NULL;
-    *reply = (struct reply){0};
     aim(curl, &engine->endpoint);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
@@ -263,6 +265,24 @@ static int perform(struct exchange *exchange, const char *url, struct err *err)
     if (code != CURLE_OK)
         return engine_lost(engine, fmt("failed: %s", *detail ? detail : curl_easy_strerror(code)),
                            err);
+    return 0;
+}
+
+static int perform(struct exchange *exchange, const char *path, struct err *err)
+{
+    struct engine *engine = exchange->engine;
+    struct reply *reply = exchange->reply;
+    struct list headers = {0};
+    bool is_look_up = streq(exchange->transfer.method, "GET") && !exchange->transfer.on_data &&
+                      !exchange->transfer.header && !exchange->transfer.extra_ms;
+
+    *reply = (struct reply){0};
+    if ((is_look_up && engine_is_near(engine)
+             ? stream_get(engine, path, reply, &headers, err)
+             : perform_with_curl(exchange, fmt("%s%s", engine->endpoint.url, path), err)) < 0)
+        return -1;
+    FOR_EACH_TEXT (line, headers)
+        take_header(exchange, line);
     reply->json = cJSON_Parse(buf_text(&reply->body));
     return reply->status >= 400 ? engine_refusal(reply, err) : 0;
 }
@@ -275,8 +295,7 @@ int engine_transfer(struct engine *engine, struct transfer transfer, struct repl
     struct exchange exchange = {
         .engine = engine, .transfer = transfer, .reply = reply ? reply : &unread};
 
-    return perform(&exchange, fmt("%s/v%s%s", engine->endpoint.url, engine->api, transfer.path),
-                   err);
+    return perform(&exchange, fmt("/v%s%s", engine->api, transfer.path), err);
 }
 
 /* Sends a GET, and fails unless the reply is JSON. */
@@ -306,7 +325,7 @@ int engine_ping(struct engine *engine, struct err *err)
 {
     struct reply reply;
     struct exchange exchange = {.engine = engine, .transfer.method = "GET", .reply = &reply};
-    int result = perform(&exchange, fmt("%s/_ping", engine->endpoint.url), err);
+    int result = perform(&exchange, "/_ping", err);
 
     return result < 0 ? -1 : exchange.api_minor;
 }

@@ -1,4 +1,7 @@
-/* Hijacked connections, which stay open both ways. libcurl connects, and dbox writes the HTTP. */
+/*
+ * Connections on which dbox writes the HTTP itself: hijacked ones, which stay open both ways, and
+ * look-ups on this machine. Only an engine elsewhere needs libcurl to connect.
+ */
 #include "engine/curl.h"
 #include "engine/engine.h"
 
@@ -12,7 +15,7 @@ ssize_t stream_read(struct stream *stream, char *data, size_t size)
         buf_drop(&stream->early, got);
         return (ssize_t)got;
     }
-    if (stream->pid) {
+    if (!stream->curl) {
         ssize_t len = read(stream->fd, data, size);
 
         return len < 0 && (errno == EAGAIN || errno == EINTR) ? STREAM_AGAIN : len;
@@ -26,7 +29,7 @@ ssize_t stream_write(struct stream *stream, const char *data, size_t len)
 {
     size_t sent = 0;
 
-    if (stream->pid) {
+    if (!stream->curl) {
         ssize_t wrote = write(stream->fd, data, len);
 
         return wrote < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : wrote;
@@ -47,13 +50,15 @@ const char *stream_complaint(const struct stream *stream)
 
 void stream_close(struct stream *stream)
 {
-    if (stream->pid) {
+    if (stream->curl)
+        curl_easy_cleanup(stream->curl);
+    else if (stream->fd > STDERR_FILENO)
         close(stream->fd);
+    if (stream->pid) {
         close(stream->complaints);
         kill(stream->pid, SIGKILL);
         process_await(stream->pid);
     }
-    curl_easy_cleanup(stream->curl);
     *stream = (struct stream){0};
 }
 
@@ -70,13 +75,13 @@ static int await(struct engine *engine, struct stream *stream, short events, int
 static int read_more(struct engine *engine, struct stream *stream, struct buf *into,
                      int64_t since_ms, struct err *err)
 {
-    char chunk[4096];
+    char chunk[16384];
     ssize_t got;
 
     while ((got = stream_read(stream, chunk, sizeof(chunk))) == STREAM_AGAIN)
         if (await(engine, stream, POLLIN, since_ms, err) < 0)
             return -1;
-    if (into->len > FILE_SIZE_LIMIT)
+    if (into->len > REPLY_LIMIT)
         return engine_lost(engine, "sent a reply without end", err);
     if (got > 0)
         buf_add(into, chunk, (size_t)got);
@@ -110,20 +115,29 @@ static int send_request(struct engine *engine, struct stream *stream, const char
     return 0;
 }
 
-static int read_head(struct engine *engine, struct stream *stream, struct err *err)
+/* Reads into `got` until that holds the head of a reply, and perhaps more. */
+static int read_head(struct engine *engine, struct stream *stream, struct buf *got,
+                     struct http_head *head, struct err *err)
+{
+    int64_t since_ms = clock_ms();
+    int state;
+
+    while ((state = http_head_parse(buf_text(got), got->len, head)) == 0) {
+        int more = read_more(engine, stream, got, since_ms, err);
+        if (more <= 0)
+            return more < 0 ? -1 : engine_lost(engine, "closed the connection", err);
+    }
+    return state < 0 ? engine_lost(engine, "sent a reply that is not HTTP", err) : 0;
+}
+
+static int await_upgrade(struct engine *engine, struct stream *stream, struct err *err)
 {
     int64_t since_ms = clock_ms();
     struct http_head head;
     struct buf got = {0};
-    int state;
 
-    while ((state = http_head_parse(buf_text(&got), got.len, &head)) == 0) {
-        int more = read_more(engine, stream, &got, since_ms, err);
-        if (more <= 0)
-            return more < 0 ? -1 : engine_lost(engine, "closed the connection", err);
-    }
-    if (state < 0)
-        return engine_lost(engine, "sent a reply that is not HTTP", err);
+    if (read_head(engine, stream, &got, &head, err) < 0)
+        return -1;
     buf_drop(&got, head.len);
     if (head.status == 101 || head.status == 200) {
         stream->early = got;
@@ -132,6 +146,43 @@ static int read_head(struct engine *engine, struct stream *stream, struct err *e
     while (got.len < head.body_len && read_more(engine, stream, &got, since_ms, err) > 0)
         continue;
     return engine_refusal(&(struct reply){head.status, got, cJSON_Parse(buf_text(&got))}, err);
+}
+
+/* True for an engine at a socket of this machine, where a new connection costs next to nothing. */
+bool engine_is_near(const struct engine *engine)
+{
+    return starts_with(engine->endpoint.name, "unix://");
+}
+
+/* A socket whose queue is full refuses a connection that does not wait, as this one does not. */
+static int connect_near(struct engine *engine)
+{
+    int64_t since_ms = clock_ms();
+    int fd;
+
+    while ((fd = local_connect(engine->endpoint.socket)) < 0 && errno == EAGAIN &&
+           !engine_too_slow(engine, clock_ms() - since_ms))
+        sleep_ms(10);
+    return fd;
+}
+
+static int connect_stream(struct engine *engine, struct stream *stream, struct err *err)
+{
+    curl_socket_t fd = CURL_SOCKET_BAD;
+
+    *stream = (struct stream){0};
+    if (engine_is_near(engine)) {
+        fd = connect_near(engine);
+    } else {
+        stream->curl = engine_new_handle(engine);
+        curl_easy_setopt(stream->curl, CURLOPT_CONNECT_ONLY, 1L);
+        if (curl_easy_perform(stream->curl) == CURLE_OK)
+            curl_easy_getinfo(stream->curl, CURLINFO_ACTIVESOCKET, &fd);
+    }
+    stream->fd = fd;
+    return fd < 0 || fcntl(fd, F_SETFD, FD_CLOEXEC) < 0
+               ? engine_lost(engine, "cannot be reached", err)
+               : 0;
 }
 
 /* Posts, and returns once the head of the reply is in. Without `upgrade`, the body ends at EOF. */
@@ -144,17 +195,50 @@ int stream_open(struct engine *engine, const char *path, const cJSON *json, bool
         "Content-Length: %zu\r\n\r\n%s",
         engine->api, path, upgrade ? "HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: tcp" : "HTTP/1.0",
         strlen(body), body);
-    curl_socket_t fd = CURL_SOCKET_BAD;
 
-    *stream = (struct stream){.curl = engine_new_handle(engine)};
-    curl_easy_setopt(stream->curl, CURLOPT_CONNECT_ONLY, 1L);
-    if (curl_easy_perform(stream->curl) == CURLE_OK)
-        curl_easy_getinfo(stream->curl, CURLINFO_ACTIVESOCKET, &fd);
-    stream->fd = fd;
-    if (fd == CURL_SOCKET_BAD || fcntl(fd, F_SETFD, FD_CLOEXEC) < 0)
-        engine_lost(engine, "cannot be reached", err);
-    else if (send_request(engine, stream, request, err) == 0 && read_head(engine, stream, err) == 0)
+    if (connect_stream(engine, stream, err) == 0 &&
+        send_request(engine, stream, request, err) == 0 && await_upgrade(engine, stream, err) == 0)
         return 0;
     stream_close(stream);
     return -1;
+}
+
+/* HTTP/1.0 has no chunks: a body has its length, or else ends with the connection. */
+static int read_reply(struct engine *engine, struct stream *stream, struct reply *reply,
+                      struct list *headers, struct err *err)
+{
+    int64_t since_ms = clock_ms();
+    struct http_head head;
+    int more = 1;
+
+    if (read_head(engine, stream, &reply->body, &head, err) < 0)
+        return -1;
+    *headers = list_split(text_copy(reply->body.data, head.len), "\r\n");
+    buf_drop(&reply->body, head.len);
+    while (more > 0 && (head.body_len == 0 || reply->body.len < head.body_len))
+        more = read_more(engine, stream, &reply->body, since_ms, err);
+    if (more < 0)
+        return -1;
+    if (reply->body.len < head.body_len)
+        return engine_lost(engine, "broke off in the middle of a reply", err);
+    reply->status = head.status;
+    return 0;
+}
+
+/*
+ * Sends a GET on a connection of its own. A run in a spare or a service needs no other request, and
+ * so never loads libcurl, which would take a quarter of its time.
+ */
+int stream_get(struct engine *engine, const char *path, struct reply *reply, struct list *headers,
+               struct err *err)
+{
+    const char *request = fmt("GET %s HTTP/1.0\r\nHost: localhost\r\n\r\n", path);
+    struct stream stream;
+    int result =
+        connect_stream(engine, &stream, err) < 0 || send_request(engine, &stream, request, err) < 0
+            ? -1
+            : read_reply(engine, &stream, reply, headers, err);
+
+    stream_close(&stream);
+    return result;
 }

@@ -65,6 +65,15 @@ static void move_channel(struct supervisor *self, const char *folder)
     self->first_in = self->in;
     self->in = in;
     self->out = out;
+
+    /* The host unlinks both at the first byte. Until then the tool could open them too. */
+    const char *greeting, *name = text("%s/in", folder);
+    size_t len = queue_front(&self->wire.out, &greeting);
+    ssize_t wrote = write(out, greeting, len);
+    queue_drop(&self->wire.out, wrote > 0 ? (size_t)wrote : 0);
+    while (access(name, F_OK) == 0 &&
+           ppoll(&(struct pollfd){.fd = in}, 1, &(struct timespec){.tv_nsec = 100000}, NULL) <= 0)
+        continue;
 }
 
 /* Handles the first exec request: checks it and starts the runner, or refuses it. */

@@ -6,6 +6,17 @@
 #include "run/run.h"
 #include "term/term.h"
 
+/* The engine copies each byte three times, which matters for a port or a pipe, and not for a
+ * screen. */
+static bool may_carry_much(const struct session *session)
+{
+    const struct container *container = session->container;
+
+    return session->broker && !container->engine->is_remote &&
+           container->engine->can.has_our_kernel &&
+           (!container->spec->tty || broker_has_ports(session->broker));
+}
+
 /* The link to a container of the session's own. A spare has been created and started already. */
 int session_start_container(struct session *session, struct err *err)
 {
@@ -25,8 +36,7 @@ int session_start_container(struct session *session, struct err *err)
     }
     if (link_attach(&session->link, engine, slot->container, err) < 0)
         return -1;
-    if (session->broker && broker_has_ports(session->broker) && !engine->is_remote &&
-        link_offer_fifos(&session->link, slot->sandbox))
+    if (may_carry_much(session) && link_offer_fifos(&session->link, slot->sandbox))
         session->request.fifos = slot->inside;
     if (!session->is_spare && !signals_fatal() && container_start(engine, slot->container, err) < 0)
         return -1;

@@ -52,7 +52,8 @@ class Relay(socketserver.BaseRequestHandler):
         for line in map(bytes.decode, REQUEST_LINE.findall(data)):
             self.server.requests.append(line)
             self.fault = self.server.take_fault(line)
-        return self.server.alter_request(data)
+        # As in a virtual machine, the run cannot open the FIFOs, and so its output passes here.
+        return self.server.alter_request(data.replace(b"\0D/sandbox\0", b"\0D/nowhere\0"))
 
     def pass_answer(self, data):
         fault = self.fault
