@@ -1,4 +1,4 @@
-"""The rows of `make bench`, printed as a Markdown table. docs/performance.md has the method."""
+"""The rows of `make bench`, printed as a Markdown table. docs/dev/performance.md has the method."""
 
 import os
 import socket

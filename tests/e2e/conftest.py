@@ -1,4 +1,4 @@
-"""Fixtures of the tests that need an engine. docs/testing.md describes them."""
+"""Fixtures of the tests that need an engine. docs/dev/testing.md describes them."""
 
 import contextlib
 import fcntl

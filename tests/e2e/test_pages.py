@@ -5,27 +5,15 @@ import uuid
 import pytest
 
 from harness.box import write
-from harness.configs import repl
-from harness.packages import offer_tree_package
 from harness.pages import FILE_HEADING, blocks, save
 from harness.services import fetch, free_port
 
 README = "../README.md"
 
 
-def test_readme_tool_of_flat_files(box):
-    write(box.project / "README.md", "one\ntwo\n")
-    [script] = [block for block in blocks(README, "sh") if "mkdir" in block]
-    assert box.host(script) == "2 README.md\n"
-
-
-def test_readme_tool_in_lua_under_its_guards(box):
-    tool, guards = blocks(README, "lua")
-    offer_tree_package(box)
-    box.write({"tree/tool.lua": tool})
+def test_readme_guards(box):
+    [guards] = blocks(README, "lua")
     write(box.project / ".env", "KEY=1\n")
-    assert "./.env" in box.output("tree").split()
-    assert "tree/tool.lua:2" in repl(box, 'why "command"\n', "tree")
     save(box, guards)
     gh = write(box.home / "bin/gh", "#!/bin/sh\necho the-real-token", 0o755)
     box.env["PATH"] = f"{gh.parent}:{box.env['PATH']}"

@@ -1,6 +1,6 @@
 """Dockerfiles that make a stand-in like a published image, wherever dbox could depend on that.
 
-docs/testing.md says what each imitates. The toolchains in them are small scripts.
+docs/dev/testing.md says what each imitates. The toolchains in them are small scripts.
 """
 
 from .builds import dockerfile

@@ -1,4 +1,4 @@
-/* The host's end of the channel, against the frames that docs/protocol.md gives. */
+/* The host's end of the channel, against the frames that docs/dev/protocol.md gives. */
 #include "bridge/channel.h"
 #include "unit.h"
 
