@@ -55,7 +55,7 @@ def docker_run(*flags):
 
 def start():
     ours, theirs = partial(timed, [D, "t", "true"]), partial(timed, [*docker_run(), "true"])
-    report("No-op, cold", "`docker run`", *in_turn(ROUNDS, ours, theirs, between=await_quiet), 0.75)
+    report("No-op, cold", "`docker run`", *in_turn(ROUNDS, ours, theirs, between=await_quiet), 0.6)
 
 
 def burst(run):
@@ -69,7 +69,7 @@ def standby():
     theirs = partial(timed, [*docker_run(), "true"])
     warm()
     apart = in_turn(ROUNDS, warm, theirs, between=partial(time.sleep, 1))
-    report("No-op, `standby`, a second apart", "`docker run`", *apart, 0.06)
+    report("No-op, `standby`, a second apart", "`docker run`", *apart, 0.04)
     started = [time_to_start([D, *STANDBY, "t"]) for _ in range(ROUNDS + 1)][1:]
     report("Start of a 1 s run, back to back, `standby`", "`docker run`",
            statistics.median(started), apart[1], 0.15)
@@ -86,7 +86,7 @@ def service():
     medians = in_turn(2 * ROUNDS, partial(timed, [D, "s", "true"]),
                       partial(timed, ["docker", "exec", "dbox-s-default", "env", "true"]),
                       between=partial(time.sleep, 0.2))
-    report("No-op in a service", "`docker exec`", *medians, 0.3)
+    report("No-op in a service", "`docker exec`", *medians, 0.1)
     timed([D, "-d", "s"], stderr=subprocess.DEVNULL)
 
 
@@ -105,7 +105,7 @@ def stream():
     inside = inside_memory()
     report(f"1 GB to stdout ({resident:.1f} MB resident, and {inside:.1f} MB inside)",
            "`docker run`", ours, logged, 0.2)
-    report("The same", "with `--log-driver none`", ours, unlogged, 1.1)
+    report("The same", "with `--log-driver none`", ours, unlogged, 0.7)
 
 
 def keys():

@@ -190,6 +190,7 @@ def test_logs_keep_the_streams_apart_and_can_follow(box, service):
     later = "until [ -e go ]; do sleep 0.1; done; echo later"
     service.write({"service.sh": f"echo out; echo err >&2; touch /tmp/up; {later}; {WAIT}"})
     assert f"d -u {service.name}" in box.refusal("--logs", service.name)
+    assert "d -u" not in box.refusal("--logs", "claude")
     service.do("-u")
     result = box.run("--logs", service.name)
     assert (result.status, result.out, result.err) == (0, "out\n", "err\n")

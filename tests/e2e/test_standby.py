@@ -166,3 +166,12 @@ def test_nothing_of_a_run_can_write_once_d_returns(box):
     size = (box.project / "scribbles").stat().st_size
     box.settle()
     assert (box.project / "scribbles").stat().st_size == size
+
+
+def test_run_in_a_spare_does_not_load_libcurl(box):
+    warm_up(box)
+    running = box.start("t", "sh", "-c", "echo ready; cat")
+    running.expect_line("ready")
+    with open(f"/proc/{running.pid}/maps") as maps:
+        assert "libcurl" not in maps.read()
+    assert running.finish().status == 0
