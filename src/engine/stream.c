@@ -30,7 +30,8 @@ ssize_t stream_write(struct stream *stream, const char *data, size_t len)
     size_t sent = 0;
 
     if (!stream->curl) {
-        ssize_t wrote = write(stream->fd, data, len);
+        ssize_t wrote =
+            stream->pid ? write(stream->fd, data, len) : send(stream->fd, data, len, MSG_NOSIGNAL);
 
         return wrote < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : wrote;
     }

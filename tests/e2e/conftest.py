@@ -109,6 +109,7 @@ def proxy(box, engine):
         box.env["DOCKER_HOST"] = proxy.host
         yield proxy
         # dbox removes its container after it returns, and needs the proxy for that.
+        box.end_programs()
         eventually(lambda: not box.has_leftovers())
 
 
