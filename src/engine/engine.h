@@ -93,16 +93,17 @@ int engine_transfer(struct engine *engine, struct transfer transfer, struct repl
 int engine_get(struct engine *engine, const char *path, struct reply *reply, struct err *err);
 int engine_post(struct engine *engine, const char *path, const cJSON *json, struct reply *reply,
                 struct err *err);
+const char *url_escape(const char *text);
+const char *url_unescape(const char *text);
+const char *url_filter(const char *name, const char *value);
+
+/* failure.c: timeouts, and the errors of an engine that is lost, silent or refuses. */
 int engine_refusal(const struct reply *reply, struct err *err);
 int engine_lost(const struct engine *engine, const char *reason, struct err *err);
 int engine_silent(const struct engine *engine, struct err *err);
 struct engine engine_hurried(const struct engine *engine);
 bool engine_too_slow(const struct engine *engine, int64_t waited_ms);
 int engine_check_idle(const struct engine *engine, int64_t silent_ms, struct err *err);
-void *engine_new_handle(const struct engine *engine);
-const char *url_escape(const char *text);
-const char *url_unescape(const char *text);
-const char *url_filter(const char *name, const char *value);
 
 /* parse.c: parses what arrives on a hijacked connection, which libcurl does not. */
 struct http_head {
@@ -120,7 +121,7 @@ typedef void (*frame_handler)(void *user, int fd, const char *data, size_t len);
 int frames_feed(struct frames *frames, const char *data, size_t len, frame_handler handler,
                 void *user);
 
-/* stream.c: a connection hijacked for attach, exec or wait. */
+/* stream.c: a connection hijacked for attach, exec or wait, or one for a look-up. */
 enum { STREAM_AGAIN = -2, REPLY_LIMIT = 64 << 20 };
 struct stream {
     void *curl;         /* NULL if `fd` can be used as it is */
@@ -130,6 +131,7 @@ struct stream {
 };
 int stream_open(struct engine *engine, const char *path, const cJSON *json, bool upgrade,
                 struct stream *stream, struct err *err);
+void engine_aim(void *curl, const struct endpoint *endpoint);
 bool engine_is_near(const struct engine *engine);
 int stream_get(struct engine *engine, const char *path, struct reply *reply, struct list *headers,
                struct err *err);

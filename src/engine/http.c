@@ -2,11 +2,7 @@
 #include "engine/curl.h"
 #include "engine/engine.h"
 
-enum {
-    IDLE_TIMEOUTS = 20, /* how many timeouts long a build or a pull may print nothing */
-    INTERRUPTED_TIMEOUT_MS = 10000,
-    PODMAN_TRIES = 3,
-};
+enum { PODMAN_TRIES = 3 };
 
 /* Kept so that calls share one connection. A call made during another gets its own. */
 static CURL *idle;
@@ -48,92 +44,6 @@ const char *url_filter(const char *name, const char *value)
     return url_escape(cJSON_PrintUnformatted(filters));
 }
 
-/* Points a curl handle at the engine, with its TLS settings. */
-static void aim(CURL *curl, const struct endpoint *endpoint)
-{
-    curl_easy_setopt(curl, CURLOPT_URL, endpoint->url);
-    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, endpoint->socket);
-    curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    curl_easy_setopt(curl, CURLOPT_SSLCERT, endpoint->cert);
-    curl_easy_setopt(curl, CURLOPT_SSLKEY, endpoint->key);
-    if (endpoint->ca) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, endpoint->ca);
-        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
-    }
-    if (endpoint->unverified) {
-        curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
-        curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
-    }
-}
-
-void *engine_new_handle(const struct engine *engine)
-{
-    CURL *curl = curl_easy_init();
-
-    aim(curl, &engine->endpoint);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)engine->timeout_ms);
-    return curl;
-}
-
-/* Whether a wait has passed the timeout, which is shorter once the user has interrupted dbox. */
-bool engine_too_slow(const struct engine *engine, int64_t waited_ms)
-{
-    if (waited_ms > INTERRUPTED_TIMEOUT_MS && engine->interrupted && engine->interrupted())
-        return true;
-    return waited_ms > engine->timeout_ms;
-}
-
-/* A copy with a short timeout, for an answer that comes at once or never. */
-struct engine engine_hurried(const struct engine *engine)
-{
-    struct engine hurried = *engine;
-
-    hurried.timeout_ms = MIN(engine->timeout_ms, INTERRUPTED_TIMEOUT_MS);
-    return hurried;
-}
-
-/* Fails because the engine is gone or broken. `reason` completes "the engine at X ...". */
-int engine_lost(const struct engine *engine, const char *reason, struct err *err)
-{
-    err_set(err, "the engine at %s %s", engine->endpoint.name, reason);
-    err->kind = ERR_ENGINE_LOST;
-    return with_hint(err, "check that it is running, and see its log; `d --doctor` tests it");
-}
-
-/*
- * Fails because the engine timed out. API 1.41 is Docker 20.10, whose network code can deadlock
- * when two containers end at once.
- */
-int engine_silent(const struct engine *engine, struct err *err)
-{
-    engine_lost(engine, "does not answer", err);
-    if (engine->podman || engine->newest_api != 41)
-        return -1;
-    return with_hint(err, "Docker before 20.10.27 can lock up when two containers end at once; "
-                          "restart it, and upgrade it");
-}
-
-/* Turns an HTTP error reply into an error, with a hint if the cause is known. */
-int engine_refusal(const struct reply *reply, struct err *err)
-{
-    const char *message = json_text(reply->json, "message");
-
-    if (!*message)
-        message = list_join(list_split(fmt("%.300s", buf_text(&reply->body)), " \t\r\n"), " ");
-    err_set(err, "the engine answered %ld: %s", reply->status, message);
-    err->http_status = (int)reply->status;
-    err->kind = engine_kind_of(message);
-    if (err->kind == ERR_OLD_CLIENT)
-        return with_hint(err, "this engine is newer than this dbox; update dbox");
-    if (err->kind == ERR_UNSEEN_PATH)
-        return with_hint(err, "the engine cannot see this machine's files; use a local engine, or "
-                              "share the path with its virtual machine. Docker's snap sees your "
-                              "home, but not /tmp or /opt");
-    return reply->status < 500 ? -1 : with_hint(err, "its log may say more; `d --doctor` tests it");
-}
-
 static size_t on_body(char *data, size_t size, size_t count, void *user)
 {
     struct exchange *exchange = user;
@@ -169,17 +79,6 @@ static size_t on_header(char *data, size_t size, size_t count, void *exchange)
 {
     take_header(exchange, text_copy(data, size * count));
     return size * count;
-}
-
-/* Fails once a build or a pull has been silent for too long. */
-int engine_check_idle(const struct engine *engine, int64_t silent_ms, struct err *err)
-{
-    int64_t limit_ms = (int64_t)engine->timeout_ms * IDLE_TIMEOUTS;
-
-    if (silent_ms <= limit_ms)
-        return 0;
-    err_set(err, "it printed nothing for %d seconds", (int)(limit_ms / 1000));
-    return with_hint(err, "if it needs longer, raise DBOX_ENGINE_TIMEOUT");
 }
 
 /*
@@ -235,7 +134,7 @@ static int perform_with_curl(struct exchange *exchange, const char *url, struct 
     CURL *curl = exchange->curl = idle ? idle : curl_easy_init();
 
     idle = NULL;
-    aim(curl, &engine->endpoint);
+    engine_aim(curl, &engine->endpoint);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, detail);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_body);

@@ -149,6 +149,26 @@ static int await_upgrade(struct engine *engine, struct stream *stream, struct er
     return engine_refusal(&(struct reply){head.status, got, cJSON_Parse(buf_text(&got))}, err);
 }
 
+/* Points a curl handle at the engine, with its TLS settings. */
+void engine_aim(void *curl, const struct endpoint *endpoint)
+{
+    curl_easy_setopt(curl, CURLOPT_URL, endpoint->url);
+    curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, endpoint->socket);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(curl, CURLOPT_SSLCERT, endpoint->cert);
+    curl_easy_setopt(curl, CURLOPT_SSLKEY, endpoint->key);
+    if (endpoint->ca) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, endpoint->ca);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    }
+    if (endpoint->unverified) {
+        curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
+        curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
+    }
+}
+
 /* True for an engine at a socket of this machine, where a new connection costs next to nothing. */
 bool engine_is_near(const struct engine *engine)
 {
@@ -175,7 +195,8 @@ static int connect_stream(struct engine *engine, struct stream *stream, struct e
     if (engine_is_near(engine)) {
         fd = connect_near(engine);
     } else {
-        stream->curl = engine_new_handle(engine);
+        engine_aim(stream->curl = curl_easy_init(), &engine->endpoint);
+        curl_easy_setopt(stream->curl, CURLOPT_CONNECTTIMEOUT_MS, (long)engine->timeout_ms);
         curl_easy_setopt(stream->curl, CURLOPT_CONNECT_ONLY, 1L);
         if (curl_easy_perform(stream->curl) == CURLE_OK)
             curl_easy_getinfo(stream->curl, CURLINFO_ACTIVESOCKET, &fd);

@@ -1,6 +1,7 @@
 /*
- * The channel between dbox and dbox-inside, which docs/dev/protocol.md specifies. Both ends are built
- * from this folder. The frames do no I/O and allocate nothing; tunnels hold at most their windows.
+ * The channel between dbox and dbox-inside, which docs/dev/protocol.md specifies. Both ends are
+ * built from this folder. The frames do no I/O and allocate nothing; tunnels hold at most their
+ * windows.
  *
  * A running service keeps its dbox-inside, so these numbers and letters are a stored format.
  */

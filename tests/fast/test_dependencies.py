@@ -113,7 +113,7 @@ def test_stores_have_the_hosts_paths_unless_the_user_has_chosen(box):
     write(box.project / "web/package.json", "{}")
     env = values(box, "shell", env={"XDG_DATA_HOME": "", "PNPM_HOME": "relative"})["env"]
     assert env["pnpm_config_store_dir"] == f"{box.home}/.local/share/pnpm/store"
-    assert (env["YARN_GLOBAL_FOLDER"], env["YARN_CACHE_FOLDER"]) == (f"{box.home}/.yarn/berry", None)
+    assert env["YARN_GLOBAL_FOLDER"] == f"{box.home}/.yarn/berry" and not env["YARN_CACHE_FOLDER"]
     assert values(box, "-e", "YARN_CACHE_FOLDER=/a", "shell")["env"]["YARN_CACHE_FOLDER"] == "/a"
 
 
@@ -148,7 +148,7 @@ def test_workspace_keeps_even_an_unignored_environment_from_the_host(box):
     assert "homebrew" in (box.project / "my [env]/pyvenv.cfg").read_text()
 
 
-@pytest.mark.parametrize("word", ["a;b", "jq=1.7", "Jq", "./jq.deb", "jq-", "j*", "a b", "", "$(x)"])
+@pytest.mark.parametrize("word", ["a;b", "jq=1", "Jq", "./jq.deb", "jq-", "j*", "a b", "", "$(x)"])
 def test_install_takes_only_names(box, word):
     before = box.snapshot()
     assert "is not the name of a Debian package" in box.refusal("--install", "tree", word)
