@@ -10,6 +10,8 @@ static const struct {
     {"statfs /", ERR_UNSEEN_PATH},                   /* Podman */
     /* Podman has mounted an empty folder in the sandbox's place, so there is no dbox-inside. */
     {"invoke a command that was not found", ERR_UNSEEN_PATH},
+    /* For the same reason it lacks the launcher's mount point, and cannot make that. */
+    {"/merged/sandbox/", ERR_UNSEEN_PATH},
     {"address already in use", ERR_PORT_TAKEN},
     {"port is already allocated", ERR_PORT_TAKEN},
     {"is too old", ERR_OLD_CLIENT},
