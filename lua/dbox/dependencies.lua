@@ -14,9 +14,10 @@ local DEPTH, MOST_SUBFOLDERS, MOST_IN_A_FOLDER, MOST_NAMES = 2, 200, 2000, 30000
 local names_left = MOST_NAMES
 
 ---@param path string
+---@param most integer?  names
 ---@return dbox.Folder
-local function open(path)
-    local names, folders = ctx.list(path, math.min(MOST_IN_A_FOLDER, names_left))
+local function open(path, most)
+    local names, folders = ctx.list(path, math.min(most or MOST_IN_A_FOLDER, names_left))
     names_left = names_left - #names
     local folder = { path = path, has = {}, folders = {} }
     for _, name in ipairs(names) do
@@ -74,7 +75,7 @@ function dependencies.keep_apart()
     ---@return dbox.Folder
     local function visit(path)
         if not visited[path] then
-            local folder = open(path)
+            local folder = open(path, path == root and MOST_NAMES // 2 or nil)
             visited[path] = folder
             keep_python_and_rust_apart(folder)
             if folder.has["package.json"] ~= nil then

@@ -6,6 +6,7 @@
 #include "project/planning.h"
 
 #define PROJECT_NOTE "project"
+#define REPLACED ".replaced" /* a copy that a newer one has replaced, and a run may still use */
 
 static const char *dependencies_dir(const struct host *host)
 {
@@ -96,21 +97,18 @@ void dependencies_mount(struct view *view)
 }
 
 /*
- * Changes with each install on the host: a package manager adds a folder, replaces a link or writes
- * its own notes. The folders that begin with a dot are caches, which a mere test run may make.
+ * Changes with each install on the host: a package manager replaces a folder or a link, or writes
+ * its own notes. The folders that begin with a dot are caches, which a mere test run may write.
  */
 static const char *install_stamp(const char *dir)
 {
-    struct list folders = {0}, names = dir_list(dir, SIZE_MAX, &folders);
     struct digest digest = digest_new();
     struct stat info;
 
-    FOR_EACH_TEXT (name, names) {
-        if (!list_sorted_has(folders, name) && lstat(path_join(dir, name), &info) == 0)
+    FOR_EACH_TEXT (name, dir_names(dir))
+        if (!streq(name, ".DS_Store") && lstat(path_join(dir, name), &info) == 0 &&
+            (*name != '.' || !S_ISDIR(info.st_mode)))
             digest_text(&digest, fmt("%s %jd", name, (intmax_t)info.st_mtime));
-        else if (*name != '.')
-            digest_text(&digest, name);
-    }
     return digest_short(digest);
 }
 
@@ -147,14 +145,27 @@ int dependencies_copy(const struct spec *spec, const char *path, struct list mas
     return folder_clone(path_real(spec->host.repo), path, path, masked, to, err);
 }
 
-/*
- * The copy is made aside, so that an interrupted one is not taken for whole. The one before it
- * stays until the next time, since a run may still have it mounted.
- */
+/* True if a container may have a stand-in mounted. It could then lead a removal astray. */
+static bool may_be_mounted(const struct host *host, const char *project)
+{
+    FOR_EACH_RUN (run, host)
+        if (run->slot && streq(run->project, project))
+            return true;
+    return dir_names(slots_dir(host, MODE_SERVICE)).len > 0;
+}
+
+static void remove_replaced(const char *dir)
+{
+    FOR_EACH_TEXT (name, dir_names(dir))
+        if (ends_with(name, REPLACED))
+            tree_remove(path_join(dir, name));
+}
+
+/* The copy is made aside, so that an interrupted one is not taken for whole. */
 static int seed(const struct spec *spec, const struct entry *entry, const char *dir,
                 struct err *err)
 {
-    const char *draft = fmt("%s.draft", dir), *old = fmt("%s.old", dir);
+    const char *draft = fmt("%s.draft", dir), *old = fmt("%s.%s" REPLACED, dir, random_hex());
     const char *path = stand_in_path(spec, entry), *stamp = install_stamp(entry->value->text);
     struct list masked = {0};
 
@@ -165,9 +176,12 @@ static int seed(const struct spec *spec, const struct entry *entry, const char *
         tree_remove(draft);
         return -1;
     }
-    tree_remove(old);
+    if (path_exists(dir))
+        note("you have installed into %s, so the box gets a new copy of it", path);
     if ((rename(dir, old) < 0 && errno != ENOENT) || rename(draft, dir) < 0)
         return fail_errno(err, "cannot create %s", dir);
+    if (!may_be_mounted(&spec->host, path_real(spec->host.repo)))
+        remove_replaced(path_parent(dir));
     return file_replace(stamp_path(dir), stamp, err);
 }
 
@@ -202,7 +216,10 @@ int dependencies_prune(const struct host *host)
     FOR_EACH_TEXT (name, dir_names(parent)) {
         const char *project = file_peek(fmt("%s/%s/" PROJECT_NOTE, parent, name));
 
-        if (project && *project && !path_exists(project)) {
+        if (!project || !*project || may_be_mounted(host, project))
+            continue;
+        remove_replaced(path_join(parent, name));
+        if (!path_exists(project)) {
             tree_remove(path_join(parent, name));
             removed++;
         }

@@ -4,6 +4,7 @@ import shutil
 
 from harness.box import write
 from harness.dependencies import add_macs_package, add_package, add_venv, make_project
+from harness.turns import Agent
 
 # What pre-commit's own hook does.
 HOOK = """#!/bin/sh
@@ -37,8 +38,16 @@ def test_pnpms_hard_links_do_not_lead_to_the_hosts_store(box):
     box.sh("git add -f node_modules/a/index.js")
     write(box.project / "node_modules/.cache/file", "")
     assert box.sh("cat node_modules/a/index.js") == "x\n"
+    agent = Agent(box)
     add_package(box.project, "b")
     assert box.script("ls node_modules", "-w", "w") == box.sh("ls node_modules") == "a\nb\n"
+    add_package(box.project, "c")
+    assert box.sh("ls node_modules") == "a\nb\nc\n"
+    assert agent.do("cat node_modules/a/index.js") == "x\n"
+    agent.finish()
+    assert list(box.state.glob("dependencies/*/*.replaced"))
+    box.output("--prune")
+    assert not list(box.state.glob("dependencies/*/*.replaced"))
 
 
 def test_agent_builds_its_own_venv_and_commits_through_the_hosts_hook(box):

@@ -28,7 +28,7 @@ def test_guides_config_and_commands_are_understood(box):
     [config] = blocks("guide.md", "lua")
     save(box, config)
     project = write(box.home / "src/app/file", "").parent
-    assert values(box, "claude", cwd=project)["forward"] == {"3000": True}
+    assert values(box, "claude", cwd=project)["forward"] == {"auto": True}
     flags = set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", " ".join(
         re.findall(r"\bd ((?:-\S+ ?)+)", page("guide.md") + page("../README.md")))))
     assert "--undo" in flags and flags <= set(box.output("--complete", "bash", "-").split())
