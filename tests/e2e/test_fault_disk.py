@@ -143,12 +143,13 @@ def test_state_directory_turns_read_only_in_a_run(box, disk_at):
     disk = disk_at(box.state)
     running = box.start("t", "sh", "-c", "echo ready; read -r status; exit $status")
     running.expect_line("ready")
-    disk.remount("ro")
+    # Only the mount: a whole file system refuses while the run's unlinked FIFOs are open.
+    disk.remount("bind,ro")
     assert running.finish(b"7\n").status == 7
     assert eventually(lambda: not box.containers())
     assert eventually(lambda: box.run("--prune").status != 0), "once the reaper has given up"
     assert_explained(box.run("--prune"), box.state, "Read-only")
-    disk.remount("rw")
+    disk.remount("bind,rw")
     assert_next_run_cleans_up(box)
 
 

@@ -1,6 +1,7 @@
 """secret{}: fetched at launch, seen by the tool, and by nothing else."""
 
 import json
+import os
 import uuid
 from pathlib import Path
 
@@ -28,7 +29,9 @@ def holds(path, value):
 
 
 def files_holding(box, value):
-    return [path for path in box.root.rglob("*") if path.is_file() and holds(path, value)]
+    """Unlike rglob, os.walk passes over a folder that dbox removes meanwhile."""
+    paths = [Path(folder, name) for folder, _, names in os.walk(box.root) for name in names]
+    return [path for path in paths if path.is_file() and holds(path, value)]
 
 
 def places_showing(box, tool, value):

@@ -147,6 +147,9 @@ class BaseBox:
     def end_programs(self):
         for program in self.programs:
             if isinstance(program, Terminal):
+                # pexpect waits a tenth of a second for its kill, which a busy machine can miss.
+                program.terminate(force=True)
+                eventually(lambda: not program.isalive())
                 program.close(force=True)
             elif program.poll() is None:
                 program.kill()
