@@ -24,8 +24,8 @@ QUIET = {"stderr": subprocess.DEVNULL}
 def unpack(agent, folder):
     """Copies what the agent brings to this machine."""
     folder.mkdir()
-    subprocess.run([D, "-m", folder, "-s", agent, "-c", 'cp -a /opt/dbox/. "$0"', folder],
-                   check=True, stdin=subprocess.DEVNULL, **QUIET)
+    subprocess.run([D, "-m", folder, "-s", agent, "-c", 'cp -R /opt/dbox/. "$0"', folder],
+                   check=True, stdin=subprocess.DEVNULL)
     return folder
 
 
