@@ -18,13 +18,12 @@ static int read_hosts(const struct command *command, struct list *hosts, struct 
     return 0;
 }
 
-static int save(const struct host *host, const char *project, struct list hosts, struct err *err)
+static int save(const struct host *host, struct list hosts, struct err *err)
 {
     struct list lines = {0};
 
     FOR_EACH_TEXT (each, hosts)
-        list_add(&lines, fmt("if dbox.under %s then allow_hosts = { %s } end", lua_quoted(project),
-                             lua_quoted(each)));
+        list_add(&lines, fmt("allow_hosts = { %s }", lua_quoted(each)));
     return tree_ensure(host, err) < 0 ? -1 : projects_append(host, lines, err);
 }
 
@@ -36,7 +35,7 @@ int verb_allow_host(struct command *command, struct err *err)
     if (host_need_cwd(host, err) < 0 || read_hosts(command, &hosts, err) < 0)
         return -1;
     const char *project = path_real(host->repo);
-    if (save(host, project, hosts, err) < 0)
+    if (save(host, hosts, err) < 0)
         return -1;
     note("allowed %s under %s, in %s/projects.local.lua", list_join(hosts, ", "),
          path_short(project), path_short(host->tree));

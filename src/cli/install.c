@@ -74,7 +74,6 @@ int verb_install(struct command *command, struct err *err)
         return -1;
 
     /* The line is saved only once it has built, since a wrong one would stop every later run. */
-    const char *call = call_for(packages), *project = path_real(host->repo);
     if (build_image(*command, packages, &engine, err) < 0) {
         if (!streq(err->origin.file, "--set"))
             return -1;
@@ -83,12 +82,10 @@ int verb_install(struct command *command, struct err *err)
         return err->hint ? -1 : with_hint(err, "the reason is above; nothing has changed");
     }
     if (tree_ensure(host, err) < 0 ||
-        projects_append(host,
-                        LIST(fmt("if dbox.under %s then dbox.%s end", lua_quoted(project), call)),
-                        err) < 0)
+        projects_append(host, LIST(fmt("dbox.%s", call_for(packages))), err) < 0)
         return -1;
     note("installed %s under %s, in %s/projects.local.lua", list_join(packages, ", "),
-         path_short(project), path_short(host->tree));
+         path_short(path_real(host->repo)), path_short(host->tree));
 
     int status = running_change(host, add_packages, packages, "installed");
     collect_images(&engine, false);

@@ -50,8 +50,7 @@ int image_add_to_container(struct engine *engine, const struct spec *spec, const
             list_add(&mounted, target);
     }
     list_sort_unique(&mounted);
-    if (engine_learn(engine, err) < 0 ||
-        recipe_for_addition(&recipe, spec, json_text(info, "Image"), step, mounted, err) < 0 ||
+    if (recipe_for_addition(&recipe, spec, json_text(info, "Image"), step, mounted, err) < 0 ||
         image_for_a_moment(engine, spec, &recipe, &image, err) < 0)
         return -1;
     if (copy_additions(engine, spec, image, container, err) == 0)

@@ -64,9 +64,9 @@ struct list stand_in_paths(const struct spec *spec)
 }
 
 /* Mounts the stand-in wherever the container sees that folder, unless another mount is there. */
-static void mount_stand_in(struct view *view, const struct entry *entry)
+static void mount_stand_in(struct view *view, const struct entry *entry, const char *path)
 {
-    const struct host *host = &view->spec->host;
+    const char *source = path_real(stand_in_dir(&view->spec->host, path));
     const char *real = path_real(entry->value->text);
 
     for (size_t i = 0, len = view->mounts.len; i < len; i++) {
@@ -78,8 +78,7 @@ static void mount_stand_in(struct view *view, const struct entry *entry)
             continue;
         const char *target = path_join(holder.target, below);
         if (streq(mounts_holding(&view->mounts, target)->target, holder.target))
-            mounts_put(&view->mounts, (struct mount){.source = path_real(stand_in_dir(
-                                                         host, stand_in_path(view->spec, entry))),
+            mounts_put(&view->mounts, (struct mount){.source = source,
                                                      .target = target,
                                                      .kind = V_SCRATCH,
                                                      .origin = entry->origin,
@@ -91,9 +90,12 @@ void dependencies_mount(struct view *view)
 {
     struct list paths = stand_in_paths(view->spec);
 
-    FOR_EACH_VALUE (entry, view->spec, S_MOUNTS)
-        if (list_has(paths, stand_in_path(view->spec, entry)))
-            mount_stand_in(view, entry);
+    FOR_EACH_VALUE (entry, view->spec, S_MOUNTS) {
+        const char *path = stand_in_path(view->spec, entry);
+
+        if (list_has(paths, path))
+            mount_stand_in(view, entry, path);
+    }
 }
 
 /*

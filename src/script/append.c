@@ -35,8 +35,18 @@ static int plan_addition(const char *path, struct list lines, struct buf *additi
     return with_hint(err, "add this yourself:\n%s", list_join(lines, "\n"));
 }
 
+static struct list lines_for_project(const struct host *host, struct list statements)
+{
+    const char *project = lua_quoted(path_real(host->repo));
+    struct list lines = {0};
+
+    FOR_EACH_TEXT (statement, statements)
+        list_add(&lines, fmt("if dbox.under %s then %s end", project, statement));
+    return lines;
+}
+
 /* It appends, so the file keeps its bytes, its mode and any symlink that leads to it. */
-int projects_append(const struct host *host, struct list lines, struct err *err)
+int projects_append(const struct host *host, struct list statements, struct err *err)
 {
     const char *path = path_join(host->tree, "projects.local.lua");
     int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0600);
@@ -46,7 +56,7 @@ int projects_append(const struct host *host, struct list lines, struct err *err)
         return fail_errno(err, "cannot write %s", path);
     flock(fd, LOCK_EX);
     off_t size = lseek(fd, 0, SEEK_END);
-    int result = plan_addition(path, lines, &addition, err);
+    int result = plan_addition(path, lines_for_project(host, statements), &addition, err);
     if (result == 0 && write_all(fd, buf_text(&addition), addition.len) < 0) {
         result = fail_errno(err, "cannot write %s", path);
         (void)!ftruncate(fd, size); /* half a line would stop every run */

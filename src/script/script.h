@@ -48,5 +48,5 @@ struct caller {
 
 int hooks_run_command(struct spec *spec, const struct entry *command, struct caller *caller);
 
-/* append.c: adds to projects.local.lua those of the lines that it lacks. */
-int projects_append(const struct host *host, struct list lines, struct err *err);
+/* append.c: adds to projects.local.lua a line for each statement, for this project alone. */
+int projects_append(const struct host *host, struct list statements, struct err *err);

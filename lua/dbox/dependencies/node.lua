@@ -163,13 +163,19 @@ local function wanted_version(root, program)
     return tostring(manifest_of(root.path).packageManager):sub(1, 100):match("^" .. program .. "@(%d[%w.-]*)")
 end
 
+--- The version of pnpm that reads the project's lock file as it is.
+---@param root dbox.Folder
+---@return string
+local function pnpm_for_lock(root)
+    local lock = try(ctx.read, root.path .. "/pnpm-lock.yaml") or ""
+    return ({ ["5"] = "7", ["6"] = "8" })[lock:match "^lockfileVersion: '?(%d+)"] or "10"
+end
+
 --- pnpm refuses a node_modules that names another store, so the box's has the path that the host's has by default.
 --- Left alone, pnpm would put it into the project.
 ---@param root dbox.Folder
 local function prepare_pnpm(root)
-    local lock = try(ctx.read, root.path .. "/pnpm-lock.yaml") or ""
-    local by_lock = ({ ["5"] = "7", ["6"] = "8" })[lock:match "^lockfileVersion: '?(%d+)"]
-    offer("pnpm", "pnpm@" .. (wanted_version(root, "pnpm") or by_lock or "10"), "! command -v pnpm >/dev/null")
+    offer("pnpm", "pnpm@" .. (wanted_version(root, "pnpm") or pnpm_for_lock(root)), "! command -v pnpm >/dev/null")
     local data = folder_in "XDG_DATA_HOME" or ctx.home .. (ctx.os == "macos" and "/Library" or "/.local/share")
     local store = (folder_in "PNPM_HOME" or data .. "/pnpm") .. "/store"
     mounts[store] = mounts[store] or scratch()
