@@ -27,6 +27,13 @@ local function tool_word()
     return ctx.profile == "default" and ctx.tool or ctx.tool .. "-" .. ctx.profile
 end
 
+--- The same after `d`, with the workspace: without it, a pasted line would run on the project itself.
+---@param flags string  more of dbox's flags, each followed by a space
+---@return string
+local function command_line(flags)
+    return ("d %s%s%s"):format(ctx.workspace and ("-w %s "):format(ctx.workspace) or "", flags, tool_word())
+end
+
 --- A folder that belongs to the profile: `mounts["~/.x"] = agent.state "x"`.
 --- It lies below the profile's own files, which a run must never be able to write.
 ---@param name string
@@ -217,7 +224,7 @@ end
 --- An agent's own advice on resuming would start it on the host. This adds the line for the box.
 ---@param words string  what goes before the conversation's id, such as "--resume "
 function agent.resume_hint(words)
-    local line = ("d %s%s %s"):format(ctx.workspace and ("-w %s "):format(ctx.workspace) or "", tool_word(), words)
+    local line = command_line "" .. " " .. words
     if ctx.tty then
         post_exec.resume_hint = ([[
             id=$(grep -sxE '[A-Za-z0-9_-]+' /tmp/dbox-conversation) || exit 0
@@ -258,7 +265,7 @@ function agent.login_hint(login)
     -- A key for another endpoint must not go to the usual one, so the advice has both.
     local flags = "-e " .. table.concat({ keys[1], table.unpack(with) }, " -e ")
     local message = tool_word() .. " has no login, and the box does not get your " .. table.concat(keys, " or ")
-    local advice = ("to pass it: d %s %s ..."):format(flags, tool_word())
+    local advice = ("to pass it: %s ..."):format(command_line(flags .. " "))
     calls[#calls + 1] = ("warn %s %s"):format(dbox.quote(message), dbox.quote(advice))
     -- Only the container knows what its env files set, and on another machine what the profile holds.
     pre_exec.login_hint = script("hints.sh", calls)

@@ -77,6 +77,8 @@ struct err {
 #define fail(err, ...) (err_set(err, __VA_ARGS__), -1)
 #define fail_errno(err, ...) (err_set_errno(err, __VA_ARGS__), -1)
 #define with_hint(err, ...) ((err)->hint = fmt(__VA_ARGS__), -1)
+/* A hint names a flag to add, since a whole command would lose the user's -w, -u or --on. */
+#define ADD_FLAG "before the tool's name, add: "
 #define with_context(err, ...)                                                                     \
     ((err)->message = fmt("%s: %s", fmt(__VA_ARGS__), (err)->message), -1)
 #define with_kind(err, which) ((err)->kind = (which), -1)

@@ -125,7 +125,8 @@ static void check_images(struct engine *engine, const struct host *host)
         if (spec->error_count > 0)
             continue; /* reported with the config */
         if (images_find(engine, spec, spec->host.repo, IMAGE_LOOK, &images, &err) < 0)
-            problem("images", fmt("%s: %s", name, err.message), fmt("d --build %s", name));
+            problem("images", fmt("%s: %s", name, err.message),
+                    fmt("%s --build %s", command_on(engine->choice), name));
         else
             list_add(images.tool ? &built : &pending, name);
     }

@@ -185,7 +185,7 @@ static int check_usage(const struct command *command, struct err *err)
                    ? 0
                    : fail(err, "usage: d --undo [WHAT] [-- PATH...]");
     if (command->invocation.args.len > 0 && !takes_args(operand))
-        return fail(err, "%s takes nothing after the tool, but got '%s'", name,
+        return fail(err, "%s takes nothing after the name, but got '%s'", name,
                     command->invocation.args.at[0]);
     return 0;
 }

@@ -1,9 +1,10 @@
 /* -l: running services, and waiting spares. */
 #include "cli/cli.h"
 
-static void add_service(struct table *table, struct engine *engine, const struct host *host,
+static void add_service(struct table *table, struct engine *engine, const struct command *command,
                         const struct service *service, const cJSON *listed)
 {
+    const struct host *host = &command->host;
     struct list addresses = service_addresses(engine, service);
     struct tool tool =
         catalog_tool(host, service_label(service, "tool"), service_label(service, "profile"));
@@ -13,7 +14,7 @@ static void add_service(struct table *table, struct engine *engine, const struct
     if (spec->error_count > 0)
         config = fmt("changed, with errors (d --check %s)", tool_word(&tool));
     else if (drift_found(engine, spec, service))
-        config = fmt("changed (d -r %s)", tool_word(&tool));
+        config = fmt("changed (%s -r %s)", command_on(command->engine), tool_word(&tool));
     table_add(table, LIST(service->name, json_text(listed, "Status"),
                           addresses.len ? list_join(addresses, ", ") : "-", config));
 }
@@ -51,7 +52,7 @@ int verb_list(struct command *command, struct err *err)
         if (ours < 0)
             return -1;
         if (ours && service.is_running)
-            add_service(&table, &engine, host, &service, listed);
+            add_service(&table, &engine, command, &service, listed);
     }
     if (table.len > 1)
         table_print(&table);

@@ -75,8 +75,8 @@ static int load_spec(const struct command *command, const struct tool *tool, str
         return -1;
     if (!flag->name && !spec_entry(*spec, S_COMMAND, "")) {
         err_set(err, "%s is a service, and has no command", tool->name);
-        return with_hint(err, "start it with `d -u %s`, or enter it with `d -s %s`", command->word,
-                         command->word);
+        return with_hint(err, "start it with `%s`, or enter it with `%s`",
+                         service_command(*spec, "-u"), service_command(*spec, "-s"));
     }
     if (is_service && !spec_entry(*spec, S_SERVICE, "")) {
         err_set(err, "%s is not a service", tool->name);

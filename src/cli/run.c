@@ -44,7 +44,7 @@ static int build(struct command *command, enum image_effort effort, struct err *
         return -1;
     note("the image of %s is %s", command->word, effort == IMAGE_UPDATE ? "updated" : "ready");
     if (effort == IMAGE_UPDATE && spec_entry(spec, S_SERVICE, ""))
-        note("a running service gets it with: d -r %s", command->word);
+        note("a running service gets it with: %s", service_command(spec, "-r"));
     return 0;
 }
 

@@ -14,18 +14,30 @@ static void announce(struct engine *engine, const struct spec *spec, const char 
         warn("its ports are not published, because its network is %s", network);
 }
 
+/* True if the command line sets more than where the service is. */
+static bool has_own_settings(const struct spec *spec)
+{
+    FOR_EACH_ENTRY (entry, spec)
+        if (entry->layer == L_COMMAND_LINE && entry->setting != S_ENGINE)
+            return true;
+    return false;
+}
+
 /* For -u on a running service: says so, and whether it differs from what was asked for. */
 static int leave_running(struct engine *engine, const struct spec *spec,
                          const struct service *service)
 {
-    const char *word = tool_word(&spec->tool), *cwd = service_label(service, "cwd");
+    const char *cwd = service_label(service, "cwd");
 
     announce(engine, spec, "already running");
-    if (spec->is_overridden ||
-        drift_found(engine, load_service(&spec->host, &spec->tool, service), service))
-        note("its config has changed since it started; apply that with: d -r %s", word);
+    if (has_own_settings(spec))
+        note("these flags have not changed it; to apply them, use -r in place of -u");
+    else if (drift_found(engine, load_service(&spec->host, &spec->tool, service), service))
+        note("its config has changed since it started; apply that with: %s",
+             service_command(spec, "-r"));
     else if (spec_mounts_project(spec) && !streq(spec->host.cwd, cwd))
-        note("it works in %s; to move it here: d -d %s && d -u %s", cwd, word, word);
+        note("it works in %s; to move it here: %s && %s", cwd, service_command(spec, "-d"),
+             service_command(spec, "-u"));
     return 0;
 }
 
@@ -141,7 +153,8 @@ static int explain_no_log(const struct command *command, const struct tool *tool
 {
     if (spec_entry(load_quietly(&command->host, tool, MODE_SERVICE), S_SERVICE, "")) {
         err_set(err, "the service %s is not running", command->word);
-        return with_hint(err, "start it with: d -u %s", command->word);
+        return with_hint(err, "start it with: %s -u %s", command_on(command->engine),
+                         command->word);
     }
     err_set(err, "%s is neither a service nor the name of a run", command->word);
     return with_hint(err, "`d --ps` lists the runs; one that was started with -b has a log");

@@ -57,7 +57,7 @@ int verb_new(struct command *command, struct err *err)
                     name);
     if (list_has(catalog_tools(host), name)) {
         err_set(err, "the tool %s exists already", name);
-        return with_hint(err, "to change it, edit %s", path);
+        return with_hint(err, "to change it, %s %s", path_exists(path) ? "edit" : "create", path);
     }
     if (catalog_find(host, name, &tool, err) == 0 && path_is_dir(tool.profile_dir))
         return fail(err, "'%s' already means the profile %s of %s", name, tool.profile, tool.name);

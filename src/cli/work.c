@@ -32,8 +32,8 @@ static int fetch_whole(const struct host *host, const struct workspace *workspac
         return 0;
     err_set(err, "a run is still writing to the workspace %s, on %s", workspace->name,
             workspace->engine);
-    return with_hint(err, "wait for it, or end it with: d --stop %s",
-                     run ? run->name : workspace->name);
+    return run ? with_hint(err, "wait for it, or end it with: d --stop %s", run->name)
+               : with_hint(err, "try again once it has ended");
 }
 
 static const char *action_of(const cJSON *entry)

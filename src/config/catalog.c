@@ -88,7 +88,8 @@ static int no_such_tool(const struct host *host, const char *word, struct err *e
         }
     }
     err_set(err, "there is no tool '%s'", word);
-    err->hint = fmt("`d --tools` lists them, and `d --new %s` starts one", word);
+    err->hint = fmt("`d --tools` lists them, and `d --new %s` starts one",
+                    streq(word, "lua") ? "NAME" : word); /* that folder holds modules */
     err_suggest(err, catalog_tools(host), first);
     err_suggest(err, catalog_tools(host), word);
     return -1;

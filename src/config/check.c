@@ -8,10 +8,9 @@ static int check_project_mount(const struct spec *spec, const struct mount *moun
     if (!held || spec_number(spec, S_ALLOW_HOME) != 0)
         return 0;
     err_set(err, "refusing to mount %s: it holds %s", mount->source, held);
-    return with_hint(err,
-                     "run from a project's directory, or allow it with allow_home: "
-                     "d --set allow_home=true %s",
-                     tool_word(&spec->tool));
+    return with_hint(err, "run from a project's directory, or %s",
+                     spec->is_companion ? "write in that tool's tool.lua: allow_home = true"
+                                        : ADD_FLAG "--set allow_home=true");
 }
 
 /*
@@ -156,8 +155,8 @@ static void check_subfolder(struct spec *spec)
     struct err err = {
         .message = fmt("git will not work in this run, which sees only a part of the repository %s",
                        path_short(spec->host.repo)),
-        .hint = fmt("to mount all of it: d --set repository=true %s; `false` says that you know",
-                    tool_word(&spec->tool))};
+        .hint = "to mount all of it, " ADD_FLAG "--set repository=true\n"
+                "`false` says that you know"};
     spec_problem(spec, &err, true);
 }
 

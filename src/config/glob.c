@@ -13,7 +13,7 @@ int dir_check_searchable(const char *dir, struct err *err)
         info.st_uid != getuid())
         return 0;
     err_set(err, "cannot look into %s, so what it holds cannot be guarded", dir);
-    return with_hint(err, "open it again with `chmod u+rx`");
+    return with_hint(err, "open it again with: chmod u+rx %s", shell_quoted(dir));
 }
 
 static bool has_wildcard(const char *part)

@@ -163,7 +163,8 @@ int mapping_read(struct spec *spec, const char *line, struct origin origin, stru
         if (for_service)
             return read_port(spec, fields, origin, err);
         err_set(err, "only a service has ports");
-        return with_hint(err, "in a profile, write " PORT_FORM);
+        return with_hint(err, "in a profile's mappings, write " PORT_FORM
+                              "\nfor a command, use -p or `forward`");
     }
     if (!streq(fields.at[0], "d") && !streq(fields.at[0], "f")) {
         err_set(err, "'%s' is not a kind of mapping", fields.at[0]);

@@ -111,9 +111,12 @@ static int admit(struct spec *spec, struct entry *entry, struct err *err)
     entry->overrides = (struct entry *)spec_last_write(spec, id, entry->key);
     if ((settings[id].flags & PROFILE_ONLY) && spec->layer != L_PROFILE &&
         spec->layer != L_PROJECTS) {
+        const char *file = entry->origin.file;
+        bool is_flat = file && text_matches("-m */mappings */mappings.local", file, 0);
+
         err_set(err, "only a profile can set these, or two profiles would claim the same one");
-        return with_hint(err, "move the line into %s, and into profiles/template for new ones",
-                         spec->tool.profile_dir);
+        return with_hint(err, "move the line into %s/%s, and into profiles/template for new ones",
+                         spec->tool.profile_dir, is_flat ? "mappings" : "profile.lua");
     }
     if (spec_charge(spec, bytes_of(entry->key, entry->value), err) < 0)
         return -1;

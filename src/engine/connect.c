@@ -8,8 +8,9 @@ enum {
     LONGEST_TIMEOUT_S = 86400,
 };
 
-static int explain_unreachable(const struct endpoint *endpoint, struct err *err)
+static int explain_unreachable(const struct engine *engine, struct err *err)
 {
+    const struct endpoint *endpoint = &engine->endpoint;
     const char *socket = endpoint->socket;
 
     if (starts_with(endpoint->name, "ssh://"))
@@ -23,8 +24,10 @@ static int explain_unreachable(const struct endpoint *endpoint, struct err *err)
                          endpoint->certificates);
     if (!socket)
         return with_hint(err, "check that it runs; if it expects TLS, set DOCKER_TLS_VERIFY=1");
-    return with_hint(err, "start Docker or Podman (`sudo systemctl start docker`, or open Docker "
-                          "Desktop), or point DOCKER_HOST at a running engine");
+    return with_hint(err,
+                     "start Docker or Podman (`sudo systemctl start docker`, or open Docker "
+                     "Desktop), or point %s at a running engine",
+                     engine->choice && !engine->cluster ? "--on or `engine`" : "DOCKER_HOST");
 }
 
 int engine_connect(struct engine *engine, const char *choice, const char *state_root,
@@ -37,7 +40,8 @@ int engine_connect(struct engine *engine, const char *choice, const char *state_
     if (*rest || seconds < 1 || seconds > LONGEST_TIMEOUT_S)
         return fail(err, "DBOX_ENGINE_TIMEOUT must be a number of seconds from 1 to %d, not '%s'",
                     LONGEST_TIMEOUT_S, timeout);
-    *engine = (struct engine){.timeout_ms = (int)seconds * 1000, .can = capabilities_assumed()};
+    *engine = (struct engine){
+        .choice = choice, .timeout_ms = (int)seconds * 1000, .can = capabilities_assumed()};
     if (choice && starts_with(choice, CLUSTER_SCHEME) && kubectl_connect(engine, choice, err) < 0)
         return -1;
     if (endpoint_find(&engine->endpoint, engine->cluster ? NULL : choice, err) < 0)
@@ -48,7 +52,7 @@ int engine_connect(struct engine *engine, const char *choice, const char *state_
 
     int minor = engine_ping(engine, err);
     if (minor < 0)
-        return explain_unreachable(&engine->endpoint, err);
+        return explain_unreachable(engine, err);
     if (minor == 0)
         return engine_lost(engine, "does not speak the Docker Engine API", err);
     if (minor < OLDEST_API) {

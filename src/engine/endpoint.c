@@ -103,8 +103,8 @@ static int from_context(struct endpoint *endpoint, const char *context, struct e
 
     if (!*name) {
         err_set(err, "the Docker context '%s' is not in %s", context, root);
-        return with_hint(err, "choose another with `docker context use`, or set DOCKER_HOST; "
-                              "a machine is written ssh://HOST");
+        return with_hint(err,
+                         "`docker context ls` lists the others; a machine is written ssh://HOST");
     }
     endpoint->source = fmt("from the Docker context '%s'", context);
     endpoint->unverified = cJSON_IsTrue(json_at(meta, "Endpoints/docker/SkipTLSVerify"));
@@ -141,6 +141,14 @@ static const char *usual_socket(void)
             existing = path;
     }
     return existing ? existing : DEFAULT_SOCKET;
+}
+
+/* The start of a command for that engine, or with NULL for the usual one. */
+const char *command_on(const char *choice)
+{
+    if (!choice)
+        return "d";
+    return fmt("d --on %s", text_is_made_of(choice, "/._-:@") ? choice : shell_quoted(choice));
 }
 
 /* Finds the engine from `choice`, DOCKER_HOST, the Docker context or the usual sockets. */

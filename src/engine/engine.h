@@ -34,6 +34,7 @@ struct cluster {
 
 struct engine {
     const char *name;        /* as the setting `engine` would have it */
+    const char *choice;      /* what that setting or --on said; NULL for the usual engine */
     bool is_remote;          /* it cannot see this machine's files */
     struct cluster *cluster; /* set for Kubernetes; the rest then describes the building engine */
     struct endpoint endpoint;
@@ -49,6 +50,7 @@ struct engine {
 /* endpoint.c: finds the engine's address. */
 cJSON *docker_config(void);
 int endpoint_find(struct endpoint *endpoint, const char *choice, struct err *err);
+const char *command_on(const char *choice);
 
 /* ssh.c: reaches an engine on another machine. */
 int ssh_open(struct endpoint *endpoint, struct err *err);
@@ -98,7 +100,7 @@ const char *url_unescape(const char *text);
 const char *url_filter(const char *name, const char *value);
 
 /* failure.c: timeouts, and the errors of an engine that is lost, silent or refuses. */
-int engine_refusal(const struct reply *reply, struct err *err);
+int engine_refusal(const struct engine *engine, const struct reply *reply, struct err *err);
 int engine_lost(const struct engine *engine, const char *reason, struct err *err);
 int engine_silent(const struct engine *engine, struct err *err);
 struct engine engine_hurried(const struct engine *engine);

@@ -28,7 +28,8 @@ int engine_lost(const struct engine *engine, const char *reason, struct err *err
 {
     err_set(err, "the engine at %s %s", engine->endpoint.name, reason);
     err->kind = ERR_ENGINE_LOST;
-    return with_hint(err, "check that it is running, and see its log; `d --doctor` tests it");
+    return with_hint(err, "check that it is running, and see its log; `%s --doctor` tests it",
+                     command_on(engine->choice));
 }
 
 /*
@@ -45,7 +46,7 @@ int engine_silent(const struct engine *engine, struct err *err)
 }
 
 /* Turns an HTTP error reply into an error, with a hint if the cause is known. */
-int engine_refusal(const struct reply *reply, struct err *err)
+int engine_refusal(const struct engine *engine, const struct reply *reply, struct err *err)
 {
     const char *message = json_text(reply->json, "message");
 
@@ -60,7 +61,9 @@ int engine_refusal(const struct reply *reply, struct err *err)
         return with_hint(err, "the engine cannot see this machine's files; use a local engine, or "
                               "share the path with its virtual machine. Docker's snap sees your "
                               "home, but not /tmp or /opt");
-    return reply->status < 500 ? -1 : with_hint(err, "its log may say more; `d --doctor` tests it");
+    return reply->status < 500 ? -1
+                               : with_hint(err, "its log may say more; `%s --doctor` tests it",
+                                           command_on(engine->choice));
 }
 
 /* Fails once a build or a pull has been silent for too long. */

@@ -183,7 +183,7 @@ static int perform(struct exchange *exchange, const char *path, struct err *err)
     FOR_EACH_TEXT (line, headers)
         take_header(exchange, line);
     reply->json = cJSON_Parse(buf_text(&reply->body));
-    return reply->status >= 400 ? engine_refusal(reply, err) : 0;
+    return reply->status >= 400 ? engine_refusal(engine, reply, err) : 0;
 }
 
 /* `reply` may be NULL. */

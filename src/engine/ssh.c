@@ -8,6 +8,7 @@
 struct login {
     const char *dir, *host;
     struct list options;
+    struct list destination; /* the user and the port as options, and the host */
     bool is_own; /* false when reusing a connection that the user's ssh config keeps open */
 };
 
@@ -36,9 +37,11 @@ static int parse(const char *name, struct login *login, struct err *err)
                                             "-oRemoteCommand=none", "-oConnectTimeout=20",
                                             "-oServerAliveInterval=10", "-oServerAliveCountMax=3")};
     if (user)
-        list_extend(&login->options, LIST("-l", user));
+        list_extend(&login->destination, LIST("-l", user));
     if (port)
-        list_extend(&login->options, LIST("-p", port));
+        list_extend(&login->destination, LIST("-p", port));
+    list_extend(&login->options, login->destination);
+    list_add(&login->destination, host);
     return 0;
 }
 
@@ -85,7 +88,8 @@ static int log_in(struct login *login, struct err *err)
     const char *reason = last_error(login->dir);
     err_set(err, "cannot log in to %s: %s", login->host, reason ? reason : "ssh failed");
     err->kind = ERR_ENGINE_LOST;
-    return with_hint(err, "dbox uses your own ssh and its config; try: ssh %s", login->host);
+    return with_hint(err, "dbox uses your own ssh and its config; try: ssh %s",
+                     list_join(login->destination, " "));
 }
 
 /* Gives a connection to a new ssh session. If the master is gone, ssh logs in without prompts. */

@@ -146,7 +146,8 @@ static int await_upgrade(struct engine *engine, struct stream *stream, struct er
     }
     while (got.len < head.body_len && read_more(engine, stream, &got, since_ms, err) > 0)
         continue;
-    return engine_refusal(&(struct reply){head.status, got, cJSON_Parse(buf_text(&got))}, err);
+    return engine_refusal(engine, &(struct reply){head.status, got, cJSON_Parse(buf_text(&got))},
+                          err);
 }
 
 /* Points a curl handle at the engine, with its TLS settings. */

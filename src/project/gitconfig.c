@@ -19,8 +19,12 @@ int git_config_read(struct list options, struct git_config *config, struct err *
     *config = (struct git_config){0};
     int status = process_query(argv, &output, err);
     if ((status > 0 && status != 127) || output.len > FILE_SIZE_LIMIT) {
+        struct list words = {0};
+
+        FOR_EACH_TEXT (word, argv)
+            list_add(&words, shell_quoted(word));
         err_set(err, "git cannot read its configuration, so dbox cannot tell what to protect");
-        return with_hint(err, "see what `%s` says", list_join(argv, " "));
+        return with_hint(err, "see what `%s` says", list_join(words, " "));
     }
     /* Each record is "SCOPE\0file:PATH\0KEY\nVALUE\0". A key without a value is true. */
     struct list fields = records_of(output);

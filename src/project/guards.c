@@ -193,9 +193,10 @@ static int protect_path(struct view *view, const char *path, const struct entry 
 
     if (link) {
         err_set(err, "cannot protect %s: a run could replace the symlink %s", path, link);
-        return with_hint(err, "%sput the real thing there, or lift the guard: protect[%s] = nil",
-                         streq(key, ".git/hooks") ? "set core.hooksPath in its place, " : "",
-                         lua_quoted(key));
+        return with_hint(
+            err,
+            "%sput the real thing there, or lift the guard in your own config: protect[%s] = nil",
+            streq(key, ".git/hooks") ? "set core.hooksPath in its place, " : "", lua_quoted(key));
     }
     if (!path_is_link(path) || access(path, F_OK) == 0)
         return guard_path(view, path, guard_of(entry), err);

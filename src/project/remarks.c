@@ -10,8 +10,8 @@ static void check_mounted(const struct view *view, const char *what, const char 
 {
     const struct mount *holder = mounts_holding(&view->mounts, path);
     struct err warning = {.message = fmt("git in the container cannot see %s, %s", path, what),
-                          .hint = fmt("if that is yours, add: -m %s%s", text_printable(path),
-                                      is_needed ? "" : ":ro")};
+                          .hint = fmt("if that is yours, " ADD_FLAG "-m %s%s",
+                                      text_printable(shell_quoted(path)), is_needed ? "" : ":ro")};
 
     if (holder || !path_exists(path))
         return;

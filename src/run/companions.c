@@ -11,9 +11,13 @@ static int resolve_companion(const struct host *host, const struct entry *with, 
         .mode = MODE_SERVICE, .skip_project = true, .is_companion = true};
     struct tool tool;
 
-    if (catalog_find(host, with->key, &tool, err) < 0 ||
-        profile_ensure(host, &tool, false, err) < 0)
+    if (catalog_find(host, with->key, &tool, err) < 0)
         return -1;
+    /* A --yes is for the run's own profile, since a project's file can name this one. */
+    if (profile_ensure(host, &tool, false, err) < 0)
+        return err->kind == ERR_ABSENT ? with_hint(err, "create it with: d --yes -u %s && d -d %s",
+                                                   with->key, with->key)
+                                       : -1;
     *spec = resolve(host, &tool, &invocation);
     spec_check(*spec, true);
     if (spec_first_error(*spec, err) < 0)

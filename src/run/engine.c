@@ -17,6 +17,15 @@ bool engine_shares_network(const struct engine *engine)
            (engine->podman || !engine->can.rootless);
 }
 
+/* The start of a command for the engine's own client. */
+static const char *client_of(const struct engine *engine)
+{
+    if (!engine->choice)
+        return engine->podman ? "podman" : "docker";
+    return fmt("docker %s %s", strstr(engine->choice, "://") ? "-H" : "--context",
+               shell_quoted(engine->choice));
+}
+
 /*
  * Fails if the engine lacks the network. The engine would report that only after an old service has
  * stopped. It would also take a name such as "db" for the start of another network's id, even the
@@ -38,7 +47,7 @@ static int check_network(struct engine *engine, const struct spec *spec, struct 
     if (list_has(names, entry->value->text))
         return 0;
     err_set(err, "the engine has no network '%s'", entry->value->text);
-    err->hint = fmt("create it with: docker network create %s", entry->value->text);
+    err->hint = fmt("create it with: %s network create %s", client_of(engine), entry->value->text);
     err_suggest(err, names, entry->value->text);
     return with_origin(err, entry->origin);
 }

@@ -60,7 +60,7 @@ int remote_check_project(const struct container *container, struct err *err)
             container->engine->name);
     if (spec->mode == MODE_SERVICE)
         return with_hint(err, "a service there cannot have it; use a local engine");
-    return with_hint(err, "send it there as a workspace, with -w NAME");
+    return with_hint(err, "to send it there as a workspace, " ADD_FLAG "-w NAME");
 }
 
 /* Nobody expects a profile's data to be shared, but a folder of their own they might. */

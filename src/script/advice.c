@@ -45,7 +45,7 @@ void advice_on_name(lua_State *L, const char *name, bool is_assigned, struct err
     if (streq(name, "io") || streq(name, "os")) {
         err->hint = "a config has no io or os; use ctx.getenv, ctx.exists, ctx.read or a host hook";
     } else if (streq(name, "dbox")) {
-        err->hint = "start the file with: local dbox = require \"dbox\"";
+        err->hint = "before that, write: local dbox = require \"dbox\"";
     } else {
         err->hint = is_assigned
                         ? fmt("for a variable of your own, write `local %s`", name)

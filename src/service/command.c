@@ -8,32 +8,32 @@ static int check_usable(const struct spec *spec, const struct service *service, 
 
     if (!service->is_running) {
         err_set(err, "the service %s is not running", word);
-        return with_hint(err, "start it with: d -u %s", word);
+        return with_hint(err, "start it with: %s", service_command(spec, "-u"));
     }
     if (!streq(status, "running")) {
         err_set(err, "the service %s is %s", word, status);
-        return with_hint(err, "see why with: d --logs %s", word);
+        return with_hint(err, "see why with: %s", service_command(spec, "--logs"));
     }
     if (service_slot(service, slot, err) < 0) {
         if (err->kind != ERR_ABSENT)
             return -1;
         err_set(err, "the service %s has lost its staged files", word);
-        return with_hint(err, "recreate it with: d -r %s", word);
+        return with_hint(err, "recreate it with: %s", service_command(spec, "-r"));
     }
     if (ready_was_cut_short(slot)) {
         err_set(err, "the start of the service %s was interrupted", word);
-        return with_hint(err, "finish it with: d -u %s", word);
+        return with_hint(err, "finish it with: %s", service_command(spec, "-u"));
     }
     FOR_EACH_VALUE (mount, spec, S_MOUNTS) {
         if (mount->layer == L_COMMAND_LINE) {
             err_set(err, "nothing can be mounted into the running service %s", word);
-            return with_hint(err, "for a new container, add --set 'command_container = \"new\"'");
+            return with_hint(err, FOR_NEW_CONTAINER);
         }
     }
     if (spec_keys(spec, S_WITH).len > 0) {
         err_set(err, "`with` needs a run's own container, and this would run in the service %s",
                 word);
-        return with_hint(err, "for a new container, add --set 'command_container = \"new\"'");
+        return with_hint(err, FOR_NEW_CONTAINER);
     }
     return drift_check_guards(spec, service, err);
 }
@@ -103,7 +103,7 @@ int run_in_service(struct engine *engine, struct spec *spec, const struct run_op
 
     if (options->workspace) {
         err_set(err, "%s runs in its service, which cannot see a workspace", word);
-        return with_hint(err, "for a new container, add --set 'command_container = \"new\"'");
+        return with_hint(err, FOR_NEW_CONTAINER);
     }
     if (service_find(engine, &spec->host, &spec->tool, &service, err) < 0 ||
         check_usable(spec, &service, &slot, err) < 0 ||
@@ -117,7 +117,7 @@ int run_in_service(struct engine *engine, struct spec *spec, const struct run_op
 
     int result = session_run(&session, err);
     if (result < 0 && err->kind == ERR_REFUSED)
-        err->hint = fmt("%s%srecreate the service with: d -r %s", err->hint ? err->hint : "",
-                        err->hint ? "\n" : "", word);
+        err->hint = fmt("%s%srecreate the service with: %s", err->hint ? err->hint : "",
+                        err->hint ? "\n" : "", service_command(spec, "-r"));
     return session_conclude(&session, result);
 }

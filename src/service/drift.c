@@ -123,10 +123,8 @@ int drift_check_guards(const struct spec *spec, const struct service *service, s
         if (list_has(in_place, guard))
             continue;
         err_set(err, "the service %s was started without %s", tool_word(&spec->tool), guard);
-        return with_hint(err,
-                         "restart it with `d -r %s`, or run in a new container with "
-                         "--set 'command_container = \"new\"'",
-                         tool_word(&spec->tool));
+        return with_hint(err, "restart it with: %s\nor, " FOR_NEW_CONTAINER,
+                         service_command(spec, "-r"));
     }
     return 0;
 }

@@ -89,6 +89,16 @@ const char *service_remote_engine(const struct host *host, const struct tool *to
     return NULL;
 }
 
+/* What to type for a verb such as -u. It repeats an --on, which a stopped service has forgotten. */
+const char *service_command(const struct spec *spec, const char *verb)
+{
+    const struct entry *engine = spec_entry(spec, S_ENGINE, "");
+
+    return fmt("%s %s %s",
+               command_on(engine && engine->layer == L_COMMAND_LINE ? engine->value->text : NULL),
+               verb, tool_word(&spec->tool));
+}
+
 /* "127.0.0.1:8080 -> 80/tcp" for each port. On a restricted network the sidecar has them. */
 struct list service_addresses(struct engine *engine, const struct service *service)
 {

@@ -14,6 +14,7 @@ int service_inspect(struct engine *engine, const struct host *host, const char *
                     struct service *service, struct err *err);
 int service_find(struct engine *engine, const struct host *host, const struct tool *tool,
                  struct service *service, struct err *err);
+const char *service_command(const struct spec *spec, const char *verb);
 const char *service_remote_engine(const struct host *host, const struct tool *tool);
 int service_slot(const struct service *service, struct slot *slot, struct err *err);
 struct list service_addresses(struct engine *engine, const struct service *service);
@@ -21,6 +22,7 @@ struct list service_addresses(struct engine *engine, const struct service *servi
 /* drift.c: how a running service differs from its config. */
 cJSON *drift_labels(const struct container *container);
 bool drift_found(struct engine *engine, struct spec *spec, const struct service *service);
+#define FOR_NEW_CONTAINER "for a new container, " ADD_FLAG "--set 'command_container = \"new\"'"
 int drift_check_guards(const struct spec *spec, const struct service *service, struct err *err);
 
 /* lifecycle.c: starts, replaces and stops a service. */

@@ -29,10 +29,11 @@ static int confirm(const struct tool *tool, bool yes, const struct host *host, s
     if (can_ask() &&
         ask(fmt("%s has no profile '%s'. Create it?", tool->name, tool->profile), true))
         return 0;
-    err_set(err, "%s has no profile '%s'", tool->name, tool->profile);
     const char *nearest = list_nearest(catalog_profiles(host, tool->name), tool->profile);
-    return with_hint(err, "%screate it with: d --yes %s",
-                     nearest ? fmt("did you mean '%s'? If not, ", nearest) : "", tool_word(tool));
+    err_set(err, "%s has no profile '%s'%s", tool->name, tool->profile,
+            nearest ? fmt("; did you mean '%s'?", nearest) : "");
+    err->hint = "to create it, " ADD_FLAG "--yes";
+    return with_kind(err, ERR_ABSENT);
 }
 
 /* Copies the template aside and renames it, so a profile is whole or absent. Hold the lock. */

@@ -138,8 +138,11 @@ static void check_applied(struct work *work)
         list_add(&left, fmt("changes to %s", text_count((int)work->changes.len, "file")));
     list_extend(&left, commits);
     if (left.len > 0)
-        list_add(&advice,
-                 fmt("`d --apply %s` brings its files and the branch that it is on", name));
+        list_add(&advice, fmt("%s`d --apply %s` brings its files and the branch that it is on",
+                              vault_is_orphan(vault->dir, vault_project_of(vault->dir))
+                                  ? "in a clone of its project, "
+                                  : "",
+                              name));
     if (commits.len > 0)
         list_add(&advice,
                  fmt("for any other: d -w %s shell git checkout COMMIT; d --apply %s --branch NAME",

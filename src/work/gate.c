@@ -165,10 +165,10 @@ static bool take_back(struct vault *vault, const struct review *review, struct f
     history_save(history);
     if (!vault->err.message)
         report_warning(&(struct err){
-            .message = fmt("took back what the run %s changed here, since programs on this machine "
-                           "would run it:",
-                           review->name),
-            .hint = fmt("%s\n`d --diff @%jd` shows that, and `d --redo` restores it%s",
+            .message = fmt("took back what the run %s changed in %s, since programs on this "
+                           "machine would run it:",
+                           review->name, path_short(project->root)),
+            .hint = fmt("%s\nthere, `d --diff @%jd` shows that, and `d --redo` restores it%s",
                         list_for_people(names_of(left)), (intmax_t)event->number,
                         is_in_git(project, left)
                             ? "\ngit still has the run's version, and a checkout would bring it "

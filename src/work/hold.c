@@ -126,7 +126,8 @@ static struct node hold_open_file(struct walk *walk, const struct level *level,
     if (!walk->options.precedes_run && link_hold(vault, fd, file, linked.id = link_name(fd, file)))
         return linked;
     vault_refuse(vault, fmt("the disk of %s has no room for %s", vault->host->state, file),
-                 (struct list){0}, "if git ignores it, `snapshot_skip` can leave it out");
+                 (struct list){0},
+                 "if it is in a folder that git ignores, `snapshot_skip` can leave that out");
     return copy;
 }
 

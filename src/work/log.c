@@ -113,14 +113,15 @@ static int working_run(const struct recording *recording, const char *what)
     return -1;
 }
 
-static int refuse_unknown(struct vault *vault, const struct event *event, const char *what,
-                          struct err *err)
+static int refuse_unknown(struct vault *vault, const char *workspace, const struct event *event,
+                          const char *what, struct err *err)
 {
     vault_refuse(vault,
                  event  ? fmt("the run %s was not recorded", event_who(event))
                  : what ? fmt("this project has no workspace, run or entry '%s'", what)
                         : "no recorded run has changed anything here",
-                 (struct list){0}, what ? "`d --ps` and `d --history` list them" : NULL);
+                 (struct list){0},
+                 what ? fmt("`d --ps` and `%s --history` list them", command_in(workspace)) : NULL);
     if (what)
         err_suggest(&vault->err, workspace_names(vault->host), what);
     return vault_close(vault, err);
@@ -155,7 +156,7 @@ int history_diff(const struct host *host, const char *workspace, const char *wha
     } else if (!event && list_has(recording.names, what)) {
         return vault_close(&vault, err);
     } else if (!event || event->kind == EVENT_UNRECORDED) {
-        return refuse_unknown(&vault, event, what, err);
+        return refuse_unknown(&vault, workspace, event, what, err);
     }
 
     struct selection selection = history_select(event, what);

@@ -203,7 +203,7 @@ int recording_begin(const struct view *view, const struct workspace *workspace,
     }
     if (vault_close(&vault, err) == 0)
         return 0;
-    return with_hint(err, "%s%sto run without a way to undo it, add: --set snapshot=false",
+    return with_hint(err, "%s%sto run without a way to undo it, " ADD_FLAG "--set snapshot=false",
                      err->hint ? err->hint : "", err->hint ? "\n" : "");
 }
 
@@ -263,7 +263,7 @@ void recording_end(const struct host *host, const struct workspace *workspace,
     if (vault_close(&vault, &err) < 0)
         report_warning(
             &(struct err){.message = fmt("cannot record what the run changed: %s", err.message),
-                          .hint = "`d --undo` tries again"});
+                          .hint = fmt("`%s --undo` tries again", command_in(workspace->name))});
 }
 
 /* Notes a run that takes no snapshots, so that --undo does not pass over it unawares. */

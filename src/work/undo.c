@@ -4,12 +4,6 @@
 
 enum { EXIT_INCOMPLETE = 1, MOST_NAMED = 4 };
 
-/* The start of a command that acts on this worktree. */
-static const char *command_for(const struct worktree *worktree)
-{
-    return worktree->workspace ? fmt("d -w %s", worktree->workspace) : "d";
-}
-
 /* Names folders in few words: those with the same name count as one. */
 static const char *folders_for_people(struct list paths)
 {
@@ -49,7 +43,7 @@ static void refuse_impossible(struct history history, const struct event *event,
                            event_who(event), folders_for_people(event->skipped)),
                  (struct list){0},
                  older ? fmt("to take back %s from before it: %s --undo @%jd", event_who(older),
-                             command_for(history.worktree), (intmax_t)older->number)
+                             command_in(history.worktree->workspace), (intmax_t)older->number)
                        : NULL);
 }
 
@@ -81,7 +75,9 @@ static const struct event *find_last(struct history history, bool is_redo)
     else if (!found)
         vault_refuse(history.worktree->vault,
                      fmt("there is no run to %s here", is_redo ? "redo" : "undo"), (struct list){0},
-                     history.len > 0 ? "`d --history` lists what has been done" : NULL);
+                     history.len > 0 ? fmt("`%s --history` lists what has been done",
+                                           command_in(history.worktree->workspace))
+                                     : NULL);
     return found;
 }
 
@@ -97,7 +93,8 @@ static const struct event *find_target(struct history history, const struct undo
         vault_refuse(vault, fmt("this history has no %s", request->what), (struct list){0},
                      path_exists(request->what)
                          ? "to take back only some paths, put -- before them"
-                         : "`d --history` lists it. A run that changed nothing is not in it");
+                         : fmt("`%s --history` lists it. A run that changed nothing is not in it",
+                               command_in(history.worktree->workspace)));
     else if (cannot_be_undone(event))
         refuse_impossible(history, event, NULL);
     else if (event_is_undone(history, event))
@@ -216,8 +213,9 @@ static const char *force_hint(struct history history, const struct undo_request 
 {
     FOR_EACH_EVENT (event, history)
         if (request->what && list_has(event->idle, request->what))
-            return "with a run's name, --force takes back all that changed while it lasted, your "
-                   "edits too; `--undo @N --force` takes one turn";
+            return fmt("with a run's name, --force takes back all that changed while it lasted, "
+                       "your edits too; `%s --undo @N --force` takes one turn",
+                       command_in(history.worktree->workspace));
     return "--force takes back your changes to them too, and that can be reversed";
 }
 
@@ -263,7 +261,7 @@ static int report(const struct worktree *worktree, const struct event *event,
          event->is_of_paths || plan->lost.len > 0 ? "part of " : "",
          event->prompt && *event->prompt ? fmt("\"%s\" of ", event->prompt) : "", event_who(event),
          event->names.len > 1 ? ", together, since they overlapped" : "",
-         text_count((int)summary.files.len, "file"), command_for(worktree),
+         text_count((int)summary.files.len, "file"), command_in(worktree->workspace),
          is_redo ? "undo" : "redo");
     FOR_EACH_TEXT (line, summary_lines(summary))
         fprintf(stderr, "%s\n", line);

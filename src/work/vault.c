@@ -136,6 +136,12 @@ const char *worktree_path(const struct worktree *worktree, const char *file)
     return below ? path_join(OUTSIDE_GIT, below) : path_below(worktree->root, file);
 }
 
+/* The start of a command that acts on that workspace, or with NULL on the project. */
+const char *command_in(const char *workspace)
+{
+    return workspace ? fmt("d -w %s", workspace) : "d";
+}
+
 static const struct run *run_in(const struct worktree *worktree, bool spares_idle)
 {
     const struct vault *vault = worktree->vault;

@@ -72,6 +72,7 @@ int vault_result(const struct vault *vault, struct err *err);
 struct worktree *worktree_named(struct vault *vault, const char *workspace);
 const char *worktree_file(const struct worktree *worktree, const char *path);
 const char *worktree_path(const struct worktree *worktree, const char *file);
+const char *command_in(const char *workspace);
 void worktree_check_idle(const struct worktree *worktree);
 void worktree_check_between_turns(const struct worktree *worktree);
 void worktree_check_not_merging(const struct worktree *worktree);

@@ -80,7 +80,7 @@ def test_run_in_a_subfolder_says_that_git_will_not_work(box):
     make_project(box)
     (box.project / "lib").mkdir()
     said = box.run("shell", "true", cwd=box.project / "lib").err
-    assert "git will not work" in said and "d --set repository=true shell" in said
+    assert "git will not work" in said and "--set repository=true" in said
     for choice in "true", "false":
         assert box.run("--set", f"repository={choice}", "shell", "true",
                        cwd=box.project / "lib").err == ""
