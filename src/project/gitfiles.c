@@ -11,13 +11,24 @@ static uint32_t number_at(const char *bytes)
     return ntohl(number);
 }
 
+/*
+ * If it ends in this extension, git may read a large index by a table of offsets, and those can
+ * lead to other entries than the ones that follow the header.
+ */
+static bool may_have_offsets(struct buf index)
+{
+    enum { FROM_END = 12 + 2 * SHA1_DIGEST_SIZE };
+
+    return index.len >= FROM_END && memcmp(index.data + index.len - FROM_END, "EOIE", 4) == 0;
+}
+
 /* True if an index of version 2 or 3, with SHA-1, has files and symlinks alone. */
 static bool has_only_files(struct buf index)
 {
     enum { HEADER = 12, MODE_AT = 24, FLAGS_AT = 60, EXTENDED = 0x4000, LONG_NAME = 0xfff };
     size_t at = HEADER;
 
-    if (index.len < HEADER || number_at(index.data + 4) > 3)
+    if (index.len < HEADER || number_at(index.data + 4) > 3 || may_have_offsets(index))
         return false;
     for (uint32_t left = number_at(index.data + 8); left > 0; left--) {
         if (at + FLAGS_AT + sizeof(uint32_t) > index.len)
