@@ -108,12 +108,24 @@ local function is_hosts_own(path, name)
     return ctx.exists(path .. "/build/Release") or ctx.exists(path .. "/lib/binding")
 end
 
+--- The folders in a folder, without those whose names ctx would refuse in a path.
+---@param path string
+---@param most integer
+---@return string[]
+local function package_folders(path, most)
+    local names = {}
+    for _, name in ipairs((select(2, ctx.list(path, most)))) do
+        names[#names + 1] = utf8.len(name) and name or nil
+    end
+    return names
+end
+
 local packages_left = MOST_PACKAGES
 
 ---@param modules string  a node_modules, or a scope in one
 ---@return boolean
 local function holds_hosts_own(modules)
-    local _, names = ctx.list(modules, packages_left)
+    local names = package_folders(modules, packages_left)
     packages_left = packages_left - #names
     for _, name in ipairs(#modules < 1000 and names or {}) do
         local path = modules .. "/" .. name
@@ -122,7 +134,7 @@ local function holds_hosts_own(modules)
                 return true
             end
         elseif name == ".pnpm" then
-            for _, entry in ipairs((select(2, ctx.list(path, MOST_PACKAGES)))) do
+            for _, entry in ipairs(package_folders(path, MOST_PACKAGES)) do
                 local package = (entry:match "^@?[^@]*"):gsub("%+", "/")
                 if is_hosts_own(("%s/%s/node_modules/%s"):format(path, entry, package), package) then
                     return true
