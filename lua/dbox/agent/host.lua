@@ -18,7 +18,7 @@ local LENT = "/home/devuser/.host-"
 ---@param key string
 ---@return table?
 local function field(settings, key)
-    return type(settings) == "table" and settings[key] or nil
+    return type(settings) == "table" and type(settings[key]) == "table" and settings[key] or nil
 end
 
 ---@type table<string, dbox.AgentFiles>

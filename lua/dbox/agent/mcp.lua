@@ -103,15 +103,16 @@ function mcp.encode(value, equals)
     if type(value) == "string" then
         return '"' .. value:gsub('[%c"\\]', function(char) return ("\\u%04x"):format(char:byte()) end) .. '"'
     elseif type(value) ~= "table" then
-        return tostring(value)
+        return (tostring(value):gsub("inf", "1e999")) -- JSON has no word for it
     end
-    local parts = {}
+    -- A list may begin with a null, which leaves a gap.
+    local parts, is_list = {}, value[1] ~= nil or type(next(value)) == "number"
     for key, item in pairs(value) do
         if type(item) ~= "table" or next(item) then
-            parts[#parts + 1] = (value[1] and "" or mcp.encode(key, equals) .. equals) .. mcp.encode(item, equals)
+            parts[#parts + 1] = (is_list and "" or mcp.encode(key, equals) .. equals) .. mcp.encode(item, equals)
         end
     end
-    return (value[1] and "[%s]" or "{%s}"):format(table.concat(parts, ", "))
+    return (is_list and "[%s]" or "{%s}"):format(table.concat(parts, ", "))
 end
 
 return mcp
