@@ -26,7 +26,8 @@ int refusals_open(const struct firewall *firewall)
 
 /*
  * Prints ADDRESS:PORT, or the address alone for a protocol without ports. Multicast and broadcast
- * are left out: programs look round that way by themselves, and nobody asked for a host.
+ * are left out: programs look round that way by themselves, and nobody asked for a host. So is
+ * port 0, which no entry of allow_hosts can name.
  */
 static bool print_target(const uint8_t *packet, size_t len, char *target, size_t size)
 {
@@ -37,14 +38,15 @@ static bool print_target(const uint8_t *packet, size_t len, char *target, size_t
         return false;
     const uint8_t *to = packet + (is_v4 ? 16 : 24), protocol = packet[is_v4 ? 9 : 6];
     size_t header = is_v4 ? (packet[0] & 0xfU) * 4 : V6_HEADER;
+    bool has_port = (protocol == IPPROTO_TCP || protocol == IPPROTO_UDP) && len >= header + 4;
+    int port = has_port ? packet[header + 2] << 8 | packet[header + 3] : -1;
 
     range_print(range_of(is_v4 ? AF_INET : AF_INET6, to), address);
-    if ((protocol == IPPROTO_TCP || protocol == IPPROTO_UDP) && len >= header + 4)
-        snprintf(target, size, is_v4 ? "%s:%d" : "[%s]:%d", address,
-                 packet[header + 2] << 8 | packet[header + 3]);
+    if (has_port)
+        snprintf(target, size, is_v4 ? "%s:%d" : "[%s]:%d", address, port);
     else
         snprintf(target, size, "%s", address);
-    return *to < (is_v4 ? 224 : 0xff);
+    return port != 0 && *to < (is_v4 ? 224 : 0xff);
 }
 
 /* Finds the packet among the attributes of a message. */

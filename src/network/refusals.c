@@ -24,6 +24,11 @@ static bool is_one_host(const char *text, struct destination *host)
            destination_parse(text, host) && !strpbrk(text, "*/") && *text != '-';
 }
 
+static bool is_address(const char *text)
+{
+    return range_parse(text, &(struct range){0}) && !strchr(text, '/');
+}
+
 /* Under `restricted`, an entry without a port stands for these two. */
 static const char *without_usual_port(const struct spec *spec, const char *host)
 {
@@ -36,12 +41,12 @@ static const char *without_usual_port(const struct spec *spec, const char *host)
 static struct refusal read_line(const struct spec *spec, const char *line)
 {
     struct list words = list_split(line, " \n");
-    struct destination host, address;
+    struct destination host;
 
     if (words.len < 2 || !streq(words.at[0], "refused") || !is_one_host(words.at[1], &host))
         return (struct refusal){0};
     const char *name = without_usual_port(spec, words.at[1]);
-    if (words.len == 2 || !*host.name || !is_one_host(words.at[2], &address))
+    if (words.len == 2 || !*host.name || !host.port || !is_address(words.at[2]))
         return (struct refusal){name, name};
     const char *there = fmt(strchr(words.at[2], ':') ? "[%s]:%d" : "%s:%d", words.at[2], host.port);
     return (struct refusal){fmt("%s (at the private address %s)", name, words.at[2]),
