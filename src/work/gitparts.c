@@ -28,7 +28,7 @@ static enum git_part part_named(const char *rest)
 {
     if (streq(rest, "logs/refs/stash")) /* the only record of all stashes but the newest */
         return GIT_REF;
-    if (starts_with(rest, "sharedindex."))
+    if (starts_with(rest, "sharedindex.") && !strchr(rest, MODULE_MARK))
         return GIT_INDEX;
     if (starts_with(rest, "objects/") && (strstr(rest, "/tmp_") || strstr(rest, "/.tmp-")))
         return GIT_TRANSIENT;

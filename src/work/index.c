@@ -53,7 +53,7 @@ static const char *stand_in(const struct worktree *worktree, struct id root, con
 /* Each record is "MODE ID STAGE\tPATH" and a zero, and then lines that end with the flags. */
 static void parse(struct pairs *entries, struct buf output)
 {
-    for (char *at = output.data, *end = at + output.len; at && at < end;) {
+    for (char *at = (char *)buf_text(&output), *end = at + output.len; at < end;) {
         char *path = strchr(at, '\t'), *facts = at + strlen(at) + 1, letters[COUNT(flags) + 1] = "";
         char *bits = facts < end ? strstr(facts, "flags: ") : NULL;
         struct pair *last = entries->len ? &entries->at[entries->len - 1] : NULL;
