@@ -19,3 +19,11 @@ bool same_bytes(struct buf a, struct buf b);
 const char *saved_text(const char *data, size_t len);
 struct spec *read_flat(flat_reader read, const char *text, enum mode mode);
 void check_windows_twin(flat_reader read, const char *text, const struct spec *spec);
+
+/* folder.c: for the parsers that open their files themselves. */
+const char *folder_fresh(void);
+const char *folder_put(const char *dir, const char *name, const char *data, size_t len);
+void folder_fill(const char *dir, const char *data, size_t len);
+
+/* lua.c: runs a config that may require dbox's modules. It must end without a problem. */
+void run_config(struct spec *spec, const char *text);
