@@ -9,7 +9,7 @@ enum {
     WATCH_MS = 100,
     LATE_CREATE_TRIES = 30,
     LATE_CREATE_PAUSE_MS = 100,
-    SHORT_RUN_MS = 50, /* a run this short is not slowed down by starting a spare */
+    TOOL_START_MS = 600, /* a tool is busiest while it starts, and the engine would slow that */
 };
 
 static int to_reaper = -1;
@@ -20,7 +20,7 @@ static int to_reaper = -1;
  */
 static void start_spare_early(struct container *container, int news_fd)
 {
-    if (poll(&(struct pollfd){.fd = news_fd, .events = POLLIN}, 1, SHORT_RUN_MS) != 0 ||
+    if (poll(&(struct pollfd){.fd = news_fd, .events = POLLIN}, 1, TOOL_START_MS) != 0 ||
         view_has_loose_source(&container->view) || fork() != 0)
         return;
     close(container->slot.lock);
