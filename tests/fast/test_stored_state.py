@@ -1,9 +1,11 @@
 """What each release stored opens whole. tests/stored/make says what each archive holds."""
 
+import hashlib
+
 import pytest
 
 from harness.box import write
-from harness.configs import shown, values
+from harness.configs import repl, shown, values
 from harness.stored import restore_0_3, restore_vault
 from harness.work import LOG, listing
 
@@ -74,3 +76,19 @@ def test_stored_kept_run_delivers_its_output_and_status(box, project):
 def test_place_keeps_the_digest_for_which_profiles_name_folders(box):
     place = box.output("--repl", "shell", data=b"print(ctx.place)\n", cwd="/")
     assert place == "ade0274f84b828b0\n"
+
+
+def digest(*texts):
+    return hashlib.sha256("".join(f"{text}\0" for text in texts).encode()).hexdigest()[:16]
+
+
+def test_answer_to_a_question_is_found_where_0_5_stores_it(box):
+    box.write({"global.lua": 'env.ANSWER = tostring(ctx.ask("sure", "Sure?"))'})
+    write(box.state / f"approvals/{digest(box.tree, 'shell', 'default')}.sure", "true")
+    assert values(box, "shell")["env"]["ANSWER"] == "true"
+
+
+def test_boxs_own_dependencies_are_found_where_0_5_stores_them(box):
+    box.write({"global.lua": 'mounts[ctx.cwd .. "/deps"] = scratch { ctx.cwd .. "/deps" }'})
+    stored = box.state / "dependencies" / digest(box.project) / digest("deps")
+    assert f'"{stored}"' in repl(box, "request()\n", "shell")
