@@ -29,7 +29,7 @@ static int open_forwards(struct broker *broker, struct err *err)
         err_set_errno(err, "cannot forward the port %d of this machine", host_port);
         err->hint = errno == ELOOP
                         ? fmt("in the container, the port %d leads back to this machine", port)
-                        : fmt("stop what has it, or choose another: -p HOST_PORT:%d", port);
+                        : fmt("stop what has it, or change this to HOST_PORT:%d", port);
         return with_origin(err, entry->origin);
     }
     return 0;

@@ -139,7 +139,7 @@ int channel_check(const struct channel *channel, struct err *err)
 {
     if (channel->wire.fault) {
         err_set(err, "dbox-inside, in the container, %s", channel->wire.fault);
-        return with_hint(err, "the run was ended; if it is a service's, recreate that with `d -r`");
+        return with_hint(err, "the run was ended; recreate a service with `d -r TOOL`");
     }
     return channel->phase == REFUSED ? channel_reason(channel, err) : 0;
 }

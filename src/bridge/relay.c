@@ -56,7 +56,7 @@ static int check_start(const struct relay *relay, struct err *err)
     if (engine || waited_ms < (signals_fatal() ? UNCONFIRMED_MS : SERVICE_ANSWER_MS))
         return 0;
     err_set(err, "the service does not answer");
-    return with_hint(err, "recreate it with `d -r`");
+    return with_hint(err, "recreate it with `d -r TOOL`");
 }
 
 /* Waits for one round of events, and handles them. */

@@ -168,7 +168,7 @@ const char *guards_compare_mounts(char *recorded)
     for (char *mount; (mount = strsep(&recorded, "\n"));)
         if (*mount && !list_has(current, mount))
             return text("the source of %.*s is not what it was when the service was started\n"
-                        "look for a symlink in its place; `d -r` accepts what is there now",
+                        "look for a symlink in its place; `d -r TOOL` accepts what is there now",
                         (int)strcspn(mount, " "), mount);
     return NULL;
 }

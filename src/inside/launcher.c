@@ -48,7 +48,7 @@ static void check_own_path(void)
 {
     if (!streq(realpath(own_path, NULL), own_path) || !path_is_readonly(own_script(".."))) {
         say("error: something else has taken the place of /sandbox in the container\n"
-            "an image must not have a symlink there; recreate a service with `d -r`");
+            "an image must not have a symlink there; recreate a service with `d -r TOOL`");
         _exit(STATUS_FAILED);
     }
 }

@@ -147,7 +147,7 @@ const char *mount_watch_check_patterns(struct mount_watch *watch)
         if (path)
             return text(
                 "%s is new and has no mask, so the run was ended\n`mask` names it, but only "
-                "a new container can hide it; run again, or `d -r` a service",
+                "a new container can hide it; run again, or for a service: d -r TOOL",
                 path);
     }
     return NULL;

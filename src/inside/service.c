@@ -121,7 +121,7 @@ static int run(struct service *self)
     if (self->stop_signal)
         return STATUS_SIGNAL + self->stop_signal;
     if (!mounts || !(bytes.data = read_whole(SANDBOX "/" WIRE_SERVICE_REQUEST, &bytes.len)))
-        return refuse("the service has lost its staged files\nrecreate it with `d -r`");
+        return refuse("the service has lost its staged files\nrecreate it with `d -r TOOL`");
 
     const char *reason = guards_compare_mounts(mounts);
     if (reason || (reason = exec_request_parse(&request, bytes)) ||

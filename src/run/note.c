@@ -93,8 +93,10 @@ static void add_requests(struct buf *note, const struct spec *spec)
             "- A login for `gh`: `env.GH_TOKEN = secret { command = { \"gh\", \"auth\", \"token\" "
             "} }`\n"
             "- A port: `forward = { 3000 }`, `allow_localhost = { 5432 }`\n"
-            "- Without a guard: `protect[\"path\"] = nil`, `mask[\"path\"] = nil`\n",
-            text_printable(path_short(spec->tool.profile_dir)));
+            "- Without a guard: `protect[\"path\"] = nil`, `mask[\"path\"] = nil`. One that the "
+            "project sets has to be lifted in `%s/projects.lua`\n",
+            text_printable(path_short(spec->tool.profile_dir)),
+            text_printable(path_short(spec->host.tree)));
 }
 
 const char *note_text(const struct view *view)

@@ -176,6 +176,13 @@ static const struct spec *read_own(const struct host *host, const struct tool *t
     return own;
 }
 
+/* `d --allow` takes no tool, so it finds only the usual file, or one that all tools would read. */
+static bool is_hidden_from_allow(const struct entry *choice, bool has_project_file)
+{
+    return choice->layer != L_GLOBAL && choice->layer != L_PROJECT && choice->layer != L_PROJECTS &&
+           (has_project_file || !entry_is_switch(choice));
+}
+
 /*
  * Returns whether there is a devcontainer.json to apply, or -1. One that no setting asks for counts
  * only where there is no .dbox.lua, and once it has been approved.
@@ -204,7 +211,12 @@ static int choose_devcontainer(struct spec *spec, bool has_project_file,
         return 0;
     if (!is_read)
         return -1;
-    return approval == ALLOWED ? 1 : stop_unapproved(spec, file, approval, err);
+    if (approval == ALLOWED)
+        return 1;
+    stop_unapproved(spec, file, approval, err);
+    if (entry && is_hidden_from_allow(entry, has_project_file))
+        err->hint = "a run of this tool at a terminal shows it, and asks";
+    return -1;
 }
 
 /*

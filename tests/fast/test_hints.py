@@ -135,3 +135,12 @@ def test_ssh_is_tried_with_the_same_user_and_port(box):
 def test_key_is_passed_in_the_same_workspace(box):
     hooks = values(box, "-w", "w", "claude", env={"ANTHROPIC_API_KEY": "key"})["pre_exec"]
     assert "d -w w -e ANTHROPIC_API_KEY claude" in hooks["login_hint"]
+
+
+def test_allow_is_suggested_only_for_a_devcontainer_that_it_finds(box):
+    write(box.project / "other/devcontainer.json", '{"image": "other"}')
+    choice = f'devcontainer = "{box.project}/other/devcontainer.json"'
+    assert "d --allow" not in box.refusal("--set", choice, "--show", "shell")
+    box.write({"global.lua": choice})
+    box.host(command_in(box.refusal("--show", "shell"), "--allow"))
+    assert values(box, "shell")["image"] == "other"
