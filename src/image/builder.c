@@ -1,6 +1,7 @@
 /*
  * Decides which builder gets a Dockerfile. Docker's classic builder silently ignores some newer
- * syntax, so it gets only files that are known to mean the same to it as to BuildKit.
+ * syntax, so it gets only files that are known to mean the same to it as to BuildKit. It would
+ * run a heredoc as an empty step, for example, and succeed.
  */
 #include "image/dockerfile.h"
 

@@ -9,7 +9,7 @@ enum {
 /*
  * Moves the keys that are the tool's from `detach->typed` to `keys`. What may be the start of the
  * detach key stays behind until the rest has come, or detach_wait_ms has run out. Returns whether
- * the key was typed.
+ * the key was typed. Inside a bracketed paste, its byte is only text.
  */
 bool detach_scan(struct detach *detach, struct buf *keys)
 {

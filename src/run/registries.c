@@ -60,7 +60,10 @@ static struct list hosts_in(const char *text)
     return hosts;
 }
 
-/* The answer is saved, so that a container is needed only for a new image or new settings. */
+/*
+ * Asks in a container that has no network and no mounts. The answer is saved, so that one is needed
+ * only for a new image or new settings.
+ */
 static int ask_image(struct engine *engine, const struct spec *spec, const char *image,
                      struct list names, struct list variables, struct list *hosts, struct err *err)
 {

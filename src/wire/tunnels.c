@@ -60,6 +60,7 @@ static size_t free_id(const struct tunnels *tunnels, enum tunnel_kind kind)
 /*
  * Whether one more tunnel leaves the process descriptors for its other work. The soft limit is
  * raised only as far as that takes, because the programs that the process starts inherit it.
+ * So under a hard limit, about three quarters of that many connections fit.
  */
 static bool has_descriptor(const struct tunnels *tunnels, enum tunnel_kind kind)
 {

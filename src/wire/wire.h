@@ -1,7 +1,7 @@
 /*
- * The channel between dbox and dbox-inside, which docs/dev/protocol.md specifies. Both ends are
- * built from this folder. The frames do no I/O and allocate nothing; tunnels hold at most their
- * windows.
+ * The channel between dbox and dbox-inside. This file and exec.h define its frames and requests,
+ * and docs/dev/protocol.md gives their encoding and order. Both ends are built from this folder.
+ * The frames do no I/O and allocate nothing; tunnels hold at most their windows.
  *
  * A running service keeps its dbox-inside, so these numbers and letters are a stored format.
  */

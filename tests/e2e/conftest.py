@@ -1,4 +1,4 @@
-"""Fixtures of the tests that need an engine. docs/dev/testing.md describes them."""
+"""Fixtures of the tests that need an engine. docs/dev/testing.md introduces the main ones."""
 
 import contextlib
 import fcntl

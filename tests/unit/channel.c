@@ -1,4 +1,4 @@
-/* The host's end of the channel, against the frames that docs/dev/protocol.md gives. */
+/* The host's end of the channel, against the frames of wire/wire.h and docs/dev/protocol.md. */
 #include "bridge/channel.h"
 #include "unit.h"
 
