@@ -138,12 +138,23 @@ static const char *find_exposed(struct mount_watch *watch, const char *dir, cons
     return found;
 }
 
+static const char *lost_mask(const char *path)
+{
+    return text("%s lost its mask, so the run was ended\nthe file was replaced or removed on the "
+                "host, or the engine lost the mount; start the run again",
+                path);
+}
+
 /* Returns why the run must not go on, if `mask` names a file that came after the mounts. */
 const char *mount_watch_check_patterns(struct mount_watch *watch)
 {
     FOR_EACH_TEXT (pattern, watch->patterns) {
         const char *path = find_exposed(watch, "", pattern);
 
+        /* The file may have had a mask when check_guard looked, a moment ago. */
+        for (size_t i = 0; path && i < watch->count; i++)
+            if (watch->guards[i].is_mask && streq(watch->guards[i].path, path))
+                return lost_mask(path);
         if (path)
             return text(
                 "%s is new and has no mask, so the run was ended\n`mask` names it, but only "
@@ -165,9 +176,7 @@ static const char *check_guard(const struct watched_mount *guard)
     if (is_same_file && path_is_readonly(guard->path))
         return NULL;
     if (guard->is_mask)
-        return text("%s lost its mask, so the run was ended\nthe file was replaced or removed "
-                    "on the host, or the engine lost the mount; start the run again",
-                    guard->path);
+        return lost_mask(guard->path);
     if (is_same_file)
         return text("%s became writable, so the run was ended\nthe engine lost the mount that "
                     "protected it; start the run again",

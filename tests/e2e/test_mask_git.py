@@ -1,12 +1,16 @@
 """Git in the box never takes a masked file for emptied, and the host's index shows no sign."""
 
+import os
+
 import pytest
 
 from harness.box import write
 from harness.guards import make_repository, write_files
 
-MASKED = ("--set", 'mask = { "conf.env", "keys", "a b/é[1].pem", ".env", "private" }')
-TRACKED = "conf.env", "keys/a", "keys/deep/b", "a b/é[1].pem"
+# Where case is ignored, dbox refuses to mask a file whose name is not ASCII.
+ODD = "a b/e[1].pem" if os.environ.get("ENGINE") == "vm" else "a b/é[1].pem"
+MASKED = ("--set", f'mask = {{ "conf.env", "keys", "{ODD}", ".env", "private" }}')
+TRACKED = "conf.env", "keys/a", "keys/deep/b", ODD
 UNTRACKED = ".env", "private/a"
 HOSTS_STATUS = " M conf.env\n?? .env\n?? private/\n"
 
