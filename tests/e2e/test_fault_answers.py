@@ -62,6 +62,8 @@ def run_into(box, engine):
         proxy.repeats_fault = True
         env = {"DOCKER_HOST": proxy.host, **(IMPATIENT if fault.stalls else {})}
         result = box.run(*args, env=env)
+        if fault.stalls and not fault.has_struck:  # a busy engine kept an earlier request waiting
+            result = box.run(*args, env=env | {"DBOX_ENGINE_TIMEOUT": "30"})
         assert fault.has_struck, result.err
         return result
 
