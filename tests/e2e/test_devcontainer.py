@@ -12,6 +12,8 @@ from harness.engine import BUSYBOX, STAND_IN
 from harness.guards import make_repository
 from harness.services import free_port
 
+# On another machine the tool has uid 1000 and a workspace, whose hooks are its own to write.
+IS_FAR = os.environ.get("ENGINE") == "ssh"
 AS_TYPED = """\ufeff// The project's own\r
 {\r
     "image": "%s", /* small */\r
@@ -142,7 +144,7 @@ def test_sudo_for_creation_runs_what_needs_no_root_and_gives_none(box, needs_roo
         sudo chown -R node:node /cache && ! sudo chown 0 /cache /etc &&
         sudo -E -u node A=b sh -c 'echo $A $(id -u)' >/cache/log""")
     box.become(1500, 1500)
-    assert box.sh("cat /cache/log; ! command -v sudo") == "b 1500\n"
+    assert box.sh("cat /cache/log; ! command -v sudo") == f"b {1000 if IS_FAR else 1500}\n"
 
 
 def test_on_create_needs_no_devcontainer_and_a_rewritten_command_keeps_its_place(box):
@@ -260,6 +262,7 @@ def test_hooks_installer_succeeds_at_creation_and_leaves_the_host_nothing(box):
     write(box.project / ".git/hooks/post-commit", "#!/bin/sh\n", 0o755)
     before = box.host("ls .git/hooks")
     box.write({"global.lua": 'on_create.hooks = "echo x >.git/hooks/pre-commit"'})
-    result = box.run("shell", "sh", "-c", "ls .git/hooks; ! touch .git/hooks/a 2>/dev/null")
-    assert (result.status, result.out) == (0, before) and "warning" not in result.err, result.err
+    result = box.run("shell", "sh", "-c", "ls .git/hooks; touch .git/hooks/a 2>/dev/null")
+    assert (result.status, result.out) == (0 if IS_FAR else 1, before), result.err
+    assert "warning" not in result.err
     assert box.host("ls .git/hooks") == before
