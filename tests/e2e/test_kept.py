@@ -47,7 +47,8 @@ def test_background_run_keeps_its_input_output_and_status_until_they_are_deliver
     data = os.urandom(300000)
     name = background(box, place(box, where), "sh", "-c", f"{WAIT}; cat; echo err >&2; exit 7",
                       data=data)
-    assert states(box) == [("running", None)] and name in box.output("--ps")
+    assert states(box) == [("running", None)]
+    assert (listing(box)[0]["workspace"] or name) in box.output("--ps")
     box.run("--join", name, "touch", "go")
     assert eventually(lambda: states(box) == [("ended", 7)])
     result = box.run("-a", name)

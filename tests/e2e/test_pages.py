@@ -18,7 +18,7 @@ def test_readme_guards(box):
     gh = write(box.home / "bin/gh", "#!/bin/sh\necho the-real-token", 0o755)
     box.env["PATH"] = f"{gh.parent}:{box.env['PATH']}"
     *rest, token = box.sh(
-        "cat .env; ls /sys/class/net | grep -c eth || :; echo $GH_TOKEN").split()
+        "[ ! -e .env ] || cat .env; ls /sys/class/net | grep -c eth || :; echo $GH_TOKEN").split()
     assert rest == ["0"] and "real-token" not in token
 
 

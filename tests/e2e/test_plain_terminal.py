@@ -125,12 +125,13 @@ def test_kept_tool_that_stops_itself_goes_on_with_its_modes(box):
 
 
 def test_bg_leaves_the_terminal_to_the_shell_until_fg(box):
-    box.tool({"tool.sh": f"""printf '{ALL_MODES}<drawn>'; until [ -e go ]; do sleep 0.05; done
+    box.tool({"tool.sh": f"""trap 'is_continued=1' CONT; printf '{ALL_MODES}<drawn>'
+                             until [ "$is_continued" ]; do sleep 0.05 & wait; done
                              echo '<on>'; exec sleep 1000"""}, "u")
     shell = in_a_shell(box, "u")
     shell.sendcontrol("z")
     shell.expect_exact("Stopped")
-    shell.sendline("touch go; bg")
+    shell.sendline("bg")
     shell.expect_exact("<on>")
     assert modes(shell.transcript) == PLAIN
     shell.sendline("fg")
@@ -158,7 +159,7 @@ def test_only_stderr_is_a_terminal(box, keep):
                                  f"printf '{ALL_MODES}' | tee /dev/stderr")
     assert (terminal.finish(), modes(terminal.transcript)) == (0, PLAIN)
     assert "\x1b[?25l" in terminal.transcript
-    assert box.written("file").read_text() == ALL_MODES.replace(r"\033", "\x1b")
+    assert (box.project / "file").read_text() == ALL_MODES.replace(r"\033", "\x1b")
 
 
 @kept_or_not
