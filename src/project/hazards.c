@@ -167,6 +167,16 @@ static void survey_hooks(struct survey *survey, const char *dir, const char *tra
     }
 }
 
+/* NULL for a file that cannot be read whole as a text. Git reads some files past a zero byte. */
+static const char *whole_text(const char *file)
+{
+    struct buf bytes = {0};
+
+    if (file_read(file, &bytes, &(struct err){0}) < 0 || strlen(bytes.data) < bytes.len)
+        return NULL;
+    return text_trim(bytes.data);
+}
+
 /*
  * An unfinished rebase has commands and a strategy, which `git rebase --continue` runs. The run's
  * own git needs them while it lasts, so they are looked at only before and after.
@@ -174,7 +184,7 @@ static void survey_hooks(struct survey *survey, const char *dir, const char *tra
 static void survey_rebase(struct survey *survey, const char *dir)
 {
     const char *todo = path_join(dir, "rebase-merge/git-rebase-todo");
-    const char *draft = note_of(survey->slot, "todo"), *text = file_peek(todo);
+    const char *draft = note_of(survey->slot, "todo"), *text = whole_text(todo);
     bool has_new = !text && path_is_file(todo);
     struct buf disarmed = {0};
 
@@ -192,7 +202,7 @@ static void survey_rebase(struct survey *survey, const char *dir)
         evict(survey, todo);
     FOR_EACH_TEXT (
         file, LIST(path_join(dir, "rebase-merge/strategy"), path_join(dir, "sequencer/opts"))) {
-        const char *choice = file_peek(file);
+        const char *choice = whole_text(file);
 
         /* With a slash in it, a strategy's name is a path to a program. */
         if (path_is_file(file) && (!choice || strchr(choice, '/')) &&

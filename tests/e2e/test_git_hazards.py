@@ -16,9 +16,10 @@ MONITOR = f"core.fsmonitor '{PROGRAM}'"
 NESTED = "git init -q {0}; git -C {0} commit -q --allow-empty -m one"
 DEEP = "node_modules/a/b/c/d/e"
 COMMONDIR = f"cp -r .git copy; git config -f copy/config {MONITOR}; echo ../copy >.git/commondir"
-REBASE = """git switch -qc other; echo 1 >file; git commit -qam 1; git switch -q main
-            echo 2 >file; git commit -qam 2; echo 3 >file; git commit -qam 3
-            git rebase -i other >/dev/null 2>&1 || git add file"""
+DIVERGE = """git switch -qc other; echo 1 >file; git commit -qam 1; git switch -q main
+             echo 2 >file; git commit -qam 2; echo 3 >file; git commit -qam 3"""
+REBASE = f"{DIVERGE}; git rebase -i other >/dev/null 2>&1 || git add file"
+PICK = f"{DIVERGE}; git switch -q other; git cherry-pick ..main >/dev/null 2>&1 || git add file"
 SET_HIGH_BIT = r"""import hashlib
 body = open(".git/index", "rb").read()[:-20].replace(b"\0\0\xe0\0", b"\0\1\xe0\0")
 open(".git/index", "wb").write(body + hashlib.sha1(body).digest())"""
@@ -62,6 +63,9 @@ ATTEMPTS = {
                    "git rebase --continue", False),
     "strategy": (f"{REBASE}; mkdir git-merge-a; hook b; echo a/../b >.git/rebase-merge/strategy",
                  "git rebase --continue", False),
+    "strategy behind a zero": (rf"""{PICK}; mkdir git-merge-a; hook b
+        printf '#\0\n[options]\nstrategy = a/../b\n' >.git/sequencer/opts""",
+                               "git cherry-pick --continue", False),
 }
 
 
