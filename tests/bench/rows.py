@@ -133,6 +133,17 @@ def round_trip(connection):
     return time.perf_counter() - begun
 
 
+def p99_during_downloads(echo, port):
+    echo.samples = []
+    with ProcessPoolExecutor(1) as pool:
+        for _ in range(5):
+            download = pool.submit(rate, port)
+            while not download.done():
+                echo.type()
+                time.sleep(0.002)
+    return echo.p99()
+
+
 def ports():
     serving = ["sh", "-c", 'python3 -c "$0" & exec "$@"', SENDER]
     ours = Echo([D, "-p", "18001:8000", "t", *serving])
@@ -145,14 +156,11 @@ def ports():
                               between=partial(time.sleep, 0.001))
     report("A request on an open connection", "the same, plus 1 ms", through, direct + 0.001, 1)
     in_turn(2000, ours.type, between=partial(time.sleep, 0.002))
-    idle, ours.samples = ours.p99(), []
-    with ProcessPoolExecutor(1) as pool:
-        for _ in range(5):
-            download = pool.submit(rate, 18001)
-            while not download.done():
-                ours.type()
-                time.sleep(0.002)
-    report("Keystroke echo, p99, during that gigabyte", "idle", ours.p99(), idle, 2)
+    idle = ours.p99()
+    busy = p99_during_downloads(ours, 18001)
+    report("Keystroke echo, p99, during that gigabyte", "idle", busy, idle, 2)
+    report("The same", "`docker run -it`, during its own", busy,
+           p99_during_downloads(theirs, 18002), 1.1)
     ours.close()
     theirs.close()
 
