@@ -77,13 +77,23 @@ static void add_quoted(struct buf *line, const char *text)
     buf_str(line, "\"");
 }
 
+/* A zero byte in a subsection cuts a key short, so git can list one that it could not read back. */
+static bool is_variable_name(const char *name)
+{
+    const char *end = name;
+
+    while (isalnum((unsigned char)*end) || *end == '-')
+        end++;
+    return isalpha((unsigned char)*name) && !*end;
+}
+
 /* Returns text that sets SECTION[.SUBSECTION].NAME when it is appended to a config file. */
 const char *git_config_line(const char *key, const char *value)
 {
     const char *first = key + strcspn(key, "."), *last = *first ? strrchr(key, '.') : first;
     struct buf line = {0};
 
-    if (!*first)
+    if (!*first || !is_variable_name(last + 1))
         return "";
     buf_fmt(&line, "[%.*s", (int)(first - key), key);
     if (last != first) {
