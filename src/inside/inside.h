@@ -87,6 +87,7 @@ struct jobs {
     pid_t group;          /* of the current job */
     pid_t focused;        /* the group that has the terminal while dbox has the focus */
     int ending_signal;    /* the last signal that asked the run to end, or 0 */
+    bool owes_stop;       /* SIGTSTP has come, and no SIGCONT since */
 };
 enum job_flag { JOB_NO_INPUT = 1, JOB_IGNORES_PIPE = 2 };
 void jobs_open(struct jobs *jobs, int control, const struct exec_request *request);

@@ -53,6 +53,8 @@ static void pass_on(struct jobs *jobs, int number)
     if (number == SIGCONT)
         send(jobs->control, &(struct message){FRAME_SIGNAL, number}, sizeof(struct message),
              MSG_DONTWAIT);
+    if (number == SIGTSTP || number == SIGCONT)
+        jobs->owes_stop = number == SIGTSTP;
     if (!jobs->group)
         return;
     if (number == SIGTSTP || number == SIGCONT)
@@ -132,6 +134,9 @@ int jobs_run(struct jobs *jobs, char **argv, unsigned flags)
     }
     setpgid(pid, pid);
     jobs->group = jobs->focused = pid;
+    /* The last job ended before it could stop, and the user's shell is still waiting for that. */
+    if (jobs->owes_stop)
+        kill(-pid, SIGTSTP);
     /* Other children are reaped too: an env file may have started some in the background. */
     for (pid_t changed = 0; changed != pid || WIFSTOPPED(status);) {
         if (changed == pid)

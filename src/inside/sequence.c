@@ -87,6 +87,7 @@ static int run_command(struct jobs *jobs, const struct exec_request *request, in
     int exit_value = jobs_run(jobs, command_of(request), 0);
     int number = STATUS_OF(exit_value) - STATUS_SIGNAL;
 
+    jobs->owes_stop = false; /* a tool may have ignored Ctrl-Z long ago */
     if (request->is_shell) {
         unsetenv("BASH_ENV"); /* or the post hooks would read the start-up file */
         unsetenv("ENV");

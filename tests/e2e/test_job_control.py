@@ -171,7 +171,7 @@ def stop_with_output_to_a_file(shell):
 
 
 def stop_a_pipeline_whose_reader_is_slow(shell):
-    shell.type("$X sh -c 'echo flooding >&2; yes' | sleep 1000", "flooding")
+    shell.type("$X sh -c 'echo flooding >&2; yes' | sleep 1000", "flooding\r\n")
     time.sleep(0.5)
     shell.press("z")
     shell.note()
@@ -342,6 +342,29 @@ def test_fg_in_the_instant_in_which_d_stops(plain_box, is_late):
     subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
     assert box.host(f'python3 -c "$SCRIPT" {box.d} {library}',
                     env={"SCRIPT": STOP_ONCE, "IS_LATE": is_late}) == "True\n"
+
+
+MISSES_THE_STOP = """#!/usr/bin/python3
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTSTP})
+print("ready", flush=True)
+signal.sigwait({signal.SIGTSTP})
+"""
+STOP_DURING_A_HOOK = """
+import os, signal, subprocess
+run = subprocess.Popen(["d", "t", "cat"], stdin=-1, stdout=-1, process_group=0)
+run.stdout.readline()
+run.send_signal(signal.SIGTSTP)
+print(os.WIFSTOPPED(os.waitpid(run.pid, os.WUNTRACED)[1]))
+run.send_signal(signal.SIGCONT)
+print(run.communicate(b"k")[0], run.returncode)
+"""
+
+
+def test_stop_that_comes_as_a_pre_hook_ends_stops_the_tool(box):
+    box.tool({"pre-exec": MISSES_THE_STOP})
+    shown = box.host('python3 -c "$SCRIPT"', env={"SCRIPT": STOP_DURING_A_HOOK})
+    assert shown == "True\nb'k' 0\n"
 
 
 @pytest.mark.parametrize("request_line", [b"/containers/create", b"/attach", b"/start"])
