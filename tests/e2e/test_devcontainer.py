@@ -263,6 +263,8 @@ def test_hooks_installer_succeeds_at_creation_and_leaves_the_host_nothing(box):
     before = box.host("ls .git/hooks")
     box.write({"global.lua": 'on_create.hooks = "echo x >.git/hooks/pre-commit"'})
     result = box.run("shell", "sh", "-c", "ls .git/hooks; touch .git/hooks/a 2>/dev/null")
-    assert (result.status, result.out) == (0 if IS_FAR else 1, before), result.err
+    # On another machine the hooks are the workspace's own, and never come back.
+    assert result.status == (0 if IS_FAR else 1), result.err
+    assert set(result.out.split()) ^ set(before.split()) == ({"pre-commit"} if IS_FAR else set())
     assert "warning" not in result.err
     assert box.host("ls .git/hooks") == before

@@ -44,7 +44,7 @@ def test_pip_downloads_from_the_users_mirror(box, network):
     write(box.home / PIP_CONF, pip_conf("mirror.test"))
     box.tool({"tool.lua": RESTRICT})
     box.output("t", "pip3", "download", "--no-deps", "a")
-    assert (box.project / "a-1-py3-none-any.whl").read_bytes() == wheel.getvalue()
+    assert box.written("a-1-py3-none-any.whl").read_bytes() == wheel.getvalue()
 
     write(box.home / PIP_CONF, pip_conf("moved.test"))
     assert reached(box, "mirror.test", "moved.test") == ["moved.test"]

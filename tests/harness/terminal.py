@@ -1,6 +1,7 @@
 """A program on a pseudo-terminal."""
 
 import io
+import re
 import termios
 
 import pexpect
@@ -9,6 +10,8 @@ from .waiting import PATIENCE
 
 COOKED = termios.ICANON | termios.ECHO | termios.ISIG
 LOCAL_MODES = 3
+# Shown, and wiped again, only if another machine happens to be slow.
+WAITING_FOR_FILES = re.compile(r"(\r. waiting for the files on \S+\x1b\[K)+\r\x1b\[K")
 
 
 class Terminal(pexpect.spawn):
@@ -20,7 +23,7 @@ class Terminal(pexpect.spawn):
 
     @property
     def transcript(self):
-        return self.logfile_read.getvalue()
+        return WAITING_FOR_FILES.sub("", self.logfile_read.getvalue())
 
     def is_cooked(self):
         return termios.tcgetattr(self.child_fd)[LOCAL_MODES] & COOKED == COOKED
