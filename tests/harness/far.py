@@ -31,7 +31,7 @@ find_tool() {
 }
 tool=
 find_tool "$@"
-if [ -n "$tool" ] && "$d" --show "$tool" </dev/null 2>/dev/null | /bin/grep -qF " dir \\"$PWD\\""; then
+if [ -n "$tool" ] && "$d" --show "$tool" </dev/null 2>/dev/null | grep -qF " dir \\"$PWD\\""; then
     exec "$d" -w "w$$" "$@"
 fi
 exec "$d" "$@"
