@@ -10,6 +10,7 @@ from harness.box import write
 from harness.builds import dockerfile
 from harness.engine import BUSYBOX, STAND_IN
 from harness.keys import SEARCH
+from harness.network import PUBLIC
 from harness.servers import WebServer, serving
 from test_real_agents import ALL_TURNS, TURNS, USER, build, complete_turn
 
@@ -90,7 +91,7 @@ def node_release(version, name):
 
 @pytest.mark.parametrize("file, text", [("mise.toml", '[tools]\nnode = "18.1.0"\n'),
                                         (".tool-versions", "nodejs 18.1.0\n"), (".nvmrc", "v18\n")])
-def test_mise_installs_the_projects_version_once(box, gateway, file, text):
+def test_mise_installs_the_projects_version_once(box, file, text):
     name = "node-v18.1.0-linux-x64"
     archive = node_release("18.1.0", name)
     index = b'[{"version": "v18.1.0", "date": "2022-05-03", "files": ["linux-x64"]}]'
@@ -99,7 +100,7 @@ def test_mise_installs_the_projects_version_once(box, gateway, file, text):
              f"/v18.1.0/{name}.tar.gz": archive,
              "/v18.1.0/SHASUMS256.txt": sums.encode()}
     with serving(WebServer({path: ("text/plain", page) for path, page in pages.items()},
-                           gateway)) as mirror:
+                           PUBLIC)) as mirror:
         write(box.project / file, text)
         write(box.project / ".dbox.lua", f"""require("dbox").mise(); image = "{STAND_IN}"
             env.MISE_NODE_MIRROR_URL = "http://{mirror.address}/"
