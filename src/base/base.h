@@ -123,6 +123,7 @@ int file_write_bytes(const char *path, struct buf bytes, mode_t mode, struct err
 int file_write(const char *path, const char *text, mode_t mode, struct err *err);
 int file_replace(const char *path, const char *text, struct err *err);
 int file_lock(const char *path, bool wait);
+int file_lock_unless_interrupted(const char *path);
 bool file_is_locked(const char *path);
 int local_at(const char *dir, const char *name, int (*action)(const char *path));
 int file_unnamed(void);

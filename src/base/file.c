@@ -152,16 +152,35 @@ int file_replace(const char *path, const char *text, struct err *err)
     return result;
 }
 
-/* Locks a file or directory until every copy of the returned descriptor is closed; or gives -1. */
-int file_lock(const char *path, bool wait)
+static int open_locked(const char *path, int operation)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
 
-    if (fd >= 0 && flock(fd, LOCK_EX | (wait ? 0 : LOCK_NB)) < 0) {
+    if (fd >= 0 && flock(fd, operation) < 0) {
         close(fd);
         return -1;
     }
     return fd;
+}
+
+/*
+ * Locks a file or directory until every copy of the returned descriptor is closed; or gives -1. A
+ * signal for the tool does not end the wait, since the guards still have their work to do.
+ */
+int file_lock(const char *path, bool wait)
+{
+    int fd;
+
+    do
+        fd = open_locked(path, LOCK_EX | (wait ? 0 : LOCK_NB));
+    while (fd < 0 && errno == EINTR);
+    return fd;
+}
+
+/* For a lock that only saves work, and may be held for minutes. A signal ends the wait. */
+int file_lock_unless_interrupted(const char *path)
+{
+    return open_locked(path, LOCK_EX);
 }
 
 /* A file that exists but cannot be opened counts as locked: it may be another user's. */

@@ -39,7 +39,7 @@ int registry_publish(struct engine *engine, const char *id, const char **name, s
         fmt("%s/dbox:%s", engine->cluster->registry, strchr(id, ':') ? strchr(id, ':') + 1 : id);
     if (dir_make(dir, 0700, err) < 0)
         return -1;
-    int lock = file_lock(dir, true);
+    int lock = file_lock_unless_interrupted(dir);
     int result = path_exists(note_path(engine, *name)) ? 0 : push(engine, id, *name, err);
     close(lock);
     return result;

@@ -116,7 +116,8 @@ static int build_once(struct chain *chain, struct recipe *recipe, const char *ta
     if (bundle)
         recipe_add_certificates(recipe, bundle);
     progress("waiting for another dbox to build the image");
-    int lock = file_lock(path, true), found = update ? 0 : look_up(chain, tag, &info, err);
+    int lock = file_lock_unless_interrupted(path);
+    int found = update ? 0 : look_up(chain, tag, &info, err);
     progress_end();
     chain->has_built |= found == 0;
     if (found == 0 && build_recipe(chain->engine, chain->spec, recipe, tag, update, err) < 0)

@@ -90,7 +90,7 @@ int creation_ensure(struct container *container, struct err *err)
     const char *path = fmt("%s/%s.lock", container->engine->state_dir, container->images.pending);
     if (dir_make(path_parent(path), 0700, err) < 0 || file_write(path, "", 0600, err) < 0)
         return -1;
-    int lock = file_lock(path, true), result = container_find_images(container, err);
+    int lock = file_lock_unless_interrupted(path), result = container_find_images(container, err);
     if (result == 0 && container->images.pending)
         result = create(container, err);
     unlink(path);

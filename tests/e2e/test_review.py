@@ -1,6 +1,10 @@
 """`review` in containers: however a run ends, and for services. tests/fast has the rules."""
 
+import fcntl
+import os
 import signal
+import time
+from pathlib import Path
 
 import pytest
 
@@ -41,6 +45,20 @@ def test_it_is_taken_back_when_d_is_killed(box, planted, number):
     assert eventually(lambda: not box.has_leftovers()) and not planted.exists()
     box.output("--redo")
     assert planted.exists()
+
+
+def test_signal_does_not_skip_a_review_that_waits_for_another(box, planted):
+    run = box.start("shell", "sh", "-c", f"{PLANT}; echo up; cat")
+    run.expect_line("up")
+    lock = os.open(box.state / "approvals/reviews", os.O_RDONLY)
+    fcntl.flock(lock, fcntl.LOCK_EX)
+    run.terminate()
+    waiting = f"-> FLOCK ADVISORY WRITE {run.pid} "
+    assert eventually(lambda: waiting in " ".join(Path("/proc/locks").read_text().split()))
+    run.terminate()
+    time.sleep(0.2)
+    os.close(lock)
+    assert "cannot review" not in run.finish().err and not planted.exists()
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
