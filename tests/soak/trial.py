@@ -14,10 +14,11 @@ TRAPPED = 99
 LINES = 2000
 OUTPUT = "".join(f"{n}\n" for n in range(1, LINES + 1))
 WORK = f'echo "$RUN" > "$RUN.began"; seq {LINES}; '
+# Left to itself, busybox's shell ignores QUIT, and goes on after a `seq` that died of it.
+OBEY_QUIT = "trap 'exit 131' QUIT; "
 SCRIPTS = {
-    "brief": WORK + 'exit "$1"',
-    # Left to itself, busybox's shell ignores QUIT.
-    "endless": "trap 'exit 131' QUIT; " + WORK + "while :; do sleep 0.2; done",
+    "brief": OBEY_QUIT + WORK + 'exit "$1"',
+    "endless": OBEY_QUIT + WORK + "while :; do sleep 0.2; done",
     "trapping": f"trap 'exit {TRAPPED}' HUP INT QUIT TERM; " + WORK + "while :; do sleep 0.2; done",
 }
 POST_HOOK = 'echo "$DBOX_EXIT_CODE" > "$RUN.ended"\n'
