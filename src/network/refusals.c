@@ -32,7 +32,8 @@ static bool is_address(const char *text)
 /* Under `restricted`, an entry without a port stands for these two. */
 static const char *without_usual_port(const struct spec *spec, const char *host)
 {
-    bool is_usual = *host != '[' && (ends_with(host, ":80") || ends_with(host, ":443"));
+    const char *port = strchr(host, ':'); /* the first colon, so never for IPv6 */
+    bool is_usual = streq(port, ":80") || streq(port, ":443");
 
     return is_usual && spec_is_restricted(spec) ? text_before(host, ":") : host;
 }
