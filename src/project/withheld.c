@@ -57,17 +57,28 @@ static int hold_file(const struct host *host, const struct slot *slot, const cha
     return quarantine_move(file, place) == file ? fail(err, "cannot move %s away", file) : 0;
 }
 
+/* A run may remove a file just after a survey has found it, as with a whole worktree. */
+static bool is_gone(const char *file)
+{
+    return !path_exists(file) && errno == ENOENT;
+}
+
 int withhold_files(const struct host *host, const struct slot *slot, struct list files,
                    const char *stand_in, struct err *err)
 {
     struct list names = {0};
 
     FOR_EACH_TEXT (file, files) {
-        if (hold_file(host, slot, file, stand_in, err) < 0)
+        struct err failure = {0};
+
+        if (hold_file(host, slot, file, stand_in, &failure) == 0) {
+            list_add(&names, path_short(file));
+        } else if (!is_gone(file)) {
+            *err = failure;
             return -1;
-        list_add(&names, path_short(file));
+        }
     }
-    return files.len == 0 ? 0 : count_once_more(slot, fmt("%s was written", some_of(names)), err);
+    return names.len == 0 ? 0 : count_once_more(slot, fmt("%s was written", some_of(names)), err);
 }
 
 /* Gives each of `keys` in the config file `draft` the values that it has among `pairs`. */
