@@ -80,11 +80,7 @@ static void add_quoted(struct buf *line, const char *text)
 /* A zero byte in a subsection cuts a key short, so git can list one that it could not read back. */
 static bool is_variable_name(const char *name)
 {
-    const char *end = name;
-
-    while (isalnum((unsigned char)*end) || *end == '-')
-        end++;
-    return isalpha((unsigned char)*name) && !*end;
+    return isalpha((unsigned char)*name) && text_is_made_of(name, "-");
 }
 
 /* Returns text that sets SECTION[.SUBSECTION].NAME when it is appended to a config file. */
